@@ -1,0 +1,1 @@
+//! Reads a source and returns mergeable column profiles. Knows nothing of DataHub.

@@ -1,0 +1,1 @@
+//! dataforge watches the data behind every ML model in DataHub.
