@@ -1,0 +1,161 @@
+//! One column on its way from a name to its counts.
+
+use ndarray::Array2;
+
+use super::labels::Candidates;
+use super::locator::Locator;
+use super::sample::Sample;
+use super::tally::{Counter, Tally};
+use crate::read::{Field, Kind, Reading};
+use crate::{Bucket, Column, Grid, History, Numeric, Periods, Profile, Values};
+
+/// The most that may lie between two edges of a baseline: this bounds the error of KS.
+const BASELINE_BUCKET_SHARE: f64 = 0.0018;
+/// The same for a side counted against a baseline: this bounds a point mass that could hide.
+const OWN_BUCKET_SHARE: f64 = 0.01;
+/// Values sampled from all over a column when its first rows misled.
+const EVEN_SAMPLE: u64 = 32_768;
+/// First values enough to place the few edges that a side adds to its baseline's.
+const OWN_SAMPLE: usize = 4096;
+
+pub(super) struct ColumnState<'a> {
+    pub field: Field,
+    pub reading: Reading<'a>,
+    pub baseline: Option<&'a Values>,
+    /// `None` samples the first rows; otherwise one row in every so many.
+    pub stride: Option<u64>,
+    pub history: Option<History>,
+    /// The counts and the number of non-null rows.
+    counted: Option<(Values, u64)>,
+}
+
+impl<'a> ColumnState<'a> {
+    pub fn new(field: &Field, baseline: Option<&'a Profile>, is_time: bool) -> Self {
+        let baseline = baseline.and_then(|profile| profile.column(&field.name)).map(|column| &column.values);
+        let reading = match baseline {
+            Some(Values::Numeric(numeric)) => {
+                Reading { expected: Kind::Number, origin: numeric.grid.origin, ..Reading::default() }
+            }
+            Some(Values::Categorical(labels)) => {
+                let flags = labels.top.iter().all(|c| c.label == "true" || c.label == "false") && labels.other == 0;
+                let expected = if flags { Kind::Boolean } else { Kind::Text };
+                Reading { expected, labels: Some(labels), ..Reading::default() }
+            }
+            Some(Values::Temporal) => Reading { expected: Kind::Time, ..Reading::default() },
+            _ => Reading::default(),
+        };
+        let counted =
+            (is_time || field.skipped.is_some_and(|reason| reason != Field::PARENT)).then_some((Values::Empty, 0));
+        Self { field: field.clone(), reading, baseline, stride: None, history: None, counted }
+    }
+
+    pub fn is_counted(&self) -> bool {
+        self.counted.is_some()
+    }
+
+    /// The counts, while the column still lacks a history.
+    pub fn values(&self) -> Option<&Values> {
+        self.counted.as_ref().filter(|_| self.history.is_none()).map(|(values, _)| values)
+    }
+
+    /// Starts over, as a kind that also fits `found`.
+    pub fn widen(&mut self, found: Kind) {
+        self.reading.kind = self.reading.kind.widen(found);
+        self.stride = None;
+    }
+
+    pub fn counter(&mut self, sample: Sample) -> Counter {
+        match (self.reading.kind, self.baseline) {
+            (Kind::Empty | Kind::Time, _) => Counter::Presence,
+            (Kind::Text | Kind::Boolean, _) => Counter::Labels(Candidates::new(sample.labels, self.reading.labels)),
+            (Kind::Number, Some(Values::Numeric(baseline))) => {
+                let most = if self.stride.is_none() { OWN_SAMPLE } else { usize::MAX };
+                Counter::Numbers(Locator::new(Grid::against(baseline, sample.numbers.into_iter().take(most))))
+            }
+            (Kind::Number, _) => {
+                let mut grid = Grid { origin: self.reading.origin, ..Grid::from_sample(sample.numbers) };
+                if grid.origin == 0.0 {
+                    grid = grid.centred();
+                    self.reading.origin = grid.origin;
+                }
+                Counter::Numbers(Locator::new(grid))
+            }
+        }
+    }
+
+    /// Keeps a pass's counts if they are fine enough; otherwise the column is sampled again.
+    pub fn record(&mut self, counter: Counter, tally: Result<Tally, Kind>) {
+        let tally = match tally {
+            Ok(tally) => tally,
+            Err(found) => return self.widen(found),
+        };
+        let (values, present, fine) = match counter {
+            Counter::Presence | Counter::Periods(_) => (Values::Temporal, tally.counts[0], true),
+            Counter::Labels(candidates) => {
+                let (labels, fine) = candidates.finish(tally, self.reading.labels);
+                let present = labels.total();
+                (Values::Categorical(labels), present, fine)
+            }
+            Counter::Numbers(locator) => {
+                let mut numeric = locator.finish(tally);
+                let fine = self.is_fine(&numeric);
+                if let Some(Values::Numeric(baseline)) = self.baseline {
+                    numeric.snap_to(baseline);
+                }
+                let present = numeric.total();
+                (Values::Numeric(numeric), present, fine)
+            }
+        };
+        if fine || self.stride.is_some() {
+            self.counted = Some((if present == 0 { Values::Empty } else { values }, present));
+        } else {
+            self.stride = Some((present / EVEN_SAMPLE).max(1));
+        }
+    }
+
+    fn is_fine(&self, numeric: &Numeric) -> bool {
+        let compared = matches!(self.baseline, Some(Values::Numeric(_)));
+        let share = if compared { OWN_BUCKET_SHARE } else { BASELINE_BUCKET_SHARE };
+        let most = (share * numeric.total() as f64).max(1.0) as u64;
+        numeric.counts.iter().step_by(2).all(|&between| between <= most)
+    }
+
+    /// The time column is read by every pass, so it needs none of its own.
+    pub fn is_the_time_column(&mut self, present: u64, periods: Option<&Periods>) {
+        self.reading.kind = Kind::Time;
+        self.counted = Some((if present == 0 { Values::Empty } else { Values::Temporal }, present));
+        self.history = periods.map(|periods| History {
+            buckets: vec![Bucket::Null, Bucket::Other],
+            counts: Array2::from_shape_fn((periods.rows.len(), 2), |(i, bucket)| periods.rows[i] * bucket as u64),
+            peaks: Vec::new(),
+        });
+    }
+
+    /// `field` describes the column as all the files have it.
+    pub fn finish(self, field: &Field, rows: u64) -> Option<Column> {
+        let (values, present) = self.counted?;
+        let values = match field.skipped {
+            Some(Field::PARENT) if present == 0 => return None,
+            None | Some(Field::PARENT) => values,
+            Some(_) if values == Values::Temporal => values,
+            Some(reason) => Values::Skipped { reason: reason.to_owned() },
+        };
+        let skipped = matches!(values, Values::Skipped { .. });
+        let inferred = match self.reading.kind {
+            _ if skipped => "unknown",
+            Kind::Empty => "empty",
+            Kind::Number => "number",
+            Kind::Boolean => "boolean",
+            Kind::Time => "time",
+            Kind::Text => "text",
+        };
+        Some(Column {
+            name: field.name.clone(),
+            source_type: field.declared.clone().unwrap_or_else(|| inferred.to_owned()),
+            rows,
+            nulls: if skipped { 0 } else { rows.saturating_sub(present) },
+            values,
+            history: self.history.filter(|_| !skipped),
+        })
+    }
+}

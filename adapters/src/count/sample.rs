@@ -1,0 +1,158 @@
+//! Reads rows in order to find each column's kind and guess its buckets.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::column::ColumnState;
+use super::rows::{Routes, Scan, kept_rows};
+use super::tally::Counter;
+use crate::error::{Fault, decoding};
+use crate::read::{Batch, Cells, DataFile, Field, Kind, Layout, Misfit, Reading, Sink, Want};
+use crate::{Error, label_key};
+
+/// Eight for each edge of a grid.
+const FIRST_ROWS: u64 = 16_384;
+/// Each thread that samples reads the rows for itself, so more of them gain little.
+const MOST_READERS: usize = 4;
+const MOST_COLUMNS: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Sample {
+    pub numbers: Vec<f64>,
+    /// How often each label's key was met.
+    pub labels: HashMap<u64, u32>,
+}
+
+/// The columns of the table's first rows.
+pub(super) fn first_fields(scan: &Scan) -> Result<Vec<Field>, Error> {
+    let want = scan.want(std::iter::empty(), Layout::WholeRows);
+    let mut fields = Vec::new();
+    in_order(scan, &want, &mut |batches, _| {
+        fields = batches.iter().flat_map(|batch| batch.header().fields.clone()).collect();
+        Ok(fields.is_empty())
+    })?;
+    Ok(fields)
+}
+
+/// Samples each column as its state asks, and returns their counters in the same order.
+pub(super) fn counters(scan: &Scan, columns: &mut [&mut ColumnState]) -> Result<Vec<Counter>, Error> {
+    let readers = rayon::current_num_threads().min(MOST_READERS).max(columns.len().div_ceil(MOST_COLUMNS));
+    // Dealt out like cards, since neighbouring columns tend to cost the same.
+    let mut hands: Vec<Vec<&mut ColumnState>> = (0..readers).map(|_| Vec::new()).collect();
+    let total = columns.len();
+    for (i, column) in columns.iter_mut().enumerate() {
+        hands[i % readers].push(column);
+    }
+    let sample_hand = |mut hand: Vec<&mut ColumnState>| {
+        let mut samples: Vec<Option<Sample>> = hand.iter().map(|_| None).collect();
+        for evenly in [true, false] {
+            // A column that changes kind goes back to its first rows.
+            loop {
+                let open = hand.iter_mut().zip(&mut samples);
+                let open = open.filter(|(column, sample)| sample.is_none() && column.stride.is_some() == evenly);
+                let mut open: Vec<_> = open.map(|(column, sample)| (&mut **column, sample)).collect();
+                if open.is_empty() {
+                    break;
+                }
+                draw(scan, &mut open, evenly)?;
+            }
+        }
+        let counters =
+            hand.into_par_iter().zip(samples).map(|(column, sample)| column.counter(sample.unwrap_or_default()));
+        Ok(counters.collect::<Vec<_>>().into_iter())
+    };
+    let mut hands: Vec<_> = hands.into_par_iter().with_max_len(1).map(sample_hand).collect::<Result<_, Error>>()?;
+    Ok((0..total).filter_map(|i| hands[i % readers].next()).collect())
+}
+
+/// Fills each sample, or leaves it `None` if its column changed kind on the way.
+fn draw(scan: &Scan, columns: &mut [(&mut ColumnState, &mut Option<Sample>)], evenly: bool) -> Result<(), Error> {
+    let keys: Vec<String> = columns.iter().map(|(column, _)| column.field.key.clone()).collect();
+    // Whole rows are decoded the same way whatever their kind, which is yet to be found.
+    let want = scan.want(keys.iter().map(|key| (key.as_str(), Reading::default())), Layout::WholeRows);
+    columns.iter_mut().for_each(|(_, sample)| **sample = Some(Sample::default()));
+    let mut routes = Routes::default();
+    let mut seen = 0;
+    in_order(scan, &want, &mut |batches, want| {
+        routes.update(batches, want);
+        let kept = kept_rows(batches[0].rows(), &routes.times(batches, scan, want)?, want);
+        for &(part, position, job) in &routes.jobs {
+            let (column, slot) = &mut columns[job];
+            let Some(sample) = slot else { continue };
+            let rows = picks(&kept, seen, column.stride);
+            loop {
+                match batches[part].read(position, &column.reading, &rows, &mut |cells, _| sample.add(cells)) {
+                    Ok(()) => break,
+                    Err(Misfit::Fault(fault)) => return Err(fault),
+                    Err(Misfit::Found(kind)) if column.reading.kind == Kind::Empty => column.widen(kind),
+                    Err(Misfit::Found(kind)) => {
+                        column.widen(kind);
+                        **slot = None;
+                        break;
+                    }
+                }
+            }
+        }
+        seen += kept.len() as u64;
+        Ok(evenly || seen < FIRST_ROWS)
+    })
+}
+
+/// The sampled ones among `rows`, which follow `seen` others: the table's first, or one at random in
+/// every `stride`.
+fn picks(rows: &[u32], seen: u64, stride: Option<u64>) -> Vec<u32> {
+    let Some(stride) = stride else {
+        return rows[..rows.len().min(FIRST_ROWS.saturating_sub(seen) as usize)].to_vec();
+    };
+    let blocks = seen / stride..(seen + rows.len() as u64).div_ceil(stride);
+    let positions = blocks.map(|block| block * stride + label_key(&block.to_le_bytes()) % stride);
+    positions.filter_map(|position| rows.get(position.checked_sub(seen)? as usize).copied()).collect()
+}
+
+impl Sample {
+    fn add(&mut self, cells: Cells<'_>) {
+        match cells {
+            Cells::Numbers(numbers) => self.numbers.extend_from_slice(numbers),
+            Cells::Labels(labels) => {
+                labels.iter().for_each(|label| *self.labels.entry(label_key(label)).or_default() += 1)
+            }
+            Cells::Times(_) => {}
+        }
+    }
+}
+
+/// Receives a batch and its partition's columns, and returns whether it wants more.
+type Visit<'a> = &'a mut dyn FnMut([&dyn Batch; 2], &Want) -> Result<bool, Fault>;
+
+fn in_order(scan: &Scan, want: &Want, visit: Visit) -> Result<(), Error> {
+    struct InOrder<'a, 'b> {
+        file: &'a DataFile,
+        want: &'a Want<'a>,
+        visit: Visit<'b>,
+        more: bool,
+    }
+    impl Sink for InOrder<'_, '_> {
+        fn batch(&mut self, batch: &dyn Batch, _: bool) -> Result<bool, Fault> {
+            self.more = (self.visit)([batch, &self.file.partition.repeated(batch.rows())], self.want)?;
+            Ok(self.more)
+        }
+
+        fn cells(&mut self, _: usize, _: Cells<'_>, _: Option<&[u32]>) {}
+    }
+    for file in scan.files() {
+        let mut sink = InOrder { file, want, visit: &mut *visit, more: true };
+        decoding(file.name(), || {
+            let mut pieces = file.pieces(want)?;
+            while sink.more
+                && let Some(piece) = pieces.next()
+            {
+                piece?(&mut sink)?;
+            }
+            Ok(())
+        })?;
+        if !sink.more {
+            break;
+        }
+    }
+    Ok(())
+}

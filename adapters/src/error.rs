@@ -1,0 +1,76 @@
+//! Why a source could not be read.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+/// Every message stands alone: it names the file or source, and the cause.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("cannot read {name}: {cause}")]
+    Unreadable { name: String, cause: String },
+    #[error("{name} has no data files; expected Parquet, CSV, TSV, JSON Lines or Arrow IPC")]
+    NoFiles { name: String },
+    #[error(
+        "{name} is {format} table, whose files also hold deleted and replaced rows; \
+         read it through Trino with a trino:// source"
+    )]
+    TableFormat { name: String, format: &'static str },
+    #[error("{name} has no time column `{column}`; its columns are {}", columns.join(", "))]
+    NoTimeColumn { name: String, column: String, columns: Vec<String> },
+    #[error(
+        "cannot read {name}: `{value}` in the time column could be day first or month first, \
+         and the other dates do not settle it; write dates as YYYY-MM-DD"
+    )]
+    AmbiguousDate { name: String, value: String },
+    #[error("cannot use the source {name}: {cause}")]
+    Invalid { name: String, cause: String },
+}
+
+/// A cause that does not know its file's name yet.
+pub(crate) type Fault = Box<dyn std::error::Error + Send + Sync>;
+
+/// A date that needs the order of day and month to be known.
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` could be day first or month first")]
+pub(crate) struct UnorderedDate(pub String);
+
+impl Error {
+    pub fn unreadable(name: impl ToString, cause: impl ToString) -> Self {
+        Self::Unreadable { name: name.to_string(), cause: cause.to_string() }
+    }
+}
+
+thread_local! {
+    static DECODING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `decode` on a file and names the file in its failure. The Parquet and Arrow decoders panic
+/// on some corrupt input, so a panic is such a failure too, and is not printed.
+pub(crate) fn decoding<T>(name: &str, decode: impl FnOnce() -> Result<T, Fault>) -> Result<T, Error> {
+    static QUIET_HOOK: Once = Once::new();
+    QUIET_HOOK.call_once(|| {
+        let print = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !DECODING.get() {
+                print(info);
+            }
+        }));
+    });
+    let outer = DECODING.replace(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(decode));
+    DECODING.set(outer);
+    match outcome {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(fault)) => Err(match fault.downcast::<UnorderedDate>() {
+            Ok(date) => Error::AmbiguousDate { name: name.to_owned(), value: date.0 },
+            Err(fault) => Error::unreadable(name, fault),
+        }),
+        Err(panic) => {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let detail = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("the decoder gave up");
+            Err(Error::unreadable(name, format!("the file is corrupt ({detail})")))
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Finds the data files of a local path, folder or glob.
+
+use std::fs::{self, Metadata};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+use std::{fmt, io};
+
+use globset::GlobBuilder;
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
+
+use crate::table::{data_files, is_hidden, refuse_table_format};
+use crate::{Error, Object, Ranges, Table};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Files {
+    text: String,
+    base: PathBuf,
+}
+
+struct LocalFile {
+    name: String,
+    path: PathBuf,
+    /// The path below the folder that the user named, with forward slashes.
+    relative: String,
+}
+
+impl Files {
+    pub(crate) fn new(text: &str, base: &Path) -> Result<Self, Error> {
+        if text.trim().is_empty() {
+            return Err(Error::Invalid { name: "\"\"".into(), cause: "the path is empty".into() });
+        }
+        Ok(Self { text: text.to_owned(), base: base.to_owned() })
+    }
+
+    pub(crate) fn table(&self) -> Result<Table, Error> {
+        let path = self.base.join(&self.text);
+        if fs::metadata(&path).is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+            // A pipe can be read only once.
+            let pipe = fs::File::open(&path).map_err(|error| Error::unreadable(self, error))?;
+            return Table::from_bytes(&self.text, pipe);
+        }
+        let files = self.list()?.into_iter().map(|file| (file.relative.clone(), Arc::new(file) as _));
+        Table::new(&self.text, files)
+    }
+
+    pub(crate) fn version(&self) -> Result<Option<String>, Error> {
+        let mut hash = Sha256::new();
+        for file in self.list()? {
+            let found = fs::metadata(&file.path).map_err(|error| Error::unreadable(&file.name, error))?;
+            let Some(stamp) = stamp(&found) else {
+                return Ok(None);
+            };
+            hash.update(format!("{}\0{stamp}\0", file.path.display()));
+        }
+        Ok(Some(hash.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect()))
+    }
+
+    /// Sorted by path.
+    fn list(&self) -> Result<Vec<LocalFile>, Error> {
+        let path = self.base.join(&self.text);
+        let files = match (fs::metadata(&path), self.text.find(['*', '?', '[', '{'])) {
+            (Ok(found), _) if found.is_dir() => self.walk(&self.text, None)?,
+            (Ok(_), _) => vec![LocalFile { name: self.text.clone(), path, relative: String::new() }],
+            (Err(_), Some(wildcard)) => {
+                let (root, pattern) = self.text.split_at(self.text[..wildcard].rfind('/').map_or(0, |i| i + 1));
+                self.walk(root, Some(pattern.trim_end_matches('/')))?
+            }
+            (Err(error), None) => return Err(Error::unreadable(self, error)),
+        };
+        if files.is_empty() {
+            return Err(Error::NoFiles { name: self.text.clone() });
+        }
+        Ok(files)
+    }
+
+    /// The data files under `root`. A pattern keeps the files, and the whole folders, that it matches.
+    fn walk(&self, root: &str, pattern: Option<&str>) -> Result<Vec<LocalFile>, Error> {
+        let compile = |pattern| GlobBuilder::new(pattern).literal_separator(true).build();
+        let glob = pattern.map(compile).transpose();
+        let glob = glob.map_err(|error| Error::Invalid { name: self.text.clone(), cause: error.to_string() })?;
+        let matcher = glob.map(|glob| glob.compile_matcher());
+        let depth = pattern.filter(|p| !p.contains("**")).map_or(usize::MAX, |p| p.split('/').count());
+        let folder = self.base.join(root).join(".");
+        let below = |path: &Path| path.strip_prefix(&folder).unwrap_or(path).to_owned();
+        let matches = |path: &Path| matcher.as_ref().is_none_or(|m| below(path).ancestors().any(|p| m.is_match(p)));
+        let entries = WalkDir::new(&folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| {
+            let visible = entry.depth() == 0 || !is_hidden(&entry.file_name().to_string_lossy());
+            visible && (entry.depth() != depth || matches(entry.path()))
+        });
+        let mut files = Vec::new();
+        for entry in entries {
+            let entry = entry.map_err(|error| Error::unreadable(self, error))?;
+            if entry.file_type().is_file() && matches(entry.path()) {
+                let relative = below(entry.path());
+                files.push(LocalFile {
+                    name: Path::new(root).join(&relative).display().to_string(),
+                    relative: relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"),
+                    path: entry.into_path(),
+                });
+            }
+        }
+        self.refuse_table_formats(&files)?;
+        Ok(data_files(files, |file| &file.relative))
+    }
+
+    /// Looks upwards from each file, since a partition or `data/` of such a table is no safer.
+    fn refuse_table_formats(&self, files: &[LocalFile]) -> Result<(), Error> {
+        let mut seen = foldhash::HashSet::default();
+        for parent in files.iter().filter_map(|file| std::path::absolute(file.path.parent()?).ok()) {
+            for folder in parent.ancestors().take_while(|folder| seen.insert(folder.to_path_buf())) {
+                let logs = ["_delta_log", ".hoodie"].into_iter().filter(|log| folder.join(log).is_dir());
+                let metadata = fs::read_dir(folder.join("metadata")).into_iter().flatten().flatten();
+                let metadata = metadata.map(|entry| format!("metadata/{}", entry.file_name().display()));
+                for path in logs.map(|log| format!("{log}/")).chain(metadata) {
+                    refuse_table_format(&self.text, &path)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What changes when a file is written or replaced, even by a copy that keeps its time.
+fn stamp(file: &Metadata) -> Option<String> {
+    let modified = file.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    #[cfg(unix)]
+    let changed = {
+        use std::os::unix::fs::MetadataExt;
+        (file.ctime(), file.ctime_nsec())
+    };
+    #[cfg(not(unix))]
+    let changed = file.created().ok();
+    file.is_file().then(|| format!("{} {modified:?} {changed:?}", file.len()))
+}
+
+impl fmt::Display for Files {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl Object for LocalFile {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn open(&self) -> io::Result<Arc<dyn Ranges>> {
+        Ok(Arc::new(OpenFile::new(fs::File::open(&self.path)?)?))
+    }
+}
+
+pub(crate) struct OpenFile {
+    file: fs::File,
+    size: u64,
+}
+
+impl OpenFile {
+    pub(crate) fn new(file: fs::File) -> io::Result<Self> {
+        Ok(Self { size: file.metadata()?.len(), file })
+    }
+}
+
+impl Ranges for OpenFile {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    #[cfg(unix)]
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        std::os::unix::fs::FileExt::read_exact_at(&self.file, buffer, offset)
+    }
+
+    #[cfg(windows)]
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let read = std::os::windows::fs::FileExt::seek_read(&self.file, buffer, offset)?;
+        if read == buffer.len() { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+    }
+}

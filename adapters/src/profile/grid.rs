@@ -1,0 +1,97 @@
+//! Where a numeric column is cut into buckets.
+
+use super::Numeric;
+
+/// Quantile edges in a baseline. A bucket then holds about 0.05% of the rows, and KS is off by at
+/// most one bucket.
+const BASELINE_EDGES: usize = 2048;
+/// Quantile edges that a side adds to its baseline's. Any value holding 1% of it lands on one.
+const OWN_EDGES: usize = 256;
+/// Beyond this, doubles no longer tell neighbouring integers apart.
+const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
+
+/// Ascending finite edges. Each edge is a bucket of its own, and so is each gap around them:
+/// bucket `2i` holds what lies strictly between edges `i - 1` and `i`, and bucket `2i + 1` what
+/// equals edge `i`.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Grid {
+    /// Subtracted from every value before it is counted, so add it back to show one. It is zero
+    /// except for close-set integers beyond 2^53.
+    pub origin: f64,
+    pub edges: Vec<f64>,
+}
+
+impl Grid {
+    /// From edges in any order, such as a database's quantiles. Repeats and non-finite ones go.
+    pub fn from_edges(edges: impl IntoIterator<Item = f64>) -> Self {
+        let mut edges = ascending(edges);
+        edges.dedup();
+        Self { origin: 0.0, edges }
+    }
+
+    /// A baseline's grid: every value of the sample if it has few, else its quantiles.
+    pub fn from_sample(sample: impl IntoIterator<Item = f64>) -> Self {
+        Self { origin: 0.0, edges: quantiles(&ascending(sample), BASELINE_EDGES) }
+    }
+
+    /// The grid on which to count another side: the baseline's edges and [fences](Numeric::fences),
+    /// and the quantiles of a `sample` of that side, which may be empty. Pass the counts through
+    /// [`Numeric::snap_to`].
+    pub fn against(baseline: &Numeric, sample: impl IntoIterator<Item = f64>) -> Self {
+        let sample = ascending(sample);
+        let (low, high) = baseline.fences();
+        let nudged = baseline.point_masses().filter(|&(low, value, high)| {
+            let near = &sample[sample.partition_point(|&x| x <= low)..sample.partition_point(|&x| x < high)];
+            near.first().is_some_and(|&x| x != value) || near.last().is_some_and(|&x| x != value)
+        });
+        let edges = (baseline.grid.edges.iter().copied())
+            .chain([low, high])
+            .chain(quantiles(&sample, OWN_EDGES))
+            .chain(nudged.flat_map(|(low, _, high)| [low, high]));
+        Self { origin: baseline.grid.origin, ..Self::from_edges(edges) }
+    }
+
+    pub fn buckets(&self) -> usize {
+        2 * self.edges.len() + 1
+    }
+
+    /// The bucket of a value from which the origin has been subtracted.
+    pub fn bucket(&self, value: f64) -> usize {
+        let below = self.edges.partition_point(|&edge| edge < value);
+        2 * below + usize::from(self.edges.get(below) == Some(&value))
+    }
+
+    /// The inclusive lower bound of each bucket but the first, as SQL's `width_bucket` takes them.
+    pub fn lower_bounds(&self) -> Vec<f64> {
+        self.edges.iter().flat_map(|&edge| [edge, edge.next_up()]).collect()
+    }
+
+    /// Moves the origin into the data when it is too far from zero for doubles to resolve.
+    pub(crate) fn centred(mut self) -> Self {
+        let quartile = |i: usize| self.edges.get(self.edges.len() * i / 4).copied().unwrap_or(0.0);
+        let (middle, spread) = (quartile(2), quartile(3) - quartile(1));
+        if (EXACT_INTEGERS..=u64::MAX as f64).contains(&middle.abs()) && spread < middle.abs() * 1e-9 {
+            let edges = self.edges.iter().map(|edge| edge - middle);
+            self = Self { origin: middle, ..Self::from_edges(edges) };
+        }
+        self
+    }
+}
+
+fn ascending(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    // Integers sort faster than `total_cmp`; adding zero turns -0.0 into 0.0.
+    let flip = |bits: i64| bits ^ (((bits >> 63) as u64) >> 1) as i64;
+    let finite = values.into_iter().filter(|x| x.is_finite());
+    let mut keys: Vec<i64> = finite.map(|x| flip((x + 0.0).to_bits() as i64)).collect();
+    keys.sort_unstable();
+    keys.into_iter().map(|key| f64::from_bits(flip(key) as u64)).collect()
+}
+
+fn quantiles(sorted: &[f64], most: usize) -> Vec<f64> {
+    let mut edges: Vec<f64> = sorted.chunk_by(|a, b| a == b).map(|run| run[0]).take(most + 1).collect();
+    if edges.len() > most {
+        edges = (0..most).map(|i| sorted[i * (sorted.len() - 1) / (most - 1)]).collect();
+        edges.dedup();
+    }
+    edges
+}

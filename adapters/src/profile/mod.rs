@@ -1,0 +1,152 @@
+//! What a source holds, as counts: plain data that is bounded in size, stored as JSON and merged
+//! by addition. Nothing here reads a source or judges one.
+
+mod categorical;
+mod grid;
+mod history;
+mod numeric;
+mod timeline;
+
+pub use categorical::{Categorical, Category, Levels, Novelty, label_key};
+pub use grid::Grid;
+pub use history::{Bucket, History, Periods};
+pub use numeric::Numeric;
+pub use timeline::{TimeRange, Timeline};
+
+use serde::{Deserialize, Serialize};
+
+/// The version of the stored form. It also pins [`label_key`].
+pub const FORMAT: u32 = 1;
+
+/// The counts of every column of one source.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    pub format: u32,
+    pub rows: u64,
+    pub columns: Vec<Column>,
+    /// The rows of every [`History`]. Present when a time column was given and holds a time.
+    pub periods: Option<Periods>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    /// As the source spells it. The fields of a struct are `parent.child`.
+    pub name: String,
+    /// The source's name for the type, for people to read. Compare [`Column::values`] instead.
+    pub source_type: String,
+    pub rows: u64,
+    /// Missing values, NaN included.
+    pub nulls: u64,
+    pub values: Values,
+    /// Counts for each of [`Profile::periods`]. Empty and skipped columns have none.
+    pub history: Option<History>,
+}
+
+/// A column's kind, with the counts of its non-null values.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Values {
+    Numeric(Numeric),
+    /// Text and booleans.
+    Categorical(Categorical),
+    /// Dates and times. They are expected to move, so only nulls are counted.
+    Temporal,
+    /// No value at all, whatever type the source declares. It fits a column of any kind.
+    Empty,
+    /// Not counted, not even its nulls.
+    Skipped {
+        reason: String,
+    },
+}
+
+impl Values {
+    /// The kind in a word.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Numeric(_) => "numeric",
+            Self::Categorical(_) => "categorical",
+            Self::Temporal => "temporal",
+            Self::Empty => "empty",
+            Self::Skipped { .. } => "skipped",
+        }
+    }
+}
+
+impl Profile {
+    /// A profile without periods, from columns counted elsewhere.
+    pub fn new(rows: u64, columns: Vec<Column>) -> Self {
+        Self { format: FORMAT, rows, columns, periods: None }
+    }
+
+    /// The column of that exact name, else the only one that differs from it in case alone.
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        Some(&self.columns[find_name(self.columns.iter().map(|c| c.name.as_str()), name)?])
+    }
+
+    /// Every column of either side with its partner: this side's in order, then the other's own.
+    pub fn pair<'a>(&'a self, other: &'a Self) -> Vec<(Option<&'a Column>, Option<&'a Column>)> {
+        let mut taken = vec![false; other.columns.len()];
+        let mut pairs = Vec::new();
+        for column in &self.columns {
+            let partner = find_name(other.columns.iter().map(|c| c.name.as_str()), &column.name)
+                .filter(|&i| self.column(&other.columns[i].name).is_some_and(|c| c.name == column.name));
+            if let Some(i) = partner {
+                taken[i] = true;
+            }
+            pairs.push((Some(column), partner.map(|i| &other.columns[i])));
+        }
+        let unpaired = other.columns.iter().zip(taken).filter(|(_, taken)| !taken);
+        pairs.extend(unpaired.map(|(column, _)| (None, Some(column))));
+        pairs
+    }
+
+    /// The profile of both sets of rows together.
+    ///
+    /// Counts stay exact, at the edges and categories that both sides know, so count both against
+    /// one baseline. A column that one side lacks is null there. Periods are kept when both sides
+    /// have them, at the longer of their two lengths.
+    pub fn merge(&self, other: &Self) -> Self {
+        let rows = self.rows + other.rows;
+        let axes = self.periods.as_ref().zip(other.periods.as_ref());
+        let periods = axes.and_then(|(a, b)| a.merge(b));
+        let merge_pair = |(a, b): (Option<&Column>, Option<&Column>)| {
+            let first = a.or(b)?;
+            let present: u64 = [a, b].iter().flatten().map(|c| c.rows - c.nulls).sum();
+            let values = merge_values(a.map(|c| &c.values), b.map(|c| &c.values));
+            let history = periods.as_ref().zip(axes).and_then(|(merged, (left, right))| {
+                History::merge(merged, [(left, a?.history.as_ref()?), (right, b?.history.as_ref()?)])
+            });
+            Some(Column {
+                name: first.name.clone(),
+                source_type: first.source_type.clone(),
+                rows,
+                nulls: rows - present,
+                values,
+                history,
+            })
+        };
+        let columns = self.pair(other).into_iter().filter_map(merge_pair).collect();
+        Self { format: FORMAT, rows, columns, periods }
+    }
+}
+
+fn merge_values(a: Option<&Values>, b: Option<&Values>) -> Values {
+    match (a.unwrap_or(&Values::Empty), b.unwrap_or(&Values::Empty)) {
+        (Values::Numeric(a), Values::Numeric(b)) => Values::Numeric(a.merge(b)),
+        (Values::Categorical(a), Values::Categorical(b)) => Values::Categorical(a.merge(b)),
+        (Values::Temporal, Values::Temporal) => Values::Temporal,
+        (Values::Empty, only) | (only, Values::Empty) => only.clone(),
+        (skipped @ Values::Skipped { .. }, _) | (_, skipped @ Values::Skipped { .. }) => skipped.clone(),
+        (a, b) => Values::Skipped { reason: format!("it is {} in some rows and {} in others", a.kind(), b.kind()) },
+    }
+}
+
+/// The position of the exact name, else of the only name that differs from it in case alone.
+pub(crate) fn find_name<'a>(names: impl Iterator<Item = &'a str> + Clone, name: &str) -> Option<usize> {
+    let fold = |text: &'a str| text.chars().flat_map(char::to_lowercase);
+    names.clone().position(|candidate| candidate == name).or_else(|| {
+        let wanted = || name.chars().flat_map(char::to_lowercase);
+        let mut alike = names.enumerate().filter(|(_, candidate)| fold(candidate).eq(wanted()));
+        alike.next().filter(|_| alike.next().is_none()).map(|(i, _)| i)
+    })
+}

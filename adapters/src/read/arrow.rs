@@ -1,0 +1,251 @@
+//! Reads cells from Arrow arrays of any type. The fields of a struct become columns.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, RecordBatch, make_array};
+use arrow_cast::cast;
+use arrow_schema::{ArrowError, DataType, Fields, Schema, TimeUnit};
+
+use super::text::{read_strings, time_of, time_of_number};
+use super::{Batch, Cells, DateOrder, Field, Header, Kind, Misfit, NO_TIME, Reading, Take, relative};
+use crate::error::Fault;
+
+pub(super) struct ArrowBatch {
+    pub header: Arc<Header>,
+    /// One for each field of the header; `None` where the column was not read.
+    pub columns: Vec<Option<ArrayRef>>,
+    pub rows: usize,
+}
+
+/// The schema's columns with their types, in the order of [`flatten`].
+pub(super) fn leaves(fields: &Fields) -> Vec<(String, &DataType)> {
+    let mut found = Vec::new();
+    for field in fields {
+        match field.data_type() {
+            DataType::Struct(children) => {
+                let nested = leaves(children).into_iter();
+                found.extend(nested.map(|(name, leaf)| (format!("{}.{name}", field.name()), leaf)));
+            }
+            leaf => found.push((field.name().clone(), leaf)),
+        }
+    }
+    found
+}
+
+pub(super) fn header_of(schema: &Schema) -> Arc<Header> {
+    let field = |(name, leaf): (String, &DataType)| Field {
+        declared: Some(type_name(leaf)),
+        skipped: kind_of(leaf).err(),
+        ..Field::new(&name)
+    };
+    Header::new(leaves(schema.fields()).into_iter().map(field).collect())
+}
+
+/// The batch's columns, each null wherever a struct around it is.
+pub(super) fn flatten(batch: &RecordBatch) -> Result<Vec<ArrayRef>, ArrowError> {
+    fn push(array: &ArrayRef, out: &mut Vec<ArrayRef>) -> Result<(), ArrowError> {
+        let Some(parent) = array.as_struct_opt() else {
+            out.push(array.clone());
+            return Ok(());
+        };
+        parent.columns().iter().try_for_each(|child| match parent.nulls() {
+            Some(nulls)
+                if !matches!(child.data_type(), DataType::Null | DataType::Union(..) | DataType::RunEndEncoded(..)) =>
+            {
+                let valid = child.nulls().map_or(nulls.inner().clone(), |own| own.inner() & nulls.inner());
+                push(&make_array(child.to_data().into_builder().nulls(Some(valid.into())).build()?), out)
+            }
+            _ => push(child, out),
+        })
+    }
+    let mut columns = Vec::new();
+    batch.columns().iter().try_for_each(|column| push(column, &mut columns))?;
+    Ok(columns)
+}
+
+/// The kind of a type's values, or why they cannot be counted. Text may yet turn out to be times.
+pub(super) fn kind_of(data_type: &DataType) -> Result<Kind, &'static str> {
+    use DataType::*;
+    match data_type {
+        Null => Ok(Kind::Empty),
+        Boolean => Ok(Kind::Boolean),
+        Duration(_) => Ok(Kind::Number),
+        number if number.is_numeric() => Ok(Kind::Number),
+        Timestamp(..) | Date32 | Date64 | Time32(_) | Time64(_) => Ok(Kind::Time),
+        Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Ok(Kind::Text),
+        Dictionary(_, values) => kind_of(values),
+        RunEndEncoded(_, values) => kind_of(values.data_type()),
+        Interval(_) => Err("it holds calendar intervals"),
+        Union(..) | Struct(_) => Err("it holds values of several types"),
+        _ => Err(Field::LIST),
+    }
+}
+
+fn type_name(data_type: &DataType) -> String {
+    use DataType::*;
+    match data_type {
+        Utf8 | LargeUtf8 | Utf8View => "string".into(),
+        Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => "binary".into(),
+        Timestamp(..) => "timestamp".into(),
+        Date32 | Date64 => "date".into(),
+        Time32(_) | Time64(_) => "time".into(),
+        Map(..) => "map".into(),
+        List(_) | LargeList(_) | FixedSizeList(..) | ListView(_) | LargeListView(_) => "list".into(),
+        Dictionary(_, values) => type_name(values),
+        RunEndEncoded(_, values) => type_name(values.data_type()),
+        other => other.to_string().to_lowercase(),
+    }
+}
+
+/// Microseconds in one unit of a date or timestamp, as a fraction.
+pub(super) fn micros_per_unit(data_type: &DataType) -> Option<(i64, i64)> {
+    match data_type {
+        DataType::Date32 => Some((86_400_000_000, 1)),
+        DataType::Timestamp(TimeUnit::Second, _) => Some((1_000_000, 1)),
+        DataType::Timestamp(TimeUnit::Millisecond, _) | DataType::Date64 => Some((1000, 1)),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => Some((1, 1)),
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => Some((1, 1000)),
+        _ => None,
+    }
+}
+
+pub(super) fn to_micros(value: i64, (times, per): (i64, i64)) -> i64 {
+    if per == 1 { value.saturating_mul(times).max(NO_TIME + 1) } else { value.div_euclid(per) }
+}
+
+impl From<ArrowError> for Misfit {
+    fn from(error: ArrowError) -> Self {
+        Self::Fault(error.into())
+    }
+}
+
+impl Batch for ArrowBatch {
+    fn header(&self) -> &Arc<Header> {
+        &self.header
+    }
+
+    fn rows(&self) -> usize {
+        self.rows
+    }
+
+    fn read(&self, column: usize, reading: &Reading, rows: &[u32], take: Take) -> Result<(), Misfit> {
+        let Some(array) = &self.columns[column] else {
+            return Ok(());
+        };
+        let array = unpacked(array)?;
+        let present: Vec<u32>;
+        let rows = match array.logical_nulls().filter(|nulls| nulls.null_count() > 0) {
+            Some(nulls) => {
+                present = rows.iter().copied().filter(|&row| nulls.is_valid(row as usize)).collect();
+                &present
+            }
+            None => rows,
+        };
+        let Ok(kind) = kind_of(array.data_type()) else {
+            return Ok(());
+        };
+        match (kind, reading.kind) {
+            _ if rows.is_empty() => {}
+            (Kind::Text, _) => return strings(&array, reading, rows, take),
+            (Kind::Number, Kind::Number) => take(Cells::Numbers(&numbers(&array, rows, reading.origin)?), rows),
+            (Kind::Time, Kind::Time) => take(Cells::Times(rows.len()), rows),
+            (Kind::Boolean, Kind::Boolean) => {
+                let flags = array.as_boolean();
+                let label = |&row: &u32| {
+                    if flags.value(row as usize) { &b"true"[..] } else { b"false" }
+                };
+                take(Cells::Labels(&rows.iter().map(label).collect::<Vec<_>>()), rows);
+            }
+            (_, Kind::Text) => {
+                return strings(&cast(&without_zone(&array)?, &DataType::Utf8)?, reading, rows, take);
+            }
+            // NaN is missing, so it fits a column of any kind.
+            (Kind::Number, _) if numbers(&array, rows, 0.0)?.iter().all(|x| x.is_nan()) => {}
+            _ => return Err(Misfit::Found(kind)),
+        }
+        Ok(())
+    }
+
+    fn times(&self, column: usize, order: DateOrder) -> Result<Vec<i64>, Fault> {
+        let Some(array) = &self.columns[column] else {
+            return Err("the time column holds lists".into());
+        };
+        let array = unpacked(array)?;
+        if let Some(unit) = micros_per_unit(array.data_type()) {
+            let raw = cast(&array, &DataType::Int64)?;
+            let raw = raw.as_primitive::<Int64Type>().iter();
+            return Ok(raw.map(|value| value.map_or(NO_TIME, |value| to_micros(value, unit))).collect());
+        }
+        match kind_of(array.data_type()) {
+            Ok(Kind::Empty) => Ok(vec![NO_TIME; self.rows]),
+            Ok(Kind::Number) => {
+                let raw = cast(&array, &DataType::Float64)?;
+                raw.as_primitive::<Float64Type>().iter().map(|x| time_of_number(x.unwrap_or(f64::NAN))).collect()
+            }
+            Ok(Kind::Text) => {
+                let raw = cast(&array, &DataType::Utf8View)?;
+                raw.as_string_view().iter().map(|text| time_of(text.unwrap_or_default().as_bytes(), order)).collect()
+            }
+            _ => Err(format!("the time column is of type {}, which has no date", type_name(array.data_type())).into()),
+        }
+    }
+}
+
+/// Plain values in place of dictionary codes or runs.
+fn unpacked(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+    match array.data_type() {
+        DataType::Dictionary(_, values) => cast(array, values),
+        DataType::RunEndEncoded(_, values) => cast(array, values.data_type()),
+        _ => Ok(array.clone()),
+    }
+}
+
+/// Arrow cannot print a time in a named zone without a zone database.
+fn without_zone(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+    match array.data_type() {
+        DataType::Timestamp(unit, Some(_)) => cast(&cast(array, &DataType::Int64)?, &DataType::Timestamp(*unit, None)),
+        _ => Ok(array.clone()),
+    }
+}
+
+fn strings(array: &ArrayRef, reading: &Reading, rows: &[u32], take: Take) -> Result<(), Misfit> {
+    macro_rules! read {
+        ($array:expr) => {{
+            let array = $array;
+            read_strings(rows, |row| array.value(row).as_ref(), reading, take)
+        }};
+    }
+    match array.data_type() {
+        DataType::Utf8 => read!(array.as_string::<i32>()),
+        DataType::LargeUtf8 => read!(array.as_string::<i64>()),
+        DataType::Utf8View => read!(array.as_string_view()),
+        DataType::Binary => read!(array.as_binary::<i32>()),
+        DataType::LargeBinary => read!(array.as_binary::<i64>()),
+        DataType::BinaryView => read!(array.as_binary_view()),
+        _ => read!(array.as_fixed_size_binary()),
+    }
+}
+
+fn numbers(array: &ArrayRef, rows: &[u32], origin: f64) -> Result<Vec<f64>, ArrowError> {
+    fn pick<T: ArrowPrimitiveType>(array: &ArrayRef, rows: &[u32], convert: impl Fn(T::Native) -> f64) -> Vec<f64> {
+        let values = array.as_primitive::<T>().values();
+        rows.iter().map(|&row| convert(values[row as usize])).collect()
+    }
+    Ok(match array.data_type() {
+        DataType::Int64 if origin != 0.0 => pick::<Int64Type>(array, rows, |x| relative(x.into(), origin)),
+        DataType::UInt64 if origin != 0.0 => pick::<UInt64Type>(array, rows, |x| relative(x.into(), origin)),
+        DataType::Decimal128(_, 0) => pick::<Decimal128Type>(array, rows, |x| relative(x, origin)),
+        DataType::Duration(unit) => {
+            let per_second = match unit {
+                TimeUnit::Second => 1.0,
+                TimeUnit::Millisecond => 1e3,
+                TimeUnit::Microsecond => 1e6,
+                TimeUnit::Nanosecond => 1e9,
+            };
+            pick::<Int64Type>(&cast(array, &DataType::Int64)?, rows, |x| x as f64 / per_second - origin)
+        }
+        _ => pick::<Float64Type>(&cast(array, &DataType::Float64)?, rows, |x| x - origin),
+    })
+}

@@ -1,0 +1,90 @@
+//! One file of a table: finds its format and hands it to that reader.
+
+use std::sync::{Arc, OnceLock};
+
+use super::partition::Partition;
+use super::text::{self, Compression};
+use super::{Object, Pieces, Ranges, Want, ipc, parquet};
+use crate::error::Fault;
+
+/// Files up to this size are fetched whole.
+const SMALL_FILE: u64 = 128 << 10;
+
+pub(crate) struct DataFile {
+    object: Arc<dyn Object>,
+    pub partition: Partition,
+    format: OnceLock<(u64, Format)>,
+}
+
+enum Format {
+    Parquet(parquet::Footer),
+    ArrowFile,
+    ArrowStream,
+    Text(Compression, text::Syntax),
+}
+
+impl DataFile {
+    pub fn new(object: Arc<dyn Object>, path: &str) -> Self {
+        Self { object, partition: Partition::new(path), format: OnceLock::new() }
+    }
+
+    pub fn name(&self) -> &str {
+        self.object.name()
+    }
+
+    /// Whether reading some columns costs less than reading all. Known once it has been opened.
+    pub fn is_columnar(&self) -> bool {
+        matches!(self.format.get(), Some((_, Format::Parquet(_))))
+    }
+
+    pub fn pieces<'a>(&'a self, want: &'a Want) -> Result<Pieces<'a>, Fault> {
+        let mut file = self.object.open()?;
+        if file.size() <= SMALL_FILE {
+            let mut whole = vec![0; file.size() as usize];
+            file.read_at(0, &mut whole)?;
+            file = Arc::new(whole);
+        }
+        let (size, format) = match self.format.get() {
+            Some(known) => known,
+            None => {
+                let format = self.detect(file.as_ref())?;
+                self.format.get_or_init(|| (file.size(), format))
+            }
+        };
+        if *size != file.size() {
+            return Err("it changed while it was being read".into());
+        }
+        match format {
+            Format::Parquet(footer) => parquet::pieces(file, footer, want),
+            Format::ArrowFile => ipc::file_pieces(file),
+            Format::ArrowStream => ipc::stream_pieces(file),
+            Format::Text(compression, syntax) => text::pieces(file, *compression, syntax),
+        }
+    }
+
+    fn detect(&self, file: &dyn Ranges) -> Result<Format, Fault> {
+        let mut head = vec![0; file.size().min(8) as usize];
+        file.read_at(0, &mut head)?;
+        let extension = self.name().rsplit('.').next().unwrap_or_default().to_lowercase();
+        let text = |compression| Ok(Format::Text(compression, text::Syntax::default()));
+        let refuse = |what: &str| Err(format!("it is {what}; save it as Parquet, CSV, JSON Lines or Arrow IPC").into());
+        match (head.as_slice(), extension.as_str()) {
+            ([b'P', b'A', b'R', b'1', next, ..], _) if !next.is_ascii_graphic() || extension != "csv" => {
+                Ok(Format::Parquet(parquet::Footer::default()))
+            }
+            ([b'A', b'R', b'R', b'O', b'W', b'1', 0, 0], _) => Ok(Format::ArrowFile),
+            ([0xff, 0xff, 0xff, 0xff, ..], _) => Ok(Format::ArrowStream),
+            ([0x1f, 0x8b, ..], _) => text(Compression::Gzip),
+            ([0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..], _) => text(Compression::Zstd),
+            ([b'P', b'A', b'R', b'E', ..], "parquet") => Err("encrypted Parquet is not supported".into()),
+            ([b'P', b'K', 3, 4, ..], _) => refuse("a zip archive or an Excel workbook"),
+            ([b'O', b'b', b'j', 1, ..], _) => refuse("an Avro file"),
+            (_, "orc") => refuse("an ORC file"),
+            (_, "bz2" | "xz" | "lz4" | "snappy") => refuse("compressed with neither gzip nor zstd"),
+            (_, "parquet" | "parq" | "pq" | "arrow" | "arrows" | "feather" | "ipc") => {
+                Err(format!("it does not start like a .{extension} file, so it is corrupt or misnamed").into())
+            }
+            _ => text(Compression::None),
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Parquet files. Flat columns in common encodings are counted straight from their pages; the
+//! Arrow reader covers the rest, and every pass that needs to know which row a cell is in.
+
+mod chunks;
+mod hybrid;
+mod pages;
+
+use std::cmp::Reverse;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use arrow_schema::DataType;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::{ArrowStringType, ProjectionMask};
+use parquet::file::metadata::{ParquetStatisticsPolicy, RowGroupMetaData};
+use parquet::file::statistics::Statistics;
+
+use self::chunks::Chunks;
+use self::pages::Decoder;
+use super::arrow::{ArrowBatch, flatten, header_of, leaves, micros_per_unit, to_micros};
+use super::{BATCH_ROWS, Header, Layout, Piece, Pieces, Ranges, Sink, Want};
+use crate::error::Fault;
+
+/// The most columns that one piece decodes side by side, each with a page and a dictionary in memory.
+const COLUMNS_PER_PIECE: usize = 16;
+/// Footers are kept between passes until the process holds this many bytes of them.
+const FOOTER_BUDGET: usize = 24 << 20;
+static FOOTER_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// A file's footer, once it has been read and if there is room for it.
+#[derive(Default)]
+pub(super) struct Footer(OnceLock<Arc<Metadata>>);
+
+struct Metadata {
+    arrow: ArrowReaderMetadata,
+    header: Arc<Header>,
+    /// For each field of the header, its type and its first Parquet column.
+    columns: Vec<(DataType, usize)>,
+    bytes: usize,
+}
+
+impl Footer {
+    fn load(&self, file: &Arc<dyn Ranges>) -> Result<Arc<Metadata>, Fault> {
+        if let Some(kept) = self.0.get() {
+            return Ok(kept.clone());
+        }
+        let metadata = Arc::new(Metadata::read(file)?);
+        if FOOTER_BYTES.load(Ordering::Relaxed) < FOOTER_BUDGET && self.0.set(metadata.clone()).is_ok() {
+            FOOTER_BYTES.fetch_add(metadata.bytes, Ordering::Relaxed);
+        }
+        Ok(metadata)
+    }
+}
+
+impl Drop for Footer {
+    fn drop(&mut self) {
+        FOOTER_BYTES.fetch_sub(self.0.get().map_or(0, |kept| kept.bytes), Ordering::Relaxed);
+    }
+}
+
+impl Metadata {
+    fn read(file: &Arc<dyn Ranges>) -> Result<Self, Fault> {
+        let options = ArrowReaderOptions::new()
+            .with_arrow_string_type(Some(ArrowStringType::Utf8View))
+            .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll)
+            .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        let arrow = ArrowReaderMetadata::load(&Chunks::new(file.clone(), []), options)
+            .map_err(|error| format!("the file is truncated or corrupt ({error})"))?;
+        let mut next = 0;
+        let columns = leaves(arrow.schema().fields()).into_iter().map(|(_, data_type)| {
+            let first = next;
+            next += width(data_type);
+            (data_type.clone(), first)
+        });
+        let columns: Vec<_> = columns.collect();
+        let groups = arrow.metadata().row_groups();
+        let flat = || columns.iter().filter(|(data_type, _)| !data_type.is_nested());
+        let consistent = next == arrow.parquet_schema().num_columns()
+            && groups.iter().map(|group| i128::from(group.num_rows())).sum::<i128>()
+                == arrow.metadata().file_metadata().num_rows().into()
+            && groups.iter().all(|group| {
+                group.num_rows() >= 0 && flat().all(|&(_, leaf)| group.column(leaf).num_values() == group.num_rows())
+            });
+        if !consistent {
+            return Err("the file is corrupt (its footer contradicts itself)".into());
+        }
+        let bytes = arrow.metadata().memory_size() + 400 * columns.len();
+        Ok(Self { header: header_of(arrow.schema()), columns, bytes, arrow })
+    }
+
+    /// The first and last microsecond of a row group's times, and whether none is null.
+    fn span(&self, group: &RowGroupMetaData, column: usize) -> Option<(i64, i64, bool)> {
+        let (data_type, leaf) = &self.columns[column];
+        let unit = micros_per_unit(data_type)?;
+        let statistics = group.column(*leaf).statistics()?;
+        let (min, max) = match statistics {
+            Statistics::Int32(values) if *data_type == DataType::Date32 => {
+                (i64::from(*values.min_opt()?), i64::from(*values.max_opt()?))
+            }
+            Statistics::Int64(values) => (*values.min_opt()?, *values.max_opt()?),
+            _ => return None,
+        };
+        Some((to_micros(min, unit), to_micros(max, unit), statistics.null_count_opt() == Some(0)))
+    }
+}
+
+/// How many Parquet columns hold a value of this type.
+fn width(data_type: &DataType) -> usize {
+    use DataType::*;
+    match data_type {
+        Struct(fields) => fields.iter().map(|field| width(field.data_type())).sum(),
+        List(item) | LargeList(item) | FixedSizeList(item, _) | ListView(item) | LargeListView(item) | Map(item, _) => {
+            width(item.data_type())
+        }
+        _ => 1,
+    }
+}
+
+pub(super) fn pieces<'a>(file: Arc<dyn Ranges>, footer: &Footer, want: &'a Want) -> Result<Pieces<'a>, Fault> {
+    let metadata = footer.load(&file)?;
+    let groups = metadata.arrow.metadata().num_row_groups();
+    // No rows first, so that a file shows its columns even if every row group is skipped.
+    let header = RowGroup { file, metadata, index: 0 };
+    let columns = header.clone().without_columns(0);
+    let rows = (0..groups).flat_map(move |index| RowGroup { index, ..header.clone() }.pieces(want));
+    Ok(Box::new([columns].into_iter().chain(rows).map(Ok)))
+}
+
+#[derive(Clone)]
+struct RowGroup {
+    file: Arc<dyn Ranges>,
+    metadata: Arc<Metadata>,
+    index: usize,
+}
+
+impl RowGroup {
+    fn describe(&self) -> &RowGroupMetaData {
+        self.metadata.arrow.metadata().row_group(self.index)
+    }
+
+    fn pieces<'a>(&self, want: &'a Want) -> Vec<Piece<'a>> {
+        let (metadata, group) = (&self.metadata, self.describe());
+        let time = want.time_column.and_then(|name| metadata.header.find(name));
+        let keeps_every_row = match (&want.range, time.and_then(|column| metadata.span(group, column))) {
+            _ if group.num_rows() == 0 => return Vec::new(),
+            (None, _) => true,
+            (Some(range), Some((first, last, _))) if last < range.start || first >= range.end => {
+                return Vec::new();
+            }
+            (Some(range), Some((first, last, no_nulls))) => no_nulls && range.contains(&first) && range.contains(&last),
+            (Some(_), None) => false,
+        };
+        let time = time.filter(|&column| !metadata.columns[column].0.is_nested());
+        let mut by_page = Vec::new();
+        let mut by_row = Vec::new();
+        for (column, field) in metadata.header.fields.iter().enumerate() {
+            let Some((job, reading)) = want.columns.get(field.key.as_str()).filter(|_| field.skipped.is_none()) else {
+                continue;
+            };
+            let (data_type, leaf) = &metadata.columns[column];
+            let chunk = group.column(*leaf);
+            match Decoder::new(chunk, data_type, reading).filter(|_| want.layout == Layout::Any && keeps_every_row) {
+                Some(decoder) => by_page.push((chunk.uncompressed_size(), *leaf, *job, decoder)),
+                None => by_row.push(column),
+            }
+        }
+        let per_piece = match want.layout {
+            Layout::WholeRows => usize::MAX,
+            _ if by_row.len() * (group.num_rows() as usize) < 8 * BATCH_ROWS => COLUMNS_PER_PIECE,
+            _ => by_row.len().div_ceil(2 * rayon::current_num_threads()).min(COLUMNS_PER_PIECE),
+        };
+        let mut sets: Vec<&[usize]> = by_row.chunks(per_piece).collect();
+        if sets.is_empty() {
+            sets.push(&[]);
+        }
+        // The largest columns go first, so that no thread is left with one at the end.
+        by_page.sort_by_key(|&(bytes, ..)| Reverse(bytes));
+        let by_row = sets
+            .into_iter()
+            .enumerate()
+            .map(|(i, set)| self.clone().by_row(set.iter().copied().chain(time).collect(), i == 0));
+        let by_page = by_page.into_iter().map(|(_, leaf, job, decoder)| self.clone().by_page(leaf, job, decoder));
+        by_row.chain(by_page).collect()
+    }
+
+    fn without_columns<'a>(self, rows: usize) -> Piece<'a> {
+        Box::new(move |sink| {
+            let header = self.metadata.header.clone();
+            let mut batch = ArrowBatch { columns: vec![None; header.fields.len()], header, rows: 0 };
+            for start in (0..rows.max(1)).step_by(BATCH_ROWS) {
+                batch.rows = BATCH_ROWS.min(rows - start);
+                if !sink.batch(&batch, true)? {
+                    break;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn by_page<'a>(self, leaf: usize, job: usize, decoder: Decoder) -> Piece<'a> {
+        Box::new(move |sink| {
+            let chunk = self.describe().column(leaf);
+            let chunks = Chunks::new(self.file.clone(), [chunk]);
+            decoder
+                .read(chunks, chunk, &mut |cells, weights| sink.cells(job, cells, weights))
+                .map_err(|error| format!("column `{}` is corrupt ({error})", chunk.column_path().string()).into())
+        })
+    }
+
+    fn by_row<'a>(self, mut columns: Vec<usize>, new: bool) -> Piece<'a> {
+        if columns.is_empty() {
+            let rows = self.describe().num_rows() as usize;
+            return self.without_columns(rows);
+        }
+        columns.sort_unstable();
+        columns.dedup();
+        Box::new(move |sink| self.read_rows(&columns, new, sink))
+    }
+
+    fn read_rows(&self, columns: &[usize], new: bool, sink: &mut dyn Sink) -> Result<(), Fault> {
+        let corrupt = |error: &dyn std::fmt::Display| format!("the file is corrupt ({error})");
+        let (metadata, group) = (&self.metadata, self.describe());
+        let leaves = || columns.iter().map(|&column| metadata.columns[column].1);
+        let chunks = Chunks::new(self.file.clone(), leaves().map(|leaf| group.column(leaf)));
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(chunks, metadata.arrow.clone())
+            .with_row_groups(vec![self.index])
+            .with_projection(ProjectionMask::leaves(metadata.arrow.parquet_schema(), leaves()))
+            .with_batch_size(BATCH_ROWS)
+            .build()
+            .map_err(|error| corrupt(&error))?;
+        let header = metadata.header.clone();
+        let mut batch = ArrowBatch { columns: vec![None; header.fields.len()], header, rows: 0 };
+        let mut rows = 0;
+        for decoded in reader {
+            let decoded = decoded.map_err(|error| corrupt(&error))?;
+            for (&column, array) in columns.iter().zip(flatten(&decoded)?) {
+                batch.columns[column] = Some(array);
+            }
+            batch.rows = decoded.num_rows();
+            rows += batch.rows as i64;
+            if !sink.batch(&batch, new)? {
+                return Ok(());
+            }
+        }
+        if rows != group.num_rows() {
+            return Err(corrupt(&format!("a row group of {} rows holds {rows}", group.num_rows())).into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,202 @@
+//! Reads one column chunk page by page. Dictionary codes are counted as codes, so that each distinct
+//! value is looked at once, and nulls are counted but never placed.
+
+use std::sync::Arc;
+
+use arrow_schema::DataType;
+use bytes::Bytes;
+use parquet::basic::{Encoding, Type};
+use parquet::column::page::{Page, PageReader};
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::serialized_reader::SerializedPageReader;
+
+use super::chunks::Chunks;
+use super::hybrid::{self, Corrupt, SHORT};
+use crate::error::Fault;
+use crate::read::arrow::kind_of;
+use crate::read::{Cells, Kind, Reading};
+use crate::simd::vectorised;
+
+/// Values converted at a time, so that they stay in the first-level cache.
+const RUN: usize = 512;
+
+/// Receives cells, and how often each occurs if not once.
+type Emit<'a> = &'a mut dyn FnMut(Cells<'_>, Option<&[u32]>);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Decoder {
+    I32,
+    U32,
+    I64,
+    U64,
+    F32,
+    F64,
+    Strings,
+    Booleans,
+    Times,
+}
+
+impl Decoder {
+    /// `None` leaves the chunk to the Arrow reader.
+    pub fn new(chunk: &ColumnChunkMetaData, data_type: &DataType, reading: &Reading) -> Option<Self> {
+        use Encoding::{PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY};
+        // Old writers list BIT_PACKED for levels that a flat column does not have.
+        #[expect(deprecated)]
+        let known = |encoding| {
+            matches!(encoding, PLAIN | PLAIN_DICTIONARY | RLE | RLE_DICTIONARY)
+                || (encoding == Encoding::BIT_PACKED && chunk.encodings().any(|e| e == RLE))
+        };
+        if kind_of(data_type) != Ok(reading.kind) || reading.origin != 0.0 || !chunk.encodings().all(known) {
+            return None;
+        }
+        match (chunk.column_type(), data_type, reading.kind) {
+            (_, _, Kind::Time) => Some(Self::Times),
+            (Type::BYTE_ARRAY, _, Kind::Text) => Some(Self::Strings),
+            (Type::BOOLEAN, DataType::Boolean, _) => Some(Self::Booleans),
+            (Type::INT32, DataType::UInt32, _) => Some(Self::U32),
+            (Type::INT32, small, _) if small.is_integer() => Some(Self::I32),
+            (Type::INT64, DataType::Int64, _) => Some(Self::I64),
+            (Type::INT64, DataType::UInt64, _) => Some(Self::U64),
+            (Type::FLOAT, DataType::Float32, _) => Some(Self::F32),
+            (Type::DOUBLE, DataType::Float64, _) => Some(Self::F64),
+            _ => None,
+        }
+    }
+
+    pub fn read(self, chunks: Chunks, chunk: &ColumnChunkMetaData, emit: Emit) -> Result<(), Fault> {
+        let mut left = usize::try_from(chunk.num_values())?;
+        let defined = u8::try_from(chunk.column_descr().max_def_level())?;
+        let mut pages = SerializedPageReader::new(Arc::new(chunks), chunk, left, None)?;
+        let mut dictionary = Dictionary::default();
+        while let Some(page) = pages.get_next_page()? {
+            let rows = page.num_values() as usize;
+            if let Page::DictionaryPage { buf, .. } = page {
+                if rows > buf.len() * 8 || !dictionary.counts.is_empty() {
+                    return Err("a dictionary page is implausible".into());
+                }
+                dictionary = Dictionary { values: buf, counts: vec![0; rows], counted: 0 };
+                continue;
+            }
+            left = left.checked_sub(rows).ok_or("it has more values than its footer says")?;
+            let (values, data) = without_levels(&page, defined)?;
+            match page.encoding() {
+                _ if values == 0 => {}
+                _ if self == Self::Times => emit(Cells::Times(values), None),
+                Encoding::PLAIN => self.plain(data, values, None, emit)?,
+                Encoding::RLE if self == Self::Booleans => {
+                    let mut counts = [0; 2];
+                    hybrid::count(data.get(4..).ok_or(SHORT)?, 1, values, &mut counts)?;
+                    emit_booleans(counts, emit);
+                }
+                Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY if self != Self::Booleans => {
+                    if dictionary.counted + values > u32::MAX as usize {
+                        dictionary.flush(self, emit)?;
+                    }
+                    let (&width, codes) = data.split_first().ok_or(SHORT)?;
+                    hybrid::count(codes, width, values, &mut dictionary.counts)?;
+                    dictionary.counted += values;
+                }
+                other => {
+                    return Err(format!("a page is in {other}, which its footer does not list").into());
+                }
+            }
+        }
+        if left > 0 {
+            return Err("it has fewer values than its footer says".into());
+        }
+        Ok(dictionary.flush(self, emit)?)
+    }
+
+    fn plain(self, data: &[u8], values: usize, weights: Option<&[u32]>, emit: Emit) -> Result<(), Corrupt> {
+        match self {
+            Self::I32 => numbers(data, values, weights, emit, |raw| i32::from_le_bytes(raw).into()),
+            Self::U32 => numbers(data, values, weights, emit, |raw| u32::from_le_bytes(raw).into()),
+            Self::I64 => numbers(data, values, weights, emit, |raw| i64::from_le_bytes(raw) as f64),
+            Self::U64 => numbers(data, values, weights, emit, |raw| u64::from_le_bytes(raw) as f64),
+            Self::F32 => numbers(data, values, weights, emit, |raw| f32::from_le_bytes(raw).into()),
+            Self::F64 => numbers(data, values, weights, emit, f64::from_le_bytes),
+            Self::Strings => strings(data, values, weights, emit),
+            Self::Booleans => {
+                let mut counts = [0; 2];
+                hybrid::bits(data, values, &mut counts).map(|()| emit_booleans(counts, emit))
+            }
+            Self::Times => Ok(()),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Dictionary {
+    values: Bytes,
+    counts: Vec<u32>,
+    counted: usize,
+}
+
+impl Dictionary {
+    fn flush(&mut self, decoder: Decoder, emit: Emit) -> Result<(), Corrupt> {
+        if std::mem::take(&mut self.counted) > 0 {
+            decoder.plain(&self.values, self.counts.len(), Some(&self.counts), emit)?;
+            self.counts.fill(0);
+        }
+        Ok(())
+    }
+}
+
+/// The number of non-null values in a data page, and their bytes.
+fn without_levels(page: &Page, defined: u8) -> Result<(usize, &[u8]), Corrupt> {
+    let rows = page.num_values() as usize;
+    let (levels, data) = match page {
+        Page::DataPageV2 { buf, def_levels_byte_len, rep_levels_byte_len, .. } => {
+            let levels = buf.get(*rep_levels_byte_len as usize..).ok_or(SHORT)?;
+            levels.split_at_checked(*def_levels_byte_len as usize).ok_or(SHORT)?
+        }
+        _ if defined == 0 => (&[][..], &page.buffer()[..]),
+        Page::DataPage { buf, def_level_encoding: Encoding::RLE, .. } => {
+            let (&length, rest) = buf.split_first_chunk().ok_or(SHORT)?;
+            rest.split_at_checked(u32::from_le_bytes(length) as usize).ok_or(SHORT)?
+        }
+        _ => return Err("nulls are in an obsolete encoding"),
+    };
+    if defined == 0 {
+        return Ok((rows, data));
+    }
+    let mut counts = [0; 256];
+    hybrid::count(levels, defined.ilog2() as u8 + 1, rows, &mut counts[..=defined.into()])?;
+    Ok((counts[usize::from(defined)] as usize, data))
+}
+
+fn numbers<const BYTES: usize>(
+    data: &[u8],
+    values: usize,
+    weights: Option<&[u32]>,
+    emit: Emit,
+    convert: impl Fn([u8; BYTES]) -> f64,
+) -> Result<(), Corrupt> {
+    let mut run = [0.0; RUN];
+    for (i, raw) in data.as_chunks().0.get(..values).ok_or(SHORT)?.chunks(RUN).enumerate() {
+        let run = &mut run[..raw.len()];
+        vectorised(
+            #[inline(always)]
+            || run.iter_mut().zip(raw).for_each(|(number, &raw)| *number = convert(raw)),
+        );
+        emit(Cells::Numbers(run), weights.map(|weights| &weights[i * RUN..][..raw.len()]));
+    }
+    Ok(())
+}
+
+fn strings(mut data: &[u8], values: usize, weights: Option<&[u32]>, emit: Emit) -> Result<(), Corrupt> {
+    let mut run: [&[u8]; RUN] = [&[]; RUN];
+    for start in (0..values).step_by(RUN) {
+        let run = &mut run[..RUN.min(values - start)];
+        for label in run.iter_mut() {
+            let (&length, rest) = data.split_first_chunk().ok_or(SHORT)?;
+            (*label, data) = rest.split_at_checked(u32::from_le_bytes(length) as usize).ok_or(SHORT)?;
+        }
+        emit(Cells::Labels(run), weights.map(|weights| &weights[start..][..run.len()]));
+    }
+    Ok(())
+}
+
+fn emit_booleans(counts: [u32; 2], emit: Emit) {
+    emit(Cells::Labels(&[b"false", b"true"]), Some(&counts));
+}

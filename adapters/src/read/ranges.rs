@@ -1,0 +1,72 @@
+//! The bytes of a file, on a disk or in an object store.
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::Arc;
+
+/// A file that is opened afresh for each pass, so that thousands need not be open at once.
+pub trait Object: Send + Sync {
+    /// For messages, and for the extension. Holds no credentials.
+    fn name(&self) -> &str;
+
+    fn open(&self) -> io::Result<Arc<dyn Ranges>>;
+}
+
+/// An open file. Called from counting threads, which may block.
+pub trait Ranges: Send + Sync {
+    fn size(&self) -> u64;
+
+    /// Fills `buffer` or fails. Never asked for bytes past [`Ranges::size`].
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+
+    /// The fewest bytes worth a request: megabytes, where each one crosses a network.
+    fn read_ahead(&self) -> usize {
+        8 << 10
+    }
+}
+
+/// Reads a file from front to back.
+pub(super) struct Cursor {
+    file: Arc<dyn Ranges>,
+    offset: u64,
+}
+
+impl Cursor {
+    pub fn buffered(file: Arc<dyn Ranges>) -> io::BufReader<Self> {
+        let capacity = (file.read_ahead() as u64).min(file.size()) as usize;
+        io::BufReader::with_capacity(capacity.max(1), Self { file, offset: 0 })
+    }
+}
+
+impl Read for Cursor {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.file.size().saturating_sub(self.offset).min(buffer.len() as u64) as usize;
+        if length > 0 {
+            self.file.read_at(self.offset, &mut buffer[..length])?;
+            self.offset += length as u64;
+        }
+        Ok(length)
+    }
+}
+
+impl Seek for Cursor {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let offset = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::Current(by) => self.offset.checked_add_signed(by),
+            SeekFrom::End(by) => self.file.size().checked_add_signed(by),
+        };
+        self.offset = offset.ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok(self.offset)
+    }
+}
+
+/// A small file, fetched in one request.
+impl Ranges for Vec<u8> {
+    fn size(&self) -> u64 {
+        self.len() as u64
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.get(offset as usize..).unwrap_or_default().read_exact(buffer)
+    }
+}

@@ -1,0 +1,195 @@
+//! What a cell of text means: missing, a number, a flag, a time or a label.
+
+use super::number::{Decimal, NotANumber, parse_number};
+use super::time::{is_clock, is_time};
+use crate::label_key;
+use crate::read::{Cells, Kind, Misfit, Reading, Take};
+
+/// Missing in any column.
+#[inline(always)]
+fn is_null_marker(cell: &[u8]) -> bool {
+    cell.len() <= 6
+        && matches!(
+            cell,
+            b"" | b"NA"
+                | b"N/A"
+                | b"n/a"
+                | b"NULL"
+                | b"null"
+                | b"Null"
+                | b"NaN"
+                | b"nan"
+                | b"NaT"
+                | b"None"
+                | b"\\N"
+                | b"#N/A"
+                | b"<NA>"
+                | b"(null)"
+        )
+}
+
+/// Missing in a column of numbers, flags or times. Among labels, some of these are labels.
+pub(super) fn is_missing(cell: &[u8]) -> bool {
+    const WORDS: [&[u8]; 9] = [b"na", b"n/a", b"n.a.", b"nan", b"-nan", b"null", b"none", b"nil", b"missing"];
+    const SIGNS: [&str; 10] = ["-", "--", "–", "—", "?", ".", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"];
+    is_null_marker(cell)
+        || WORDS.iter().any(|word| word.eq_ignore_ascii_case(cell))
+        || SIGNS.iter().any(|sign| sign.as_bytes() == cell)
+}
+
+/// Postcodes and account numbers are labels, though they are all digits.
+#[inline(always)]
+fn has_leading_zero(cell: &[u8]) -> bool {
+    matches!(cell, [b'0', b'0'..=b'9', ..])
+}
+
+#[inline(always)]
+fn flag(cell: &[u8], expected: Kind) -> Option<&'static [u8]> {
+    let spelled = |word: &[u8], others: [&[u8]; 4]| {
+        word.eq_ignore_ascii_case(cell)
+            || (expected == Kind::Boolean && others.iter().any(|other| other.eq_ignore_ascii_case(cell)))
+    };
+    match cell {
+        b"true" => Some(b"true"),
+        b"false" => Some(b"false"),
+        _ if spelled(b"true", [b"1", b"t", b"yes", b"y"]) => Some(b"true"),
+        _ if spelled(b"false", [b"0", b"f", b"no", b"n"]) => Some(b"false"),
+        _ => None,
+    }
+}
+
+fn is_temporal(cell: &[u8], expected: Kind) -> bool {
+    is_time(cell) || (expected == Kind::Time && is_clock(cell))
+}
+
+/// The narrowest kind of an untyped cell that is not missing.
+fn kind_of(cell: &[u8], decimal: Decimal, expected: Kind) -> Kind {
+    if expected == Kind::Text {
+        Kind::Text
+    } else if flag(cell, expected).is_some() {
+        Kind::Boolean
+    } else if parse_number(cell, decimal, 0.0) != Err(NotANumber::Text)
+        && (expected == Kind::Number || !has_leading_zero(cell))
+    {
+        Kind::Number
+    } else if is_temporal(cell, expected) {
+        Kind::Time
+    } else {
+        Kind::Text
+    }
+}
+
+/// A misfit that is sure to widen the column.
+fn misfit(found: Kind, reading: &Reading) -> Misfit {
+    Misfit::Found(if found == reading.kind { Kind::Text } else { found })
+}
+
+/// Reads cells that have no type of their own, as in CSV. `cell` gives a row's text.
+#[inline(always)]
+pub(crate) fn read_plain<'a>(
+    rows: &[u32],
+    cell: impl Fn(usize) -> &'a [u8],
+    decimal: Decimal,
+    reading: &Reading,
+    take: Take,
+) -> Result<(), Misfit> {
+    let cells = rows.iter().map(|&row| (row, cell(row as usize).trim_ascii()));
+    let unfit = |cell: &[u8]| {
+        let is_label = reading.expected == Kind::Text && reading.kind == Kind::Empty && !is_null(cell, reading);
+        if is_missing(cell) && !is_label {
+            Ok(())
+        } else {
+            Err(misfit(kind_of(cell, decimal, reading.expected), reading))
+        }
+    };
+    let mut present = Vec::with_capacity(rows.len());
+    match reading.kind {
+        Kind::Empty => return cells.map(|(_, cell)| cell).try_for_each(unfit),
+        Kind::Number => {
+            let mut numbers = Vec::with_capacity(rows.len());
+            for (row, cell) in cells.filter(|(_, cell)| !cell.is_empty()) {
+                match parse_number(cell, decimal, reading.origin) {
+                    Ok(number) if reading.expected == Kind::Number || !has_leading_zero(cell) => {
+                        numbers.push(number);
+                        present.push(row);
+                    }
+                    Err(NotANumber::Ambiguous) => return Err(ambiguous(cell)),
+                    _ => unfit(cell)?,
+                }
+            }
+            take(Cells::Numbers(&numbers), &present);
+        }
+        Kind::Time => {
+            for (row, cell) in cells {
+                if is_temporal(cell, reading.expected) { present.push(row) } else { unfit(cell)? }
+            }
+            take(Cells::Times(present.len()), &present);
+        }
+        Kind::Boolean | Kind::Text => {
+            let mut labels = Vec::with_capacity(rows.len());
+            for (row, cell) in cells {
+                let label = if reading.kind == Kind::Text {
+                    Some(cell).filter(|cell| !is_null(cell, reading))
+                } else {
+                    flag(cell, reading.expected)
+                };
+                match label {
+                    Some(label) => {
+                        labels.push(label);
+                        present.push(row);
+                    }
+                    None if reading.kind == Kind::Boolean => unfit(cell)?,
+                    None => {}
+                }
+            }
+            take(Cells::Labels(&labels), &present);
+        }
+    }
+    Ok(())
+}
+
+/// `NA` is Namibia if the baseline, from a format with real nulls, has it as a label.
+#[inline(always)]
+fn is_null(cell: &[u8], reading: &Reading) -> bool {
+    let is_label = || reading.labels.and_then(|labels| labels.count(label_key(cell))).is_some_and(|count| count > 0);
+    is_null_marker(cell) && (cell.is_empty() || !is_label())
+}
+
+#[cold]
+fn ambiguous(cell: &[u8]) -> Misfit {
+    let cause = format!(
+        "`{}` is ambiguous: its mark could be a decimal mark or a thousands separator, and the first rows do not show which; \
+         save the file with commas between cells, decimal points and no thousands separators",
+        String::from_utf8_lossy(cell)
+    );
+    Misfit::Fault(cause.into())
+}
+
+/// Reads cells that their format declares to be text. They stay text, unless all are times.
+#[inline(always)]
+pub(crate) fn read_strings<'a>(
+    rows: &[u32],
+    cell: impl Fn(usize) -> &'a [u8],
+    reading: &Reading,
+    take: Take,
+) -> Result<(), Misfit> {
+    if reading.kind == Kind::Text {
+        take(Cells::Labels(&rows.iter().map(|&row| cell(row as usize)).collect::<Vec<_>>()), rows);
+        return Ok(());
+    }
+    let mut present = Vec::new();
+    for &row in rows {
+        let cell = cell(row as usize).trim_ascii();
+        match (reading.kind, reading.expected != Kind::Text && is_temporal(cell, reading.expected)) {
+            (Kind::Time, true) => present.push(row),
+            (_, true) => return Err(Misfit::Found(Kind::Time)),
+            // An empty string is how a missing date or number is often written.
+            _ if cell.is_empty() && reading.expected != Kind::Text => {}
+            _ => return Err(Misfit::Found(Kind::Text)),
+        }
+    }
+    if !present.is_empty() {
+        take(Cells::Times(present.len()), &present);
+    }
+    Ok(())
+}

@@ -1,0 +1,210 @@
+//! Text files: CSV with any usual delimiter, and JSON Lines. One thread at a time cuts the stream
+//! into blocks of whole records, and any thread parses a block.
+
+mod cells;
+mod csv;
+mod dialect;
+mod json;
+mod number;
+mod time;
+mod tokens;
+
+pub(super) use cells::{read_plain, read_strings};
+pub(super) use number::Decimal;
+pub(super) use time::{time_of, time_of_number};
+
+use std::io::{self, Read};
+use std::sync::{Arc, OnceLock};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
+
+use self::dialect::Dialect;
+use super::ranges::Cursor;
+use super::{Piece, Pieces, Ranges, Sink};
+use crate::error::Fault;
+
+/// With its index of cells, a block fits the second-level cache.
+const BLOCK_BYTES: usize = 256 << 10;
+/// Wide rows get larger blocks, so that each column still has a run of cells.
+const BLOCK_BYTES_PER_COLUMN: usize = 2 << 10;
+const LONGEST_RECORD: usize = 64 << 20;
+const MOST_COLUMNS: usize = 20_000;
+
+#[derive(Clone, Copy)]
+pub(super) enum Compression {
+    None,
+    Gzip,
+    Zstd,
+}
+
+/// How a file is written, once its start has been read.
+#[derive(Default)]
+pub(super) struct Syntax(OnceLock<Records>);
+
+enum Records {
+    /// Nothing but white space.
+    None,
+    Json,
+    Csv(Dialect),
+}
+
+pub(super) fn pieces<'a>(
+    file: Arc<dyn Ranges>,
+    compression: Compression,
+    syntax: &'a Syntax,
+) -> Result<Pieces<'a>, Fault> {
+    let size = file.size();
+    let raw = Cursor::buffered(file);
+    let (unpacked, size): (Box<dyn Read + Send>, _) = match compression {
+        Compression::None => (Box::new(raw), size),
+        Compression::Gzip => (Box::new(MultiGzDecoder::new(raw)), size.saturating_mul(8)),
+        Compression::Zstd => (Box::new(zstd::Decoder::with_buffer(raw)?), size.saturating_mul(8)),
+    };
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(unpacked);
+    let mut blocks = Blocks { text, size, pending: Vec::new(), ended: false, line: 1 };
+    let records = match syntax.0.get() {
+        Some(known) => known,
+        None => {
+            let sniffed = blocks.sniff()?;
+            syntax.0.get_or_init(|| sniffed)
+        }
+    };
+    if let Records::Csv(dialect) = records {
+        blocks.fill(dialect.body)?;
+        blocks.split(dialect.body.min(blocks.pending.len()));
+    }
+    let mut first = true;
+    Ok(Box::new(std::iter::from_fn(move || {
+        let block = match blocks.next(records) {
+            // A file with a header and no rows still shows its columns.
+            Ok(block) if block.bytes.is_empty() && !first => return None,
+            Ok(block) => block,
+            Err(fault) => return Some(Err(fault)),
+        };
+        first = false;
+        Some(Ok(Box::new(move |sink: &mut dyn Sink| match records {
+            Records::None => Ok(()),
+            Records::Json => sink.batch(&json::parse(block.checked()?)?, true).map(drop),
+            Records::Csv(dialect) => sink.batch(&csv::parse(block.checked()?, dialect)?, true).map(drop),
+        }) as Piece))
+    })))
+}
+
+/// Whole records, and the line on which the first starts.
+struct Block {
+    bytes: Vec<u8>,
+    line: usize,
+}
+
+impl Block {
+    fn line_at(&self, offset: usize) -> usize {
+        self.line + lines(&self.bytes[..offset])
+    }
+
+    fn checked(self) -> Result<Self, Fault> {
+        check_text(&self.bytes, self.line).map(|()| self)
+    }
+}
+
+fn check_text(bytes: &[u8], line: usize) -> Result<(), Fault> {
+    if let Some(at) = memchr::memchr(0, bytes) {
+        let line = line + lines(&bytes[..at]);
+        return Err(format!(
+            "line {line} has a zero byte: the file is corrupt, binary, or UTF-16 without a byte order mark"
+        )
+        .into());
+    }
+    match std::str::from_utf8(bytes) {
+        Ok(_) => Ok(()),
+        Err(error) => {
+            Err(format!("line {} is not UTF-8; save the file as UTF-8", line + lines(&bytes[..error.valid_up_to()]))
+                .into())
+        }
+    }
+}
+
+fn lines(bytes: &[u8]) -> usize {
+    match memchr::memchr_iter(b'\n', bytes).count() {
+        0 => memchr::memchr_iter(b'\r', bytes.strip_suffix(b"\r").unwrap_or(bytes)).count(),
+        newlines => newlines,
+    }
+}
+
+struct Blocks<R> {
+    text: R,
+    /// About how long the text is, so that a small file gets a small buffer.
+    size: u64,
+    pending: Vec<u8>,
+    ended: bool,
+    line: usize,
+}
+
+impl<R: Read> Blocks<R> {
+    /// Reads until `length` bytes are pending or the text ends.
+    fn fill(&mut self, length: usize) -> Result<(), Fault> {
+        let mut filled = self.pending.len();
+        while filled < length && !self.ended {
+            if filled == self.pending.len() {
+                self.pending.resize(length.min(filled.saturating_mul(2).max(self.size.saturating_add(1) as usize)), 0);
+            }
+            match self.text.read(&mut self.pending[filled..]) {
+                Ok(read) => (filled, self.ended) = (filled + read, read == 0),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) if error.raw_os_error().is_some() => return Err(error.into()),
+                Err(error) => {
+                    return Err(format!("the file is truncated or corrupt ({error})").into());
+                }
+            }
+        }
+        self.pending.truncate(filled);
+        Ok(())
+    }
+
+    fn split(&mut self, length: usize) -> Block {
+        let rest = self.pending.split_off(length);
+        let block = Block { bytes: std::mem::replace(&mut self.pending, rest), line: self.line };
+        self.line += lines(&block.bytes);
+        block
+    }
+
+    fn sniff(&mut self) -> Result<Records, Fault> {
+        let mut length = BLOCK_BYTES / 4;
+        self.fill(length)?;
+        while !self.ended && lines(&self.pending) < 50 && length < LONGEST_RECORD {
+            length *= 2;
+            self.fill(length)?;
+        }
+        let start = self.pending.trim_ascii_start();
+        let second = start.get(1..).unwrap_or_default().trim_ascii_start().first();
+        match (start.first(), second) {
+            (None, _) if self.ended => Ok(Records::None),
+            (Some(b'{'), _) => Ok(Records::Json),
+            (Some(b'['), Some(b'{' | b'[' | b']')) => {
+                Err("it is one JSON array; write one object on each line, as `jq -c '.[]'` does".into())
+            }
+            _ => Dialect::sniff(&self.pending, self.ended).map(Records::Csv),
+        }
+    }
+
+    /// Empty at the end of the text.
+    fn next(&mut self, records: &Records) -> Result<Block, Fault> {
+        let columns = if let Records::Csv(dialect) = records { dialect.header.fields.len() } else { 0 };
+        let mut length = BLOCK_BYTES.max(columns * BLOCK_BYTES_PER_COLUMN);
+        loop {
+            self.fill(length)?;
+            let end = match records {
+                _ if self.ended => Some(self.pending.len()),
+                Records::Csv(dialect) => tokens::last_record_end(&self.pending, dialect.delimiter),
+                _ => memchr::memrchr2(b'\n', b'\r', &self.pending).map(|newline| newline + 1),
+            };
+            match end {
+                Some(end) => return Ok(self.split(end)),
+                None if length < LONGEST_RECORD => length *= 2,
+                None => {
+                    return Err(format!("the record on line {} is over 64 MB; is a quote left open?", self.line).into());
+                }
+            }
+        }
+    }
+}

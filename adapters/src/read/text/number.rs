@@ -1,0 +1,115 @@
+//! Numbers as people and spreadsheets write them.
+
+use crate::read::relative;
+
+/// The decimal mark of a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Decimal {
+    Point,
+    Comma,
+    /// Nothing has shown it, but the file is of a kind in which `1.234` is not a thousand.
+    LikelyPoint,
+    Unknown,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum NotANumber {
+    Text,
+    /// Such as `1,234`, while the decimal mark is unknown.
+    Ambiguous,
+}
+
+/// The number in a trimmed cell, less `origin`.
+#[inline(always)]
+pub(super) fn parse_number(cell: &[u8], decimal: Decimal, origin: f64) -> Result<f64, NotANumber> {
+    if origin == 0.0 {
+        let mark = if decimal == Decimal::Comma { b',' } else { b'.' };
+        if let Some(number) = short(cell, mark).filter(|_| decimal != Decimal::Unknown) {
+            return Ok(number);
+        }
+        if matches!(decimal, Decimal::Point | Decimal::LikelyPoint)
+            && let Ok(number) = lexical_core::parse(cell)
+        {
+            return Ok(number);
+        }
+    }
+    spelled(cell, decimal, origin)
+}
+
+/// Up to eight bytes of digits and a mark: both operands of the division are exact, so it rounds
+/// correctly.
+#[inline(always)]
+fn short(cell: &[u8], mark: u8) -> Option<f64> {
+    const POWERS: [f64; 8] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
+    if cell.len() > 8 || !cell.first()?.is_ascii_digit() {
+        return None;
+    }
+    let (mut digits, mut point) = (0u32, None);
+    for (i, &byte) in cell.iter().enumerate() {
+        if byte.is_ascii_digit() {
+            digits = digits * 10 + u32::from(byte - b'0');
+        } else if byte != mark || point.replace(i).is_some() {
+            return None;
+        }
+    }
+    Some(point.map_or(digits.into(), |point| f64::from(digits) / POWERS[(cell.len() - 1 - point) % 8]))
+}
+
+fn spelled(cell: &[u8], decimal: Decimal, origin: f64) -> Result<f64, NotANumber> {
+    let text = std::str::from_utf8(cell).map_err(|_| NotANumber::Text)?;
+    let with = |mark| with_mark(text, mark, origin);
+    let number = match decimal {
+        Decimal::Point => with('.'),
+        Decimal::Comma => with(','),
+        Decimal::LikelyPoint | Decimal::Unknown => match (with('.'), with(',')) {
+            (Some(point), Some(comma)) if point != comma && !point.is_nan() => {
+                if decimal == Decimal::Unknown || text.contains(',') {
+                    return Err(NotANumber::Ambiguous);
+                }
+                Some(point)
+            }
+            (point, comma) => point.or(comma),
+        },
+    };
+    number.ok_or(NotANumber::Text)
+}
+
+fn with_mark(text: &str, mark: char, origin: f64) -> Option<f64> {
+    let is_unit = |c: char| c.is_whitespace() || matches!(c, '$' | '€' | '£' | '¥' | '₹');
+    let text = text.trim_matches(is_unit);
+    let bracketed = text.strip_prefix('(').and_then(|text| text.strip_suffix(')'));
+    let negated = bracketed.or(text.strip_prefix(['-', '−']));
+    let text = negated.or(text.strip_prefix('+')).unwrap_or(text).trim_matches(is_unit);
+    let percent = text.strip_suffix('%');
+    let text = percent.unwrap_or(text).trim_end();
+
+    let (whole, rest) = text.split_at(text.find([mark, 'e', 'E']).unwrap_or(text.len()));
+    let is_separator = |c: char| matches!(c, '.' | ',' | '\'' | '’' | ' ' | '\u{a0}' | '\u{202f}');
+    let mut plain = String::with_capacity(text.len() + 4);
+    plain.extend(negated.map(|_| '-'));
+    match whole.chars().find(|&c| is_separator(c)) {
+        Some(separator) if is_grouped(whole, separator) => plain.extend(whole.split(separator)),
+        None if !whole.starts_with(['+', '-']) => plain.push_str(whole),
+        _ => return None,
+    }
+    plain.extend(rest.chars().map(|c| if c == mark { '.' } else { c }));
+    plain.extend(percent.map(|_| "e-2"));
+    match plain.parse::<i128>() {
+        Ok(integer) => Some(relative(integer, origin)),
+        Err(_) => plain.parse::<f64>().ok().map(|number| number - origin),
+    }
+}
+
+/// Digits in threes, or in twos before the last three as in India.
+fn is_grouped(whole: &str, separator: char) -> bool {
+    let Some((first, rest)) = whole.split_once(separator) else {
+        return false;
+    };
+    let (middle, last) = rest.rsplit_once(separator).unwrap_or(("000", rest));
+    let all_of = |size| middle.split(separator).all(|group| group.len() == size);
+    whole.chars().all(|c| c.is_ascii_digit() || c == separator)
+        && (1..=3).contains(&first.len())
+        && !first.starts_with('0')
+        && last.len() == 3
+        && (all_of(3) || (separator == ',' && all_of(2)))
+}
