@@ -25,6 +25,9 @@ pub struct Periods {
     pub rows: Vec<u64>,
     pub oldest: Timestamp,
     pub newest: Timestamp,
+    /// Rows by hour of the day, which tell a part of a day from a whole one. Spread evenly when the
+    /// timeline is coarser than an hour.
+    pub hours: [u64; 24],
 }
 
 impl Periods {
@@ -34,7 +37,14 @@ impl Periods {
         let step = if newest.duration_since(oldest) < HOURLY_SPAN { HOUR } else { DAY };
         let (step, counts) = regroup(timeline.counts.clone(), step.max(timeline.step.as_secs()), MOST_PERIODS);
         let (starts, rows) = counts.into_iter().unzip();
-        Some(Self { column: column.to_owned(), step, starts, rows, oldest, newest })
+        let mut hours = [0; 24];
+        for &(start, rows) in &timeline.counts {
+            hours[(start.as_second().rem_euclid(DAY) / HOUR) as usize] += rows;
+        }
+        if timeline.step.as_secs() > HOUR {
+            hours = [hours.iter().sum::<u64>().div_ceil(24); 24];
+        }
+        Some(Self { column: column.to_owned(), step, starts, rows, oldest, newest, hours })
     }
 
     pub(super) fn merge(&self, other: &Self) -> Option<Self> {
@@ -42,7 +52,8 @@ impl Periods {
         let (step, counts) = regroup(counts.collect(), self.step.max(other.step).as_secs(), MOST_PERIODS);
         let (starts, rows) = counts.into_iter().unzip();
         let (oldest, newest) = (self.oldest.min(other.oldest), self.newest.max(other.newest));
-        Some(Self { column: self.column.clone(), step, starts, rows, oldest, newest })
+        let hours = std::array::from_fn(|hour| self.hours[hour] + other.hours[hour]);
+        Some(Self { column: self.column.clone(), step, starts, rows, oldest, newest, hours })
     }
 }
 
