@@ -1,0 +1,19 @@
+//! The vocabulary that every part shares. It imports nothing else from this crate and does no I/O.
+
+mod activity;
+mod incident;
+mod lineage;
+mod schedule;
+pub mod schema;
+mod snapshot;
+pub mod text;
+pub mod time;
+mod urn;
+
+pub use activity::{Activity, Operation, OperationKind};
+pub use incident::{Incident, IncidentType, Priority, Stage};
+pub use lineage::{Asset, Lineage, Reach};
+pub use schedule::{Cron, Sla, Timetable};
+pub use schema::{Change, Column, Schema};
+pub use snapshot::{ColumnFlow, Edge, Modified, Snapshot, Via, View};
+pub use urn::{Kind, Urn};

@@ -1,0 +1,71 @@
+//! What the catalog says about one entity at one moment.
+
+use jiff::Timestamp;
+
+use super::{Schema, Urn};
+
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    /// False for a URN that is only referred to, or was hard-deleted.
+    pub exists: bool,
+    /// Soft-deleted.
+    pub removed: bool,
+    pub deprecated: bool,
+    pub tags: Vec<Urn>,
+    pub domains: Vec<Urn>,
+    pub owners: Vec<Urn>,
+    pub schema: Option<Schema>,
+    pub view: Option<View>,
+    pub modified: Option<Modified>,
+    pub siblings: Vec<Urn>,
+    pub upstreams: Vec<Edge>,
+    /// What a job or run writes.
+    pub outputs: Vec<Urn>,
+    /// A model's groups, or a feature table's features.
+    pub related: Vec<Urn>,
+    pub column_flows: Vec<ColumnFlow>,
+}
+
+impl Snapshot {
+    pub fn is_live(&self) -> bool {
+        self.exists && !self.removed
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    pub materialized: bool,
+    pub logic: String,
+}
+
+/// The platform's "last altered" time, unchecked, and when a crawl last reported it.
+#[derive(Clone, Copy, Debug)]
+pub struct Modified {
+    pub millis: i64,
+    pub observed: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edge {
+    pub to: Urn,
+    pub via: Via,
+}
+
+/// How an entity depends on its upstream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Via {
+    /// Data keeps flowing along the edge.
+    Data,
+    /// A model learned from it once.
+    Training,
+    /// The config names it as a model's input.
+    Config,
+}
+
+/// Column lineage from one dataset into another, as (upstream, downstream) column names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ColumnFlow {
+    pub from: Urn,
+    pub to: Urn,
+    pub columns: Vec<(String, String)>,
+}
