@@ -1,0 +1,84 @@
+//! Reads `dataforge.toml`, and words its mistakes.
+
+use std::{collections::HashMap, path::Path};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::de::DeserializeOwned;
+use toml::{Table, Value};
+
+use super::{Rules, Selector, rules::RuleKeys, vars};
+use crate::text_file;
+
+const SECTIONS: &[&str] = &["watch", "dataset", "model"];
+
+#[derive(Debug, Default)]
+pub struct ConfigFile {
+    pub settings: HashMap<&'static str, String>,
+    pub watch: Selector,
+    pub rules: Rules,
+}
+
+impl ConfigFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = text_file::read(path, 16)?;
+        Self::parse(&text).with_context(|| path.display().to_string())
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        // The parser's own rendering quotes the line, which may hold a secret.
+        let table: Table = text.parse().map_err(|error: toml::de::Error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message())
+        })?;
+        let mut file = Self::default();
+        for (key, value) in table {
+            match &*key {
+                "watch" => file.watch = section(value).context("[watch]")?,
+                "dataset" => file.rules.datasets = sections(&key, value, RuleKeys::for_dataset)?,
+                "model" => file.rules.models = sections(&key, value, RuleKeys::for_model)?,
+                _ => {
+                    let (name, text) = setting(&key, value)?;
+                    file.settings.insert(name, text);
+                }
+            }
+        }
+        Ok(file)
+    }
+}
+
+fn setting(key: &str, value: Value) -> Result<(&'static str, String)> {
+    let Some(name) = vars::NAMES.iter().find(|name| name.eq_ignore_ascii_case(key)) else {
+        let settings = vars::NAMES.iter().map(|name| name.to_lowercase());
+        bail!(unknown_key(key, settings.chain(SECTIONS.iter().map(ToString::to_string))));
+    };
+    match value {
+        Value::String(text) => Ok((name, text)),
+        Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => Ok((name, value.to_string())),
+        _ => bail!("`{key}` takes one value"),
+    }
+}
+
+/// The entries of a repeated `[[name]]` section.
+fn sections<Keys: DeserializeOwned, T>(name: &str, value: Value, check: fn(Keys) -> Result<T>) -> Result<Vec<T>> {
+    let Value::Array(entries) = value else { bail!("write [[{name}]], with double brackets, above each rule") };
+    let read =
+        |(index, entry)| section(entry).and_then(check).with_context(|| format!("[[{name}]] number {}", index + 1));
+    entries.into_iter().enumerate().map(read).collect()
+}
+
+pub(super) fn section<T: DeserializeOwned>(value: Value) -> Result<T> {
+    value.try_into().map_err(|error: toml::de::Error| {
+        // serde says: unknown field `x`, expected one of `a`, `b`
+        let mut quoted = error.message().split('`').skip(1).step_by(2).map(str::to_owned);
+        match quoted.next().filter(|_| error.message().starts_with("unknown field")) {
+            Some(key) => anyhow!(unknown_key(&key, quoted)),
+            None => anyhow!("{}", error.to_string().trim().replace('\n', " ")),
+        }
+    })
+}
+
+fn unknown_key(key: &str, valid: impl Iterator<Item = String>) -> String {
+    let likeness = |name: &String| strsim::jaro_winkler(&key.to_lowercase(), name);
+    let nearest = valid.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default();
+    format!("unknown key `{key}`; the nearest valid one is `{nearest}`")
+}

@@ -1,0 +1,155 @@
+//! `[[dataset]]` and `[[model]]` rules. The first matching rule to set a key wins.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::{SignedDuration, tz::TimeZone};
+use serde::Deserialize;
+use toml::Value;
+
+use super::{Glob, Selector};
+use crate::domain::{Asset, Kind, Sla, Timetable, Urn, time};
+
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    pub datasets: Vec<(Selector, Rule)>,
+    pub models: Vec<(Selector, Rule)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Rule {
+    pub freshness: Option<Sla>,
+    pub inputs: Option<Vec<Urn>>,
+    pub data: DataRule,
+}
+
+/// Where an entity's rows are, and how to compare them.
+#[derive(Clone, Debug, Default)]
+pub struct DataRule {
+    pub source: Option<SourceSpec>,
+    pub reference: Option<SourceSpec>,
+    pub time_column: Option<String>,
+    pub window: Option<SignedDuration>,
+    pub ignore_columns: Option<Vec<String>>,
+    /// Columns whose categories and values may be named outside the terminal.
+    pub show_values: Option<Vec<String>>,
+}
+
+pub type SourceSpec = String;
+
+impl Rules {
+    /// All that the rules say about a dataset or a model.
+    pub fn of(&self, asset: Asset) -> Rule {
+        let rules = if asset.urn().kind() == Kind::Model { &self.models } else { &self.datasets };
+        let matching = rules.iter().filter(|(selector, _)| selector.matches(asset));
+        matching.fold(Rule::default(), |earlier, (_, later)| earlier.or(later))
+    }
+}
+
+impl Rule {
+    fn or(self, later: &Self) -> Self {
+        let (data, later) = (self.data, later.clone());
+        Self {
+            freshness: self.freshness.or(later.freshness),
+            inputs: self.inputs.or(later.inputs),
+            data: DataRule {
+                source: data.source.or(later.data.source),
+                reference: data.reference.or(later.data.reference),
+                time_column: data.time_column.or(later.data.time_column),
+                window: data.window.or(later.data.window),
+                ignore_columns: data.ignore_columns.or(later.data.ignore_columns),
+                show_values: data.show_values.or(later.data.show_values),
+            },
+        }
+    }
+}
+
+/// A rule as it is typed. serde cannot refuse unknown keys in nested structs, so this one is flat.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RuleKeys {
+    #[serde(rename = "match")]
+    pattern: Option<Glob>,
+    tag: Option<String>,
+    platform: Option<String>,
+    domain: Option<String>,
+    freshness: Option<Value>,
+    inputs: Option<Vec<String>>,
+    source: Option<SourceSpec>,
+    reference: Option<SourceSpec>,
+    time_column: Option<String>,
+    window: Option<String>,
+    ignore_columns: Option<Vec<String>>,
+    show_values: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TimetableKeys {
+    cron: String,
+    zone: Option<String>,
+    grace: Option<String>,
+    #[serde(default)]
+    skip: Vec<Value>,
+}
+
+impl RuleKeys {
+    pub(super) fn for_dataset(self) -> Result<(Selector, Rule)> {
+        ensure!(self.inputs.is_none(), "`inputs` belongs in a [[model]] rule");
+        self.check()
+    }
+
+    pub(super) fn for_model(self) -> Result<(Selector, Rule)> {
+        ensure!(self.freshness.is_none(), "`freshness` belongs in a [[dataset]] rule");
+        self.check()
+    }
+
+    fn check(self) -> Result<(Selector, Rule)> {
+        let selector = Selector { pattern: self.pattern, tag: self.tag, platform: self.platform, domain: self.domain };
+        let inputs = self.inputs.map(|inputs| inputs.iter().map(|text| input(text)).collect());
+        let rule = Rule {
+            freshness: self.freshness.map(sla).transpose().context("`freshness`")?,
+            inputs: inputs.transpose().context("`inputs`")?,
+            data: DataRule {
+                source: self.source,
+                reference: self.reference,
+                time_column: self.time_column,
+                window: self.window.as_deref().map(duration).transpose().context("`window`")?,
+                ignore_columns: self.ignore_columns,
+                show_values: self.show_values,
+            },
+        };
+        Ok((selector, rule))
+    }
+}
+
+fn duration(text: &str) -> Result<SignedDuration> {
+    time::parse_duration(text).map_err(anyhow::Error::msg)
+}
+
+fn input(text: &str) -> Result<Urn> {
+    let urn: Urn = text.parse().map_err(anyhow::Error::msg)?;
+    let is_input = matches!(urn.kind(), Kind::Dataset | Kind::Feature | Kind::Job | Kind::Model);
+    ensure!(is_input, "{urn} is not a dataset, feature, job or model");
+    Ok(urn)
+}
+
+fn sla(value: Value) -> Result<Sla> {
+    let keys: TimetableKeys = match value {
+        Value::String(text) if text.trim().eq_ignore_ascii_case("static") => return Ok(Sla::Static),
+        Value::String(text) => return duration(&text).map(Sla::Within),
+        Value::Table(_) => super::file::section(value)?,
+        _ => bail!(r#"give a duration such as "6h", "static", or {{ cron = "0 6 * * *" }}"#),
+    };
+    let zone = keys
+        .zone
+        .map(|name| TimeZone::get(&name).map_err(|_| anyhow!("{name:?} is not a time zone such as Europe/Berlin")));
+    let date = |value: &Value| {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        text.parse().map_err(|_| anyhow!("`skip` holds {text:?}, which is not a date such as 2026-12-25"))
+    };
+    Ok(Sla::Scheduled(Box::new(Timetable {
+        cron: keys.cron.parse().map_err(anyhow::Error::msg)?,
+        zone: zone.transpose()?.unwrap_or(TimeZone::UTC),
+        grace: keys.grace.as_deref().map_or(Ok(time::HOUR), duration)?,
+        skip: keys.skip.iter().map(date).collect::<Result<_>>()?,
+    })))
+}

@@ -1,0 +1,134 @@
+//! The local state, in SQLite or PostgreSQL.
+//!
+//! It is a memory, not the truth: DataHub holds the incidents, and losing the state duplicates
+//! none and resolves none.
+
+mod lock;
+mod records;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use secrecy::ExposeSecret;
+use sqlx::{
+    AnyPool, SqlSafeStr,
+    any::AnyPoolOptions,
+    migrate::{MigrateError, Migration, MigrationType, Migrator},
+};
+
+pub use self::{
+    lock::PassLock,
+    records::{Batch, Record},
+};
+use crate::config::StateLocation;
+
+const DATABASE_FILE: &str = "state.db";
+/// In order. A released migration is never edited: its checksum is in every database.
+const MIGRATIONS: &[(&str, &str)] = &[("records", include_str!("migrations/0001_records.sql"))];
+
+/// Which catalog the records are about. Trying out a file must not move a server's baselines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Server,
+    Files,
+}
+
+#[derive(Clone)]
+pub struct Store {
+    pool: AnyPool,
+    scope: Scope,
+    backend: Backend,
+    /// In a dry run, changes stay here and end with the process.
+    unsaved: Option<Arc<Mutex<Batch>>>,
+}
+
+#[derive(Clone)]
+enum Backend {
+    Folder(PathBuf),
+    Postgres,
+    /// A dry run that found no state, and leaves none.
+    Memory,
+}
+
+impl Store {
+    pub async fn open(location: &StateLocation, scope: Scope, dry_run: bool) -> Result<Self> {
+        sqlx::any::install_default_drivers();
+        let (pool, backend) = match location {
+            StateLocation::Postgres(url) => {
+                let pool = open_postgres(url.expose_secret()).await.context("cannot open the state in PostgreSQL")?;
+                (pool, Backend::Postgres)
+            }
+            StateLocation::Folder(folder) if dry_run && !folder.join(DATABASE_FILE).exists() => {
+                (open_sqlite("sqlite::memory:", 1).await?, Backend::Memory)
+            }
+            StateLocation::Folder(folder) => {
+                let pool = open_folder(folder).await;
+                (
+                    pool.with_context(|| format!("cannot open the state in {}", folder.display()))?,
+                    Backend::Folder(folder.clone()),
+                )
+            }
+        };
+        Ok(Self { pool, scope, backend, unsaved: dry_run.then(Arc::default) })
+    }
+
+    /// Folds SQLite's log into the database file, so that a copy of that one file is whole.
+    pub async fn close(&self) {
+        self.pool.close().await;
+    }
+}
+
+async fn open_postgres(url: &str) -> Result<AnyPool> {
+    let pool = AnyPoolOptions::new().max_connections(8).acquire_timeout(Duration::from_secs(10)).connect(url).await?;
+    migrate(&pool).await?;
+    Ok(pool)
+}
+
+async fn open_folder(folder: &Path) -> Result<AnyPool> {
+    let mut builder = std::fs::DirBuilder::new();
+    // Baselines hold quantiles and category labels of the user's data.
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)?;
+    // sqlx takes no lock on SQLite, and two first runs would both migrate.
+    let _migrating = lock::lock_file(&folder.join("migrate.lock")).await?;
+    let path = folder.join(DATABASE_FILE);
+    let path = utf8_percent_encode(path.to_str().context("its path is not UTF-8")?, NON_ALPHANUMERIC);
+    open_sqlite(&format!("sqlite:{path}?mode=rwc"), 4).await
+}
+
+async fn open_sqlite(url: &str, connections: u32) -> Result<AnyPool> {
+    let options = AnyPoolOptions::new().max_connections(connections).idle_timeout(None).max_lifetime(None);
+    let options = options.test_before_acquire(false).after_connect(|connection, _| {
+        let pragmas = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608";
+        Box::pin(async move { sqlx::Executor::execute(connection, pragmas).await.map(drop) })
+    });
+    // The pool would retry a failing `after_connect` until it timed out, and hide the cause.
+    let mut probe = <sqlx::AnyConnection as sqlx::Connection>::connect(url).await?;
+    sqlx::Executor::execute(&mut probe, "PRAGMA journal_mode = WAL").await.map_err(|error| {
+        anyhow!(
+            "{error}; if {DATABASE_FILE} is damaged, restore it or move it away, which loses baselines but no incident"
+        )
+    })?;
+    let pool = options.connect(url).await?;
+    migrate(&pool).await?;
+    Ok(pool)
+}
+
+async fn migrate(pool: &AnyPool) -> Result<()> {
+    let migration = |(version, &(name, sql)): (i64, &(&'static str, &'static str))| {
+        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+    };
+    match Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect()).run(pool).await {
+        Err(MigrateError::VersionMissing(version)) => Err(anyhow!(
+            "a newer dataforge wrote it (format {version}; this one reads {}), so upgrade",
+            MIGRATIONS.len()
+        )),
+        result => Ok(result?),
+    }
+}

@@ -1,0 +1,139 @@
+//! Typed JSON records, by kind and id.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::{Context, Result};
+use futures::TryStreamExt;
+use serde::{Serialize, de::DeserializeOwned};
+use sqlx::{AssertSqlSafe, Row};
+
+use super::{Scope, Store};
+
+const ROWS_A_STATEMENT: usize = 200;
+
+/// A stored type. Every later release must read its JSON, so new fields need defaults.
+pub trait Record: Serialize + DeserializeOwned + Send {
+    const KIND: &'static str;
+}
+
+/// Changes that are saved together or not at all. `None` deletes.
+#[derive(Debug, Default)]
+pub struct Batch(BTreeMap<(&'static str, String), Option<String>>);
+
+impl Batch {
+    pub fn put<R: Record>(&mut self, id: impl ToString, record: &R) {
+        let body = serde_json::to_string(record).expect("records have only string keys");
+        self.0.insert((R::KIND, id.to_string()), Some(body));
+    }
+
+    pub fn delete<R: Record>(&mut self, id: impl ToString) {
+        self.0.insert((R::KIND, id.to_string()), None);
+    }
+}
+
+impl Scope {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Server => "server",
+            Self::Files => "files",
+        }
+    }
+}
+
+impl Store {
+    pub async fn get<R: Record>(&self, id: &str) -> Result<Option<R>> {
+        Ok(self.get_many(&[id]).await?.remove(id))
+    }
+
+    pub async fn get_many<R: Record>(&self, ids: &[&str]) -> Result<HashMap<String, R>> {
+        let mut found = HashMap::new();
+        for chunk in ids.chunks(ROWS_A_STATEMENT) {
+            self.select(&format!(" AND id IN ({})", placeholders(3, chunk.len())), chunk, &mut found).await?;
+        }
+        let wanted: HashSet<_> = ids.iter().copied().collect();
+        self.overlay_unsaved(|id| wanted.contains(id), found)
+    }
+
+    pub async fn all<R: Record>(&self) -> Result<HashMap<String, R>> {
+        let mut found = HashMap::new();
+        self.select("", &[], &mut found).await?;
+        self.overlay_unsaved(|_| true, found)
+    }
+
+    pub async fn put<R: Record>(&self, id: &str, record: &R) -> Result<()> {
+        let mut batch = Batch::default();
+        batch.put(id, record);
+        self.save(batch).await
+    }
+
+    pub async fn save(&self, mut batch: Batch) -> Result<()> {
+        match &self.unsaved {
+            Some(unsaved) => unsaved.lock().expect("no panic holds the lock").0.append(&mut batch.0),
+            None if batch.0.is_empty() => {}
+            None => self.write(batch).await.context("cannot save the state")?,
+        }
+        Ok(())
+    }
+
+    async fn write(&self, batch: Batch) -> sqlx::Result<()> {
+        let mut transaction = self.pool.begin().await?;
+        let (puts, deletes): (Vec<_>, Vec<_>) = batch.0.into_iter().partition(|(_, body)| body.is_some());
+        for chunk in puts.chunks(ROWS_A_STATEMENT) {
+            let rows: Vec<_> = (0..chunk.len()).map(|row| format!("($1, {})", placeholders(2 + 3 * row, 3))).collect();
+            let sql = format!(
+                "INSERT INTO records (scope, kind, id, body) VALUES {} \
+                 ON CONFLICT (scope, kind, id) DO UPDATE SET body = excluded.body",
+                rows.join(", ")
+            );
+            let mut query = sqlx::query(AssertSqlSafe(sql)).bind(self.scope.name());
+            for ((kind, id), body) in chunk {
+                query = query.bind(*kind).bind(id.as_str()).bind(body.as_deref());
+            }
+            query.persistent(chunk.len() == 1).execute(&mut *transaction).await?;
+        }
+        for ((kind, id), _) in deletes {
+            let query = sqlx::query("DELETE FROM records WHERE scope = $1 AND kind = $2 AND id = $3");
+            query.bind(self.scope.name()).bind(kind).bind(id).execute(&mut *transaction).await?;
+        }
+        transaction.commit().await
+    }
+
+    async fn select<R: Record>(&self, condition: &str, ids: &[&str], found: &mut HashMap<String, R>) -> Result<()> {
+        let sql = format!("SELECT id, body FROM records WHERE scope = $1 AND kind = $2{condition}");
+        let mut query = sqlx::query(AssertSqlSafe(sql)).bind(self.scope.name()).bind(R::KIND);
+        for id in ids {
+            query = query.bind(*id);
+        }
+        let mut rows = query.fetch(&self.pool);
+        while let Some(row) = rows.try_next().await.context("cannot read the state")? {
+            let id: String = row.try_get(0)?;
+            let record = decode(&id, &row.try_get::<String, _>(1)?)?;
+            found.insert(id, record);
+        }
+        Ok(())
+    }
+
+    fn overlay_unsaved<R: Record>(
+        &self,
+        wanted: impl Fn(&str) -> bool,
+        mut found: HashMap<String, R>,
+    ) -> Result<HashMap<String, R>> {
+        let Some(unsaved) = &self.unsaved else { return Ok(found) };
+        let unsaved = unsaved.lock().expect("no panic holds the lock");
+        for ((_, id), body) in unsaved.0.iter().filter(|((kind, id), _)| *kind == R::KIND && wanted(id)) {
+            match body {
+                Some(body) => found.insert(id.clone(), decode(id, body)?),
+                None => found.remove(id),
+            };
+        }
+        Ok(found)
+    }
+}
+
+fn decode<R: Record>(id: &str, body: &str) -> Result<R> {
+    serde_json::from_str(body).with_context(|| format!("the state's {} record for {id} is damaged", R::KIND))
+}
+
+fn placeholders(first: usize, count: usize) -> String {
+    (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+}
