@@ -1,0 +1,243 @@
+//! A catalog read from DataHub metadata files. The files are never changed: writes go to the state.
+
+mod load;
+mod patch;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::to_raw_value};
+use tokio::sync::Mutex;
+
+use self::load::Entity;
+use super::{Answers, Aspect, Aspects, Catalog, Error, Result, Server, incidents, key_aspect};
+use crate::{
+    domain::{Activity, Incident, Kind, Operation, OperationKind, Urn, time},
+    store::{Record, Store},
+};
+
+pub struct Files {
+    entities: HashMap<Urn, Entity>,
+    /// The jobs and runs that name each entity as an output, which a server would index.
+    producers: HashMap<Urn, Vec<Urn>>,
+    store: Store,
+    writing: Mutex<()>,
+}
+
+/// What has been written to one entity.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Written {
+    aspects: BTreeMap<String, (u64, Value)>,
+    /// Kept apart from `globalTags`, so that the file's own tags go on showing through.
+    tags: BTreeMap<Urn, bool>,
+}
+
+impl Record for Written {
+    const KIND: &'static str = "catalog_write";
+}
+
+impl Files {
+    pub async fn open(paths: &[PathBuf], store: Store, now: Timestamp) -> anyhow::Result<Self> {
+        let mut entities = HashMap::new();
+        for path in paths {
+            load::load(path, now, &mut entities)?;
+        }
+        let mut files = Self { entities, producers: HashMap::new(), store, writing: Mutex::default() };
+        let jobs: Vec<_> =
+            files.entities.keys().filter(|urn| matches!(urn.kind(), Kind::Job | Kind::Run)).cloned().collect();
+        for (job, snapshot) in super::snapshots(&files, &jobs).await? {
+            for output in snapshot.into_iter().flat_map(|snapshot| snapshot.outputs) {
+                files.producers.entry(output).or_default().push(job.clone());
+            }
+        }
+        Ok(files)
+    }
+
+    async fn edit(&self, urn: &Urn, change: impl FnOnce(&mut Written) -> Result<()>) -> Result<()> {
+        let _turn = self.writing.lock().await;
+        let mut written = self.store.get(urn.as_str()).await.map_err(unusable)?.unwrap_or_default();
+        change(&mut written)?;
+        self.store.put(urn.as_str(), &written).await.map_err(unusable)
+    }
+
+    fn aspects_of(&self, urn: &Urn, names: &[&str], written: Option<&Written>) -> Aspects {
+        let aspect = |version: u64, value: &Value| {
+            Some(Aspect { value: to_raw_value(value).ok()?, version: version.to_string(), observed: None })
+        };
+        let entity = self.entities.get(urn);
+        let exists = entity.is_some() || written.is_some_and(|written| !written.aspects.is_empty());
+        let read = |name: &str| {
+            let from_state = written
+                .and_then(|written| written.aspects.get(name))
+                .and_then(|(version, value)| aspect(*version, value));
+            let found = from_state.or_else(|| entity?.aspects.get(name).cloned());
+            match written.filter(|written| name == "globalTags" && !written.tags.is_empty()) {
+                _ if !exists => None,
+                Some(written) => aspect(
+                    found.as_ref().and_then(|it| it.version.parse().ok()).unwrap_or(0),
+                    &with_tags(found, written),
+                ),
+                None => found.or_else(|| aspect(0, &json!({})).filter(|_| name == key_aspect(urn))),
+            }
+        };
+        names.iter().filter_map(|name| Some(((*name).to_owned(), read(name)?))).collect()
+    }
+
+    async fn all_incidents(&self) -> Result<Vec<Incident>> {
+        let written = self.store.all::<Written>().await.map_err(unusable)?;
+        let urns = written.keys().map(|urn| Urn::new(&**urn)).chain(self.entities.keys().cloned());
+        let incident = |urn: Urn| {
+            let aspects = self.aspects_of(&urn, &[incidents::ASPECT], written.get(urn.as_str()));
+            incidents::decode(&urn, aspects.get(incidents::ASPECT)?).ok()
+        };
+        Ok(urns.filter(|urn| urn.kind() == Kind::Incident).filter_map(incident).collect())
+    }
+}
+
+fn with_tags(aspect: Option<Aspect>, written: &Written) -> Value {
+    let value: Value = aspect.and_then(|aspect| aspect.decode().ok()).unwrap_or_default();
+    let is_overridden =
+        |item: &&Value| item["tag"].as_str().is_some_and(|tag| written.tags.contains_key(&Urn::new(tag)));
+    let kept = value["tags"].as_array().into_iter().flatten().filter(|item| !is_overridden(item)).cloned();
+    let added = written.tags.iter().filter(|(_, present)| **present).map(|(tag, _)| json!({"tag": tag}));
+    json!({"tags": kept.chain(added).collect::<Vec<_>>()})
+}
+
+fn unusable(error: anyhow::Error) -> Error {
+    Error::Unusable(format!("{error:#}"))
+}
+
+/// A point of the `operation` or `datasetProfile` series.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Point {
+    timestamp_millis: i64,
+    last_updated_timestamp: Option<i64>,
+    operation_type: Option<String>,
+    custom_operation_type: Option<String>,
+    num_affected_rows: Option<i64>,
+}
+
+fn activity_of(entity: &Entity, limit: usize) -> Result<Activity, String> {
+    let points = |name: &str| -> Result<Vec<Point>, String> {
+        let points = entity.series.get(name).into_iter().flatten().map(|point| serde_json::from_str(point.get()));
+        points.collect::<Result<_, _>>().map_err(|error| format!("its {name} aspect is malformed: {error}"))
+    };
+    let operation = |point: Point| Operation {
+        kind: OperationKind::of(
+            point.operation_type.as_deref().unwrap_or_default(),
+            point.custom_operation_type.as_deref(),
+        ),
+        happened_millis: point.last_updated_timestamp.unwrap_or(point.timestamp_millis),
+        reported_millis: point.timestamp_millis,
+        rows: point.num_affected_rows.and_then(|rows| rows.try_into().ok()),
+    };
+    let mut operations: Vec<_> = points("operation")?.into_iter().map(operation).collect();
+    operations.sort_by_key(|operation| std::cmp::Reverse(operation.happened_millis));
+    operations.truncate(limit);
+    let last_profiled =
+        points("datasetProfile")?.iter().map(|point| point.timestamp_millis).max().and_then(time::from_millis);
+    Ok(Activity { last_ingested: entity.last_ingested, operations, last_profiled })
+}
+
+#[async_trait]
+impl Catalog for Files {
+    async fn server(&self) -> Result<Server> {
+        Ok(Server { version: None })
+    }
+
+    async fn actor(&self) -> Result<Urn> {
+        Ok(Urn::qualify("corpuser", "dataforge"))
+    }
+
+    async fn list(&self, kind: Kind) -> Result<Vec<Urn>> {
+        let is_removed = |entity: &Entity| {
+            entity.aspects.get("status").is_some_and(|it| it.decode::<Value>().is_ok_and(|it| it["removed"] == true))
+        };
+        let live = self.entities.iter().filter(|(urn, entity)| urn.kind() == kind && !is_removed(entity));
+        let mut urns: Vec<_> = live.map(|(urn, _)| urn.clone()).collect();
+        urns.sort();
+        Ok(urns)
+    }
+
+    async fn aspects(&self, urns: &[Urn], names: &[&str]) -> Result<HashMap<Urn, Aspects>> {
+        let ids: Vec<_> = urns.iter().map(Urn::as_str).collect();
+        let written = self.store.get_many::<Written>(&ids).await.map_err(unusable)?;
+        let entities = urns.iter().map(|urn| (urn.clone(), self.aspects_of(urn, names, written.get(urn.as_str()))));
+        Ok(entities.filter(|(_, aspects)| !aspects.is_empty()).collect())
+    }
+
+    async fn producers(&self, urns: &[Urn]) -> Result<Answers<Vec<Urn>>> {
+        Ok(urns.iter().map(|urn| (urn.clone(), Ok(self.producers.get(urn).cloned().unwrap_or_default()))).collect())
+    }
+
+    async fn activity(&self, datasets: &[Urn], operations: usize) -> Result<Answers<Activity>> {
+        let activity = |urn| {
+            self.entities.get(urn).map_or_else(|| Ok(Activity::default()), |entity| activity_of(entity, operations))
+        };
+        Ok(datasets.iter().map(|urn| (urn.clone(), activity(urn))).collect())
+    }
+
+    async fn active_incidents(&self) -> Result<Vec<Urn>> {
+        Ok(self
+            .all_incidents()
+            .await?
+            .into_iter()
+            .filter(|incident| incident.active)
+            .map(|incident| incident.urn)
+            .collect())
+    }
+
+    async fn incidents_on(&self, datasets: &[Urn]) -> Result<Answers<Vec<Urn>>> {
+        let incidents = self.all_incidents().await?;
+        let on =
+            |dataset| incidents.iter().filter(|it| it.entities.contains(dataset)).map(|it| it.urn.clone()).collect();
+        Ok(datasets.iter().map(|dataset| (dataset.clone(), Ok(on(dataset)))).collect())
+    }
+
+    async fn write(&self, urn: &Urn, aspect: &str, value: &Value, version: Option<&str>) -> Result<()> {
+        self.edit(urn, |written| {
+            let current = self.aspects_of(urn, &[aspect], Some(written)).remove(aspect);
+            if current.as_ref().map(|current| &*current.version) != version {
+                return Err(Error::Conflict);
+            }
+            let next = written.aspects.get(aspect).map_or(1, |(version, _)| version + 1);
+            written.aspects.insert(aspect.to_owned(), (next, value.clone()));
+            if aspect == "globalTags" {
+                written.tags.clear();
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    async fn raise_incident(&self, _: &Incident) -> Result<Urn> {
+        Err(no_fallback())
+    }
+
+    async fn update_incident(&self, _: &Incident) -> Result<()> {
+        Err(no_fallback())
+    }
+
+    async fn define_tag(&self, _: &Urn, _: &str) -> Result<()> {
+        Ok(())
+    }
+
+    async fn set_tag(&self, entity: &Urn, tag: &Urn, present: bool) -> Result<()> {
+        self.edit(entity, |written| {
+            written.tags.insert(tag.clone(), present);
+            Ok(())
+        })
+        .await
+    }
+}
+
+fn no_fallback() -> Error {
+    Error::Rejected("files have no privileges to fall back from".to_owned())
+}

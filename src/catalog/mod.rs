@@ -1,0 +1,130 @@
+//! A thin aspect-level interface to a catalog: DataHub over HTTP, or DataHub metadata files.
+//!
+//! An implementation answers one batch at a time. Batching, decoding and the walk are written
+//! once, above it. Wire shapes do not leave this module.
+
+mod batch;
+mod datahub;
+mod files;
+pub mod incidents;
+mod snapshots;
+mod walk;
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, value::RawValue};
+
+pub use self::{
+    batch::{activity, aspects, in_batches, incidents_on},
+    datahub::DataHub,
+    files::Files,
+    snapshots::snapshots,
+    walk::Walk,
+};
+use crate::domain::{Activity, Incident, Kind, Urn};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An answer for each URN asked about, or why there is none. An error means unknown, never absent.
+pub type Answers<T> = HashMap<Urn, Result<T, String>>;
+
+/// An entity's aspects by name.
+pub type Aspects = HashMap<String, Aspect>;
+
+#[derive(Clone, Debug)]
+pub struct Aspect {
+    pub value: Box<RawValue>,
+    /// Grows when the value changes.
+    pub version: String,
+    /// When it was last written, changed or not.
+    pub observed: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Server {
+    /// As the server reports it; `None` for files.
+    pub version: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Nothing more can be done with this catalog now. The message gives the cause and the fix.
+    #[error("{0}")]
+    Unusable(String),
+    #[error("DataHub denied access: {0}")]
+    Forbidden(String),
+    #[error("it changed in DataHub since it was read")]
+    Conflict,
+    #[error("DataHub refused the request: {0}")]
+    Rejected(String),
+    /// A write that fails this way may still have been applied.
+    #[error("DataHub failed: {0}")]
+    Failed(String),
+}
+
+#[async_trait]
+pub trait Catalog: Send + Sync {
+    async fn server(&self) -> Result<Server>;
+
+    /// The user whom writes are attributed to.
+    async fn actor(&self) -> Result<Urn>;
+
+    /// Every live entity of a kind, old model versions included. May lag behind writes.
+    async fn list(&self, kind: Kind) -> Result<Vec<Urn>>;
+
+    /// Current aspects of entities of one type. An entity with none of them is left out.
+    async fn aspects(&self, urns: &[Urn], names: &[&str]) -> Result<HashMap<Urn, Aspects>>;
+
+    /// The jobs and runs that write each dataset or model. May lag.
+    async fn producers(&self, urns: &[Urn]) -> Result<Answers<Vec<Urn>>>;
+
+    /// Each dataset's crawl time and up to `operations` of its newest operations. May lag.
+    async fn activity(&self, datasets: &[Urn], operations: usize) -> Result<Answers<Activity>>;
+
+    /// Every active incident, and perhaps some that are not. May lag.
+    async fn active_incidents(&self) -> Result<Vec<Urn>>;
+
+    /// The newest incidents on each dataset, in any state. May lag.
+    async fn incidents_on(&self, datasets: &[Urn]) -> Result<Answers<Vec<Urn>>>;
+
+    /// Replaces an aspect if it is still at `version`, or absent when that is `None`.
+    async fn write(&self, urn: &Urn, aspect: &str, value: &Value, version: Option<&str>) -> Result<()>;
+
+    /// Raises an incident under a URN of the server's choosing, which takes fewer privileges than
+    /// `write`. Calling it twice makes two.
+    async fn raise_incident(&self, incident: &Incident) -> Result<Urn>;
+
+    /// Replaces an incident unconditionally, under the same privileges as `raise_incident`.
+    async fn update_incident(&self, incident: &Incident) -> Result<()>;
+
+    /// Defines a tag, unless it exists.
+    async fn define_tag(&self, tag: &Urn, description: &str) -> Result<()>;
+
+    /// Adds or removes one tag and keeps the entity's others.
+    async fn set_tag(&self, entity: &Urn, tag: &Urn, present: bool) -> Result<()>;
+}
+
+impl Aspect {
+    pub fn decode<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        serde_json::from_str(self.value.get())
+    }
+}
+
+impl Server {
+    /// Major and minor version, where the server reports them.
+    pub fn release(&self) -> Option<(u32, u32)> {
+        let mut numbers = self.version.as_deref()?.trim_start_matches('v').split('.').map(str::parse);
+        Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+    }
+}
+
+/// The aspect that every existing entity of this URN's type has.
+fn key_aspect(urn: &Urn) -> String {
+    match urn.kind() {
+        Kind::User => "corpUserKey".to_owned(),
+        _ => format!("{}Key", urn.entity_type()),
+    }
+}

@@ -1,0 +1,261 @@
+//! Turns aspects into snapshots. Every stored route from an entity to its upstreams is read here.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, de::IgnoredAny};
+
+use super::{Answers, Aspect, Aspects, Catalog, Result, batch::ASPECT_BATCH, in_batches, key_aspect};
+use crate::domain::{
+    Column, ColumnFlow, Edge, Kind, Modified, Schema, Snapshot, Urn, Via, View, schema::column_name, text,
+};
+
+fn aspects_of(kind: Kind) -> &'static [&'static str] {
+    match kind {
+        Kind::Dataset => &[
+            "status",
+            "deprecation",
+            "ownership",
+            "globalTags",
+            "domains",
+            "schemaMetadata",
+            "datasetProperties",
+            "viewProperties",
+            "subTypes",
+            "upstreamLineage",
+            "siblings",
+        ],
+        Kind::Model => &[
+            "status",
+            "deprecation",
+            "ownership",
+            "globalTags",
+            "domains",
+            "mlModelProperties",
+            "mlModelTrainingData",
+            "mlModelEvaluationData",
+        ],
+        Kind::ModelGroup => &["status", "mlModelGroupProperties"],
+        Kind::Feature => &["status", "mlFeatureProperties"],
+        Kind::PrimaryKey => &["status", "mlPrimaryKeyProperties"],
+        Kind::FeatureTable => &["status", "mlFeatureTableProperties"],
+        Kind::Job => &["status", "dataJobInputOutput"],
+        Kind::Run => {
+            &["status", "dataProcessInstanceInput", "dataProcessInstanceOutput", "dataProcessInstanceRelationships"]
+        }
+        _ => &["status"],
+    }
+}
+
+/// Decodes batch by batch, so that the raw aspects of a large catalog are never all in memory.
+pub async fn snapshots(catalog: &dyn Catalog, urns: &[Urn]) -> Result<Answers<Snapshot>> {
+    in_batches(urns, ASPECT_BATCH, &|batch| {
+        Box::pin(async move {
+            let key = key_aspect(&batch[0]);
+            let found = catalog.aspects(&batch, &[aspects_of(batch[0].kind()), &[&key]].concat()).await?;
+            let snapshot = |urn| found.get(urn).map_or_else(|| Ok(Snapshot::default()), |aspects| decode(urn, aspects));
+            Ok(batch.iter().map(|urn| (urn.clone(), snapshot(urn))).collect())
+        })
+    })
+    .await
+}
+
+fn decode(urn: &Urn, aspects: &Aspects) -> Result<Snapshot, String> {
+    let mut snapshot = Snapshot { exists: true, ..Snapshot::default() };
+    for name in aspects_of(urn.kind()) {
+        if let Some(aspect) = aspects.get(*name) {
+            let result = absorb(&mut snapshot, name, aspect);
+            result.map_err(|error| {
+                format!("its {name} aspect is malformed: {}", text::shorten(&error.to_string(), 200))
+            })?;
+        }
+    }
+    let is_followed = |urn: &Urn| {
+        matches!(urn.kind(), Kind::Dataset | Kind::Model | Kind::Feature | Kind::PrimaryKey | Kind::Job | Kind::Run)
+    };
+    snapshot.upstreams.retain(|edge| edge.to != *urn && is_followed(&edge.to));
+    snapshot.upstreams.sort_by(|a, b| (&a.to, a.via != Via::Data).cmp(&(&b.to, b.via != Via::Data)));
+    snapshot.upstreams.dedup_by(|later, earlier| later.to == earlier.to);
+    snapshot.upstreams.shrink_to_fit();
+    snapshot.siblings.retain(|sibling| sibling.kind() == Kind::Dataset);
+    Ok(snapshot)
+}
+
+fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::Result<()> {
+    if name == "schemaMetadata" {
+        let fields = aspect.decode::<SchemaMetadata>()?.fields;
+        // A crawl that was denied the columns reports none. No table has none.
+        snapshot.schema = (!fields.is_empty()).then(|| Schema::new(fields.into_iter().map(Column::from)));
+        return Ok(());
+    }
+    if name == "datasetProperties" {
+        let modified = aspect.decode::<DatasetProperties>()?.last_modified;
+        snapshot.modified = modified.map(|stamp| Modified { millis: stamp.time, observed: aspect.observed });
+        return Ok(());
+    }
+    let it: Fields = aspect.decode()?;
+    let mut depend = |via, urns: Vec<Urn>| snapshot.upstreams.extend(urns.into_iter().map(|to| Edge { to, via }));
+    match name {
+        "status" => snapshot.removed = it.removed,
+        "deprecation" => snapshot.deprecated = it.deprecated,
+        "ownership" => snapshot.owners = urns(it.owners),
+        "globalTags" => snapshot.tags = urns(it.tags),
+        "domains" => snapshot.domains = it.domains,
+        "siblings" => snapshot.siblings = it.siblings,
+        "viewProperties" => snapshot.view = Some(View { materialized: it.materialized, logic: it.view_logic }),
+        "subTypes" if it.type_names.iter().any(|name| name.eq_ignore_ascii_case("view")) => {
+            snapshot.view.get_or_insert_default();
+        }
+        "upstreamLineage" => {
+            snapshot.column_flows = column_flows(it.fine_grained_lineages);
+            depend(Via::Data, urns(it.upstreams));
+            depend(Via::Data, snapshot.column_flows.iter().map(|flow| flow.from.clone()).collect());
+        }
+        "mlModelProperties" | "mlModelGroupProperties" => {
+            depend(Via::Data, it.ml_features);
+            depend(Via::Training, it.training_jobs);
+            snapshot.related = it.groups;
+        }
+        "mlModelTrainingData" => depend(Via::Training, urns(it.training_data)),
+        "mlModelEvaluationData" => depend(Via::Training, urns(it.evaluation_data)),
+        "mlFeatureProperties" | "mlPrimaryKeyProperties" => depend(Via::Data, it.sources),
+        "mlFeatureTableProperties" => {
+            depend(Via::Data, it.ml_primary_keys);
+            snapshot.related = it.ml_features;
+        }
+        "dataJobInputOutput" => {
+            let edges = [urns(it.input_dataset_edges), urns(it.input_datajob_edges)].concat();
+            depend(Via::Data, [it.input_datasets, it.input_datajobs, edges].concat());
+            snapshot.outputs = [it.output_datasets, urns(it.output_dataset_edges)].concat();
+            snapshot.column_flows = column_flows(it.fine_grained_lineages);
+        }
+        "dataProcessInstanceInput" => depend(Via::Data, [it.inputs, urns(it.input_edges)].concat()),
+        "dataProcessInstanceOutput" => snapshot.outputs = [it.outputs, urns(it.output_edges)].concat(),
+        "dataProcessInstanceRelationships" => depend(Via::Data, it.parent_template.into_iter().collect()),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// The fields that matter in the small aspects. No two aspects give one name different shapes.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Fields {
+    removed: bool,
+    deprecated: bool,
+    owners: Vec<Link>,
+    tags: Vec<Link>,
+    domains: Vec<Urn>,
+    siblings: Vec<Urn>,
+    materialized: bool,
+    view_logic: String,
+    type_names: Vec<String>,
+    upstreams: Vec<Link>,
+    fine_grained_lineages: Vec<FieldMapping>,
+    ml_features: Vec<Urn>,
+    ml_primary_keys: Vec<Urn>,
+    training_jobs: Vec<Urn>,
+    groups: Vec<Urn>,
+    training_data: Vec<Link>,
+    evaluation_data: Vec<Link>,
+    sources: Vec<Urn>,
+    input_datasets: Vec<Urn>,
+    input_dataset_edges: Vec<Link>,
+    input_datajobs: Vec<Urn>,
+    input_datajob_edges: Vec<Link>,
+    output_datasets: Vec<Urn>,
+    output_dataset_edges: Vec<Link>,
+    inputs: Vec<Urn>,
+    input_edges: Vec<Link>,
+    outputs: Vec<Urn>,
+    output_edges: Vec<Link>,
+    parent_template: Option<Urn>,
+}
+
+/// A record of which only the entity it points to matters.
+#[derive(Deserialize)]
+struct Link {
+    #[serde(rename = "destinationUrn", alias = "dataset", alias = "owner", alias = "tag")]
+    urn: Urn,
+}
+
+fn urns(links: Vec<Link>) -> Vec<Urn> {
+    links.into_iter().map(|link| link.urn).collect()
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct FieldMapping {
+    upstreams: Vec<Urn>,
+    downstreams: Vec<Urn>,
+}
+
+fn column_flows(mappings: Vec<FieldMapping>) -> Vec<ColumnFlow> {
+    let columns = |fields: &[Urn]| -> Vec<_> {
+        fields.iter().filter_map(Urn::field).map(|(dataset, path)| (dataset, column_name(&path))).collect()
+    };
+    let mut flows: BTreeMap<(Urn, Urn), Vec<(String, String)>> = BTreeMap::new();
+    for mapping in mappings {
+        let targets = columns(&mapping.downstreams);
+        for (from, source) in columns(&mapping.upstreams) {
+            for (to, target) in &targets {
+                flows.entry((from.clone(), to.clone())).or_default().push((source.clone(), target.clone()));
+            }
+        }
+    }
+    flows.into_iter().map(|((from, to), columns)| ColumnFlow { from, to, columns }).collect()
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct DatasetProperties {
+    last_modified: Option<Stamp>,
+}
+
+#[derive(Deserialize)]
+struct Stamp {
+    time: i64,
+}
+
+#[derive(Deserialize)]
+struct SchemaMetadata {
+    fields: Vec<SchemaField>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SchemaField {
+    field_path: String,
+    #[serde(default)]
+    native_data_type: String,
+    #[serde(rename = "type")]
+    data_type: Option<FieldType>,
+    description: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct FieldType {
+    #[serde(rename = "type")]
+    union: BTreeMap<String, IgnoredAny>,
+}
+
+impl From<SchemaField> for Column {
+    fn from(field: SchemaField) -> Self {
+        let name = column_name(&field.field_path);
+        let native = field.native_data_type.trim();
+        // Avro sources put the field's own name there, and the true type at the end of the path.
+        let is_informative = !native.is_empty() && name.rsplit('.').next() != Some(native);
+        let in_path = field.field_path.rsplit_once("[type=").and_then(|(_, rest)| rest.split_once(']'));
+        let general = field.data_type.as_ref().and_then(|it| it.union.keys().next()?.rsplit('.').next());
+        let data_type = match in_path {
+            Some((in_path, _)) if !is_informative => in_path,
+            _ if !native.is_empty() => native,
+            _ => general.unwrap_or("unknown"),
+        };
+        Self {
+            data_type: data_type.to_owned(),
+            description: field.description.filter(|text| !text.trim().is_empty()),
+            path: (field.field_path != name).then_some(field.field_path),
+            name,
+        }
+    }
+}
