@@ -1,1 +1,13 @@
 //! dataforge watches the data behind every ML model in DataHub.
+//!
+//! Imports run one way: entry points, then `app`, then the judges and the edges, then `domain`.
+
+pub mod app;
+pub mod catalog;
+pub mod cli;
+pub mod config;
+pub mod domain;
+pub mod monitor;
+pub mod retry;
+pub mod store;
+pub mod text_file;

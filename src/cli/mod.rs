@@ -1,0 +1,116 @@
+//! The command line: a thin entry point over `app`. Results go to stdout; logs and progress to stderr.
+
+mod output;
+
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+
+use anyhow::{Result, anyhow};
+use clap::{Args, Parser, Subcommand};
+use jiff::Timestamp;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+use self::output::Format;
+use crate::{
+    config::{self, Flags, Settings},
+    domain::time,
+};
+
+/// Watches the data behind every ML model in DataHub, and keeps one incident there for each failure.
+#[derive(Parser)]
+#[command(version, max_term_width = 100, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 clean, 1 something failing, 2 could not do the job.";
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// The config file [default: dataforge.toml, if there is one]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where baselines and history are kept: a folder or a postgres:// URL [default: .dataforge/state]
+    #[arg(long, global = true, value_name = "PLACE")]
+    state: Option<String>,
+    /// Read this DataHub metadata file in place of a server; writes go to the state. Repeatable
+    #[arg(long, global = true, value_name = "FILE")]
+    catalog: Vec<PathBuf>,
+    /// How to print the result
+    #[arg(long, global = true, value_enum, default_value = "text", ignore_case = true)]
+    format: Format,
+    /// Show what would be written, and change neither the catalog nor the state
+    #[arg(long, global = true)]
+    dry_run: bool,
+    /// Judge as if it were this time, such as when a metadata file was written
+    #[arg(long, global = true, value_name = "TIME", value_parser = time::parse_instant)]
+    now: Option<Timestamp>,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Clean = 0,
+    Failing = 1,
+    CouldNotWork = 2,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let exit = start(cli).unwrap_or_else(|error| {
+        eprintln!("error: {}", format!("{error:#}").replace(|c: char| c.is_control() && c != '\n', " "));
+        Exit::CouldNotWork
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn start(cli: Cli) -> Result<Exit> {
+    // Database and object store clients read their credentials from the real environment.
+    for (name, value) in config::read_dotenv()?.into_iter().rev() {
+        if std::env::var_os(&name).is_none_or(|set| set.is_empty()) {
+            // SAFETY: no other thread has been started yet.
+            unsafe { std::env::set_var(name, value) };
+        }
+    }
+    start_logging()?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let exit = runtime.block_on(run(cli));
+    // A stop must not wait for a file that is still being counted.
+    runtime.shutdown_background();
+    exit
+}
+
+async fn run(Cli { command, global }: Cli) -> Result<Exit> {
+    let _ = global.settings()?;
+    match command {}
+}
+
+impl Global {
+    fn settings(&self) -> Result<Settings> {
+        Settings::load(Flags {
+            config: self.config.clone(),
+            state: self.state.clone(),
+            catalog_files: self.catalog.clone(),
+            dry_run: self.dry_run,
+        })
+    }
+}
+
+/// Only dataforge's own events are logged: a library's may hold URLs or headers.
+fn start_logging() -> Result<()> {
+    let level = std::env::var("DATAFORGE_LOG").ok().filter(|level| !level.is_empty());
+    let level: tracing::Level = level
+        .as_deref()
+        .unwrap_or("info")
+        .parse()
+        .map_err(|_| anyhow!("DATAFORGE_LOG must be error, warn, info or debug"))?;
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal());
+    let ours = Targets::new().with_target("dataforge", level);
+    Ok(tracing_subscriber::registry().with(lines.with_target(false)).with(ours).try_init()?)
+}

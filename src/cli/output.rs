@@ -1,0 +1,49 @@
+//! How every command shows its result: on stdout, as text or JSON.
+
+use std::io::{ErrorKind, Write};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use comfy_table::{Attribute, Cell, ContentArrangement, Table, presets};
+use serde::Serialize;
+
+use crate::domain::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl Format {
+    pub fn show(self, result: &impl Serialize, as_text: impl FnOnce() -> String) -> Result<()> {
+        match self {
+            Self::Json => print(&serde_json::to_string(result)?),
+            Self::Text => print(&as_text()),
+        }
+    }
+}
+
+/// A reader that leaves early, such as `head`, is no error.
+pub fn print(text: &str) -> Result<()> {
+    match writeln!(std::io::stdout().lock(), "{}", text.trim_end()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write the result"),
+        _ => Ok(()),
+    }
+}
+
+/// A borderless table that wraps to the terminal's width, and is coloured only on a terminal.
+pub fn table(header: &[&str]) -> Table {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    if std::env::var_os("NO_COLOR").is_some() {
+        table.force_no_tty();
+    }
+    table.set_header(header.iter().map(|title| Cell::new(title).add_attribute(Attribute::Bold)));
+    table
+}
+
+/// A cell whose text, perhaps from the catalog or the data, cannot control the terminal.
+pub fn cell(content: impl AsRef<str>) -> Cell {
+    Cell::new(text::one_line(content.as_ref()))
+}

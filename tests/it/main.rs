@@ -1,0 +1,3 @@
+//! The integration tests, in one binary to keep builds short. They drive the real `dataforge`.
+
+mod support;
