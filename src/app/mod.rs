@@ -1,1 +1,3 @@
 //! The use cases, which every entry point shares.
+
+pub mod drift;

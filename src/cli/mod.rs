@@ -1,5 +1,6 @@
 //! The command line: a thin entry point over `app`. Results go to stdout; logs and progress to stderr.
 
+mod drift;
 mod output;
 
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
@@ -51,7 +52,10 @@ struct Global {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Compare two sources, column by column; needs no catalog
+    Drift(drift::Args),
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
@@ -86,8 +90,9 @@ fn start(cli: Cli) -> Result<Exit> {
 }
 
 async fn run(Cli { command, global }: Cli) -> Result<Exit> {
-    let _ = global.settings()?;
-    match command {}
+    match command {
+        Command::Drift(args) => drift::run(args, &global).await,
+    }
 }
 
 impl Global {

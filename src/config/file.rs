@@ -47,7 +47,9 @@ impl ConfigFile {
 }
 
 fn setting(key: &str, value: Value) -> Result<(&'static str, String)> {
-    let Some(name) = vars::NAMES.iter().find(|name| name.eq_ignore_ascii_case(key)) else {
+    let spells =
+        |name: &str| [name, name.trim_start_matches("DATAFORGE_")].iter().any(|name| name.eq_ignore_ascii_case(key));
+    let Some(name) = vars::NAMES.iter().find(|name| spells(name)) else {
         let settings = vars::NAMES.iter().map(|name| name.to_lowercase());
         bail!(unknown_key(key, settings.chain(SECTIONS.iter().map(ToString::to_string))));
     };

@@ -26,7 +26,7 @@ pub use self::{
     vars::read_dotenv,
 };
 use self::{file::ConfigFile, vars::Vars};
-use crate::domain::Cron;
+use crate::{domain::Cron, monitor::drift};
 
 pub const DEFAULT_FILE: &str = "dataforge.toml";
 const DEFAULT_STATE: &str = ".dataforge/state";
@@ -40,6 +40,7 @@ pub struct Settings {
     pub dry_run: bool,
     pub freshness_sla: SignedDuration,
     pub psi_threshold: f64,
+    pub drift_method: drift::Method,
     pub poll_interval: Duration,
     pub schedule: Option<Cron>,
     pub llm: LlmSettings,
@@ -75,6 +76,10 @@ impl Settings {
         Self::from_parts(flags, |_| None)
     }
 
+    pub fn drift_rule(&self) -> drift::Rule {
+        drift::Rule { method: self.drift_method, psi_threshold: self.psi_threshold }
+    }
+
     fn from_parts(flags: Flags, environment: fn(&str) -> Option<String>) -> Result<Self> {
         let path = flags.config.or_else(|| Some(PathBuf::from(DEFAULT_FILE)).filter(|path| path.exists()));
         let file = path.as_deref().map(ConfigFile::read).transpose()?.unwrap_or_default();
@@ -92,6 +97,7 @@ impl Settings {
             dry_run: vars.switch("AGENT_DRY_RUN")? || flags.dry_run,
             freshness_sla: SignedDuration::from_secs_f64(sla_hours * 3600.0),
             psi_threshold: vars.number("DISTRIBUTION_PSI_THRESHOLD", 0.2, 0.0001..=100.0)?,
+            drift_method: vars.parsed("DATAFORGE_DRIFT_RULE")?.unwrap_or_default(),
             poll_interval: vars.seconds("AGENT_POLL_INTERVAL_SECONDS", 300.0)?,
             schedule: vars.parsed("AGENT_SCHEDULE")?,
             llm: LlmSettings::read(&vars)?,

@@ -1,0 +1,58 @@
+//! Compares two sources. It needs no catalog and keeps no state.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use dataforge_adapters::{Profile, Request, Source, TimeRange};
+use serde::Serialize;
+
+use crate::monitor::drift::{self, Comparison, Rule};
+
+#[derive(Serialize)]
+pub struct Report {
+    #[serde(flatten)]
+    pub comparison: Comparison,
+    pub reference: Side,
+    pub current: Side,
+    /// Set when the current data was cut down to whole days.
+    pub window: Option<Window>,
+}
+
+#[derive(Serialize)]
+pub struct Side {
+    pub source: String,
+    pub rows: u64,
+    #[serde(skip)]
+    pub profile: Arc<Profile>,
+}
+
+#[derive(Serialize)]
+pub struct Window {
+    #[serde(flatten)]
+    pub range: TimeRange,
+    pub rows_left_out: u64,
+}
+
+pub async fn run(reference: &Source, current: &Source, time_column: Option<String>, rule: &Rule) -> Result<Report> {
+    let request = Request { time_column, ..Request::default() };
+    let before = Arc::new(reference.profile(&request).await?);
+    let request = Request { against: Some(before.clone()), ..request };
+    let mut after = current.profile(&request).await?;
+    let mut window = None;
+    if let Some(range) = drift::complete_window(&before, &after)
+        && can_be_read_again(current).await
+    {
+        let whole_days = current.profile(&Request { range: Some(range), ..request }).await?;
+        window = Some(Window { range, rows_left_out: after.rows.saturating_sub(whole_days.rows) });
+        after = whole_days;
+    }
+    let side =
+        |source: &Source, profile: Arc<Profile>| Side { source: source.to_string(), rows: profile.rows, profile };
+    let comparison = drift::compare(&before, &after, rule);
+    Ok(Report { comparison, reference: side(reference, before), current: side(current, Arc::new(after)), window })
+}
+
+/// A pipe cannot. The rule then allows for its incomplete day.
+async fn can_be_read_again(source: &Source) -> bool {
+    !matches!(source, Source::Files(_)) || source.version().await.is_some()
+}

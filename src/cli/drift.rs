@@ -1,0 +1,119 @@
+//! `dataforge drift`: its arguments, and the wording that its terminal and HTML reports share.
+
+mod histogram;
+mod html;
+mod plot;
+mod terminal;
+mod trend;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use dataforge_adapters::Source;
+
+use super::{Exit, Global};
+use crate::{
+    app::drift::{self, Report, Side},
+    domain::{text, time},
+    monitor::drift::{ColumnComparison, Method, Rule, Status, Wording, words},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The data as it should be, such as the training set: a file, folder or glob
+    reference: String,
+    /// The data to judge
+    current: String,
+    /// Each row's time. With it, the reference's own swing from day to day raises no alarm
+    #[arg(long, value_name = "COLUMN")]
+    time_column: Option<String>,
+    /// Also write a self-contained report
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// `default`, or `textbook` for PSI above the threshold or a KS p-value below 0.05
+    #[arg(long, value_name = "NAME")]
+    rule: Option<Method>,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let configured = global.settings()?.drift_rule();
+    let rule = Rule { method: args.rule.unwrap_or(configured.method), ..configured };
+    if let Some(page) = args.html.as_ref().and_then(|page| page.canonicalize().ok()) {
+        let is_page = |source: &String| Path::new(source).canonicalize().is_ok_and(|source| source == page);
+        ensure!(
+            ![&args.reference, &args.current].into_iter().any(is_page),
+            "--html would overwrite {}",
+            page.display()
+        );
+    }
+    let source = |text: &str| Source::parse(text, Path::new(""));
+    let report = drift::run(&source(&args.reference)?, &source(&args.current)?, args.time_column, &rule).await?;
+    if let Some(page) = &args.html {
+        std::fs::write(page, html::render(&report)?).with_context(|| format!("cannot write {}", page.display()))?;
+    }
+    global.format.show(&report, || terminal::render(&report))?;
+    match report.comparison.why_unknown() {
+        Some(why) => anyhow::bail!("no column could be judged: {why}"),
+        None if report.comparison.status == Status::Failing => Ok(Exit::Failing),
+        None => Ok(Exit::Clean),
+    }
+}
+
+/// "3 of 16 columns drifted".
+fn headline(report: &Report) -> String {
+    let columns = &report.comparison.columns;
+    let judged = columns.iter().filter(|column| column.judged()).count();
+    let verdict = match report.comparison.status {
+        Status::Failing => {
+            format!("{} of {} drifted", report.comparison.drifted().count(), text::count(judged, "column"))
+        }
+        Status::Ok => format!("No drift in {}", text::count(judged, "column")),
+        Status::Unknown => return "No column could be judged".into(),
+    };
+    match columns.len() - judged {
+        0 => verdict,
+        skipped => format!("{verdict}; {skipped} more not judged"),
+    }
+}
+
+/// What a reader must know to weigh the verdicts.
+fn notes(report: &Report) -> Vec<String> {
+    let cut = report.window.iter().map(|window| {
+        let (start, end) = (time::instant(window.range.start), time::instant(window.range.end));
+        format!(
+            "Judged whole days only, {start} to {end}; {} rows outside them were left out.",
+            words::count(window.rows_left_out)
+        )
+    });
+    let textbook = (report.comparison.rule.method == Method::Textbook).then(|| {
+        format!("Textbook rule: PSI above {}, or a KS p-value below 0.05.", report.comparison.rule.psi_threshold)
+    });
+    cut.chain(textbook).collect()
+}
+
+/// "52,000 rows, 2013-03-04 to 2013-04-28".
+fn extent(side: &Side) -> String {
+    let rows = format!("{} row{}", words::count(side.rows), if side.rows == 1 { "" } else { "s" });
+    match side
+        .profile
+        .periods
+        .as_ref()
+        .map(|periods| [periods.oldest, periods.newest].map(|at| at.strftime("%Y-%m-%d").to_string()))
+    {
+        Some([first, last]) if first == last => format!("{rows}, {first}"),
+        Some([first, last]) => format!("{rows}, {first} to {last}"),
+        None => rows,
+    }
+}
+
+/// Why a column drifted or was not judged; empty for a steady one.
+fn finding(column: &ColumnComparison) -> String {
+    text::one_line(&column.skipped.as_ref().map_or_else(|| column.describe(Wording::Full), ToString::to_string))
+}
+
+/// PSI, the KS statistic and its p-value.
+fn figures(column: &ColumnComparison) -> [String; 3] {
+    let fixed = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.3}"));
+    let tiny = column.ks_p_value.is_some_and(|p_value| p_value < 0.001);
+    [fixed(column.psi), fixed(column.ks_statistic), if tiny { "<0.001".into() } else { fixed(column.ks_p_value) }]
+}

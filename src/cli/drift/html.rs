@@ -1,0 +1,99 @@
+//! The report as one page that loads nothing and runs nothing. The template escapes all text.
+
+use askama::Template;
+
+use super::{
+    extent, figures, finding, headline,
+    histogram::Histogram,
+    notes,
+    plot::{Overlay, Pair, Timeline},
+    trend::Trend,
+};
+use crate::{
+    app::drift::Report,
+    domain::text::one_line,
+    monitor::drift::{ColumnComparison, Method, Status, words::percent},
+};
+
+const BARS: usize = 42;
+
+#[derive(Template)]
+#[template(path = "drift.html", whitespace = "minimize")]
+struct Page {
+    headline: String,
+    /// The class that colours the verdict.
+    mood: &'static str,
+    /// Each side's source and extent.
+    sides: [[String; 2]; 2],
+    notes: Vec<String>,
+    default_rule: bool,
+    timed: bool,
+    groups: Vec<Group>,
+}
+
+struct Group {
+    title: &'static str,
+    mood: &'static str,
+    columns: Vec<Column>,
+}
+
+struct Column {
+    name: String,
+    source_type: String,
+    drifted: bool,
+    finding: String,
+    figures: [String; 3],
+    /// The share of each side.
+    nulls: [String; 2],
+    /// Drawn small in the column's row, and large unless there are `pairs`.
+    overlay: Option<Overlay>,
+    pairs: Vec<Pair>,
+    timeline: Option<Timeline>,
+}
+
+pub fn render(report: &Report) -> askama::Result<String> {
+    let ranked = report.comparison.worst_first();
+    let group = |title, mood, drifted, judged| {
+        let members = ranked.iter().filter(|column| (column.drifted, column.judged()) == (drifted, judged));
+        Group { title, mood, columns: members.map(|column| Column::new(report, column)).collect() }
+    };
+    let groups = [
+        group("Drifted", "bad", true, true),
+        group("Not judged", "unsure", false, false),
+        group("Steady", "good", false, true),
+    ];
+    let page = Page {
+        headline: headline(report),
+        mood: match report.comparison.status {
+            Status::Ok => "good",
+            Status::Failing => "bad",
+            Status::Unknown => "unsure",
+        },
+        sides: [&report.reference, &report.current].map(|side| [one_line(&side.source), extent(side)]),
+        notes: notes(report),
+        default_rule: report.comparison.rule.method == Method::Default,
+        timed: report.reference.profile.periods.is_some(),
+        groups: groups.into_iter().filter(|group| !group.columns.is_empty()).collect(),
+    };
+    page.render()
+}
+
+impl Column {
+    fn new(report: &Report, column: &ColumnComparison) -> Self {
+        let (reference, current) = (&*report.reference.profile, &*report.current.profile);
+        let histogram = Histogram::of(reference, current, &column.name, BARS);
+        let sides = [reference, current].map(|side| side.column(&column.name));
+        Self {
+            name: one_line(&column.name),
+            source_type: sides.iter().flatten().next().map(|side| one_line(&side.source_type)).unwrap_or_default(),
+            drifted: column.drifted,
+            finding: finding(column),
+            figures: figures(column),
+            nulls: [(sides[0], column.reference), (sides[1], column.current)]
+                .map(|(side, counts)| side.map_or("-".into(), |_| percent(counts.null_share()))),
+            overlay: histogram.as_ref().map(Overlay::new),
+            pairs: histogram.filter(|histogram| histogram.axis.is_none()).as_ref().map(Pair::all).unwrap_or_default(),
+            timeline: Trend::of(reference, current, column).and_then(Timeline::new),
+        }
+    }
+}

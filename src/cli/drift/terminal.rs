@@ -1,0 +1,55 @@
+//! The report as a table, worst first, with each side's histogram in one line of blocks.
+
+use comfy_table::{CellAlignment, Color, ColumnConstraint, Width};
+
+use super::{
+    extent, figures, finding, headline,
+    histogram::{Bar, Histogram},
+    notes,
+};
+use crate::{
+    app::drift::Report,
+    cli::output::{cell, table},
+    domain::text,
+    monitor::drift::ColumnComparison,
+};
+
+const BARS: usize = 12;
+const LONGEST_NAME: usize = 40;
+
+pub fn render(report: &Report) -> String {
+    let mut rows = table(&["Column", "Verdict", "Reference", "Current", "PSI", "KS", "Why"]);
+    for column in report.comparison.worst_first() {
+        let verdict = match (column.drifted, column.judged()) {
+            (true, _) => cell("DRIFTED").fg(Color::Red),
+            (false, true) => cell("ok").fg(Color::Green),
+            (false, false) => cell("skipped").fg(Color::Yellow),
+        };
+        let [psi, ks, _] = figures(column).map(|figure| cell(figure).set_alignment(CellAlignment::Right));
+        let [before, after] = sparklines(report, column).map(cell);
+        let name = cell(text::shorten(&column.name, LONGEST_NAME));
+        rows.add_row([name, verdict, before, after, psi, ks, cell(finding(column))]);
+    }
+    // Only the words wrap.
+    rows.set_constraints(
+        [ColumnConstraint::ContentWidth; 6].into_iter().chain([ColumnConstraint::LowerBoundary(Width::Fixed(24))]),
+    );
+    let sides = [("Reference", &report.reference), ("Current  ", &report.current)]
+        .map(|(title, side)| format!("{title}  {} ({})", text::one_line(&side.source), extent(side)));
+    let closing: Vec<_> = notes(report).into_iter().chain([format!("{}.", headline(report))]).collect();
+    format!("{}\n\n{}\n\n{}", sides.join("\n"), rows.trim_fmt(), closing.join("\n"))
+}
+
+/// Both sides on the same bars and the same scale.
+fn sparklines(report: &Report, column: &ColumnComparison) -> [String; 2] {
+    const BLOCKS: [char; 9] = ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let Some(histogram) = Histogram::of(&report.reference.profile, &report.current.profile, &column.name, BARS) else {
+        return Default::default();
+    };
+    let tallest = histogram.tallest();
+    let block = |share: f64| {
+        if share < 0.002 { BLOCKS[0] } else { BLOCKS[(share / tallest * 8.0).round().clamp(1.0, 8.0) as usize] }
+    };
+    let line = |side: fn(&Bar) -> f64| histogram.bars.iter().map(side).map(block).collect();
+    [line(|bar| bar.reference), line(|bar| bar.current)]
+}

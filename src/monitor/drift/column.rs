@@ -1,0 +1,189 @@
+//! Judges one column: whether it can be judged at all, its nulls, then its values.
+
+use dataforge_adapters::{Column, Profile, Values};
+
+use super::categorical::Labels;
+use super::coverage::Slack;
+use super::numeric::Numbers;
+use super::trial::Trial;
+use super::windows::Windows;
+use super::{ColumnComparison, Counts, Kind, Method, Reason, Rule, Share, Skip, counter, ks_p_value, psi, textbook};
+
+/// With fewer rows than this on a side, only the grossest change could be told from chance.
+pub const FEWEST_ROWS: u64 = 20;
+
+/// What all the columns of one comparison share.
+pub struct Judge<'a> {
+    rule: &'a Rule,
+    reference: &'a Profile,
+    current: &'a Profile,
+    windows: Option<Windows>,
+    slack: Slack,
+}
+
+/// The reasons found, and why the search was incomplete if it was.
+type Verdict = (Vec<Reason>, Option<Skip>);
+
+impl<'a> Judge<'a> {
+    pub fn new(reference: &'a Profile, current: &'a Profile, rule: &'a Rule) -> Self {
+        let periods = reference.periods.as_ref().zip(current.periods.as_ref());
+        // Current data whose times are all null is still judged against the reference's swing.
+        let windows =
+            reference.periods.as_ref().and_then(|own| Windows::new(own, current.periods.as_ref().unwrap_or(own)));
+        let slack = periods.filter(|_| rule.method == Method::Default).map(|(a, b)| Slack::new(a, b));
+        Self { rule, reference, current, windows, slack: slack.unwrap_or_default() }
+    }
+
+    pub fn pair(&self, before: Option<&Column>, after: Option<&Column>) -> Option<ColumnComparison> {
+        let absent = |side: &Profile| Counts { rows: side.rows, nulls: side.rows };
+        let mut column = ColumnComparison {
+            name: before.or(after)?.name.clone(),
+            kind: before.into_iter().chain(after).find_map(|side| self.kind(side)).unwrap_or(Kind::Skipped),
+            drifted: false,
+            reasons: Vec::new(),
+            skipped: None,
+            psi: None,
+            ks_statistic: None,
+            ks_p_value: None,
+            reference: before.map_or(absent(self.reference), Counts::from),
+            current: after.map_or(absent(self.current), Counts::from),
+        };
+        (column.reasons, column.skipped) = match (before, after) {
+            (Some(before), Some(after)) => {
+                measure(&mut column, before, after);
+                self.both(&column, before, after)
+            }
+            // A source without rows need not name its columns.
+            _ if self.reference.rows.min(self.current.rows) == 0 => (Vec::new(), self.too_few_rows()),
+            (Some(_), None) => (vec![Reason::Missing], None),
+            (None, _) => (Vec::new(), Some(Skip::OnlyInCurrent)),
+        };
+        column.drifted = !column.reasons.is_empty();
+        if column.drifted {
+            column.skipped = None;
+        } else if column.skipped.is_some() {
+            column.kind = Kind::Skipped;
+        }
+        Some(column)
+    }
+
+    fn kind(&self, column: &Column) -> Option<Kind> {
+        let is_clock = self.reference.periods.as_ref().is_some_and(|periods| periods.column == column.name);
+        match column.values {
+            Values::Empty | Values::Skipped { .. } => None,
+            Values::Temporal => Some(Kind::Temporal),
+            _ if is_clock => Some(Kind::Temporal),
+            Values::Numeric(_) => Some(Kind::Numeric),
+            Values::Categorical(_) => Some(Kind::Categorical),
+        }
+    }
+
+    fn too_few_rows(&self) -> Option<Skip> {
+        let (reference, current) = (self.reference.rows, self.current.rows);
+        (reference.min(current) < FEWEST_ROWS).then_some(Skip::TooFewRows { reference, current })
+    }
+
+    fn both(&self, measured: &ColumnComparison, before: &Column, after: &Column) -> Verdict {
+        let skip = |skip| (Vec::new(), Some(skip));
+        match (holds(&before.values), holds(&after.values), &before.values, &after.values) {
+            (Some(was), Some(now), ..) if was != now => {
+                return (vec![Reason::Retyped { was: was.into(), now: now.into() }], None);
+            }
+            (_, _, Values::Skipped { reason }, _) | (_, _, _, Values::Skipped { reason }) => {
+                return skip(Skip::Unreadable { reason: reason.clone() });
+            }
+            _ => {}
+        }
+        if let Some(too_few) = self.too_few_rows() {
+            return skip(too_few);
+        }
+        let (reference, current) = (before.rows - before.nulls, after.rows - after.nulls);
+        if reference + current == 0 {
+            return skip(Skip::Empty);
+        }
+        let history =
+            self.windows.as_ref().zip(before.history.as_ref()).map(|(windows, history)| windows.over(history));
+        let trial = Trial::new(self.reference.columns.len(), history, &self.slack);
+        let nulls = self.nulls(&trial, before, after);
+        let (reasons, skipped) = if measured.kind == Kind::Temporal {
+            (Vec::new(), None)
+        } else if reference.min(current) < FEWEST_ROWS {
+            skip(Skip::TooFewValues { reference, current })
+        } else if self.rule.method == Method::Textbook {
+            (textbook::reasons(measured, self.rule.psi_threshold), None)
+        } else {
+            self.values(&trial, measured, before, after)
+        };
+        (nulls.into_iter().chain(reasons).collect(), skipped.or_else(|| self.slack.blind.clone()))
+    }
+
+    fn nulls(&self, trial: &Trial, before: &Column, after: &Column) -> Option<Reason> {
+        let (was, now) = (Share::new(before.nulls, before.rows), Share::new(after.nulls, after.rows));
+        let share = trial.measure(was, now, |history| Some(history.nulls()));
+        let moved = trial.strength(&share, 1, 0.0) > 1.0;
+        if after.nulls == after.rows {
+            // However much the null rate swings, a column that is seldom empty should not be now.
+            let seldom_empty = || {
+                let past = trial.history.as_ref().map(|history| history.nulls().windows).unwrap_or_default();
+                past.iter().filter(|window| window.rate() > 0.95).count() * 10 <= past.len()
+            };
+            return (moved || was.rate() < 0.5 && seldom_empty()).then_some(Reason::WentNull { was: share.was });
+        }
+        (moved && self.rule.method == Method::Default).then_some(Reason::Nulls { was: share.was, now: share.now })
+    }
+
+    fn values(&self, trial: &Trial, measured: &ColumnComparison, before: &Column, after: &Column) -> Verdict {
+        let (psi, threshold) = (measured.psi.unwrap_or(0.0), self.rule.psi_threshold);
+        let (mut reasons, differs) = match (&before.values, &after.values) {
+            (Values::Numeric(reference), Values::Numeric(current)) => {
+                if counter::counts_up(before, reference, current) {
+                    return (Vec::new(), Some(Skip::Counter));
+                }
+                let numbers = Numbers { reference, current, trial };
+                (numbers.reasons(), psi > threshold && numbers.deciles_differ())
+            }
+            (Values::Categorical(reference), Values::Categorical(current)) => {
+                let labels = Labels { reference, current, trial };
+                (labels.reasons(), psi > threshold && labels.mix_differs())
+            }
+            _ => (Vec::new(), false),
+        };
+        // Someone who raises the threshold wants to hear of no lesser change in the mix of values.
+        if threshold > Rule::DEFAULT_PSI_THRESHOLD && psi <= threshold {
+            reasons.retain(|reason| !matches!(reason.code(), "shift" | "category_share"));
+        }
+        if differs && reasons.is_empty() {
+            reasons.push(Reason::Psi { psi, threshold });
+        }
+        (reasons, None)
+    }
+}
+
+/// What a column holds, in words. An empty one fits any type.
+fn holds(values: &Values) -> Option<&'static str> {
+    match values {
+        Values::Numeric(_) => Some("numbers"),
+        Values::Categorical(_) => Some("labels"),
+        Values::Temporal => Some("times"),
+        Values::Skipped { .. } => Some("values that cannot be counted"),
+        Values::Empty => None,
+    }
+}
+
+/// Fills in PSI and KS, which are reported whatever the verdict.
+fn measure(column: &mut ColumnComparison, before: &Column, after: &Column) {
+    match (&before.values, &after.values) {
+        (Values::Numeric(reference), Values::Numeric(current)) if reference.total().min(current.total()) > 0 => {
+            let statistic = reference.ks(current);
+            column.psi = Some(psi::of_numbers(reference, current));
+            column.ks_statistic = Some(statistic);
+            column.ks_p_value = Some(ks_p_value(statistic, reference.total(), current.total()));
+        }
+        (Values::Categorical(reference), Values::Categorical(current))
+            if reference.total().min(current.total()) > 0 =>
+        {
+            column.psi = Some(psi::of_labels(reference, current));
+        }
+        _ => {}
+    }
+}

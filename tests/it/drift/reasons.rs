@@ -1,0 +1,80 @@
+//! Each kind of fault is told in the words that fit it.
+
+use dataforge::monitor::drift::{Comparison, Wording};
+
+use super::{Dice, column, compare, csv, drifted, first_reason, named};
+use crate::support::assert_contains;
+
+fn price(dice: &mut Dice) -> f64 {
+    (30.0 * (0.5 * dice.normal()).exp() * 100.0).round() / 100.0
+}
+
+#[test]
+fn faults_in_numbers() {
+    type Fault = fn(f64, usize) -> f64;
+    let faults: [(Fault, &str); 8] = [
+        (|x, _| x * 100.0, "values are about 100 times larger"),
+        (|x, _| x / 1000.0, "values are about 1000 times smaller"),
+        (|x, _| -x, "values have changed sign (median -"),
+        (|x, _| x + 16.0, "standard deviations higher"),
+        (|x, _| 30.0 + (x - 30.0) / 2.0, "times narrower"),
+        (|x, i| if i % 20 == 0 { 9999.0 } else { x }, "5% of values are 9999, was 0%"),
+        (|x, i| if i % 20 == 0 { x * 1000.0 } else { x }, "5% of values are far outside the reference's range"),
+        (|x, _| x.min(55.555), "of values are 55.555, was 0%"),
+    ];
+    let reference = column(20_000, 1, |dice, _| price(dice));
+    for (fault, words) in faults {
+        assert_contains(first_reason(&drifted(&reference, &column(10_000, 2, |dice, i| fault(price(dice), i)))), words);
+    }
+}
+
+#[test]
+fn faults_in_labels() {
+    let table = |labels: [&str; 5]| column(1000, 1, |_, i| labels[i % 5].to_owned());
+    let reference = table(["card", "card", "card", "cash", "gift"]);
+    let renamed = drifted(&reference, &table(["card", "card", "card", "CASH", "gift"]));
+    assert_eq!(renamed["reasons"][0], "20% of values are new categories, such as \"CASH\"");
+    assert_eq!(renamed["reasons"][1], "0% of values are \"cash\", was 20%");
+    let stuck = drifted(&reference, &table(["card"; 5]));
+    assert_eq!(first_reason(&stuck), "100% of values are \"card\", was 60%");
+}
+
+#[test]
+fn columns_pair_by_name_and_one_that_is_gone_or_retyped_is_a_finding() {
+    let reference = csv("Fare,gone,code", 200, 1, |dice, i| format!("{},1,{}", price(dice), i % 3));
+    let current = csv("code,added,FARE", 200, 2, |dice, i| format!("c{},1,{}", i % 3, price(dice)));
+    let report = compare(&reference, &current, &[], 1);
+    assert!(named(&report, "Fare")["drifted"] == false && named(&report, "Fare")["psi"].is_f64());
+    assert_eq!(first_reason(named(&report, "gone")), "the column is missing");
+    assert_eq!(first_reason(named(&report, "code")), "holds labels, was numbers");
+    assert!(
+        named(&report, "added")["drifted"] == false && named(&report, "added")["skip"]["code"] == "only_in_current"
+    );
+}
+
+#[test]
+fn private_wording_names_no_label_or_value() {
+    let header = "scaled,shifted,sentinel,renamed,stuck";
+    let reference = csv(header, 2000, 1, |dice, i| {
+        let label = ["alice", "bob"][i % 2];
+        format!("{},{},{},{label},{label}", 7770.0 + dice.normal(), 7770.0 + dice.normal(), 7770.0 + dice.normal())
+    });
+    let current = csv(header, 2000, 2, |dice, i| {
+        let sentinel = if i % 5 == 0 { 77_777.0 } else { 7770.0 + dice.normal() };
+        format!(
+            "{},{},{sentinel},{},bob",
+            777.0 + dice.normal() / 10.0,
+            7772.0 + dice.normal(),
+            ["alice", "carol"][i % 2]
+        )
+    });
+    let comparison: Comparison = serde_json::from_value(compare(&reference, &current, &[], 1)).unwrap();
+    assert_eq!(comparison.drifted().count(), 5);
+    let leaks = |words: String| ["777", "alice", "bob", "carol"].iter().any(|raw| words.contains(raw));
+    for column in comparison.drifted() {
+        assert!(leaks(column.describe(Wording::Full)), "{column:?}");
+        assert!(!leaks(column.describe(Wording::Private)), "{column:?}");
+    }
+    let codes: Vec<_> = comparison.columns.iter().map(|column| column.reasons[0].code()).collect();
+    assert_eq!(codes, ["shift", "shift", "value_share", "new_category", "category_share"]);
+}
