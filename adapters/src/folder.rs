@@ -52,7 +52,7 @@ impl Files {
             let Some(stamp) = stamp(&found) else {
                 return Ok(None);
             };
-            hash.update(format!("{}\0{stamp}\0", file.path.display()));
+            hash.update(format!("{}\0{stamp}\0", file.name));
         }
         Ok(Some(hash.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect()))
     }

@@ -15,8 +15,10 @@ const BASELINE_BUCKET_SHARE: f64 = 0.0018;
 const OWN_BUCKET_SHARE: f64 = 0.01;
 /// Values sampled from all over a column when its first rows misled.
 const EVEN_SAMPLE: u64 = 32_768;
-/// First values enough to place the few edges that a side adds to its baseline's.
-const OWN_SAMPLE: usize = 4096;
+/// First rows that give eight values for each edge of a baseline, and meet each level worth a name.
+const FIRST_ROWS: u64 = 16_384;
+/// First rows enough to find what a side adds to a baseline that already has most of it.
+const FEWER_FIRST_ROWS: u64 = 4096;
 
 pub(super) struct ColumnState<'a> {
     pub field: Field,
@@ -64,13 +66,22 @@ impl<'a> ColumnState<'a> {
         self.stride = None;
     }
 
+    /// How many rows to sample while there is no stride.
+    pub fn first_rows(&self) -> u64 {
+        match (self.reading.kind, self.baseline) {
+            (Kind::Number, Some(Values::Numeric(_))) => FEWER_FIRST_ROWS,
+            (Kind::Text, Some(Values::Categorical(labels))) if labels.levels.is_complete() => FEWER_FIRST_ROWS,
+            (Kind::Boolean | Kind::Time, _) => FEWER_FIRST_ROWS,
+            _ => FIRST_ROWS,
+        }
+    }
+
     pub fn counter(&mut self, sample: Sample) -> Counter {
         match (self.reading.kind, self.baseline) {
             (Kind::Empty | Kind::Time, _) => Counter::Presence,
             (Kind::Text | Kind::Boolean, _) => Counter::Labels(Candidates::new(sample.labels, self.reading.labels)),
             (Kind::Number, Some(Values::Numeric(baseline))) => {
-                let most = if self.stride.is_none() { OWN_SAMPLE } else { usize::MAX };
-                Counter::Numbers(Locator::new(Grid::against(baseline, sample.numbers.into_iter().take(most))))
+                Counter::Numbers(Locator::new(Grid::against(baseline, sample.numbers)))
             }
             (Kind::Number, _) => {
                 let mut grid = Grid { origin: self.reading.origin, ..Grid::from_sample(sample.numbers) };

@@ -1,11 +1,11 @@
 //! Counts a column by period, on coarse buckets taken from its finished counts.
 
-use foldhash::HashMap;
 use ndarray::Array2;
 
+use super::labels::Candidates;
 use super::locator::Locator;
 use crate::read::Cells;
-use crate::{Bucket, Categorical, Grid, History, Numeric, Periods, Values, label_key};
+use crate::{Bucket, Categorical, Grid, History, Numeric, Periods, Values};
 
 /// Values share this many counts in each period; the largest reveals a point mass.
 const PEAK_COUNTS: usize = 128;
@@ -20,24 +20,40 @@ pub(super) struct PeriodCounter {
 
 enum Sorter {
     Times,
+    /// With a target for each bucket of the locator.
     Numbers {
         locator: Locator,
-        /// For each bucket of the locator: the history's bucket, and whether it is a heavy value.
-        targets: Vec<(usize, bool)>,
+        targets: Vec<Target>,
     },
+    /// With a level for each slot of the table, then one for all other labels.
     Labels {
-        levels: HashMap<u64, Level>,
+        table: Candidates,
+        levels: Vec<Level>,
         tracked: usize,
     },
 }
 
 #[derive(Clone, Copy)]
-struct Level {
-    bucket: usize,
+struct Target {
+    bucket: u16,
+    /// Whether the value is too common in the whole side to count as a peak.
     heavy: bool,
-    /// The level's place among those that may prove to occur in one period alone.
-    tracked: Option<usize>,
 }
+
+impl Target {
+    fn new(bucket: usize, heavy: bool) -> Self {
+        Self { bucket: bucket as u16, heavy }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Level {
+    target: Target,
+    /// The level's place among those that may prove to occur in one period alone.
+    tracked: u16,
+}
+
+const UNTRACKED: u16 = u16::MAX;
 
 impl PeriodCounter {
     /// `None` for a column that has no history.
@@ -62,41 +78,42 @@ impl PeriodCounter {
         self.periods * self.width() + 3 * tracked
     }
 
-    pub fn add(&self, counts: &mut [u64], cells: Cells<'_>, periods: impl Iterator<Item = usize>) {
+    /// `periods` has the period of each cell.
+    pub fn add(&self, counts: &mut [u64], cells: Cells<'_>, periods: &[u16]) {
         let (width, peaks, other) = (self.width(), self.buckets.len(), self.buckets.len() - 1);
         let (rows, sums) = counts.split_at_mut(self.periods * width);
-        let mut add = |period: usize, bucket: usize, heavy: bool, hash: u64| {
-            rows[period * width + bucket] += 1;
-            rows[period * width + peaks + hash as usize % PEAK_COUNTS] += u64::from(!heavy);
+        let mut add = |period: u16, target: Target, hash: u64| {
+            let row = usize::from(period) * width;
+            rows[row + usize::from(target.bucket)] += 1;
+            rows[row + peaks + hash as usize % PEAK_COUNTS] += u64::from(!target.heavy);
         };
         match (&self.sorter, cells) {
             (Sorter::Numbers { locator, targets }, Cells::Numbers(numbers)) => {
-                for (&x, period) in numbers.iter().zip(periods).filter(|(x, _)| !x.is_nan()) {
-                    let (bucket, heavy) = match x {
-                        f64::NEG_INFINITY => (1, true),
-                        f64::INFINITY => (other, true),
-                        _ => targets[locator.bucket(x)],
-                    };
-                    let bits = (x + 0.0).to_bits();
-                    add(period, bucket, heavy, (bits ^ bits >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57);
-                }
-            }
-            (Sorter::Labels { levels, .. }, Cells::Labels(labels)) => {
-                // Where `Unseen` is a bucket, every level that is not new is listed.
-                let unlisted = if self.buckets[other - 1] == Bucket::Unseen { other - 1 } else { other };
-                for (label, period) in labels.iter().zip(periods) {
-                    let key = label_key(label);
-                    let level =
-                        levels.get(&key).copied().unwrap_or(Level { bucket: unlisted, heavy: false, tracked: None });
-                    add(period, level.bucket, level.heavy, key);
-                    if let Some(i) = level.tracked {
-                        sums[3 * i] += 1;
-                        sums[3 * i + 1] += period as u64;
-                        sums[3 * i + 2] += (period * period) as u64;
+                locator.for_each_run(numbers, |offset, run, buckets| {
+                    for ((&x, &bucket), &period) in run.iter().zip(buckets).zip(&periods[offset..]) {
+                        let bits = (x + 0.0).to_bits();
+                        add(
+                            period,
+                            targets[bucket as usize],
+                            (bits ^ bits >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57,
+                        );
                     }
-                }
+                });
             }
-            _ => periods.for_each(|period| add(period, other, true, 0)),
+            (Sorter::Labels { table, levels, .. }, Cells::Labels(labels)) => {
+                table.for_each_run(labels, |offset, keys, slots| {
+                    for ((&key, &slot), &period) in keys.iter().zip(slots).zip(&periods[offset..]) {
+                        let level = levels[(slot as usize).min(levels.len() - 1)];
+                        add(period, level.target, key);
+                        if let Some([rows, sum, squares]) = sums.as_chunks_mut().0.get_mut(usize::from(level.tracked)) {
+                            *rows += 1;
+                            *sum += u64::from(period);
+                            *squares += u64::from(period).pow(2);
+                        }
+                    }
+                });
+            }
+            _ => periods.iter().for_each(|&period| add(period, Target::new(other, true), 0)),
         }
     }
 
@@ -106,7 +123,7 @@ impl PeriodCounter {
         let (rows, sums) = tally.split_at(self.periods * width);
         let mut counts = Array2::from_shape_fn((self.periods, buckets), |(period, i)| rows[period * width + i]);
         for (mut row, total) in counts.rows_mut().into_iter().zip(&periods.rows) {
-            row[0] = total.checked_sub(row.sum())?;
+            row[0] += total.checked_sub(row.sum())?;
         }
         // A level is in one period alone when its rows' period numbers have no variance.
         for &[rows, sum, squares] in sums.as_chunks().0.iter().filter(|sums| sums[0] > 0) {
@@ -135,9 +152,10 @@ fn numbers(side: &Numeric, baseline: &Numeric) -> (Vec<Bucket>, Sorter) {
     let target = |x: f64| {
         let near = snapped.iter().find(|&&(low, _, high)| low < x && x < high);
         let bucket = coarse.bucket(near.map_or(x, |&(_, value, _)| value));
-        (bucket + 1, heavy.contains(&bucket))
+        Target::new(bucket + 1, heavy.contains(&bucket))
     };
-    let targets = inside.map(target).collect();
+    let not_finite = [1, coarse.buckets(), 0].map(|bucket| Target::new(bucket, true));
+    let targets = inside.map(target).chain(not_finite).collect();
     (History::buckets_of(&coarse), Sorter::Numbers { locator: Locator::new(fine), targets })
 }
 
@@ -145,19 +163,23 @@ fn labels(side: &Categorical, baseline: Option<&Categorical>) -> (Vec<Bucket>, S
     let seen = baseline.unwrap_or(side);
     let keys = History::categories(side, seen);
     let mut buckets: Vec<_> = [Bucket::Null].into_iter().chain(keys.iter().map(|&key| Bucket::Category(key))).collect();
-    let (mut levels, mut tracked) = (HashMap::default(), 0);
-    if seen.levels.is_complete() {
-        buckets.push(Bucket::Unseen);
-        for (i, &(key, _)) in seen.levels.counts.iter().enumerate() {
-            levels.insert(key, Level { bucket: buckets.len(), heavy: false, tracked: baseline.is_none().then_some(i) });
-        }
-        tracked = if baseline.is_none() { levels.len() } else { 0 };
-    }
+    let listed = if seen.levels.is_complete() { &seen.levels.counts[..] } else { &[] };
+    // Where `Unseen` is a bucket, every level that is not new is listed.
+    let unlisted = Level { target: Target::new(buckets.len(), false), tracked: UNTRACKED };
+    buckets.extend(seen.levels.is_complete().then_some(Bucket::Unseen));
+    let other = Target::new(buckets.len(), false);
     buckets.push(Bucket::Other);
+
+    let table = Candidates::of(&listed.iter().map(|&(key, _)| key).chain(keys.iter().copied()).collect::<Vec<_>>());
+    let mut levels = vec![unlisted; table.slots() + 1];
+    let tracked = if baseline.is_none() { listed.len() } else { 0 };
+    for (i, &(key, _)) in listed.iter().enumerate() {
+        levels[table.index(key)] = Level { target: other, tracked: i as u16 };
+    }
     let least = History::HEAVY * side.total() as f64;
     for (i, key) in keys.into_iter().enumerate() {
         let heavy = side.count(key).is_some_and(|count| count as f64 >= least);
-        levels.insert(key, Level { bucket: i + 1, heavy, tracked: None });
+        levels[table.index(key)] = Level { target: Target::new(i + 1, heavy), tracked: UNTRACKED };
     }
-    (buckets, Sorter::Labels { levels, tracked })
+    (buckets, Sorter::Labels { table, levels, tracked })
 }

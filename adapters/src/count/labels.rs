@@ -27,8 +27,8 @@ pub(super) struct Candidates {
 pub(super) struct LevelTally {
     limit: u64,
     /// Levels below the limit that are no candidates.
-    others: HashMap<u64, (u64, Box<str>)>,
-    /// The labels of the candidates that were met.
+    others: HashMap<u64, u64>,
+    /// The labels of the candidates that were met, and of the first others.
     names: HashMap<u64, Box<str>>,
 }
 
@@ -40,27 +40,28 @@ impl Default for LevelTally {
 
 impl LevelTally {
     fn add(&mut self, key: u64, label: &[u8], count: u64) {
-        // Past the first limit, only candidates are named.
-        let named = self.limit == Levels::ALL;
-        let name = || {
-            if named { Category::shown(label).into() } else { Box::default() }
-        };
-        self.others.entry(key).or_insert_with(|| (0, name())).0 += count;
+        let before = self.others.len();
+        *self.others.entry(key).or_default() += count;
+        if before < Categorical::NAMED && self.others.len() > before {
+            self.names.insert(key, Category::shown(label).into());
+        }
         if self.others.len() >= Levels::MOST * 3 / 2 {
             let mut keys: Vec<u64> = self.others.keys().copied().collect();
             let limit = *keys.select_nth_unstable(Levels::MOST).1;
-            self.others.retain(|&key, _| key < limit);
-            self.limit = limit;
+            // A new map, since removals would leave this one to double in size.
+            let mut kept = HashMap::with_capacity_and_hasher(keys.len(), Default::default());
+            kept.extend(self.others.drain().filter(|&(key, _)| key < limit));
+            (self.limit, self.others) = (limit, kept);
         }
     }
 
     pub fn merge(&mut self, other: Self) {
         self.limit = self.limit.min(other.limit);
         self.names.extend(other.names);
-        for (key, (count, name)) in other.others {
-            self.others.entry(key).or_insert((0, name)).0 += count;
-        }
         self.others.retain(|&key, _| key < self.limit);
+        for (key, count) in other.others.into_iter().filter(|&(key, _)| key < self.limit) {
+            *self.others.entry(key).or_default() += count;
+        }
     }
 }
 
@@ -71,7 +72,10 @@ impl Candidates {
         let mut common: Vec<_> = sampled.into_iter().filter(|&(_, count)| count >= least).collect();
         common.sort_unstable_by_key(|&(key, count)| (std::cmp::Reverse(count), key));
         let common = common.into_iter().take(MOST_SUGGESTED).map(|(key, _)| key);
-        let keys: Vec<u64> = common.chain(baseline.iter().flat_map(|b| &b.top).map(|c| c.key)).collect();
+        Self::of(&common.chain(baseline.iter().flat_map(|b| &b.top).map(|c| c.key)).collect::<Vec<_>>())
+    }
+
+    pub fn of(keys: &[u64]) -> Self {
         let slots = (3 * keys.len()).next_power_of_two().max(16);
         let mut multiplier = 0x9e37_79b9_7f4a_7c15_u64;
         loop {
@@ -84,13 +88,13 @@ impl Candidates {
     }
 
     #[inline(always)]
-    fn slots(&self, key: u64) -> [usize; 2] {
+    fn homes(&self, key: u64) -> [usize; 2] {
         let mixed = key.wrapping_mul(self.multiplier);
         [(mixed >> 48) as usize, (mixed >> 32) as usize].map(|slot| slot & (self.keys.len() - 1))
     }
 
     fn insert(&mut self, mut key: u64) -> bool {
-        let [mut slot, second] = self.slots(key);
+        let [mut slot, second] = self.homes(key);
         if self.keys[second] == key || self.keys[slot] == key {
             return true;
         }
@@ -99,74 +103,96 @@ impl Candidates {
             if key == VACANT {
                 return true;
             }
-            let [first, second] = self.slots(key);
+            let [first, second] = self.homes(key);
             slot = if slot == first { second } else { first };
         }
         false
     }
 
+    pub fn slots(&self) -> usize {
+        self.keys.len()
+    }
+
     /// A count for each slot, then the shared ones.
     pub fn size(&self) -> usize {
-        self.keys.len() + SHARED_COUNTS
+        self.slots() + SHARED_COUNTS
+    }
+
+    /// A candidate's slot, or another key's shared count.
+    #[inline(always)]
+    pub fn index(&self, key: u64) -> usize {
+        let [first, second] = self.homes(key);
+        let shared = self.slots() + key as usize % SHARED_COUNTS;
+        let otherwise = select_unpredictable(self.keys[second] == key, second, shared);
+        select_unpredictable(self.keys[first] == key, first, otherwise)
+    }
+
+    /// Calls `visit` on each run of labels with its offset, its keys and their indices.
+    #[inline(always)]
+    pub fn for_each_run(&self, labels: &[&[u8]], mut visit: impl FnMut(usize, &[u64], &[u32])) {
+        let (mut keys, mut indices) = ([0; RUN], [0; RUN]);
+        for (i, run) in labels.chunks(RUN).enumerate() {
+            for ((key, index), label) in keys.iter_mut().zip(&mut indices).zip(run) {
+                *key = label_key(label);
+                *index = self.index(*key) as u32;
+            }
+            visit(i * RUN, &keys[..run.len()], &indices[..run.len()]);
+        }
     }
 
     pub fn add(&self, tally: &mut Tally, labels: &[&[u8]], weights: Option<&[u32]>) {
-        for (i, run) in labels.chunks(RUN).enumerate() {
-            match weights {
-                None => self.add_run(tally, run, |_| 1),
-                Some(weights) => self.add_run(tally, run, |j| weights[i * RUN + j].into()),
-            }
+        match weights {
+            None => self.add_weighted(tally, labels, |_| 1),
+            Some(weights) => self.add_weighted(tally, labels, |i| weights[i].into()),
         }
     }
 
     #[inline(always)]
-    fn add_run(&self, tally: &mut Tally, run: &[&[u8]], weight: impl Fn(usize) -> u64) {
-        let (counts, levels) = (&mut tally.counts[..], &mut tally.levels);
-        let (slots, limit) = (self.keys.len(), levels.limit);
-        // Labels that need more than a count are noted without a branch, and dealt with afterwards.
-        let (mut noted, mut notes) = ([0u8; RUN], 0);
-        for (i, label) in run.iter().enumerate() {
-            let key = label_key(label);
-            let index = self.index(key);
-            let before = counts[index];
-            counts[index] = before + weight(i);
-            noted[notes % RUN] = i as u8;
-            notes += usize::from(select_unpredictable(index < slots, before == 0, key < limit));
-        }
-        for i in noted[..notes].iter().map(|&i| usize::from(i)).filter(|&i| weight(i) > 0) {
-            let key = label_key(run[i]);
-            if self.index(key) < slots {
-                levels.names.insert(key, Category::shown(run[i]).into());
-            } else if key < levels.limit {
-                levels.add(key, run[i], weight(i));
+    fn add_weighted(&self, tally: &mut Tally, labels: &[&[u8]], weight: impl Fn(usize) -> u64) {
+        let (counts, levels, slots) = (&mut tally.counts[..], &mut tally.levels, self.slots() as u32);
+        self.for_each_run(labels, |offset, keys, indices| {
+            // Labels that need more than a count are noted without a branch, and dealt with afterwards.
+            let (mut noted, limit) = ([0u64; RUN / 64], levels.limit);
+            for ((noted, keys), (indices, offset)) in
+                noted.iter_mut().zip(keys.chunks(64)).zip(indices.chunks(64).zip((offset..).step_by(64)))
+            {
+                for (i, (&key, &index)) in keys.iter().zip(indices).enumerate() {
+                    let before = counts[index as usize];
+                    counts[index as usize] = before + weight(offset + i);
+                    *noted |= u64::from(select_unpredictable(index < slots, before == 0, key < limit)) << i;
+                }
             }
-        }
-    }
-
-    #[inline(always)]
-    fn index(&self, key: u64) -> usize {
-        let [first, second] = self.slots(key);
-        let shared = self.keys.len() + key as usize % SHARED_COUNTS;
-        let otherwise = select_unpredictable(self.keys[second] == key, second, shared);
-        select_unpredictable(self.keys[first] == key, first, otherwise)
+            for (word, mut noted) in noted.into_iter().enumerate() {
+                while noted != 0 {
+                    let i = 64 * word + noted.trailing_zeros() as usize;
+                    noted &= noted - 1;
+                    let (key, label, count) = (keys[i], labels[offset + i], weight(offset + i));
+                    if count > 0 && indices[i] < slots {
+                        levels.names.insert(key, Category::shown(label).into());
+                    } else if count > 0 && key < levels.limit {
+                        levels.add(key, label, count);
+                    }
+                }
+            }
+        });
     }
 
     /// The counts, and whether they surely include every level that deserves a name.
     pub fn finish(self, tally: Tally, baseline: Option<&Categorical>) -> (Categorical, bool) {
         let LevelTally { limit, others, mut names } = tally.levels;
-        let (own, shared) = tally.counts.split_at(self.keys.len());
+        let (own, shared) = tally.counts.split_at(self.slots());
         let total: u64 = tally.counts.iter().sum();
-        let candidates = || self.keys.iter().copied().zip(own.iter().copied()).filter(|&(_, count)| count > 0);
-        let levels = Levels::new(limit, candidates().chain(others.iter().map(|(&key, &(count, _))| (key, count))));
+        let candidates = self.keys.iter().copied().zip(own.iter().copied()).filter(|&(_, count)| count > 0);
+        let levels = Levels::new(limit, candidates.clone().chain(others.iter().map(|(&key, &count)| (key, count))));
         let least = Categorical::least_named(total, &levels);
-        let category = |key, label: Box<str>, count| Category { key, label: label.into(), count };
-        let mut known: Vec<_> =
-            candidates().map(|(key, count)| category(key, names.remove(&key).unwrap_or_default(), count)).collect();
-        let complete = levels.is_complete();
-        if complete {
-            known.extend(others.into_iter().map(|(key, (count, label))| category(key, label, count)));
-        }
-        let fine = complete || shared.iter().all(|&count| count < least);
+        let common: Vec<_> = others.into_iter().filter(|&(_, count)| count >= least).collect();
+        let fine = if levels.is_complete() {
+            common.iter().all(|(key, _)| names.contains_key(key))
+        } else {
+            shared.iter().all(|&count| count < least)
+        };
+        let category = |(key, count)| Category { key, label: names.remove(&key).unwrap_or_default().into(), count };
+        let known = candidates.chain(common).map(category).collect();
         (Categorical::assemble(known, total, levels, baseline), fine)
     }
 }

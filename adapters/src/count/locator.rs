@@ -5,12 +5,15 @@
 //! cells crowded with edges. The function decides the speed only, never the bucket.
 
 use super::tally::Tally;
+use crate::profile::{from_ordered, ordered};
 use crate::simd::vectorised;
 use crate::{Grid, Numeric};
 
-const CELLS_PER_EDGE: usize = 6;
+/// The table has between half this many cells for each edge, and this many.
+const CELLS_PER_EDGE: usize = 12;
+/// Few edges get more cells than that, since they are seldom evenly spread.
+const FEWEST_CELLS: usize = 2048;
 const RUN: usize = 512;
-const LANES: usize = 16;
 
 pub(super) struct Locator {
     grid: Grid,
@@ -39,7 +42,7 @@ impl Scale {
         if let Some(last) = edges.len().checked_sub(margin + 1) {
             (scale.low, scale.high) = (scale.position(edges[margin]), scale.position(edges[last]));
         }
-        while scale.high.abs_diff(scale.low) >> scale.shift > (2 * CELLS_PER_EDGE * edges.len()) as u32 {
+        while scale.high.abs_diff(scale.low) >> scale.shift > (CELLS_PER_EDGE * edges.len()).max(FEWEST_CELLS) as u32 {
             scale.shift += 1;
         }
         scale
@@ -82,83 +85,79 @@ impl Locator {
         Self { edges: grid.edges.iter().copied().chain([f64::INFINITY]).collect(), grid, scale, table }
     }
 
-    /// The grid's buckets, then negative and positive infinity.
+    /// The grid's buckets, then negative infinity, positive infinity and NaN.
     pub fn size(&self) -> usize {
-        self.grid.buckets() + 2
+        self.grid.buckets() + 3
     }
 
-    /// The bucket of a finite number.
+    /// Writes the bucket of each number of a run. NaN's is `size() - 1`.
     #[inline(always)]
-    pub fn bucket(&self, x: f64) -> usize {
-        locate(&self.table, &self.edges, self.scale.cell(x), x)
+    fn locate(&self, run: &[f64], buckets: &mut [u32; RUN]) {
+        let (scale, table, edges) = (self.scale, &self.table[..], &self.edges[..]);
+        let mut finite = true;
+        for (cell, &x) in buckets.iter_mut().zip(run) {
+            *cell = scale.cell(x);
+            finite &= x.abs() < f64::INFINITY;
+        }
+        for (slot, &x) in buckets.iter_mut().zip(run) {
+            let mut below = usize::from(table[*slot as usize]);
+            below += usize::from(edges[below] < x);
+            below += usize::from(edges[below] < x);
+            if edges[below] < x {
+                below += search(&edges[below..], x);
+            }
+            *slot = 2 * below as u32 + u32::from(edges[below] <= x);
+        }
+        if !finite {
+            let first = self.grid.buckets() as u32;
+            for (slot, &x) in buckets.iter_mut().zip(run) {
+                let special = first + u32::from(x > 0.0) + 2 * u32::from(x.is_nan());
+                *slot = if x.is_finite() { *slot } else { special };
+            }
+        }
+    }
+
+    /// Calls `visit` on each run of numbers with its offset and its buckets. Counting in a loop of
+    /// its own is much faster: no look-up waits behind a store whose address is not known yet.
+    #[inline(always)]
+    pub fn for_each_run(&self, numbers: &[f64], mut visit: impl FnMut(usize, &[f64], &[u32])) {
+        let mut buckets = [0; RUN];
+        for (i, run) in numbers.chunks(RUN).enumerate() {
+            vectorised(
+                #[inline(always)]
+                || self.locate(run, &mut buckets),
+            );
+            visit(i * RUN, run, &buckets[..run.len()]);
+        }
     }
 
     pub fn add(&self, tally: &mut Tally, numbers: &[f64], weights: Option<&[u32]>) {
-        for (i, run) in numbers.chunks(RUN).enumerate() {
-            let weights = weights.map(|weights| &weights[i * RUN..][..run.len()]);
-            if !vectorised(
-                #[inline(always)]
-                || self.add_ordinary(tally, run, weights),
-            ) {
-                self.add_any(tally, run, weights);
-            }
-        }
-    }
-
-    /// Adds a run unless it holds a number that is not finite or does not occur.
-    #[inline(always)]
-    fn add_ordinary(&self, tally: &mut Tally, run: &[f64], weights: Option<&[u32]>) -> bool {
-        let scale = self.scale;
-        let mut cells = [0; RUN];
-        let mut ordinary = weights.is_none_or(|weights| weights.iter().fold(true, |all, &weight| all & (weight > 0)));
-        for (cell, &x) in cells.iter_mut().zip(run) {
-            *cell = scale.cell(x);
-            ordinary &= x.abs() < f64::INFINITY;
-        }
-        if !ordinary {
-            return false;
-        }
-        extend_range(tally, run);
-        let (table, edges, counts) = (&self.table[..], &self.edges[..], &mut tally.counts[..]);
-        let buckets = cells.iter().zip(run).map(
-            #[inline(always)]
-            |(&cell, &x)| locate(table, edges, cell, x),
-        );
-        match weights {
-            None => {
-                for bucket in buckets {
-                    counts[bucket] += 1;
+        self.for_each_run(numbers, |offset, run, buckets| {
+            let counts = &mut tally.counts[..];
+            let (low, high) = match weights {
+                None => {
+                    buckets.iter().for_each(|&bucket| counts[bucket as usize] += 1);
+                    vectorised(
+                        #[inline(always)]
+                        || range(run, |_| true),
+                    )
                 }
-            }
-            Some(weights) => {
-                for (bucket, &weight) in buckets.zip(weights) {
-                    counts[bucket] += u64::from(weight);
+                Some(weights) => {
+                    let weights = &weights[offset..][..run.len()];
+                    buckets.iter().zip(weights).for_each(|(&bucket, &n)| counts[bucket as usize] += u64::from(n));
+                    vectorised(
+                        #[inline(always)]
+                        || range(run, |i| weights[i] > 0),
+                    )
                 }
-            }
-        }
-        true
-    }
-
-    fn add_any(&self, tally: &mut Tally, run: &[f64], weights: Option<&[u32]>) {
-        let (mut numbers, mut times, mut kept) = ([0.0; RUN], [0; RUN], 0);
-        for (i, &x) in run.iter().enumerate() {
-            let weight = weights.map_or(1, |weights| weights[i]);
-            (numbers[kept], times[kept]) = (x, weight);
-            kept += usize::from(x.is_finite() & (weight > 0));
-            if x.is_infinite() {
-                tally.counts[self.grid.buckets() + usize::from(x > 0.0)] += u64::from(weight);
-            }
-        }
-        vectorised(
-            #[inline(always)]
-            || self.add_ordinary(tally, &numbers[..kept], Some(&times[..kept])),
-        );
+            };
+            (tally.min, tally.max) = (tally.min.min(low), tally.max.max(high));
+        });
     }
 
     pub fn finish(self, mut tally: Tally) -> Numeric {
         let infinite = tally.counts.split_off(self.grid.buckets());
-        // Adding zero turns -0.0 into 0.0, which could otherwise depend on which came first.
-        let (min, max) = if tally.min <= tally.max { (tally.min + 0.0, tally.max + 0.0) } else { (0.0, 0.0) };
+        let (min, max) = if tally.min <= tally.max { (tally.min, tally.max) } else { (0.0, 0.0) };
         Numeric {
             grid: self.grid,
             counts: tally.counts,
@@ -170,17 +169,6 @@ impl Locator {
     }
 }
 
-#[inline(always)]
-fn locate(table: &[u16], edges: &[f64], cell: u32, x: f64) -> usize {
-    let mut below = usize::from(table[cell as usize]);
-    below += usize::from(edges[below] < x);
-    below += usize::from(edges[below] < x);
-    if edges[below] < x {
-        below += search(&edges[below..], x);
-    }
-    2 * below + usize::from(edges[below] <= x)
-}
-
 #[cold]
 fn search(edges: &[f64], x: f64) -> usize {
     match edges.get(..8) {
@@ -189,16 +177,16 @@ fn search(edges: &[f64], x: f64) -> usize {
     }
 }
 
+/// The least and greatest of the finite numbers that occur; infinities the wrong way round if none does.
 #[inline(always)]
-fn extend_range(tally: &mut Tally, run: &[f64]) {
-    let (least, greatest) = (|a: f64, b: f64| if b < a { b } else { a }, |a: f64, b: f64| if b > a { b } else { a });
-    let (mut low, mut high) = ([tally.min; LANES], [tally.max; LANES]);
-    let (vectors, rest) = run.as_chunks::<LANES>();
-    for vector in vectors {
-        for lane in 0..LANES {
-            (low[lane], high[lane]) = (least(low[lane], vector[lane]), greatest(high[lane], vector[lane]));
-        }
+fn range(run: &[f64], occurs: impl Fn(usize) -> bool) -> (f64, f64) {
+    // Unlike floats, integers may be compared in any order, and so on vectors.
+    let (none_low, none_high) = (ordered(f64::INFINITY), ordered(f64::NEG_INFINITY));
+    let (mut low, mut high) = (none_low, none_high);
+    for (i, &x) in run.iter().enumerate() {
+        let counts = occurs(i) & (x.abs() < f64::INFINITY);
+        low = low.min(if counts { ordered(x) } else { none_low });
+        high = high.max(if counts { ordered(x) } else { none_high });
     }
-    tally.min = low.iter().chain(rest).copied().fold(tally.min, least);
-    tally.max = high.iter().chain(rest).copied().fold(tally.max, greatest);
+    (from_ordered(low), from_ordered(high))
 }

@@ -10,8 +10,6 @@ use crate::error::{Fault, decoding};
 use crate::read::{Batch, Cells, DataFile, Field, Kind, Layout, Misfit, Reading, Sink, Want};
 use crate::{Error, label_key};
 
-/// Eight for each edge of a grid.
-const FIRST_ROWS: u64 = 16_384;
 /// Each thread that samples reads the rows for itself, so more of them gain little.
 const MOST_READERS: usize = 4;
 const MOST_COLUMNS: usize = 256;
@@ -79,8 +77,8 @@ fn draw(scan: &Scan, columns: &mut [(&mut ColumnState, &mut Option<Sample>)], ev
         for &(part, position, job) in &routes.jobs {
             let (column, slot) = &mut columns[job];
             let Some(sample) = slot else { continue };
-            let rows = picks(&kept, seen, column.stride);
             loop {
+                let rows = picks(&kept, seen, column);
                 match batches[part].read(position, &column.reading, &rows, &mut |cells, _| sample.add(cells)) {
                     Ok(()) => break,
                     Err(Misfit::Fault(fault)) => return Err(fault),
@@ -94,15 +92,15 @@ fn draw(scan: &Scan, columns: &mut [(&mut ColumnState, &mut Option<Sample>)], ev
             }
         }
         seen += kept.len() as u64;
-        Ok(evenly || seen < FIRST_ROWS)
+        Ok(columns.iter().any(|(column, sample)| sample.is_some() && (evenly || seen < column.first_rows())))
     })
 }
 
 /// The sampled ones among `rows`, which follow `seen` others: the table's first, or one at random in
 /// every `stride`.
-fn picks(rows: &[u32], seen: u64, stride: Option<u64>) -> Vec<u32> {
-    let Some(stride) = stride else {
-        return rows[..rows.len().min(FIRST_ROWS.saturating_sub(seen) as usize)].to_vec();
+fn picks(rows: &[u32], seen: u64, column: &ColumnState) -> Vec<u32> {
+    let Some(stride) = column.stride else {
+        return rows[..rows.len().min(column.first_rows().saturating_sub(seen) as usize)].to_vec();
     };
     let blocks = seen / stride..(seen + rows.len() as u64).div_ceil(stride);
     let positions = blocks.map(|block| block * stride + label_key(&block.to_le_bytes()) % stride);

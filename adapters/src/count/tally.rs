@@ -54,8 +54,13 @@ impl Counter {
     /// Adds cells that lie in `rows`, where `periods` has the period of every row.
     pub fn add_rows(&self, tally: &mut Tally, cells: Cells<'_>, rows: &[u32], periods: &[u16]) {
         match self {
+            Self::Periods(counter) if rows.len() == periods.len() => counter.add(&mut tally.counts, cells, periods),
             Self::Periods(counter) => {
-                counter.add(&mut tally.counts, cells, rows.iter().map(|&row| periods[row as usize].into()))
+                counter.add(
+                    &mut tally.counts,
+                    cells,
+                    &rows.iter().map(|&row| periods[row as usize]).collect::<Vec<_>>(),
+                );
             }
             _ => self.add(tally, cells, None),
         }

@@ -6,9 +6,6 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
-/// Every level is named when there are no more than this; otherwise those that hold at least one
-/// row in this many.
-const NAMED: usize = 1000;
 /// Longer labels are cut for display. They are still told apart by their whole text.
 const LABEL_BYTES: usize = 120;
 const KEY_BITS: u32 = 48;
@@ -77,6 +74,7 @@ impl Levels {
         counts.sort_unstable();
         let limit = counts.get(Self::MOST).map_or(limit, |&(key, _)| key);
         counts.truncate(Self::MOST);
+        counts.shrink_to_fit();
         Self { limit, counts }
     }
 
@@ -91,6 +89,10 @@ impl Levels {
 }
 
 impl Categorical {
+    /// Every level is named when there are no more than this; otherwise those that hold at least one
+    /// row in this many.
+    pub const NAMED: usize = 1000;
+
     /// From distinct levels counted elsewhere, and the `unlisted` rows in none of them. With unlisted
     /// rows the list must hold the commonest levels and the baseline's, and novelty is unknown.
     pub fn from_counts(listed: Vec<Category>, unlisted: u64, baseline: Option<&Self>) -> Self {
@@ -109,14 +111,15 @@ impl Categorical {
         top.retain(|c| pinned.remove(&c.key).is_some() || c.count >= least);
         top.extend(pinned.into_values().map(|c| Category { count: 0, ..c.clone() }));
         top.sort_unstable_by_key(|c| (Reverse(c.count), c.key));
+        top.shrink_to_fit();
         let other = total - top.iter().map(|c| c.count).sum::<u64>();
         Self { top, other, levels }
     }
 
     /// The smallest count that earns a place in `top`.
     pub(crate) fn least_named(total: u64, levels: &Levels) -> u64 {
-        let few = levels.is_complete() && levels.counts.len() <= NAMED;
-        if few { 1 } else { total.div_ceil(NAMED as u64).max(1) }
+        let few = levels.is_complete() && levels.counts.len() <= Self::NAMED;
+        if few { 1 } else { total.div_ceil(Self::NAMED as u64).max(1) }
     }
 
     /// Non-null rows.
@@ -179,7 +182,7 @@ impl Categorical {
         let exact = |c: &Category| Some(Category { count: self.count(c.key)? + other.count(c.key)?, ..c.clone() });
         let mut top: Vec<_> = named.into_values().filter_map(exact).collect();
         top.sort_unstable_by_key(|c| (Reverse(c.count), c.key));
-        top.truncate(2 * NAMED);
+        top.truncate(2 * Self::NAMED);
         let other = self.total() + other.total() - top.iter().map(|c| c.count).sum::<u64>();
         Self { top, other, levels }
     }

@@ -26,6 +26,7 @@ impl Grid {
     pub fn from_edges(edges: impl IntoIterator<Item = f64>) -> Self {
         let mut edges = ascending(edges);
         edges.dedup();
+        edges.shrink_to_fit();
         Self { origin: 0.0, edges }
     }
 
@@ -78,13 +79,26 @@ impl Grid {
     }
 }
 
+/// An integer that sorts as the number does. Both zeros give the same one.
+#[inline(always)]
+pub(crate) fn ordered(x: f64) -> i64 {
+    flip((x + 0.0).to_bits() as i64)
+}
+
+#[inline(always)]
+pub(crate) fn from_ordered(key: i64) -> f64 {
+    f64::from_bits(flip(key) as u64)
+}
+
+#[inline(always)]
+fn flip(bits: i64) -> i64 {
+    bits ^ (((bits >> 63) as u64) >> 1) as i64
+}
+
 fn ascending(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
-    // Integers sort faster than `total_cmp`; adding zero turns -0.0 into 0.0.
-    let flip = |bits: i64| bits ^ (((bits >> 63) as u64) >> 1) as i64;
-    let finite = values.into_iter().filter(|x| x.is_finite());
-    let mut keys: Vec<i64> = finite.map(|x| flip((x + 0.0).to_bits() as i64)).collect();
+    let mut keys: Vec<i64> = values.into_iter().filter(|x| x.is_finite()).map(ordered).collect();
     keys.sort_unstable();
-    keys.into_iter().map(|key| f64::from_bits(flip(key) as u64)).collect()
+    keys.into_iter().map(from_ordered).collect()
 }
 
 fn quantiles(sorted: &[f64], most: usize) -> Vec<f64> {

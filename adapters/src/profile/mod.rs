@@ -9,6 +9,7 @@ mod timeline;
 
 pub use categorical::{Categorical, Category, Levels, Novelty, label_key};
 pub use grid::Grid;
+pub(crate) use grid::{from_ordered, ordered};
 pub use history::{Bucket, History, Periods};
 pub use numeric::Numeric;
 pub use timeline::{TimeRange, Timeline};

@@ -1,0 +1,12 @@
+//! Tests of the crate through its public interface, on files that they write.
+
+mod categories;
+mod damage;
+mod folders;
+mod formats;
+mod invariance;
+mod numbers;
+mod parquet_writers;
+mod spellings;
+mod support;
+mod time;
