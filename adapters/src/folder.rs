@@ -10,6 +10,7 @@ use globset::GlobBuilder;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
+use crate::read::is_dated;
 use crate::table::{data_files, is_hidden, refuse_table_format};
 use crate::{Error, Object, Ranges, Table};
 
@@ -41,7 +42,13 @@ impl Files {
             let pipe = fs::File::open(&path).map_err(|error| Error::unreadable(self, error))?;
             return Table::from_bytes(&self.text, pipe);
         }
-        let files = self.list()?.into_iter().map(|file| (file.relative.clone(), Arc::new(file) as _));
+        let with_partitions = |file: LocalFile| {
+            let named =
+                file.name.split('/').rev().skip(file.relative.split('/').count()).filter(|folder| is_dated(folder));
+            let path = named.fold(file.relative.clone(), |path, folder| format!("{folder}/{path}"));
+            (path, Arc::new(file) as _)
+        };
+        let files = self.list()?.into_iter().map(with_partitions);
         Table::new(&self.text, files)
     }
 

@@ -1,4 +1,5 @@
 //! The integration tests, in one binary to keep builds short. They drive the real `dataforge`.
 
 mod drift;
+mod files;
 mod support;

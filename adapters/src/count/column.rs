@@ -19,6 +19,8 @@ const EVEN_SAMPLE: u64 = 32_768;
 const FIRST_ROWS: u64 = 16_384;
 /// First rows enough to find what a side adds to a baseline that already has most of it.
 const FEWER_FIRST_ROWS: u64 = 4096;
+/// The share of a column's cells that must be numbers, or times, for the rest to count as missing.
+const WITHOUT_STRAYS: f64 = 0.95;
 
 pub(super) struct ColumnState<'a> {
     pub field: Field,
@@ -27,6 +29,10 @@ pub(super) struct ColumnState<'a> {
     /// `None` samples the first rows; otherwise one row in every so many.
     pub stride: Option<u64>,
     pub history: Option<History>,
+    /// What most of the sampled text looked like.
+    resembles: Kind,
+    /// The non-null rows when read as text, once the column has been tried as what it resembles.
+    text_rows: Option<u64>,
     /// The counts and the number of non-null rows.
     counted: Option<(Values, u64)>,
 }
@@ -48,7 +54,16 @@ impl<'a> ColumnState<'a> {
         };
         let counted =
             (is_time || field.skipped.is_some_and(|reason| reason != Field::PARENT)).then_some((Values::Empty, 0));
-        Self { field: field.clone(), reading, baseline, stride: None, history: None, counted }
+        Self {
+            field: field.clone(),
+            reading,
+            baseline,
+            stride: None,
+            history: None,
+            resembles: Kind::Text,
+            text_rows: None,
+            counted,
+        }
     }
 
     pub fn is_counted(&self) -> bool {
@@ -63,6 +78,7 @@ impl<'a> ColumnState<'a> {
     /// Starts over, as a kind that also fits `found`.
     pub fn widen(&mut self, found: Kind) {
         self.reading.kind = self.reading.kind.widen(found);
+        self.reading.skips_strays = false;
         self.stride = None;
     }
 
@@ -77,6 +93,7 @@ impl<'a> ColumnState<'a> {
     }
 
     pub fn counter(&mut self, sample: Sample) -> Counter {
+        self.resembles = sample.resembles();
         match (self.reading.kind, self.baseline) {
             (Kind::Empty | Kind::Time, _) => Counter::Presence,
             (Kind::Text | Kind::Boolean, _) => Counter::Labels(Candidates::new(sample.labels, self.reading.labels)),
@@ -117,11 +134,23 @@ impl<'a> ColumnState<'a> {
                 (Values::Numeric(numeric), present, fine)
             }
         };
-        if fine || self.stride.is_some() {
+        if self.may_have_strays() {
+            self.reading = Reading { kind: self.resembles, skips_strays: true, ..self.reading };
+            (self.text_rows, self.stride) = (Some(present), None);
+        } else if self.reading.skips_strays && (present as f64) < WITHOUT_STRAYS * self.text_rows.unwrap_or(0) as f64 {
+            self.widen(Kind::Text);
+        } else if fine || self.stride.is_some() {
             self.counted = Some((if present == 0 { Values::Empty } else { values }, present));
         } else {
             self.stride = Some((present / EVEN_SAMPLE).max(1));
         }
+    }
+
+    /// One `error` among a million amounts must not turn them into labels, in which no shift shows.
+    fn may_have_strays(&self) -> bool {
+        let possible =
+            self.resembles == Kind::Time || (self.resembles == Kind::Number && self.field.declared.is_none());
+        possible && self.text_rows.is_none() && self.reading.expected != Kind::Text
     }
 
     fn is_fine(&self, numeric: &Numeric) -> bool {

@@ -11,7 +11,9 @@ use super::column::ColumnState;
 use super::rows::{Routes, Scan, kept_rows};
 use super::tally::{Counter, Tally};
 use crate::error::{Fault, decoding};
-use crate::read::{Batch, Cells, DataFile, Field, Kind, Layout, Misfit, Piece, Pieces, Reading, Sink, Want};
+use crate::read::{
+    Batch, Cells, DataFile, Field, Kind, Layout, MOST_COLUMNS, Misfit, Piece, Pieces, Reading, Sink, Want,
+};
 use crate::{Error, Periods};
 
 pub(super) struct Job<'a> {
@@ -183,6 +185,9 @@ impl Sink for Worker<'_> {
             for (position, field) in batches.iter().flat_map(|batch| &batch.header().fields).enumerate() {
                 self.found.note((self.place.0, self.place.1, position), field);
             }
+        }
+        if self.found.fields.len() > MOST_COLUMNS {
+            return Err(format!("the table has over {MOST_COLUMNS} columns").into());
         }
         let times = self.routes.times(batches, self.scan, self.want)?;
         let mut kept = kept_rows(batch.rows(), &times, self.want);

@@ -7,18 +7,22 @@ use super::column::ColumnState;
 use super::rows::{Routes, Scan, kept_rows};
 use super::tally::Counter;
 use crate::error::{Fault, decoding};
-use crate::read::{Batch, Cells, DataFile, Field, Kind, Layout, Misfit, Reading, Sink, Want};
+use crate::read::{Batch, Cells, DataFile, Field, Kind, Layout, Misfit, Reading, Sink, Want, looks_like};
 use crate::{Error, label_key};
 
 /// Each thread that samples reads the rows for itself, so more of them gain little.
 const MOST_READERS: usize = 4;
 const MOST_COLUMNS: usize = 256;
+const INSPECTED: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Sample {
     pub numbers: Vec<f64>,
     /// How often each label's key was met.
     pub labels: HashMap<u64, u32>,
+    labels_met: usize,
+    /// What one label in every [`INSPECTED`] looks like.
+    looks: Vec<Kind>,
 }
 
 /// The columns of the table's first rows.
@@ -108,11 +112,23 @@ fn picks(rows: &[u32], seen: u64, column: &ColumnState) -> Vec<u32> {
 }
 
 impl Sample {
+    /// The kind that most labels look like.
+    pub fn resembles(&self) -> Kind {
+        let is_most = |kind: &Kind| 2 * self.looks.iter().filter(|&look| look == kind).count() > self.looks.len();
+        [Kind::Number, Kind::Time].into_iter().find(is_most).unwrap_or(Kind::Text)
+    }
+
     fn add(&mut self, cells: Cells<'_>) {
         match cells {
             Cells::Numbers(numbers) => self.numbers.extend_from_slice(numbers),
             Cells::Labels(labels) => {
-                labels.iter().for_each(|label| *self.labels.entry(label_key(label)).or_default() += 1)
+                for label in labels {
+                    *self.labels.entry(label_key(label)).or_default() += 1;
+                    if self.labels_met.is_multiple_of(INSPECTED) || self.labels_met < INSPECTED {
+                        self.looks.push(looks_like(label));
+                    }
+                    self.labels_met += 1;
+                }
             }
             Cells::Times(_) => {}
         }

@@ -66,7 +66,7 @@ impl DataFile {
         let mut head = vec![0; file.size().min(8) as usize];
         file.read_at(0, &mut head)?;
         let extension = self.name().rsplit('.').next().unwrap_or_default().to_lowercase();
-        let text = |compression| Ok(Format::Text(compression, text::Syntax::default()));
+        let text = |compression| Ok(Format::Text(compression, text::Syntax::new(self.name())));
         let refuse = |what: &str| Err(format!("it is {what}; save it as Parquet, CSV, JSON Lines or Arrow IPC").into());
         match (head.as_slice(), extension.as_str()) {
             ([b'P', b'A', b'R', b'1', next, ..], _) if !next.is_ascii_graphic() || extension != "csv" => {

@@ -12,7 +12,9 @@ mod text;
 
 pub(crate) use file::DataFile;
 pub(crate) use header::{Field, Header};
+pub(crate) use partition::is_dated;
 pub use ranges::{Object, Ranges};
+pub(crate) use text::looks_like;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -24,6 +26,7 @@ use crate::error::Fault;
 
 /// Rows decoded at a time: enough to amortise a call, few enough to stay in cache.
 const BATCH_ROWS: usize = 8192;
+pub(crate) const MOST_COLUMNS: usize = 20_000;
 /// Stands for a missing time among microseconds since 1970.
 pub(crate) const NO_TIME: i64 = i64::MIN;
 
@@ -54,6 +57,8 @@ pub(crate) struct Reading<'a> {
     pub labels: Option<&'a Categorical>,
     /// Subtracted from numbers before they are rounded to doubles.
     pub origin: f64,
+    /// Whether text among numbers or times is missing, rather than a misfit.
+    pub skips_strays: bool,
 }
 
 /// Why a column's cells were not read.

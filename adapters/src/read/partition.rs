@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 
-use super::text::{Decimal, read_plain, time_of};
-use super::{Batch, DateOrder, Field, Header, Misfit, Reading, Take};
+use super::text::{Decimal, looks_like, read_plain, time_of};
+use super::{Batch, DateOrder, Field, Header, Kind, Misfit, Reading, Take};
 use crate::error::Fault;
 
 pub(crate) struct Partition {
@@ -18,9 +18,7 @@ impl Partition {
         let folders = path.rsplit_once('/').map_or("", |(folders, _)| folders);
         let column = |(key, value): (&str, &str)| {
             let mut field = Field::new(&percent_decode_str(key).decode_utf8_lossy());
-            let numbered = value.bytes().all(|byte| byte.is_ascii_digit());
-            let calendar = ["year", "month", "week", "day", "hour", "date", "dt", "ds", "hr"];
-            if numbered && calendar.contains(&field.name.to_lowercase().as_str()) {
+            if is_calendar(key, value) {
                 field.skipped = Some("it is a calendar partition, which moves with time");
             }
             let value = if value == "__HIVE_DEFAULT_PARTITION__" { "" } else { value };
@@ -33,6 +31,18 @@ impl Partition {
     pub fn repeated(&self, rows: usize) -> impl Batch + '_ {
         Repeated { partition: self, rows }
     }
+}
+
+fn is_calendar(key: &str, value: &str) -> bool {
+    const KEYS: [&str; 9] = ["year", "month", "week", "day", "hour", "date", "dt", "ds", "hr"];
+    value.bytes().all(|byte| byte.is_ascii_digit()) && KEYS.iter().any(|known| known.eq_ignore_ascii_case(key))
+}
+
+/// Whether a folder is a partition by time. Such a folder gives a column even when the user names it,
+/// so that `t/dt=2024-02-01` has the same columns as `t/dt=2024-01-*`.
+pub(crate) fn is_dated(folder: &str) -> bool {
+    let is_time = |value| looks_like(&percent_decode_str(value).collect::<Vec<_>>()) == Kind::Time;
+    folder.split_once('=').is_some_and(|(key, value)| is_calendar(key, value) || is_time(value))
 }
 
 struct Repeated<'a> {

@@ -58,6 +58,9 @@ async fn partitions_are_columns_and_those_out_of_range_are_not_opened() {
     assert_eq!(outline(&all), ["x numeric 0", "year skipped 0", "dt temporal 0", "city categorical 1"]);
     assert_eq!(labels(&all, "city"), [("São Paulo", 2)]);
 
+    let one_day = read(folder.path(), "t/year=2024/dt=2024-01-02/", &Request::default()).await.unwrap();
+    assert_eq!(outline(&one_day), ["x numeric 0", "year skipped 0", "dt temporal 0", "city empty 1"]);
+
     write(folder.path(), "t/year=2024/dt=2024-01-03/city=x/0.parquet", "corrupt");
     let range = TimeRange { start: "2024-01-02T00:00Z".parse().unwrap(), end: "2024-01-03T00:00Z".parse().unwrap() };
     let day = read(folder.path(), "t", &Request { range: Some(range), ..timed("dt") }).await.unwrap();

@@ -59,7 +59,7 @@ fn logical_types_have_the_right_kinds_and_values() {
     assert_eq!(outline(&profile).join(", "), expected);
     assert_eq!(numeric(&profile, "price").grid.edges, [-0.25, 1.5]);
     assert_eq!((numeric(&profile, "big").max, numeric(&profile, "took").max), (u64::MAX as f64, 1.5));
-    assert_eq!(numeric(&profile, "address").max, u32::MAX.into());
+    assert_eq!(numeric(&profile, "address").max, f64::from(u32::MAX));
     assert_eq!(labels(&profile, "flag"), [("false", 1), ("true", 1)]);
 }
 

@@ -41,3 +41,13 @@ fn pages_and_arrow_agree_on_every_writers_files() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs the files that scripts/parquet_writers.py writes"]
+fn page_checksums_are_verified() {
+    let folder = PathBuf::from(std::env::var("DATAFORGE_TEST_PARQUET").unwrap());
+    let mut bytes = fs::read(folder.join("pyarrow/checksums-v1.parquet")).unwrap();
+    // Among the first column's doubles, where any bits are a valid value.
+    bytes[5000] ^= 1;
+    assert!(failure(bytes).contains("checksum"));
+}

@@ -61,6 +61,8 @@ fn titles_and_empty_rows() {
     assert_same("title with a comma", format!("Sales, all regions\n{CLEAN}"));
     assert_same("padded title", format!("Sales report,,,\nExported:,2024-03-01,,\n,,,\n{CLEAN}"));
     assert_same("Excel's hint", format!("sep=;\n{}", delimited(";")));
+    assert_same("units", CLEAN.replace("paid\n", "paid\nUTC,EUR,,\n"));
+    assert_same("total", format!("{CLEAN}Total,1227.75,,\n"));
     assert_same("blank lines", format!("\n{}", CLEAN.replace('\n', "\n\n")));
     assert_same("empty rows", CLEAN.replace('\n', "\n,,,\n"));
     assert_same("repeated header", CLEAN.replace("2024-02-01", "at,price,city,paid\n2024-02-01"));
@@ -123,8 +125,18 @@ fn a_column_has_the_kind_that_fits_all_its_cells() {
     let text = "zip,code,late\n".to_owned() + &"10115,7,\n".repeat(20_000) + "01067,seven,1.5\n";
     let profile = profile(text);
     assert_eq!(labels(&profile, "zip"), [("01067", 1), ("10115", 20_000)]);
-    assert_eq!(labels(&profile, "code"), [("7", 20_000), ("seven", 1)]);
-    assert_eq!(outline(&profile)[2], "late numeric 20000");
+    assert_eq!(outline(&profile), ["zip categorical 0", "code numeric 1", "late numeric 20000"]);
+}
+
+#[test]
+fn a_few_words_among_numbers_or_dates_are_missing_and_more_make_them_labels() {
+    for (words, kinds) in [(5, ["n numeric 5", "day temporal 5"]), (6, ["n categorical 0", "day categorical 0"])] {
+        let rows = |word: &str, value: &str| value.repeat(50) + &word.repeat(words) + &value.repeat(50 - words);
+        let csv = "n,day\n".to_owned() + &rows("error,soon\n", "1.5,2024-01-05\n");
+        let json = rows("{\"n\":\"error\",\"day\":\"soon\"}\n", "{\"n\":1.5,\"day\":\"2024-01-05\"}\n");
+        assert_eq!(outline(&profile(csv)), kinds);
+        assert_eq!(outline(&profile(json)), kinds);
+    }
 }
 
 #[test]

@@ -79,6 +79,10 @@ fn kind_of(cell: &[u8], decimal: Decimal, expected: Kind) -> Kind {
     }
 }
 
+pub(crate) fn looks_like(label: &[u8]) -> Kind {
+    kind_of(label, Decimal::Unknown, Kind::Empty)
+}
+
 /// A misfit that is sure to widen the column.
 fn misfit(found: Kind, reading: &Reading) -> Misfit {
     Misfit::Found(if found == reading.kind { Kind::Text } else { found })
@@ -96,7 +100,8 @@ pub(crate) fn read_plain<'a>(
     let cells = rows.iter().map(|&row| (row, cell(row as usize).trim_ascii()));
     let unfit = |cell: &[u8]| {
         let is_label = reading.expected == Kind::Text && reading.kind == Kind::Empty && !is_null(cell, reading);
-        if is_missing(cell) && !is_label {
+        let is_code = has_leading_zero(cell) && cell.iter().all(u8::is_ascii_digit);
+        if (is_missing(cell) && !is_label) || (reading.skips_strays && !is_code) {
             Ok(())
         } else {
             Err(misfit(kind_of(cell, decimal, reading.expected), reading))
@@ -183,6 +188,7 @@ pub(crate) fn read_strings<'a>(
         match (reading.kind, reading.expected != Kind::Text && is_temporal(cell, reading.expected)) {
             (Kind::Time, true) => present.push(row),
             (_, true) => return Err(Misfit::Found(Kind::Time)),
+            _ if reading.skips_strays => {}
             // An empty string is how a missing date or number is often written.
             _ if cell.is_empty() && reading.expected != Kind::Text => {}
             _ => return Err(Misfit::Found(Kind::Text)),

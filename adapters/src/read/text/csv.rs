@@ -10,6 +10,8 @@ use super::tokens::{Span, Tokens, unescape};
 use crate::error::Fault;
 use crate::read::{Batch, DateOrder, Header, Misfit, Reading, Take};
 
+const TOTALS: [&[u8]; 4] = [b"total", b"totals", b"total:", b"grand total"];
+
 pub(super) struct CsvBatch<'a> {
     dialect: &'a Dialect,
     block: Block,
@@ -51,6 +53,14 @@ pub(super) fn parse(mut block: Block, dialect: &Dialect) -> Result<CsvBatch<'_>,
             return Err(format!("line {line} has {found} {cells} but the header has {width}; {cause}").into());
         }
         rows.push(record.start as u32);
+    }
+    // A spreadsheet's last row may sum up the others.
+    let first_cell = |row: &u32| text(&tokens.cells[*row as usize]);
+    if let Some((last, others)) = rows.split_last().filter(|_| block.is_last && width > 1)
+        && TOTALS.iter().any(|total| total.eq_ignore_ascii_case(first_cell(last)))
+        && others.iter().all(|row| first_cell(row) != first_cell(last))
+    {
+        rows.pop();
     }
     Ok(CsvBatch { dialect, block, cells: tokens.cells, rows })
 }

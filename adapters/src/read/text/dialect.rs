@@ -47,7 +47,7 @@ impl Dialect {
         let present = DELIMITERS.into_iter().filter(|&delimiter| memchr::memchr(delimiter, head).is_some());
         let best = present.filter_map(|delimiter| Split::new(head, delimiter)).rev().max_by_key(|split| split.regular);
         let split = best.or_else(|| Split::new(head, ONE_COLUMN)).ok_or("it has no header line")?;
-        let (cells, body) = &split.records[split.header];
+        let (cells, _) = &split.records[split.header];
         let cells = &cells[..cells.iter().rposition(|cell| !cell.is_empty()).map_or(1, |last| last + 1)];
         if cells.len() > MOST_COLUMNS {
             return Err(format!("it has {} columns, and the limit is {MOST_COLUMNS}", cells.len()).into());
@@ -62,7 +62,7 @@ impl Dialect {
             header: Header::new(names.iter().map(|name| Field::new(name)).collect()),
             decimals: split.decimals(names.len()),
             names: names.into_iter().map(String::into_bytes).collect(),
-            body: *body,
+            body: split.records[split.header + usize::from(split.has_units())].1,
         })
     }
 }
@@ -74,8 +74,8 @@ fn is_value(cell: &[u8]) -> bool {
         || is_time(cell)
 }
 
-/// Whether a would-be header is a row of data. Years, and 0, 1, 2 and so on, do occur as names, but
-/// fractions do not, nor does a date in the first place.
+/// Whether a would-be header is a row of data. Years and dates do occur as names, though not as the
+/// first, and so do 0, 1, 2 and so on; fractions do not.
 fn holds_data(cells: &[&[u8]]) -> bool {
     let values = cells.iter().filter(|cell| is_value(cell));
     let fractions = values.clone().filter(|cell| !cell.iter().all(u8::is_ascii_digit) && !is_time(cell)).count();
@@ -115,20 +115,35 @@ impl<'a> Split<'a> {
         let first = records.iter().position(|(cells, _)| is_wide(cells)).filter(|_| width > 1)?;
         let only_names = |cells: &[&[u8]]| filled(cells) >= used && !cells.iter().any(|cell| is_value(cell));
         let first_regular = records.iter().position(|(cells, _)| cells.len() == width && is_wide(cells));
-        let header = first_regular
-            .filter(|&i| only_names(&records[i].0) && records[first].0.len() + 1 != width)
-            .unwrap_or(first);
+        // Among rows of text alone, a line one cell short is likelier a header than a title.
+        let above_values = |i: usize| records.get(i + 1).is_some_and(|(cells, _)| cells.iter().any(|c| is_value(c)));
+        let is_header =
+            |&i: &usize| only_names(&records[i].0) && (records[first].0.len() + 1 != width || above_values(i));
+        let header = first_regular.filter(is_header).unwrap_or(first);
         // Under one name, `1,5` is a number and not two cells.
         let decimal_commas =
             delimiter == b',' && width == 2 && header > 0 && records[header].0.iter().all(|cell| is_value(cell));
         (!decimal_commas).then_some(Self { delimiter, records, header, regular })
     }
 
+    /// Whether the header has a second line, with words such as units above several columns of values.
+    fn has_units(&self) -> bool {
+        let [(second, _), rows @ ..] = &self.records[self.header + 1..] else { return false };
+        let holds_values = |column: usize| {
+            let mut cells =
+                rows.iter().filter_map(|(cells, _)| cells.get(column)).filter(|cell| !is_missing(cell)).peekable();
+            cells.peek().is_some() && cells.all(|cell| is_value(cell))
+        };
+        let words = (0..second.len()).filter(|&column| !is_missing(second[column]) && holds_values(column));
+        !second.iter().any(|cell| is_value(cell)) && words.count() >= 2
+    }
+
     /// A column's own cells decide its decimal mark, then the other columns', then the delimiter.
     fn decimals(&self, width: usize) -> Vec<Decimal> {
+        let rows = &self.records[self.header + 1..];
         let evidence = |column: usize| {
-            let cells = self.records[self.header + 1..].iter().filter_map(|(cells, _)| cells.get(column).copied());
-            let marked = cells.filter(|cell| cell.iter().any(|byte| b".,".contains(byte)) && !is_missing(cell));
+            let cells = rows.iter().filter_map(|(cells, _)| cells.get(column).copied());
+            let marked = cells.filter(|cell| cell.iter().any(|byte| b".,".contains(byte)) && is_value(cell));
             let fits = |decimal| marked.clone().all(|cell| parse_number(cell, decimal, 0.0).is_ok());
             match (fits(Decimal::Point), fits(Decimal::Comma)) {
                 (true, false) => Some(Decimal::Point),

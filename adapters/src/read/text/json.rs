@@ -259,6 +259,7 @@ impl Batch for JsonBatch {
                 value.kind == reading.kind
                     || (value.kind == Kind::Text && matches!(reading.kind, Kind::Empty | Kind::Time))
             };
+            values.retain(|value| fits(value) || !reading.skips_strays);
             if let Some(other) = values.iter().find(|value| !fits(value)) {
                 return Err(Misfit::Found(other.kind));
             }

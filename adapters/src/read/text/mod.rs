@@ -9,6 +9,7 @@ mod number;
 mod time;
 mod tokens;
 
+pub(crate) use cells::looks_like;
 pub(super) use cells::{read_plain, read_strings};
 pub(super) use number::Decimal;
 pub(super) use time::{time_of, time_of_number};
@@ -21,7 +22,7 @@ use flate2::bufread::MultiGzDecoder;
 
 use self::dialect::Dialect;
 use super::ranges::Cursor;
-use super::{Piece, Pieces, Ranges, Sink};
+use super::{MOST_COLUMNS, Piece, Pieces, Ranges, Sink};
 use crate::error::Fault;
 
 /// With its index of cells, a block fits the second-level cache.
@@ -29,7 +30,6 @@ const BLOCK_BYTES: usize = 256 << 10;
 /// Wide rows get larger blocks, so that each column still has a run of cells.
 const BLOCK_BYTES_PER_COLUMN: usize = 2 << 10;
 const LONGEST_RECORD: usize = 64 << 20;
-const MOST_COLUMNS: usize = 20_000;
 
 #[derive(Clone, Copy)]
 pub(super) enum Compression {
@@ -39,8 +39,17 @@ pub(super) enum Compression {
 }
 
 /// How a file is written, once its start has been read.
-#[derive(Default)]
-pub(super) struct Syntax(OnceLock<Records>);
+pub(super) struct Syntax {
+    named_json: bool,
+    records: OnceLock<Records>,
+}
+
+impl Syntax {
+    pub fn new(file_name: &str) -> Self {
+        let mut extensions = file_name.rsplit('.').take(2);
+        Self { named_json: extensions.any(|e| ["json", "jsonl", "ndjson"].contains(&e)), records: OnceLock::new() }
+    }
+}
 
 enum Records {
     /// Nothing but white space.
@@ -63,11 +72,11 @@ pub(super) fn pieces<'a>(
     };
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(unpacked);
     let mut blocks = Blocks { text, size, pending: Vec::new(), ended: false, line: 1 };
-    let records = match syntax.0.get() {
+    let records = match syntax.records.get() {
         Some(known) => known,
         None => {
-            let sniffed = blocks.sniff()?;
-            syntax.0.get_or_init(|| sniffed)
+            let sniffed = blocks.sniff(syntax.named_json)?;
+            syntax.records.get_or_init(|| sniffed)
         }
     };
     if let Records::Csv(dialect) = records {
@@ -95,6 +104,7 @@ pub(super) fn pieces<'a>(
 struct Block {
     bytes: Vec<u8>,
     line: usize,
+    is_last: bool,
 }
 
 impl Block {
@@ -163,12 +173,13 @@ impl<R: Read> Blocks<R> {
 
     fn split(&mut self, length: usize) -> Block {
         let rest = self.pending.split_off(length);
-        let block = Block { bytes: std::mem::replace(&mut self.pending, rest), line: self.line };
+        let is_last = self.ended && rest.is_empty();
+        let block = Block { bytes: std::mem::replace(&mut self.pending, rest), line: self.line, is_last };
         self.line += lines(&block.bytes);
         block
     }
 
-    fn sniff(&mut self) -> Result<Records, Fault> {
+    fn sniff(&mut self, named_json: bool) -> Result<Records, Fault> {
         let mut length = BLOCK_BYTES / 4;
         self.fill(length)?;
         while !self.ended && lines(&self.pending) < 50 && length < LONGEST_RECORD {
@@ -183,6 +194,7 @@ impl<R: Read> Blocks<R> {
             (Some(b'['), Some(b'{' | b'[' | b']')) => {
                 Err("it is one JSON array; write one object on each line, as `jq -c '.[]'` does".into())
             }
+            _ if named_json => Ok(Records::Json),
             _ => Dialect::sniff(&self.pending, self.ended).map(Records::Csv),
         }
     }

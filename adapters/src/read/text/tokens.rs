@@ -125,7 +125,8 @@ impl Tokens {
 
 #[inline(always)]
 fn is_blank(bytes: &[u8]) -> bool {
-    bytes.iter().all(|&byte| byte == b' ')
+    // Backwards, so that no run of spaces is walked once for every later quote.
+    bytes.iter().rev().all(|&byte| byte == b' ')
 }
 
 /// Visits each of `needles` in `bytes`, then a newline after the last byte.
