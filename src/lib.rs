@@ -8,6 +8,7 @@ pub mod cli;
 pub mod config;
 pub mod domain;
 pub mod monitor;
-pub mod retry;
 pub mod store;
 pub mod text_file;
+
+pub use dataforge_adapters::retry;

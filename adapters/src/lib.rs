@@ -9,6 +9,7 @@ mod error;
 mod folder;
 mod profile;
 mod read;
+pub mod retry;
 mod simd;
 mod source;
 mod table;

@@ -112,8 +112,12 @@ impl From<reqwest::Error> for NoReply {
         // The outer messages name the URL, which may hold a secret; the innermost names the cause.
         let cause = match error.is_timeout() {
             true => "it did not answer in time".to_owned(),
-            false => anyhow::Error::from(error.without_url()).root_cause().to_string(),
+            false => root_cause(&error.without_url()).to_string(),
         };
         Self { cause, was_sent }
     }
+}
+
+pub(crate) fn root_cause<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a dyn std::error::Error {
+    error.source().map_or(error, root_cause)
 }
