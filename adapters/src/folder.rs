@@ -10,8 +10,7 @@ use globset::GlobBuilder;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use crate::read::is_dated;
-use crate::table::{data_files, is_hidden, refuse_table_format};
+use crate::table::{data_files, is_hidden, refuse_table_format, with_dated_folders};
 use crate::{Error, Object, Ranges, Table};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,12 +41,7 @@ impl Files {
             let pipe = fs::File::open(&path).map_err(|error| Error::unreadable(self, error))?;
             return Table::from_bytes(&self.text, pipe);
         }
-        let with_partitions = |file: LocalFile| {
-            let named =
-                file.name.split('/').rev().skip(file.relative.split('/').count()).filter(|folder| is_dated(folder));
-            let path = named.fold(file.relative.clone(), |path, folder| format!("{folder}/{path}"));
-            (path, Arc::new(file) as _)
-        };
+        let with_partitions = |file: LocalFile| (with_dated_folders(&file.name, &file.relative), Arc::new(file) as _);
         let files = self.list()?.into_iter().map(with_partitions);
         Table::new(&self.text, files)
     }
@@ -130,7 +124,7 @@ impl Files {
 }
 
 /// What changes when a file is written or replaced, even by a copy that keeps its time.
-fn stamp(file: &Metadata) -> Option<String> {
+pub(crate) fn stamp(file: &Metadata) -> Option<String> {
     let modified = file.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
     #[cfg(unix)]
     let changed = {

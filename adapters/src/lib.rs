@@ -4,7 +4,10 @@
 //! `count` turns those into a [`Profile`], which is plain data. A database that counts for itself
 //! skips both, and assembles a profile from a [`Grid`] and its own counts.
 
+mod cloud;
+mod command;
 mod count;
+pub mod critmin;
 mod error;
 mod folder;
 mod profile;
@@ -12,8 +15,11 @@ mod read;
 pub mod retry;
 mod simd;
 mod source;
+mod sql;
 mod table;
 
+pub use cloud::CloudFiles;
+pub use command::Command;
 pub use error::Error;
 pub use folder::Files;
 pub use profile::{
@@ -22,4 +28,5 @@ pub use profile::{
 };
 pub use read::{Object, Ranges};
 pub use source::{Request, Source};
+pub use sql::Database;
 pub use table::Table;

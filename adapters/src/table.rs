@@ -9,7 +9,7 @@ use arrow_ipc::writer::StreamWriter;
 use arrow_schema::Schema;
 
 use crate::folder::OpenFile;
-use crate::read::DataFile;
+use crate::read::{DataFile, is_dated};
 use crate::{Error, Object, Profile, Ranges, Request, Timeline, count};
 
 /// Its methods block, and use every thread of the current rayon pool.
@@ -83,6 +83,12 @@ impl Object for Spooled {
     fn open(&self) -> io::Result<Arc<dyn Ranges>> {
         Ok(self.file.clone())
     }
+}
+
+/// A file's `relative` path, behind the partitions by time that its whole `name` has above that.
+pub(crate) fn with_dated_folders(name: &str, relative: &str) -> String {
+    let named = name.split('/').rev().skip(relative.split('/').count()).filter(|folder| is_dated(folder));
+    named.fold(relative.to_owned(), |path, folder| format!("{folder}/{path}"))
 }
 
 /// Whether a file or folder is a writer's marker or work in progress, such as `_SUCCESS`.

@@ -20,7 +20,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The data as it should be, such as the training set: a file, folder or glob
+    /// The data as it should be, such as the training set: a file, folder, glob or source URL
     reference: String,
     /// The data to judge
     current: String,

@@ -1,5 +1,6 @@
 //! The command line: a thin entry point over `app`. Results go to stdout; logs and progress to stderr.
 
+mod critmin;
 mod drift;
 mod output;
 
@@ -55,6 +56,9 @@ struct Global {
 enum Command {
     /// Compare two sources, column by column; needs no catalog
     Drift(drift::Args),
+    /// Score filings and news for critical-mineral risk, with the worked lexicon model
+    #[command(subcommand)]
+    Critmin(critmin::Action),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +96,7 @@ fn start(cli: Cli) -> Result<Exit> {
 async fn run(Cli { command, global }: Cli) -> Result<Exit> {
     match command {
         Command::Drift(args) => drift::run(args, &global).await,
+        Command::Critmin(action) => critmin::run(action, &global).await,
     }
 }
 

@@ -7,6 +7,7 @@ mod file;
 mod llm;
 mod rules;
 mod selector;
+mod source;
 mod vars;
 
 use std::{
@@ -21,8 +22,9 @@ use secrecy::SecretString;
 pub use self::{
     datahub::DataHubSettings,
     llm::{LlmSettings, Provider, ProviderKind},
-    rules::{DataRule, Rule, Rules, SourceSpec},
+    rules::{DataRule, Rule, Rules},
     selector::{Glob, Selector},
+    source::SourceSpec,
     vars::read_dotenv,
 };
 use self::{file::ConfigFile, vars::Vars};

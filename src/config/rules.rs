@@ -5,7 +5,7 @@ use jiff::{SignedDuration, tz::TimeZone};
 use serde::Deserialize;
 use toml::Value;
 
-use super::{Glob, Selector};
+use super::{Glob, Selector, SourceSpec};
 use crate::domain::{Asset, Kind, Sla, Timetable, Urn, time};
 
 #[derive(Clone, Debug, Default)]
@@ -32,8 +32,6 @@ pub struct DataRule {
     /// Columns whose categories and values may be named outside the terminal.
     pub show_values: Option<Vec<String>>,
 }
-
-pub type SourceSpec = String;
 
 impl Rules {
     /// All that the rules say about a dataset or a model.
@@ -73,8 +71,8 @@ pub(super) struct RuleKeys {
     domain: Option<String>,
     freshness: Option<Value>,
     inputs: Option<Vec<String>>,
-    source: Option<SourceSpec>,
-    reference: Option<SourceSpec>,
+    source: Option<Value>,
+    reference: Option<Value>,
     time_column: Option<String>,
     window: Option<String>,
     ignore_columns: Option<Vec<String>>,
@@ -99,7 +97,10 @@ impl RuleKeys {
 
     pub(super) fn for_model(self) -> Result<(Selector, Rule)> {
         ensure!(self.freshness.is_none(), "`freshness` belongs in a [[dataset]] rule");
-        self.check()
+        let (selector, rule) = self.check()?;
+        let lacks_table = rule.data.source.iter().chain(&rule.data.reference).any(SourceSpec::lacks_table);
+        ensure!(!lacks_table, "a model's name is not a table's; add ?table=NAME to the URL");
+        Ok((selector, rule))
     }
 
     fn check(self) -> Result<(Selector, Rule)> {
@@ -109,8 +110,8 @@ impl RuleKeys {
             freshness: self.freshness.map(sla).transpose().context("`freshness`")?,
             inputs: inputs.transpose().context("`inputs`")?,
             data: DataRule {
-                source: self.source,
-                reference: self.reference,
+                source: self.source.map(SourceSpec::parse).transpose().context("`source`")?,
+                reference: self.reference.map(SourceSpec::parse).transpose().context("`reference`")?,
                 time_column: self.time_column,
                 window: self.window.as_deref().map(duration).transpose().context("`window`")?,
                 ignore_columns: self.ignore_columns,

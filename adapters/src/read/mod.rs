@@ -14,7 +14,7 @@ pub(crate) use file::DataFile;
 pub(crate) use header::{Field, Header};
 pub(crate) use partition::is_dated;
 pub use ranges::{Object, Ranges};
-pub(crate) use text::looks_like;
+pub(crate) use text::{is_time, looks_like, time_of, time_of_number};
 
 use std::ops::Range;
 use std::sync::Arc;

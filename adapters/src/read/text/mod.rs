@@ -12,7 +12,7 @@ mod tokens;
 pub(crate) use cells::looks_like;
 pub(super) use cells::{read_plain, read_strings};
 pub(super) use number::Decimal;
-pub(super) use time::{time_of, time_of_number};
+pub(crate) use time::{is_time, time_of, time_of_number};
 
 use std::io::{self, Read};
 use std::sync::{Arc, OnceLock};

@@ -24,7 +24,7 @@ const MONTHS: [&str; 12] = [
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 /// Whether a trimmed cell is a date or a month, with or without a time of day.
-pub(super) fn is_time(cell: &[u8]) -> bool {
+pub(crate) fn is_time(cell: &[u8]) -> bool {
     parse(cell).is_some_and(|readings| readings != [None, None])
 }
 

@@ -1,0 +1,92 @@
+//! Finds the data files that a path or glob in a bucket names.
+
+use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt};
+use globset::{GlobBuilder, GlobMatcher};
+use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
+
+use super::client::reason;
+use crate::Error;
+use crate::table::{data_files, is_hidden, refuse_table_format};
+
+const MOST_OBJECTS: usize = 1_000_000;
+/// Where a table format keeps its log, and how many entries there are enough to recognise it.
+const LOGS: [(&str, usize); 3] = [("_delta_log", 1), (".hoodie", 1), ("metadata", 10_000)];
+
+pub(super) struct Selection {
+    root: Path,
+    glob: Option<GlobMatcher>,
+    may_be_a_file: bool,
+}
+
+impl Selection {
+    pub fn new(path: &str) -> Result<Self, String> {
+        let (root, pattern) = match path.find(['*', '?', '[', '{']) {
+            Some(wildcard) => path.split_at(path[..wildcard].rfind('/').map_or(0, |i| i + 1)),
+            None => (path, ""),
+        };
+        let compile = || GlobBuilder::new(pattern.trim_end_matches('/')).literal_separator(true).build();
+        let glob = (!pattern.is_empty()).then(compile).transpose().map_err(|error| error.kind().to_string())?;
+        Ok(Self {
+            may_be_a_file: !root.is_empty() && !root.ends_with('/'),
+            root: Path::parse(root).map_err(|_| "the path has an empty part, `.` or `..`")?,
+            glob: glob.map(|glob| glob.compile_matcher()),
+        })
+    }
+
+    /// Sorted, each with its path below the folder that the user named.
+    pub async fn files(&self, name: &str, store: &dyn ObjectStore) -> Result<Vec<(String, ObjectMeta)>, Error> {
+        let failed = |error| Error::unreadable(name, reason(&error));
+        // One file can be read without the right to list. An empty one may be a folder's marker.
+        if self.may_be_a_file {
+            match store.head(&self.root).await {
+                Ok(file) if file.size > 0 => {
+                    return self.refuse_table_above(name, store).await.map(|()| vec![(String::new(), file)]);
+                }
+                Ok(_) | Err(object_store::Error::NotFound { .. } | object_store::Error::PermissionDenied { .. }) => {}
+                Err(error) => return Err(failed(error)),
+            }
+        }
+        let (mut files, mut listed) = (Vec::new(), 0);
+        let mut listing = store.list(Some(&self.root));
+        while let Some(file) = listing.try_next().await.map_err(failed)? {
+            let relative = file.location.as_ref().get(self.root.as_ref().len()..).unwrap_or_default();
+            let relative = relative.trim_start_matches('/').to_owned();
+            refuse_table_format(name, file.location.as_ref())?;
+            if file.size > 0 && !relative.split('/').any(is_hidden) && self.matches(&relative) {
+                files.push((relative, file));
+            }
+            listed += 1;
+            if listed > MOST_OBJECTS {
+                return Err(Error::unreadable(name, "it holds over a million objects; name a narrower folder"));
+            }
+        }
+        self.refuse_table_above(name, store).await?;
+        files.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(data_files(files, |(relative, _)| relative))
+    }
+
+    /// A pattern keeps the files, and the whole folders, that it matches.
+    fn matches(&self, relative: &str) -> bool {
+        self.glob.as_ref().is_none_or(|glob| std::path::Path::new(relative).ancestors().any(|path| glob.is_match(path)))
+    }
+
+    /// A partition or the `data/` of such a table is no safer than the whole.
+    async fn refuse_table_above(&self, name: &str, store: &dyn ObjectStore) -> Result<(), Error> {
+        let mut looks = Vec::new();
+        for folder in std::iter::successors(self.root.parent(), Path::parent) {
+            for (log, enough) in LOGS {
+                let mut entries = store.list(Some(&folder.clone().join(log))).take(enough);
+                looks.push(async move {
+                    // Credentials often reach no higher than the folder itself.
+                    while let Some(Ok(entry)) = entries.next().await {
+                        refuse_table_format(name, entry.location.as_ref())?;
+                    }
+                    Ok(())
+                });
+            }
+        }
+        try_join_all(looks).await.map(drop)
+    }
+}

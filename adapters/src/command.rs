@@ -1,0 +1,188 @@
+//! A program that prints rows, in any format that a file may have. It runs without a shell.
+
+use std::ffi::OsString;
+use std::io::{self, PipeReader, Read};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+use std::{env, fmt};
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::time::timeout;
+
+use crate::source::{DEFAULT_TIMEOUT, blocking, fingerprint, too_slow, variable};
+use crate::{Error, Table, TimeRange};
+
+/// The output is kept on disk, which a program that never stops would fill.
+const MOST_GIGABYTES: u64 = 16;
+const KEPT_STDERR_BYTES: usize = 16 << 10;
+const SHOWN_STDERR_CHARS: usize = 300;
+/// What a program needs to start and to reach a network. Everything else, and so each of
+/// dataforge's secrets, is withheld unless the config names it.
+const ALWAYS_PASSED: &str = "PATH HOME USER LOGNAME LANG LANGUAGE LC_* TZ TMPDIR TEMP TMP XDG_* LD_LIBRARY_PATH \
+    PYTHON* PYENV_* VIRTUAL_ENV CONDA_PREFIX JAVA_HOME SSL_CERT_* REQUESTS_CA_BUNDLE \
+    HTTP_PROXY HTTPS_PROXY NO_PROXY SYSTEMROOT USERPROFILE APPDATA LOCALAPPDATA PATHEXT";
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Command {
+    program: String,
+    arguments: Vec<String>,
+    timeout: Duration,
+    variables: Vec<String>,
+    folder: PathBuf,
+}
+
+impl Command {
+    /// `variables` names what the program gets from the environment; `NAME*` is a prefix. It runs in `base`.
+    pub fn new(words: &[String], timeout: Option<Duration>, variables: &[String], base: &Path) -> Result<Self, Error> {
+        let invalid = |cause: &str| Error::Invalid { name: "{ command = […] }".into(), cause: cause.into() };
+        let (program, arguments) = (words.split_first().filter(|(program, _)| !program.trim().is_empty()))
+            .ok_or_else(|| invalid("it names no program"))?;
+        if program.contains('=')
+            || program.split_once(' ').is_some_and(|(first, _)| !first.contains(std::path::is_separator))
+        {
+            return Err(invalid(r#"no shell is used, so list each word by itself, as in ["python3", "export.py"]"#));
+        }
+        if variables.iter().any(|name| name.is_empty() || name.contains('=')) {
+            return Err(invalid("`env` lists the names of variables to pass on, without values"));
+        }
+        Ok(Self {
+            program: program.clone(),
+            arguments: arguments.to_vec(),
+            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
+            variables: variables.to_vec(),
+            folder: Path::new(".").join(base),
+        })
+    }
+
+    /// The program is told `range`, and may print more than that.
+    pub(crate) async fn read<T: Send + 'static>(
+        &self,
+        range: Option<TimeRange>,
+        count: impl FnOnce(Table) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let finished = timeout(self.timeout, self.run(range)).await;
+        let table = finished.map_err(|_| Error::unreadable(self, too_slow(self.timeout)))??;
+        blocking(self.to_string(), move || count(table)).await
+    }
+
+    async fn run(&self, range: Option<TimeRange>) -> Result<Table, Error> {
+        let (mut child, output) =
+            self.start(range).map_err(|error| Error::unreadable(self, format!("it did not start: {error}")))?;
+        let _family = Family(child.id());
+        let complaint = child.stderr.take().map(|stderr| tokio::spawn(ending(stderr)));
+        let name = self.to_string();
+        let table = blocking(name.clone(), move || Table::from_bytes(&name, Limited { output, bytes: 0 })).await?;
+        let status = child.wait().await.map_err(|error| Error::unreadable(self, error))?;
+        if status.success() {
+            return Ok(table);
+        }
+        let mut cause = format!("it failed ({status})");
+        // A process that it left behind may hold stderr open.
+        if let Some(complaint) = complaint
+            && let Ok(Ok(text)) = timeout(Duration::from_secs(1), complaint).await
+            && let Some(line) = self.masked(text).lines().map(str::trim).rfind(|line| !line.is_empty())
+        {
+            cause = format!("{cause}: {}", line.chars().take(SHOWN_STDERR_CHARS).collect::<String>());
+        }
+        Err(Error::unreadable(self, cause))
+    }
+
+    fn start(&self, range: Option<TimeRange>) -> io::Result<(tokio::process::Child, PipeReader)> {
+        let (output, stdout) = io::pipe()?;
+        // Platforms differ on whether a relative program is found before or after changing folder.
+        let program = match self.program.contains(std::path::is_separator) {
+            true => std::path::absolute(self.folder.join(&self.program))?,
+            false => PathBuf::from(&self.program),
+        };
+        let mut command = tokio::process::Command::new(program);
+        command.args(&self.arguments).current_dir(&self.folder).env_clear();
+        command.envs(environment(ALWAYS_PASSED.split(' '))).envs(self.named_environment());
+        if let Some(TimeRange { start, end }) = range {
+            command.env("DATAFORGE_START", start.to_string()).env("DATAFORGE_END", end.to_string());
+        }
+        #[cfg(unix)]
+        command.process_group(0);
+        let child = command.stdin(Stdio::null()).stdout(stdout).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
+        Ok((child, output))
+    }
+
+    fn named_environment(&self) -> Vec<(OsString, OsString)> {
+        environment(self.variables.iter().map(String::as_str))
+    }
+
+    /// Programs tend to quote the credential that was refused.
+    fn masked(&self, text: String) -> String {
+        let named = self.named_environment().into_iter().filter_map(|(_, value)| value.into_string().ok());
+        let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].into_iter().filter_map(variable);
+        let arguments = self.arguments.iter().filter(|word| !is_script(word));
+        let values = arguments.map(|word| word.split_once('=').map_or(word.as_str(), |(_, value)| value).to_owned());
+        let secrets = named.chain(proxies).chain(values).filter(|secret| secret.len() >= 6);
+        secrets.fold(text, |text, secret| text.replace(&secret, "***"))
+    }
+}
+
+fn environment<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Vec<(OsString, OsString)> {
+    let is_wanted = |name: &str| {
+        names.clone().map(str::to_uppercase).any(|wanted| match wanted.strip_suffix('*') {
+            Some(prefix) => name.starts_with(prefix),
+            None => name == wanted,
+        })
+    };
+    env::vars_os().filter(|(name, _)| is_wanted(&name.to_string_lossy().to_uppercase())).collect()
+}
+
+/// Drains a stream and keeps its end.
+async fn ending(mut stream: impl AsyncRead + Unpin) -> String {
+    let mut kept = Vec::with_capacity(2 * KEPT_STDERR_BYTES);
+    while stream.read_buf(&mut kept).await.is_ok_and(|read| read > 0) {
+        kept.drain(..kept.len().saturating_sub(KEPT_STDERR_BYTES));
+    }
+    String::from_utf8_lossy(&kept).into_owned()
+}
+
+/// Ends whatever the program started, once its output is in or its time is up.
+struct Family(Option<u32>);
+
+impl Drop for Family {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        if let Some(leader) = self.0 {
+            // SAFETY: no memory is involved, and the group is the one that `start` made.
+            unsafe { libc::killpg(leader as libc::pid_t, libc::SIGKILL) };
+        }
+    }
+}
+
+struct Limited {
+    output: PipeReader,
+    bytes: u64,
+}
+
+impl Read for Limited {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.output.read(buffer)?;
+        self.bytes += read as u64;
+        if self.bytes > MOST_GIGABYTES << 30 {
+            return Err(io::Error::other(format!("it printed more than the limit of {MOST_GIGABYTES} GB")));
+        }
+        Ok(read)
+    }
+}
+
+fn is_script(word: &str) -> bool {
+    let endings = [".py", ".sh", ".sql", ".js", ".rb", ".R", ".jar"];
+    endings.iter().any(|ending| word.ends_with(ending)) && !word.contains([' ', ':', '='])
+}
+
+/// Arguments may hold a credential, so a fingerprint stands for all but a script's name.
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (scripts, hidden): (Vec<_>, Vec<_>) = self.arguments.iter().cloned().partition(|word| is_script(word));
+        write!(f, "the command `{}", [vec![self.program.clone()], scripts].concat().join(" "))?;
+        match hidden.is_empty() {
+            true => f.write_str("`"),
+            false => write!(f, " …` (#{})", &fingerprint(hidden)[..6]),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! The `?name=value` options of a database's URL. No message here repeats a value.
+
+use std::time::Duration;
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use crate::source::{DEFAULT_TIMEOUT, parse_timeout, variable};
+
+pub(super) struct Options {
+    given: Vec<(String, String)>,
+    asked: Vec<&'static str>,
+}
+
+impl Options {
+    pub fn split(text: &str) -> (&str, Self) {
+        let (front, query) = text.trim_end().split_once('?').unwrap_or((text.trim_end(), ""));
+        let pairs =
+            query.split('&').filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+        let given = pairs.map(|(name, value)| (name.to_lowercase(), decoded(value))).collect();
+        (front, Self { given, asked: Vec::new() })
+    }
+
+    pub fn of_server(scheme: &str, rest: &str) -> Result<(Url, Self), String> {
+        let (front, options) = Self::split(rest);
+        // With `/`, `?` or `#` in a password, the rest of it would be shown as the host or database.
+        let after_host = &rest[rest.find(['/', '?', '#']).unwrap_or(rest.len())..];
+        if after_host.contains('@') || front.contains('#') {
+            return Err(
+                "it has `@` or `#` out of place; percent-encode it, or keep a password in the environment".into()
+            );
+        }
+        let url = Url::parse(&format!("{scheme}://{front}")).map_err(|error| format!("it is not a URL ({error})"))?;
+        Ok((url, options))
+    }
+
+    pub fn take(&mut self, name: &'static str) -> Option<String> {
+        self.asked.push(name);
+        self.given.extract_if(.., |(given, _)| given == name).last().map(|(_, value)| value)
+    }
+
+    pub fn timeout(&mut self) -> Result<Duration, String> {
+        self.take("timeout").map_or(Ok(DEFAULT_TIMEOUT), |text| parse_timeout(&text))
+    }
+
+    pub fn finish(self) -> Result<(), String> {
+        let Some((name, _)) = self.given.first() else { return Ok(()) };
+        Err(format!("it has no option `{name}`; there are {}", self.asked.join(", ")))
+    }
+}
+
+pub(super) fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+/// The password in the variable that the option `password_env` names.
+pub(super) fn password_from(name: Option<&str>) -> Result<Option<String>, &'static str> {
+    name.map(|name| variable(name).ok_or("the variable that `password_env` names is not set")).transpose()
+}

@@ -1,0 +1,146 @@
+//! Talks to PostgreSQL. All statements share one read-only snapshot, and the server ends each at the deadline.
+
+use std::fmt;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use serde_json::Value;
+use sqlx::postgres::{PgConnectOptions, PgConnection};
+use sqlx::{AssertSqlSafe, Connection, Executor, Row as _};
+use tokio::time::{Instant, timeout};
+use url::Url;
+
+use super::options::{Options, password_from};
+use super::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type};
+use super::{quoted, quoted_name};
+use crate::error::Fault;
+use crate::source::PATIENCE;
+
+const CONNECTION_OPTIONS: [&str; 10] =
+    ["sslmode", "sslrootcert", "sslcert", "sslkey", "host", "port", "dbname", "user", "password", "options"];
+/// `SET LOCAL` leaves nothing behind on a pooled connection. Compiling these wide statements costs
+/// more than it saves, and a fixed seed and scan order give unchanged rows an unchanged sample.
+const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL TimeZone = 'UTC'; \
+    SET LOCAL extra_float_digits = 3; SET LOCAL work_mem = '64MB'; SET LOCAL synchronize_seqscans = off; \
+    SELECT setseed(0), (SELECT set_config(name, 'off', true) FROM pg_settings WHERE name = 'jit')";
+const COLUMNS: &str = "SELECT attname::text, format_type(atttypid, NULL), coalesce(base.typname, own.typname)::text, \
+    own.typcategory::text, has_column_privilege(attrelid, attnum, 'SELECT') \
+    FROM pg_attribute JOIN pg_type own ON own.oid = atttypid LEFT JOIN pg_type base ON base.oid = own.typbasetype \
+    WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Server {
+    url: Url,
+    password_variable: Option<String>,
+}
+
+impl Server {
+    pub fn new(mut url: Url, options: &mut Options) -> Result<Self, String> {
+        for name in CONNECTION_OPTIONS {
+            if let Some(value) = options.take(name) {
+                url.query_pairs_mut().append_pair(name, &value);
+            }
+        }
+        url.as_str().parse::<PgConnectOptions>().map_err(|error| error.to_string())?;
+        Ok(Self { url, password_variable: options.take("password_env") })
+    }
+
+    pub async fn open(&self, allowed: Duration) -> Result<Snapshot, Fault> {
+        let deadline = Instant::now() + allowed;
+        let mut options = self.url.as_str().parse::<PgConnectOptions>()?.application_name("dataforge");
+        if let Some(password) = password_from(self.password_variable.as_deref())? {
+            options = options.password(&password);
+        }
+        let connected = timeout(PATIENCE, PgConnection::connect_with(&options)).await;
+        let mut connection = connected.map_err(|_| "the server did not answer in time")?.map_err(reason)?;
+        connection.execute(BEGIN).await.map_err(reason)?;
+        Ok(Snapshot { connection, deadline })
+    }
+}
+
+impl fmt::Display for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let option =
+            |name| self.url.query_pairs().find(|(given, _)| given == name).map(|(_, value)| value.into_owned());
+        let host = option("host").or(self.url.host_str().map(str::to_owned)).unwrap_or_default();
+        let port = option("port").or(self.url.port().map(|port| port.to_string()));
+        let database = option("dbname").unwrap_or_else(|| self.url.path().trim_matches('/').to_owned());
+        write!(f, "postgres://{host}{}/{database}", port.map(|port| format!(":{port}")).unwrap_or_default())
+    }
+}
+
+pub(super) struct Snapshot {
+    connection: PgConnection,
+    deadline: Instant,
+}
+
+impl Snapshot {
+    async fn limit_next_statement(&mut self) -> Result<(), Fault> {
+        // A little late, so that the caller's own timer gives the reason.
+        let left = self.deadline.saturating_duration_since(Instant::now()).as_millis() + 100;
+        self.connection
+            .execute(AssertSqlSafe(format!("SET LOCAL statement_timeout = {left}")))
+            .await
+            .map_err(reason)?;
+        Ok(())
+    }
+}
+
+impl Session for Snapshot {
+    const DIALECT: Dialect = Dialect::Postgres;
+
+    async fn describe(&mut self, table: &[String]) -> Result<(String, Vec<SqlColumn>), Fault> {
+        self.limit_next_statement().await?;
+        // A name that was created without quotes is kept in lower case.
+        for name in [quoted_name(table), quoted_name(table).to_lowercase()] {
+            let found = sqlx::query_as(COLUMNS).bind(&name).fetch_all(&mut self.connection).await.map_err(reason)?;
+            let columns: Vec<_> = found.into_iter().map(column).collect();
+            if !columns.is_empty() {
+                return Ok((name, columns));
+            }
+        }
+        Err("there is no such table or view".into())
+    }
+
+    async fn query(&mut self, sql: String, each: Each<'_>) -> Result<(), Fault> {
+        self.limit_next_statement().await?;
+        let mut rows = self.connection.fetch(AssertSqlSafe(sql));
+        while let Some(row) = rows.try_next().await.map_err(reason)? {
+            // A statement without parameters answers in text.
+            let cells = (0..row.len()).map(|i| row.try_get_unchecked::<Option<String>, _>(i).map(Value::from));
+            each(Row(cells.collect::<Result<_, _>>()?))?;
+        }
+        Ok(())
+    }
+
+    async fn close(mut self) {
+        // Only for the sake of the server's log: the counts are in.
+        let _ = self.connection.execute("ROLLBACK").await;
+        let _ = self.connection.close().await;
+    }
+}
+
+fn column((name, declared, base, category, readable): (String, String, String, String, bool)) -> SqlColumn {
+    let plain = quoted(&name);
+    let (kind, value) = match (category.as_str(), base.as_str()) {
+        _ if !readable => (Type::Skipped("this role may not read it"), plain),
+        (_, "int2" | "int4" | "int8" | "float4" | "float8" | "numeric") => (Type::Number, plain),
+        (_, "money") => (Type::Number, format!("CAST({plain} AS numeric)")),
+        ("T", _) => (Type::Number, format!("date_part('epoch', {plain})")),
+        (_, "time" | "timetz") => (Type::Clock, plain),
+        ("D", _) => (Type::Instant, plain),
+        ("S", _) => (Type::Text, plain),
+        ("B" | "E" | "I", _) | (_, "uuid") => (Type::Label, plain),
+        ("A", _) | (_, "json" | "jsonb") => (Type::NESTED, plain),
+        _ => (Type::OTHER, plain),
+    };
+    SqlColumn { name, declared, value, kind }
+}
+
+fn reason(error: sqlx::Error) -> Fault {
+    match error {
+        sqlx::Error::Database(refusal) => refusal.message().into(),
+        sqlx::Error::Io(error) => error.into(),
+        other => other.into(),
+    }
+}

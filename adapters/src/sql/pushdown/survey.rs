@@ -1,0 +1,121 @@
+//! The first scan: how each column is to be counted, how many values it has, and their range.
+
+use super::dialect::{Dialect, as_double, is_finite};
+use super::{Row, Scan, Session, SqlColumn, Type};
+use crate::error::Fault;
+use crate::read::is_time;
+use crate::{Grid, Profile, Values};
+
+pub(super) struct Plan<'a> {
+    pub column: &'a SqlColumn,
+    pub baseline: Option<&'a Values>,
+    /// The expression to count: a double for numbers, and text for labels.
+    pub value: String,
+    /// Finite numbers or non-null labels.
+    pub present: u64,
+    pub method: Method,
+}
+
+pub(super) enum Method {
+    /// The grid has no edges until the sample gives them.
+    Numbers {
+        grid: Grid,
+        min: f64,
+        max: f64,
+    },
+    /// With the hashes of the only levels to list, if there are too many to list all.
+    Labels {
+        only: Option<Vec<i64>>,
+    },
+    Times,
+    /// Nothing to count.
+    Settled(Values),
+}
+
+pub(super) async fn survey<'a, S: Session>(
+    scan: &mut Scan<S>,
+    columns: &'a [SqlColumn],
+    baseline: Option<&'a Profile>,
+) -> Result<Vec<Plan<'a>>, Fault> {
+    let mut plans: Vec<_> = columns.iter().map(|column| Plan::new(S::DIALECT, column, baseline)).collect();
+    let needs_a_look = |plan: &&mut Plan| matches!(plan.method, Method::Numbers { .. } | Method::Labels { .. });
+    measure(scan, plans.iter_mut().filter(needs_a_look).collect()).await?;
+    let recentred = plans.iter_mut().filter_map(|plan| plan.centre().then_some(plan)).collect();
+    measure(scan, recentred).await?;
+    Ok(plans)
+}
+
+async fn measure<S: Session>(scan: &mut Scan<S>, mut plans: Vec<&mut Plan<'_>>) -> Result<(), Fault> {
+    for group in plans.chunks_mut(S::DIALECT.most_columns()) {
+        let (mut inputs, mut measures) = (Vec::new(), Vec::new());
+        for (i, plan) in group.iter().enumerate() {
+            let x = format!("v{i}");
+            inputs.push(format!("{} AS {x}", plan.value));
+            measures.push(match plan.method {
+                Method::Numbers { .. } => {
+                    ["count", "min", "max"].map(|sum| format!("{sum}({x}) FILTER (WHERE {})", is_finite(&x))).join(", ")
+                }
+                _ => format!("count({x}), substr(min(nullif({x}, '')), 1, 60), substr(max(nullif({x}, '')), 1, 60)"),
+            });
+        }
+        let row = scan.first_row(format!("SELECT {} FROM {}", measures.join(", "), scan.rows(&inputs, "true"))).await?;
+        for (i, plan) in group.iter_mut().enumerate() {
+            plan.record(&row, 3 * i)?;
+        }
+    }
+    Ok(())
+}
+
+impl<'a> Plan<'a> {
+    fn new(dialect: Dialect, column: &'a SqlColumn, baseline: Option<&'a Profile>) -> Self {
+        let baseline = baseline.and_then(|profile| profile.column(&column.name)).map(|column| &column.values);
+        let (value, method) = match column.kind {
+            Type::Number => {
+                let origin = if let Some(Values::Numeric(numeric)) = baseline { numeric.grid.origin } else { 0.0 };
+                numbers(column, origin)
+            }
+            Type::Text | Type::Label => (dialect.text(&column.value), Method::Labels { only: None }),
+            Type::Instant | Type::Clock => (column.value.clone(), Method::Times),
+            Type::Skipped(reason) => (String::new(), Method::Settled(Values::Skipped { reason: reason.into() })),
+        };
+        Self { column, baseline, value, present: 0, method }
+    }
+
+    /// Takes a count, a least and a greatest value from `first` on.
+    fn record(&mut self, row: &Row, first: usize) -> Result<(), Fault> {
+        self.present = row.count(first)?;
+        let ends = [first + 1, first + 2];
+        match &mut self.method {
+            Method::Numbers { min, max, .. } => [*min, *max] = ends.map(|i| row.number(i).unwrap_or(0.0) + 0.0),
+            _ if matches!(self.baseline, Some(Values::Categorical(_))) => {}
+            _ if row.text(ends[0]).is_none() => self.method = Method::Settled(Values::Empty),
+            // Dates kept as text would otherwise be new categories every day.
+            _ if ends.iter().all(|&i| row.text(i).is_some_and(|text| is_time(text.trim().as_bytes()))) => {
+                (self.value, self.method) = (format!("nullif({}, '')", self.value), Method::Times);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Gives integers that doubles cannot tell apart an origin, and returns whether it did.
+    fn centre(&mut self) -> bool {
+        let origin = match (&self.method, self.baseline) {
+            (_, Some(Values::Numeric(_))) => 0.0,
+            (Method::Numbers { min, max, .. }, _) => Grid::from_edges([*min, *max]).centred().origin,
+            _ => 0.0,
+        };
+        if origin != 0.0 {
+            (self.value, self.method) = numbers(self.column, origin);
+        }
+        origin != 0.0
+    }
+}
+
+fn numbers(column: &SqlColumn, origin: f64) -> (String, Method) {
+    let value = match origin {
+        0.0 => as_double(&column.value),
+        _ => as_double(&format!("{} - CAST('{origin:.0}' AS decimal(20, 0))", column.value)),
+    };
+    (value, Method::Numbers { grid: Grid { origin, edges: Vec::new() }, min: 0.0, max: 0.0 })
+}

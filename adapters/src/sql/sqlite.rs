@@ -1,0 +1,280 @@
+//! Copies a SQLite table's rows into Arrow batches, which are counted as a file is.
+//!
+//! SQLite lets any cell hold any type. Each column is copied as the narrowest kind that has fitted
+//! so far, and a copy during which a column had to widen is made again.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::builder::{BooleanBuilder, Float64Builder, Int64Builder, StringBuilder, TimestampMicrosecondBuilder};
+use arrow_array::{ArrayRef, RecordBatch};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, InterruptHandle, OpenFlags, OptionalExtension, Rows};
+
+use super::options::decoded;
+use super::{find_time_column, quoted};
+use crate::error::Fault;
+use crate::read::{DateOrder, NO_TIME, time_of, time_of_number};
+use crate::source::{PATIENCE, blocking, fingerprint};
+use crate::{Error, Files, Profile, Request, Table, Timeline, Values};
+
+const CELLS_PER_BATCH: usize = 128 << 10;
+const MOST_TEXT_PER_BATCH: usize = 16 << 20;
+
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct File {
+    text: String,
+    path: PathBuf,
+}
+
+impl File {
+    pub fn new(text: &str, base: &Path) -> Result<Self, String> {
+        if text.is_empty() {
+            return Err("write it as sqlite://FILE?table=NAME".into());
+        }
+        Ok(Self { text: text.to_owned(), path: base.join(decoded(text)) })
+    }
+
+    pub async fn profile(&self, name: &str, table: &[String], request: &Request) -> Result<Profile, Error> {
+        let (rows, request) = (self.copy(name, table, request.clone(), false).await?, request.clone());
+        blocking(name.to_owned(), move || rows.profile(&request)).await
+    }
+
+    pub async fn timeline(&self, name: &str, table: &[String], column: &str) -> Result<Timeline, Error> {
+        let request = Request { time_column: Some(column.to_owned()), ..Request::default() };
+        let (rows, column) = (self.copy(name, table, request, true).await?, column.to_owned());
+        blocking(name.to_owned(), move || rows.timeline(&column)).await
+    }
+
+    pub fn version(&self, table: &[String]) -> Option<String> {
+        // A view may depend on the clock.
+        let (table, _) = find(&self.open().ok()?, table).ok().filter(|(_, kind)| kind == "table")?;
+        let path = self.path.canonicalize().ok()?.into_os_string().into_string().ok()?;
+        let stamp = |path: &str| Files::new(path, Path::new("")).ok()?.version().ok()?;
+        // Commits go to the log first. Even opening it may touch its change time, so that is left out.
+        let log = std::fs::metadata(format!("{path}-wal")).ok().filter(|log| log.len() > 0);
+        let log = log.map(|log| format!("{} {:?}", log.len(), log.modified().ok()));
+        Some(fingerprint([table, stamp(&path)?, log.unwrap_or_default()]))
+    }
+
+    fn open(&self) -> Result<Connection, Fault> {
+        std::fs::metadata(&self.path)?;
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(&self.path, flags)?;
+        connection.busy_timeout(PATIENCE)?;
+        Ok(connection)
+    }
+
+    async fn copy(&self, name: &str, table: &[String], request: Request, time_alone: bool) -> Result<Table, Error> {
+        let connection = self.open().map_err(|fault| Error::unreadable(name, fault))?;
+        let _at_timeout = Interrupt(connection.get_interrupt_handle());
+        let (name, table) = (name.to_owned(), table.to_vec());
+        blocking(name.clone(), move || {
+            copy(&connection, &name, &table, &request, time_alone)
+                .map_err(|fault| fault.downcast().map_or_else(|fault| Error::unreadable(&name, fault), |error| *error))
+        })
+        .await
+    }
+}
+
+impl fmt::Display for File {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "sqlite://{}", self.text)
+    }
+}
+
+struct Interrupt(InterruptHandle);
+
+impl Drop for Interrupt {
+    fn drop(&mut self) {
+        self.0.interrupt();
+    }
+}
+
+/// The name and type of the table or view. A catalog puts the file's name and `main` in front.
+fn find(connection: &Connection, parts: &[String]) -> Result<(String, String), Fault> {
+    let sql = "SELECT name, type FROM sqlite_schema WHERE type IN ('table', 'view') AND name = ?1 COLLATE NOCASE";
+    for first in 0..parts.len() {
+        let found = connection.query_row(sql, [parts[first..].join(".")], |row| row.try_into()).optional()?;
+        if let Some(found) = found {
+            return Ok(found);
+        }
+    }
+    Err("there is no such table or view".into())
+}
+
+fn copy(
+    connection: &Connection,
+    name: &str,
+    table: &[String],
+    request: &Request,
+    time_alone: bool,
+) -> Result<Table, Fault> {
+    let table = quoted(&find(connection, table)?.0);
+    let mut statement = connection.prepare(&format!("SELECT * FROM {table}"))?;
+    let names: Vec<String> = statement.column_names().map(str::to_owned).collect();
+    let time = request
+        .time_column
+        .as_ref()
+        .map(|column| find_time_column(names.iter().map(String::as_str), column))
+        .transpose()?;
+    if let Some(time) = time.filter(|_| time_alone) {
+        statement = connection.prepare(&format!("SELECT {} FROM {table}", quoted(&names[time])))?;
+    }
+    let range = request.range.map(|range| range.start.as_microsecond()..range.end.as_microsecond());
+    let declared = statement.columns().enumerate().map(|(i, column)| {
+        let is_time = time_alone || time == Some(i);
+        let baseline = request.against.as_ref().and_then(|profile| profile.column(column.name()));
+        let cells =
+            Cells::first(column.decl_type().unwrap_or_default(), is_time, baseline.map(|column| &column.values));
+        (column.name().to_owned(), cells)
+    });
+    let mut copier = Copier { columns: declared.collect(), window: time.zip(range), widened: false };
+    // The first rows settle nearly every column, so that the whole table is seldom read twice.
+    copier.batch(&mut statement.query([])?)?;
+    loop {
+        copier.widened = false;
+        let mut rows = statement.query([])?;
+        let schema = copier.finish()?.schema();
+        let batches = std::iter::from_fn(|| {
+            loop {
+                match copier.batch(&mut rows) {
+                    Ok(batch) if batch.num_rows() == 0 => return None,
+                    Ok(_) if copier.widened => {}
+                    batch => return Some(batch.map_err(|fault| Error::unreadable(name, fault))),
+                }
+            }
+        });
+        let copied = Table::from_batches(name, &schema, batches)?;
+        if !copier.widened {
+            return Ok(copied);
+        }
+    }
+}
+
+struct Copier {
+    columns: Vec<(String, Cells)>,
+    /// The time column and the microseconds that are wanted.
+    window: Option<(usize, Range<i64>)>,
+    widened: bool,
+}
+
+impl Copier {
+    /// Empty at the end of the rows. Its cells are void once a column has widened.
+    fn batch(&mut self, rows: &mut Rows) -> Result<RecordBatch, Fault> {
+        let (mut count, mut text) = (0, 0);
+        while count * self.columns.len() < CELLS_PER_BATCH
+            && text < MOST_TEXT_PER_BATCH
+            && let Some(row) = rows.next()?
+        {
+            // A time that is unclear here is left for counting to settle or report.
+            if let Some((column, range)) = &self.window
+                && microseconds(row.get_ref(*column)?).is_some_and(|time| !range.contains(&time))
+            {
+                continue;
+            }
+            for (i, (_, cells)) in self.columns.iter_mut().enumerate() {
+                let cell = row.get_ref(i)?;
+                if let ValueRef::Text(bytes) = cell {
+                    text += bytes.len();
+                }
+                while !cells.push(cell) {
+                    *cells = cells.wider(cell);
+                    (0..count).for_each(|_| _ = cells.push(ValueRef::Null));
+                    self.widened = true;
+                }
+            }
+            count += 1;
+        }
+        self.finish()
+    }
+
+    fn finish(&mut self) -> Result<RecordBatch, Fault> {
+        let columns = self.columns.iter_mut().map(|(name, cells)| (name.as_str(), cells.finish(), true));
+        Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
+    }
+}
+
+/// SQLite's own date functions take text, Unix time and Julian days.
+fn microseconds(cell: ValueRef) -> Option<i64> {
+    const JULIAN_1970: f64 = 2_440_587.5;
+    match cell {
+        ValueRef::Null => Some(NO_TIME),
+        ValueRef::Text(text) => time_of(text, DateOrder::Unknown).ok(),
+        ValueRef::Integer(number) => time_of_number(number as f64).ok(),
+        ValueRef::Real(day @ 2e6..3e6) => Some(((day - JULIAN_1970) * 86_400e3).round() as i64 * 1000),
+        ValueRef::Real(number) => time_of_number(number).ok(),
+        ValueRef::Blob(_) => None,
+    }
+}
+
+enum Cells {
+    Flags(BooleanBuilder),
+    Times(TimestampMicrosecondBuilder),
+    Integers(Int64Builder),
+    Reals(Float64Builder),
+    Text(StringBuilder),
+}
+
+impl Cells {
+    /// SQLite has neither booleans nor times; the declared type or the baseline says what was meant.
+    fn first(declared: &str, is_time: bool, baseline: Option<&Values>) -> Self {
+        let declares = |word| declared.to_uppercase().contains(word);
+        let were_flags = matches!(baseline, Some(Values::Categorical(labels))
+            if labels.other == 0 && labels.top.iter().all(|level| level.label == "true" || level.label == "false"));
+        if is_time || declares("DATE") || declares("TIME") || baseline == Some(&Values::Temporal) {
+            Self::Times(TimestampMicrosecondBuilder::new())
+        } else if declares("BOOL") || were_flags {
+            Self::Flags(BooleanBuilder::new())
+        } else if declares("CHAR") || declares("TEXT") {
+            Self::Text(StringBuilder::new())
+        } else {
+            Self::Integers(Int64Builder::new())
+        }
+    }
+
+    fn wider(&self, cell: ValueRef) -> Self {
+        match (self, cell) {
+            (Self::Flags(_) | Self::Times(_), _) => Self::Integers(Int64Builder::new()),
+            (Self::Integers(_), ValueRef::Real(_)) => Self::Reals(Float64Builder::new()),
+            _ => Self::Text(StringBuilder::new()),
+        }
+    }
+
+    /// Returns whether the cell fits. An import from CSV leaves empty text where a number is missing.
+    fn push(&mut self, cell: ValueRef) -> bool {
+        use ValueRef::*;
+        match (self, cell) {
+            (Self::Flags(flags), Null | Text(b"")) => flags.append_null(),
+            (Self::Flags(flags), Integer(flag @ (0 | 1))) => flags.append_value(flag == 1),
+            (Self::Times(times), cell) => match microseconds(cell) {
+                Some(time) => times.append_option(Some(time).filter(|&time| time != NO_TIME)),
+                None => return false,
+            },
+            (Self::Integers(numbers), Null | Text(b"")) => numbers.append_null(),
+            (Self::Integers(numbers), Integer(number)) => numbers.append_value(number),
+            (Self::Reals(numbers), Null | Text(b"")) => numbers.append_null(),
+            (Self::Reals(numbers), Integer(number)) => numbers.append_value(number as f64),
+            (Self::Reals(numbers), Real(number)) => numbers.append_value(number),
+            (Self::Text(labels), Null) => labels.append_null(),
+            (Self::Text(labels), Text(text)) => labels.append_value(String::from_utf8_lossy(text)),
+            (Self::Text(labels), Integer(number)) => labels.append_value(number.to_string()),
+            (Self::Text(labels), Real(number)) => labels.append_value(number.to_string()),
+            (Self::Text(labels), Blob(bytes)) => labels.append_value(format!("{:012x}", crate::label_key(bytes))),
+            _ => return false,
+        }
+        true
+    }
+
+    fn finish(&mut self) -> ArrayRef {
+        match self {
+            Self::Flags(flags) => Arc::new(flags.finish()),
+            Self::Times(times) => Arc::new(times.finish()),
+            Self::Integers(numbers) => Arc::new(numbers.finish()),
+            Self::Reals(numbers) => Arc::new(numbers.finish()),
+            Self::Text(labels) => Arc::new(labels.finish()),
+        }
+    }
+}

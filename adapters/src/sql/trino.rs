@@ -1,0 +1,229 @@
+//! Talks to Trino: a statement is posted, and its pages are followed to the end.
+
+use std::fmt;
+
+use reqwest::{Client, Method, RequestBuilder, StatusCode};
+use serde::Deserialize;
+use serde_json::Value;
+use url::Url;
+
+use super::options::{Options, decoded, password_from};
+use super::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type};
+use super::{quoted, quoted_name};
+use crate::error::Fault;
+use crate::retry::{self, Policy};
+use crate::source::{PATIENCE, variable};
+
+/// The statements only read, and a page may be asked for again.
+const POLICY: Policy = Policy { patience: PATIENCE, repeatable: true };
+
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Server {
+    origin: Url,
+    user: Option<String>,
+    password: Option<String>,
+    password_variable: Option<String>,
+    /// The catalog and schema of a table whose name leaves them out.
+    defaults: Vec<String>,
+}
+
+impl Server {
+    pub fn new(url: &Url, options: &mut Options) -> Result<Self, String> {
+        let shape = || "write it as trino://USER@HOST:PORT/CATALOG/SCHEMA?table=NAME".to_owned();
+        let scheme = match options.take("ssl").map(|text| text.to_lowercase()).as_deref() {
+            Some("true") => "https",
+            None if matches!(url.port(), None | Some(443 | 8443)) => "https",
+            None | Some("false") => "http",
+            Some(_) => return Err("`ssl` is true or false".into()),
+        };
+        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+        let origin = format!("{scheme}://{}{port}", url.host_str().ok_or_else(shape)?).parse().map_err(|_| shape())?;
+        let defaults: Vec<_> = url.path().split('/').filter(|part| !part.is_empty()).map(decoded).collect();
+        if defaults.len() > 2 {
+            return Err(shape());
+        }
+        let user = Some(decoded(url.username())).filter(|user| !user.is_empty());
+        let password = url.password().map(decoded);
+        Ok(Self { origin, user, password, password_variable: options.take("password_env"), defaults })
+    }
+
+    /// Catalog, schema and table.
+    pub fn qualified(&self, parts: Vec<String>) -> Result<Vec<String>, String> {
+        let front = self.defaults.get(..3 - parts.len()).ok_or_else(|| {
+            format!(
+                "{:?} needs a catalog and a schema; add them to it, or to the URL as /CATALOG/SCHEMA",
+                parts.join(".")
+            )
+        })?;
+        Ok([front, &parts].concat())
+    }
+
+    pub fn open(&self) -> Result<Coordinator, Fault> {
+        let own = password_from(self.password_variable.as_deref())?.or(self.password.clone());
+        let given = own.map(Credential::Password);
+        let shared =
+            || variable("TRINO_TOKEN").map(Credential::Token).or(variable("TRINO_PASSWORD").map(Credential::Password));
+        let is_private = self.origin.scheme() == "https"
+            || matches!(self.origin.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        if given.is_some() && !is_private {
+            return Err("a password is not sent without TLS; add ssl=true to the URL".into());
+        }
+        Ok(Coordinator {
+            client: retry::client()?,
+            origin: self.origin.clone(),
+            user: self.user.clone().or_else(|| variable("TRINO_USER")),
+            credential: given.or_else(shared).filter(|_| is_private),
+            unfinished: None,
+        })
+    }
+}
+
+impl fmt::Display for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "trino://{}", self.origin.authority())
+    }
+}
+
+enum Credential {
+    Password(String),
+    Token(String),
+}
+
+pub(super) struct Coordinator {
+    client: Client,
+    origin: Url,
+    user: Option<String>,
+    credential: Option<Credential>,
+    /// The next page of a statement that is still running.
+    unfinished: Option<Url>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page {
+    stats: Stats,
+    next_uri: Option<Url>,
+    columns: Option<Vec<ResultColumn>>,
+    data: Option<Vec<Vec<Value>>>,
+    error: Option<Failure>,
+}
+
+#[derive(Deserialize)]
+struct Stats {
+    state: String,
+}
+
+#[derive(Deserialize)]
+struct Failure {
+    message: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ResultColumn {
+    name: String,
+    type_signature: Value,
+}
+
+impl Coordinator {
+    fn request(&self, method: Method, url: Url) -> RequestBuilder {
+        let request = self.client.request(method, url);
+        let request = request.header("X-Trino-Source", "dataforge").header("X-Trino-Time-Zone", "UTC");
+        let user = self.user.as_deref().unwrap_or("dataforge");
+        match &self.credential {
+            // A token says who its bearer is; naming another user would be impersonation.
+            Some(Credential::Token(token)) if self.user.is_none() => return request.bearer_auth(token),
+            Some(Credential::Token(token)) => request.bearer_auth(token),
+            Some(Credential::Password(password)) => request.basic_auth(user, Some(password)),
+            None => request,
+        }
+        .header("X-Trino-User", user)
+    }
+
+    async fn page(&self, request: impl Fn() -> RequestBuilder) -> Result<Page, Fault> {
+        let reply = POLICY.send(request).await?;
+        match reply.status {
+            StatusCode::OK => serde_json::from_slice(&reply.body).map_err(|_| "the answer is not Trino's".into()),
+            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
+                Err(format!("it answered {status}; check the user, and TRINO_PASSWORD or TRINO_TOKEN, which need TLS")
+                    .into())
+            }
+            status => Err(format!("it answered {status}").into()),
+        }
+    }
+
+    async fn run(&mut self, sql: String, each: Each<'_>) -> Result<Vec<ResultColumn>, Fault> {
+        let statement = self.origin.join("/v1/statement")?;
+        let mut page = self.page(|| self.request(Method::POST, statement.clone()).body(sql.clone())).await?;
+        let mut columns = None;
+        loop {
+            // Only the path is followed, so that credentials go nowhere but to the configured server.
+            self.unfinished = page.next_uri.map(|next| {
+                let mut url = self.origin.clone();
+                url.set_path(next.path());
+                url.set_query(next.query());
+                url
+            });
+            if let Some(failure) = page.error {
+                return Err(failure.message.chars().take(500).collect::<String>().into());
+            }
+            columns = columns.or(page.columns);
+            page.data.into_iter().flatten().try_for_each(|row| each(Row(row)))?;
+            page = match &self.unfinished {
+                Some(next) => self.page(|| self.request(Method::GET, next.clone())).await?,
+                None if page.stats.state == "FAILED" => return Err("the query failed".into()),
+                None => return Ok(columns.unwrap_or_default()),
+            };
+        }
+    }
+}
+
+impl Session for Coordinator {
+    const DIALECT: Dialect = Dialect::Trino;
+
+    async fn describe(&mut self, table: &[String]) -> Result<(String, Vec<SqlColumn>), Fault> {
+        let (name, mut columns) = (quoted_name(table), Vec::new());
+        for column in self.run(format!("SELECT * FROM {name} LIMIT 0"), &mut |_| Ok(())).await? {
+            flatten(column.name.clone(), quoted(&column.name), &column.type_signature, &mut columns);
+        }
+        Ok((name, columns))
+    }
+
+    async fn query(&mut self, sql: String, each: Each<'_>) -> Result<(), Fault> {
+        self.run(sql, each).await.map(drop)
+    }
+
+    async fn close(self) {}
+}
+
+/// Cancels a statement that ran out of time. If this is lost, Trino drops it once nobody asks for pages.
+impl Drop for Coordinator {
+    fn drop(&mut self) {
+        if let (Some(next), Ok(runtime)) = (self.unfinished.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(self.request(Method::DELETE, next).timeout(PATIENCE).send());
+        }
+    }
+}
+
+/// The fields of a row become columns, as those of a struct in a file do.
+fn flatten(name: String, value: String, signature: &Value, columns: &mut Vec<SqlColumn>) {
+    let declared = signature["rawType"].as_str().unwrap_or("unknown");
+    let kind = match declared {
+        "row" => {
+            for (i, field) in signature["arguments"].as_array().into_iter().flatten().enumerate() {
+                let (number, field) = (i + 1, &field["value"]);
+                let child = field["fieldName"]["name"].as_str().map_or(number.to_string(), str::to_owned);
+                flatten(format!("{name}.{child}"), format!("{value}[{number}]"), &field["typeSignature"], columns);
+            }
+            return;
+        }
+        "tinyint" | "smallint" | "integer" | "bigint" | "real" | "double" | "decimal" => Type::Number,
+        "date" | "timestamp" | "timestamp with time zone" => Type::Instant,
+        "time" | "time with time zone" => Type::Clock,
+        "varchar" | "char" => Type::Text,
+        "boolean" | "uuid" | "ipaddress" => Type::Label,
+        "array" | "map" | "json" => Type::NESTED,
+        _ => Type::OTHER,
+    };
+    columns.push(SqlColumn { name, declared: declared.to_owned(), value, kind });
+}

@@ -1,0 +1,73 @@
+//! A `source` or `reference` in a rule: a path or URL, or `{ command = […] }`.
+
+use std::{fmt, path::Path, time::Duration};
+
+use anyhow::{Result, bail};
+use dataforge_adapters::{Command, Error, Source};
+use serde::Deserialize;
+use toml::Value;
+
+use crate::domain::{Kind, Urn, time};
+
+/// Checked when it is read. `Debug` shows no credentials.
+#[derive(Clone)]
+pub enum SourceSpec {
+    Text(String),
+    Command { words: Vec<String>, timeout: Option<Duration>, variables: Vec<String> },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CommandKeys {
+    command: Value,
+    timeout: Option<String>,
+    #[serde(default)]
+    env: Vec<String>,
+}
+
+impl SourceSpec {
+    pub(super) fn parse(value: Value) -> Result<Self> {
+        let spec = match value {
+            Value::String(text) => Self::Text(text),
+            Value::Table(_) => {
+                let keys: CommandKeys = super::file::section(value)?;
+                // serde's own message would quote the text, which may hold a secret.
+                let Ok(words) = keys.command.try_into() else {
+                    bail!(r#"no shell is used, so `command` is a list of words, such as ["python3", "export.py"]"#);
+                };
+                let timeout =
+                    keys.timeout.as_deref().map(time::parse_duration).transpose().map_err(anyhow::Error::msg)?;
+                Self::Command { words, timeout: timeout.map(|timeout| timeout.unsigned_abs()), variables: keys.env }
+            }
+            _ => bail!(r#"give a path, a URL, or {{ command = ["program", "argument"] }}"#),
+        };
+        spec.source(Path::new(""))?;
+        Ok(spec)
+    }
+
+    /// Where the rows of a dataset or a model are. Relative paths start from `base_dir`.
+    pub fn resolve(&self, entity: &Urn, base_dir: &Path) -> Result<Source, Error> {
+        let source = self.source(base_dir)?;
+        if entity.kind() == Kind::Dataset { source.for_dataset(&entity.name()) } else { Ok(source) }
+    }
+
+    /// Whether it is a connection that leaves the table to a dataset's name.
+    pub fn lacks_table(&self) -> bool {
+        self.source(Path::new("")).is_ok_and(|source| source.lacks_table())
+    }
+
+    fn source(&self, base_dir: &Path) -> Result<Source, Error> {
+        match self {
+            Self::Text(text) => Source::parse(text, base_dir),
+            Self::Command { words, timeout, variables } => {
+                Command::new(words, *timeout, variables, base_dir).map(Source::Command)
+            }
+        }
+    }
+}
+
+impl fmt::Debug for SourceSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.source(Path::new("")).fmt(f)
+    }
+}
