@@ -43,11 +43,12 @@ def write_shapes(table: pa.Table, folder: Path, side: str) -> None:
         with pa.CompressedOutputStream(str(folder / f"{side}.csv.{suffix}"), codec) as stream:
             csv.write_csv(table, stream)
     pl.DataFrame(table).write_ndjson(folder / f"{side}.jsonl")
-    parts = folder / f"{side}.small"
-    parts.mkdir(exist_ok=True)
     rows = table.num_rows // SMALL_FILES
-    for i in range(SMALL_FILES):
-        pq.write_table(table.slice(i * rows, rows), parts / f"part-{i:05}.parquet")
+    for suffix, write in (("parquet", pq.write_table), ("csv", csv.write_csv)):
+        parts = folder / f"{side}.small-{suffix}"
+        parts.mkdir(exist_ok=True)
+        for i in range(SMALL_FILES):
+            write(table.slice(i * rows, rows), parts / f"part-{i:05}.{suffix}")
 
 
 def main() -> None:

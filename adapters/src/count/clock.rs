@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use jiff::Timestamp;
 
-use crate::Timeline;
 use crate::read::NO_TIME;
+use crate::{Periods, Timeline};
 
 const MICROS: i64 = 1_000_000;
 const HOUR: i64 = 3600 * MICROS;
@@ -84,18 +84,36 @@ impl Clock {
     }
 }
 
-/// The period of each row, given each period's start. Rows without a time leave `kept`.
-pub(super) fn period_of_each(times: &[i64], starts: &[i64], kept: &mut Vec<u32>) -> Vec<u16> {
-    kept.retain(|&row| times[row as usize] != NO_TIME);
-    let mut periods = vec![0; times.len()];
-    let (mut period, mut bounds) = (0, 0..0);
-    for &row in kept.iter() {
-        let time = times[row as usize];
-        if !bounds.contains(&time) {
-            period = starts.partition_point(|&start| start <= time).saturating_sub(1);
-            bounds = starts[period]..starts.get(period + 1).copied().unwrap_or(i64::MAX);
-        }
-        periods[row as usize] = period as u16;
+/// Finds the period of a time.
+pub(super) struct Calendar {
+    /// Each period's first microsecond.
+    starts: Vec<i64>,
+    step: i64,
+}
+
+impl Calendar {
+    pub fn new(periods: &Periods) -> Self {
+        let starts = periods.starts.iter().map(|start| start.as_microsecond()).collect();
+        Self { starts, step: periods.step.as_secs() * MICROS }
     }
-    periods
+
+    /// The period of each row. Rows without a time leave `kept`.
+    pub fn period_of_each(&self, times: &[i64], kept: &mut Vec<u32>) -> Vec<u16> {
+        kept.retain(|&row| times[row as usize] != NO_TIME);
+        let mut periods = vec![0; times.len()];
+        for &row in kept.iter() {
+            periods[row as usize] = self.period(representable(times[row as usize])) as u16;
+        }
+        periods
+    }
+
+    fn period(&self, time: i64) -> usize {
+        // Counting steps from the middle is right unless a period in between is empty.
+        let middle = self.starts.len() / 2;
+        let guess = middle.wrapping_add_signed((time - self.starts[middle]).div_euclid(self.step) as isize);
+        match self.starts.get(guess) {
+            Some(&start) if (start..start + self.step).contains(&time) => guess,
+            _ => self.starts.partition_point(|&start| start <= time).saturating_sub(1),
+        }
+    }
 }

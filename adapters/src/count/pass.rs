@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::clock::{Clock, period_of_each};
+use super::clock::{Calendar, Clock};
 use super::column::ColumnState;
 use super::rows::{Routes, Scan, kept_rows};
 use super::tally::{Counter, Tally};
@@ -41,7 +41,7 @@ type Outcome = Result<Tally, Kind>;
 pub(super) fn count(scan: &Scan, jobs: &[Job], periods: Option<&Periods>) -> Result<(Totals, Vec<Outcome>), Error> {
     let layout = if periods.is_some() { Layout::WithTime } else { Layout::Any };
     let want = scan.want(jobs.iter().map(|job| (job.key, job.reading)), layout);
-    let starts: Option<Vec<i64>> = periods.map(|p| p.starts.iter().map(|start| start.as_microsecond()).collect());
+    let calendar = periods.map(Calendar::new);
     let files = scan.files().map(|file| (file, Mutex::new(Progress::Unopened))).collect();
     let queue = Queue { files, want: &want, next: AtomicUsize::new(0), failed: AtomicBool::new(false) };
     let work = |_| {
@@ -49,7 +49,7 @@ pub(super) fn count(scan: &Scan, jobs: &[Job], periods: Option<&Periods>) -> Res
             scan,
             want: &want,
             jobs,
-            starts: starts.as_deref(),
+            calendar: calendar.as_ref(),
             file: &scan.table.files[0],
             place: (0, 0),
             routes: Routes::default(),
@@ -170,8 +170,8 @@ struct Worker<'a> {
     scan: &'a Scan<'a>,
     want: &'a Want<'a>,
     jobs: &'a [Job<'a>],
-    /// The first microsecond of each period, when periods are being counted.
-    starts: Option<&'a [i64]>,
+    /// Present when periods are being counted.
+    calendar: Option<&'a Calendar>,
     file: &'a DataFile,
     place: (usize, usize),
     routes: Routes,
@@ -194,8 +194,8 @@ impl Sink for Worker<'_> {
         if new {
             self.found.rows += kept.len() as u64;
         }
-        let periods = match self.starts {
-            Some(starts) => period_of_each(&times, starts, &mut kept),
+        let periods = match self.calendar {
+            Some(calendar) => calendar.period_of_each(&times, &mut kept),
             None if new && !times.is_empty() => {
                 self.found.clock.add(kept.iter().map(|&row| times[row as usize]));
                 Vec::new()

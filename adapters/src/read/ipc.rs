@@ -1,9 +1,11 @@
 //! Arrow IPC files (Feather 2) and streams.
 
+use std::io::BufRead;
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_ipc::reader::{FileReader, StreamReader, read_footer_length};
+use arrow_schema::ArrowError;
 
 use super::arrow::{ArrowBatch, flatten, header_of};
 use super::ranges::Cursor;
@@ -11,8 +13,34 @@ use super::{BATCH_ROWS, Piece, Pieces, Ranges};
 use crate::error::Fault;
 
 pub(super) fn file_pieces<'a>(file: Arc<dyn Ranges>) -> Result<Pieces<'a>, Fault> {
-    let reader = FileReader::try_new(Cursor::buffered(file), None);
-    Ok(pieces(reader.map_err(|error| format!("the file is truncated or corrupt ({error})"))?))
+    let open = || -> Result<_, Fault> {
+        check_index(file.as_ref())?;
+        Ok(FileReader::try_new(Cursor::buffered(file.clone()), None)?)
+    };
+    let reader = open().map_err(|error| format!("the file is truncated or corrupt ({error})"))?;
+    Ok(pieces(reader, |reader, batches| reader.num_batches() == batches))
+}
+
+/// The reader trusts the footer's list of batches, so make sure that it covers the file and no more.
+fn check_index(file: &dyn Ranges) -> Result<(), Fault> {
+    /// The end-of-stream marker and padding.
+    const SLACK: i128 = 72;
+    let mut tail = [0; 10];
+    let end = file.size().checked_sub(10).ok_or("it has no footer")?;
+    file.read_at(end, &mut tail)?;
+    let length = read_footer_length(tail)?;
+    let start = end.checked_sub(length as u64).ok_or("its footer is too long")?;
+    let mut footer = vec![0; length];
+    file.read_at(start, &mut footer)?;
+    let footer = arrow_ipc::root_as_footer(&footer).map_err(|_| "its footer is malformed")?;
+    let blocks = [footer.recordBatches(), footer.dictionaries()].into_iter().flatten().flatten();
+    let ends = blocks.map(|b| i128::from(b.offset()) + i128::from(b.metaDataLength()) + i128::from(b.bodyLength()));
+    let covered = match ends.max() {
+        Some(last) => (0..=SLACK).contains(&(i128::from(start) - last)),
+        // Then the file holds only the schema, of which the footer has a copy.
+        None => i128::from(start) <= length as i128 + 3 * SLACK,
+    };
+    if covered { Ok(()) } else { Err("its footer does not match its batches".into()) }
 }
 
 pub(super) fn stream_pieces<'a>(file: Arc<dyn Ranges>) -> Result<Pieces<'a>, Fault> {
@@ -23,13 +51,21 @@ pub(super) fn stream_pieces<'a>(file: Arc<dyn Ranges>) -> Result<Pieces<'a>, Fau
     if end != [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0] {
         return Err("the Arrow stream is truncated: it has no end marker".into());
     }
-    Ok(pieces(StreamReader::try_new(Cursor::buffered(file), None)?))
+    let reader = StreamReader::try_new(Cursor::buffered(file), None)?;
+    Ok(pieces(reader, |reader, _| reader.get_mut().fill_buf().is_ok_and(<[u8]>::is_empty)))
 }
 
-fn pieces<'a>(reader: impl RecordBatchReader + Send + 'a) -> Pieces<'a> {
+/// A reader takes some corrupt messages for the end, so `is_whole` checks it after its last batch.
+fn pieces<'a, R: RecordBatchReader + Send + 'a>(mut reader: R, is_whole: fn(&mut R, usize) -> bool) -> Pieces<'a> {
     let header = header_of(&reader.schema());
     // An empty batch first, so that a file without rows still shows its columns.
-    let batches = [Ok(RecordBatch::new_empty(reader.schema()))].into_iter().chain(reader);
+    let first = RecordBatch::new_empty(reader.schema());
+    let mut read = 0;
+    let rest = std::iter::from_fn(move || match reader.next() {
+        None if !is_whole(&mut reader, read) => Some(Err(ArrowError::IpcError("it ends before its last batch".into()))),
+        batch => batch.inspect(|_| read += 1),
+    });
+    let batches = [Ok(first)].into_iter().chain(rest);
     Box::new(batches.flat_map(move |batch| {
         let batch = match batch {
             Ok(batch) => batch,

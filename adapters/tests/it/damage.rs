@@ -36,14 +36,15 @@ fn a_changed_byte_loses_no_rows_and_causes_no_panic() {
     let mut rng = rng(1);
     let rounds = std::env::var("DATAFORGE_TEST_ROUNDS").map_or(150, |rounds| rounds.parse().unwrap());
     let long = batch([("x", floats((0..20_000).map(|i| (i % 9 > 0).then_some(f64::from(i % 50)))))]);
-    for bytes in [parquet(&typed()), parquet(&long), arrow_file(&typed(), None), gzip(&text())] {
+    let [typed, arrow, stream, gzip, _] = binary_files();
+    for (format, bytes) in [typed, parquet(&long), arrow, stream, gzip].into_iter().enumerate() {
         let rows = profile(&bytes).rows;
         let mut refused = 0;
         for _ in 0..rounds {
             let mut damaged = bytes.clone();
             damaged[rng.random_range(8..bytes.len())] = rng.random();
             match try_profile(damaged, &Request::default()) {
-                Ok(profile) => assert_eq!(profile.rows, rows),
+                Ok(profile) => assert_eq!(profile.rows, rows, "format {format}"),
                 Err(_) => refused += 1,
             }
         }

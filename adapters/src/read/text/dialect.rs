@@ -143,13 +143,14 @@ impl<'a> Split<'a> {
         let rows = &self.records[self.header + 1..];
         let evidence = |column: usize| {
             let cells = rows.iter().filter_map(|(cells, _)| cells.get(column).copied());
-            let marked = cells.filter(|cell| cell.iter().any(|byte| b".,".contains(byte)) && is_value(cell));
-            let fits = |decimal| marked.clone().all(|cell| parse_number(cell, decimal, 0.0).is_ok());
-            match (fits(Decimal::Point), fits(Decimal::Comma)) {
-                (true, false) => Some(Decimal::Point),
-                (false, true) => Some(Decimal::Comma),
-                _ => None,
-            }
+            let mut marked = cells.filter(|cell| cell.iter().any(|byte| b".,".contains(byte)));
+            marked.find_map(|cell| {
+                match [Decimal::Point, Decimal::Comma].map(|mark| parse_number(cell, mark, 0.0).is_ok()) {
+                    [true, false] => Some(Decimal::Point),
+                    [false, true] => Some(Decimal::Comma),
+                    _ => None,
+                }
+            })
         };
         let own: Vec<_> = (0..width).map(evidence).collect();
         let usual = match (own.contains(&Some(Decimal::Point)), own.contains(&Some(Decimal::Comma))) {

@@ -83,8 +83,7 @@ fn parse(cell: &[u8]) -> Option<[Option<i64>; 2]> {
     let mut clock = 0;
     if !text.0.is_empty() {
         text.skip(b"Tt ,_").then_some(())?;
-        text.word(&["at"]);
-        text.skip(b" ");
+        text.0 = text.0.strip_prefix(b"at ").unwrap_or(text.0);
         clock = text.clock().or_else(|| text.compact_clock())? - text.zone()?;
     }
     text.0.is_empty().then(|| dates.map(|days| Some(days? * 86_400 * MICROS + clock)))
