@@ -1,0 +1,111 @@
+//! Finds when a dataset last got new data, and when DataHub last had the chance to learn of more.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::domain::{
+    Activity, Modified, OperationKind,
+    time::{self, HOUR, MINUTE},
+};
+
+/// Clocks differ by this much without anything being wrong.
+const SKEW: SignedDuration = HOUR;
+const YEAR_2000_MILLIS: i64 = 946_684_800_000;
+/// An operation reported later than this was found by a crawl, and not pushed by its pipeline.
+const PUSH_DELAY: SignedDuration = SignedDuration::from_mins(10);
+
+/// From the weakest to the best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Signal {
+    #[serde(rename = "lastModified")]
+    LastModified,
+    #[serde(rename = "operation")]
+    Operation,
+    #[serde(rename = "newestRow")]
+    NewestRow,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reading {
+    pub signal: Signal,
+    pub last_write: Timestamp,
+    /// The latest moment up to which the signal is known.
+    pub observed: Timestamp,
+    /// When crawls are known to have run.
+    pub crawls: Vec<Timestamp>,
+    /// A `lastModified` that no operation accounts for, as when a crawl has not yet got to those.
+    pub unreported_change: Option<Timestamp>,
+    /// The time is that of an ALTER, so the data can only be that old or older.
+    pub is_upper_bound: bool,
+}
+
+impl Signal {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::LastModified => "its lastModified time",
+            Self::Operation => "its newest data-changing operation",
+            Self::NewestRow => "the time of its newest row",
+        }
+    }
+}
+
+/// Reads one catalog entry. Times that cannot be right are described in `set_aside`.
+pub fn read(
+    activity: &Activity,
+    modified: Option<Modified>,
+    now: Timestamp,
+    set_aside: &mut Vec<String>,
+) -> Option<Reading> {
+    let mut checked = |what: &str, millis| {
+        plausible(millis, now).unwrap_or_else(|why| {
+            if !set_aside.iter().any(|note| note.starts_with(what)) {
+                set_aside.push(format!("{what} {millis} is implausible and was set aside: {why}"));
+            }
+            None
+        })
+    };
+    let crawled = |time: Option<Timestamp>| plausible(time?.as_millisecond(), now).ok().flatten();
+    let mut crawls = Vec::from_iter(crawled(activity.last_ingested));
+    let mut observed = crawls.first().copied();
+    let (mut last_write, mut last_upkeep) = (None, None);
+    for operation in &activity.operations {
+        let Some(happened) = checked("the operation time", operation.happened_millis) else { continue };
+        let reported = plausible(operation.reported_millis, now).ok().flatten().unwrap_or(happened);
+        observed = observed.max(Some(reported));
+        crawls.extend((reported > happened + PUSH_DELAY).then_some(reported));
+        let newest = if operation.kind == OperationKind::Upkeep { &mut last_upkeep } else { &mut last_write };
+        *newest = Some(happened).max(*newest);
+    }
+    let last_modified = modified.and_then(|modified| checked("lastModified", modified.millis));
+    let is_upkeep = |time: Timestamp| last_upkeep.is_some_and(|upkeep| time.duration_since(upkeep).abs() <= MINUTE);
+    let (signal, last_write) =
+        last_write.map(|time| (Signal::Operation, time)).or(last_modified.map(|time| (Signal::LastModified, time)))?;
+    if signal == Signal::LastModified {
+        let seen = crawled(modified.and_then(|modified| modified.observed));
+        observed = observed.max(seen);
+        crawls.extend(seen);
+    }
+    Some(Reading {
+        signal,
+        last_write,
+        observed: observed.map_or(last_write, |observed| observed.max(last_write)),
+        crawls,
+        unreported_change: last_modified.filter(|time| *time > last_write + MINUTE && !is_upkeep(*time)),
+        is_upper_bound: signal == Signal::LastModified && is_upkeep(last_write),
+    })
+}
+
+/// Zero is how DataHub spells "not known".
+pub fn plausible(millis: i64, now: Timestamp) -> Result<Option<Timestamp>, &'static str> {
+    let latest = (now + SKEW).as_millisecond();
+    let fits = |millis: i64| (YEAR_2000_MILLIS..=latest).contains(&millis);
+    match millis {
+        0 => Ok(None),
+        _ if fits(millis) => Ok(time::from_millis(millis).map(|time| time.min(now))),
+        _ if fits(millis.saturating_mul(1000)) => Err("it looks like seconds, and DataHub expects milliseconds"),
+        _ if fits(millis / 1000) => Err("it looks like microseconds, and DataHub expects milliseconds"),
+        _ if fits(millis / 1_000_000) => Err("it looks like nanoseconds, and DataHub expects milliseconds"),
+        _ if millis > latest => Err("it is in the future"),
+        _ => Err("it is before the year 2000"),
+    }
+}
