@@ -1,3 +1,67 @@
 //! The use cases, which every entry point shares.
 
+pub mod accept;
 pub mod drift;
+pub mod incidents;
+mod ledger;
+mod memory;
+pub mod scan;
+pub mod silence;
+pub mod watch;
+
+use std::{sync::Arc, time::SystemTime};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use tokio::sync::Mutex;
+
+use crate::{
+    catalog::{Catalog, DataHub, Files},
+    config::Settings,
+    store::{Scope, Store},
+};
+
+pub struct App {
+    pub settings: Settings,
+    pub store: Store,
+    /// The time that every judgement takes as the present, in place of the clock's.
+    fixed_time: Option<Timestamp>,
+    catalog: Mutex<Option<OpenCatalog>>,
+}
+
+struct OpenCatalog {
+    catalog: Arc<dyn Catalog>,
+    /// The length and time of each metadata file when it was read.
+    file_stamps: Vec<Option<(u64, SystemTime)>>,
+}
+
+impl App {
+    pub async fn open(settings: Settings, fixed_time: Option<Timestamp>) -> Result<Self> {
+        let scope = if settings.catalog_files.is_empty() { Scope::Server } else { Scope::Files };
+        let store = Store::open(&settings.state, scope, settings.dry_run).await?;
+        Ok(Self { settings, store, fixed_time, catalog: Mutex::default() })
+    }
+
+    /// To the millisecond, as DataHub keeps time.
+    pub fn now(&self) -> Timestamp {
+        let now = self.fixed_time.unwrap_or_else(Timestamp::now);
+        Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
+    }
+
+    /// Metadata files are read again once they change.
+    pub async fn catalog(&self) -> Result<Arc<dyn Catalog>> {
+        let files = &self.settings.catalog_files;
+        let stamp = |path| std::fs::metadata(path).and_then(|file| Ok((file.len(), file.modified()?))).ok();
+        let file_stamps: Vec<_> = files.iter().map(stamp).collect();
+        let mut open = self.catalog.lock().await;
+        if let Some(open) = open.as_ref().filter(|open| open.file_stamps == file_stamps) {
+            return Ok(open.catalog.clone());
+        }
+        let catalog: Arc<dyn Catalog> = match files.is_empty() {
+            true => Arc::new(DataHub::new(&self.settings.datahub)?),
+            false => Arc::new(Files::open(files, self.store.clone(), self.now()).await?),
+        };
+        *open = Some(OpenCatalog { catalog: catalog.clone(), file_stamps });
+        Ok(catalog)
+    }
+}

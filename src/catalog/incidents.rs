@@ -53,27 +53,32 @@ pub async fn raise(catalog: &dyn Catalog, incident: &Incident) -> Result<Inciden
 }
 
 /// Applies `change` to the incident as it is now, and again if someone edits it meanwhile.
-/// Returns the incident as it is afterwards.
+/// Returns the incident as it is afterwards, and whether it was written.
 pub async fn edit(
     catalog: &dyn Catalog,
     urn: &Urn,
     change: &(dyn Fn(&Incident) -> Option<Incident> + Sync),
-) -> Result<Incident> {
+) -> Result<(Incident, bool)> {
     let actor = catalog.actor().await?;
     let mut with_models = true;
+    let mut sent: Option<Incident> = None;
     for _ in 0..TRIES_ON_CONFLICT {
         let (before, stored) =
             current(catalog, urn).await?.ok_or_else(|| Error::Rejected(format!("{urn} no longer exists")))?;
         let after = change(&before).map(|after| if with_models { after } else { without_models(&after) });
-        let Some(after) = after.filter(|after| *after != before) else { return Ok(before) };
+        let Some(after) = after.filter(|after| *after != before) else {
+            // A write whose reply was lost comes back as a conflict with itself.
+            let was_written = sent.is_some_and(|sent| sent.description == before.description);
+            return Ok((before, was_written));
+        };
         let value = encode(&after, Some((&before, stored.decode().unwrap_or_default())), &actor);
         let result = match catalog.write(urn, ASPECT, &value, Some(&stored.version)).await {
             Err(Error::Forbidden(_)) => catalog.update_incident(&after).await,
             result => result,
         };
         match result {
-            Ok(()) => return Ok(after),
-            Err(Error::Conflict) => {}
+            Ok(()) => return Ok((after, true)),
+            Err(Error::Conflict) => sent = Some(after),
             Err(error) if may_be_about_models(&error, &after) => with_models = false,
             Err(error) => return Err(error),
         }

@@ -70,6 +70,14 @@ impl<'a> Walk<'a> {
         Ok(Lineage::new(self.snapshots, self.unreadable))
     }
 
+    /// Reads one entity and its siblings, and nothing upstream.
+    pub async fn with_siblings(mut self, urn: &Urn) -> Result<Lineage> {
+        self.read(std::slice::from_ref(urn)).await?;
+        let siblings = self.snapshot(urn).map(|snapshot| snapshot.siblings.clone());
+        self.read(&siblings.unwrap_or_default()).await?;
+        Ok(Lineage::new(self.snapshots, self.unreadable))
+    }
+
     /// Reads one level, with the edges that are stored on their far end.
     async fn expand(&mut self, frontier: &[Urn]) -> Result<()> {
         let catalog = self.catalog;

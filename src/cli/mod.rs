@@ -1,8 +1,14 @@
 //! The command line: a thin entry point over `app`. Results go to stdout; logs and progress to stderr.
 
+mod accept;
 mod critmin;
 mod drift;
+mod incidents;
 mod output;
+mod scan;
+mod scan_text;
+mod silence;
+mod watch;
 
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
@@ -13,8 +19,9 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 
 use self::output::Format;
 use crate::{
+    app::App,
     config::{self, Flags, Settings},
-    domain::time,
+    domain::{text, time},
 };
 
 /// Watches the data behind every ML model in DataHub, and keeps one incident there for each failure.
@@ -54,6 +61,16 @@ struct Global {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check every model's inputs once, and bring the incidents into line
+    Scan(scan::Args),
+    /// Scan on an interval or a cron schedule, until stopped
+    Watch(watch::Args),
+    /// List the open incidents
+    Incidents(incidents::Args),
+    /// Make a dataset's present schema and data its baseline
+    Accept(accept::Args),
+    /// Hold back new incidents and messages about something, for a time
+    Silence(silence::Args),
     /// Compare two sources, column by column; needs no catalog
     Drift(drift::Args),
     /// Score filings and news for critical-mineral risk, with the worked lexicon model
@@ -71,10 +88,14 @@ enum Exit {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let exit = start(cli).unwrap_or_else(|error| {
-        eprintln!("error: {}", format!("{error:#}").replace(|c: char| c.is_control() && c != '\n', " "));
+        print_error(&format!("{error:#}"));
         Exit::CouldNotWork
     });
     ExitCode::from(exit as u8)
+}
+
+fn print_error(message: &str) {
+    eprintln!("error: {}", message.lines().map(text::one_line).collect::<Vec<_>>().join("\n"));
 }
 
 fn start(cli: Cli) -> Result<Exit> {
@@ -95,12 +116,24 @@ fn start(cli: Cli) -> Result<Exit> {
 
 async fn run(Cli { command, global }: Cli) -> Result<Exit> {
     match command {
+        Command::Scan(args) => global.with_app(args, scan::run).await,
+        Command::Watch(args) => global.with_app(args, watch::run).await,
+        Command::Incidents(args) => global.with_app(args, incidents::run).await,
+        Command::Accept(args) => global.with_app(args, accept::run).await,
+        Command::Silence(args) => global.with_app(args, silence::run).await,
         Command::Drift(args) => drift::run(args, &global).await,
         Command::Critmin(action) => critmin::run(action, &global).await,
     }
 }
 
 impl Global {
+    async fn with_app<A>(&self, args: A, command: impl AsyncFnOnce(A, &App, Format) -> Result<Exit>) -> Result<Exit> {
+        let app = App::open(self.settings()?, self.now).await?;
+        let exit = command(args, &app, self.format).await;
+        app.store.close().await;
+        exit
+    }
+
     fn settings(&self) -> Result<Settings> {
         Settings::load(Flags {
             config: self.config.clone(),

@@ -5,8 +5,13 @@ use jiff::{SignedDuration, tz::TimeZone};
 use serde::Deserialize;
 use toml::Value;
 
+<<<<<<< HEAD
 use super::{Glob, Selector, SourceSpec};
 use crate::domain::{Asset, Kind, Sla, Timetable, Urn, time};
+=======
+use super::{Glob, Selector};
+use crate::domain::{Asset, Kind, Sla, Snapshot, Timetable, Urn, time};
+>>>>>>> 2188af2 (Add scan, watch, incidents, accept and silence)
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
@@ -39,6 +44,12 @@ impl Rules {
         let rules = if asset.urn().kind() == Kind::Model { &self.models } else { &self.datasets };
         let matching = rules.iter().filter(|(selector, _)| selector.matches(asset));
         matching.fold(Rule::default(), |earlier, (_, later)| earlier.or(later))
+    }
+
+    /// The inputs that the rules give a model, which the walk needs before there is a lineage.
+    pub fn inputs_of(&self, model: &Urn, snapshot: &Snapshot) -> &[Urn] {
+        let matching = self.models.iter().filter(|(selector, _)| selector.matches_entity(model, Some(snapshot)));
+        matching.filter_map(|(_, rule)| rule.inputs.as_deref()).next().unwrap_or_default()
     }
 }
 

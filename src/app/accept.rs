@@ -1,0 +1,107 @@
+//! Makes an entity's present state its baseline, and closes the incidents about the change.
+
+use anyhow::{Result, bail, ensure};
+use serde::Serialize;
+
+use super::{
+    App,
+    incidents::subject_of,
+    ledger::Books,
+    memory::Remembered,
+    scan::{Write, Writer},
+};
+use crate::{
+    catalog::Walk,
+    domain::{Asset, Kind, Urn, text},
+    monitor::{
+        Check, CheckKey, Clearance,
+        incident::{Action, Ledger},
+        schema,
+    },
+    store::Batch,
+};
+
+#[derive(Debug, Serialize)]
+pub struct Acceptance {
+    pub entity: Urn,
+    pub dry_run: bool,
+    pub accepted: Vec<Accepted>,
+    pub writes: Vec<Write>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Accepted {
+    pub check: Check,
+    pub baseline: String,
+}
+
+/// `urn` is a dataset or a model, or an incident, which limits this to that incident's check.
+pub async fn accept(app: &App, urn: &Urn) -> Result<Acceptance> {
+    let _only_pass = app.store.lock_pass().await?;
+    let catalog = app.catalog().await?;
+    let server = catalog.server().await?;
+    let (entity, only) = subject_of(&*catalog, urn).await?;
+    ensure!(
+        only != Some(Check::Freshness),
+        "freshness has no baseline to accept; set `freshness` in a [[dataset]] rule, or use `dataforge silence`"
+    );
+    ensure!(
+        matches!(entity.kind(), Kind::Dataset | Kind::Model),
+        "only a dataset, a model or an incident can be accepted"
+    );
+    let lineage = Walk::new(&*catalog, Default::default()).with_siblings(&entity).await?;
+    let asset = lineage.asset(&entity);
+    if let Some(reason) = asset.unreadable() {
+        bail!("cannot read {entity}: {reason}");
+    }
+    let mut books = Books::open(&*catalog, &app.store).await?;
+    let keys: Vec<_> =
+        asset.members.iter().flat_map(|member| Check::OF_DATA.map(|check| CheckKey::new(member, check))).collect();
+    books.look_up(&*catalog, keys).await?;
+
+    let (mut changes, mut accepted) = (Batch::default(), Vec::new());
+    if only.is_none_or(|check| check == Check::Schema) {
+        accepted.extend(accept_schema(app, asset, &books.ledger, &mut changes).await?);
+    }
+    ensure!(
+        !accepted.is_empty(),
+        "there is nothing to accept: the catalog has no schema for {entity}, and no rule gives it a `source`"
+    );
+
+    let open = accepted
+        .iter()
+        .map(|it| books.ledger.key_for(asset, it.check))
+        .filter_map(|key| Some((books.ledger.open(&key)?.incident.urn.clone(), key)));
+    let note = "the change was accepted with `dataforge accept`";
+    let actions: Vec<_> =
+        open.map(|(urn, key)| (key, Action::Resolve(urn, Clearance::Accepted, note.to_owned()))).collect();
+    // An open incident would restore the old baseline, so the new one is saved only once it is closed.
+    let applied = Writer::new(app, &*catalog, &server).apply(&mut books, &actions).await?;
+    if let Some(error) = applied.errors.first() {
+        bail!("nothing was accepted: {error}");
+    }
+    app.store.save(changes).await?;
+    Ok(Acceptance { entity, dry_run: app.settings.dry_run, accepted, writes: applied.writes })
+}
+
+async fn accept_schema(app: &App, asset: Asset<'_>, ledger: &Ledger, changes: &mut Batch) -> Result<Option<Accepted>> {
+    let key = ledger.key_for(asset, Check::Schema);
+    if let Some(reason) = ledger.entries.get(&key).and_then(|entry| entry.blocked.as_ref()) {
+        bail!("nothing was accepted: {reason}");
+    }
+    let baselines = Remembered::<schema::Baseline>::load(&app.store, asset.members).await?;
+    let has_baseline = |urn: &Urn| baselines.get(urn).is_some();
+    let Some((dataset, snapshot)) = schema::member_to_judge(asset, ledger.open(&key), has_baseline) else {
+        return Ok(None);
+    };
+    let baseline = match &snapshot.schema {
+        _ if !snapshot.is_live() && (snapshot.exists || has_baseline(dataset) || ledger.open(&key).is_some()) => {
+            "that it is deleted".to_owned()
+        }
+        Some(schema) => format!("its {} as they are now", text::count(schema.columns.len(), "column")),
+        None => return Ok(None),
+    };
+    changes
+        .put(dataset, &schema::Baseline::of(snapshot, ledger.latest(&key).map(|tracked| tracked.incident.urn.clone())));
+    Ok(Some(Accepted { check: Check::Schema, baseline }))
+}

@@ -1,0 +1,153 @@
+//! Gathers what each check needs, and runs it on every reached asset.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::{Estate, Warning};
+use crate::{
+    app::{
+        App,
+        ledger::Books,
+        memory::{EntityMemory, Remembered},
+    },
+    catalog::{self, Answers, Catalog},
+    config::Rule,
+    domain::{Activity, Asset, Urn},
+    monitor::{Check, CheckKey, Evidence, History, Outcome, Outcomes, freshness, incident::Ledger, schema},
+    store::Batch,
+};
+
+/// Enough to see past a run of ALTERs, and to tell how often a dataset is crawled.
+const OPERATIONS_READ: usize = 20;
+
+#[derive(Default)]
+pub struct Checked {
+    pub outcomes: Outcomes,
+    /// When the catalog last heard of each dataset.
+    pub heard: HashMap<Urn, Timestamp>,
+    pub warnings: Vec<Warning>,
+}
+
+pub struct Checks<'a> {
+    pub app: &'a App,
+    pub catalog: &'a dyn Catalog,
+    pub estate: &'a Estate,
+    pub memory: &'a mut Remembered<EntityMemory>,
+    pub now: Timestamp,
+}
+
+impl Checks<'_> {
+    pub async fn run(mut self, books: &mut Books, changes: &mut Batch) -> Result<Checked> {
+        let Self { app, catalog, estate, .. } = self;
+        let assets = || estate.assets.iter().map(|(urn, flows)| (estate.lineage.asset(urn), *flows));
+        let mut baselines = Remembered::<schema::Baseline>::load(&app.store, estate.datasets()).await?;
+        // A baseline that is missing may have been lost, and then an incident holds what it was.
+        let unbased = assets().filter(|(asset, _)| asset.members.iter().all(|member| baselines.get(member).is_none()));
+        let known = unbased
+            .flat_map(|(asset, _)| asset.snapshots())
+            .filter(|(_, snapshot)| snapshot.schema.is_some() || !snapshot.is_live());
+        let keys: Vec<_> = known.map(|(urn, _)| CheckKey::new(urn, Check::Schema)).collect();
+        books.look_up(catalog, keys).await?;
+
+        let live = assets().flat_map(|(asset, _)| asset.snapshots()).filter(|(_, snapshot)| snapshot.is_live());
+        let live: Vec<_> = live.map(|(urn, _)| urn.clone()).collect();
+        let activity = catalog::activity(catalog, &live, OPERATIONS_READ).await?;
+
+        let (mut checked, ledger) = (Checked::default(), &books.ledger);
+        for (asset, flows) in assets() {
+            let rule = app.settings.rules.of(asset);
+            let key = ledger.key_for(asset, Check::Freshness);
+            let outcome = self.freshness(&key, &rule, &activity, ledger, &mut checked);
+            checked.outcomes.insert(key, outcome);
+            let key = ledger.key_for(asset, Check::Schema);
+            checked.outcomes.insert(key.clone(), self.schema(&key, asset, flows, &mut baselines, ledger));
+        }
+        baselines.save_into(changes);
+        Ok(checked)
+    }
+
+    fn history(&self, key: &CheckKey) -> Option<&History> {
+        self.memory.get(&key.entity)?.checks.get(&key.check)
+    }
+
+    fn freshness(
+        &mut self,
+        key: &CheckKey,
+        rule: &Rule,
+        activity: &Answers<Activity>,
+        ledger: &Ledger,
+        checked: &mut Checked,
+    ) -> Outcome {
+        let asset = self.estate.lineage.asset(&key.entity);
+        if let Some(reason) = asset.unreadable() {
+            return Outcome::unreadable(reason);
+        }
+        let Some((_, table)) = asset.snapshots().next().filter(|(_, snapshot)| snapshot.is_live()) else {
+            return Outcome::unknown(
+                "it is deleted or was never ingested",
+                "ingest it, or correct the lineage that names it",
+            );
+        };
+        let entries = asset
+            .snapshots()
+            .filter_map(|(urn, snapshot)| Some(activity.get(urn)?.as_ref().map(|it| (it, snapshot.modified))));
+        let entries = match entries.collect() {
+            Ok(entries) => entries,
+            Err(reason) => return Outcome::unreadable(reason),
+        };
+        let subject = freshness::Subject {
+            entries,
+            newest_row: None,
+            sla: rule.freshness.as_ref(),
+            default_sla: self.app.settings.freshness_sla,
+            flows: self.estate.assets[asset.urn()],
+            view_has_upstreams: table
+                .view
+                .as_ref()
+                .filter(|view| !view.materialized)
+                .map(|_| !asset.parents().is_empty()),
+            open: ledger
+                .open_evidence(key)
+                .and_then(|evidence| if let Evidence::Freshness(it) = evidence { Some(it) } else { None }),
+            was_healthy: self.history(key).is_some_and(History::was_ok),
+        };
+        let now = self.now;
+        let verdict = self
+            .memory
+            .edit(&key.entity, |memory| freshness::judge(&subject, &mut memory.get_or_insert_default().freshness, now));
+        checked.heard.extend(verdict.heard.map(|heard| (key.entity.clone(), heard)));
+        checked
+            .warnings
+            .extend(verdict.set_aside.into_iter().map(|message| Warning { entity: Some(key.entity.clone()), message }));
+        verdict.outcome
+    }
+
+    fn schema(
+        &self,
+        key: &CheckKey,
+        asset: Asset,
+        flows: bool,
+        baselines: &mut Remembered<schema::Baseline>,
+        ledger: &Ledger,
+    ) -> Outcome {
+        let blocked = ledger.entries.get(key).and_then(|entry| entry.blocked.as_deref());
+        if let Some(reason) = asset.unreadable().or(blocked) {
+            return Outcome::unreadable(reason);
+        }
+        let Some((dataset, snapshot)) =
+            schema::member_to_judge(asset, ledger.open(key), |urn| baselines.get(urn).is_some())
+        else {
+            return Outcome::unreadable("the walk did not reach it");
+        };
+        let subject = schema::Subject {
+            dataset,
+            snapshot,
+            flows,
+            incident: ledger.latest(key),
+            known_fault: self.history(key).and_then(History::fault),
+        };
+        baselines.edit(dataset, |baseline| schema::judge(&subject, baseline, self.now))
+    }
+}

@@ -1,0 +1,89 @@
+//! One pass over the models: observe, judge, plan, and write the difference.
+
+mod apply;
+mod assess;
+mod checks;
+mod observe;
+mod phrase;
+mod report;
+mod tags;
+
+use anyhow::{Result, ensure};
+
+pub(super) use self::apply::Writer;
+pub use self::{
+    apply::{Verb, Write},
+    assess::{Assessment, assess},
+    observe::Estate,
+    report::{FindingReport, ModelReport, Report, UnknownReport, Warning},
+    tags::AT_RISK,
+};
+use super::App;
+use crate::{
+    config::Selector,
+    domain::{Kind, Urn},
+    monitor::incident::Action,
+};
+
+/// Which of the watched models a pass looks at; all of them by default.
+#[derive(Clone, Debug, Default)]
+pub struct Narrowing {
+    pub models: Vec<Urn>,
+    pub selector: Selector,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    Listing,
+    Walking { entities: usize },
+    Checking { datasets: usize },
+    Writing { changes: usize },
+}
+
+pub type Progress<'a> = &'a (dyn Fn(Step) + Sync);
+
+pub struct Pass {
+    pub report: Report,
+    /// Its ledger shows the incidents as the pass left them.
+    pub assessment: Assessment,
+}
+
+impl Narrowing {
+    pub fn is_empty(&self) -> bool {
+        self.models.is_empty() && self.selector.is_empty()
+    }
+}
+
+pub async fn scan(app: &App, narrowing: &Narrowing, progress: Progress<'_>) -> Result<Pass> {
+    for model in &narrowing.models {
+        ensure!(model.kind() == Kind::Model, "{model} is not an mlModel");
+    }
+    let _only_pass = app.store.lock_pass().await?;
+    let catalog = app.catalog().await?;
+    let mut assessment = assess(app, &*catalog, narrowing, progress).await?;
+    // Baselines are saved first: an incident can be planned again, but a first sight cannot.
+    app.store.save(std::mem::take(&mut assessment.changes)).await?;
+
+    let plans = assessment.plans.iter();
+    let mut actions: Vec<_> =
+        plans.flat_map(|(key, plan)| plan.actions.iter().map(|action| (key.clone(), action.clone()))).collect();
+    progress(Step::Writing { changes: actions.len() });
+    let dry_run = app.settings.dry_run;
+    if !dry_run {
+        let drafts = actions.iter_mut().filter_map(|(_, action)| match action {
+            Action::Raise(_, draft) | Action::Update(_, draft) => Some(&mut **draft),
+            Action::Resolve(..) => None,
+        });
+        phrase::phrase(&app.settings.llm, drafts.collect()).await?;
+    }
+    let mut applied = Writer::new(app, &*catalog, &assessment.server).apply(&mut assessment.books, &actions).await?;
+    let stuck =
+        assessment.cases.keys().filter_map(|key| Some((key, assessment.ledger().entries.get(key)?.blocked.as_ref()?)));
+    applied.errors.extend(
+        stuck.map(|(key, reason)| format!("cannot keep the {} incident on {}: {reason}", key.check, key.entity.name())),
+    );
+    if !dry_run && let Some(message) = tags::apply(&*catalog, &tags::plan(&assessment)).await? {
+        assessment.warnings.push(Warning { entity: None, message });
+    }
+    Ok(Pass { report: Report::new(&assessment, applied.writes, applied.errors, dry_run), assessment })
+}

@@ -1,0 +1,30 @@
+//! `dataforge accept`.
+
+use anyhow::Result;
+
+use super::{Exit, Format, scan_text};
+use crate::{
+    app::{App, accept},
+    domain::{Urn, text},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A dataset or a model; or an incident, to accept only what that is about
+    urn: Urn,
+}
+
+pub async fn run(args: Args, app: &App, format: Format) -> Result<Exit> {
+    let acceptance = accept::accept(app, &args.urn).await?;
+    format.show(&acceptance, || {
+        let (verb, name) =
+            (if acceptance.dry_run { "Would accept" } else { "Accepted" }, text::one_line(&acceptance.entity.name()));
+        let lines: Vec<_> = acceptance
+            .accepted
+            .iter()
+            .map(|it| format!("{verb} the {} of {name}: {}.", it.check, it.baseline))
+            .collect();
+        format!("{}\n\n{}", lines.join("\n"), scan_text::writes(&acceptance.writes, acceptance.dry_run, usize::MAX))
+    })?;
+    Ok(Exit::Clean)
+}

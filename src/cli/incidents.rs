@@ -1,0 +1,40 @@
+//! `dataforge incidents`.
+
+use anyhow::Result;
+use comfy_table::Cell;
+use serde_json::json;
+
+use super::{
+    Exit, Format,
+    output::{cell, table},
+    scan_text::severity_cell,
+};
+use crate::{
+    app::{App, incidents},
+    domain::time,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also list the latest resolved incident of each check
+    #[arg(long)]
+    all: bool,
+}
+
+pub async fn run(args: Args, app: &App, format: Format) -> Result<Exit> {
+    let incidents = incidents::list(app, args.all).await?;
+    format.show(&json!({"incidents": incidents}), || {
+        if incidents.is_empty() {
+            return "No open incidents.".to_owned();
+        }
+        let mut table = table(&["Severity", "Since", "Title", "Models", "Incident"]);
+        for it in &incidents {
+            let severity =
+                it.severity.filter(|_| it.incident.active).map_or_else(|| cell(it.state.to_lowercase()), severity_cell);
+            let (since, models) = (cell(time::instant(it.incident.started)), Cell::new(it.affected_model_count));
+            table.add_row([severity, since, cell(&it.incident.title), models, cell(it.incident.urn.as_str())]);
+        }
+        table.trim_fmt()
+    })?;
+    Ok(Exit::Clean)
+}

@@ -1,0 +1,62 @@
+//! `dataforge silence`.
+
+use anyhow::Result;
+use jiff::SignedDuration;
+use serde_json::json;
+
+use super::{
+    Exit, Format,
+    output::{cell, table},
+};
+use crate::{
+    app::{
+        App,
+        silence::{self, Silences},
+    },
+    domain::{Urn, text::one_line, time},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A dataset, a model, a platform or an incident. Without one, lists the silences in force
+    #[arg(requires = "what")]
+    urn: Option<Urn>,
+    /// How long, such as 4h or 2d
+    #[arg(long = "for", value_name = "TIME", value_parser = time::parse_duration, group = "what", requires = "urn")]
+    length: Option<SignedDuration>,
+    /// Why, for whoever finds it silenced
+    #[arg(long, default_value = "no reason given")]
+    reason: String,
+    /// End its silence now
+    #[arg(long, group = "what", requires = "urn")]
+    lift: bool,
+}
+
+pub async fn run(args: Args, app: &App, format: Format) -> Result<Exit> {
+    let dry_run = if app.settings.dry_run { " (dry run, nothing was saved)" } else { "" };
+    match (args.urn, args.length) {
+        (Some(urn), Some(length)) => {
+            let it = silence::silence(app, &urn, length, &args.reason).await?;
+            format.show(&it, || {
+                one_line(&format!("{} is silenced until {}{dry_run}.", it.entity.name(), time::instant(it.until)))
+            })?;
+        }
+        (Some(urn), None) => {
+            let it = silence::lift(app, &urn).await?;
+            format.show(&it, || one_line(&format!("{} is no longer silenced{dry_run}.", it.entity.name())))?;
+        }
+        (None, _) => {
+            let silences = Silences::load(app).await?.sorted();
+            format.show(&json!({"silences": silences}), || {
+                let mut table = table(&["Entity", "Until", "Reason"]);
+                table.add_rows(
+                    silences
+                        .iter()
+                        .map(|it| [cell(it.entity.as_str()), cell(time::instant(it.until)), cell(&it.reason)]),
+                );
+                if silences.is_empty() { "Nothing is silenced.".to_owned() } else { table.trim_fmt() }
+            })?;
+        }
+    }
+    Ok(Exit::Clean)
+}

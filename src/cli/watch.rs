@@ -1,0 +1,70 @@
+//! `dataforge watch`.
+
+use anyhow::Result;
+
+use super::{Exit, Format, scan::Selection, scan_text};
+use crate::{
+    app::{
+        App,
+        scan::Pass,
+        watch::{self, Timing},
+    },
+    domain::{Cron, time},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// The time between passes: seconds, or such as 5m [default: AGENT_POLL_INTERVAL_SECONDS, 300]
+    #[arg(long, value_name = "TIME", value_parser = interval, conflicts_with = "schedule")]
+    interval: Option<std::time::Duration>,
+    /// Run passes on this five-field cron schedule, in UTC [default: AGENT_SCHEDULE]
+    #[arg(long, visible_alias = "cron", value_name = "CRON")]
+    schedule: Option<Cron>,
+}
+
+fn interval(text: &str) -> Result<std::time::Duration, String> {
+    let unit = if text.parse::<f64>().is_ok() { "s" } else { "" };
+    Ok(time::parse_duration(&format!("{text}{unit}"))?.unsigned_abs())
+}
+
+pub async fn run(args: Args, app: &App, format: Format) -> Result<Exit> {
+    let timing = match (args.interval, args.schedule.or_else(|| app.settings.schedule.clone())) {
+        (None, Some(cron)) => Timing::Cron(Box::new(cron)),
+        (interval, _) => Timing::Every(interval.unwrap_or(app.settings.poll_interval)),
+    };
+    let is_first = std::cell::Cell::new(true);
+    let show = |Pass { report, .. }: &Pass| {
+        report.errors.iter().for_each(|error| tracing::error!("{error}"));
+        format.show(report, || match is_first.replace(false) {
+            true => scan_text::report(report, false),
+            false => format!(
+                "{} {}\n{}",
+                time::instant(report.at),
+                scan_text::summary(report),
+                scan_text::writes(&report.writes, report.dry_run, usize::MAX)
+            ),
+        })
+    };
+    watch::watch(app, &args.selection.into(), &timing, stop_signal()?, show).await?;
+    Ok(Exit::Clean)
+}
+
+/// Listens from this call on, so that an early signal is not fatal.
+#[cfg(unix)]
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}
