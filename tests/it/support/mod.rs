@@ -1,9 +1,13 @@
 //! Runs the binary in a folder of its own, with nothing from the developer's environment.
 
+pub mod backend;
+pub mod world;
+
 use std::{
     collections::BTreeMap,
     path::PathBuf,
     process::{Command, Output},
+    sync::LazyLock,
 };
 
 use serde_json::Value;
@@ -76,4 +80,10 @@ impl Run {
 #[track_caller]
 pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "expected {part:?} in:\n{text}");
+}
+
+/// Lets a plain test call an async client or mock.
+pub fn block_on<T>(work: impl Future<Output = T>) -> T {
+    static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+    RUNTIME.block_on(work)
 }

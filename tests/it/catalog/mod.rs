@@ -1,0 +1,20 @@
+//! The catalog suite. It runs on metadata files, or on the server that `DATAFORGE_TEST_GMS_URL`
+//! names. That server must be a throwaway: the suite scans all its models and deletes its incidents.
+
+mod freshness;
+mod lifecycle;
+mod people;
+mod root_cause;
+mod schema;
+mod walk;
+
+use crate::support::world::World;
+
+/// One table under one model, scanned once while healthy.
+fn watched() -> (World, String, String) {
+    let mut world = World::new();
+    let orders = world.table("orders");
+    let model = world.model("churn", &[&orders]);
+    assert_eq!(world.scan().code, 0);
+    (world, orders, model)
+}

@@ -1,0 +1,112 @@
+//! People's edits win.
+
+use serde_json::json;
+
+use super::watched;
+use crate::support::{
+    assert_contains,
+    world::{COLUMNS, stamp},
+};
+
+#[test]
+fn assignees_priority_stage_title_and_notes_outlive_escalation_and_recovery() {
+    let (mut world, orders, _) = watched();
+    world.modified(&orders, 30);
+    world.scan();
+    let incident = world.only_incident();
+    world.edit(&incident, |info| {
+        info["priority"] = json!(3);
+        info["title"] = json!("Known: vendor outage");
+        info["status"]["stage"] = json!("INVESTIGATION");
+        info["assignees"] = json!([{"actor": "urn:li:corpuser:on-call", "assignedAt": stamp()}]);
+        info["description"] =
+            json!(format!("Vendor ticket is open.\n\n{}\n\nExpect it by Friday.", incident.description()));
+    });
+    world.scan_writes_nothing();
+    world.lose_state();
+    world.wait(24);
+    world.modified(&orders, 54);
+    assert_eq!(world.scan().actions(), [0, 1, 0]);
+    let escalated = world.only_incident();
+    assert_eq!(escalated.evidence()["severity"], "critical");
+    assert_contains(escalated.description(), "54 h old");
+    assert!(!escalated.description().contains("30 h old"));
+    world.modified(&orders, 0);
+    assert_eq!(world.scan().actions(), [0, 0, 1]);
+    for it in [escalated, world.only_incident()] {
+        assert_eq!((it.title(), &it.info["priority"]), ("Known: vendor outage", &json!(3)));
+        assert_eq!(it.info["status"]["stage"], "INVESTIGATION");
+        assert_eq!(it.info["assignees"][0]["actor"], "urn:li:corpuser:on-call");
+        assert!(
+            it.description().starts_with("Vendor ticket is open.")
+                && it.description().ends_with("Expect it by Friday.")
+        );
+    }
+}
+
+#[test]
+fn a_description_rewritten_whole_makes_no_duplicate() {
+    let (mut world, orders, _) = watched();
+    world.modified(&orders, 30);
+    world.scan();
+    world.edit(&world.only_incident(), |info| info["description"] = json!("We know."));
+    world.scan_writes_nothing();
+    world.lose_state();
+    world.scan();
+    assert!(world.only_incident().description().starts_with("We know.\n\n```json"));
+}
+
+#[test]
+fn after_a_person_resolves_it_the_same_fault_stays_quiet_and_another_does_not() {
+    let (mut world, orders, model) = watched();
+    world.modified(&orders, 30);
+    world.scan();
+    world.resolve_by_hand(&world.only_incident(), "FIXED");
+    world.wait(30);
+    world.modified(&orders, 60);
+    assert_eq!(world.scan_writes_nothing().finding(&orders, "freshness")["held"], "a person resolved its incident");
+    assert!(!world.is_tagged(&model));
+    world.lose_state();
+    world.scan_writes_nothing();
+    world.modified(&orders, 26);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+}
+
+#[test]
+fn resolving_as_fixed_moves_no_baseline_and_a_fault_that_ended_can_return() {
+    let (mut world, orders, _) = watched();
+    world.columns(&orders, &COLUMNS[..2]);
+    world.scan();
+    world.resolve_by_hand(&world.only_incident(), "FIXED");
+    world.scan_writes_nothing().finding(&orders, "schema");
+    world.columns(&orders, COLUMNS);
+    assert!(world.scan_writes_nothing().passed(&orders, "schema"));
+    world.columns(&orders, &COLUMNS[..2]);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+}
+
+#[test]
+fn no_action_required_accepts_what_the_person_saw_and_nothing_later() {
+    let (mut world, orders, _) = watched();
+    world.columns(&orders, &COLUMNS[..2]);
+    world.scan();
+    world.resolve_by_hand(&world.only_incident(), "NO_ACTION_REQUIRED");
+    world.columns(&orders, &COLUMNS[..1]);
+    let changes = world.scan().finding(&orders, "schema")["evidence"]["changes"].clone();
+    assert_eq!(changes, json!([{"change": "removed", "column": "amount", "type": "DOUBLE"}]));
+    world.columns(&orders, &COLUMNS[..2]);
+    assert_eq!(world.scan().code, 0);
+    assert_eq!(world.open_incidents(), []);
+}
+
+#[test]
+fn an_incident_that_a_person_reopens_stays_open() {
+    let (mut world, orders, _) = watched();
+    for age in [30, 0] {
+        world.modified(&orders, age);
+        world.scan();
+    }
+    world.edit(&world.only_incident(), |info| info["status"]["state"] = json!("ACTIVE"));
+    world.scan_writes_nothing();
+    assert!(world.only_incident().is_open());
+}

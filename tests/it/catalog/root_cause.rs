@@ -1,0 +1,135 @@
+use serde_json::json;
+
+use crate::support::{
+    assert_contains,
+    world::{COLUMNS, World},
+};
+
+/// A source under two marts, each under a model, scanned once while healthy.
+fn pipeline() -> (World, String, [String; 2]) {
+    let mut world = World::new();
+    let source = world.table("source");
+    let marts = ["mart_a", "mart_b"].map(|name| {
+        let mart = world.table(name);
+        world.upstreams(&mart, &[&source]);
+        world.model(&format!("{name}_model"), &[&mart]);
+        mart
+    });
+    world.scan();
+    (world, source, marts)
+}
+
+fn stall(world: &mut World, source: &str, marts: &[String]) {
+    world.modified(source, 40);
+    marts.iter().for_each(|mart| world.modified(mart, 39));
+}
+
+#[test]
+fn a_stalled_source_is_one_incident_and_hides_no_dropped_column() {
+    let (mut world, source, marts) = pipeline();
+    stall(&mut world, &source, &marts);
+    let report = world.scan();
+    let incident = world.only_incident();
+    assert_eq!(incident.info["entities"][0], source);
+    assert_eq!(
+        (&incident.evidence()["affected_model_count"], &incident.evidence()["symptom_count"]),
+        (&json!(2), &json!(2))
+    );
+    assert_eq!(incident.evidence()["links"][0]["through"], json!([marts[0]]));
+    assert_eq!(report.finding(&marts[1], "freshness")["caused_by"], source);
+
+    world.columns(&marts[0], &COLUMNS[1..]);
+    assert_eq!(world.scan().finding(&marts[0], "schema")["caused_by"], json!(null));
+    assert_eq!(world.open_incidents().len(), 2);
+}
+
+#[test]
+fn a_symptom_that_outlives_its_cause_gets_its_own_incident() {
+    let (mut world, source, marts) = pipeline();
+    stall(&mut world, &source, &marts);
+    world.scan();
+    world.modified(&source, 0);
+    world.modified(&marts[0], 0);
+    assert_eq!(world.scan().actions(), [1, 0, 1]);
+    assert_eq!(world.open_incidents()[0].info["entities"][0], marts[1]);
+}
+
+#[test]
+fn a_scheduled_symptom_has_until_its_next_run_to_catch_up() {
+    let (mut world, source, marts) = pipeline();
+    world.config("[[dataset]]\nmatch = '*mart*'\nfreshness = { cron = '0 21 * * *' }");
+    stall(&mut world, &source, &marts);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.modified(&source, 0);
+    assert_eq!(world.scan().actions(), [0, 0, 1]);
+    world.wait(11);
+    world.modified(&marts[0], 2);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+}
+
+#[test]
+fn a_mart_that_stopped_long_before_its_source_is_its_own_fault() {
+    let (mut world, source, marts) = pipeline();
+    world.modified(&source, 30);
+    world.modified(&marts[0], 200);
+    assert_eq!(world.scan().actions(), [2, 0, 0]);
+}
+
+#[test]
+fn a_column_dropped_all_the_way_down_is_one_incident() {
+    let (mut world, source, marts) = pipeline();
+    for dataset in [&source, &marts[0]] {
+        world.columns(dataset, &COLUMNS[..2]);
+    }
+    assert_eq!(world.scan().finding(&marts[0], "schema")["caused_by"], source);
+    assert_eq!(world.only_incident().info["entities"][0], source);
+}
+
+#[test]
+fn stale_datasets_in_a_cycle_still_get_one_incident() {
+    let (mut world, source, marts) = pipeline();
+    world.upstreams(&source, &[&marts[0]]);
+    stall(&mut world, &source, &marts);
+    world.scan();
+    assert_eq!(world.only_incident().info["entities"][0], source);
+}
+
+#[test]
+fn column_lineage_tells_a_column_that_no_model_reads_from_one_that_a_model_does() {
+    let mut world = World::new();
+    let [raw, mart] = ["raw", "mart"].map(|name| world.table(name));
+    world.columns(&raw, &[("total", "DOUBLE"), ("note", "VARCHAR"), ("id", "BIGINT")]);
+    world.upstream_columns(&mart, &[&raw], &[("total", "amount"), ("id", "id")]);
+    world.model("churn", &[&mart]);
+    world.scan();
+    world.columns(&raw, &[("total", "DOUBLE"), ("id", "BIGINT")]);
+    assert_eq!(world.scan().finding(&raw, "schema")["severity"], "warn");
+    assert_contains(world.only_incident().description(), "reads none of these columns");
+    world.columns(&raw, &[("id", "BIGINT")]);
+    let report = world.scan();
+    assert_eq!(report.finding(&raw, "schema")["links"][0]["known_by"], "column_lineage");
+    assert_eq!(world.only_incident().info["priority"], 0);
+}
+
+#[test]
+fn a_platform_that_goes_silent_is_one_incident_about_its_ingestion() {
+    let mut world = World::new();
+    let tables = ["a", "b", "c", "d"].map(|name| world.table(name));
+    let model = world.model("churn", &tables.each_ref().map(String::as_str));
+    world.scan();
+    // The crawl reaches the last table an hour after the others, so it falls silent later too.
+    world.wait(1);
+    world.modified(&tables[3], 1);
+    world.wait(30);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.wait(1);
+    assert_eq!(world.scan().actions(), [0, 1, 0]);
+    let incident = world.only_incident();
+    assert_eq!(incident.info["type"], "OPERATIONAL");
+    assert_eq!(incident.info["entities"].as_array().unwrap()[..4], tables.each_ref().map(|it| json!(it))[..]);
+    assert!(world.is_tagged(&model));
+    world.lose_state();
+    world.scan_writes_nothing();
+    tables.iter().for_each(|table| world.modified(table, 0));
+    assert_eq!(world.scan().actions(), [0, 0, 1]);
+}
