@@ -5,13 +5,8 @@ use jiff::{SignedDuration, tz::TimeZone};
 use serde::Deserialize;
 use toml::Value;
 
-<<<<<<< HEAD
 use super::{Glob, Selector, SourceSpec};
-use crate::domain::{Asset, Kind, Sla, Timetable, Urn, time};
-=======
-use super::{Glob, Selector};
 use crate::domain::{Asset, Kind, Sla, Snapshot, Timetable, Urn, time};
->>>>>>> 2188af2 (Add scan, watch, incidents, accept and silence)
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
