@@ -7,6 +7,7 @@ pub mod catalog;
 pub mod cli;
 pub mod config;
 pub mod domain;
+pub mod http;
 pub mod llm;
 pub mod monitor;
 pub mod store;

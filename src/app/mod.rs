@@ -8,6 +8,7 @@ mod memory;
 pub mod scan;
 pub mod silence;
 pub mod watch;
+pub mod write;
 
 use std::{sync::Arc, time::SystemTime};
 

@@ -122,7 +122,7 @@ impl Server {
 }
 
 /// The aspect that every existing entity of this URN's type has.
-fn key_aspect(urn: &Urn) -> String {
+pub fn key_aspect(urn: &Urn) -> String {
     match urn.kind() {
         Kind::User => "corpUserKey".to_owned(),
         _ => format!("{}Key", urn.entity_type()),

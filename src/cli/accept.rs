@@ -1,5 +1,7 @@
 //! `dataforge accept`.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::{Exit, Format, scan_text};
@@ -14,7 +16,7 @@ pub struct Args {
     urn: Urn,
 }
 
-pub async fn run(args: Args, app: &App, format: Format) -> Result<Exit> {
+pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let acceptance = accept::accept(app, &args.urn).await?;
     format.show(&acceptance, || {
         let (verb, name) =

@@ -1,5 +1,7 @@
 //! `dataforge incidents`.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use comfy_table::Cell;
 use serde_json::json;
@@ -21,7 +23,7 @@ pub struct Args {
     all: bool,
 }
 
-pub async fn run(args: Args, app: &App, format: Format) -> Result<Exit> {
+pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let incidents = incidents::list(app, args.all).await?;
     format.show(&json!({"incidents": incidents}), || {
         if incidents.is_empty() {

@@ -10,7 +10,7 @@ mod scan_text;
 mod silence;
 mod watch;
 
-use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::{Result, anyhow};
 use clap::{Args, Parser, Subcommand};
@@ -127,8 +127,12 @@ async fn run(Cli { command, global }: Cli) -> Result<Exit> {
 }
 
 impl Global {
-    async fn with_app<A>(&self, args: A, command: impl AsyncFnOnce(A, &App, Format) -> Result<Exit>) -> Result<Exit> {
-        let app = App::open(self.settings()?, self.now).await?;
+    async fn with_app<A>(
+        &self,
+        args: A,
+        command: impl AsyncFnOnce(A, &Arc<App>, Format) -> Result<Exit>,
+    ) -> Result<Exit> {
+        let app = Arc::new(App::open(self.settings()?, self.now).await?);
         let exit = command(args, &app, self.format).await;
         app.store.close().await;
         exit

@@ -1,6 +1,6 @@
 //! `dataforge scan`, and the model selection that other commands share with it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -64,7 +64,7 @@ impl From<Selection> for Narrowing {
     }
 }
 
-pub async fn run(args: Args, app: &App, format: Format) -> Result<Exit> {
+pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let bar = Bar::new();
     let pass = scan::scan(app, &args.selection.into(), &|step| bar.show(step)).await;
     drop(bar);

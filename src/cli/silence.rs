@@ -1,5 +1,7 @@
 //! `dataforge silence`.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use jiff::SignedDuration;
 use serde_json::json;
@@ -32,7 +34,7 @@ pub struct Args {
     lift: bool,
 }
 
-pub async fn run(args: Args, app: &App, format: Format) -> Result<Exit> {
+pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let dry_run = if app.settings.dry_run { " (dry run, nothing was saved)" } else { "" };
     match (args.urn, args.length) {
         (Some(urn), Some(length)) => {

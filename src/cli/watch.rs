@@ -1,5 +1,7 @@
 //! `dataforge watch`.
 
+use std::{net::SocketAddr, sync::Arc};
+
 use anyhow::Result;
 
 use super::{Exit, Format, scan::Selection, scan_text};
@@ -10,6 +12,7 @@ use crate::{
         watch::{self, Timing},
     },
     domain::{Cron, time},
+    http,
 };
 
 #[derive(clap::Args)]
@@ -22,6 +25,9 @@ pub struct Args {
     /// Run passes on this five-field cron schedule, in UTC [default: AGENT_SCHEDULE]
     #[arg(long, visible_alias = "cron", value_name = "CRON")]
     schedule: Option<Cron>,
+    /// Where to serve HTTP
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9280")]
+    listen: SocketAddr,
 }
 
 fn interval(text: &str) -> Result<std::time::Duration, String> {
@@ -29,11 +35,14 @@ fn interval(text: &str) -> Result<std::time::Duration, String> {
     Ok(time::parse_duration(&format!("{text}{unit}"))?.unsigned_abs())
 }
 
-pub async fn run(args: Args, app: &App, format: Format) -> Result<Exit> {
+pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let timing = match (args.interval, args.schedule.or_else(|| app.settings.schedule.clone())) {
         (None, Some(cron)) => Timing::Cron(Box::new(cron)),
         (interval, _) => Timing::Every(interval.unwrap_or(app.settings.poll_interval)),
     };
+    let stop = stop_signal()?;
+    let server = http::serve(app.clone(), args.listen).await?;
+    tracing::info!("listening on http://{}", server.address);
     let is_first = std::cell::Cell::new(true);
     let show = |Pass { report, .. }: &Pass| {
         report.errors.iter().for_each(|error| tracing::error!("{error}"));
@@ -47,7 +56,7 @@ pub async fn run(args: Args, app: &App, format: Format) -> Result<Exit> {
             ),
         })
     };
-    watch::watch(app, &args.selection.into(), &timing, stop_signal()?, show).await?;
+    watch::watch(app, &args.selection.into(), &timing, stop, show).await?;
     Ok(Exit::Clean)
 }
 

@@ -3,6 +3,7 @@
 //! It is a memory, not the truth: DataHub holds the incidents, and losing the state duplicates
 //! none and resolves none.
 
+mod audit;
 mod lock;
 mod records;
 
@@ -22,6 +23,7 @@ use sqlx::{
 };
 
 pub use self::{
+    audit::{AuditEntry, AuditKind},
     lock::PassLock,
     records::{Batch, Record},
 };
@@ -29,7 +31,8 @@ use crate::config::StateLocation;
 
 const DATABASE_FILE: &str = "state.db";
 /// In order. A released migration is never edited: its checksum is in every database.
-const MIGRATIONS: &[(&str, &str)] = &[("records", include_str!("migrations/0001_records.sql"))];
+const MIGRATIONS: &[(&str, &str)] =
+    &[("records", include_str!("migrations/0001_records.sql")), ("audit", include_str!("migrations/0002_audit.sql"))];
 
 /// Which catalog the records are about. Trying out a file must not move a server's baselines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -32,7 +32,7 @@ impl Batch {
 }
 
 impl Scope {
-    fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Server => "server",
             Self::Files => "files",

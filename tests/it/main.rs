@@ -1,7 +1,7 @@
 //! The integration tests, in one binary to keep builds short. They drive the real `dataforge`.
 
-mod critmin;
 mod catalog;
+mod critmin;
 mod drift;
 mod files;
 mod sources;

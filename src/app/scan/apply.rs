@@ -16,7 +16,7 @@ use crate::{
         CheckKey,
         incident::{Action, Entry, Memo, record_of, resolved},
     },
-    store::Batch,
+    store::{AuditEntry, AuditKind, Batch},
 };
 
 const WRITES_AT_ONCE: usize = 8;
@@ -112,6 +112,12 @@ impl<'a> Writer<'a> {
         let mut batch = Batch::default();
         books.save_into(&mut batch);
         self.app.store.save(batch).await?;
+        let entry = |write: &Write| {
+            let summary = format!("{:?} an incident: {}", write.action, write.title);
+            AuditEntry::new(self.now, AuditKind::Write, "monitor", Some(&write.key.entity), summary)
+                .with(serde_json::json!(write))
+        };
+        self.app.store.audit(&applied.writes.iter().map(entry).collect::<Vec<_>>()).await?;
         fatal.map_or(Ok(applied), |error| Err(error.into()))
     }
 

@@ -163,10 +163,8 @@ impl Backend {
                 server.call(Method::GET, &format!("{}/{aspect}", entity_path(urn)), None)["value"].take()
             }
             Self::Files { records, state } => {
-                let written = writes_in(state)
-                    .remove(urn)
-                    .map(|it| it["aspects"][aspect][1].clone())
-                    .filter(|it| !it.is_null());
+                let written =
+                    writes_in(state).remove(urn).map(|it| it["aspects"][aspect][1].clone()).filter(|it| !it.is_null());
                 let ingested =
                     records.iter().rfind(|record| record["entityUrn"] == urn && record["aspectName"] == aspect);
                 written.or(ingested.map(|record| record["aspect"]["json"].clone())).unwrap_or_default()
