@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::{
     App,
+    data::Examiner,
     incidents::subject_of,
     ledger::Books,
     memory::Remembered,
@@ -26,6 +27,7 @@ pub struct Acceptance {
     pub entity: Urn,
     pub dry_run: bool,
     pub accepted: Vec<Accepted>,
+    pub refused: Vec<Refused>,
     pub writes: Vec<Write>,
 }
 
@@ -33,6 +35,14 @@ pub struct Acceptance {
 pub struct Accepted {
     pub check: Check,
     pub baseline: String,
+}
+
+/// A check whose baseline could not be moved.
+#[derive(Debug, Serialize)]
+pub struct Refused {
+    pub check: Check,
+    pub reason: String,
+    pub has_open_incident: bool,
 }
 
 /// `urn` is a dataset or a model, or an incident, which limits this to that incident's check.
@@ -49,7 +59,12 @@ pub async fn accept(app: &App, urn: &Urn) -> Result<Acceptance> {
         matches!(entity.kind(), Kind::Dataset | Kind::Model),
         "only a dataset, a model or an incident can be accepted"
     );
-    let lineage = Walk::new(&*catalog, Default::default()).with_siblings(&entity).await?;
+    let walk = Walk::new(&*catalog, Default::default());
+    let lineage = match entity.kind() {
+        // Its training data may be its reference.
+        Kind::Model => walk.upstream_of(std::slice::from_ref(&entity), &|_| {}).await?,
+        _ => walk.with_siblings(&entity).await?,
+    };
     let asset = lineage.asset(&entity);
     if let Some(reason) = asset.unreadable() {
         bail!("cannot read {entity}: {reason}");
@@ -62,6 +77,23 @@ pub async fn accept(app: &App, urn: &Urn) -> Result<Acceptance> {
     let (mut changes, mut accepted) = (Batch::default(), Vec::new());
     if only.is_none_or(|check| check == Check::Schema) {
         accepted.extend(accept_schema(app, asset, &books.ledger, &mut changes).await?);
+    }
+    let remembered = Remembered::load(&app.store, asset.members).await?;
+    let (mut examiner, mut refused) = (Examiner::new(app, asset, &remembered, app.now()), Vec::new());
+    if only.is_none_or(|check| check == Check::Distribution) {
+        examiner.look().await;
+        match examiner.accept_distribution(&books.ledger).await {
+            Ok(baseline) => accepted.extend(baseline.map(|baseline| Accepted { check: Check::Distribution, baseline })),
+            Err(gap) => refused.push(Refused {
+                check: Check::Distribution,
+                reason: format!("{}; {}", gap.reason, gap.remedy),
+                has_open_incident: books.ledger.open(&examiner.key(&books.ledger, Check::Distribution)).is_some(),
+            }),
+        }
+    }
+    examiner.save_into(&remembered, &mut changes);
+    if let Some(refusal) = refused.first().filter(|_| accepted.is_empty()) {
+        bail!("nothing was accepted: {}", refusal.reason);
     }
     ensure!(
         !accepted.is_empty(),
@@ -81,7 +113,7 @@ pub async fn accept(app: &App, urn: &Urn) -> Result<Acceptance> {
         bail!("nothing was accepted: {error}");
     }
     app.store.save(changes).await?;
-    Ok(Acceptance { entity, dry_run: app.settings.dry_run, accepted, writes: applied.writes })
+    Ok(Acceptance { entity, dry_run: app.settings.dry_run, accepted, refused, writes: applied.writes })
 }
 
 async fn accept_schema(app: &App, asset: Asset<'_>, ledger: &Ledger, changes: &mut Batch) -> Result<Option<Accepted>> {

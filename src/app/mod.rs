@@ -1,6 +1,7 @@
 //! The use cases, which every entry point shares.
 
 pub mod accept;
+pub mod data;
 pub mod drift;
 pub mod incidents;
 mod ledger;

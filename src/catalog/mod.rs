@@ -114,6 +114,11 @@ impl Aspect {
 }
 
 impl Server {
+    /// Older servers refuse the whole write. One of unknown age is tried, and asked again without.
+    pub fn takes_incidents_on_models(&self) -> bool {
+        self.release().is_none_or(|release| release >= (1, 7) || release.0 == 0)
+    }
+
     /// Major and minor version, where the server reports them.
     pub fn release(&self) -> Option<(u32, u32)> {
         let mut numbers = self.version.as_deref()?.trim_start_matches('v').split('.').map(str::parse);

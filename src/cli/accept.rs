@@ -25,8 +25,14 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
             .accepted
             .iter()
             .map(|it| format!("{verb} the {} of {name}: {}.", it.check, it.baseline))
+            .chain(
+                acceptance
+                    .refused
+                    .iter()
+                    .map(|it| format!("Could not accept the {} of {name}: {}.", it.check, text::one_line(&it.reason))),
+            )
             .collect();
         format!("{}\n\n{}", lines.join("\n"), scan_text::writes(&acceptance.writes, acceptance.dry_run, usize::MAX))
     })?;
-    Ok(Exit::Clean)
+    Ok(if acceptance.refused.iter().any(|it| it.has_open_incident) { Exit::Failing } else { Exit::Clean })
 }

@@ -1,6 +1,5 @@
 //! `dataforge drift`: its arguments, and the wording that its terminal and HTML reports share.
 
-mod histogram;
 mod html;
 mod plot;
 mod terminal;

@@ -132,6 +132,22 @@ impl<'a> Asset<'a> {
         parents
     }
 
+    /// The nearest datasets that a model learned from.
+    pub fn training_data(self) -> Vec<Asset<'a>> {
+        let (mut found, mut seen) = (Vec::new(), HashSet::new());
+        let mut pending: Vec<_> = self.upstreams().map(|edge| (edge, false)).collect();
+        while let Some((edge, is_trained_on)) = pending.pop() {
+            let (upstream, is_trained_on) = (self.lineage.asset(&edge.to), is_trained_on || edge.via == Via::Training);
+            match edge.to.kind() {
+                _ if !seen.insert((upstream.urn(), is_trained_on)) => {}
+                Kind::Dataset => found.extend(is_trained_on.then_some(upstream)),
+                Kind::Model => {}
+                _ => pending.extend(upstream.upstreams().map(|edge| (edge, is_trained_on))),
+            }
+        }
+        found
+    }
+
     /// The users and groups that own any member. DataHub cannot list an incident with any other assignee.
     pub fn owners(self) -> Vec<Urn> {
         let owners = self.snapshots().flat_map(|(_, snapshot)| &snapshot.owners);

@@ -1,11 +1,50 @@
 //! Durations and instants as people type and read them. Everything is UTC.
 
+use std::ops::{Add, Sub};
+
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, civil, tz::TimeZone};
+use serde::{Deserialize, Serialize};
 
 pub const MINUTE: SignedDuration = SignedDuration::from_mins(1);
 pub const HOUR: SignedDuration = SignedDuration::from_hours(1);
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
+pub const WEEK: SignedDuration = SignedDuration::from_hours(7 * 24);
 const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 3660);
+
+/// A calendar day, counted from 1970-01-01.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Day(i32);
+
+impl Day {
+    pub fn of(time: Timestamp) -> Self {
+        Self(time.as_second().div_euclid(DAY.as_secs()) as i32)
+    }
+
+    pub fn start(self) -> Timestamp {
+        let bound = if self.0 < 0 { Timestamp::MIN } else { Timestamp::MAX };
+        Timestamp::from_second(i64::from(self.0) * DAY.as_secs()).unwrap_or(bound)
+    }
+
+    pub fn end(self) -> Timestamp {
+        (self + 1).start()
+    }
+}
+
+impl Add<i32> for Day {
+    type Output = Self;
+
+    fn add(self, days: i32) -> Self {
+        Self(self.0 + days)
+    }
+}
+
+impl Sub for Day {
+    type Output = i32;
+
+    fn sub(self, earlier: Self) -> i32 {
+        self.0 - earlier.0
+    }
+}
 
 /// Reads `90m`, `6h`, `7d` or `1 week`.
 pub fn parse_duration(text: &str) -> Result<SignedDuration, String> {

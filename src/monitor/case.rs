@@ -12,7 +12,7 @@ use super::{
     root_cause::{self, Fault},
     silent_platform::{self, Member},
 };
-use crate::domain::{Lineage, Urn};
+use crate::domain::{Kind, Lineage, Urn};
 
 #[derive(Clone, Debug)]
 pub struct Case {
@@ -110,14 +110,11 @@ fn of_findings(context: &Context, outcomes: &Outcomes) -> Cases {
     cases.collect()
 }
 
-/// Not every server takes an incident on a model, so one about a serving log also goes on its inputs.
+/// Not every server takes an incident on a model, so one about a serving log goes on its inputs,
+/// if it has any.
 fn incident_entities(lineage: &Lineage, entity: &Urn) -> Vec<Urn> {
-    match entity.kind() {
-        crate::domain::Kind::Model => {
-            lineage.asset(entity).parents().iter().map(|parent| parent.urn().clone()).collect()
-        }
-        _ => vec![entity.clone()],
-    }
+    let inputs = if entity.kind() == Kind::Model { lineage.asset(entity).parents() } else { Vec::new() };
+    if inputs.is_empty() { vec![entity.clone()] } else { inputs.iter().map(|input| input.urn().clone()).collect() }
 }
 
 fn fold_silent_platforms(context: &Context, outcomes: &mut Outcomes, cases: &mut Cases) {

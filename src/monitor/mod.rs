@@ -1,9 +1,12 @@
 //! Judges the data behind models. No I/O, no async and no clock: the time is an argument.
 
+pub mod arrivals;
 pub mod case;
+pub mod distribution;
 pub mod drift;
 pub mod freshness;
 pub mod grounding;
+pub mod histogram;
 mod history;
 pub mod impact;
 pub mod incident;

@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{freshness, schema, silent_platform};
+use super::{distribution, freshness, schema, silent_platform};
 use crate::domain::{IncidentType, Priority, Urn, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -89,6 +89,7 @@ pub struct Finding {
 pub enum Evidence {
     Freshness(freshness::Evidence),
     Schema(schema::Evidence),
+    Distribution(distribution::Evidence),
     Ingestion(silent_platform::Evidence),
 }
 
@@ -130,6 +131,7 @@ impl Evidence {
         match self {
             Self::Freshness(evidence) => evidence,
             Self::Schema(evidence) => evidence,
+            Self::Distribution(evidence) => evidence,
             Self::Ingestion(evidence) => evidence,
         }
     }
@@ -143,6 +145,7 @@ impl Evidence {
         match self {
             Self::Freshness(_) => IncidentType::Freshness,
             Self::Schema(_) => IncidentType::DataSchema,
+            Self::Distribution(_) => IncidentType::Field,
             Self::Ingestion(_) => IncidentType::Operational,
         }
     }
@@ -163,18 +166,28 @@ impl Finding {
     }
 }
 
+impl Gap {
+    pub fn new(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { reason: reason.into(), remedy: remedy.into(), passing: false }
+    }
+
+    pub fn for_now(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { passing: true, ..Self::new(reason, remedy) }
+    }
+}
+
 impl Outcome {
     pub fn healthy(note: impl Into<String>) -> Self {
         Self::Clear(Clearance::Healthy, note.into())
     }
 
     pub fn unknown(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self::Unknown(Gap { reason: reason.into(), remedy: remedy.into(), passing: false })
+        Self::Unknown(Gap::new(reason, remedy))
     }
 
     /// Unknown for now, with nothing for anyone to do.
     pub fn not_yet(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self::Unknown(Gap { reason: reason.into(), remedy: remedy.into(), passing: true })
+        Self::Unknown(Gap::for_now(reason, remedy))
     }
 
     pub fn baseline_recorded() -> Self {

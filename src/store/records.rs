@@ -26,6 +26,10 @@ impl Batch {
         self.0.insert((R::KIND, id.to_string()), Some(body));
     }
 
+    pub fn append(&mut self, later: Self) {
+        self.0.extend(later.0);
+    }
+
     pub fn delete<R: Record>(&mut self, id: impl ToString) {
         self.0.insert((R::KIND, id.to_string()), None);
     }

@@ -61,9 +61,7 @@ enum Done {
 
 impl<'a> Writer<'a> {
     pub fn new(app: &'a App, catalog: &'a dyn Catalog, server: &Server) -> Self {
-        // Older servers refuse the whole write. One of unknown age is tried, and asked again without.
-        let attach_models = server.release().is_none_or(|release| release >= (1, 7) || release.0 == 0);
-        Self { app, catalog, attach_models, now: app.now() }
+        Self { app, catalog, attach_models: server.takes_incidents_on_models(), now: app.now() }
     }
 
     /// One failed write does not stop the others. The books record whatever was done.

@@ -26,6 +26,9 @@ use crate::{
     store::Batch,
 };
 
+const NO_PLACE: &str = "DataHub before 1.7 takes no incident on a model, and this one has no dataset to put it on; \
+                        list its `inputs` in a [[model]] rule";
+
 pub struct Assessment {
     pub now: Timestamp,
     pub server: Server,
@@ -162,7 +165,10 @@ impl Assessment {
                 coverage: &self.estate.coverage,
                 now: self.now,
             };
-            let plan = reconcile(&situation, entry);
+            let is_homeless = !self.server.takes_incidents_on_models()
+                && entry.open().is_none()
+                && case.is_some_and(|case| case.entities.iter().all(|entity| entity.kind() == Kind::Model));
+            let plan = if is_homeless { Plan::hold(NO_PLACE) } else { reconcile(&situation, entry) };
             self.plans.insert(key.clone(), plan);
         }
         self.books.ledger = ledger;

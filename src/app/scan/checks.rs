@@ -5,7 +5,10 @@ use std::collections::HashMap;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::{Estate, Warning};
+use super::{
+    Estate, Warning,
+    measure::{Measured, measure},
+};
 use crate::{
     app::{
         App,
@@ -55,7 +58,8 @@ impl Checks<'_> {
         let live: Vec<_> = live.map(|(urn, _)| urn.clone()).collect();
         let activity = catalog::activity(catalog, &live, OPERATIONS_READ).await?;
 
-        let (mut checked, ledger) = (Checked::default(), &books.ledger);
+        let Measured { outcomes } = measure(app, catalog, estate, books, changes, self.now).await?;
+        let (mut checked, ledger) = (Checked { outcomes, ..Checked::default() }, &books.ledger);
         for (asset, flows) in assets() {
             let rule = app.settings.rules.of(asset);
             let key = ledger.key_for(asset, Check::Freshness);

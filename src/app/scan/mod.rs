@@ -3,6 +3,7 @@
 mod apply;
 mod assess;
 mod checks;
+mod measure;
 mod observe;
 mod phrase;
 mod report;

@@ -3,9 +3,7 @@
 use askama::Template;
 
 use super::{
-    extent, figures, finding, headline,
-    histogram::Histogram,
-    notes,
+    extent, figures, finding, headline, notes,
     plot::{Overlay, Pair, Timeline},
     trend::Trend,
 };
@@ -13,6 +11,7 @@ use crate::{
     app::drift::Report,
     domain::text::one_line,
     monitor::drift::{ColumnComparison, Method, Status, words::percent},
+    monitor::histogram::Histogram,
 };
 
 const BARS: usize = 42;

@@ -3,14 +3,12 @@
 
 use std::fmt::Write;
 
-use super::{
-    histogram::{Bar, Histogram, round_step},
-    trend::{Point, Trend},
-};
+use super::trend::{Point, Trend};
 use crate::monitor::drift::{
     Share,
     words::{count, percent},
 };
+use crate::monitor::histogram::{Bar, Histogram, round_step};
 
 /// Past this many, periods are too narrow to point at.
 const MOST_TIPS: usize = 150;

@@ -2,16 +2,13 @@
 
 use comfy_table::{CellAlignment, Color, ColumnConstraint, Width};
 
-use super::{
-    extent, figures, finding, headline,
-    histogram::{Bar, Histogram},
-    notes,
-};
+use super::{extent, figures, finding, headline, notes};
 use crate::{
     app::drift::Report,
     cli::output::{cell, table},
     domain::text,
     monitor::drift::ColumnComparison,
+    monitor::histogram::{Bar, Histogram},
 };
 
 const BARS: usize = 12;

@@ -76,7 +76,7 @@ pub enum Skip {
 }
 
 impl Comparison {
-    pub(super) fn new(rule: Rule, columns: Vec<ColumnComparison>) -> Self {
+    pub fn new(rule: Rule, columns: Vec<ColumnComparison>) -> Self {
         let healthy = |column: &ColumnComparison| column.judged() && column.kind != Kind::Temporal;
         let status = if columns.iter().any(|column| column.drifted) {
             Status::Failing

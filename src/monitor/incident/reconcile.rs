@@ -178,7 +178,7 @@ impl Plan {
         Self { actions: vec![action], held: None }
     }
 
-    fn hold(reason: impl Into<String>) -> Self {
+    pub fn hold(reason: impl Into<String>) -> Self {
         Self { actions: Vec::new(), held: Some(reason.into()) }
     }
 }

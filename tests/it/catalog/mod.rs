@@ -1,10 +1,12 @@
 //! The catalog suite. It runs on metadata files, or on the server that `DATAFORGE_TEST_GMS_URL`
 //! names. That server must be a throwaway: the suite scans all its models and deletes its incidents.
 
+mod distribution;
 mod freshness;
 mod lifecycle;
 mod people;
 mod root_cause;
+mod rows;
 mod schema;
 mod walk;
 

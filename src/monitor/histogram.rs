@@ -1,6 +1,7 @@
 //! Both sides of a column on one set of bars, for drawing. The rule never sees these bars.
 
 use dataforge_adapters::{Categorical, Grid, Numeric, Profile, Values};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     domain::text::one_line,
@@ -17,6 +18,7 @@ pub struct Histogram {
 }
 
 /// Shares are of each side's non-null values.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bar {
     pub label: String,
     pub reference: f64,

@@ -1,0 +1,75 @@
+//! What the data checks last saw, kept small for drawing.
+
+use anyhow::Result;
+use dataforge_adapters::Profile;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Subject;
+use crate::{
+    domain::Urn,
+    monitor::{
+        distribution::is_among,
+        drift::Comparison,
+        histogram::{Bar, Histogram},
+    },
+    store::{Record, Store},
+};
+
+const COLUMNS_DRAWN: usize = 24;
+const BARS: usize = 20;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Charts {
+    /// Of the last comparison of its rows.
+    pub histograms: Option<Histograms>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Histograms {
+    pub at: Timestamp,
+    /// Worst first.
+    pub columns: Vec<ColumnChart>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ColumnChart {
+    pub name: String,
+    pub drifted: bool,
+    pub psi: Option<f64>,
+    /// Of the reference, then of the current data.
+    pub null_rates: [f64; 2],
+    /// The bars are ranges of numbers, in order.
+    pub is_axis: bool,
+    /// The bars' labels are raw values. Unless this is set, they must not leave the machine.
+    pub may_show_values: bool,
+    pub bars: Vec<Bar>,
+}
+
+impl Record for Histograms {
+    const KIND: &'static str = "histograms";
+}
+
+impl Histograms {
+    pub(super) fn new(subject: &Subject, comparison: &Comparison, reference: &Profile, current: &Profile) -> Self {
+        let columns = comparison.worst_first().into_iter().filter_map(|column| {
+            let histogram = Histogram::of(reference, current, &column.name, BARS)?;
+            Some(ColumnChart {
+                name: column.name.clone(),
+                drifted: column.drifted,
+                psi: column.psi,
+                null_rates: [column.reference.null_share(), column.current.null_share()],
+                is_axis: histogram.axis.is_some(),
+                may_show_values: is_among(&column.name, subject.shown()),
+                bars: histogram.bars,
+            })
+        });
+        Self { at: subject.now, columns: columns.take(COLUMNS_DRAWN).collect() }
+    }
+}
+
+/// `members` is a model, or a dataset with its siblings.
+pub async fn charts(store: &Store, members: &[Urn]) -> Result<Charts> {
+    let ids: Vec<_> = members.iter().map(Urn::as_str).collect();
+    Ok(Charts { histograms: store.get_many(&ids).await?.into_values().next() })
+}

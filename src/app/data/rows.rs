@@ -1,0 +1,197 @@
+//! Measures an entity's distribution by reading its source.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use async_trait::async_trait;
+use dataforge_adapters::{Error, Profile, Request, TimeRange};
+use jiff::Timestamp;
+
+use super::{Subject, charts::Histograms, gauge::Gauge, plan::Plan, unreadable};
+use crate::{
+    domain::{
+        Kind, schema, text,
+        time::{self, WEEK},
+    },
+    monitor::{
+        Gap,
+        arrivals::Arrivals,
+        distribution::{Baseline, Basis, Onsets, Setup, Verdicts, is_among},
+    },
+    store::{Batch, Record},
+};
+
+/// A baseline reaches back this many weeks, or windows if those are longer.
+const HISTORY_LENGTH: i32 = 8;
+const FEWEST_ROWS: u64 = 20;
+
+impl Record for Baseline {
+    const KIND: &'static str = "data_baseline";
+}
+
+pub struct Rows<'a> {
+    subject: &'a Subject<'a>,
+    plan: &'a Plan,
+    version: Option<&'a str>,
+    /// With a time column: the window to judge, and the first recent day that holds rows.
+    window: Option<(TimeRange, Timestamp)>,
+    /// The columns of its open incident.
+    suspects: Vec<String>,
+    baseline: Option<Baseline>,
+    has_moved: bool,
+    /// All the rows on a grid of their own, once this pass has counted them so.
+    whole: Option<Arc<Profile>>,
+    changes: Batch,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(
+        subject: &'a Subject<'a>,
+        plan: &'a Plan,
+        version: Option<&'a str>,
+        arrivals: Option<&Arrivals>,
+        suspects: Vec<String>,
+    ) -> Result<Self, Gap> {
+        let window = arrivals.map(|arrivals| {
+            let first = arrivals.days.first().map(|(day, _)| day.start());
+            arrivals.window(plan.window, subject.now).zip(first).ok_or_else(|| {
+                let reason = format!("it has no complete window of {} yet", time::duration(plan.window));
+                Gap::for_now(reason, "wait for more rows, or check its `time_column`")
+            })
+        });
+        let (window, changes) = (window.transpose()?, Batch::default());
+        Ok(Self { subject, plan, version, window, suspects, baseline: None, has_moved: false, whole: None, changes })
+    }
+
+    fn range(&self) -> Option<TimeRange> {
+        self.window.map(|(range, _)| range)
+    }
+
+    fn history_start(&self, end: Timestamp) -> Timestamp {
+        end.checked_sub(self.plan.window.max(WEEK) * HISTORY_LENGTH).unwrap_or(Timestamp::MIN)
+    }
+
+    async fn count(&self, range: Option<TimeRange>, against: Option<Arc<Profile>>) -> Result<Profile, Gap> {
+        let request = Request { time_column: self.plan.time_column.clone(), range, against };
+        self.plan.source.profile(&request).await.map_err(unreadable)
+    }
+
+    async fn baseline(&mut self) -> Result<&mut Baseline, Gap> {
+        let baseline = match self.baseline.take() {
+            Some(baseline) => baseline,
+            None => self.subject.stored().await?.ok_or_else(|| unreadable("its baseline is not in the state"))?,
+        };
+        Ok(self.baseline.insert(baseline))
+    }
+
+    async fn first_seen(&mut self) -> Result<Arc<Profile>, Gap> {
+        let Some((window, first_day)) = self.window else {
+            let whole = Arc::new(self.count(None, None).await?);
+            return Ok(self.whole.insert(whole).clone());
+        };
+        let needed = WEEK.max(self.plan.window * 2).min(WEEK * HISTORY_LENGTH);
+        if window.start.duration_since(first_day) < needed {
+            return Err(Gap::for_now(
+                format!("a baseline needs {} of rows before the newest window", time::duration(needed)),
+                "wait for more rows, or give it a `reference`",
+            ));
+        }
+        let history = TimeRange { start: self.history_start(window.start), end: window.start };
+        Ok(Arc::new(self.count(Some(history), None).await?))
+    }
+}
+
+#[async_trait]
+impl Gauge for Rows<'_> {
+    fn setup(&self) -> Setup {
+        let reference = self.plan.reference.as_ref().map(|it| text::digest(&it.source.to_string(), 12));
+        Setup { basis: Basis::Rows, reference, time_column: self.plan.time_column.clone() }
+    }
+
+    /// A window has no row without a time, so the time column cannot be compared.
+    fn ignores(&self, column: &str) -> bool {
+        self.subject.ignores(column) || self.plan.time_column.as_deref().is_some_and(|it| schema::same_name(it, column))
+    }
+
+    fn stamp(&self) -> Option<String> {
+        Some(self.subject.stamp((self.version?, &self.plan.source, &self.plan.time_column, self.range())))
+    }
+
+    async fn record(&mut self) -> Result<(), Gap> {
+        let profile = match &self.plan.reference {
+            Some(reference) => {
+                let timed = Request { time_column: reference.time_column.clone(), ..Request::default() };
+                let profile = match reference.source.profile(&timed).await {
+                    Err(Error::NoTimeColumn { .. }) => reference.source.profile(&Request::default()).await,
+                    counted => counted,
+                };
+                Arc::new(profile.map_err(unreadable)?)
+            }
+            None => self.first_seen().await?,
+        };
+        if profile.rows < FEWEST_ROWS {
+            let reason = format!("too few rows for a baseline: {}, and {FEWEST_ROWS} are needed", profile.rows);
+            return Err(Gap::new(reason, "wait for more rows, or give it a `reference` that has them"));
+        }
+        let mut baseline = Baseline::new(profile);
+        baseline.is_unmatched = self.plan.reference.is_some() && self.subject.home.kind() == Kind::Model;
+        (self.baseline, self.has_moved) = (Some(baseline), true);
+        Ok(())
+    }
+
+    async fn compare(&mut self) -> Result<Verdicts, Gap> {
+        let mut baseline = self.baseline().await?.clone();
+        let against = baseline.columns();
+        let current = match self.whole.clone().filter(|whole| Arc::ptr_eq(whole, &against)) {
+            Some(whole) => whole,
+            None => Arc::new(self.count(self.range(), Some(against.clone())).await?),
+        };
+        if baseline.is_unmatched && current.rows > 0 {
+            // Training data has a label, and often more, that was never served.
+            baseline.remove(|name| current.column(name).is_none() && !is_among(name, &self.suspects));
+            (baseline.is_unmatched, self.has_moved) = (false, true);
+        }
+        let comparison = baseline.compare(&current, &self.subject.app.settings.drift_rule(), |it| self.ignores(it));
+        self.changes.put(&self.subject.home, &Histograms::new(self.subject, &comparison, &against, &current));
+        self.baseline = Some(baseline);
+        Ok(Verdicts::new(&comparison, self.range(), self.subject.shown()))
+    }
+
+    /// Without a time column, every column. With one, the new ones and those accepted on few days.
+    async fn widen(&mut self, columns: &mut Onsets, verdicts: &Verdicts) -> Result<(), Gap> {
+        let (start, now) = (self.range().map(|window| window.start), self.subject.now);
+        let baseline = self.baseline().await?;
+        let known = baseline.columns();
+        let others = verdicts.steady.iter().chain(verdicts.skipped.keys());
+        let others = others.filter(|name| start.is_none() || known.column(name).is_none());
+        for (name, since) in others.map(|name| (&**name, start.unwrap_or(now))).chain(baseline.young_columns()) {
+            columns.entry(name.to_owned()).or_insert(since);
+        }
+        Ok(())
+    }
+
+    async fn adopt(&mut self, columns: &Onsets) -> Result<(), Gap> {
+        let mut by_start: BTreeMap<Option<Timestamp>, Vec<&str>> = BTreeMap::new();
+        for (name, since) in columns {
+            // The change may have come part-way through its first window.
+            let start = |window: TimeRange| {
+                let whole_windows = since.checked_add(self.plan.window).unwrap_or(window.start);
+                whole_windows.clamp(self.history_start(window.start), window.start)
+            };
+            by_start.entry(self.range().map(start)).or_default().push(name);
+        }
+        let mut baseline = self.baseline().await?.clone();
+        for (start, names) in by_start {
+            let range = start.zip(self.range()).map(|(start, window)| TimeRange { start, end: window.end });
+            baseline.adopt(self.count(range, None).await?, &names);
+        }
+        (self.baseline, self.has_moved) = (Some(baseline), true);
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> Batch {
+        if let Some(baseline) = self.baseline.as_ref().filter(|_| self.has_moved) {
+            self.changes.put(&self.subject.home, baseline);
+        }
+        self.changes
+    }
+}
