@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
 from faults import ON_LABELS, ON_NUMBERS
 from tables import TABLES, TIME, Table
 

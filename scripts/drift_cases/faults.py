@@ -30,7 +30,7 @@ def _like(column: pd.Series, values: pd.Series) -> pd.Series:
 
 @fault(ON_NUMBERS)
 def precision_lost(column: pd.Series, rng: np.random.Generator) -> pd.Series:
-    step = 10.0 ** np.round(np.log10(column.std() * rng.uniform(0.5, 1.5) + 1e-9))
+    step = float(10.0 ** np.round(np.log10(column.std() * rng.uniform(0.5, 1.5) + 1e-9)))
     return (column / step).round() * step
 
 
@@ -41,7 +41,7 @@ def log_applied(column: pd.Series, _: np.random.Generator) -> pd.Series:
 
 @fault(ON_NUMBERS)
 def scaler_applied(column: pd.Series, _: np.random.Generator) -> pd.Series:
-    return (column - column.mean()) / (column.std() or 1.0)
+    return column.sub(column.mean()).div(column.std() or 1.0)
 
 
 @fault(ON_NUMBERS)
@@ -62,7 +62,7 @@ def overflow_wrapped(column: pd.Series, rng: np.random.Generator) -> pd.Series:
 
 @fault(ON_NUMBERS)
 def floored(column: pd.Series, rng: np.random.Generator) -> pd.Series:
-    return _like(column, column.clip(lower=column.quantile(rng.uniform(0.15, 0.4))))
+    return _like(column, column.clip(lower=float(column.quantile(rng.uniform(0.15, 0.4)))))
 
 
 @fault(ON_NUMBERS)
