@@ -1,13 +1,12 @@
 //! The checks on a column of labels.
 
 use dataforge_adapters::{Bucket, Categorical, Category};
+use ndarray::Array1;
 
 use super::psi::{paired, with_rest};
-use super::trial::{Measured, Trial};
+use super::trial::{HEAVY, Measured, Trial};
+use super::windows::{Past, Windowed};
 use super::{Reason, Share};
-
-/// A category with this share of either side is followed by itself.
-const HEAVY: f64 = 0.02;
 
 pub struct Labels<'a> {
     pub reference: &'a Categorical,
@@ -24,18 +23,18 @@ impl Labels<'_> {
         let shares: Vec<(&Category, u64, Measured)> = (counts.iter())
             .filter(|&&(_, was, now)| heavy(was, m) || heavy(now, n))
             .map(|&(category, was, now)| {
-                let past = |history: &super::windows::Windowed| history.of(Bucket::Category(category.key));
+                let past = |history: &Windowed| history.of(Bucket::Category(category.key));
                 (category, was.max(now), self.trial.measure(Share::new(was, m), Share::new(now, n), past))
             })
             .collect();
-        let clumping = Measured::typical_swing(shares.iter().map(|(_, _, share)| share));
+        let floor = Measured::floor(shares.iter().map(|(_, _, share)| share));
         // Only a category with as many rows in all could have put that many on one side.
         let rivals = |least: u64| counts.iter().filter(|(_, was, now)| was + now >= least).count();
         let mut moved: Vec<_> =
-            shares.iter().filter(|(_, count, share)| self.trial.level_moved(share, rivals(*count), clumping)).collect();
-        moved.sort_by(|a, b| b.2.size.total_cmp(&a.2.size));
+            shares.iter().filter(|(_, count, share)| self.trial.level_moved(share, floor, || rivals(*count))).collect();
+        moved.sort_by(|a, b| b.2.size().total_cmp(&a.2.size()));
 
-        let novel = self.new_categories(clumping);
+        let novel = self.new_categories();
         // A new category is told once, and the mere echo of a change in the other of two is not told.
         let told = moved.iter().filter(|(_, _, share)| novel.is_none() || share.was > 0.0);
         let most = if counts.len() <= 2 || novel.is_some() { 1 } else { 2 };
@@ -45,7 +44,7 @@ impl Labels<'_> {
             now: share.now,
         });
         let reasons: Vec<Reason> = novel.iter().cloned().chain(shifts).collect();
-        if reasons.is_empty() { self.rare_categories(clumping).into_iter().collect() } else { reasons }
+        if reasons.is_empty() { self.rare_categories(floor).into_iter().collect() } else { reasons }
     }
 
     /// Whether the common categories differ by more than chance and their usual swing.
@@ -68,27 +67,28 @@ impl Labels<'_> {
         (keys, with_rest(common.iter().map(|&(_, was, now)| (was, now)), m, n))
     }
 
-    fn splits(&self, keys: &[u64]) -> Vec<[ndarray::Array1<f64>; 2]> {
+    fn splits(&self, keys: &[u64]) -> Vec<[Array1<f64>; 2]> {
         let group = |bucket| keys.iter().position(|&key| bucket == Bucket::Category(key)).unwrap_or(keys.len());
         self.trial.history.as_ref().map(|history| history.splits(keys.len() + 1, group)).unwrap_or_default()
     }
 
     /// The long tail taken together, which no single category of it would show.
-    fn rare_categories(&self, clumping: f64) -> Option<Reason> {
+    fn rare_categories(&self, floor: f64) -> Option<Reason> {
         let (keys, sides) = self.common();
         let rest = |counts: &[f64]| Share { hits: counts[keys.len()], rows: counts.iter().sum() };
         let share = self.trial.measure(rest(&sides[0]), rest(&sides[1]), |_| {
             let splits = self.splits(&keys);
             let [others, window] = splits.first()?;
             let windows = splits.iter().filter_map(|[_, window]| window.as_slice().map(rest)).collect();
-            Some(super::windows::Past { total: rest((others + window).as_slice()?), windows })
+            Some(Past { total: rest((others + window).as_slice()?), windows })
         });
-        (self.trial.strength(&share, 2, clumping) > 1.0)
+        share
+            .moved(self.trial.gate.among(2).above(floor))
             .then_some(Reason::RareCategories { was: share.was, now: share.now })
     }
 
     /// Levels that the reference holds once, or in one period only, say how many new ones to expect.
-    fn new_categories(&self, clumping: f64) -> Option<Reason> {
+    fn new_categories(&self) -> Option<Reason> {
         let novelty = self.current.novelty(self.reference);
         let past = self.trial.history.as_ref().and_then(|history| history.of(Bucket::Unseen));
         let usual = past.as_ref().map_or(0.0, |past| past.total.rate()).max(novelty.singleton_share);
@@ -97,8 +97,7 @@ impl Labels<'_> {
             self.trial.measure(sliced(usual, self.reference), sliced(novelty.unseen_share, self.current), |_| past);
         // Levels come and go, so later data has somewhat more new ones than the reference foretells.
         let odds = |share: f64| share / (1.0 - share);
-        let floor = if usual > 0.0 { clumping } else { clumping * 0.0 };
-        if odds(share.now) <= 2.0 * odds(usual) || self.trial.strength(&share, 1, floor) <= 1.0 {
+        if odds(share.now) <= 2.0 * odds(usual) || !share.moved(self.trial.gate) {
             return None;
         }
         let unseen = paired(self.reference, self.current).find(|&(_, was, now)| was == 0 && now > 0);

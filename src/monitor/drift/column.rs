@@ -7,10 +7,9 @@ use super::coverage::Slack;
 use super::numeric::Numbers;
 use super::trial::Trial;
 use super::windows::Windows;
-use super::{ColumnComparison, Counts, Kind, Method, Reason, Rule, Share, Skip, counter, ks_p_value, psi, textbook};
-
-/// With fewer rows than this on a side, only the grossest change could be told from chance.
-pub const FEWEST_ROWS: u64 = 20;
+use super::{
+    ColumnComparison, Counts, FEWEST_ROWS, Kind, Method, Reason, Rule, Share, Skip, counter, ks_p_value, psi, textbook,
+};
 
 /// What all the columns of one comparison share.
 pub struct Judge<'a> {
@@ -103,7 +102,7 @@ impl<'a> Judge<'a> {
         }
         let history =
             self.windows.as_ref().zip(before.history.as_ref()).map(|(windows, history)| windows.over(history));
-        let trial = Trial::new(self.reference.columns.len(), history, &self.slack);
+        let trial = Trial::new(self.reference.columns.len(), after.rows, history, &self.slack);
         let nulls = self.nulls(&trial, before, after);
         let (reasons, skipped) = if measured.kind == Kind::Temporal {
             (Vec::new(), None)
@@ -118,16 +117,20 @@ impl<'a> Judge<'a> {
     }
 
     fn nulls(&self, trial: &Trial, before: &Column, after: &Column) -> Option<Reason> {
-        let (was, now) = (Share::new(before.nulls, before.rows), Share::new(after.nulls, after.rows));
-        let share = trial.measure(was, now, |history| Some(history.nulls()));
-        let moved = trial.strength(&share, 1, 0.0) > 1.0;
+        let past = trial.history.as_ref().map(|history| history.nulls());
+        // Rows without a time are in no period, so the history speaks for the whole only without them.
+        let all_timed =
+            self.reference.periods.as_ref().is_some_and(|periods| periods.rows.iter().sum::<u64>() == before.rows);
+        let was = past.as_ref().filter(|_| all_timed).map_or(Share::new(before.nulls, before.rows), |past| past.total);
+        let now = Share::new(after.nulls, after.rows);
+        let share = trial.measure(was, now, |_| past.clone());
+        let moved = share.moved(trial.gate.above(trial.clumping));
         if after.nulls == after.rows {
-            // However much the null rate swings, a column that is seldom empty should not be now.
-            let seldom_empty = || {
-                let past = trial.history.as_ref().map(|history| history.nulls().windows).unwrap_or_default();
-                past.iter().filter(|window| window.rate() > 0.95).count() * 10 <= past.len()
-            };
-            return (moved || was.rate() < 0.5 && seldom_empty()).then_some(Reason::WentNull { was: share.was });
+            // However much its null rate swings, a column that is seldom empty should not be now.
+            let windows = past.map(|past| past.windows).unwrap_or_default();
+            let empty = windows.iter().filter(|window| window.rate() > 0.95).count();
+            let unheard_of = was.rate() < 0.5 && empty * 10 <= windows.len();
+            return (moved || unheard_of).then_some(Reason::WentNull { was: share.was });
         }
         (moved && self.rule.method == Method::Default).then_some(Reason::Nulls { was: share.was, now: share.now })
     }

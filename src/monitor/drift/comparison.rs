@@ -164,7 +164,7 @@ impl fmt::Display for Skip {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut too_few = |what, reference: &u64, current: &u64| {
             let (count, side) = if current <= reference { (current, "current data") } else { (reference, "reference") };
-            write!(f, "too few {what}: {count} in the {side}, and {} are needed", super::column::FEWEST_ROWS)
+            write!(f, "too few {what}: {count} in the {side}, and {} are needed", super::FEWEST_ROWS)
         };
         let text = match self {
             Self::TooFewRows { reference, current } => return too_few("rows", reference, current),
@@ -176,9 +176,7 @@ impl fmt::Display for Skip {
             Self::Unreadable { reason } => reason,
             Self::Counter => "its values count up, as ids and clocks do",
             Self::PartOfDay => "one side covers only part of a day; compare whole days",
-            Self::OtherDays => {
-                "one side is mostly weekend and the other has no such day; use a reference of a week or more"
-            }
+            Self::OtherDays => "the reference lacks this kind of day, weekday or weekend; use a week or more",
         };
         f.write_str(text)
     }

@@ -11,11 +11,11 @@ pub fn counts_up(column: &Column, reference: &Numeric, current: &Numeric) -> boo
     let span = reference.max - reference.min;
     // A counter that jumps by many times its whole past has more likely changed unit.
     let pace = (current.total() as f64 / reference.total() as f64).max(1.0);
-    let carries_on =
-        current.quantile(0.01) >= reference.min && current.quantile(0.5) <= reference.max + 50.0 * pace * span;
-    let onward = current.max > reference.max && current.max > current.min
-        || column.history.is_some() && current.min >= reference.max;
-    carries_on && onward && (is_serial(reference) || column.history.as_ref().is_some_and(rises_with_time))
+    let in_step = current.quantile(0.5) <= reference.max + 50.0 * pace * span;
+    let serial = is_serial(reference) && current.min >= reference.min && current.max > reference.max.max(current.min);
+    let clock =
+        || current.quantile(0.01) >= reference.quantile(0.9) && column.history.as_ref().is_some_and(rises_with_time);
+    in_step && (serial || clock())
 }
 
 /// Whole numbers, none twice, that fill most of their range.

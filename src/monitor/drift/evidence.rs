@@ -2,12 +2,21 @@
 //!
 //! Every test is put on one scale, the deviance: twice the log likelihood ratio of "the two sides
 //! differ" to "they do not". Dividing it by the effective number of rows gives a squared effect
-//! size, which for a share is close to the square of Cohen's h.
+//! size, which for a share is close to the square of Cohen's h. Chance and swing are independent
+//! sources of variance, so the deviance that each can explain adds up.
 
-use statrs::distribution::{ChiSquared, ContinuousCDF};
+use statrs::distribution::{ChiSquared, ContinuousCDF, Normal};
 
+/// About how often chance alone may alarm on a whole comparison, however many columns it has.
+pub const FALSE_ALARM_RATE: f64 = 0.02;
 /// The smallest effect that matters: 50% to 60%, 10% to 17%, or none to 1%.
 pub const LARGE_ENOUGH: f64 = 0.2;
+/// The usual swing reaches this many standard deviations of a long reference's windows.
+const DEVIATIONS: f64 = 3.5;
+/// A reference this many windows long knows its swing so poorly that the variance is doubled.
+const SHORT_REFERENCE: f64 = 10.0;
+/// A change must pass the largest that any window showed by this factor.
+const BEYOND_RECORD: f64 = 1.25;
 
 /// One comparison of two samples.
 #[derive(Clone, Copy, Debug)]
@@ -26,7 +35,19 @@ pub struct Swing {
     /// The mean deviance beyond what sampling explains, at the current data's size.
     pub excess: f64,
     /// The largest squared effect of any window that moved the same way as the current data.
-    pub record: f64,
+    record: f64,
+}
+
+/// How strict to be with one test.
+#[derive(Clone, Copy, Debug)]
+pub struct Gate {
+    /// How often chance may pass.
+    pub alpha: f64,
+    /// The reference's length in windows, when it has a history.
+    pub length: Option<f64>,
+    /// The excess to allow at least. A few windows can make one share look steadier than its kin,
+    /// and some shares have no history of their own.
+    pub floor: f64,
 }
 
 pub fn effective_rows(a: f64, b: f64) -> f64 {
@@ -38,34 +59,25 @@ impl Contrast {
     pub fn of_counts(before: &[f64], after: &[f64]) -> Self {
         let (m, n): (f64, f64) = (before.iter().sum(), after.iter().sum());
         let term = |seen: f64, expected: f64| if seen > 0.0 { seen * (seen / expected).ln() } else { 0.0 };
-        let (mut half, mut filled) = (0.0, 0.0);
+        let (mut half, mut filled, mut rarity) = (0.0, 0.0, 0.0);
         for (&a, &b) in before.iter().zip(after).filter(|(a, b)| **a + **b > 0.0) {
             let pooled = (a + b) / (m + n);
             half += term(a, m * pooled) + term(b, n * pooled);
             filled += 1.0;
+            rarity += pooled.recip();
         }
-        Self {
-            deviance: (2.0 * half).max(0.0),
-            freedom: f64::max(filled - 1.0, 1.0),
-            rows: effective_rows(m, n),
-            rose: true,
-        }
+        let (rows, freedom) = (effective_rows(m, n), f64::max(filled - 1.0, 1.0));
+        // Williams's correction: many thin buckets inflate the statistic.
+        let inflation = if filled > 2.0 && rows > 0.0 {
+            (1.0 / rows - 1.0 / (m + n)) * (rarity - 1.0) / (6.0 * freedom)
+        } else {
+            0.0
+        };
+        Self { deviance: (2.0 * half).max(0.0) / (1.0 + inflation), freedom, rows, rose: true }
     }
 
     pub fn effect(&self) -> f64 {
         if self.rows > 0.0 { (self.deviance / self.rows).sqrt() } else { 0.0 }
-    }
-
-    /// Above 1 when the change is neither chance, at a false alarm rate of `alpha`, nor the swing.
-    pub fn strength(&self, alpha: f64, swing: Swing) -> f64 {
-        // No useful rate admits less, and most contrasts are spared the quantile below.
-        if self.deviance <= self.freedom + 2.0 {
-            return 0.0;
-        }
-        let chance = ChiSquared::new(self.freedom).map_or(f64::INFINITY, |law| law.inverse_cdf(1.0 - alpha.max(1e-15)));
-        let usual = chance + 5.0_f64.powi(2) * swing.excess;
-        let record = 1.25_f64.powi(2) * swing.record * self.rows;
-        self.deviance / usual.max(record)
     }
 }
 
@@ -79,20 +91,52 @@ impl Swing {
         // out as rows are taken away. Allow for whichever is worse.
         let growth = if rows > 0.0 { (current.rows / rows).max(1.0) } else { 1.0 };
         let alike = windows.iter().filter(|window| window.rose == current.rose);
-        let record = alike.map(|window| (window.deviance - window.freedom) / window.rows.max(rows)).fold(0.0, f64::max);
+        let record = alike.map(|w| (w.deviance - w.freedom) / w.rows.max(rows)).fold(0.0, f64::max);
         Self { excess: excess * growth, record }
     }
 
-    /// A few windows can make one set look steadier than it is, so it is taken to swing at least
-    /// as much as the typical one of its family.
-    pub fn at_least(self, excess: f64) -> Self {
-        Self { excess: self.excess.max(excess), ..self }
-    }
-
-    /// The median excess.
-    pub fn typical(family: impl IntoIterator<Item = Self>) -> f64 {
+    /// The floor that a family of shares sets for each of them: half their median excess.
+    pub fn floor(family: impl IntoIterator<Item = Self>) -> f64 {
         let mut excesses: Vec<f64> = family.into_iter().map(|swing| swing.excess).collect();
         excesses.sort_by(f64::total_cmp);
-        excesses.get(excesses.len() / 2).copied().unwrap_or(0.0)
+        excesses.get(excesses.len() / 2).map_or(0.0, |median| median / 2.0)
+    }
+}
+
+impl Gate {
+    /// For one of several tests that share this gate's false alarm rate.
+    pub fn among(self, tests: usize) -> Self {
+        Self { alpha: self.alpha / tests.max(1) as f64, ..self }
+    }
+
+    pub fn above(self, floor: f64) -> Self {
+        Self { floor, ..self }
+    }
+
+    /// Whether a change is neither chance nor the usual swing.
+    pub fn passes(&self, contrast: &Contrast, swing: Swing) -> bool {
+        self.allowances(contrast, swing).is_some_and(|(noise, swing)| contrast.deviance > noise + swing)
+    }
+
+    /// The deviance that noise can explain, and that the measured swing can. `None` when the change
+    /// fails whatever they are.
+    pub fn allowances(&self, contrast: &Contrast, swing: Swing) -> Option<(f64, f64)> {
+        // No useful rate admits less than the first, and most contrasts are spared the quantile.
+        if contrast.deviance <= f64::max(contrast.freedom + 2.0, BEYOND_RECORD.powi(2) * swing.record * contrast.rows) {
+            return None;
+        }
+        let chance = if contrast.freedom > 1.0 {
+            ChiSquared::new(contrast.freedom).ok()?.inverse_cdf(1.0 - self.alpha.max(1e-15))
+        } else {
+            Normal::standard().inverse_cdf(self.alpha / 2.0).powi(2)
+        };
+        // Any real share wanders by an amount that does not matter, even one that held still in the
+        // reference; and two samples are never quite independent draws.
+        let Some(length) = self.length else {
+            return Some((chance + (LARGE_ENOUGH / 2.0).powi(2) * contrast.rows, 0.0));
+        };
+        let reach = DEVIATIONS.powi(2) * (1.0 + SHORT_REFERENCE / length);
+        let unseen = LARGE_ENOUGH.powi(2) * contrast.rows + reach * (self.floor - swing.excess).max(0.0);
+        Some((chance + unseen, reach * swing.excess))
     }
 }

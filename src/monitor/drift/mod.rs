@@ -32,6 +32,9 @@ use std::str::FromStr;
 use dataforge_adapters::Profile;
 use serde::{Deserialize, Serialize};
 
+/// With fewer rows than this on a side, only the grossest change could be told from chance.
+const FEWEST_ROWS: u64 = 20;
+
 /// How columns are judged.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rule {

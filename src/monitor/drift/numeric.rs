@@ -5,11 +5,8 @@ use ndarray::{Array1, ArrayView1};
 
 use super::evidence::{LARGE_ENOUGH, Swing};
 use super::psi::{Deciles, ordered_counts};
-use super::trial::{Measured, Trial};
+use super::trial::{HEAVY, Measured, Trial};
 use super::{Reason, Share, score, shape};
-
-/// A value with this share of either side is followed by itself.
-const HEAVY: f64 = 0.02;
 
 pub struct Numbers<'a> {
     pub reference: &'a Numeric,
@@ -23,27 +20,54 @@ struct Cut {
     share: Measured,
 }
 
+/// One end of the reference's range.
+struct End {
+    upper: bool,
+    /// The excess swing of the outermost hundredth: extremes that came in bursts before will again.
+    bursts: f64,
+}
+
+impl End {
+    fn new(cuts: &[Cut], upper: bool) -> Self {
+        let mut tails =
+            cuts.iter().map(|cut| (if upper { 1.0 - cut.share.was } else { cut.share.was }, cut.share.swing));
+        let outermost = if upper { tails.rfind(|tail| tail.0 > 0.0) } else { tails.find(|tail| tail.0 > 0.0) };
+        let bursts = outermost.and_then(|(share, swing)| Some(swing?.excess * (0.01 / share).min(1.0)));
+        Self { upper, bursts: bursts.unwrap_or(0.0) }
+    }
+}
+
 impl Numbers<'_> {
     /// What moved, the most telling first.
     pub fn reasons(&self) -> Vec<Reason> {
         let grid = self.coarse_grid();
         let sides = [self.reference, self.current].map(|side| ordered_counts(side, &grid));
-        let (cuts, points) = (self.cuts(&sides), self.points());
-        let clumping = self.clumping(&grid);
-        let point = self.moved_point(&points, clumping);
-        let range = self.out_of_range(&cuts);
-        let novel = if point.is_none() && range.is_none() { self.new_values(clumping) } else { None };
+        let cuts = self.cuts(&sides);
+        let ends = [false, true].map(|upper| End::new(&cuts, upper));
+        let (point, range) = (self.moved_point(), self.out_of_range(&ends));
+        let novel = if point.is_none() && range.is_none() { self.new_values() } else { None };
+        // A sentinel is out of range too, and is told once.
+        let range = range.filter(|range| match (range, &point) {
+            (Reason::OutOfRange { share, .. }, Some(Reason::ValueShare { was: 0.0, now, .. })) => {
+                (share - now).abs() > 0.005
+            }
+            _ => true,
+        });
         let specific: Vec<Reason> = [self.infinite(), point, range, novel].into_iter().flatten().collect();
 
-        let floor = Measured::typical_swing(cuts.iter().map(|cut| &cut.share));
-        let tests = cuts.len().min(History::QUANTILES.len());
-        let cut_moved = cuts.iter().any(|cut| self.trial.strength(&cut.share, tests, floor) > 1.0);
-        if !cut_moved && !self.ranks_moved(&grid, &sides, floor) {
-            return specific;
+        let floor = Measured::floor(cuts.iter().map(|cut| &cut.share));
+        let gate = self.trial.gate.above(floor).among(cuts.len().min(History::QUANTILES.len()));
+        let cut_moved = cuts.iter().any(|cut| cut.share.moved(gate));
+        let tail = if cut_moved || self.ranks_moved(&grid, &sides, floor) {
+            let telling = cuts.iter().filter(|cut| !cut_moved || cut.share.moved(gate));
+            telling.max_by(|a, b| a.share.size().total_cmp(&b.share.size())).map(|cut| self.tail(&grid, cut))
+        } else {
+            ends.iter().find_map(|end| self.beyond(end))
+        };
+        match tail {
+            Some(tail) => shape::explain(self.reference, self.current, specific, tail),
+            None => specific,
         }
-        let widest = cuts.iter().max_by(|a, b| a.share.contrast.deviance.total_cmp(&b.share.contrast.deviance));
-        let tail = widest.map(|cut| self.tail(&grid, cut));
-        shape::explain(self.reference, self.current, specific, tail)
     }
 
     /// Whether the deciles differ by more than chance and their usual swing.
@@ -95,20 +119,10 @@ impl Numbers<'_> {
             let contrast = score::contrast(scores, before.view(), after);
             let windows =
                 splits.iter().flatten().map(|[rest, window]| score::quick_contrast(scores, rest.view(), window.view()));
-            let swing = Swing::of(windows, &contrast).at_least(floor);
-            contrast.effect() >= LARGE_ENOUGH * 1.25 && contrast.strength(self.trial.alpha, swing) > 1.0
+            // The same shift gives a mean rank a larger effect than it gives any one share.
+            contrast.effect() >= 1.25 * LARGE_ENOUGH
+                && self.trial.gate.above(floor).passes(&contrast, Swing::of(windows, &contrast))
         })
-    }
-
-    fn points(&self) -> Vec<(f64, Measured)> {
-        let heavy = self.reference.heavy(HEAVY).chain(self.current.heavy(HEAVY)).map(|(value, _)| value);
-        Grid::from_edges(heavy).edges.into_iter().map(|value| (value, self.point(value))).collect()
-    }
-
-    /// The swing of the typical single value: how much equal values come in clumps.
-    fn clumping(&self, grid: &Grid) -> f64 {
-        let shares: Vec<_> = grid.edges.iter().map(|&edge| self.point(edge)).collect();
-        Measured::typical_swing(&shares)
     }
 
     fn point(&self, value: f64) -> Measured {
@@ -116,51 +130,70 @@ impl Numbers<'_> {
         self.trial.measure(was, now, |history| history.of(Bucket::Equal(value)))
     }
 
-    fn moved_point(&self, points: &[(f64, Measured)], clumping: f64) -> Option<Reason> {
+    fn moved_point(&self) -> Option<Reason> {
         // Only a value with as many rows in all could have put that many on one side.
         let rivals = |value: f64| {
             let least = self.reference.equal(value).max(self.current.equal(value));
             self.current.points().filter(|&(edge, count)| count + self.reference.equal(edge) >= least).count()
         };
-        let large = points.iter().filter(|(_, share)| self.trial.level_moved(share, 1, clumping));
-        let moved = large.filter(|(value, share)| self.trial.level_moved(share, rivals(*value), clumping));
-        let (value, share) = moved.max_by(|a, b| a.1.size.total_cmp(&b.1.size))?;
+        let heavy = self.reference.heavy(HEAVY).chain(self.current.heavy(HEAVY)).map(|(value, _)| value);
+        let points = Grid::from_edges(heavy).edges.into_iter().map(|value| (value, self.point(value)));
+        let moved =
+            points.filter(|(value, share)| self.trial.level_moved(share, self.trial.clumping, || rivals(*value)));
+        let (value, share) = moved.max_by(|a, b| a.1.size().total_cmp(&b.1.size()))?;
         Some(Reason::ValueShare { value: value + self.reference.grid.origin, was: share.was, now: share.now })
     }
 
-    fn out_of_range(&self, cuts: &[Cut]) -> Option<Reason> {
+    fn none_to(&self, rows: u64) -> Measured {
+        self.trial.measure(Share::new(0, self.reference.total()), Share::new(rows, self.current.total()), |_| None)
+    }
+
+    fn out_of_range(&self, [low, high]: &[End; 2]) -> Option<Reason> {
+        let (min, max, origin) = (self.reference.min, self.reference.max, self.reference.grid.origin);
         let (below, above) = self.current.outside(self.reference);
-        let now = Share::new(below + above, self.current.total());
-        let share = self.trial.measure(Share::new(0, self.reference.total()), now, |_| None);
-        // Extremes that came in bursts before will again.
-        let end = if below > above {
-            cuts.iter().find(|cut| cut.share.was > 0.0)
-        } else {
-            cuts.iter().rfind(|cut| cut.share.was < 1.0)
-        };
-        let bursts = Measured::typical_swing(end.map(|cut| &cut.share)) * 0.0;
-        let origin = self.reference.grid.origin;
-        (self.reference.finite() > 0 && self.trial.strength(&share, 1, bursts) > 1.0).then_some(Reason::OutOfRange {
+        // A burst does not reach farther out than the whole range is wide.
+        let near = self.current.min >= min - (max - min) && self.current.max <= max + (max - min);
+        let bursts = if near { if below > above { low.bursts } else { high.bursts } } else { 0.0 };
+        let share = self.none_to(below + above);
+        (self.reference.finite() > 0 && share.moved(self.trial.gate.above(bursts))).then_some(Reason::OutOfRange {
             share: share.now,
-            min: self.reference.min + origin,
-            max: self.reference.max + origin,
+            min: min + origin,
+            max: max + origin,
         })
     }
 
-    /// When the reference lists all its values, those it holds once (or in one clump) say how many
-    /// new ones to expect: the Good-Turing estimate.
-    fn new_values(&self, clumping: f64) -> Option<Reason> {
-        let listed: u64 = self.reference.points().map(|(_, count)| count).sum();
-        let clump = 1.0 + 2.0 * clumping;
-        let once: u64 = self.reference.points().map(|(_, count)| count).filter(|&count| count as f64 <= clump).sum();
-        let once = Share::new(once + self.reference.finite() - listed, self.reference.total());
-        if once.rate() > 0.2 || clumping > 3.0 {
+    /// Values past the reference's last one, however little: a long tail puts the fences far away.
+    fn beyond(&self, end: &End) -> Option<Reason> {
+        let (upper, current) = (end.upper, self.current);
+        let edge = if upper { self.reference.max } else { self.reference.min };
+        let rows = if upper {
+            current.total() - current.positive_infinite - current.at_most(edge)
+        } else {
+            current.below(edge) - current.negative_infinite
+        };
+        let share = self.none_to(rows);
+        // Records fall in bursts more than the rest of a tail does.
+        let gate = self.trial.gate.among(4).above(3.0 * end.bursts);
+        (share.now >= HEAVY && share.moved(gate)).then_some(Reason::Tail {
+            upper,
+            edge: edge + self.reference.grid.origin,
+            was: 0.0,
+            now: share.now,
+        })
+    }
+
+    /// Values between those of a discrete column. Only a reference that has stopped meeting new
+    /// values can tell, and the share that it holds once says so: the Good-Turing estimate.
+    fn new_values(&self) -> Option<Reason> {
+        let repeated: u64 = self.reference.points().map(|(_, count)| count).filter(|&count| count > 1).sum();
+        let once = Share::new(self.reference.finite() - repeated, self.reference.total());
+        if once.rate() > 0.005 || self.trial.clumping > 1.0 {
             return None;
         }
         let known = self.current.points().filter(|&(value, _)| self.reference.equal(value) > 0);
         let unseen = self.current.finite() - known.map(|(_, count)| count).sum::<u64>();
         let share = self.trial.measure(once, Share::new(unseen, self.current.total()), |_| None);
-        (share.now > 2.0 * share.was + 0.1 && self.trial.strength(&share, 2, clumping) > 1.0)
+        (share.now > 2.0 * HEAVY && share.moved(self.trial.gate.among(2).above(self.trial.clumping)))
             .then_some(Reason::NewValues { was: share.was, now: share.now })
     }
 
@@ -168,7 +201,7 @@ impl Numbers<'_> {
         let [was, now] =
             [self.reference, self.current].map(|side| Share::new(side.total() - side.finite(), side.total()));
         let share = self.trial.measure(was, now, |_| None);
-        (self.trial.strength(&share, 1, 0.0) > 1.0).then_some(Reason::Infinite { was: share.was, now: share.now })
+        share.moved(self.trial.gate).then_some(Reason::Infinite { was: share.was, now: share.now })
     }
 }
 

@@ -48,7 +48,7 @@ pub enum Reason {
         median_was: f64,
         median_now: f64,
     },
-    /// The spread changed by `factor` around much the same middle.
+    /// The distance from the 10th to the 90th percentile changed by `factor`.
     Spread {
         factor: f64,
     },
@@ -135,7 +135,7 @@ impl Reason {
         let moved = |what: &str, was: &f64, now: &f64| format!("{} {what}, was {}", percent(*now), percent(*was));
         let medians = |was: &f64, now: &f64| {
             let (was, now) = contrast(*was, *now);
-            pick(format!(" (median {now}, was {was})"), "")
+            if was == now { String::new() } else { pick(format!(" (median {now}, was {was})"), "") }
         };
         let quoted = |label: &str| format!("\"{}\"", one_line(label));
         match self {

@@ -8,51 +8,82 @@ use super::Reason;
 /// The distance from the 10th to the 90th percentile of a normal distribution, in deviations.
 const INTERDECILE: f64 = 2.563;
 
-/// `specific` are the reasons already found, which may be mere symptoms of a simpler one.
-pub fn explain(reference: &Numeric, current: &Numeric, specific: Vec<Reason>, tail: Option<Reason>) -> Vec<Reason> {
-    let pile = |reason: &Reason| matches!(reason, Reason::ValueShare { now, .. } if *now > 0.99);
-    match fit(reference, current).filter(|_| !specific.iter().any(pile)) {
-        Some(whole) => {
-            let infinite = specific.into_iter().filter(|reason| matches!(reason, Reason::Infinite { .. }));
-            [whole].into_iter().chain(infinite).collect()
+/// `specific` are the reasons already found, which may be mere symptoms of a simpler one. `tail`
+/// is told when nothing else is.
+pub fn explain(reference: &Numeric, current: &Numeric, specific: Vec<Reason>, tail: Reason) -> Vec<Reason> {
+    // Moving every value alike makes no pile taller than the reference's tallest.
+    let tallest = reference.points().map(|(_, count)| count).max().unwrap_or(0) as f64 / reference.total() as f64;
+    let new_pile = |reason: &Reason| match *reason {
+        Reason::ValueShare { was, now, .. } => now > was && now > (2.5 * tallest).min(0.99),
+        _ => false,
+    };
+    let noise = (1.0 / reference.total() as f64 + 1.0 / current.total() as f64).sqrt();
+    let moved = misfit(reference, current, 1.0, 0.0);
+    // To displace a specific reason, an account must be of a change to most rows.
+    let tolerated =
+        if specific.is_empty() { (moved / 2.5).max(noise / 2.0) + noise / 3.0 } else { (moved - 0.05) / 2.5 };
+    let fits = accounts(reference, current).into_iter().map(|account| {
+        let left = misfit(reference, current, account.factor, account.offset);
+        (left + account.handicap * (noise / 3.0 + 0.01), account.reasons)
+    });
+    let best = fits.filter(|(left, _)| *left < tolerated).min_by(|a, b| a.0.total_cmp(&b.0));
+    match best.filter(|_| !specific.iter().any(new_pile)) {
+        Some((_, whole)) => {
+            whole.into_iter().chain(specific.into_iter().filter(|r| matches!(r, Reason::Infinite { .. }))).collect()
         }
-        None if specific.is_empty() => tail.into_iter().collect(),
+        None if specific.is_empty() => vec![tail],
         None => specific,
     }
 }
 
-/// The map of the reference's values that best matches the current ones, if it leaves little over.
-fn fit(reference: &Numeric, current: &Numeric) -> Option<Reason> {
+/// "Every value x has become `factor * x + offset`", and the words for that.
+struct Account {
+    factor: f64,
+    offset: f64,
+    /// How much better than the others it must fit, being less likely or having more freedom.
+    handicap: f64,
+    reasons: Vec<Reason>,
+}
+
+fn accounts(reference: &Numeric, current: &Numeric) -> Vec<Account> {
     let origin = reference.grid.origin;
     let (was, now) = (reference.quantile(0.5), current.quantile(0.5));
     let (median_was, median_now) = (was + origin, now + origin);
-    let width = |side: &Numeric| side.quantile(0.9) - side.quantile(0.1);
+    let width = |side: &Numeric, tail: f64| side.quantile(1.0 - tail) - side.quantile(tail);
     let reach = |side: &Numeric| side.quantile(0.9).abs() + side.quantile(0.1).abs();
-    let (stretch, growth) = (width(current) / width(reference), reach(current) / reach(reference));
-    let deviations = (now - was) / width(reference) * INTERDECILE;
+    let [stretch, inner_stretch] = [0.1, 0.25].map(|tail| width(current, tail) / width(reference, tail));
+    let growth = reach(current) / reach(reference);
+    let deviations = (now - was) / width(reference, 0.1) * INTERDECILE;
     let notable = |factor: f64| factor.is_normal() && factor.ln().abs() > 0.15;
+    let shifted = |least: f64| {
+        (deviations.is_normal() && deviations.abs() >= least).then_some(Reason::Shifted {
+            deviations,
+            median_was,
+            median_now,
+        })
+    };
+    let scaled = |factor, handicap| Account {
+        factor,
+        offset: 0.0,
+        handicap,
+        reasons: vec![Reason::Scaled { factor, median_was, median_now }],
+    };
 
-    let mut maps = Vec::new();
-    if deviations.is_normal() {
-        maps.push((1.0, now - was, Reason::Shifted { deviations, median_was, median_now }));
+    let mut accounts = Vec::new();
+    if let Some(shifted) = shifted(0.15) {
+        accounts.push(Account { factor: 1.0, offset: now - was, handicap: 0.0, reasons: vec![shifted] });
     }
     if origin == 0.0 && growth.is_normal() {
-        let factors = [-growth].into_iter().chain(notable(growth).then_some(growth));
-        maps.extend(factors.map(|factor| (factor, 0.0, Reason::Scaled { factor, median_was, median_now })));
+        // A shift that lands just on the mirror image would be a coincidence.
+        let mirrored = deviations.abs() > 1.0 && (now + was).abs() < 0.1 * was.abs();
+        accounts.push(scaled(-growth, if mirrored { -1.0 } else { 1.0 }));
+        accounts.extend(notable(growth).then(|| scaled(growth, 0.0)));
     }
-    if notable(stretch) {
-        maps.push((stretch, now - was * stretch, Reason::Spread { factor: stretch }));
+    if notable(stretch) && (inner_stretch.is_nan() || (0.5..2.0).contains(&(inner_stretch / stretch))) {
+        let reasons = shifted(0.5).into_iter().chain([Reason::Spread { factor: stretch }]).collect();
+        accounts.push(Account { factor: stretch, offset: now - was * stretch, handicap: 1.0, reasons });
     }
-    let noise = (1.0 / reference.total() as f64 + 1.0 / current.total() as f64).sqrt();
-    let tolerated = (misfit(reference, current, 1.0, 0.0) / 2.5).max(noise / 2.0);
-    let fits = maps.into_iter().map(|(factor, offset, reason)| {
-        // A change of spread has two free numbers and a sign is rarely lost, so each must fit better.
-        let handicap = if matches!(reason, Reason::Spread { .. }) || factor < 0.0 { noise / 3.0 + 0.01 } else { 0.0 };
-        (misfit(reference, current, factor, offset) + handicap, reason)
-    });
-    fits.filter(|(left, _)| *left < tolerated + noise / 3.0)
-        .min_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, reason)| reason)
+    accounts
 }
 
 /// How far, in share of rows, the reference's quantiles land from their ranks in the current data

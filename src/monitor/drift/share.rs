@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{Contrast, LARGE_ENOUGH, Swing};
-use super::trial::false_alarm_rate;
+use super::evidence::{Contrast, FALSE_ALARM_RATE, Gate, LARGE_ENOUGH, Swing};
 
 /// `hits` out of `rows`. Either may be an estimate, so neither need be whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +35,32 @@ impl Share {
         Contrast { rose: later.rate() > self.rate(), ..Contrast::of_counts(&row(self), &row(later)) }
     }
 
+    /// Whether the change to `later` passes all three gates.
+    ///
+    /// A rate swings by factors rather than by points: one that often doubles may well triple, yet
+    /// never vanish. Such swings are close to normal in the cube root (Wilson and Hilferty), so the
+    /// change passes only if no level between the two is both a usual swing away from this share, on
+    /// that scale, and within noise of the later one.
+    pub(super) fn moved_to(self, later: Self, swing: Swing, gate: Gate) -> bool {
+        const LEVELS: u32 = 40;
+        let contrast = self.contrast(later);
+        if self.distance(later) < LARGE_ENOUGH {
+            return false;
+        }
+        let Some((noise, usual)) = gate.allowances(&contrast, swing) else { return false };
+        let (was, now) = (self.rate(), later.rate());
+        let variance = was * (1.0 - was) / contrast.rows;
+        if usual * variance == 0.0 {
+            return contrast.deviance > noise + usual;
+        }
+        let root = |share: f64| share.cbrt() - (1.0 - share).cbrt();
+        let slope = (was.cbrt().powi(-2) + (1.0 - was).cbrt().powi(-2)) / 3.0;
+        (0..=LEVELS).map(|i| was + (now - was) * f64::from(i) / f64::from(LEVELS)).all(|level| {
+            let swung = ((root(level) - root(was)) / slope).powi(2) / variance;
+            swung / usual + Self::from_rate(level, self.rows).contrast(later).deviance / noise > 1.0
+        })
+    }
+
     /// How the windows, each a part of this share's rows, stray from the rest of them.
     pub(super) fn swing(self, windows: &[Self], current: &Contrast) -> Swing {
         let rest = |window: &Self| Self { hits: self.hits - window.hits, rows: self.rows - window.rows };
@@ -57,10 +82,11 @@ impl ShareTest<'_> {
     /// Whether the share moved by more than chance, by enough to matter and by more than its usual
     /// swing. `tests` is how many shares the caller tries in all: they split one false alarm rate.
     pub fn moved(&self, tests: usize) -> bool {
-        let contrast = self.reference.contrast(self.current);
-        let swing = self.reference.swing(self.windows, &contrast);
-        self.reference.distance(self.current) >= LARGE_ENOUGH
-            && contrast.strength(false_alarm_rate() / tests.max(1) as f64, swing) > 1.0
+        let swing = self.reference.swing(self.windows, &self.reference.contrast(self.current));
+        let rows: f64 = self.windows.iter().map(|window| window.rows).sum();
+        let length = (rows > 0.0).then(|| self.reference.rows * self.windows.len() as f64 / rows);
+        let gate = Gate { alpha: FALSE_ALARM_RATE, length, floor: 0.0 };
+        self.reference.moved_to(self.current, swing, gate.among(tests))
     }
 }
 
@@ -80,6 +106,13 @@ mod tests {
         assert!(!moved(&[2, 2, 2, 2, 2], 6, 20), "chance");
         assert!(!moved(&[100_000; 5], 120_000, 1_000_000), "too small");
         assert!(!moved(&[20, 210, 60, 180, 30], 300, 1000), "the usual swing");
+    }
+
+    #[test]
+    fn a_share_that_swings_by_factors_may_double_but_not_vanish() {
+        let runs = [70, 130, 100, 80, 140, 90, 60, 120, 110, 100].repeat(3);
+        assert!(!moved(&runs, 240, 1000));
+        assert!(moved(&runs, 0, 1000));
     }
 
     #[test]

@@ -1,23 +1,26 @@
-//! What the checks of one column share: its false alarm rate, its history and the slack.
+//! What the checks of one column share: its gate, its history and the slack.
 
+use dataforge_adapters::Bucket;
 use ndarray::Array1;
 
 use super::Share;
 use super::coverage::Slack;
-use super::evidence::{Contrast, LARGE_ENOUGH, Swing};
+use super::evidence::{Contrast, FALSE_ALARM_RATE, Gate, Swing};
 use super::windows::{Past, Windowed};
 
-/// The most that chance alone may alarm on a whole comparison, however many columns it has.
-pub fn false_alarm_rate() -> f64 {
-    0.03
-}
-
-/// The families of checks among which a column's rate is split.
-const FAMILIES: f64 = 6.0;
+/// A value or category with this share of either side is followed by itself.
+pub const HEAVY: f64 = 0.02;
+/// The families of checks among which a column's false alarm rate is split.
+const FAMILIES: usize = 6;
+/// An uncommon value must pass the most that such a value took in any window by this factor.
+const BEYOND_PEAK: f64 = 1.5;
 
 pub struct Trial<'a> {
-    /// The false alarm rate of one family of checks.
-    pub alpha: f64,
+    /// For one family of checks.
+    pub gate: Gate,
+    /// A floor for how much rows come in clumps of one value, as when they are joined to a coarser
+    /// table. Many rows then weigh as one.
+    pub clumping: f64,
     pub history: Option<Windowed<'a>>,
     pub slack: &'a Slack,
 }
@@ -27,38 +30,34 @@ pub struct Trial<'a> {
 pub struct Measured {
     pub was: f64,
     pub now: f64,
-    pub contrast: Contrast,
-    pub size: f64,
+    /// The reference's share once the slack is allowed for.
+    expected: Share,
+    current: Share,
     /// `None` when the history does not follow this share.
     pub swing: Option<Swing>,
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(columns: usize, history: Option<Windowed<'a>>, slack: &'a Slack) -> Self {
-        Self { alpha: false_alarm_rate() / columns.max(1) as f64 / FAMILIES, history, slack }
+    /// For one of `columns`, whose current data has `rows`.
+    pub fn new(columns: usize, rows: u64, history: Option<Windowed<'a>>, slack: &'a Slack) -> Self {
+        let gate = Gate { alpha: FALSE_ALARM_RATE, length: history.as_ref().map(|history| history.length), floor: 0.0 };
+        let clumping = history.as_ref().map_or(0.0, |history| clumping(history, rows));
+        Self { gate: gate.among(columns * FAMILIES), clumping, history, slack }
     }
 
     pub fn measure(&self, reference: Share, current: Share, past: impl FnOnce(&Windowed) -> Option<Past>) -> Measured {
         let expected = self.slack.excuse(reference, current);
-        let contrast = expected.contrast(current);
-        let swing = self.history.as_ref().and_then(past).map(|past| past.total.swing(&past.windows, &contrast));
-        Measured { was: reference.rate(), now: current.rate(), contrast, size: expected.distance(current), swing }
+        let past = self.history.as_ref().and_then(past);
+        let swing = past.map(|past| past.total.swing(&past.windows, &expected.contrast(current)));
+        Measured { was: reference.rate(), now: current.rate(), expected, current, swing }
     }
 
-    /// Above 1 when the share passes every gate. It is one of `tests` in its family, and swings by
-    /// at least `floor`.
-    pub fn strength(&self, share: &Measured, tests: usize, floor: f64) -> f64 {
-        if share.size < LARGE_ENOUGH {
-            return 0.0;
-        }
-        share.contrast.strength(self.alpha / tests.max(1) as f64, share.swing.unwrap_or_default().at_least(floor))
-    }
-
-    /// Whether a single value or category moved. `rivals` is how many could have by chance.
-    pub fn level_moved(&self, share: &Measured, rivals: usize, floor: f64) -> bool {
+    /// Whether a single value or category moved. `rivals` counts those that could have by chance.
+    pub fn level_moved(&self, share: &Measured, floor: f64, rivals: impl FnOnce() -> usize) -> bool {
         let peak = self.history.as_ref().map_or(0.0, |history| history.peak);
-        let passing = share.was < 0.02 && share.now > share.was && share.now <= 1.5 * peak;
-        !passing && self.strength(share, rivals, floor) > 1.0
+        let passing = share.was < HEAVY && share.was < share.now && share.now <= BEYOND_PEAK * peak;
+        let gate = self.gate.above(floor);
+        !passing && share.moved(gate) && share.moved(gate.among(rivals()))
     }
 
     /// Whether a whole distribution moved by more than chance and its usual swing.
@@ -66,13 +65,30 @@ impl<'a> Trial<'a> {
         let contrast = Contrast::of_counts(&self.slack.excuse_all(reference, current), current);
         let windows =
             splits.iter().filter_map(|[rest, window]| Some(Contrast::of_counts(rest.as_slice()?, window.as_slice()?)));
-        contrast.strength(self.alpha, Swing::of(windows, &contrast)) > 1.0
+        self.gate.passes(&contrast, Swing::of(windows, &contrast))
     }
 }
 
+/// From the uncommon values, which swing little for any other reason.
+fn clumping(history: &Windowed, rows: u64) -> f64 {
+    let singles = history.buckets.iter().filter(|bucket| matches!(bucket, Bucket::Equal(_) | Bucket::Category(_)));
+    let pasts = singles.filter_map(|&bucket| history.of(bucket));
+    let uncommon = pasts.filter(|past| past.total.hits > 0.0 && past.total.rate() < 0.1);
+    Swing::floor(uncommon.map(|past| past.total.swing(&past.windows, &past.total.contrast(Share::new(0, rows)))))
+}
+
 impl Measured {
-    /// The swing of the typical share among these.
-    pub fn typical_swing<'a>(family: impl IntoIterator<Item = &'a Self>) -> f64 {
-        Swing::typical(family.into_iter().filter_map(|share| share.swing))
+    pub fn moved(&self, gate: Gate) -> bool {
+        self.expected.moved_to(self.current, self.swing.unwrap_or_default(), gate)
+    }
+
+    /// For choosing the share that tells most.
+    pub fn size(&self) -> f64 {
+        self.expected.distance(self.current)
+    }
+
+    /// The floor that these shares set for each other, and for kin that have no history.
+    pub fn floor<'a>(family: impl IntoIterator<Item = &'a Self>) -> f64 {
+        Swing::floor(family.into_iter().filter_map(|share| share.swing))
     }
 }

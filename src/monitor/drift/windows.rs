@@ -5,7 +5,7 @@ use std::ops::Range;
 use dataforge_adapters::{Bucket, History, Periods};
 use ndarray::{Array1, Array2, Axis, s};
 
-use super::Share;
+use super::{FEWEST_ROWS, Share};
 
 /// A window is cut shorter than the current data rather than leave fewer that do not overlap.
 const FEWEST_DISJOINT: usize = 4;
@@ -14,7 +14,10 @@ const MOST_WINDOWS: usize = 120;
 
 /// Runs of the reference's periods.
 #[derive(Debug)]
-pub struct Windows(Vec<Range<usize>>);
+pub struct Windows {
+    runs: Vec<Range<usize>>,
+    length: f64,
+}
 
 /// One column's counts in each window.
 #[derive(Debug)]
@@ -26,6 +29,8 @@ pub struct Windowed<'a> {
     pub total: Array1<f64>,
     /// The largest share of a window that one otherwise uncommon value took.
     pub peak: f64,
+    /// How many windows fit in the reference end to end.
+    pub length: f64,
 }
 
 impl Windows {
@@ -45,24 +50,38 @@ impl Windows {
         // A stride of whole weeks would see only one weekday.
         let stride = starts.div_ceil(MOST_WINDOWS);
         let stride = stride + usize::from(stride.is_multiple_of(7));
-        Some(Self((0..starts).rev().step_by(stride).map(|start| start..start + length).collect()))
+        let runs = (0..starts).rev().step_by(stride).map(|start| start..start + length).collect();
+        Some(Self { runs, length: periods as f64 / length as f64 })
     }
 
     pub fn over<'a>(&self, history: &'a History) -> Windowed<'a> {
         let mut running = Array2::zeros((history.counts.nrows() + 1, history.counts.ncols()));
         running.slice_mut(s![1.., ..]).zip_mut_with(&history.counts, |sum, &count| *sum = count as f64);
+        for period in outages(history) {
+            running[(period + 1, 0)] = 0.0;
+        }
         running.accumulate_axis_inplace(Axis(0), |earlier, sum| *sum += earlier);
-        let counts = Array2::from_shape_fn((self.0.len(), running.ncols()), |(window, bucket)| {
-            running[(self.0[window].end, bucket)] - running[(self.0[window].start, bucket)]
+        let counts = Array2::from_shape_fn((self.runs.len(), running.ncols()), |(window, bucket)| {
+            running[(self.runs[window].end, bucket)] - running[(self.runs[window].start, bucket)]
         });
         let present = counts.slice(s![.., 1..]).sum_axis(Axis(1));
         let usual = present.mean().unwrap_or(0.0).max(1.0);
-        let peaks = self.0.iter().zip(present).filter_map(|(window, rows)| {
+        let peaks = self.runs.iter().zip(present).filter_map(|(window, rows)| {
             Some(*history.peaks.get(window.clone())?.iter().max()? as f64 / rows.max(usual))
         });
         let total = running.row(history.counts.nrows()).to_owned();
-        Windowed { buckets: &history.buckets, peak: peaks.fold(0.0, f64::max), counts, total }
+        Windowed { buckets: &history.buckets, peak: peaks.fold(0.0, f64::max), counts, total, length: self.length }
     }
+}
+
+/// The periods in which a column that is seldom empty was. Their nulls are left out of its history,
+/// or one outage in the reference would pass off every later one as usual.
+fn outages(history: &History) -> Vec<usize> {
+    let (nulls, rows) = (history.counts.column(0), history.counts.sum_axis(Axis(1)));
+    let is_empty = |&period: &usize| rows[period] >= FEWEST_ROWS && nulls[period] * 10 >= rows[period] * 9;
+    let empty: Vec<usize> = (0..rows.len()).filter(is_empty).collect();
+    let seldom = empty.len() * 10 <= rows.len() && nulls.sum() * 2 < rows.sum();
+    if seldom { empty } else { Vec::new() }
 }
 
 /// A share in the whole reference and in each of its windows.

@@ -20,7 +20,7 @@ fn faults_in_numbers() {
         (|x, _| 30.0 + (x - 30.0) / 2.0, "times narrower"),
         (|x, i| if i % 20 == 0 { 9999.0 } else { x }, "5% of values are 9999, was 0%"),
         (|x, i| if i % 20 == 0 { x * 1000.0 } else { x }, "5% of values are far outside the reference's range"),
-        (|x, _| x.min(55.555), "of values are 55.555, was 0%"),
+        (|x, _| x.min(55.555), "10% of values are 55.555"),
     ];
     let reference = column(20_000, 1, |dice, _| price(dice));
     for (fault, words) in faults {

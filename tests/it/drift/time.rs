@@ -100,3 +100,15 @@ fn a_day_in_another_time_zone_is_whole() {
     let report = against_four_weeks(&orders(29 * 24 + 5..30 * 24 + 5, intact), 0);
     assert!(report["window"].is_null() && named(&report, "load")["skipped"].is_null());
 }
+
+#[test]
+fn one_outage_in_the_reference_excuses_no_later_one() {
+    let blank = |_| String::new();
+    let parts = [orders(days(0..9), intact), orders(days(9..10), blank), orders(days(10..28), intact)];
+    let rows = parts.iter().enumerate().flat_map(|(i, part)| part.lines().skip(i.min(1)));
+    let reference = rows.collect::<Vec<_>>().join("\n");
+    compare(&reference, &orders(days(29..30), intact), &TIMED, 0);
+    let patchy =
+        orders(days(29..30), |price| if (price * 1e4) as u64 % 5 == 1 { String::new() } else { intact(price) });
+    assert_eq!(drifted(&compare(&reference, &patchy, &TIMED, 1)), ["price"]);
+}
