@@ -61,7 +61,7 @@ impl Batch for Repeated<'_> {
 
     fn read(&self, column: usize, reading: &Reading, rows: &[u32], take: Take) -> Result<(), Misfit> {
         let value = self.partition.values[column].as_slice();
-        read_plain(rows, |_| value, Decimal::Point, reading, take)
+        read_plain(rows, |_| value, |_| None, Decimal::Point, reading, take)
     }
 
     fn times(&self, column: usize, order: DateOrder) -> Result<Vec<i64>, Fault> {

@@ -88,11 +88,13 @@ fn misfit(found: Kind, reading: &Reading) -> Misfit {
     Misfit::Found(if found == reading.kind { Kind::Text } else { found })
 }
 
-/// Reads cells that have no type of their own, as in CSV. `cell` gives a row's text.
+/// Reads cells that have no type of their own, as in CSV. `cell` gives a row's text, and `quick`
+/// its number where that can be had faster than from the text.
 #[inline(always)]
 pub(crate) fn read_plain<'a>(
     rows: &[u32],
     cell: impl Fn(usize) -> &'a [u8],
+    quick: impl Fn(usize) -> Option<f64>,
     decimal: Decimal,
     reading: &Reading,
     take: Take,
@@ -112,14 +114,22 @@ pub(crate) fn read_plain<'a>(
         Kind::Empty => return cells.map(|(_, cell)| cell).try_for_each(unfit),
         Kind::Number => {
             let mut numbers = Vec::with_capacity(rows.len());
-            for (row, cell) in cells.filter(|(_, cell)| !cell.is_empty()) {
-                match parse_number(cell, decimal, reading.origin) {
-                    Ok(number) if reading.expected == Kind::Number || !has_leading_zero(cell) => {
-                        numbers.push(number);
-                        present.push(row);
-                    }
-                    Err(NotANumber::Ambiguous) => return Err(ambiguous(cell)),
-                    _ => unfit(cell)?,
+            let spelled = |cell: &[u8]| match parse_number(cell, decimal, reading.origin) {
+                Ok(number) if reading.expected == Kind::Number || !has_leading_zero(cell) => Ok(Some(number)),
+                Err(NotANumber::Ambiguous) => Err(ambiguous(cell)),
+                _ => unfit(cell).map(|()| None),
+            };
+            for &row in rows {
+                let number = match quick(row as usize) {
+                    Some(number) => Some(number),
+                    None => match cell(row as usize).trim_ascii() {
+                        cell if is_null_marker(cell) => None,
+                        cell => spelled(cell)?,
+                    },
+                };
+                if let Some(number) = number {
+                    numbers.push(number);
+                    present.push(row);
                 }
             }
             take(Cells::Numbers(&numbers), &present);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Block;
 use super::cells::read_plain;
 use super::dialect::Dialect;
+use super::number::quick_number;
 use super::time::time_of;
 use super::tokens::{Span, Tokens, unescape};
 use crate::error::Fault;
@@ -83,7 +84,9 @@ impl Batch for CsvBatch<'_> {
 
     fn read(&self, column: usize, reading: &Reading, rows: &[u32], take: Take) -> Result<(), Misfit> {
         let cell = |row| self.span(row, column).of(&self.block.bytes);
-        read_plain(rows, cell, self.dialect.decimals[column], reading, take).map_err(|misfit| match misfit {
+        let decimal = self.dialect.decimals[column];
+        let quick = |row| quick_number(&self.block.bytes, self.span(row, column), decimal, reading.origin);
+        read_plain(rows, cell, quick, decimal, reading, take).map_err(|misfit| match misfit {
             Misfit::Fault(fault) => {
                 Misfit::Fault(format!("in column `{}`, {fault}", self.dialect.header.fields[column].name).into())
             }

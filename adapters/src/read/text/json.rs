@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use serde::de::IgnoredAny;
 
 use super::cells::read_strings;
-use super::number::{Decimal, parse_number};
+use super::number::{Decimal, parse_number, quick_number};
 use super::time::{on_line, time_of};
 use super::tokens::Span;
 use super::{Block, MOST_COLUMNS};
@@ -269,12 +269,13 @@ impl Batch for JsonBatch {
             Kind::Number => {
                 let mut numbers = Vec::with_capacity(values.len());
                 for value in values {
-                    let malformed =
-                        || format!("line {} has a malformed number", self.block.line_at(value.span.start as usize));
-                    numbers.push(
-                        parse_number(text(value), Decimal::Point, reading.origin)
-                            .map_err(|_| Misfit::Fault(malformed().into()))?,
-                    );
+                    let malformed = || {
+                        let line = self.block.line_at(value.span.start as usize);
+                        Misfit::Fault(format!("line {line} has a malformed number").into())
+                    };
+                    let number = quick_number(&self.block.bytes, value.span, Decimal::Point, reading.origin)
+                        .or_else(|| parse_number(text(value), Decimal::Point, reading.origin).ok());
+                    numbers.push(number.ok_or_else(malformed)?);
                 }
                 take(Cells::Numbers(&numbers), &rows);
             }

@@ -4,6 +4,7 @@
 mod cells;
 mod csv;
 mod dialect;
+mod digits;
 mod json;
 mod number;
 mod time;

@@ -1,5 +1,7 @@
 //! Numbers as people and spreadsheets write them.
 
+use super::digits::plain_decimal;
+use super::tokens::Span;
 use crate::read::relative;
 
 /// The decimal mark of a column.
@@ -20,39 +22,23 @@ pub(super) enum NotANumber {
 }
 
 /// The number in a trimmed cell, less `origin`.
-#[inline(always)]
 pub(super) fn parse_number(cell: &[u8], decimal: Decimal, origin: f64) -> Result<f64, NotANumber> {
-    if origin == 0.0 {
-        let mark = if decimal == Decimal::Comma { b',' } else { b'.' };
-        if let Some(number) = short(cell, mark).filter(|_| decimal != Decimal::Unknown) {
-            return Ok(number);
-        }
-        if matches!(decimal, Decimal::Point | Decimal::LikelyPoint)
-            && let Ok(number) = lexical_core::parse(cell)
-        {
-            return Ok(number);
-        }
+    let as_in_code = matches!(decimal, Decimal::Point | Decimal::LikelyPoint) || cell.iter().all(u8::is_ascii_digit);
+    match lexical_core::parse(cell) {
+        Ok(number) if as_in_code && origin == 0.0 => Ok(number),
+        _ => spelled(cell, decimal, origin),
     }
-    spelled(cell, decimal, origin)
 }
 
-/// Up to eight bytes of digits and a mark: both operands of the division are exact, so it rounds
-/// correctly.
+/// The number at `cell` in `block`, if it is one that can be read quickly.
 #[inline(always)]
-fn short(cell: &[u8], mark: u8) -> Option<f64> {
-    const POWERS: [f64; 8] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
-    if cell.len() > 8 || !cell.first()?.is_ascii_digit() {
-        return None;
-    }
-    let (mut digits, mut point) = (0u32, None);
-    for (i, &byte) in cell.iter().enumerate() {
-        if byte.is_ascii_digit() {
-            digits = digits * 10 + u32::from(byte - b'0');
-        } else if byte != mark || point.replace(i).is_some() {
-            return None;
-        }
-    }
-    Some(point.map_or(digits.into(), |point| f64::from(digits) / POWERS[(cell.len() - 1 - point) % 8]))
+pub(super) fn quick_number(block: &[u8], cell: Span, decimal: Decimal, origin: f64) -> Option<f64> {
+    let mark = match decimal {
+        Decimal::Point | Decimal::LikelyPoint => Some(b'.'),
+        Decimal::Comma => Some(b','),
+        Decimal::Unknown => None,
+    };
+    plain_decimal(&block[cell.start as usize..], (cell.end - cell.start) as usize, mark).map(|number| number - origin)
 }
 
 fn spelled(cell: &[u8], decimal: Decimal, origin: f64) -> Result<f64, NotANumber> {
