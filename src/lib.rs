@@ -10,6 +10,7 @@ pub mod domain;
 pub mod http;
 pub mod llm;
 pub mod monitor;
+pub mod notify;
 pub mod store;
 pub mod text_file;
 

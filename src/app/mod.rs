@@ -3,23 +3,28 @@
 pub mod accept;
 pub mod data;
 pub mod drift;
+pub mod events;
 pub mod incidents;
+pub mod jobs;
 mod ledger;
 mod memory;
+pub mod notify;
 pub mod scan;
 pub mod silence;
 pub mod watch;
 pub mod write;
 
-use std::{sync::Arc, time::SystemTime};
+use std::{collections::BTreeSet, sync::Arc, time::SystemTime};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Notify, OnceCell, broadcast};
 
 use crate::{
     catalog::{Catalog, DataHub, Files},
     config::Settings,
+    domain::Urn,
+    notify::Notifier,
     store::{Scope, Store},
 };
 
@@ -29,6 +34,9 @@ pub struct App {
     /// The time that every judgement takes as the present, in place of the clock's.
     fixed_time: Option<Timestamp>,
     catalog: Mutex<Option<OpenCatalog>>,
+    notifier: OnceCell<Notifier>,
+    work_queued: Notify,
+    changes: broadcast::Sender<Arc<BTreeSet<Urn>>>,
 }
 
 struct OpenCatalog {
@@ -41,7 +49,17 @@ impl App {
     pub async fn open(settings: Settings, fixed_time: Option<Timestamp>) -> Result<Self> {
         let scope = if settings.catalog_files.is_empty() { Scope::Server } else { Scope::Files };
         let store = Store::open(&settings.state, scope, settings.dry_run).await?;
-        Ok(Self { settings, store, fixed_time, catalog: Mutex::default() })
+        let (catalog, notifier, work_queued) = Default::default();
+        Ok(Self { settings, store, fixed_time, catalog, notifier, work_queued, changes: broadcast::Sender::new(256) })
+    }
+
+    pub async fn notifier(&self) -> Result<&Notifier> {
+        self.notifier.get_or_try_init(|| async { Notifier::new(&self.settings.notify) }).await
+    }
+
+    /// Tells this process's workers that a job has been queued.
+    pub fn wake_workers(&self) {
+        self.work_queued.notify_waiters();
     }
 
     /// To the millisecond, as DataHub keeps time.

@@ -1,16 +1,24 @@
-//! Runs passes on an interval or a cron schedule, one at a time, until asked to stop.
+//! Runs passes on an interval or a cron schedule, one at a time, and rechecks in between whatever
+//! DataHub says has changed.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    pin::Pin,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Result;
-use tokio::{sync::Notify, time::MissedTickBehavior};
+use tokio::{sync::Notify, task::JoinSet, time::MissedTickBehavior};
 use tokio_cron_scheduler::{Job, JobScheduler};
 
 use super::{
     App,
+    events::{self, Changes},
+    notify::outbox,
     scan::{self, Narrowing, Pass},
 };
-use crate::domain::Cron;
+use crate::domain::{Cron, Urn};
 
 /// How long a pass may go on after the request to stop. Every write is safe to cut short.
 const TIME_TO_FINISH: Duration = Duration::from_secs(5);
@@ -22,54 +30,107 @@ pub enum Timing {
     Cron(Box<Cron>),
 }
 
-/// The first pass starts at once, and its failure ends the watch, since the settings are then the
-/// likely cause. A later failure is an outage to outlast.
-pub async fn watch(
-    app: &App,
-    narrowing: &Narrowing,
-    timing: &Timing,
-    stop: impl Future<Output = ()>,
-    show: impl Fn(&Pass) -> Result<()>,
-) -> Result<()> {
-    // It holds one permit at most, so ticks that come during a pass merge into one.
-    let due = Arc::new(Notify::new());
-    let _ticker = start_ticking(timing, due.clone()).await?;
-    tokio::pin!(stop);
-    for is_first in std::iter::once(true).chain(std::iter::repeat(false)) {
-        let pass = scan::scan(app, narrowing, &|_| {});
-        tokio::pin!(pass);
-        let result = tokio::select! {
-            result = &mut pass => result,
-            () = &mut stop => {
-                if let Ok(Ok(pass)) = tokio::time::timeout(TIME_TO_FINISH, pass).await {
-                    show(&pass)?;
-                }
-                break;
-            }
-        };
-        match result {
-            Ok(pass) => show(&pass)?,
-            Err(error) if is_first => return Err(error),
-            Err(error) => tracing::error!("the pass failed: {error:#}"),
-        }
-        tokio::select! {
-            biased;
-            () = &mut stop => break,
-            () = due.notified() => {}
-        }
-    }
-    tracing::info!("stopped");
-    Ok(())
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    First,
+    Scheduled,
+    /// Only the models that depend on something that has changed.
+    Recheck,
 }
 
-/// Ticks until the result is dropped.
-async fn start_ticking(timing: &Timing, due: Arc<Notify>) -> Result<tokio::task::JoinSet<()>> {
-    let mut tasks = tokio::task::JoinSet::new();
+pub struct Watch<'a> {
+    pub app: &'a Arc<App>,
+    pub narrowing: Narrowing,
+    pub timing: Timing,
+    pub show: &'a dyn Fn(&Pass, Occasion) -> Result<()>,
+}
+
+impl Watch<'_> {
+    /// Of the processes that share a state, all work the queues, and one runs the passes until it dies.
+    pub async fn until(&self, stop: impl Future<Output = ()>) -> Result<()> {
+        tokio::pin!(stop);
+        let (mut background, app) = (JoinSet::new(), self.app.clone());
+        background.spawn(async move { match outbox::keep_delivering(&app).await {} });
+        tokio::select! {
+            () = &mut stop => {}
+            leadership = self.app.store.lock("watch") => {
+                let (_leadership, app) = (leadership?, self.app.clone());
+                background.spawn(async move { match events::follow(&app).await {} });
+                self.lead(&mut background, stop).await?;
+            }
+        }
+        tracing::info!("stopped");
+        Ok(())
+    }
+
+    /// The first pass starts at once, and its failure ends the watch, since the settings are then
+    /// the likely cause. A later failure is an outage to outlast.
+    async fn lead(&self, background: &mut JoinSet<()>, mut stop: Pin<&mut impl Future<Output = ()>>) -> Result<()> {
+        // It holds one permit at most, so ticks that come during a pass merge into one.
+        let due = Arc::new(Notify::new());
+        start_ticking(&self.timing, due.clone(), background).await?;
+        let (mut changes, mut dependents) = (Changes::subscribe(self.app), Dependents::default());
+        let (mut occasion, mut narrowing) = (Occasion::First, self.narrowing.clone());
+        loop {
+            let mut pass = Box::pin(scan::scan(self.app, &narrowing, &|_| {}));
+            let result = tokio::select! {
+                result = &mut pass => result,
+                () = &mut stop => {
+                    let finished = tokio::time::timeout(TIME_TO_FINISH, pass).await;
+                    return if let Ok(Ok(pass)) = finished { (self.show)(&pass, occasion) } else { Ok(()) };
+                }
+            };
+            drop(pass);
+            match result {
+                Ok(pass) => {
+                    (self.show)(&pass, occasion)?;
+                    if occasion != Occasion::Recheck {
+                        dependents = Dependents::of(&pass);
+                    }
+                }
+                Err(error) if occasion == Occasion::First => return Err(error),
+                Err(error) => tracing::error!("the pass failed: {error:#}"),
+            }
+            (occasion, narrowing) = tokio::select! {
+                biased;
+                () = &mut stop => return Ok(()),
+                () = due.notified() => (Occasion::Scheduled, self.narrowing.clone()),
+                models = dependents.next_touched(&mut changes) => (Occasion::Recheck, Narrowing { models, ..Narrowing::default() }),
+            };
+        }
+    }
+}
+
+/// The models downstream of each dataset, as of the last whole pass.
+#[derive(Default)]
+struct Dependents(HashMap<Urn, Vec<Urn>>);
+
+impl Dependents {
+    fn of(pass: &Pass) -> Self {
+        let mut models: HashMap<_, Vec<_>> = HashMap::new();
+        for model in &pass.report.models {
+            model.inputs.iter().for_each(|input| models.entry(input.clone()).or_default().push(model.urn.clone()));
+        }
+        Self(models)
+    }
+
+    async fn next_touched(&self, changes: &mut Changes) -> Vec<Urn> {
+        loop {
+            let touched: BTreeSet<_> =
+                changes.next().await.iter().filter_map(|urn| self.0.get(urn)).flatten().cloned().collect();
+            if !touched.is_empty() {
+                return touched.into_iter().collect();
+            }
+        }
+    }
+}
+
+async fn start_ticking(timing: &Timing, due: Arc<Notify>, background: &mut JoinSet<()>) -> Result<()> {
     match timing {
         Timing::Every(period) => {
             let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + *period, *period);
             ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
-            tasks.spawn(async move {
+            background.spawn(async move {
                 loop {
                     ticks.tick().await;
                     due.notify_one();
@@ -81,11 +142,11 @@ async fn start_ticking(timing: &Timing, due: Arc<Notify>) -> Result<tokio::task:
             // The scheduler wants a field for seconds first.
             scheduler.add(Job::new(format!("0 {cron}"), move |_, _| due.notify_one())?).await?;
             scheduler.start().await?;
-            tasks.spawn(async move {
+            background.spawn(async move {
                 let _running = scheduler;
                 std::future::pending().await
             });
         }
     }
-    Ok(tasks)
+    Ok(())
 }

@@ -19,7 +19,7 @@ use serde_json::{Value, value::RawValue};
 
 pub use self::{
     batch::{activity, aspects, in_batches, incidents_on},
-    datahub::DataHub,
+    datahub::{DataHub, Mcp, Topic},
     files::Files,
     snapshots::snapshots,
     walk::Walk,

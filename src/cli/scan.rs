@@ -10,7 +10,8 @@ use super::{Exit, Format, scan_text};
 use crate::{
     app::{
         App,
-        scan::{self, Narrowing, Report, Step},
+        notify::outbox,
+        scan::{self, Narrowing, Report, Step, Warning},
     },
     config::{Glob, Selector},
     domain::Urn,
@@ -68,7 +69,10 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let bar = Bar::new();
     let pass = scan::scan(app, &args.selection.into(), &|step| bar.show(step)).await;
     drop(bar);
-    let report = pass?.report;
+    // Messages from earlier passes go out even if this one failed.
+    let undelivered = outbox::flush(app).await;
+    let mut report = pass?.report;
+    report.warnings.extend(undelivered?.map(|message| Warning { entity: None, message }));
     format.show(&report, || scan_text::report(&report, args.all))?;
     for error in &report.errors {
         super::print_error(error);

@@ -9,7 +9,7 @@ use crate::{
     app::{
         App,
         scan::Pass,
-        watch::{self, Timing},
+        watch::{Occasion, Timing, Watch},
     },
     domain::{Cron, time},
     http,
@@ -43,20 +43,22 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let stop = stop_signal()?;
     let server = http::serve(app.clone(), args.listen).await?;
     tracing::info!("listening on http://{}", server.address);
-    let is_first = std::cell::Cell::new(true);
-    let show = |Pass { report, .. }: &Pass| {
+    let show = |Pass { report, .. }: &Pass, occasion| {
         report.errors.iter().for_each(|error| tracing::error!("{error}"));
-        format.show(report, || match is_first.replace(false) {
-            true => scan_text::report(report, false),
-            false => format!(
-                "{} {}\n{}",
-                time::instant(report.at),
-                scan_text::summary(report),
-                scan_text::writes(&report.writes, report.dry_run, usize::MAX)
-            ),
+        if occasion == Occasion::Recheck && report.writes.is_empty() {
+            return Ok(());
+        }
+        format.show(report, || {
+            let (at, writes) =
+                (time::instant(report.at), scan_text::writes(&report.writes, report.dry_run, usize::MAX));
+            match occasion {
+                Occasion::First => scan_text::report(report, false),
+                Occasion::Scheduled => format!("{at} {}\n{writes}", scan_text::summary(report)),
+                Occasion::Recheck => format!("{at} After a change, rechecked {}\n{writes}", scan_text::summary(report)),
+            }
         })
     };
-    watch::watch(app, &args.selection.into(), &timing, stop, show).await?;
+    Watch { app, narrowing: args.selection.into(), timing, show: &show }.until(stop).await?;
     Ok(Exit::Clean)
 }
 

@@ -2,13 +2,14 @@
 
 use std::{path::Path, time::Duration};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::SecretString;
 use serde::Deserialize;
 use url::Url;
 
 use super::vars::{self, Vars};
-use crate::text_file;
+use crate::{domain::Urn, text_file};
 
 const QUICKSTART: &str = "http://localhost:8080";
 
@@ -22,6 +23,23 @@ pub struct DataHubSettings {
     pub patience: Duration,
     /// The most requests in flight at once.
     pub concurrency: usize,
+    /// Whether `watch` follows the event API.
+    pub follows_events: bool,
+    pub mcp: Option<McpServer>,
+}
+
+/// DataHub's own MCP server.
+#[derive(Clone, Debug)]
+pub enum McpServer {
+    Url(Url),
+    /// A program and its arguments, spoken to on stdio.
+    Command(Vec<String>),
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct McpKeys {
+    command: Vec<String>,
 }
 
 /// The part of `~/.datahubenv`, the DataHub CLI's own settings, that dataforge uses.
@@ -38,7 +56,8 @@ struct Gms {
 }
 
 impl DataHubSettings {
-    pub(super) fn read(vars: &Vars) -> Result<Self> {
+    pub(super) fn read(vars: &Vars, mcp: Option<McpKeys>) -> Result<Self> {
+        ensure!(mcp.as_ref().is_none_or(|mcp| !mcp.command.is_empty()), "[mcp]: `command` names no program");
         let mut token = vars.secret("DATAHUB_GMS_TOKEN")?;
         // The CLI's token belongs to the CLI's server, and is never sent to another.
         let url = match vars.url("DATAHUB_GMS_URL")? {
@@ -52,13 +71,40 @@ impl DataHubSettings {
             }
         };
         Ok(Self {
+            frontend_url: vars.url("DATAHUB_FRONTEND_URL")?.or_else(|| usual_frontend(&url)),
             url,
             token,
-            frontend_url: vars.url("DATAHUB_FRONTEND_URL")?,
             patience: vars.seconds("DATAHUB_TIMEOUT_SECONDS", 30.0)?,
             concurrency: vars.number("DATAHUB_CONCURRENCY", 6.0, 1.0..=64.0)? as usize,
+            follows_events: vars.switch("DATAHUB_EVENTS", true)?,
+            mcp: vars.url("MCP_SERVER_URL")?.map(McpServer::Url).or(mcp.map(|mcp| McpServer::Command(mcp.command))),
         })
     }
+
+    /// The entity's page in DataHub, where its address is known.
+    pub fn link(&self, urn: &Urn) -> Option<String> {
+        let section = match urn.entity_type() {
+            "mlModel" => "mlModels",
+            "dataJob" => "tasks",
+            "dataFlow" => "pipelines",
+            name @ ("dataset" | "dashboard" | "chart") => name,
+            _ => return None,
+        };
+        let base = self.frontend_url.as_ref()?.as_str().trim_end_matches('/');
+        Some(format!("{base}/{section}/{}", utf8_percent_encode(urn.as_str(), NON_ALPHANUMERIC)))
+    }
+}
+
+/// The quickstart serves its pages on port 9002; a GMS behind the frontend is under a path of it.
+fn usual_frontend(gms: &Url) -> Option<Url> {
+    let mut frontend: Url = gms.origin().ascii_serialization().parse().ok()?;
+    let path = gms.path().trim_end_matches('/');
+    match path.strip_suffix("/api/gms").or(path.strip_suffix("/gms")) {
+        Some(base) => frontend.set_path(base),
+        None if gms.port() == Some(8080) => frontend.set_port(Some(9002)).ok()?,
+        None => return None,
+    }
+    Some(frontend)
 }
 
 fn cli_settings(vars: &Vars) -> Result<CliSettings> {

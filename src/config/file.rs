@@ -6,16 +6,18 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-use super::{Rules, Selector, rules::RuleKeys, vars};
+use super::{Rules, Selector, datahub::McpKeys, notify::NotifyKeys, rules::RuleKeys, vars};
 use crate::text_file;
 
-const SECTIONS: &[&str] = &["watch", "dataset", "model"];
+const SECTIONS: &[&str] = &["watch", "dataset", "model", "notify", "mcp"];
 
 #[derive(Debug, Default)]
 pub struct ConfigFile {
     pub settings: HashMap<&'static str, String>,
     pub watch: Selector,
     pub rules: Rules,
+    pub notify: NotifyKeys,
+    pub mcp: Option<McpKeys>,
 }
 
 impl ConfigFile {
@@ -34,6 +36,8 @@ impl ConfigFile {
         for (key, value) in table {
             match &*key {
                 "watch" => file.watch = section(value).context("[watch]")?,
+                "notify" => file.notify = section(value).context("[notify]")?,
+                "mcp" => file.mcp = Some(section(value).context("[mcp]")?),
                 "dataset" => file.rules.datasets = sections(&key, value, RuleKeys::for_dataset)?,
                 "model" => file.rules.models = sections(&key, value, RuleKeys::for_model)?,
                 _ => {

@@ -5,6 +5,7 @@
 mod datahub;
 mod file;
 mod llm;
+mod notify;
 mod rules;
 mod selector;
 mod source;
@@ -20,8 +21,9 @@ use jiff::SignedDuration;
 use secrecy::SecretString;
 
 pub use self::{
-    datahub::DataHubSettings,
+    datahub::{DataHubSettings, McpServer},
     llm::{LlmSettings, Provider, ProviderKind},
+    notify::{NotifySettings, Route},
     rules::{DataRule, Rule, Rules},
     selector::{Glob, Selector},
     source::SourceSpec,
@@ -46,6 +48,7 @@ pub struct Settings {
     pub poll_interval: Duration,
     pub schedule: Option<Cron>,
     pub llm: LlmSettings,
+    pub notify: NotifySettings,
     /// Which models to watch.
     pub watch: Selector,
     pub rules: Rules,
@@ -93,16 +96,17 @@ impl Settings {
         };
         let sla_hours = vars.number("FRESHNESS_SLA_HOURS", 24.0, 0.0001..=87_840.0)?;
         Ok(Self {
-            datahub: DataHubSettings::read(&vars)?,
+            datahub: DataHubSettings::read(&vars, file.mcp)?,
             catalog_files: flags.catalog_files,
             state,
-            dry_run: vars.switch("AGENT_DRY_RUN")? || flags.dry_run,
+            dry_run: vars.switch("AGENT_DRY_RUN", false)? || flags.dry_run,
             freshness_sla: SignedDuration::from_secs_f64(sla_hours * 3600.0),
             psi_threshold: vars.number("DISTRIBUTION_PSI_THRESHOLD", 0.2, 0.0001..=100.0)?,
             drift_method: vars.parsed("DATAFORGE_DRIFT_RULE")?.unwrap_or_default(),
             poll_interval: vars.seconds("AGENT_POLL_INTERVAL_SECONDS", 300.0)?,
             schedule: vars.parsed("AGENT_SCHEDULE")?,
             llm: LlmSettings::read(&vars)?,
+            notify: NotifySettings::read(file.notify, &vars)?,
             watch: file.watch,
             rules: file.rules,
             base_dir,

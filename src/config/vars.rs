@@ -17,7 +17,10 @@ pub const NAMES: &[&str] = &[
     "ANTHROPIC_MODEL",
     "DATAFORGE_DRIFT_RULE",
     "DATAFORGE_STATE",
+    "DATAFORGE_WEBHOOK_SECRET",
+    "DATAFORGE_WEBHOOK_URL",
     "DATAHUB_CONCURRENCY",
+    "DATAHUB_EVENTS",
     "DATAHUB_FRONTEND_URL",
     "DATAHUB_GMS_TOKEN",
     "DATAHUB_GMS_URL",
@@ -26,11 +29,16 @@ pub const NAMES: &[&str] = &[
     "FRESHNESS_SLA_HOURS",
     "LLM_DEADLINE_SECONDS",
     "LLM_PROVIDER",
+    "MCP_SERVER_URL",
     "OLLAMA_BASE_URL",
     "OLLAMA_MODEL",
     "OPENAI_API_KEY",
     "OPENAI_BASE_URL",
     "OPENAI_MODEL",
+    "PAGERDUTY_EVENTS_URL",
+    "PAGERDUTY_ROUTING_KEY",
+    "SLACK_API_URL",
+    "SLACK_BOT_TOKEN",
 ];
 
 /// The entries of `./.env`. Other programs share that file, so only a near miss of one of our
@@ -70,7 +78,12 @@ impl Vars {
     }
 
     pub fn home(&self) -> Option<String> {
-        (self.environment)("HOME").or_else(|| (self.environment)("USERPROFILE"))
+        self.other("HOME").or_else(|| self.other("USERPROFILE"))
+    }
+
+    /// A variable that is not one of our settings.
+    pub fn other(&self, name: &str) -> Option<String> {
+        (self.environment)(name).filter(|text| !text.is_empty())
     }
 
     /// An empty value counts as unset.
@@ -103,9 +116,10 @@ impl Vars {
         Ok(Duration::from_secs_f64(self.number(name, default, 0.01..=31_622_400.0)?))
     }
 
-    pub fn switch(&self, name: &str) -> Result<bool> {
+    pub fn switch(&self, name: &str, default: bool) -> Result<bool> {
         match self.text(name).map(|text| text.to_lowercase()).as_deref() {
-            None | Some("false" | "no" | "off" | "0") => Ok(false),
+            None => Ok(default),
+            Some("false" | "no" | "off" | "0") => Ok(false),
             Some("true" | "yes" | "on" | "1") => Ok(true),
             Some(other) => bail!("{name} is {other:?}; give true or false"),
         }

@@ -1,53 +1,80 @@
-//! Keeps two processes that share a state from running a pass at once.
+//! Locks between the processes that share a state: file locks beside SQLite, advisory locks in PostgreSQL.
 
-use std::{fs::File, path::Path, time::Duration};
+use std::{
+    fs::{File, TryLockError},
+    path::Path,
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
-use sqlx::AnyConnection;
+use sqlx::{AnyConnection, Row};
 
 use super::{Backend, Store};
+use crate::domain::text;
 
-/// "datafo" in ASCII, to stay clear of other users of the database.
-const ADVISORY_KEY: i64 = 0x6461_7461_666f;
-const RETRY: Duration = Duration::from_millis(25);
+const RETRY: Duration = Duration::from_millis(50);
+const TRIES_BEFORE_SAYING_SO: u32 = 20;
 
 /// Held until dropped. The operating system or the database frees it if the process dies.
 #[derive(Default)]
-pub struct PassLock {
+pub struct Lock {
     _file: Option<File>,
     _session: Option<AnyConnection>,
 }
 
 impl Store {
-    /// Waits for any other pass to end. A dry run changes nothing, so it does not wait.
-    pub async fn lock_pass(&self) -> Result<PassLock> {
+    /// Keeps any other pass, or change of baseline, from running meanwhile.
+    pub async fn lock_pass(&self) -> Result<Lock> {
+        self.lock("pass").await
+    }
+
+    pub async fn lock(&self, name: &str) -> Result<Lock> {
+        wait_for(name, || self.try_lock(name)).await
+    }
+
+    /// A dry run changes nothing, so it always gets the lock and holds no one up.
+    pub async fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+        let name = format!("{}-{name}", self.scope.name());
         match &self.backend {
-            Backend::Folder(folder) if self.unsaved.is_none() => {
-                Ok(PassLock { _file: Some(lock_file(&folder.join("pass.lock")).await?), _session: None })
-            }
+            Backend::Folder(folder) if self.unsaved.is_none() => try_lock_file(folder, &name),
             Backend::Postgres if self.unsaved.is_none() => {
-                let mut session = self.pool.acquire().await?.detach();
-                sqlx::query("SELECT 1 FROM pg_advisory_lock($1)").bind(ADVISORY_KEY).execute(&mut session).await?;
-                Ok(PassLock { _file: None, _session: Some(session) })
+                let key = i64::from_str_radix(&text::digest(&format!("dataforge {name}"), 15), 16)?;
+                let mut session = self.pool.acquire().await?;
+                let attempt = sqlx::query("SELECT CAST(CAST(pg_try_advisory_lock($1) AS INTEGER) AS BIGINT)").bind(key);
+                let is_ours = attempt.fetch_one(&mut *session).await?.try_get::<i64, _>(0)? == 1;
+                Ok(is_ours.then(|| Lock { _file: None, _session: Some(session.detach()) }))
             }
-            _ => Ok(PassLock::default()),
+            _ => Ok(Some(Lock::default())),
         }
     }
 }
 
-/// Polls, since a thread blocked on the lock would hold up a clean stop.
-pub(super) async fn lock_file(path: &Path) -> Result<File> {
-    let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
-    for attempt in 0.. {
-        match file.try_lock() {
-            Ok(()) => break,
-            Err(std::fs::TryLockError::Error(error)) => return Err(error.into()),
-            Err(std::fs::TryLockError::WouldBlock) if attempt == 40 => {
-                tracing::info!("waiting for another dataforge process that uses this state");
-            }
-            Err(std::fs::TryLockError::WouldBlock) => {}
+/// sqlx takes no lock on SQLite, and two first runs would both migrate.
+pub(super) async fn lock_migrations(folder: &Path) -> Result<Lock> {
+    wait_for("migration", || std::future::ready(try_lock_file(folder, "migrate"))).await
+}
+
+/// Polls, since a thread blocked on a lock would hold up a clean stop.
+async fn wait_for<F: Future<Output = Result<Option<Lock>>>>(name: &str, attempt: impl Fn() -> F) -> Result<Lock> {
+    let mut tries = 0u32;
+    loop {
+        if let Some(lock) = attempt().await? {
+            return Ok(lock);
         }
-        tokio::time::sleep(RETRY).await;
+        tries = tries.saturating_add(1);
+        if tries == TRIES_BEFORE_SAYING_SO {
+            tracing::info!("waiting: another dataforge process with this state has the {name} lock");
+        }
+        tokio::time::sleep(RETRY * if tries < TRIES_BEFORE_SAYING_SO { 1 } else { 5 }).await;
     }
-    Ok(file)
+}
+
+fn try_lock_file(folder: &Path, name: &str) -> Result<Option<Lock>> {
+    let path = folder.join(format!("{name}.lock"));
+    let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(Lock { _file: Some(file), _session: None })),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error.into()),
+    }
 }

@@ -4,6 +4,7 @@
 //! none and resolves none.
 
 mod audit;
+mod jobs;
 mod lock;
 mod records;
 
@@ -24,15 +25,19 @@ use sqlx::{
 
 pub use self::{
     audit::{AuditEntry, AuditKind},
-    lock::PassLock,
+    jobs::{Job, Queued},
+    lock::Lock,
     records::{Batch, Record},
 };
 use crate::config::StateLocation;
 
 const DATABASE_FILE: &str = "state.db";
 /// In order. A released migration is never edited: its checksum is in every database.
-const MIGRATIONS: &[(&str, &str)] =
-    &[("records", include_str!("migrations/0001_records.sql")), ("audit", include_str!("migrations/0002_audit.sql"))];
+const MIGRATIONS: &[(&str, &str)] = &[
+    ("records", include_str!("migrations/0001_records.sql")),
+    ("audit", include_str!("migrations/0002_audit.sql")),
+    ("jobs", include_str!("migrations/0003_jobs.sql")),
+];
 
 /// Which catalog the records are about. Trying out a file must not move a server's baselines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,8 +103,7 @@ async fn open_folder(folder: &Path) -> Result<AnyPool> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(folder)?;
-    // sqlx takes no lock on SQLite, and two first runs would both migrate.
-    let _migrating = lock::lock_file(&folder.join("migrate.lock")).await?;
+    let _migrating = lock::lock_migrations(folder).await?;
     let path = folder.join(DATABASE_FILE);
     let path = utf8_percent_encode(path.to_str().context("its path is not UTF-8")?, NON_ALPHANUMERIC);
     open_sqlite(&format!("sqlite:{path}?mode=rwc"), 4).await

@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{AssertSqlSafe, Row};
 
-use super::{Scope, Store};
+use super::{Scope, Store, jobs::NewJob};
 
 const ROWS_A_STATEMENT: usize = 200;
 
@@ -16,22 +16,27 @@ pub trait Record: Serialize + DeserializeOwned + Send {
     const KIND: &'static str;
 }
 
-/// Changes that are saved together or not at all. `None` deletes.
+/// Changes that are saved together or not at all.
 #[derive(Debug, Default)]
-pub struct Batch(BTreeMap<(&'static str, String), Option<String>>);
+pub struct Batch {
+    /// `None` deletes.
+    records: BTreeMap<(&'static str, String), Option<String>>,
+    pub(super) jobs: Vec<NewJob>,
+}
 
 impl Batch {
     pub fn put<R: Record>(&mut self, id: impl ToString, record: &R) {
         let body = serde_json::to_string(record).expect("records have only string keys");
-        self.0.insert((R::KIND, id.to_string()), Some(body));
+        self.records.insert((R::KIND, id.to_string()), Some(body));
     }
 
     pub fn append(&mut self, later: Self) {
-        self.0.extend(later.0);
+        self.records.extend(later.records);
+        self.jobs.extend(later.jobs);
     }
 
     pub fn delete<R: Record>(&mut self, id: impl ToString) {
-        self.0.insert((R::KIND, id.to_string()), None);
+        self.records.insert((R::KIND, id.to_string()), None);
     }
 }
 
@@ -72,8 +77,8 @@ impl Store {
 
     pub async fn save(&self, mut batch: Batch) -> Result<()> {
         match &self.unsaved {
-            Some(unsaved) => unsaved.lock().expect("no panic holds the lock").0.append(&mut batch.0),
-            None if batch.0.is_empty() => {}
+            Some(unsaved) => unsaved.lock().expect("no panic holds the lock").records.append(&mut batch.records),
+            None if batch.records.is_empty() && batch.jobs.is_empty() => {}
             None => self.write(batch).await.context("cannot save the state")?,
         }
         Ok(())
@@ -81,7 +86,7 @@ impl Store {
 
     async fn write(&self, batch: Batch) -> sqlx::Result<()> {
         let mut transaction = self.pool.begin().await?;
-        let (puts, deletes): (Vec<_>, Vec<_>) = batch.0.into_iter().partition(|(_, body)| body.is_some());
+        let (puts, deletes): (Vec<_>, Vec<_>) = batch.records.into_iter().partition(|(_, body)| body.is_some());
         for chunk in puts.chunks(ROWS_A_STATEMENT) {
             let rows: Vec<_> = (0..chunk.len()).map(|row| format!("($1, {})", placeholders(2 + 3 * row, 3))).collect();
             let sql = format!(
@@ -98,6 +103,9 @@ impl Store {
         for ((kind, id), _) in deletes {
             let query = sqlx::query("DELETE FROM records WHERE scope = $1 AND kind = $2 AND id = $3");
             query.bind(self.scope.name()).bind(kind).bind(id).execute(&mut *transaction).await?;
+        }
+        for job in batch.jobs {
+            self.insert_job(&mut transaction, job).await?;
         }
         transaction.commit().await
     }
@@ -124,7 +132,7 @@ impl Store {
     ) -> Result<HashMap<String, R>> {
         let Some(unsaved) = &self.unsaved else { return Ok(found) };
         let unsaved = unsaved.lock().expect("no panic holds the lock");
-        for ((_, id), body) in unsaved.0.iter().filter(|((kind, id), _)| *kind == R::KIND && wanted(id)) {
+        for ((_, id), body) in unsaved.records.iter().filter(|((kind, id), _)| *kind == R::KIND && wanted(id)) {
             match body {
                 Some(body) => found.insert(id.clone(), decode(id, body)?),
                 None => found.remove(id),

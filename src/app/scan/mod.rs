@@ -19,7 +19,7 @@ pub use self::{
     report::{FindingReport, ModelReport, Report, UnknownReport, Warning},
     tags::AT_RISK,
 };
-use super::App;
+use super::{App, notify};
 use crate::{
     config::Selector,
     domain::{Kind, Urn},
@@ -62,12 +62,13 @@ pub async fn scan(app: &App, narrowing: &Narrowing, progress: Progress<'_>) -> R
     let _only_pass = app.store.lock_pass().await?;
     let catalog = app.catalog().await?;
     let mut assessment = assess(app, &*catalog, narrowing, progress).await?;
-    // Baselines are saved first: an incident can be planned again, but a first sight cannot.
-    app.store.save(std::mem::take(&mut assessment.changes)).await?;
-
     let plans = assessment.plans.iter();
     let mut actions: Vec<_> =
         plans.flat_map(|(key, plan)| plan.actions.iter().map(|action| (key.clone(), action.clone()))).collect();
+    notify::incidents::expect(&actions, &mut assessment.changes);
+    // Baselines are saved first: an incident can be planned again, but a first sight cannot.
+    app.store.save(std::mem::take(&mut assessment.changes)).await?;
+
     progress(Step::Writing { changes: actions.len() });
     let dry_run = app.settings.dry_run;
     if !dry_run {
@@ -83,7 +84,13 @@ pub async fn scan(app: &App, narrowing: &Narrowing, progress: Progress<'_>) -> R
     applied.errors.extend(
         stuck.map(|(key, reason)| format!("cannot keep the {} incident on {}: {reason}", key.check, key.entity.name())),
     );
+    notify::incidents::announce(app, &*catalog, &assessment).await?;
     if !dry_run && let Some(message) = tags::apply(&*catalog, &tags::plan(&assessment)).await? {
+        assessment.warnings.push(Warning { entity: None, message });
+    }
+    let settings = &app.settings.notify;
+    if settings.slack_token.is_none() && settings.targets().any(|targets| targets.slack_channel.is_some()) {
+        let message = "the config names a Slack channel, but nothing is sent there without SLACK_BOT_TOKEN".to_owned();
         assessment.warnings.push(Warning { entity: None, message });
     }
     Ok(Pass { report: Report::new(&assessment, applied.writes, applied.errors, dry_run), assessment })

@@ -17,6 +17,8 @@ const LINKS_SHOWN: usize = 50;
 pub struct Report {
     pub at: Timestamp,
     pub dry_run: bool,
+    /// Selectors, `--model` or a change event left some models out.
+    pub narrowed: bool,
     pub models: Vec<ModelReport>,
     /// Worst first, causes before symptoms.
     pub findings: Vec<FindingReport>,
@@ -131,7 +133,8 @@ impl Report {
         let count = |verb| writes.iter().filter(|write| write.action == verb).count();
         let actions =
             Actions { raised: count(Verb::Raised), updated: count(Verb::Updated), resolved: count(Verb::Resolved) };
-        Self { at: assessment.now, dry_run, models, findings, unknown, actions, writes, warnings, errors }
+        let narrowed = !assessment.estate.is_standing_selection;
+        Self { at: assessment.now, narrowed, dry_run, models, findings, unknown, actions, writes, warnings, errors }
     }
 
     pub fn count(&self, status: Status) -> usize {

@@ -1,8 +1,10 @@
 //! DataHub 1.0 and later: OpenAPI v3 for aspects, GraphQL for what only its indexes know.
 
+mod events;
 mod graphql;
 mod http;
 mod index;
+mod mcp;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -12,6 +14,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json, value::RawValue};
 use tokio::sync::OnceCell;
 
+pub use self::{events::Topic, mcp::Mcp};
 use self::{
     graphql::{
         AddTag, CreateTag, Me, RaiseIncident, RemoveTag, UpdateIncident, add_tag, create_tag, me, no_data, remove_tag,
@@ -27,11 +30,12 @@ use crate::{
 pub struct DataHub {
     http: Http,
     actor: OnceCell<Urn>,
+    mcp: Option<Mcp>,
 }
 
 impl DataHub {
     pub fn new(settings: &DataHubSettings) -> Result<Self> {
-        Ok(Self { http: Http::new(settings)?, actor: OnceCell::new() })
+        Ok(Self { http: Http::new(settings)?, actor: OnceCell::new(), mcp: Mcp::new(settings) })
     }
 
     /// The server's URL without any credentials in it.
@@ -85,7 +89,15 @@ impl Catalog for DataHub {
     }
 
     async fn producers(&self, urns: &[Urn]) -> Result<Answers<Vec<Urn>>> {
-        index::producers(&self.http, urns).await
+        let Some(mcp) = &self.mcp else { return index::producers(&self.http, urns).await };
+        let mut answers = mcp.upstreams(urns).await;
+        // The MCP server lists no runs. They train models, and may be all that writes a dataset.
+        answers.retain(|urn, answer| {
+            urn.kind() == Kind::Dataset && answer.as_ref().is_ok_and(|upstreams| !upstreams.is_empty())
+        });
+        let rest: Vec<_> = urns.iter().filter(|urn| !answers.contains_key(urn)).cloned().collect();
+        answers.extend(index::producers(&self.http, &rest).await?);
+        Ok(answers)
     }
 
     async fn activity(&self, datasets: &[Urn], operations: usize) -> Result<Answers<Activity>> {

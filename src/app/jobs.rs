@@ -1,0 +1,97 @@
+//! Runs queued jobs. One process at a time works each kind, so a crash frees its jobs at once.
+
+use std::{collections::HashSet, time::Duration};
+
+use anyhow::Result;
+use futures::{StreamExt, future::BoxFuture, stream};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+use tokio::time::{Instant, timeout};
+
+use super::App;
+use crate::store::{AuditEntry, AuditKind, Job, Queued};
+
+const STREAMS_AT_ONCE: usize = 8;
+const LONGEST_PAUSE_SECONDS: i64 = 60;
+/// A job that still fails after this long is given up, with an entry in the audit trail.
+const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// How often a worker looks for retries, and for jobs that another process queued.
+const POLL: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub enum Failure {
+    /// It may work later; not before the wait, where the other side asked for one.
+    Retry(anyhow::Error, Option<Duration>),
+    /// It can never work.
+    Permanent(anyhow::Error),
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Retry(error, None)
+    }
+}
+
+pub type Handler<J> = for<'a> fn(&'a App, &'a J) -> BoxFuture<'a, Result<(), Failure>>;
+
+/// Works for as long as it is polled. Call [`App::wake_workers`] after queueing, to save it a wait.
+pub async fn work<J: Job>(app: &App, handle: Handler<J>) -> std::convert::Infallible {
+    loop {
+        let woken = app.work_queued.notified();
+        if let Err(error) = drain(app, handle, None).await {
+            tracing::error!("cannot work the {} queue: {error:#}", J::KIND);
+        }
+        let _ = timeout(POLL, woken).await;
+    }
+}
+
+/// Runs jobs until none is left that can run. With a `budget`, as for a command that will then
+/// exit, it starts none after that long, and tries each failed stream once whether or not it is due.
+pub async fn drain<J: Job>(app: &App, handle: Handler<J>, budget: Option<Duration>) -> Result<()> {
+    let (start, mut stuck, mut lock) = (Instant::now(), HashSet::new(), None);
+    while budget.is_none_or(|budget| start.elapsed() < budget) {
+        let mut due = app.store.next_jobs::<J>().await?;
+        due.retain(
+            |it| if budget.is_some() { !stuck.contains(&it.job.stream()) } else { it.retry_at <= Timestamp::now() },
+        );
+        if due.is_empty() {
+            break;
+        }
+        if lock.is_none() {
+            lock = app.store.try_lock(J::KIND).await?;
+            // The queue is read again under the lock, since its last holder may have done these.
+            if lock.is_some() { continue } else { break }
+        }
+        let runs: Vec<BoxFuture<Result<Option<String>>>> =
+            due.iter().map(|queued| Box::pin(run(app, handle, queued)) as _).collect();
+        for failed in stream::iter(runs).buffer_unordered(STREAMS_AT_ONCE).collect::<Vec<_>>().await {
+            stuck.extend(failed?);
+        }
+    }
+    Ok(())
+}
+
+/// Returns the job's stream if that must wait.
+async fn run<J: Job>(app: &App, handle: Handler<J>, queued: &Queued<J>) -> Result<Option<String>> {
+    match handle(app, &queued.job).await {
+        Ok(()) => {}
+        Err(Failure::Retry(error, asked)) if Timestamp::now() < queued.queued_at + GIVE_UP_AFTER => {
+            tracing::warn!("a {} job failed, and stays queued: {error:#}", J::KIND);
+            let pause =
+                Duration::from_secs((1i64 << queued.failures.min(10)).min(LONGEST_PAUSE_SECONDS).unsigned_abs());
+            let until = Timestamp::now() + pause.max(asked.unwrap_or_default().min(Duration::from_secs(3600)));
+            app.store.postpone_job::<J>(&queued.id, until, &format!("{error:#}")).await?;
+            return Ok(Some(queued.job.stream()));
+        }
+        Err(Failure::Retry(error, _) | Failure::Permanent(error)) => {
+            let summary = format!("gave up on a {} job: {error:#}", J::KIND);
+            tracing::error!("{summary}");
+            app.store
+                .audit(&[AuditEntry::new(app.now(), AuditKind::Event, "queue", None, summary)
+                    .with(json!({"job": queued.id}))])
+                .await?;
+        }
+    }
+    app.store.finish_job::<J>(&queued.id).await?;
+    Ok(None)
+}

@@ -1,0 +1,98 @@
+//! DataHub's event API, which names entities as they change.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::DataHub;
+use crate::{catalog::Result, domain::Urn};
+
+/// The aspects whose change can alter a verdict at once. Times and profiles are left to the next
+/// pass, since a crawl that is halfway through would show a source recovered and its marts not.
+const TELLING_ASPECTS: [&str; 17] = [
+    "schemaMetadata",
+    "status",
+    "deprecation",
+    "ownership",
+    "viewProperties",
+    "upstreamLineage",
+    "siblings",
+    "datasetKey",
+    "dataJobInputOutput",
+    "dataTransformLogic",
+    "dashboardInfo",
+    "chartInfo",
+    "mlModelProperties",
+    "mlModelTrainingData",
+    "mlFeatureProperties",
+    "dataProcessInstanceInput",
+    "editableDatasetProperties",
+];
+const TELLING_CATEGORIES: [&str; 5] = ["TECHNICAL_SCHEMA", "LIFECYCLE", "DEPRECATION", "OWNER", "OWNERSHIP"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Topic {
+    /// Every aspect change.
+    #[serde(rename = "MetadataChangeLog_Versioned_v1")]
+    ChangeLog,
+    /// Fewer kinds of change, but on older servers and under another privilege.
+    #[serde(rename = "PlatformEvent_v1")]
+    Platform,
+}
+
+pub struct Events {
+    /// Where the next poll starts.
+    pub offset: Option<String>,
+    /// How many events came, telling or not.
+    pub count: usize,
+    pub changed: BTreeSet<Urn>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page {
+    offset_id: Option<String>,
+    #[serde(default)]
+    events: Vec<Envelope>,
+}
+
+#[derive(Deserialize)]
+struct Envelope {
+    value: String,
+}
+
+impl DataHub {
+    /// Answers once `limit` events are in hand or `wait_seconds` have passed. Without an offset it starts at the end.
+    pub async fn events(&self, topic: Topic, offset: Option<&str>, limit: usize, wait_seconds: u32) -> Result<Events> {
+        let (name, limit, wait) = (serde_json::json!(topic), limit.to_string(), wait_seconds.to_string());
+        let mut query =
+            vec![("topic", name.as_str().unwrap_or_default()), ("limit", &limit), ("pollTimeoutSeconds", &wait)];
+        query.extend(offset.map(|offset| ("offsetId", offset)));
+        let page: Page = self.http.get("/openapi/v1/events/poll", &query).await?;
+        let changed =
+            page.events.iter().filter_map(|event| changed_entity(topic, &serde_json::from_str(&event.value).ok()?));
+        Ok(Events { offset: page.offset_id, count: page.events.len(), changed: changed.collect() })
+    }
+}
+
+fn changed_entity(topic: Topic, event: &Value) -> Option<Urn> {
+    // Avro's JSON wraps an optional value in an object named for its type.
+    let text = |value: &Value| value.as_str().or(value["string"].as_str()).map(str::to_owned);
+    match topic {
+        Topic::ChangeLog => {
+            let is_telling =
+                event["changeType"] != "RESTATE" && TELLING_ASPECTS.contains(&&*text(&event["aspectName"])?);
+            text(&event["entityUrn"]).filter(|_| is_telling).map(Urn::new)
+        }
+        Topic::Platform => {
+            // Each character of an Avro bytes field stands for one byte.
+            let bytes: Option<Vec<u8>> =
+                event["payload"]["value"].as_str()?.chars().map(|c| u8::try_from(c).ok()).collect();
+            let change: Value = serde_json::from_slice(&bytes?).ok()?;
+            let is_telling =
+                event["name"] == "entityChangeEvent" && TELLING_CATEGORIES.contains(&change["category"].as_str()?);
+            text(&change["entityUrn"]).filter(|_| is_telling).map(Urn::new)
+        }
+    }
+}
