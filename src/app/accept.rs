@@ -1,19 +1,20 @@
 //! Makes an entity's present state its baseline, and closes the incidents about the change.
 
 use anyhow::{Result, bail, ensure};
+use jiff::civil::Date;
 use serde::Serialize;
 
 use super::{
     App,
-    data::Examiner,
+    data::{Examiner, fetch},
     incidents::subject_of,
     ledger::Books,
     memory::Remembered,
     scan::{Write, Writer},
 };
 use crate::{
-    catalog::Walk,
-    domain::{Asset, Kind, Urn, text},
+    catalog::{self, Walk},
+    domain::{Asset, Kind, Urn, text, time::Day},
     monitor::{
         Check, CheckKey, Clearance,
         incident::{Action, Ledger},
@@ -47,6 +48,14 @@ pub struct Refused {
 
 /// `urn` is a dataset or a model, or an incident, which limits this to that incident's check.
 pub async fn accept(app: &App, urn: &Urn) -> Result<Acceptance> {
+    accept_as_of(app, urn, None).await
+}
+
+/// With a date, the distribution of the week up to it becomes the baseline in place of the present
+/// one. That says nothing about the present data, so the next pass decides about its incident.
+pub async fn accept_as_of(app: &App, urn: &Urn, date: Option<Date>) -> Result<Acceptance> {
+    let as_of = date.map(Day::on);
+    ensure!(as_of.is_none_or(|day| day <= Day::of(app.now())), "--as-of is in the future");
     let _only_pass = app.store.lock_pass().await?;
     let catalog = app.catalog().await?;
     let server = catalog.server().await?;
@@ -59,6 +68,11 @@ pub async fn accept(app: &App, urn: &Urn) -> Result<Acceptance> {
         matches!(entity.kind(), Kind::Dataset | Kind::Model),
         "only a dataset, a model or an incident can be accepted"
     );
+    ensure!(
+        as_of.is_none() || only.is_none_or(|check| check == Check::Distribution),
+        "--as-of applies to distributions only"
+    );
+    let only = as_of.map(|_| Check::Distribution).or(only);
     let walk = Walk::new(&*catalog, Default::default());
     let lineage = match entity.kind() {
         // Its training data may be its reference.
@@ -81,8 +95,14 @@ pub async fn accept(app: &App, urn: &Urn) -> Result<Acceptance> {
     let remembered = Remembered::load(&app.store, asset.members).await?;
     let (mut examiner, mut refused) = (Examiner::new(app, asset, &remembered, app.now()), Vec::new());
     if only.is_none_or(|check| check == Check::Distribution) {
+        let datasets = if entity.kind() == Kind::Dataset { asset.members } else { &[] };
+        let activity = catalog::activity(&*catalog, datasets, 1).await?;
+        fetch::profiles(&*catalog, std::slice::from_mut(&mut examiner), &activity).await?;
+        if let Some(day) = as_of {
+            fetch::past_profiles(&*catalog, &mut examiner, &activity, day).await?;
+        }
         examiner.look().await;
-        match examiner.accept_distribution(&books.ledger).await {
+        match examiner.accept_distribution(&books.ledger, as_of).await {
             Ok(baseline) => accepted.extend(baseline.map(|baseline| Accepted { check: Check::Distribution, baseline })),
             Err(gap) => refused.push(Refused {
                 check: Check::Distribution,
@@ -91,17 +111,22 @@ pub async fn accept(app: &App, urn: &Urn) -> Result<Acceptance> {
             }),
         }
     }
+    if only.is_none_or(|check| check == Check::Volume) {
+        accepted
+            .extend(examiner.accept_volume(&books.ledger).map(|baseline| Accepted { check: Check::Volume, baseline }));
+    }
     examiner.save_into(&remembered, &mut changes);
     if let Some(refusal) = refused.first().filter(|_| accepted.is_empty()) {
         bail!("nothing was accepted: {}", refusal.reason);
     }
     ensure!(
         !accepted.is_empty(),
-        "there is nothing to accept: the catalog has no schema for {entity}, and no rule gives it a `source`"
+        "there is nothing to accept: the catalog has no schema or profile for {entity}, and no rule gives it a `source`"
     );
 
     let open = accepted
         .iter()
+        .filter(|_| as_of.is_none())
         .map(|it| books.ledger.key_for(asset, it.check))
         .filter_map(|key| Some((books.ledger.open(&key)?.incident.urn.clone(), key)));
     let note = "the change was accepted with `dataforge accept`";

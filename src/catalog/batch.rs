@@ -10,14 +10,16 @@ use futures::{
     future::{BoxFuture, join},
     stream,
 };
+use jiff::Timestamp;
 
 use super::{Answers, Aspects, Catalog, Error, Result};
-use crate::domain::{Activity, Urn};
+use crate::domain::{Activity, Summary, Urn};
 
 pub(super) const ASPECT_BATCH: usize = 200;
 /// GraphQL runs an index query for each entity, inside one request's time limit.
 pub(super) const INDEX_BATCH: usize = 100;
 const OPERATIONS_A_REQUEST: usize = 20_000;
+const PROFILES_A_REQUEST: usize = 700;
 const BATCHES_IN_HAND: usize = 16;
 /// After this many groups have failed throughout, the fault is the server's and not an entity's.
 const GROUPS_GIVEN_UP: usize = 8;
@@ -102,6 +104,16 @@ pub async fn aspects(catalog: &dyn Catalog, urns: &[Urn], names: &[&str]) -> Res
 pub async fn activity(catalog: &dyn Catalog, datasets: &[Urn], operations: usize) -> Result<Answers<Activity>> {
     let size = INDEX_BATCH.min(OPERATIONS_A_REQUEST / operations);
     in_batches(datasets, size, &|batch| Box::pin(async move { catalog.activity(&batch, operations).await })).await
+}
+
+pub async fn profiles(
+    catalog: &dyn Catalog,
+    datasets: &[Urn],
+    limit: usize,
+    until: Option<Timestamp>,
+) -> Result<Answers<Vec<Summary>>> {
+    let size = INDEX_BATCH.min(PROFILES_A_REQUEST / limit);
+    in_batches(datasets, size, &|batch| Box::pin(async move { catalog.profiles(&batch, limit, until).await })).await
 }
 
 pub async fn incidents_on(catalog: &dyn Catalog, datasets: &[Urn]) -> Result<Answers<Vec<Urn>>> {

@@ -7,6 +7,7 @@ mod batch;
 mod datahub;
 mod files;
 pub mod incidents;
+mod profiles;
 mod snapshots;
 mod walk;
 
@@ -18,13 +19,13 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, value::RawValue};
 
 pub use self::{
-    batch::{activity, aspects, in_batches, incidents_on},
+    batch::{activity, aspects, in_batches, incidents_on, profiles},
     datahub::{DataHub, Mcp, Topic},
     files::Files,
     snapshots::snapshots,
     walk::Walk,
 };
-use crate::domain::{Activity, Incident, Kind, Urn};
+use crate::domain::{Activity, Incident, Kind, Summary, Urn};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -83,6 +84,10 @@ pub trait Catalog: Send + Sync {
 
     /// Each dataset's crawl time and up to `operations` of its newest operations. May lag.
     async fn activity(&self, datasets: &[Urn], operations: usize) -> Result<Answers<Activity>>;
+
+    /// Up to `limit` of each dataset's newest profiles, none later than `until`. May lag.
+    async fn profiles(&self, datasets: &[Urn], limit: usize, until: Option<Timestamp>)
+    -> Result<Answers<Vec<Summary>>>;
 
     /// Every active incident, and perhaps some that are not. May lag.
     async fn active_incidents(&self) -> Result<Vec<Urn>>;

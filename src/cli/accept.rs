@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use jiff::civil::Date;
 
 use super::{Exit, Format, scan_text};
 use crate::{
@@ -14,10 +15,13 @@ use crate::{
 pub struct Args {
     /// A dataset or a model; or an incident, to accept only what that is about
     urn: Urn,
+    /// Make the distribution of the week up to this date the baseline, in place of the present one
+    #[arg(long, value_name = "DATE")]
+    as_of: Option<Date>,
 }
 
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
-    let acceptance = accept::accept(app, &args.urn).await?;
+    let acceptance = accept::accept_as_of(app, &args.urn, args.as_of).await?;
     format.show(&acceptance, || {
         let (verb, name) =
             (if acceptance.dry_run { "Would accept" } else { "Accepted" }, text::one_line(&acceptance.entity.name()));

@@ -20,6 +20,14 @@ impl Day {
         Self(time.as_second().div_euclid(DAY.as_secs()) as i32)
     }
 
+    pub fn on(date: civil::Date) -> Self {
+        Self((date.duration_since(civil::date(1970, 1, 1)).as_secs() / DAY.as_secs()) as i32)
+    }
+
+    pub fn date(self) -> civil::Date {
+        TimeZone::UTC.to_datetime(self.start()).date()
+    }
+
     pub fn start(self) -> Timestamp {
         let bound = if self.0 < 0 { Timestamp::MIN } else { Timestamp::MAX };
         Timestamp::from_second(i64::from(self.0) * DAY.as_secs()).unwrap_or(bound)

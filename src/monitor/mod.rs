@@ -14,6 +14,7 @@ mod outcome;
 mod root_cause;
 pub mod schema;
 mod silent_platform;
+pub mod volume;
 
 pub use self::{
     case::{Case, Cases, Symptom},

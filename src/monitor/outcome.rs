@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{distribution, freshness, schema, silent_platform};
+use super::{distribution, freshness, schema, silent_platform, volume};
 use crate::domain::{IncidentType, Priority, Urn, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -90,6 +90,7 @@ pub enum Evidence {
     Freshness(freshness::Evidence),
     Schema(schema::Evidence),
     Distribution(distribution::Evidence),
+    Volume(volume::Evidence),
     Ingestion(silent_platform::Evidence),
 }
 
@@ -132,6 +133,7 @@ impl Evidence {
             Self::Freshness(evidence) => evidence,
             Self::Schema(evidence) => evidence,
             Self::Distribution(evidence) => evidence,
+            Self::Volume(evidence) => evidence,
             Self::Ingestion(evidence) => evidence,
         }
     }
@@ -146,6 +148,7 @@ impl Evidence {
             Self::Freshness(_) => IncidentType::Freshness,
             Self::Schema(_) => IncidentType::DataSchema,
             Self::Distribution(_) => IncidentType::Field,
+            Self::Volume(_) => IncidentType::Volume,
             Self::Ingestion(_) => IncidentType::Operational,
         }
     }

@@ -91,7 +91,9 @@ fn explains(cause: &Fault, symptom: &Fault, asset: &Urn, is_same_asset: bool) ->
             let is_read = cause.traces.is_empty() || cause.traces.iter().any(|trace| trace.touches(asset));
             is_read && *last_write <= began && began <= felt + DAY / 2
         }
-        (Stalled { .. } | Deleted | TooFewRows, TooFewRows) | (TooManyRows, TooManyRows) => in_time,
+        (Stalled { .. } | Deleted, TooFewRows) => in_time,
+        // One bad day upstream is reported for weeks, and must not hide another downstream.
+        (TooFewRows, TooFewRows) | (TooManyRows, TooManyRows) => in_time && felt <= began + NOTICE,
         (ColumnsBroken(_), ColumnsBroken(columns))
         | (ColumnsBroken(_) | ColumnsAdded(_), ColumnsAdded(columns))
         | (ColumnsDrifted(_), ColumnsDrifted(columns)) => in_time && feeds(columns),

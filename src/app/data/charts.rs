@@ -2,16 +2,17 @@
 
 use anyhow::Result;
 use dataforge_adapters::Profile;
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::Date};
 use serde::{Deserialize, Serialize};
 
-use super::Subject;
+use super::{DataMemory, Subject};
 use crate::{
     domain::Urn,
     monitor::{
         distribution::is_among,
         drift::Comparison,
         histogram::{Bar, Histogram},
+        volume::{Basis, Shape},
     },
     store::{Record, Store},
 };
@@ -23,6 +24,22 @@ const BARS: usize = 20;
 pub struct Charts {
     /// Of the last comparison of its rows.
     pub histograms: Option<Histograms>,
+    pub volume: Option<VolumeChart>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct VolumeChart {
+    pub basis: Basis,
+    pub shape: Shape,
+    /// Oldest first.
+    pub days: Vec<VolumeDay>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct VolumeDay {
+    pub date: Date,
+    pub rows: i64,
+    pub failing: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -69,7 +86,16 @@ impl Histograms {
 }
 
 /// `members` is a model, or a dataset with its siblings.
-pub async fn charts(store: &Store, members: &[Urn]) -> Result<Charts> {
+pub async fn charts(store: &Store, members: &[Urn], now: Timestamp) -> Result<Charts> {
     let ids: Vec<_> = members.iter().map(Urn::as_str).collect();
-    Ok(Charts { histograms: store.get_many(&ids).await?.into_values().next() })
+    let volume = store.get_many::<DataMemory>(&ids).await?.into_values().find_map(|memory| {
+        let series = memory.series(memory.volume_basis?, now)?;
+        let days = series.periods.iter().map(|it| VolumeDay {
+            date: it.day.date(),
+            rows: it.rows as i64,
+            failing: memory.volume.is_failing(it.day),
+        });
+        Some(VolumeChart { basis: series.basis, shape: series.shape, days: days.collect() })
+    });
+    Ok(Charts { histograms: store.get_many(&ids).await?.into_values().next(), volume })
 }

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 use crate::{
-    domain::text,
+    domain::{text, time::Day},
     monitor::{
         Gap, Outcome,
         distribution::{Basis, Latest, Memory, Onsets, Setup, Verdicts},
@@ -32,6 +32,9 @@ pub trait Gauge: Send {
 
     /// Moves the baseline of these columns to their data since each one's onset.
     async fn adopt(&mut self, columns: &Onsets) -> Result<(), Gap>;
+
+    /// Makes the week up to `day` the baseline, and says what that is.
+    async fn rewind(&mut self, day: Day) -> Result<String, Gap>;
 
     /// What the state must keep.
     fn finish(self: Box<Self>) -> Batch;
@@ -64,9 +67,16 @@ impl Distribution<'_> {
     }
 
     /// Says what the baseline now is.
-    pub async fn accept(&mut self) -> Result<String, Gap> {
+    pub async fn accept(&mut self, as_of: Option<Day>) -> Result<String, Gap> {
         let setup = self.gauge.setup();
-        if self.memory.needs_baseline(&setup, self.latest).unwrap_or(true) {
+        if let Some(day) = as_of {
+            let baseline = self.gauge.rewind(day).await?;
+            self.memory.note_recorded(&setup, self.now);
+            self.memory.note_accepted(&Onsets::new(), self.now);
+            self.latest.0.filter(|it| !it.incident.active).inspect(|incident| self.memory.note_applied(incident));
+            return Ok(baseline);
+        }
+        if self.memory.needs_baseline(&setup, self.latest).unwrap_or(true) || self.memory.is_cut_otherwise(&setup) {
             self.record(&setup).await?;
         }
         let verdicts = self.verdicts().await?;

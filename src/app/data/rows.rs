@@ -5,17 +5,19 @@ use std::{collections::BTreeMap, sync::Arc};
 use async_trait::async_trait;
 use dataforge_adapters::{Error, Profile, Request, TimeRange};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::{Subject, charts::Histograms, gauge::Gauge, plan::Plan, unreadable};
 use crate::{
     domain::{
         Kind, schema, text,
-        time::{self, WEEK},
+        time::{self, Day, WEEK},
     },
     monitor::{
         Gap,
         arrivals::Arrivals,
         distribution::{Baseline, Basis, Onsets, Setup, Verdicts, is_among},
+        volume::Totals,
     },
     store::{Batch, Record},
 };
@@ -23,9 +25,29 @@ use crate::{
 /// A baseline reaches back this many weeks, or windows if those are longer.
 const HISTORY_LENGTH: i32 = 8;
 const FEWEST_ROWS: u64 = 20;
+const WEEKS_KEPT: usize = 8;
 
 impl Record for Baseline {
     const KIND: &'static str = "data_baseline";
+}
+
+/// A weekly snapshot, fine enough to become a baseline.
+#[derive(Serialize, Deserialize)]
+struct Week(Arc<Profile>);
+
+impl Record for Week {
+    const KIND: &'static str = "weekly_profile";
+}
+
+/// What reading a source leaves behind.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counted {
+    /// The day of each snapshot, oldest first.
+    weeks: Vec<Day>,
+    /// Without a time column: its row count over time, and the version that was last counted.
+    pub totals: Totals,
+    pub version: Option<String>,
 }
 
 pub struct Rows<'a> {
@@ -36,6 +58,9 @@ pub struct Rows<'a> {
     window: Option<(TimeRange, Timestamp)>,
     /// The columns of its open incident.
     suspects: Vec<String>,
+    counted: &'a mut Counted,
+    /// Set once this pass has counted all its rows.
+    is_counted: &'a mut bool,
     baseline: Option<Baseline>,
     has_moved: bool,
     /// All the rows on a grid of their own, once this pass has counted them so.
@@ -50,6 +75,8 @@ impl<'a> Rows<'a> {
         version: Option<&'a str>,
         arrivals: Option<&Arrivals>,
         suspects: Vec<String>,
+        counted: &'a mut Counted,
+        is_counted: &'a mut bool,
     ) -> Result<Self, Gap> {
         let window = arrivals.map(|arrivals| {
             let first = arrivals.days.first().map(|(day, _)| day.start());
@@ -59,7 +86,19 @@ impl<'a> Rows<'a> {
             })
         });
         let (window, changes) = (window.transpose()?, Batch::default());
-        Ok(Self { subject, plan, version, window, suspects, baseline: None, has_moved: false, whole: None, changes })
+        Ok(Self {
+            subject,
+            plan,
+            version,
+            window,
+            suspects,
+            counted,
+            is_counted,
+            baseline: None,
+            has_moved: false,
+            whole: None,
+            changes,
+        })
     }
 
     fn range(&self) -> Option<TimeRange> {
@@ -70,9 +109,43 @@ impl<'a> Rows<'a> {
         end.checked_sub(self.plan.window.max(WEEK) * HISTORY_LENGTH).unwrap_or(Timestamp::MIN)
     }
 
-    async fn count(&self, range: Option<TimeRange>, against: Option<Arc<Profile>>) -> Result<Profile, Gap> {
+    async fn count(&mut self, range: Option<TimeRange>, against: Option<Arc<Profile>>) -> Result<Profile, Gap> {
         let request = Request { time_column: self.plan.time_column.clone(), range, against };
-        self.plan.source.profile(&request).await.map_err(unreadable)
+        let profile = self.plan.source.profile(&request).await.map_err(unreadable)?;
+        if range.is_none() {
+            self.counted.totals.note(self.subject.now, profile.rows);
+            (self.counted.version, *self.is_counted) = (self.version.map(str::to_owned), true);
+        }
+        Ok(profile)
+    }
+
+    /// With a time column, the rows of the week that ends with `day`; without, all of them.
+    async fn count_week(&mut self, day: Day) -> Result<Arc<Profile>, Gap> {
+        let start = day.end().checked_sub(self.plan.window.max(WEEK)).unwrap_or(Timestamp::MIN);
+        match self.whole.clone() {
+            Some(whole) => Ok(whole),
+            None => self.count(self.range().map(|_| TimeRange { start, end: day.end() }), None).await.map(Arc::new),
+        }
+    }
+
+    fn week_id(&self, day: Day) -> String {
+        format!("{} {}", self.subject.home, day.date())
+    }
+
+    /// One that cannot be counted now is left to the next pass that reads the source.
+    async fn keep_week(&mut self) {
+        let day = self.range().map_or(Day::of(self.subject.now), |window| Day::of(window.end) + -1);
+        if self.counted.weeks.last().is_none_or(|last| day - *last >= 7)
+            && let Ok(profile) = self.count_week(day).await
+            && profile.rows >= FEWEST_ROWS
+        {
+            self.changes.put(self.week_id(day), &Week(profile));
+            self.counted.weeks.push(day);
+            if self.counted.weeks.len() > WEEKS_KEPT {
+                let oldest = self.counted.weeks.remove(0);
+                self.changes.delete::<Week>(self.week_id(oldest));
+            }
+        }
     }
 
     async fn baseline(&mut self) -> Result<&mut Baseline, Gap> {
@@ -104,7 +177,7 @@ impl<'a> Rows<'a> {
 impl Gauge for Rows<'_> {
     fn setup(&self) -> Setup {
         let reference = self.plan.reference.as_ref().map(|it| text::digest(&it.source.to_string(), 12));
-        Setup { basis: Basis::Rows, reference, time_column: self.plan.time_column.clone() }
+        Setup { basis: Basis::Rows, reference, cut: self.plan.time_column.clone() }
     }
 
     /// A window has no row without a time, so the time column cannot be compared.
@@ -153,6 +226,7 @@ impl Gauge for Rows<'_> {
         let comparison = baseline.compare(&current, &self.subject.app.settings.drift_rule(), |it| self.ignores(it));
         self.changes.put(&self.subject.home, &Histograms::new(self.subject, &comparison, &against, &current));
         self.baseline = Some(baseline);
+        self.keep_week().await;
         Ok(Verdicts::new(&comparison, self.range(), self.subject.shown()))
     }
 
@@ -186,6 +260,30 @@ impl Gauge for Rows<'_> {
         }
         (self.baseline, self.has_moved) = (Some(baseline), true);
         Ok(())
+    }
+
+    async fn rewind(&mut self, day: Day) -> Result<String, Gap> {
+        let (date, kept) = (day.date(), self.counted.weeks.iter().copied().rfind(|kept| *kept <= day));
+        // A source with a time column may still hold the very week that was asked for.
+        let mut found = None;
+        if self.window.is_some() {
+            let week = self.count_week(day).await?;
+            let is_whole = week.periods.as_ref().is_some_and(|it| it.newest.duration_since(it.oldest) >= WEEK * 4 / 7);
+            found =
+                (is_whole && week.rows >= FEWEST_ROWS).then(|| (week, format!("its rows of the week up to {date}")));
+        }
+        if let (None, Some(kept)) = (&found, kept) {
+            let week = self.subject.stored_as::<Week>(&self.week_id(kept)).await?;
+            found = week.map(|Week(profile)| (profile, format!("its snapshot of {}", kept.date())));
+        }
+        let (profile, words) = found.ok_or_else(|| {
+            let dates = text::list(self.counted.weeks.iter().map(|day| day.date().to_string()), WEEKS_KEPT);
+            let remedy =
+                if dates.is_empty() { "give it a `reference`".to_owned() } else { format!("there are {dates}") };
+            Gap::new(format!("no snapshot was kept on or before {date}"), remedy)
+        })?;
+        (self.baseline, self.has_moved) = (Some(Baseline::new(profile)), true);
+        Ok(words)
     }
 
     fn finish(mut self: Box<Self>) -> Batch {

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     app::{
         App,
+        data::{Timing, fetch::OPERATIONS_READ},
         ledger::Books,
         memory::{EntityMemory, Remembered},
     },
@@ -21,9 +22,6 @@ use crate::{
     monitor::{Check, CheckKey, Evidence, History, Outcome, Outcomes, freshness, incident::Ledger, schema},
     store::Batch,
 };
-
-/// Enough to see past a run of ALTERs, and to tell how often a dataset is crawled.
-const OPERATIONS_READ: usize = 20;
 
 #[derive(Default)]
 pub struct Checked {
@@ -58,12 +56,14 @@ impl Checks<'_> {
         let live: Vec<_> = live.map(|(urn, _)| urn.clone()).collect();
         let activity = catalog::activity(catalog, &live, OPERATIONS_READ).await?;
 
-        let Measured { outcomes } = measure(app, catalog, estate, books, changes, self.now).await?;
+        let Measured { outcomes, mut timings } =
+            measure(app, catalog, estate, &activity, books, changes, self.now).await?;
         let (mut checked, ledger) = (Checked { outcomes, ..Checked::default() }, &books.ledger);
         for (asset, flows) in assets() {
             let rule = app.settings.rules.of(asset);
             let key = ledger.key_for(asset, Check::Freshness);
-            let outcome = self.freshness(&key, &rule, &activity, ledger, &mut checked);
+            let timing = timings.remove(asset.urn()).unwrap_or_default();
+            let outcome = self.freshness(&key, &rule, &timing, &activity, ledger, &mut checked);
             checked.outcomes.insert(key, outcome);
             let key = ledger.key_for(asset, Check::Schema);
             checked.outcomes.insert(key.clone(), self.schema(&key, asset, flows, &mut baselines, ledger));
@@ -80,6 +80,7 @@ impl Checks<'_> {
         &mut self,
         key: &CheckKey,
         rule: &Rule,
+        timing: &Timing,
         activity: &Answers<Activity>,
         ledger: &Ledger,
         checked: &mut Checked,
@@ -103,7 +104,8 @@ impl Checks<'_> {
         };
         let subject = freshness::Subject {
             entries,
-            newest_row: None,
+            newest_row: timing.newest_row.as_ref().map(|newest| newest.as_ref().copied().map_err(String::as_str)),
+            cadence: timing.cadence.as_ref(),
             sla: rule.freshness.as_ref(),
             default_sla: self.app.settings.freshness_sla,
             flows: self.estate.assets[asset.urn()],

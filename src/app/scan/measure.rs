@@ -1,13 +1,21 @@
 //! Runs the checks that look at data, on every reached dataset and every watched model.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use futures::{FutureExt, StreamExt, stream};
 use jiff::Timestamp;
 
 use super::Estate;
 use crate::{
-    app::{App, data::Examiner, ledger::Books, memory::Remembered},
-    catalog::Catalog,
+    app::{
+        App,
+        data::{Examiner, Timing, fetch},
+        ledger::Books,
+        memory::Remembered,
+    },
+    catalog::{Answers, Catalog},
+    domain::{Activity, Urn},
     monitor::{Check, Outcomes},
     store::Batch,
 };
@@ -17,12 +25,15 @@ const SOURCES_AT_ONCE: usize = 4;
 
 pub struct Measured {
     pub outcomes: Outcomes,
+    /// By asset.
+    pub timings: HashMap<Urn, Timing>,
 }
 
 pub async fn measure(
     app: &App,
     catalog: &dyn Catalog,
     estate: &Estate,
+    activity: &Answers<Activity>,
     books: &mut Books,
     changes: &mut Batch,
     now: Timestamp,
@@ -33,6 +44,8 @@ pub async fn measure(
     // The rules that match an unreadable entity are not known.
     let readable = assets.filter(|asset| asset.unreadable().is_none());
     let mut examiners: Vec<_> = readable.map(|asset| Examiner::new(app, asset, &remembered, now)).collect();
+    fetch::profiles(catalog, &mut examiners, activity).await?;
+    fetch::writes(catalog, &mut examiners, activity).await?;
 
     // A baseline that is missing may have been lost, and must not be taken from broken data.
     let unbased = examiners.iter().filter(|examiner| examiner.lacks_baseline());
@@ -49,7 +62,23 @@ pub async fn measure(
         check.boxed()
     });
     let found: Vec<_> = stream::iter(work.collect::<Vec<_>>()).buffer_unordered(SOURCES_AT_ONCE).collect().await;
-    let outcomes = found.into_iter().flatten().collect();
+    let mut outcomes: Outcomes = found.into_iter().flatten().collect();
+
+    let mut failing = Vec::new();
+    for examiner in &mut examiners {
+        let Some(outcome) = examiner.check_volume(ledger) else { continue };
+        let key = examiner.key(ledger, Check::Volume);
+        if outcome.finding().is_some() && ledger.latest(&key).is_none() {
+            failing.push((key.clone(), examiner));
+        }
+        outcomes.insert(key, outcome);
+    }
+    // A resolved incident may hold an acceptance that the state has lost.
+    books.look_up(catalog, failing.iter().map(|(key, _)| key.clone()).collect::<Vec<_>>()).await?;
+    for (key, examiner) in failing.into_iter().filter(|(key, _)| books.ledger.latest(key).is_some()) {
+        outcomes.extend(examiner.check_volume(&books.ledger).map(|outcome| (key, outcome)));
+    }
+    let timings = examiners.iter().map(|examiner| (examiner.asset().urn().clone(), examiner.timing())).collect();
     examiners.into_iter().for_each(|examiner| examiner.save_into(&remembered, changes));
-    Ok(Measured { outcomes })
+    Ok(Measured { outcomes, timings })
 }

@@ -31,6 +31,7 @@ operations! {
     ListEntities: "queries/list_entities.graphql",
     Producers: "queries/producers.graphql",
     DatasetActivity: "queries/dataset_activity.graphql",
+    DatasetProfiles: "queries/dataset_profiles.graphql",
     DatasetIncidents: "queries/dataset_incidents.graphql",
     RaiseIncident: "queries/raise_incident.graphql",
     UpdateIncident: "queries/update_incident.graphql",

@@ -5,10 +5,12 @@ mod graphql;
 mod http;
 mod index;
 mod mcp;
+mod profiles;
 
 use std::collections::{BTreeSet, HashMap};
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json, value::RawValue};
@@ -24,7 +26,7 @@ use self::{
 use super::{Answers, Aspect, Aspects, Catalog, Error, Result, Server, incidents, key_aspect};
 use crate::{
     config::DataHubSettings,
-    domain::{Activity, Incident, Kind, Urn, time},
+    domain::{Activity, Incident, Kind, Summary, Urn, time},
 };
 
 pub struct DataHub {
@@ -102,6 +104,15 @@ impl Catalog for DataHub {
 
     async fn activity(&self, datasets: &[Urn], operations: usize) -> Result<Answers<Activity>> {
         index::activity(&self.http, datasets, operations).await
+    }
+
+    async fn profiles(
+        &self,
+        datasets: &[Urn],
+        limit: usize,
+        until: Option<Timestamp>,
+    ) -> Result<Answers<Vec<Summary>>> {
+        profiles::read(&self.http, datasets, limit, until).await
     }
 
     async fn active_incidents(&self) -> Result<Vec<Urn>> {

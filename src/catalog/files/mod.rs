@@ -15,9 +15,9 @@ use serde_json::{Value, json, value::to_raw_value};
 use tokio::sync::Mutex;
 
 use self::load::Entity;
-use super::{Answers, Aspect, Aspects, Catalog, Error, Result, Server, incidents, key_aspect};
+use super::{Answers, Aspect, Aspects, Catalog, Error, Result, Server, incidents, key_aspect, profiles::Profile};
 use crate::{
-    domain::{Activity, Incident, Kind, Operation, OperationKind, Urn, time},
+    domain::{Activity, Incident, Kind, Operation, OperationKind, Summary, Urn, time},
     store::{Record, Store},
 };
 
@@ -146,6 +146,17 @@ fn activity_of(entity: &Entity, limit: usize) -> Result<Activity, String> {
     Ok(Activity { last_ingested: entity.last_ingested, operations, last_profiled })
 }
 
+fn profiles_of(entity: Option<&Entity>, limit: usize, until: Option<Timestamp>) -> Result<Vec<Summary>, String> {
+    let points = entity.and_then(|entity| entity.series.get("datasetProfile")).into_iter().flatten();
+    let profiles: Result<Vec<Profile>, _> = points.map(|point| serde_json::from_str(point.get())).collect();
+    let profiles = profiles.map_err(|error| format!("its datasetProfile aspect is malformed: {error}"))?;
+    let mut summaries: Vec<_> = profiles.into_iter().rev().filter_map(Profile::into_summary).collect();
+    summaries.retain(|summary| until.is_none_or(|until| summary.at <= until));
+    summaries.sort_by_key(|summary| std::cmp::Reverse(summary.at));
+    summaries.truncate(limit);
+    Ok(summaries)
+}
+
 #[async_trait]
 impl Catalog for Files {
     async fn server(&self) -> Result<Server> {
@@ -182,6 +193,15 @@ impl Catalog for Files {
             self.entities.get(urn).map_or_else(|| Ok(Activity::default()), |entity| activity_of(entity, operations))
         };
         Ok(datasets.iter().map(|urn| (urn.clone(), activity(urn))).collect())
+    }
+
+    async fn profiles(
+        &self,
+        datasets: &[Urn],
+        limit: usize,
+        until: Option<Timestamp>,
+    ) -> Result<Answers<Vec<Summary>>> {
+        Ok(datasets.iter().map(|urn| (urn.clone(), profiles_of(self.entities.get(urn), limit, until))).collect())
     }
 
     async fn active_incidents(&self) -> Result<Vec<Urn>> {

@@ -5,6 +5,7 @@
 
 mod baseline;
 mod evidence;
+mod summaries;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     baseline::Baseline,
     evidence::{Basis, Drifted, Evidence, Identity, Origin},
+    summaries::{Pinned, Runs},
 };
 use super::{
     Finding, Gap, Outcome, Severity,
@@ -34,6 +36,8 @@ pub type Onsets = BTreeMap<String, Timestamp>;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdicts {
     pub window: Option<TimeRange>,
+    /// When the profile that was judged was taken, if it is one of DataHub's.
+    pub at: Option<Timestamp>,
     pub psi_threshold: f64,
     /// Worst first.
     pub drifted: Vec<Drifted>,
@@ -47,8 +51,8 @@ pub struct Verdicts {
 #[serde(default)]
 pub struct Memory {
     pub baseline: Option<Identity>,
-    /// The time column that the baseline was recorded with.
-    time_column: Option<String>,
+    /// The [`Setup::cut`] that the baseline was recorded with.
+    cut: Option<String>,
     /// The latest incident whose acceptance is already part of the baseline.
     accepted_incident: Option<Urn>,
     /// The columns that drifted when they were last judged.
@@ -63,7 +67,8 @@ pub struct Setup {
     pub basis: Basis,
     /// A digest of the `reference` setting.
     pub reference: Option<String>,
-    pub time_column: Option<String>,
+    /// What decides which rows are measured together: the time column, or the extent of a profile.
+    pub cut: Option<String>,
 }
 
 /// The latest incident of the check, in any state.
@@ -93,12 +98,18 @@ impl Verdicts {
         let others = || comparison.columns.iter().filter(|column| !column.drifted);
         Self {
             window,
+            at: None,
             psi_threshold: comparison.rule.psi_threshold,
             drifted: comparison.drifted().map(|column| Drifted::new(column, wording(&column.name))).collect(),
             steady: others().filter(|column| column.judged()).map(|column| column.name.clone()).collect(),
             skipped: others().filter_map(|it| Some((it.name.clone(), it.skipped.as_ref()?.to_string()))).collect(),
             why_unknown: comparison.why_unknown(),
         }
+    }
+
+    /// Since when the data is known to have been as it was judged.
+    fn start(&self, now: Timestamp) -> Timestamp {
+        self.window.map(|window| window.start).or(self.at).unwrap_or(now)
     }
 
     fn has_judged(&self, name: &str) -> bool {
@@ -135,7 +146,7 @@ impl Memory {
             Origin::FirstSeen => latest.open().is_none(),
             Origin::Reference => setup.reference.is_some(),
             Origin::Accepted => false,
-        }) && self.time_column != setup.time_column;
+        }) && self.is_cut_otherwise(setup);
         let Some(open) = latest.open() else { return Ok(known.is_none() || is_outdated) };
         let raised_against = latest.evidence().map(|(evidence, _)| &evidence.baseline);
         let can_judge = known.is_some_and(|known| match (known.origin, raised_against) {
@@ -157,16 +168,15 @@ impl Memory {
         ))
     }
 
+    pub fn is_cut_otherwise(&self, setup: &Setup) -> bool {
+        self.cut != setup.cut
+    }
+
     pub fn note_recorded(&mut self, setup: &Setup, now: Timestamp) {
         let origin = if setup.reference.is_some() { Origin::Reference } else { Origin::FirstSeen };
         let baseline = Identity { basis: setup.basis, origin, recorded: now, reference: setup.reference.clone() };
         let accepted_incident = self.accepted_incident.take();
-        *self = Self {
-            baseline: Some(baseline),
-            time_column: setup.time_column.clone(),
-            accepted_incident,
-            ..Self::default()
-        };
+        *self = Self { baseline: Some(baseline), cut: setup.cut.clone(), accepted_incident, ..Self::default() };
     }
 
     pub fn note_accepted(&mut self, columns: &Onsets, now: Timestamp) {
@@ -204,7 +214,7 @@ impl Memory {
     /// What `accept` takes from the present data: every column that is not known to be steady, and
     /// those of an open incident.
     pub fn unsettled(&self, latest: Latest, verdicts: &Verdicts, now: Timestamp) -> Onsets {
-        let start = verdicts.window.map_or(now, |window| window.start);
+        let start = verdicts.start(now);
         let mut columns: Onsets = verdicts.drifted.iter().map(|column| (column.name.clone(), start)).collect();
         let was_lost = latest.evidence().is_some_and(|(seen, _)| Some(&seen.baseline) != self.baseline.as_ref());
         let open = latest.open_columns().filter(|(column, _)| was_lost || !is_among(&column.name, &verdicts.steady));
@@ -228,7 +238,7 @@ impl Memory {
         now: Timestamp,
     ) -> Outcome {
         let Some(baseline) = self.baseline.clone() else { return Outcome::baseline_recorded() };
-        let start = verdicts.window.map_or(now, |window| window.start);
+        let start = verdicts.start(now);
         let told = latest.open_columns().map(|(column, since)| (column.name.clone(), (column.clone(), since)));
         let known: BTreeMap<_, _> = told.chain(std::mem::take(&mut self.drifting)).collect();
         for column in &verdicts.drifted {

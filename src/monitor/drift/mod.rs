@@ -24,6 +24,7 @@ pub mod words;
 pub use comparison::{ColumnComparison, Comparison, Counts, Kind, Skip, Status};
 pub use coverage::complete_window;
 pub use ks::ks_p_value;
+pub use psi::index as psi_index;
 pub use reason::{Reason, Wording};
 pub use share::{Share, ShareTest};
 

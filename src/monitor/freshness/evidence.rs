@@ -22,6 +22,9 @@ pub struct Evidence {
     /// From `last_write` to `observed`, or to the time of the pass when `silent`.
     pub age_seconds: i64,
     pub expected: String,
+    /// The expectation is a learned cadence.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub learned: bool,
     pub due: Timestamp,
     /// Nothing has been heard, so it may be the ingestion that stopped and not the data.
     pub silent: bool,

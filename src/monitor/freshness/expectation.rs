@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::Cadence;
 use crate::domain::{
     Timetable,
     time::{self, DAY, MINUTE},
@@ -13,6 +14,7 @@ const LEAST_GRACE: SignedDuration = SignedDuration::from_mins(15);
 pub enum Expectation<'a> {
     Within(SignedDuration),
     Scheduled(&'a Timetable),
+    Learned(&'a Cadence),
 }
 
 impl Expectation<'_> {
@@ -29,6 +31,7 @@ impl Expectation<'_> {
     fn after_missing(&self, loads: i32, time: Timestamp) -> Timestamp {
         match self {
             Self::Within(sla) => time + *sla * loads,
+            Self::Learned(cadence) => cadence.after_missing(loads, time),
             Self::Scheduled(timetable) => {
                 // A run whose clock is a little fast must not look like the one before.
                 let run = (0..loads).try_fold(time + MINUTE, |time, _| timetable.next_run(time));
@@ -56,6 +59,7 @@ impl Expectation<'_> {
         match self {
             Self::Within(sla) => format!("SLA {}", time::duration(*sla)),
             Self::Scheduled(timetable) => timetable.to_string(),
+            Self::Learned(cadence) => cadence.words().to_owned(),
         }
     }
 }

@@ -3,14 +3,21 @@
 //! DataHub knows only what it last saw, so age is taken at that observation: a table loaded at
 //! 06:00 and crawled each midnight is never late.
 
+mod cadence;
 mod evidence;
 mod expectation;
 mod signal;
+mod writes;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-pub use self::{evidence::Evidence, signal::Signal};
+pub use self::{
+    cadence::Cadence,
+    evidence::Evidence,
+    signal::Signal,
+    writes::{Page, Writes},
+};
 use self::{
     expectation::{Expectation, grace},
     signal::Reading,
@@ -33,6 +40,8 @@ pub struct Subject<'a> {
     /// The time of its newest row, where a source and a time column are configured.
     pub newest_row: Option<Result<Timestamp, &'a str>>,
     pub sla: Option<&'a Sla>,
+    /// Learned from its history, where there is enough.
+    pub cadence: Option<&'a Cadence>,
     pub default_sla: SignedDuration,
     /// False when models reach it only as training data.
     pub flows: bool,
@@ -103,11 +112,20 @@ fn judge_reading(subject: &Subject, reading: Reading, memory: &mut Memory, now: 
         return gap;
     }
     memory.note_crawls(&reading.crawls);
+    // An open incident shows that the default applied, whichever models this pass walked from.
+    let is_only_training = !subject.flows && subject.open.is_none();
+    let cadence = subject.cadence.filter(|it| it.shows_it_is_loaded() || !(is_only_training || is_dormant));
     let expectation = match subject.sla {
         Some(Sla::Within(sla)) => Expectation::Within(*sla),
         Some(Sla::Scheduled(timetable)) => Expectation::Scheduled(timetable),
-        // An open incident shows that the default applied, whichever models this pass walked from.
-        _ if !subject.flows && subject.open.is_none() => {
+        None if let Some(cadence) = cadence => Expectation::Learned(cadence),
+        None if subject.open.is_some_and(|open| open.learned && open.last_write == reading.last_write) => {
+            return Outcome::not_yet(
+                "it has had no new data since its incident, and the cadence behind that is being learned again",
+                GIVE_AN_SLA,
+            );
+        }
+        _ if is_only_training => {
             return Outcome::unknown(
                 "it is reached only as training data, so the default SLA does not apply",
                 GIVE_AN_SLA,
@@ -171,7 +189,9 @@ fn against(
     let is_critical =
         observed > expectation.critical_after(loaded) || (silent && now > expectation.critical_after(observed));
     let age_seconds = if silent { now } else { observed }.duration_since(last_write).as_secs();
-    let evidence = Evidence { signal, last_write, observed, age_seconds, expected: expectation.words(), due, silent };
+    let learned = matches!(expectation, Expectation::Learned(_));
+    let evidence =
+        Evidence { signal, last_write, observed, age_seconds, expected: expectation.words(), learned, due, silent };
     let severity = if is_critical { Severity::Critical } else { Severity::Warn };
     let next_due = expectation.has_rhythm().then(|| expectation.due_after(now));
     Outcome::Failing(Finding { next_due, ..Finding::new(severity, super::Evidence::Freshness(evidence), due) })

@@ -259,3 +259,28 @@ fn a_model_with_no_dataset_gets_an_incident_or_says_why_not() {
     }
     world.scan_writes_nothing();
 }
+
+#[test]
+fn accept_as_of_makes_a_weekly_snapshot_the_baseline() {
+    let (mut world, orders) = pinned();
+    world.wait(8 * 24);
+    world.modified(&orders, 1);
+    write(&world, "orders.csv", SHIFTED);
+    world.run(&["accept", &orders]).exits(0);
+    assert!(world.scan().passed(&orders, CHECK));
+    assert_contains(&world.run(&["accept", &orders, "--as-of", "2026-02-01"]).exits(2).stderr, "there are 2026-03-02");
+    assert_contains(
+        &world.run(&["accept", &orders, "--as-of", "2026-03-05"]).exits(0).stdout,
+        "snapshot of 2026-03-02",
+    );
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.run(&["accept", &orders, "--as-of", "2026-03-10"]).exits(0);
+    assert_eq!(world.scan().actions(), [0, 0, 1]);
+}
+
+#[test]
+fn accept_as_of_reads_the_week_from_a_source_that_still_has_it() {
+    let (world, orders) = timed(30, |day| if day > 20 { USUAL } else { SHIFTED });
+    assert_contains(&world.run(&["accept", &orders, "--as-of", "2026-02-08"]).exits(0).stdout, "week up to 2026-02-08");
+    assert_eq!(world.scan().finding(&orders, CHECK)["evidence"]["columns"][0]["reference"]["rows"], 7 * 600);
+}

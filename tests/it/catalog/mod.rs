@@ -1,13 +1,16 @@
 //! The catalog suite. It runs on metadata files, or on the server that `DATAFORGE_TEST_GMS_URL`
 //! names. That server must be a throwaway: the suite scans all its models and deletes its incidents.
 
+mod cadence;
 mod distribution;
 mod freshness;
 mod lifecycle;
 mod people;
+mod profiles;
 mod root_cause;
 mod rows;
 mod schema;
+mod volume;
 mod walk;
 
 use crate::support::world::World;

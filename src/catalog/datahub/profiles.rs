@@ -1,0 +1,49 @@
+//! Reads `datasetProfile` histories, with the decoder that metadata files also use.
+
+use graphql_client::{GraphQLQuery, QueryBody};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::{
+    graphql::{DatasetProfiles, dataset_profiles::Variables},
+    http::Http,
+};
+use crate::{
+    catalog::{Answers, Result, profiles::Profile},
+    domain::{Summary, Urn},
+};
+
+#[derive(Deserialize)]
+struct Reply {
+    entities: Option<Vec<Option<Dataset>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Dataset {
+    urn: String,
+    dataset_profiles: Option<Vec<Profile>>,
+}
+
+impl GraphQLQuery for Reply {
+    type Variables = Variables;
+    type ResponseData = Self;
+
+    fn build_query(variables: Variables) -> QueryBody<Variables> {
+        DatasetProfiles::build_query(variables)
+    }
+}
+
+pub async fn read(
+    http: &Http,
+    datasets: &[Urn],
+    limit: usize,
+    until: Option<Timestamp>,
+) -> Result<Answers<Vec<Summary>>> {
+    let urns = datasets.iter().map(Urn::to_string).collect();
+    let variables = Variables { urns, limit: limit as i64, until: until.map(Timestamp::as_millisecond) };
+    let summaries =
+        |it: Dataset| (it.urn, it.dataset_profiles.into_iter().flatten().filter_map(Profile::into_summary).collect());
+    let answers = |reply: Reply| reply.entities.into_iter().flatten().flatten().map(summaries).collect();
+    http.per_entity::<Reply, _>(datasets, variables, answers).await
+}

@@ -1,0 +1,98 @@
+//! Decodes `datasetProfile`, which GraphQL and metadata files spell alike. Its sample values are
+//! raw data, and are neither asked for nor read.
+
+use serde::Deserialize;
+
+use crate::domain::{ColumnSummary, Summary, schema::column_name, time};
+
+const WHOLE_TABLE: &str = "FULL_TABLE_SNAPSHOT";
+/// What the profiler samples unless it says otherwise.
+const USUAL_SAMPLE: u64 = 10_000;
+/// The profiler lists fewer; a longer list is of something like ids.
+const MOST_FREQUENCIES: usize = 100;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Profile {
+    timestamp_millis: i64,
+    row_count: Option<i64>,
+    partition_spec: Option<Partition>,
+    field_profiles: Option<Vec<Field>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Partition {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    partition: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Field {
+    field_path: String,
+    null_count: Option<i64>,
+    null_proportion: Option<f64>,
+    mean: Option<String>,
+    median: Option<String>,
+    stdev: Option<String>,
+    quantiles: Option<Vec<Quantile>>,
+    distinct_value_frequencies: Option<Vec<Frequency>>,
+}
+
+#[derive(Deserialize)]
+struct Quantile {
+    quantile: String,
+    value: String,
+}
+
+#[derive(Deserialize)]
+struct Frequency {
+    value: String,
+    frequency: i64,
+}
+
+impl Profile {
+    pub fn into_summary(self) -> Option<Summary> {
+        let rows = self.row_count.and_then(|rows| u64::try_from(rows).ok());
+        let Partition { kind, partition } = self.partition_spec.unwrap_or_default();
+        // Such as `SAMPLE (sample rows 10000)`, after a partition's name if there is one.
+        let label = partition.unwrap_or_default();
+        let (name, sampled) = label.split_once("SAMPLE").map_or((&*label, None), |(name, rest)| (name, Some(rest)));
+        let size = sampled.and_then(|rest| rest.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok());
+        let is_sample = sampled.is_some() || kind.as_deref() == Some("QUERY");
+        let is_partition = kind.is_none_or(|kind| kind == "PARTITION") && !["", WHOLE_TABLE].contains(&name.trim());
+        let mut summary = Summary {
+            at: time::from_millis(self.timestamp_millis)?,
+            rows,
+            partition: is_partition.then(|| name.trim().to_owned()),
+            sample: is_sample.then(|| size.unwrap_or(USUAL_SAMPLE).min(rows.unwrap_or(u64::MAX))),
+            columns: Default::default(),
+        };
+        let measured = summary.measured_rows();
+        let fields = self.field_profiles.into_iter().flatten();
+        let columns = fields.map(|field| (column_name(&field.field_path), field.into_summary(measured)));
+        summary.columns = columns.filter(|(_, column)| *column != ColumnSummary::default()).collect();
+        Some(summary)
+    }
+}
+
+impl Field {
+    fn into_summary(self, rows: u64) -> ColumnSummary {
+        let number = |text: &str| text.trim().parse().ok().filter(|value: &f64| value.abs() < 1e150);
+        let counted = self.null_count.filter(|_| rows > 0).map(|nulls| nulls as f64 / rows as f64);
+        let [mean, median, stdev] = [self.mean, self.median, self.stdev].map(|text| number(&text?));
+        let quantiles = self.quantiles.into_iter().flatten();
+        let mut quantiles: Vec<_> = quantiles.filter_map(|it| number(&it.quantile).zip(number(&it.value))).collect();
+        quantiles.retain(|(rank, _)| (0.0..=1.0).contains(rank));
+        quantiles.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let frequencies = self.distinct_value_frequencies.filter(|listed| listed.len() <= MOST_FREQUENCIES);
+        let frequency = |it: Frequency| Some((it.value, u32::try_from(it.frequency.min(u32::MAX.into())).ok()?.into()));
+        ColumnSummary {
+            null_rate: self.null_proportion.or(counted).filter(|rate| (0.0..=1.0).contains(rate)),
+            moments: mean.zip(stdev).map(|(mean, stdev)| [mean, median.unwrap_or(mean), stdev]),
+            quantiles,
+            frequencies: frequencies.into_iter().flatten().filter_map(frequency).collect(),
+        }
+    }
+}
