@@ -6,6 +6,7 @@ pub mod app;
 pub mod catalog;
 pub mod cli;
 pub mod config;
+pub mod docs;
 pub mod domain;
 pub mod http;
 pub mod llm;

@@ -2,6 +2,7 @@
 
 pub mod accept;
 pub mod data;
+pub mod docs;
 pub mod drift;
 pub mod events;
 pub mod incidents;

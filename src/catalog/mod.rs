@@ -5,9 +5,11 @@
 
 mod batch;
 mod datahub;
+pub mod descriptions;
 mod files;
 pub mod incidents;
 mod profiles;
+pub mod properties;
 mod snapshots;
 mod walk;
 
@@ -76,10 +78,16 @@ pub trait Catalog: Send + Sync {
     /// Every live entity of a kind, old model versions included. May lag behind writes.
     async fn list(&self, kind: Kind) -> Result<Vec<Urn>>;
 
+    /// Every entity that has a structured property, and perhaps some that do not. May lag.
+    async fn with_property(&self, name: &str) -> Result<Vec<Urn>>;
+
+    /// When each column of a dataset last changed, as far back as the catalog remembers.
+    async fn column_history(&self, dataset: &Urn) -> Result<HashMap<String, Timestamp>>;
+
     /// Current aspects of entities of one type. An entity with none of them is left out.
     async fn aspects(&self, urns: &[Urn], names: &[&str]) -> Result<HashMap<Urn, Aspects>>;
 
-    /// The jobs and runs that write each dataset or model. May lag.
+    /// The jobs and runs that write each dataset or model, and the jobs of each pipeline. May lag.
     async fn producers(&self, urns: &[Urn]) -> Result<Answers<Vec<Urn>>>;
 
     /// Each dataset's crawl time and up to `operations` of its newest operations. May lag.

@@ -1,5 +1,7 @@
 //! Turns aspects into snapshots. Every stored route from an entity to its upstreams is read here.
 
+mod defined;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, de::IgnoredAny};
@@ -8,6 +10,15 @@ use super::{Answers, Aspect, Aspects, Catalog, Result, batch::ASPECT_BATCH, in_b
 use crate::domain::{
     Column, ColumnFlow, Edge, Kind, Modified, Schema, Snapshot, Urn, Via, View, schema::column_name, text,
 };
+
+/// Which aspects are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reading {
+    /// What a pass over the models needs.
+    Health,
+    /// What a document may describe.
+    Definition,
+}
 
 fn aspects_of(kind: Kind) -> &'static [&'static str] {
     match kind {
@@ -48,20 +59,29 @@ fn aspects_of(kind: Kind) -> &'static [&'static str] {
 
 /// Decodes batch by batch, so that the raw aspects of a large catalog are never all in memory.
 pub async fn snapshots(catalog: &dyn Catalog, urns: &[Urn]) -> Result<Answers<Snapshot>> {
+    read(catalog, urns, Reading::Health).await
+}
+
+pub(super) async fn read(catalog: &dyn Catalog, urns: &[Urn], reading: Reading) -> Result<Answers<Snapshot>> {
     in_batches(urns, ASPECT_BATCH, &|batch| {
         Box::pin(async move {
             let key = key_aspect(&batch[0]);
-            let found = catalog.aspects(&batch, &[aspects_of(batch[0].kind()), &[&key]].concat()).await?;
-            let snapshot = |urn| found.get(urn).map_or_else(|| Ok(Snapshot::default()), |aspects| decode(urn, aspects));
+            let names = match reading {
+                Reading::Health => aspects_of(batch[0].kind()).to_vec(),
+                Reading::Definition => defined::aspects_of(batch[0].kind()),
+            };
+            let found = catalog.aspects(&batch, &[&names[..], &[&key]].concat()).await?;
+            let snapshot =
+                |urn| found.get(urn).map_or_else(|| Ok(Snapshot::default()), |aspects| decode(urn, &names, aspects));
             Ok(batch.iter().map(|urn| (urn.clone(), snapshot(urn))).collect())
         })
     })
     .await
 }
 
-fn decode(urn: &Urn, aspects: &Aspects) -> Result<Snapshot, String> {
+fn decode(urn: &Urn, names: &[&str], aspects: &Aspects) -> Result<Snapshot, String> {
     let mut snapshot = Snapshot { exists: true, ..Snapshot::default() };
-    for name in aspects_of(urn.kind()) {
+    for name in names {
         if let Some(aspect) = aspects.get(*name) {
             let result = absorb(&mut snapshot, name, aspect);
             result.map_err(|error| {
@@ -70,7 +90,17 @@ fn decode(urn: &Urn, aspects: &Aspects) -> Result<Snapshot, String> {
         }
     }
     let is_followed = |urn: &Urn| {
-        matches!(urn.kind(), Kind::Dataset | Kind::Model | Kind::Feature | Kind::PrimaryKey | Kind::Job | Kind::Run)
+        matches!(
+            urn.kind(),
+            Kind::Dataset
+                | Kind::Model
+                | Kind::Feature
+                | Kind::PrimaryKey
+                | Kind::Job
+                | Kind::Run
+                | Kind::Chart
+                | Kind::Dashboard
+        )
     };
     snapshot.upstreams.retain(|edge| edge.to != *urn && is_followed(&edge.to));
     snapshot.upstreams.sort_by(|a, b| (&a.to, a.via != Via::Data).cmp(&(&b.to, b.via != Via::Data)));
@@ -90,6 +120,9 @@ fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::R
     if name == "datasetProperties" {
         let modified = aspect.decode::<DatasetProperties>()?.last_modified;
         snapshot.modified = modified.map(|stamp| Modified { millis: stamp.time, observed: aspect.observed });
+        return Ok(());
+    }
+    if defined::absorb(snapshot, name, aspect)? {
         return Ok(());
     }
     let it: Fields = aspect.decode()?;

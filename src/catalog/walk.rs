@@ -1,10 +1,12 @@
 //! The one lineage walk: breadth first, in batches, and shared by everything it starts from.
 
+mod step;
+
 use std::collections::{BTreeSet, HashMap};
 
 use futures::try_join;
 
-use super::{Answers, Catalog, Error, Result, batch::INDEX_BATCH, in_batches, snapshots};
+use super::{Answers, Catalog, Error, Result, batch::INDEX_BATCH, in_batches, snapshots, snapshots::Reading};
 use crate::domain::{Edge, Kind, Lineage, Snapshot, Urn, Via};
 
 /// A scheduler records a run for every execution. Past this many they only repeat the job's lineage.
@@ -12,6 +14,7 @@ const RUNS_WORTH_READING: usize = 50;
 
 pub struct Walk<'a> {
     catalog: &'a dyn Catalog,
+    reading: Reading,
     snapshots: HashMap<Urn, Snapshot>,
     unreadable: HashMap<Urn, String>,
     /// Candidates for the jobs and runs that write each entity; their own aspects decide.
@@ -25,6 +28,7 @@ impl<'a> Walk<'a> {
     pub fn new(catalog: &'a dyn Catalog, known_producers: HashMap<Urn, BTreeSet<Urn>>) -> Self {
         Self {
             catalog,
+            reading: Reading::Health,
             snapshots: HashMap::new(),
             unreadable: HashMap::new(),
             producers: known_producers,
@@ -34,7 +38,7 @@ impl<'a> Walk<'a> {
 
     /// Reads entities without following their edges.
     pub async fn read(&mut self, urns: &[Urn]) -> Result<()> {
-        let answers = snapshots(self.catalog, &self.unread(urns)).await?;
+        let answers = snapshots::read(self.catalog, &self.unread(urns), self.reading).await?;
         self.absorb(answers);
         Ok(())
     }
@@ -85,7 +89,7 @@ impl<'a> Walk<'a> {
             frontier.iter().filter(|urn| kinds.contains(&urn.kind())).cloned().collect()
         };
         let (unread, outputs) = (self.unread(frontier), of_kind(&[Kind::Dataset, Kind::Model]));
-        let (answers, producers) = try_join!(snapshots(catalog, &unread), producers(catalog, &outputs))?;
+        let (answers, producers) = try_join!(snapshots(catalog, &unread), producers(catalog, &outputs, INDEX_BATCH))?;
         self.absorb(answers);
         for (urn, answer) in producers {
             match answer {
@@ -178,8 +182,8 @@ impl<'a> Walk<'a> {
     }
 }
 
-async fn producers(catalog: &dyn Catalog, urns: &[Urn]) -> Result<Answers<Vec<Urn>>> {
-    in_batches(urns, INDEX_BATCH, &|batch| Box::pin(async move { catalog.producers(&batch).await })).await
+async fn producers(catalog: &dyn Catalog, urns: &[Urn], batch: usize) -> Result<Answers<Vec<Urn>>> {
+    in_batches(urns, batch, &|batch| Box::pin(async move { catalog.producers(&batch).await })).await
 }
 
 /// The inner error is a failure that leaves the rest of the catalog usable.

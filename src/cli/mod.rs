@@ -2,6 +2,7 @@
 
 mod accept;
 mod critmin;
+mod docs;
 mod drift;
 mod incidents;
 mod output;
@@ -34,7 +35,8 @@ struct Cli {
     global: Global,
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 clean, 1 something failing, 2 could not do the job.";
+const EXIT_CODES: &str =
+    "Exit codes: 0 clean, 1 something failing or stale, 2 could not do the job, 3 aborted by a concurrent change.";
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
@@ -71,6 +73,9 @@ enum Command {
     Accept(accept::Args),
     /// Hold back new incidents and messages about something, for a time
     Silence(silence::Args),
+    /// Check documents against the catalog, and repair them
+    #[command(subcommand)]
+    Docs(docs::Action),
     /// Compare two sources, column by column; needs no catalog
     Drift(drift::Args),
     /// Score filings and news for critical-mineral risk, with the worked lexicon model
@@ -83,6 +88,7 @@ enum Exit {
     Clean = 0,
     Failing = 1,
     CouldNotWork = 2,
+    Aborted = 3,
 }
 
 pub fn main() -> ExitCode {
@@ -121,6 +127,7 @@ async fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Incidents(args) => global.with_app(args, incidents::run).await,
         Command::Accept(args) => global.with_app(args, accept::run).await,
         Command::Silence(args) => global.with_app(args, silence::run).await,
+        Command::Docs(action) => global.with_app(action, docs::run).await,
         Command::Drift(args) => drift::run(args, &global).await,
         Command::Critmin(action) => critmin::run(action, &global).await,
     }

@@ -4,6 +4,11 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Urn;
+
+/// Changes to datasets that the catalog may not show yet, such as those of an open pull request.
+pub type Overlay = HashMap<Urn, Vec<Change>>;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Schema {

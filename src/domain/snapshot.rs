@@ -15,13 +15,14 @@ pub struct Snapshot {
     pub domains: Vec<Urn>,
     pub owners: Vec<Urn>,
     pub schema: Option<Schema>,
+    /// A view's definition, or the query of a job or chart.
     pub view: Option<View>,
     pub modified: Option<Modified>,
     pub siblings: Vec<Urn>,
     pub upstreams: Vec<Edge>,
     /// What a job or run writes.
     pub outputs: Vec<Urn>,
-    /// A model's groups, or a feature table's features.
+    /// A model's groups, a feature table's features, or a run that a dataset's upstreams came from.
     pub related: Vec<Urn>,
     pub column_flows: Vec<ColumnFlow>,
 }

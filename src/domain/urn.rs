@@ -24,6 +24,9 @@ pub enum Kind {
     PrimaryKey,
     Run,
     Job,
+    Flow,
+    Dashboard,
+    Chart,
     Dataset,
     Field,
     Platform,
@@ -33,7 +36,7 @@ pub enum Kind {
     Other,
 }
 
-const KIND_NAMES: [(Kind, &str); 13] = [
+const KIND_NAMES: &[(Kind, &str)] = &[
     (Kind::Dataset, "dataset"),
     (Kind::Model, "mlModel"),
     (Kind::ModelGroup, "mlModelGroup"),
@@ -42,6 +45,9 @@ const KIND_NAMES: [(Kind, &str); 13] = [
     (Kind::PrimaryKey, "mlPrimaryKey"),
     (Kind::Run, "dataProcessInstance"),
     (Kind::Job, "dataJob"),
+    (Kind::Flow, "dataFlow"),
+    (Kind::Dashboard, "dashboard"),
+    (Kind::Chart, "chart"),
     (Kind::Field, "schemaField"),
     (Kind::Platform, "dataPlatform"),
     (Kind::User, "corpuser"),
@@ -91,6 +97,11 @@ impl Urn {
     /// The dataset and field path that a `schemaField` URN names.
     pub fn field(&self) -> Option<(Urn, Cow<'_, str>)> {
         (self.kind() == Kind::Field).then(|| (Urn::new(self.parts()[0]), self.name()))
+    }
+
+    /// The pipeline that a job is part of.
+    pub fn flow(&self) -> Option<Urn> {
+        (self.kind() == Kind::Job).then(|| Urn::new(self.parts()[0]))
     }
 
     fn split(&self) -> (&str, &str) {

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod critmin;
+mod docs;
 mod drift;
 mod files;
 mod sources;

@@ -10,7 +10,7 @@ use super::{
     http::{Delivery, Http},
 };
 use crate::{
-    catalog::{Answers, Error, Result},
+    catalog::{Answers, Error, Result, descriptions},
     domain::{Activity, Kind, Operation, OperationKind, Urn, time},
 };
 
@@ -23,17 +23,38 @@ fn texts(urns: &[Urn]) -> Vec<String> {
     urns.iter().map(Urn::to_string).collect()
 }
 
-pub async fn list(http: &Http, kind: Kind) -> Result<Vec<Urn>> {
+fn entity_type(kind: Kind) -> Result<list_entities::EntityType> {
     use list_entities::EntityType;
+    Ok(match kind {
+        Kind::Model => EntityType::MLMODEL,
+        Kind::FeatureTable => EntityType::MLFEATURE_TABLE,
+        Kind::Dataset => EntityType::DATASET,
+        Kind::Job => EntityType::DATA_JOB,
+        Kind::Flow => EntityType::DATA_FLOW,
+        Kind::Dashboard => EntityType::DASHBOARD,
+        Kind::Chart => EntityType::CHART,
+        other => return Err(Error::Rejected(format!("{other:?} entities cannot be listed"))),
+    })
+}
+
+pub async fn list(http: &Http, kind: Kind) -> Result<Vec<Urn>> {
+    scroll(http, &[kind], None).await
+}
+
+pub async fn with_property(http: &Http, name: &str) -> Result<Vec<Urn>> {
+    scroll(http, &descriptions::KINDS, Some(&format!("structuredProperties.{name}"))).await
+}
+
+/// The entities of these kinds, or only those that have a value in the search field `having`.
+async fn scroll(http: &Http, kinds: &[Kind], having: Option<&str>) -> Result<Vec<Urn>> {
+    use list_entities::{AndFilterInput, FacetFilterInput, FilterOperator};
     let (mut found, mut after) = (BTreeSet::new(), None);
     loop {
-        let kind = match kind {
-            Kind::Model => EntityType::MLMODEL,
-            Kind::FeatureTable => EntityType::MLFEATURE_TABLE,
-            Kind::Dataset => EntityType::DATASET,
-            other => return Err(Error::Rejected(format!("{other:?} entities cannot be listed"))),
-        };
-        let variables = list_entities::Variables { kind, after: after.clone() };
+        let kinds = kinds.iter().copied().map(entity_type).collect::<Result<_>>()?;
+        let exists =
+            |field: &str| FacetFilterInput { field: field.to_owned(), condition: Some(FilterOperator::EXISTS) };
+        let filters = having.map(|field| vec![AndFilterInput { and: Some(vec![exists(field)]) }]);
+        let variables = list_entities::Variables { kinds, filters, after: after.clone() };
         let page = http
             .graphql::<ListEntities>(variables, Delivery::Repeatable)
             .await?
@@ -52,6 +73,7 @@ pub async fn producers(http: &Http, urns: &[Urn]) -> Result<Answers<Vec<Urn>>> {
     let page_of = |entity: ProducersEntities| match entity.on {
         On::Dataset(dataset) => Some((entity.urn, dataset.relationships?)),
         On::MLModel(model) => Some((entity.urn, model.relationships?)),
+        On::DataFlow(flow) => Some((entity.urn, flow.relationships?)),
         On::Unknown => None,
     };
     let mut answers: Answers<Vec<Urn>> = Answers::new();

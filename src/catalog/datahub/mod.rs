@@ -6,6 +6,7 @@ mod http;
 mod index;
 mod mcp;
 mod profiles;
+mod timeline;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -77,6 +78,14 @@ impl Catalog for DataHub {
 
     async fn list(&self, kind: Kind) -> Result<Vec<Urn>> {
         index::list(&self.http, kind).await
+    }
+
+    async fn with_property(&self, name: &str) -> Result<Vec<Urn>> {
+        index::with_property(&self.http, name).await
+    }
+
+    async fn column_history(&self, dataset: &Urn) -> Result<HashMap<String, jiff::Timestamp>> {
+        timeline::column_history(&self.http, dataset).await
     }
 
     async fn aspects(&self, urns: &[Urn], names: &[&str]) -> Result<HashMap<Urn, Aspects>> {

@@ -52,7 +52,7 @@ impl Files {
         let jobs: Vec<_> =
             files.entities.keys().filter(|urn| matches!(urn.kind(), Kind::Job | Kind::Run)).cloned().collect();
         for (job, snapshot) in super::snapshots(&files, &jobs).await? {
-            for output in snapshot.into_iter().flat_map(|snapshot| snapshot.outputs) {
+            for output in snapshot.into_iter().flat_map(|snapshot| snapshot.outputs).chain(job.flow()) {
                 files.producers.entry(output).or_default().push(job.clone());
             }
         }
@@ -175,6 +175,17 @@ impl Catalog for Files {
         let mut urns: Vec<_> = live.map(|(urn, _)| urn.clone()).collect();
         urns.sort();
         Ok(urns)
+    }
+
+    async fn with_property(&self, _: &str) -> Result<Vec<Urn>> {
+        let written = self.store.all::<Written>().await.map_err(unusable)?;
+        let written = written.iter().filter(|(_, it)| it.aspects.contains_key(super::properties::ASPECT));
+        let loaded = self.entities.iter().filter(|(_, it)| it.aspects.contains_key(super::properties::ASPECT));
+        Ok(written.map(|(urn, _)| Urn::new(&**urn)).chain(loaded.map(|(urn, _)| urn.clone())).collect())
+    }
+
+    async fn column_history(&self, _: &Urn) -> Result<HashMap<String, Timestamp>> {
+        Ok(HashMap::new())
     }
 
     async fn aspects(&self, urns: &[Urn], names: &[&str]) -> Result<HashMap<Urn, Aspects>> {

@@ -1,0 +1,113 @@
+//! Keeps documents honest: checks, verifies and repairs files and catalog descriptions.
+
+mod apply;
+mod check;
+mod described;
+mod files;
+mod lockfile;
+mod naming;
+mod observe;
+mod report;
+mod verify;
+
+use std::{
+    path::{Path, PathBuf},
+    str::FromStr,
+};
+
+use anyhow::Result;
+
+pub use self::{
+    apply::{Applied, apply_edits, suggest},
+    check::{Everything, affected_by, check, check_catalog, check_text, check_tree, overview},
+    files::is_markdown,
+    observe::remember_renames,
+    report::{DocReport, Report},
+    verify::{Verification, verify},
+};
+use super::App;
+use crate::{
+    docs::{Record, Rename, Scope, binding::Ambiguity},
+    domain::{Overlay, Urn},
+};
+
+/// A catalog description, or a file or folder.
+#[derive(Clone, Debug)]
+pub enum Target {
+    Entity(Urn),
+    Path(PathBuf),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Taken as if the catalog showed it already.
+    pub overlay: Overlay,
+    /// Renames that a person has confirmed.
+    pub renames: Vec<Rename>,
+    /// Kinds of change that make nothing stale.
+    pub ignore: Vec<String>,
+    /// Match prose against every name in the catalog, and not only those that other files are bound to.
+    pub discover: bool,
+    /// Ask the catalog when each change happened.
+    pub dated: bool,
+}
+
+/// Something changed while it was being worked on.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}; look at it again, then repeat the command")]
+pub struct Moved(String);
+
+/// A text, what it is about, and what it was verified against.
+#[derive(Clone, Debug)]
+struct Document {
+    name: String,
+    home: Home,
+    text: String,
+    scope: Scope,
+    /// Its own record; for a text that is only passed in, those of its entities.
+    records: Vec<Record>,
+    ambiguous: Vec<Ambiguity>,
+    /// Why it cannot be judged.
+    problem: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+enum Home {
+    Catalog(Urn, described::Marks),
+    File(files::Place),
+    Nowhere,
+}
+
+impl FromStr for Target {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().starts_with("urn:") { text.parse().map(Self::Entity) } else { Ok(Self::Path(text.into())) }
+    }
+}
+
+impl Document {
+    fn new(name: String, home: Home) -> Self {
+        let (text, scope, records, ambiguous) = Default::default();
+        Self { name, home, text, scope, records, ambiguous, problem: None }
+    }
+
+    /// Whether there is anything to say about it.
+    fn is_bound(&self) -> bool {
+        !self.scope.is_empty() || !self.ambiguous.is_empty() || self.problem.is_some()
+    }
+}
+
+/// A folder stands for the bound documents in it.
+async fn load(app: &App, targets: &[Target], options: &Options) -> Result<files::Tree> {
+    let (mut urns, mut paths): (Vec<Urn>, Vec<&Path>) = Default::default();
+    for target in targets {
+        match target {
+            Target::Entity(urn) => urns.push(urn.clone()),
+            Target::Path(path) => paths.push(path),
+        }
+    }
+    let mut tree = files::load(app, &paths, options.discover).await?;
+    tree.documents.extend(described::load(app, &urns).await?);
+    Ok(tree)
+}

@@ -1,0 +1,74 @@
+//! The result of a check. Its serialised form is what `docs … --format json` prints.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Document;
+use crate::{
+    docs::{Difference, Edit, Judgement, Present, Verdict, binding::Ambiguity},
+    domain::Urn,
+};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub docs: Vec<DocReport>,
+    /// How many Markdown files name no entity, and so were not judged.
+    pub unbound: usize,
+    pub warnings: Vec<String>,
+    /// Verdicts that could not be written to the catalog.
+    pub errors: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct DocReport {
+    /// A path or a URN.
+    pub doc: String,
+    pub verdict: Verdict,
+    pub reason: Option<String>,
+    pub changes: Vec<Difference>,
+    pub edits: Vec<Edit>,
+    pub entities: Vec<Urn>,
+    /// The owners of those entities.
+    pub owners: Vec<Urn>,
+    pub verified_at: Option<Timestamp>,
+    /// The entities that its record covers.
+    pub verified_against: Vec<Urn>,
+    /// A digest of their present state, to verify exactly what was reviewed.
+    pub fingerprint: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ambiguous: Vec<Ambiguity>,
+}
+
+impl DocReport {
+    pub(super) fn new(document: &Document, judgement: &Judgement, present: Option<&Present>) -> Self {
+        let owners =
+            present.iter().flat_map(|it| document.scope.named().flat_map(|urn| it.lineage.asset(urn).owners()));
+        let owners = owners.collect::<BTreeSet<_>>().into_iter().collect();
+        Self {
+            doc: document.name.clone(),
+            verdict: judgement.verdict,
+            reason: judgement.reason.clone(),
+            changes: judgement.changes.clone(),
+            edits: judgement.repair.edits.clone(),
+            entities: document.scope.named().cloned().collect(),
+            owners,
+            verified_at: document.records.iter().map(|record| record.verified).min(),
+            verified_against: document
+                .records
+                .iter()
+                .flat_map(|record| record.fingerprint.covered())
+                .cloned()
+                .collect(),
+            fingerprint: judgement.fingerprint.clone(),
+            ambiguous: document.ambiguous.clone(),
+        }
+    }
+}
+
+impl Report {
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.docs.iter().filter(|doc| doc.verdict == verdict).count()
+    }
+}

@@ -1,0 +1,197 @@
+//! `dataforge docs`.
+
+mod annotations;
+mod words;
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::Result;
+use clap::{Args, Subcommand, builder::PossibleValuesParser};
+
+use super::{Exit, Format, output, print_error};
+use crate::{
+    app::{
+        App,
+        docs::{self, DocReport, Everything, Moved, Options, Report, Target, Verification},
+    },
+    docs::{KINDS, Rename, Verdict},
+    domain::Urn,
+};
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// Record that a document is true of the catalog as it is now
+    VerifyDoc {
+        /// An entity whose description it is, a file, or a folder of Markdown files
+        #[arg(required = true, value_name = "URN|FILE")]
+        targets: Vec<Target>,
+        /// Depend on this entity, in place of all that is one hop up. Repeatable, and remembered
+        #[arg(long, value_name = "URN")]
+        against: Vec<Urn>,
+        /// Forget an earlier --against
+        #[arg(long, conflicts_with = "against")]
+        one_hop: bool,
+        /// Exit 3 unless the fingerprint is still the one that a check showed
+        #[arg(long, value_name = "FINGERPRINT")]
+        expect: Option<String>,
+        #[command(flatten)]
+        reading: Reading,
+    },
+    /// Say whether an entity's description can still be trusted; writes nothing
+    Status {
+        #[arg(value_name = "URN")]
+        target: Target,
+        #[command(flatten)]
+        checking: Checking,
+    },
+    /// Say whether files can still be trusted
+    CheckDoc {
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<Target>,
+        #[command(flatten)]
+        checking: Checking,
+    },
+    /// Check the catalog's verified descriptions, and write each verdict to its entity
+    CheckCatalog {
+        /// Only these entities
+        #[arg(value_name = "URN")]
+        entities: Vec<Urn>,
+        /// Also list the descriptions that nobody has verified
+        #[arg(long, conflicts_with = "entities")]
+        all: bool,
+        /// Give every change with its date, and the suggested edits
+        #[arg(long)]
+        explain: bool,
+    },
+    /// Check every Markdown file in a folder that git does not ignore
+    CheckTree {
+        #[arg(value_name = "DIR", default_value = ".")]
+        folder: PathBuf,
+        #[command(flatten)]
+        checking: Checking,
+    },
+    /// Show the renames that are certain as a diff, and make them with --yes
+    ApplyEdits {
+        #[arg(value_name = "URN|FILE")]
+        target: Target,
+        /// Confirm that a column was renamed. Repeatable
+        #[arg(long, value_name = "OLD=NEW")]
+        rename: Vec<Rename>,
+        /// Write the edits, and verify the document again if nothing else has changed
+        #[arg(long, short)]
+        yes: bool,
+        #[command(flatten)]
+        reading: Reading,
+    },
+    /// The gate for CI: check a tree, explain what fails, and annotate it on GitHub
+    Ci {
+        #[arg(value_name = "PATH", default_value = ".")]
+        paths: Vec<PathBuf>,
+        /// Print GitHub's annotations, as happens by itself in GitHub Actions
+        #[arg(long)]
+        github: bool,
+        #[command(flatten)]
+        checking: Checking,
+    },
+}
+
+/// How the catalog is read.
+#[derive(Args)]
+pub struct Reading {
+    /// Bind files that have no front matter by any entity name in the catalog
+    #[arg(long)]
+    discover: bool,
+}
+
+#[derive(Args)]
+pub struct Checking {
+    /// Give every change with its date, and the suggested edits
+    #[arg(long)]
+    explain: bool,
+    /// Kinds of change that make nothing stale
+    #[arg(long, value_name = "KIND", value_delimiter = ',', ignore_case = true, value_parser = PossibleValuesParser::new(KINDS))]
+    ignore: Vec<String>,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Reading {
+    async fn options(self, _app: &App) -> Result<Options> {
+        Ok(Options { discover: self.discover, ..Options::default() })
+    }
+}
+
+impl Checking {
+    async fn options(self, app: &App) -> Result<Options> {
+        let ignore = self.ignore.iter().map(|kind| kind.to_lowercase()).collect();
+        Ok(Options { ignore, dated: self.explain, ..self.reading.options(app).await? })
+    }
+}
+
+pub async fn run(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
+    match act(action, app, format).await {
+        Err(error) if error.is::<Moved>() => {
+            print_error(&format!("{error:#}"));
+            Ok(Exit::Aborted)
+        }
+        result => result,
+    }
+}
+
+async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
+    let show = |report: Report, explain: bool| {
+        format.show(&report, || words::report(&report, explain))?;
+        report.errors.iter().for_each(|error| print_error(error));
+        Ok(if report.errors.is_empty() { exit(&report.docs) } else { Exit::CouldNotWork })
+    };
+    match action {
+        Action::VerifyDoc { targets, against, one_hop, expect, reading } => {
+            let against = Some(against).filter(|against| one_hop || !against.is_empty());
+            let verification = Verification { against, expected: expect };
+            let report = docs::verify(app, &targets, &verification, &reading.options(app).await?).await?;
+            format.show(&report, || words::verified(&report, app.settings.dry_run))?;
+            Ok(Exit::Clean)
+        }
+        Action::Status { target, checking } => {
+            let options = checking.options(app).await?;
+            show(docs::check_tree(app, &[target], &options).await?, options.dated)
+        }
+        Action::CheckDoc { files, checking } => {
+            let options = checking.options(app).await?;
+            show(docs::check_tree(app, &files, &options).await?, true)
+        }
+        Action::CheckCatalog { entities, all, explain } => {
+            let everything = if all { Everything::Described } else { Everything::Verified };
+            let options = Options { dated: explain, ..Options::default() };
+            show(docs::check_catalog(app, &entities, everything, &options).await?, explain)
+        }
+        Action::CheckTree { folder, checking } => {
+            let options = checking.options(app).await?;
+            show(docs::check_tree(app, &[Target::Path(folder)], &options).await?, options.dated)
+        }
+        Action::ApplyEdits { target, rename, yes, reading } => {
+            let options = Options { renames: rename, ..reading.options(app).await? };
+            let applied = docs::apply_edits(app, &target, &options, yes).await?;
+            format.show(&applied, || words::applied(&applied))?;
+            Ok(exit(&applied.docs))
+        }
+        Action::Ci { paths, github, checking } => {
+            let paths: Vec<_> = paths.into_iter().map(Target::Path).collect();
+            let report = docs::check_tree(app, &paths, &checking.options(app).await?).await?;
+            let annotations = annotations::of(&report);
+            if (github || annotations::are_read()) && format == Format::Text && !annotations.is_empty() {
+                output::print(&annotations)?;
+            }
+            show(report, true)
+        }
+    }
+}
+
+fn exit(docs: &[DocReport]) -> Exit {
+    let has = |verdict| docs.iter().any(|doc| doc.verdict == verdict);
+    match (has(Verdict::Unknown), has(Verdict::Stale) || has(Verdict::Unverified)) {
+        (true, _) => Exit::CouldNotWork,
+        (false, true) => Exit::Failing,
+        (false, false) => Exit::Clean,
+    }
+}

@@ -1,0 +1,41 @@
+//! Verdicts as GitHub Actions workflow commands, which show on the lines of a pull request.
+
+use std::path::Path;
+
+use crate::{
+    app::docs::{DocReport, Report},
+    docs::Verdict,
+    domain::text,
+};
+
+pub fn are_read() -> bool {
+    std::env::var("GITHUB_ACTIONS").is_ok_and(|value| value == "true")
+}
+
+/// One for each document that is not fresh, on the first line that needs an edit.
+pub fn of(report: &Report) -> String {
+    report.docs.iter().filter(|doc| doc.verdict != Verdict::Fresh).map(annotation).collect()
+}
+
+fn annotation(doc: &DocReport) -> String {
+    let line = doc.edits.iter().flat_map(|edit| &edit.lines).min().unwrap_or(&1);
+    let reasons =
+        doc.changes.iter().map(|change| &change.reason).chain(doc.reason.iter().filter(|_| doc.changes.is_empty()));
+    let lines: Vec<_> =
+        reasons.chain(doc.edits.iter().map(|edit| &edit.advice)).take(20).map(|it| escape(it)).collect();
+    let file = escape(&in_workspace(&doc.doc)).replace(':', "%3A").replace(',', "%2C");
+    format!("::error file={file},line={line},title=Documentation is {}::{}\n", doc.verdict, lines.join("%0A"))
+}
+
+/// GitHub reads paths from the checkout's root, whatever the step's working folder.
+fn in_workspace(doc: &str) -> String {
+    let from_root = || {
+        let workspace = Path::new(&std::env::var_os("GITHUB_WORKSPACE")?).canonicalize().ok()?;
+        Some(Path::new(doc).canonicalize().ok()?.strip_prefix(workspace).ok()?.display().to_string())
+    };
+    from_root().unwrap_or_else(|| doc.to_owned())
+}
+
+fn escape(text: &str) -> String {
+    text::one_line(text).replace('%', "%25")
+}

@@ -1,0 +1,96 @@
+//! What `apply-edits` rewrites, and what it leaves alone.
+
+use serde_json::json;
+
+use super::{Shop, TEXT, bound_to, docs};
+use crate::support::assert_contains;
+
+#[test]
+fn only_whole_identifiers_change_in_any_encoding() {
+    let text = |[plain, upper, escaped]: [&str; 3]| {
+        format!(
+            "é `{plain}`, SUM(o.{upper})\t{escaped}  \r\n\
+             order_total_usd net_order_total order\\_total\\_usd https://wiki.example/order_total\r\n{plain}"
+        )
+    };
+    let encodings: [fn(String) -> Vec<u8>; 3] = [
+        String::into_bytes,
+        |text| format!("\u{feff}{text}").into_bytes(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ];
+    for encode in encodings {
+        let mut shop = Shop::new();
+        let file = |names| encode(bound_to(&shop.revenue, &text(names)));
+        let (before, after) =
+            (file(["order_total", "ORDER_TOTAL", r"order\_total"]), file(["paid_eur", "PAID_EUR", r"paid\_eur"]));
+        shop.world.sandbox.write("guide.md", &before);
+        docs(&shop.world, &["verify-doc", "guide.md"], 0);
+        shop.orders_have("paid_eur", "vendor_id");
+        docs(&shop.world, &["apply-edits", "guide.md"], 1);
+        assert_eq!(std::fs::read(shop.world.sandbox.path("guide.md")).unwrap(), before);
+        docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 0);
+        assert_eq!(std::fs::read(shop.world.sandbox.path("guide.md")).unwrap(), after);
+        docs(&shop.world, &["check-doc", "guide.md"], 0);
+    }
+}
+
+#[test]
+fn a_drop_and_an_add_rewrite_nothing_until_confirmed() {
+    let mut shop = Shop::new();
+    let before = shop.guide("Split by `vendor_id`.\n");
+    shop.orders_have("order_total", "region");
+    let shown = shop.world.run(&["docs", "apply-edits", "guide.md", "--yes"]).exits(1).stdout;
+    assert_contains(&shown, "dataforge docs apply-edits 'guide.md' --rename 'vendor_id=region'");
+    let typo = shop.world.run(&["docs", "apply-edits", "guide.md", "--yes", "--rename", "vendor_id=regoin"]).exits(2);
+    assert_contains(&typo.stderr, "gained `regoin`");
+    assert_eq!(shop.read("guide.md"), before);
+    docs(&shop.world, &["apply-edits", "guide.md", "--yes", "--rename", "vendor_id=region"], 0);
+    assert_eq!(shop.read("guide.md"), before.replace("vendor_id", "region"));
+}
+
+#[test]
+fn another_change_keeps_the_edited_document_stale() {
+    let mut shop = Shop::new();
+    let before = shop.guide(TEXT);
+    shop.orders_have("paid", "vendor_id");
+    shop.world.owners(&shop.orders, &["urn:li:corpuser:ana"]);
+    docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 1);
+    assert_eq!(shop.read("guide.md"), before.replace("order_total", "paid"));
+    docs(&shop.world, &["check-doc", "guide.md"], 1);
+}
+
+#[test]
+fn a_column_that_another_table_still_has_is_not_guessed_at() {
+    let mut shop = Shop::new();
+    shop.world.columns(&shop.revenue, &[("order_total", "DOUBLE")]);
+    let before = shop.guide("daily_revenue.order_total sums orders.order_total.\nRound `order_total`.\n");
+    shop.orders_have("paid", "vendor_id");
+    let edits = docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 1)["docs"][0]["edits"].take();
+    assert_eq!(shop.read("guide.md"), before.replace("orders.order_total", "orders.paid"));
+    assert_eq!((&edits[0]["lines"], &edits[0]["confirm"]), (&json!([5]), &json!("order_total=paid")));
+}
+
+#[test]
+fn a_name_that_is_not_an_identifier_is_not_written_unasked() {
+    let mut shop = Shop::new();
+    let before = shop.guide(TEXT);
+    shop.orders_have("Total (see `notes`)", "vendor_id");
+    docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 1);
+    assert_eq!(shop.read("guide.md"), before);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_stays_a_link_and_permissions_are_kept() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let mut shop = Shop::new();
+    shop.guide(TEXT);
+    let [guide, link] = ["guide.md", "CLAUDE.md"].map(|name| shop.world.sandbox.path(name));
+    symlink("guide.md", &link).unwrap();
+    std::fs::set_permissions(&guide, PermissionsExt::from_mode(0o640)).unwrap();
+    shop.orders_have("paid", "vendor_id");
+    docs(&shop.world, &["apply-edits", "CLAUDE.md", "--yes"], 0);
+    assert!(link.is_symlink());
+    assert_contains(&shop.read("guide.md"), "`paid`");
+    assert_eq!(guide.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
