@@ -10,6 +10,7 @@ pub mod docs;
 pub mod domain;
 pub mod http;
 pub mod llm;
+pub mod mcp;
 pub mod monitor;
 pub mod notify;
 pub mod store;

@@ -9,7 +9,7 @@ use crate::{
     domain::{Incident, Kind, Urn},
     monitor::{
         Check, CheckKey, Evidence, Severity, Symptom,
-        incident::{Ledger, Tracked},
+        incident::{Ledger, Tracked, record_of},
     },
 };
 
@@ -67,13 +67,25 @@ pub async fn list(app: &App, resolved_too: bool) -> Result<Vec<IncidentReport>> 
     Ok(reports)
 }
 
+/// One incident, open or not.
+pub async fn one(app: &App, urn: &Urn) -> Result<IncidentReport> {
+    anyhow::ensure!(urn.kind() == Kind::Incident, "{urn} is not an incident");
+    let (key, incident) = read(&*app.catalog().await?, urn).await?;
+    Ok(IncidentReport::new(&key, &Tracked { record: record_of(&incident, None), incident }))
+}
+
 /// The entity and check that one of our incidents is about. Any other URN stands for itself.
 pub(super) async fn subject_of(catalog: &dyn Catalog, urn: &Urn) -> Result<(Urn, Option<Check>)> {
     if urn.kind() != Kind::Incident {
         return Ok((urn.clone(), None));
     }
+    let (key, _) = read(catalog, urn).await?;
+    Ok((key.entity, Some(key.check)))
+}
+
+async fn read(catalog: &dyn Catalog, urn: &Urn) -> Result<(CheckKey, Incident)> {
     let answer = catalog::incidents::read(catalog, std::slice::from_ref(urn)).await?.remove(urn).unwrap_or(Ok(None));
     let incident = answer.map_err(anyhow::Error::msg)?.with_context(|| format!("the catalog has no {urn}"))?;
     let key = Ledger::key_of(&incident).with_context(|| format!("{urn} is not one of dataforge's incidents"))?;
-    Ok((key.entity, Some(key.check)))
+    Ok((key, incident))
 }

@@ -13,7 +13,7 @@ use tokio::{sync::Notify, task::JoinSet, time::MissedTickBehavior};
 use tokio_cron_scheduler::{Job, JobScheduler};
 
 use super::{
-    App,
+    App, docs,
     events::{self, Changes},
     notify::outbox,
     scan::{self, Narrowing, Pass},
@@ -56,6 +56,7 @@ impl Watch<'_> {
             leadership = self.app.store.lock("watch") => {
                 let (_leadership, app) = (leadership?, self.app.clone());
                 background.spawn(async move { match events::follow(&app).await {} });
+                background.spawn(watch_documents(self.app.clone(), self.timing.clone()));
                 self.lead(&mut background, stop).await?;
             }
         }
@@ -99,6 +100,19 @@ impl Watch<'_> {
             };
         }
     }
+}
+
+async fn watch_documents(app: Arc<App>, timing: Timing) {
+    let every = if let Timing::Every(period) = timing { period } else { app.settings.poll_interval };
+    let log = |report: &docs::Report| {
+        for doc in &report.docs {
+            let line = format!("{} is stale: {}", doc.doc, doc.reason.as_deref().unwrap_or_default());
+            tracing::info!("{}", crate::domain::text::one_line(&line));
+        }
+        Ok(())
+    };
+    let Err(error) = docs::Live::new(&app, &app.settings.base_dir).run(every, false, log).await;
+    tracing::error!("documents are no longer watched: {error:#}");
 }
 
 /// The models downstream of each dataset, as of the last whole pass.

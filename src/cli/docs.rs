@@ -8,11 +8,13 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::Result;
 use clap::{Args, Subcommand, builder::PossibleValuesParser};
 
-use super::{Exit, Format, output, print_error};
+use super::{Exit, Format, output, print_error, watch};
 use crate::{
     app::{
         App,
         docs::{self, DocReport, Everything, Moved, Options, Report, Target, Verification},
+        events,
+        notify::outbox,
     },
     docs::{KINDS, Rename, Verdict},
     domain::Urn,
@@ -92,6 +94,15 @@ pub enum Action {
         github: bool,
         #[command(flatten)]
         checking: Checking,
+    },
+    /// Mark documents stale as the catalog changes, and tell their owners, until stopped
+    Watch {
+        /// Also watch the verified files of this folder's dataforge.lock
+        #[arg(value_name = "DIR", default_value = ".")]
+        folder: PathBuf,
+        /// The time between full checks: seconds, or such as 5m [default: AGENT_POLL_INTERVAL_SECONDS, 300]
+        #[arg(long, value_name = "TIME", value_parser = watch::interval)]
+        interval: Option<std::time::Duration>,
     },
 }
 
@@ -183,6 +194,16 @@ async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
                 output::print(&annotations)?;
             }
             show(report, true)
+        }
+        Action::Watch { folder, interval } => {
+            let every = interval.unwrap_or(app.settings.poll_interval);
+            let show = |report: &Report| format.show(report, || words::report(report, true));
+            tokio::select! {
+                () = watch::stop_signal()? => Ok(Exit::Clean),
+                Err(error) = docs::Live::new(app, &folder).run(every, true, show) => Err(error),
+                never = events::follow(app) => match never {},
+                never = outbox::keep_delivering(app) => match never {},
+            }
         }
     }
 }

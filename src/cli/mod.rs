@@ -76,6 +76,8 @@ enum Command {
     /// Check documents against the catalog, and repair them
     #[command(subcommand)]
     Docs(docs::Action),
+    /// Serve the MCP tools on stdin and stdout
+    Mcp,
     /// Compare two sources, column by column; needs no catalog
     Drift(drift::Args),
     /// Score filings and news for critical-mineral risk, with the worked lexicon model
@@ -128,6 +130,11 @@ async fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Accept(args) => global.with_app(args, accept::run).await,
         Command::Silence(args) => global.with_app(args, silence::run).await,
         Command::Docs(action) => global.with_app(action, docs::run).await,
+        Command::Mcp => {
+            global
+                .with_app((), async |(), app, _| crate::mcp::serve_stdio(app.clone()).await.map(|()| Exit::Clean))
+                .await
+        }
         Command::Drift(args) => drift::run(args, &global).await,
         Command::Critmin(action) => critmin::run(action, &global).await,
     }

@@ -30,7 +30,7 @@ pub struct Args {
     listen: SocketAddr,
 }
 
-fn interval(text: &str) -> Result<std::time::Duration, String> {
+pub fn interval(text: &str) -> Result<std::time::Duration, String> {
     let unit = if text.parse::<f64>().is_ok() { "s" } else { "" };
     Ok(time::parse_duration(&format!("{text}{unit}"))?.unsigned_abs())
 }

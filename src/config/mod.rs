@@ -42,6 +42,8 @@ pub struct Settings {
     pub catalog_files: Vec<PathBuf>,
     pub state: StateLocation,
     pub dry_run: bool,
+    /// What callers of the HTTP routes must bear.
+    pub token: Option<SecretString>,
     pub freshness_sla: SignedDuration,
     pub psi_threshold: f64,
     pub drift_method: drift::Method,
@@ -100,6 +102,7 @@ impl Settings {
             catalog_files: flags.catalog_files,
             state,
             dry_run: vars.switch("AGENT_DRY_RUN", false)? || flags.dry_run,
+            token: vars.secret("DATAFORGE_TOKEN")?,
             freshness_sla: SignedDuration::from_secs_f64(sla_hours * 3600.0),
             psi_threshold: vars.number("DISTRIBUTION_PSI_THRESHOLD", 0.2, 0.0001..=100.0)?,
             drift_method: vars.parsed("DATAFORGE_DRIFT_RULE")?.unwrap_or_default(),

@@ -11,10 +11,11 @@ use futures::{FutureExt, StreamExt, stream};
 use super::{
     DocReport, Document, Home, Options, Report, Target, described, files, load, naming,
     observe::{observe, rules},
+    tell::tell,
 };
 use crate::{
-    app::App,
-    docs::{self, Judgement, Verdict, binding},
+    app::{App, notify::outbox},
+    docs::{self, Judgement, Present, Verdict, binding},
     domain::{Change, Overlay, Urn, schema::same_name, text},
 };
 
@@ -48,7 +49,7 @@ pub async fn check_tree(app: &App, paths: &[Target], options: &Options) -> Resul
     Ok(report)
 }
 
-/// Checks descriptions, by default every verified one, and writes each new verdict to its entity.
+/// Checks descriptions, by default every verified one, tells owners, and writes each new verdict to its entity.
 pub async fn check_catalog(app: &App, urns: &[Urn], everything: Everything, options: &Options) -> Result<Report> {
     let mut documents = match urns {
         [] => described::verified(app).await?,
@@ -60,9 +61,23 @@ pub async fn check_catalog(app: &App, urns: &[Urn], everything: Everything, opti
         documents.dedup_by(|a, b| a.name == b.name);
         ensure!(!documents.is_empty(), "nothing was checked: no entity in the catalog has a description");
     }
-    let docs = reports(app, &documents, options).await?;
-    let errors = described::stamp(app, &documents, &docs).await?;
-    Ok(Report { docs, errors, ..Report::default() })
+    let (mut report, _) = publish(app, &documents, options).await?;
+    report.warnings.extend(outbox::flush(app).await?);
+    Ok(report)
+}
+
+/// Judges, tells owners what is news, and writes the verdicts. Names the documents that were news, too.
+pub(super) async fn publish(
+    app: &App,
+    documents: &[Document],
+    options: &Options,
+) -> Result<(Report, BTreeSet<String>)> {
+    let (judged, present) = judge_all(app, documents, options).await?;
+    let docs: Vec<_> = judged.into_iter().map(|(report, _)| report).collect();
+    let Some(present) = present else { return Ok((Report { docs, ..Report::default() }, BTreeSet::new())) };
+    let news = tell(app, documents, &docs, &present.lineage).await?;
+    let errors = described::stamp(app, documents, &docs).await?;
+    Ok((Report { docs, errors, ..Report::default() }, news))
 }
 
 /// Judges a text that has no record of its own by the records of the entities that it is about.
@@ -99,10 +114,7 @@ pub async fn affected_by(app: &App, folder: Option<&Path>, overlay: &Overlay) ->
         Some(folder) => recorded(app, folder).await?,
         None => described::verified(app).await?,
     };
-    documents.retain(|document| {
-        let mut covered = document.records.iter().flat_map(|record| record.fingerprint.covered());
-        document.problem.is_some() || covered.any(|urn| overlay.contains_key(urn))
-    });
+    documents.retain(|it| it.problem.is_some() || it.covered().any(|urn| overlay.contains_key(urn)));
     let mut docs = reports(app, &documents, &Options { overlay: overlay.clone(), ..Options::default() }).await?;
     let is_overlaid = |entity: &Urn, change: &Change| {
         overlay.get(entity).into_iter().flatten().any(|it| same_name(it.column(), change.column()))
@@ -122,14 +134,18 @@ pub(super) async fn recorded(app: &App, folder: &Path) -> Result<Vec<Document>> 
 }
 
 pub(super) async fn reports(app: &App, documents: &[Document], options: &Options) -> Result<Vec<DocReport>> {
-    Ok(judge_all(app, documents, options).await?.into_iter().map(|(report, _)| report).collect())
+    Ok(judge_all(app, documents, options).await?.0.into_iter().map(|(report, _)| report).collect())
 }
 
 pub(super) async fn judge_one(app: &App, document: &Document, options: &Options) -> Result<(DocReport, Judgement)> {
-    Ok(judge_all(app, std::slice::from_ref(document), options).await?.remove(0))
+    Ok(judge_all(app, std::slice::from_ref(document), options).await?.0.remove(0))
 }
 
-async fn judge_all(app: &App, documents: &[Document], options: &Options) -> Result<Vec<(DocReport, Judgement)>> {
+async fn judge_all(
+    app: &App,
+    documents: &[Document],
+    options: &Options,
+) -> Result<(Vec<(DocReport, Judgement)>, Option<Present>)> {
     let rules = rules(app, options).await?;
     let present = observe(app, documents, &options.overlay).await.map_err(|error| format!("{error:#}"));
     let judge = |document: &Document| {
@@ -144,7 +160,7 @@ async fn judge_all(app: &App, documents: &[Document], options: &Options) -> Resu
     if options.dated {
         date(app, judged.iter_mut().map(|(report, _)| report).collect(), &options.overlay).await;
     }
-    Ok(judged)
+    Ok((judged, present.ok()))
 }
 
 /// A date is a courtesy, so a Timeline that does not answer changes no verdict.

@@ -65,6 +65,13 @@ pub struct Marks {
     pub edited: Option<String>,
 }
 
+impl Marks {
+    /// Whether the entity shows this stale verdict already.
+    pub fn say(&self, report: &DocReport) -> bool {
+        self.is_tagged || stamp_of(report).1 == self.reason
+    }
+}
+
 /// Kept for every description verified from here, since the search index may not list it yet.
 #[derive(Serialize, Deserialize)]
 struct Verified {
@@ -90,13 +97,18 @@ pub(super) async fn load(app: &App, urns: &[Urn]) -> Result<Vec<Document>> {
 
 /// Every description that has a record.
 pub(super) async fn verified(app: &App) -> Result<Vec<Document>> {
+    verified_among(app, &verified_urns(app).await?).await
+}
+
+/// It may name a few that have none.
+pub(super) async fn verified_urns(app: &App) -> Result<Vec<Urn>> {
     let catalog = app.catalog().await?;
     let mut urns: BTreeSet<_> = app.store.all::<Verified>().await?.into_keys().map(Urn::new).collect();
     // A search for a property that was never defined is an error.
     if properties::is_defined(&*catalog, RECORD).await? {
         urns.extend(catalog.with_property(VERIFIED_AT).await?);
     }
-    verified_among(app, &Vec::from_iter(urns)).await
+    Ok(Vec::from_iter(urns))
 }
 
 pub(super) async fn verified_among(app: &App, urns: &[Urn]) -> Result<Vec<Document>> {

@@ -4,10 +4,12 @@ mod apply;
 mod check;
 mod described;
 mod files;
+mod live;
 mod lockfile;
 mod naming;
 mod observe;
 mod report;
+mod tell;
 mod verify;
 
 use std::{
@@ -21,6 +23,7 @@ pub use self::{
     apply::{Applied, apply_edits, suggest},
     check::{Everything, affected_by, check, check_catalog, check_text, check_tree, overview},
     files::is_markdown,
+    live::Live,
     observe::remember_renames,
     report::{DocReport, Report},
     verify::{Verification, verify},
@@ -90,6 +93,10 @@ impl Document {
     fn new(name: String, home: Home) -> Self {
         let (text, scope, records, ambiguous) = Default::default();
         Self { name, home, text, scope, records, ambiguous, problem: None }
+    }
+
+    fn covered(&self) -> impl Iterator<Item = &Urn> {
+        self.records.iter().flat_map(|record| record.fingerprint.covered())
     }
 
     /// Whether there is anything to say about it.

@@ -55,12 +55,7 @@ impl DocReport {
             entities: document.scope.named().cloned().collect(),
             owners,
             verified_at: document.records.iter().map(|record| record.verified).min(),
-            verified_against: document
-                .records
-                .iter()
-                .flat_map(|record| record.fingerprint.covered())
-                .cloned()
-                .collect(),
+            verified_against: document.covered().cloned().collect(),
             fingerprint: judgement.fingerprint.clone(),
             ambiguous: document.ambiguous.clone(),
         }

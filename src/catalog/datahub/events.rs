@@ -10,7 +10,10 @@ use crate::{catalog::Result, domain::Urn};
 
 /// The aspects whose change can alter a verdict at once. Times and profiles are left to the next
 /// pass, since a crawl that is halfway through would show a source recovered and its marts not.
-const TELLING_ASPECTS: [&str; 17] = [
+const TELLING_ASPECTS: &[&str] = &[
+    "chartQuery",
+    "mlModelEvaluationData",
+    "dataProcessInstanceOutput",
     "schemaMetadata",
     "status",
     "deprecation",

@@ -21,7 +21,7 @@ pub fn aspects_of(kind: Kind) -> Vec<&'static str> {
         Kind::Flow => &[],
         _ => return super::aspects_of(kind).to_vec(),
     };
-    [&["status", "deprecation", "ownership"], own].concat()
+    [&["status", "deprecation", "ownership", "globalTags", "domains"], own].concat()
 }
 
 /// False for an aspect that is not one of these.
