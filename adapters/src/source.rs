@@ -47,7 +47,14 @@ impl Source {
     /// Reads nothing yet. A relative path starts from `base`.
     pub fn parse(text: &str, base: &Path) -> Result<Self, Error> {
         let Some((scheme, rest)) = text.trim_start().split_once("://") else {
-            return Files::new(text, base).map(Self::Files);
+            // A path is shown whole in messages, which a mistyped URL must not be.
+            return match text.split_once(':') {
+                Some((scheme @ ("postgres" | "postgresql" | "trino" | "sqlite" | "s3"), _)) => Err(Error::Invalid {
+                    name: format!("{scheme}:…"),
+                    cause: format!("it must start with {scheme}://"),
+                }),
+                _ => Files::new(text, base).map(Self::Files),
+            };
         };
         // SQLAlchemy adds a driver, as in `postgresql+psycopg`.
         let scheme = scheme.split('+').next().unwrap_or_default().to_lowercase();

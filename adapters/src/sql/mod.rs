@@ -3,6 +3,7 @@
 //! A table's name may come from the catalog, so it reaches SQL through [`quoted`] alone.
 
 mod options;
+mod outages;
 mod postgres;
 mod pushdown;
 mod sqlite;
@@ -112,8 +113,12 @@ impl Database {
         if self.lacks_table() {
             return Err(Error::Invalid { name, cause: "it names no table; add ?table=NAME".into() });
         }
+        outages::check(&self.engine.to_string()).map_err(|outage| Error::unreadable(&name, outage))?;
         let outcome = tokio::time::timeout(self.timeout, work).await;
         outcome.unwrap_or_else(|_| Err(too_slow(self.timeout).into())).map_err(|fault| {
+            if let Some(outage) = fault.downcast_ref() {
+                outages::note(self.engine.to_string(), outage);
+            }
             match fault.downcast::<Error>().map(|error| *error) {
                 Ok(Error::NoTimeColumn { column, columns, .. }) => Error::NoTimeColumn { name, column, columns },
                 Ok(error) => error,
@@ -141,13 +146,19 @@ impl Engine {
     }
 }
 
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sqlite(file) => file.fmt(f),
+            Self::Postgres(server) => server.fmt(f),
+            Self::Trino(server) => server.fmt(f),
+        }
+    }
+}
+
 impl fmt::Display for Database {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.engine {
-            Engine::Sqlite(file) => file.fmt(f),
-            Engine::Postgres(server) => server.fmt(f),
-            Engine::Trino(server) => server.fmt(f),
-        }?;
+        self.engine.fmt(f)?;
         if self.lacks_table() { Ok(()) } else { write!(f, "?table={}", self.table.join(".")) }
     }
 }

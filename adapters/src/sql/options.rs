@@ -22,6 +22,9 @@ impl Options {
     }
 
     pub fn of_server(scheme: &str, rest: &str) -> Result<(Url, Self), String> {
+        if rest.contains("${") {
+            return Err("variables are not expanded; name a password's variable with ?password_env=NAME".into());
+        }
         let (front, options) = Self::split(rest);
         // With `/`, `?` or `#` in a password, the rest of it would be shown as the host or database.
         let after_host = &rest[rest.find(['/', '?', '#']).unwrap_or(rest.len())..];

@@ -11,6 +11,7 @@ use tokio::time::{Instant, timeout};
 use url::Url;
 
 use super::options::{Options, password_from};
+use super::outages::Unreachable;
 use super::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type};
 use super::{quoted, quoted_name};
 use crate::error::Fault;
@@ -52,7 +53,7 @@ impl Server {
             options = options.password(&password);
         }
         let connected = timeout(PATIENCE, PgConnection::connect_with(&options)).await;
-        let mut connection = connected.map_err(|_| "the server did not answer in time")?.map_err(reason)?;
+        let mut connection = connected.map_err(|_| Unreachable("it did not answer in time".into()))?.map_err(reason)?;
         connection.execute(BEGIN).await.map_err(reason)?;
         Ok(Snapshot { connection, deadline })
     }

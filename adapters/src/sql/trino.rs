@@ -8,6 +8,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::options::{Options, decoded, password_from};
+use super::outages::Unreachable;
 use super::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type};
 use super::{quoted, quoted_name};
 use crate::error::Fault;
@@ -141,7 +142,10 @@ impl Coordinator {
     }
 
     async fn page(&self, request: impl Fn() -> RequestBuilder) -> Result<Page, Fault> {
-        let reply = POLICY.send(request).await?;
+        let reply = POLICY.send(request).await.map_err(|silence| match self.unfinished {
+            None => Fault::from(Unreachable(silence.to_string())),
+            Some(_) => silence.into(),
+        })?;
         match reply.status {
             StatusCode::OK => serde_json::from_slice(&reply.body).map_err(|_| "the answer is not Trino's".into()),
             status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {

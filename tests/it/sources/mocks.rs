@@ -150,6 +150,18 @@ fn a_database_that_hangs_up_or_stays_silent_gives_its_reason() {
 }
 
 #[tokio::test]
+async fn a_silent_server_is_waited_for_once_and_not_for_each_table() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let connection = source(&format!("postgres://u:hunter2@{}/db", silent.local_addr().unwrap()));
+    for table in ["orders", "trips", "fares"] {
+        let error = connection.clone().for_dataset(table).unwrap().timeline("at").await.unwrap_err();
+        assert_contains(&error.to_string(), &format!("?table={table}: the server cannot be reached"));
+    }
+    silent.set_nonblocking(true).unwrap();
+    assert_eq!(silent.incoming().map_while(Result::ok).count(), 1);
+}
+
+#[tokio::test]
 async fn trino_refusals_are_told_without_the_password() {
     let denied = json!({"stats": {"state": "FAILED"}, "error": {"message": "Access Denied: Cannot select from t"}});
     let cases = [

@@ -142,7 +142,8 @@ pub fn assert_same_verdicts(sandbox: &Sandbox, reference: &str, current: &str) {
                 widest = widest.max((ks(same) - ks(column)).abs());
                 assert!(widest <= 0.002, "KS of {context}");
             }
-            println!("{sides:?} {options:?}: KS differs by at most {widest:.5}");
+            let [first, second] = sides.map(|side| side.split(':').next().unwrap());
+            println!("{first} against {second} {options:?}: KS differs by at most {widest:.5}");
         }
     }
 }

@@ -17,6 +17,8 @@ fn a_bad_source_stops_the_start_without_showing_its_password() {
         (r#"source = "postgres://u:12/hunter2@127.0.0.1/db""#, "percent-encode"),
         (r#"source = "postgres://u:hunter2?x@127.0.0.1/db""#, "percent-encode"),
         (r#"source = "postgres://u:hunter2@127.0.0.1/db?tabel=t""#, "no option `tabel`"),
+        (r#"source = "postgres:/u:hunter2@127.0.0.1/db""#, "must start with postgres://"),
+        (r#"source = "postgres://u:${SECRET}@127.0.0.1/db""#, "password_env"),
         (r#"source = "trino://u:hunter2@127.0.0.1:1?table=t""#, "needs a catalog and a schema"),
         (r#"source = "trino://127.0.0.1:1/a/b?timeout=soon""#, "not a duration"),
         (r#"source = "s3://key:hunter2@bucket/x""#, "come from the environment"),

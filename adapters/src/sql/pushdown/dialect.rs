@@ -28,7 +28,8 @@ impl Dialect {
     /// Ends a subquery whose expressions should not be copied into each place that uses them.
     pub fn evaluate_once(self) -> &'static str {
         match self {
-            Self::Postgres => " OFFSET 0",
+            // Without the quotes the planner sees a cast, and rules out parallel workers.
+            Self::Postgres => " OFFSET '0'",
             Self::Trino => "",
         }
     }
@@ -82,45 +83,52 @@ impl Dialect {
         }
     }
 
-    /// The array that [`Dialect::bucket`] needs for a grid.
+    /// The array that [`Dialect::search`] needs for a grid.
     pub fn bounds(self, grid: &Grid) -> String {
         match self {
             // PostgreSQL sorts NaN last.
             Self::Postgres => {
                 self.doubles([f64::MIN].into_iter().chain(grid.lower_bounds()).chain([f64::INFINITY, f64::NAN]))
             }
-            // Half the text of the lower bounds.
+            // Half the text of the lower bounds. Trino refuses an empty array; no number is in that grid.
+            Self::Trino if grid.edges.is_empty() => self.doubles([f64::MAX]),
             Self::Trino => self.doubles(grid.edges.iter().copied()),
         }
     }
 
+    /// How many of the bounds a number has reached. Trino refuses to look for NaN.
+    pub fn search(self, x: &str, bounds: &str) -> String {
+        match self {
+            Self::Postgres => format!("width_bucket({x}, {bounds})"),
+            Self::Trino => format!("width_bucket(IF(is_finite({x}), {x}), {bounds})"),
+        }
+    }
+
     /// 0 for minus infinity, then the grid's buckets, then infinity. NaN gives null or a higher number.
-    pub fn bucket(self, x: &str, bounds: &str, grid: &Grid) -> String {
-        let below = format!("width_bucket({x}, {bounds})");
-        let finite = match self {
-            Self::Postgres => return below,
-            Self::Trino if grid.edges.is_empty() => "1".into(),
-            Self::Trino => format!("2 * {below} + IF({bounds}[greatest({below}, 1)] = {x}, 0, 1)"),
-        };
-        format!(
-            "CASE WHEN is_finite({x}) THEN {finite} WHEN {x} < 0 THEN 0 WHEN {x} > 0 THEN {} END",
-            grid.buckets() + 1
-        )
+    pub fn bucket(self, x: &str, bounds: &str, reached: &str, grid: &Grid) -> String {
+        match self {
+            Self::Postgres => reached.to_owned(),
+            Self::Trino => format!(
+                "CASE WHEN {reached} > 0 THEN 2 * {reached} + IF({bounds}[{reached}] = {x}, 0, 1) \
+                 WHEN {reached} = 0 THEN 1 WHEN {x} < 0 THEN 0 WHEN {x} > 0 THEN {} END",
+                grid.buckets() + 1
+            ),
+        }
     }
 
     /// Turns each of `rows` into a row for each position of the named arrays; a shorter one gives
-    /// nulls. `kept` is a select list that ends in a comma.
-    pub fn unnest(self, rows: &str, kept: &str, arrays: &[(&str, &[String])]) -> String {
+    /// nulls.
+    pub fn unnest(self, rows: &str, arrays: &[(&str, &[String])]) -> String {
         let names = arrays.iter().map(|(name, _)| *name);
         let arrays = arrays.iter().map(|(_, items)| format!("ARRAY[{}]", items.join(", ")));
         let query = match self {
             Self::Postgres => {
                 let columns = arrays.zip(names).map(|(array, name)| format!("unnest({array}) AS {name}"));
-                format!("SELECT {kept} {} FROM {rows}", columns.collect::<Vec<_>>().join(", "))
+                format!("SELECT {} FROM {rows}", columns.collect::<Vec<_>>().join(", "))
             }
             Self::Trino => {
                 let (names, arrays) = (names.collect::<Vec<_>>().join(", "), arrays.collect::<Vec<_>>().join(", "));
-                format!("SELECT {kept} {names} FROM {rows} CROSS JOIN UNNEST({arrays}) AS u ({names})")
+                format!("SELECT {names} FROM {rows} CROSS JOIN UNNEST({arrays}) AS u ({names})")
             }
         };
         format!("({query}) AS cells")

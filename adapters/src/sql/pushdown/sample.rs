@@ -65,7 +65,7 @@ fn statement<S: Session>(scan: &Scan<S>, plans: &[&mut Plan]) -> String {
     }
     let positions: Vec<_> = (0..plans.len()).map(|i| i.to_string()).collect();
     let rows = scan.rows(&inputs, &format!("random() < {}", double(highest)));
-    let cells = S::DIALECT.unnest(&rows, "", &[("c", &positions), ("x", &values)]);
+    let cells = S::DIALECT.unnest(&rows, &[("c", &positions), ("x", &values)]);
     let sum = |what: &str, frame: &str| format!("CAST(sum({what}) OVER (PARTITION BY c{frame}) AS bigint)");
     let seen = |times: u8| sum(&format!("CASE WHEN n = {times} THEN 1 ELSE 0 END"), "");
     let (upto, total, levels) = (sum("n", " ORDER BY x ROWS UNBOUNDED PRECEDING"), sum("n", ""), sum("1", ""));

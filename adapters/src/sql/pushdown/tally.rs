@@ -1,7 +1,7 @@
 //! The statement that counts many columns in one scan.
 //!
 //! Each row becomes a cell for each column, and equal cells are counted. A cell is a code, which
-//! tells its column and its bucket, and for a column of labels the label.
+//! tells its period, column and bucket, and for a column of labels the label.
 
 use super::dialect::{Dialect, is_among};
 use super::survey::{Method, Plan};
@@ -14,12 +14,16 @@ const CODES: u64 = 1 << 16;
 /// Values share this many slots in each period; the fullest reveals a point mass.
 pub(super) const SLOTS: u64 = 128;
 const FIRST_SLOT: u64 = CODES - SLOTS;
+/// Codes for each period: more than a statement has columns.
+const PERIOD_CODES: u64 = CODES << 10;
 
 /// One column's share of a statement.
 pub(super) struct Part {
     /// The column's position in the table.
     column: usize,
     inputs: Vec<String>,
+    /// Computed from the inputs, once, for `bucket` to use several times.
+    search: Option<String>,
     bucket: String,
     label: Option<String>,
     slot: Option<String>,
@@ -31,13 +35,15 @@ impl Part {
         let x = format!("v{column}");
         let (inputs, bucket) =
             (vec![format!("{} AS {x}", plan.value)], format!("CASE WHEN {x} IS NOT NULL THEN 0 END"));
-        let mut part = Self { column, inputs, bucket, label: None, slot: None };
+        let mut part = Self { column, inputs, search: None, bucket, label: None, slot: None };
         match (&plan.method, only) {
             (Method::Settled(_), _) => return None,
             (Method::Times, _) => {}
             (Method::Numbers { .. }, _) => {
-                part.inputs.push(format!("{} AS b{column}", dialect.bounds(grid)));
-                part.bucket = dialect.bucket(&x, &format!("b{column}"), grid);
+                let (bounds, reached) = (format!("b{column}"), format!("k{column}"));
+                part.inputs.push(format!("{} AS {bounds}", dialect.bounds(grid)));
+                part.search = Some(format!(", {} AS {reached}", dialect.search(&x, &bounds)));
+                part.bucket = dialect.bucket(&x, &bounds, &reached, grid);
             }
             (Method::Labels { .. }, None) => part.label = Some(x),
             (Method::Labels { .. }, Some(hashes)) => {
@@ -55,7 +61,7 @@ impl Part {
     }
 
     fn length(&self) -> usize {
-        let texts = self.inputs.iter().chain([&self.bucket]).chain(&self.label).chain(&self.slot);
+        let texts = self.inputs.iter().chain(&self.search).chain([&self.bucket]).chain(&self.label).chain(&self.slot);
         texts.map(|text| text.len() + 30).sum()
     }
 }
@@ -108,27 +114,31 @@ fn statement<S: Session>(scan: &Scan<S>, parts: &[Part], period: &str) -> String
     // Labels go first, so that their array ends with the last of them. Code 0 counts the rows.
     cells.sort_by_key(|(_, label)| label.is_none());
     let labels: Vec<_> = cells.iter().filter_map(|(_, label)| label.clone()).chain([S::DIALECT.text("NULL")]).collect();
-    let codes: Vec<_> = cells.into_iter().map(|(code, _)| code).chain(["0".into()]).collect();
-    let inputs = parts.iter().flat_map(|part| part.inputs.clone()).chain([format!("{period} AS period")]);
-    let rows = scan.rows(&inputs.collect::<Vec<_>>(), "true");
-    let cells = S::DIALECT.unnest(&rows, "period,", &[("code", &codes), ("label", &labels)]);
+    let codes = cells.into_iter().map(|(code, _)| code).chain(["0".into()]);
+    let codes: Vec<_> = codes.map(|code| format!("base + {code}")).collect();
+    let base = format!("CAST({period} AS bigint) * {PERIOD_CODES} AS base");
+    let inputs: Vec<_> = parts.iter().flat_map(|part| part.inputs.clone()).chain([base]).collect();
+    let searches: String = parts.iter().filter_map(|part| part.search.as_deref()).collect();
+    let rows = format!("(SELECT *{searches} FROM {}) AS searched", scan.rows(&inputs, "true"));
+    let cells = S::DIALECT.unnest(&rows, &[("code", &codes), ("label", &labels)]);
     format!(
-        "SELECT period, least(code, code / {CODES} * {CODES} + {FIRST_SLOT}), label, {}, sum(n), max(n) \
-         FROM (SELECT period, code, label, count(*) AS n FROM {cells} GROUP BY 1, 2, 3) AS counted GROUP BY 1, 2, 3",
+        "SELECT least(code, code / {CODES} * {CODES} + {FIRST_SLOT}), label, {}, sum(n), max(n) \
+         FROM (SELECT code, label, count(*) AS n FROM {cells} GROUP BY 1, 2) AS counted GROUP BY 1, 2 \
+         HAVING min(code) IS NOT NULL",
         S::DIALECT.hash_of_text("label")
     )
 }
 
 fn deliver(row: &Row, parts: &[Part], add: Add<'_>) -> Result<(), Fault> {
-    let (Ok(period), Ok(code)) = (row.count(0), row.count(1)) else { return Ok(()) };
-    let (period, count) = (period as usize, row.count(4)?);
+    let (code, count) = (row.count(0)?, row.count(3)?);
+    let (period, code) = ((code / PERIOD_CODES) as usize, code % PERIOD_CODES);
     let Some(part) = (code / CODES).checked_sub(1) else {
         parts.iter().for_each(|part| add(part.column, period, Cell::Rows, count));
         return Ok(());
     };
-    let cell = match (code % CODES, row.text(2)) {
-        (FIRST_SLOT, _) => Cell::Slots { fullest: row.count(5)? },
-        (_, Some(text)) => Cell::Label { text, hash: row.number(3).unwrap_or_default() as i64 },
+    let cell = match (code % CODES, row.text(1)) {
+        (FIRST_SLOT, _) => Cell::Slots { fullest: row.count(4)? },
+        (_, Some(text)) => Cell::Label { text, hash: row.number(2).unwrap_or_default() as i64 },
         (bucket, None) => Cell::Bucket(bucket as usize),
     };
     add(parts.get(part as usize).ok_or("the answer names an unknown column")?.column, period, cell, count);

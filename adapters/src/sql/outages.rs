@@ -1,0 +1,24 @@
+//! Remembers for a moment which servers did not answer. One rule may cover a thousand tables, and
+//! a pass must not wait for the same dead server at each.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+const MEMORY: Duration = Duration::from_secs(20);
+/// Each server, when it was given up on, and why.
+static RECENT: Mutex<Vec<(String, Instant, String)>> = Mutex::new(Vec::new());
+
+/// No connection could be made, however long was waited.
+#[derive(Debug, thiserror::Error)]
+#[error("the server cannot be reached: {0}")]
+pub(super) struct Unreachable(pub String);
+
+pub(super) fn check(server: &str) -> Result<(), Unreachable> {
+    let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+    recent.retain(|(_, since, _)| since.elapsed() < MEMORY);
+    recent.iter().find(|(known, ..)| known == server).map_or(Ok(()), |(.., cause)| Err(Unreachable(cause.clone())))
+}
+
+pub(super) fn note(server: String, Unreachable(cause): &Unreachable) {
+    RECENT.lock().unwrap_or_else(PoisonError::into_inner).push((server, Instant::now(), cause.clone()));
+}
