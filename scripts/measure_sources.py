@@ -67,9 +67,15 @@ def load(folder: Path, rows: int) -> dict[str, str]:
         for batch in batches(rows, 1):
             files.write_table(batch)
             text.write_table(batch)
-            connection.executemany(f"INSERT INTO t VALUES (?{', ?' * 9})", zip(*batch.to_pydict().values()))
+            connection.executemany(
+                f"INSERT INTO t VALUES (?{', ?' * 9})", zip(*batch.to_pydict().values(), strict=True)
+            )
     connection.close()
-    statements = [f"CREATE UNLOGGED TABLE {table} ({COLUMNS})", f"\\copy {table} FROM '{csv}' CSV HEADER", "VACUUM ANALYZE"]
+    statements = [
+        f"CREATE UNLOGGED TABLE {table} ({COLUMNS})",
+        f"\\copy {table} FROM '{csv}' CSV HEADER",
+        "VACUUM ANALYZE",
+    ]
     subprocess.run(["psql", "-q", postgres, *(f"--command={sql}" for sql in statements)], check=True)
     signed = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", ":".join(S3_KEYS.values())]
     upload = ["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "-T", str(parquet), f"{s3}/lake/{table}/a.parquet"]
@@ -108,6 +114,19 @@ def measure(command: list[str]) -> tuple[float, float, float]:
     return seconds, user + system, kilobytes / 1024
 
 
+def documents(folder: Path, count: int) -> str:
+    folder.mkdir()
+    for i in range(count):
+        news = f"Cobalt supply is not stable. Lithium prices rose {i % 50}%. The strike has ended.\n"
+        (folder / f"2026-03-04-{i}.txt").write_text(news * 12)
+    return f"critmin://{folder}"
+
+
+def report(kind: str, rows: int, command: list[str]) -> None:
+    seconds, processor, megabytes = min(measure(command) for _ in range(RUNS))
+    print(f"{kind:10} {rows:>10,} rows {seconds:7.2f} s {processor:6.2f} s CPU {megabytes:4.0f} MB", flush=True)
+
+
 def main(binary: str, sizes: list[int]) -> None:
     with tempfile.TemporaryDirectory() as name:
         reference = Path(name, "reference.parquet")
@@ -118,8 +137,9 @@ def main(binary: str, sizes: list[int]) -> None:
                 if kind == "Command":
                     # `drift` takes no command, but reads a pipe as a command's output is read.
                     command = ["sh", "-c", 'cat "$2" | "$0" drift "$1" /dev/stdin', binary, str(reference), source]
-                seconds, processor, megabytes = min(measure(command) for _ in range(RUNS))
-                print(f"{kind:10} {rows:>10,} rows {seconds:7.2f} s {processor:6.2f} s CPU {megabytes:4.0f} MB", flush=True)
+                report(kind, rows, command)
+        sides = documents(Path(name, "few"), 100), documents(Path(name, "many"), min(sizes))
+        report("CritMin", min(sizes), [binary, "drift", *sides])
 
 
 if __name__ == "__main__":

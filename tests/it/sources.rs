@@ -3,6 +3,7 @@
 mod command;
 mod mocks;
 mod rows;
+mod scan;
 mod services;
 mod settings;
 mod sqlite;

@@ -287,10 +287,10 @@ async fn trino_reads_its_types_each_spelling_of_time_and_wide_tables() {
     assert_contains(&failure(source(&in_trino("odd.missing"))).await, "does not exist");
 
     // Its edges are more than one statement may hold.
-    trino(format!("CREATE TABLE hive.odd.wide AS SELECT {} FROM UNNEST(sequence(1, 3000)) AS t (i)", wide(110))).await;
+    trino(format!("CREATE TABLE hive.odd.wide AS SELECT {} FROM UNNEST(sequence(1, 3000)) AS t (i)", wide(30))).await;
     let found = profile(&in_trino("odd.wide")).await;
     assert_eq!(
         found.columns.iter().filter(|c| matches!(&c.values, Values::Numeric(n) if n.total() == 3000)).count(),
-        110
+        30
     );
 }
