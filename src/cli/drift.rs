@@ -14,7 +14,7 @@ use super::{Exit, Global};
 use crate::{
     app::drift::{self, Report, Side},
     domain::{text, time},
-    monitor::drift::{ColumnComparison, Method, Rule, Status, Wording, words},
+    monitor::drift::{ColumnComparison, Kind, Method, Rule, Status, Wording, words},
 };
 
 #[derive(clap::Args)]
@@ -105,9 +105,19 @@ fn extent(side: &Side) -> String {
     }
 }
 
-/// Why a column drifted or was not judged; empty for a steady one.
-fn finding(column: &ColumnComparison) -> String {
-    text::one_line(&column.skipped.as_ref().map_or_else(|| column.describe(Wording::Full), ToString::to_string))
+/// Why a column drifted, was not judged, or is steady although it may not look so.
+fn findings(report: &Report, column: &ColumnComparison) -> Vec<String> {
+    let high_psi = column.psi.is_some_and(|psi| psi > report.comparison.rule.psi_threshold);
+    match &column.skipped {
+        Some(skip) => vec![text::one_line(&skip.to_string())],
+        None if column.drifted => column.reasons.iter().map(|reason| reason.describe(Wording::Full)).collect(),
+        None if column.kind == Kind::Temporal => vec!["only its nulls are judged".into()],
+        None if high_psi && report.reference.profile.periods.is_some() => {
+            vec!["within chance or its usual swing".into()]
+        }
+        None if high_psi => vec!["within chance".into()],
+        None => Vec::new(),
+    }
 }
 
 /// PSI, the KS statistic and its p-value.

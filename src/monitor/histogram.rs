@@ -15,6 +15,8 @@ pub struct Histogram {
     pub bars: Vec<Bar>,
     /// Present when the bars are ranges of numbers. The first and last bar are then what lies off it.
     pub axis: Option<Axis>,
+    /// The categories without a bar. Together they can dwarf the others.
+    pub rest: Option<Bar>,
 }
 
 /// Shares are of each side's non-null values.
@@ -54,7 +56,9 @@ impl Histogram {
     }
 
     pub fn tallest(&self) -> f64 {
-        self.bars.iter().map(|bar| bar.reference.max(bar.current)).fold(f64::MIN_POSITIVE, f64::max)
+        // Among many rare categories, a full-height bar would make noise look like change.
+        let least = if self.rest.is_some() { 0.05 } else { f64::MIN_POSITIVE };
+        self.bars.iter().map(|bar| bar.reference.max(bar.current)).fold(least, f64::max)
     }
 
     fn of_labels(sides: [Option<&Categorical>; 2], most: usize) -> Self {
@@ -77,10 +81,8 @@ impl Histogram {
         bars.sort_by(|a, b| b.reference.total_cmp(&a.reference).then(b.current.total_cmp(&a.current)));
         let rest = |side: Option<_>, of: fn(&Bar) -> f64| side.map_or(0.0, |_| 1.0 - bars.iter().map(of).sum::<f64>());
         let (reference, current) = (rest(sides[0], |bar| bar.reference), rest(sides[1], |bar| bar.current));
-        if reference.max(current) > 1e-9 {
-            bars.push(Bar { label: "(all others)".into(), reference, current });
-        }
-        Self { bars, axis: None }
+        let rest = (reference.max(current) > 1e-9).then(|| Bar { label: "(all others)".into(), reference, current });
+        Self { bars, axis: None, rest }
     }
 
     fn of_few_numbers(sides: [Option<&Numeric>; 2]) -> Option<Self> {
@@ -94,8 +96,11 @@ impl Histogram {
                 sides.map(|side| side.map_or(0.0, |side| side.equal(value) as f64 / side.total() as f64));
             Bar { label: number(value + origin, 12), reference, current }
         };
-        (values.len() <= MOST_LISTED && present().all(all_listed))
-            .then(|| Self { bars: values.iter().map(bar).collect(), axis: None })
+        (values.len() <= MOST_LISTED && present().all(all_listed)).then(|| Self {
+            bars: values.iter().map(bar).collect(),
+            axis: None,
+            rest: None,
+        })
     }
 
     fn of_numbers(sides: [Option<&Numeric>; 2], bars: usize) -> Option<Self> {
@@ -111,7 +116,7 @@ impl Histogram {
             }
         };
         let bars = (0..bars + 2).map(|bar| Bar { label: label(bar), reference: reference[bar], current: current[bar] });
-        Some(Self { bars: bars.collect(), axis: Some(axis) })
+        Some(Self { bars: bars.collect(), axis: Some(axis), rest: None })
     }
 }
 

@@ -78,7 +78,7 @@ impl Histograms {
                 null_rates: [column.reference.null_share(), column.current.null_share()],
                 is_axis: histogram.axis.is_some(),
                 may_show_values: is_among(&column.name, subject.shown()),
-                bars: histogram.bars,
+                bars: histogram.bars.into_iter().chain(histogram.rest).collect(),
             })
         });
         Self { at: subject.now, columns: columns.take(COLUMNS_DRAWN).collect() }

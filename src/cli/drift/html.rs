@@ -3,7 +3,7 @@
 use askama::Template;
 
 use super::{
-    extent, figures, finding, headline, notes,
+    extent, figures, findings, headline, notes,
     plot::{Overlay, Pair, Timeline},
     trend::Trend,
 };
@@ -40,7 +40,7 @@ struct Column {
     name: String,
     source_type: String,
     drifted: bool,
-    finding: String,
+    findings: Vec<String>,
     figures: [String; 3],
     /// The share of each side.
     nulls: [String; 2],
@@ -86,7 +86,7 @@ impl Column {
             name: one_line(&column.name),
             source_type: sides.iter().flatten().next().map(|side| one_line(&side.source_type)).unwrap_or_default(),
             drifted: column.drifted,
-            finding: finding(column),
+            findings: findings(report, column),
             figures: figures(column),
             nulls: [(sides[0], column.reference), (sides[1], column.current)]
                 .map(|(side, counts)| side.map_or("-".into(), |_| percent(counts.null_share()))),

@@ -39,7 +39,8 @@ pub struct Overlay {
 /// One category's pair of bars.
 pub struct Pair {
     pub label: String,
-    pub widths: [String; 2],
+    /// Absent for the remainder.
+    pub widths: Option<[String; 2]>,
     pub shares: [String; 2],
 }
 
@@ -98,8 +99,13 @@ impl Overlay {
                 .map(|(bar, i)| format!("V{}H{}", at(scale.y(side(bar))), at(f64::from(i) * width)));
             format!("M0 100{}V100", steps.collect::<String>())
         };
-        // The outermost bars hold what lies off the axis.
-        let ticks = histogram.axis.iter().flat_map(|axis| axis.ticks());
+        // The outermost bars hold what lies off the axis, and say so when that is much.
+        let outer = [(bars.first(), width / 2.0, "lower"), (bars.last(), 100.0 - width / 2.0, "higher")];
+        let outer = outer.into_iter().filter(|(bar, ..)| bar.is_some_and(|bar| bar.reference.max(bar.current) >= 0.01));
+        let outer: Vec<_> = outer.map(|(_, x, label)| (x, label.to_owned())).collect();
+        let inner = histogram.axis.iter().flat_map(|axis| axis.ticks());
+        let inner = inner.map(|(position, label)| (width + position * (100.0 - 2.0 * width), label));
+        let ticks = inner.filter(|(x, _)| outer.iter().all(|(end, _)| (x - end).abs() > 10.0)).chain(outer.clone());
         let tip = |(i, bar): (usize, &Bar)| Tip {
             left: at(i as f64 * width),
             width: at(width),
@@ -109,9 +115,7 @@ impl Overlay {
             reference: outline(|bar| bar.reference),
             current: outline(|bar| bar.current),
             logarithmic: histogram.axis.as_ref().is_some_and(|axis| axis.is_logarithmic()),
-            x_ticks: ticks
-                .map(|(position, label)| Tick { at: at(width + position * (100.0 - 2.0 * width)), label })
-                .collect(),
+            x_ticks: ticks.map(|(x, label)| Tick { at: at(x), label }).collect(),
             y_ticks: scale.ticks(),
             tips: bars.iter().enumerate().map(tip).collect(),
         }
@@ -121,15 +125,17 @@ impl Overlay {
 impl Pair {
     pub fn all(histogram: &Histogram) -> Vec<Self> {
         let tallest = histogram.tallest();
-        let pair = |bar: &Bar| {
+        let pair = |bar: &Bar, drawn: bool| {
             let shares = [bar.reference, bar.current];
-            Self {
-                label: bar.label.clone(),
-                widths: shares.map(|share| at(share / tallest * 100.0)),
-                shares: shares.map(percent),
-            }
+            let widths = drawn.then(|| shares.map(|share| at(share / tallest * 100.0)));
+            Self { label: bar.label.clone(), widths, shares: shares.map(percent) }
         };
-        histogram.bars.iter().map(pair).collect()
+        histogram
+            .bars
+            .iter()
+            .map(|bar| pair(bar, true))
+            .chain(histogram.rest.iter().map(|bar| pair(bar, false)))
+            .collect()
     }
 }
 

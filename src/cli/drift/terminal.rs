@@ -2,7 +2,7 @@
 
 use comfy_table::{CellAlignment, Color, ColumnConstraint, Width};
 
-use super::{extent, figures, finding, headline, notes};
+use super::{extent, figures, findings, headline, notes};
 use crate::{
     app::drift::Report,
     cli::output::{cell, table},
@@ -25,7 +25,7 @@ pub fn render(report: &Report) -> String {
         let [psi, ks, _] = figures(column).map(|figure| cell(figure).set_alignment(CellAlignment::Right));
         let [before, after] = sparklines(report, column).map(cell);
         let name = cell(text::shorten(&column.name, LONGEST_NAME));
-        rows.add_row([name, verdict, before, after, psi, ks, cell(finding(column))]);
+        rows.add_row([name, verdict, before, after, psi, ks, cell(findings(report, column).join("; "))]);
     }
     // Only the words wrap.
     rows.set_constraints(

@@ -93,11 +93,11 @@ impl Comparison {
         self.worst_first().into_iter().filter(|column| column.drifted)
     }
 
-    /// Drifted columns by how much of them moved, then steady ones, then those not judged.
+    /// Drifted columns, then steady ones, each by how much of them moved; then those not judged.
     pub fn worst_first(&self) -> Vec<&ColumnComparison> {
         let rank = |column: &ColumnComparison| match (column.drifted, column.judged()) {
             (true, _) => -1.0 - column.harm(),
-            (false, true) => 0.0,
+            (false, true) => -column.harm() / (1.0 + column.harm()),
             (false, false) => 1.0,
         };
         let mut columns: Vec<_> = self.columns.iter().collect();
