@@ -10,6 +10,8 @@ const WHOLE_TABLE: &str = "FULL_TABLE_SNAPSHOT";
 const USUAL_SAMPLE: u64 = 10_000;
 /// The profiler lists fewer; a longer list is of something like ids.
 const MOST_FREQUENCIES: usize = 100;
+/// Keeps sums of counts from overflowing.
+const MOST_ROWS: i64 = 1 << 53;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -54,7 +56,7 @@ struct Frequency {
 
 impl Profile {
     pub fn into_summary(self) -> Option<Summary> {
-        let rows = self.row_count.and_then(|rows| u64::try_from(rows).ok());
+        let rows = self.row_count.and_then(|rows| u64::try_from(rows.min(MOST_ROWS)).ok());
         let Partition { kind, partition } = self.partition_spec.unwrap_or_default();
         // Such as `SAMPLE (sample rows 10000)`, after a partition's name if there is one.
         let label = partition.unwrap_or_default();
@@ -87,7 +89,7 @@ impl Field {
         quantiles.retain(|(rank, _)| (0.0..=1.0).contains(rank));
         quantiles.sort_by(|a, b| a.0.total_cmp(&b.0));
         let frequencies = self.distinct_value_frequencies.filter(|listed| listed.len() <= MOST_FREQUENCIES);
-        let frequency = |it: Frequency| Some((it.value, u32::try_from(it.frequency.min(u32::MAX.into())).ok()?.into()));
+        let frequency = |it: Frequency| Some((it.value, u64::try_from(it.frequency.min(MOST_ROWS)).ok()?));
         ColumnSummary {
             null_rate: self.null_proportion.or(counted).filter(|rate| (0.0..=1.0).contains(rate)),
             moments: mean.zip(stdev).map(|(mean, stdev)| [mean, median.unwrap_or(mean), stdev]),

@@ -37,8 +37,12 @@ pub async fn profiles(
     for (index, examiner) in examiners.iter_mut().enumerate().filter(|(_, it)| it.can_use_profiles()) {
         let known = examiner.memory.profiled.as_ref().map(|profiled| profiled.newest);
         let Some((dataset, newest)) = examiner.profiled_member(activity) else {
-            let reason = "DataHub showed profiles for it before, and shows none now";
-            examiner.profile_gap = known.map(|_| Gap::new(reason, "grant VIEW_DATASET_PROFILE, or wait for its index"));
+            let unread = examiner.asset().members.iter().find_map(|urn| activity.get(urn)?.as_ref().err());
+            let hidden = || {
+                let reason = "DataHub showed profiles for it before, and shows none now";
+                Gap::new(reason, "check that it exists, grant VIEW_DATASET_PROFILE, or wait for DataHub's index")
+            };
+            examiner.profile_gap = known.map(|_| unread.map_or_else(hidden, |reason| unread_profiles(reason)));
             continue;
         };
         match known {
@@ -132,6 +136,10 @@ pub async fn past_profiles(
     Ok(())
 }
 
+fn unread_profiles(reason: &str) -> Gap {
+    Gap::new(format!("its profiles could not be read: {reason}"), "run `dataforge health`; the next pass tries again")
+}
+
 fn page(answer: &Result<Activity, String>, limit: usize) -> Option<Page<'_>> {
     let operations = &answer.as_ref().ok()?.operations;
     Some(Page { operations, is_full: operations.len() >= limit })
@@ -152,12 +160,10 @@ impl<'a> Examiner<'a> {
         answer: Option<Result<Vec<Summary>, String>>,
         newest: Timestamp,
     ) -> Result<(), Gap> {
-        let unread =
-            |reason: &str| Gap::new(format!("its profiles could not be read: {reason}"), "the next pass tries again");
-        let mut summaries = answer
-            .and_then(|answer| answer.map(|it| (!it.is_empty()).then_some(it)).transpose())
-            .ok_or_else(|| unread("DataHub gave none"))?
-            .map_err(|reason| unread(&reason))?;
+        let mut summaries = answer.unwrap_or(Ok(Vec::new())).map_err(|reason| unread_profiles(&reason))?;
+        if summaries.is_empty() {
+            return Err(unread_profiles("DataHub gave none"));
+        }
         // A time in the wrong unit would stay the newest for ever.
         summaries.retain(|summary| summary.at.duration_since(self.subject.now) < NEW_PROFILES_SPAN);
         let newest = summaries.iter().map(|summary| summary.at).max().unwrap_or(newest.min(self.subject.now));

@@ -23,7 +23,10 @@ use self::{
 use super::{App, memory::Remembered};
 use crate::{
     config::{DataRule, Rule},
-    domain::{Asset, Sla, Urn, text, time::Day},
+    domain::{
+        Asset, Kind, Sla, Urn, text,
+        time::{Day, WEEK, instant},
+    },
     monitor::{
         self, Check, CheckKey, Gap, Outcome,
         arrivals::Arrivals,
@@ -210,7 +213,23 @@ impl<'a> Examiner<'a> {
             self.changes.append(changes);
             outcome.map(Some)
         };
-        checked.await.unwrap_or_else(|gap| Some(Outcome::Unknown(gap)))
+        match checked.await {
+            Ok(Some(Outcome::Clear(..))) if let Some(gap) = self.stopped_log() => Some(Outcome::Unknown(gap)),
+            Ok(outcome) => outcome,
+            Err(gap) => Some(Outcome::Unknown(gap)),
+        }
+    }
+
+    /// No freshness check watches a serving log, and its last window must not look healthy for ever.
+    fn stopped_log(&self) -> Option<Gap> {
+        let (plan, newest) = (self.plan.as_ref()?.as_ref().ok()?, self.memory.arrivals.as_ref()?.1.newest?);
+        let has_stopped = self.subject.now.duration_since(newest) > WEEK.max(plan.window);
+        (has_stopped && self.subject.home.kind() == Kind::Model).then(|| {
+            Gap::new(
+                format!("its serving log ends at {}", instant(newest)),
+                "check that the model still logs to its `source`",
+            )
+        })
     }
 
     /// Says what the baseline now is.

@@ -66,8 +66,7 @@ impl Review<'_> {
             // Old rows were cleared out, which hides how many came.
         } else if !usual.can_judge() {
             self.history.push(period);
-        } else if usual.admits(period.rows, 1.0) && period.rows > 0.0
-            || is_early && period.rows > 0.0
+        } else if period.rows > 0.0 && (is_early || usual.admits(period.rows, 1.0))
             || usual.has_seen(period.rows)
             || self.is_like_last_week(period)
         {

@@ -1,10 +1,16 @@
+use dataforge::{
+    app::data::charts,
+    config::StateLocation,
+    domain::Urn,
+    store::{Scope, Store},
+};
 use serde_json::json;
 
 use super::{
     rows::{HEADER, Load, SHIFTED, TIMED, UNTIMED, USUAL, load_day, midnight, next_day, timed, write},
     watched,
 };
-use crate::support::{assert_contains, world::World};
+use crate::support::{assert_contains, block_on, world::World};
 
 const CHECK: &str = "distribution";
 
@@ -84,6 +90,7 @@ fn a_wide_table_that_drifts_throughout_makes_a_small_incident() {
     world.sandbox.write("orders.csv", table(20));
     assert_eq!(world.scan().finding(&orders, CHECK)["evidence"]["column_count"], 300);
     assert!(world.only_incident().description().len() < 20_000);
+    world.scan_writes_nothing();
 }
 
 #[test]
@@ -283,4 +290,42 @@ fn accept_as_of_reads_the_week_from_a_source_that_still_has_it() {
     let (world, orders) = timed(30, |day| if day > 20 { USUAL } else { SHIFTED });
     assert_contains(&world.run(&["accept", &orders, "--as-of", "2026-02-08"]).exits(0).stdout, "week up to 2026-02-08");
     assert_eq!(world.scan().finding(&orders, CHECK)["evidence"]["columns"][0]["reference"]["rows"], 7 * 600);
+}
+
+#[test]
+fn a_serving_log_that_has_stopped_is_not_healthy() {
+    let (mut world, _) = timed(9, |_| USUAL);
+    let model = world.urn("mlModel", "mlflow", "churn");
+    world.config("[[model]]\nsource = 'orders/'\ntime_column = 'at'");
+    world.scan();
+    assert!(world.scan().passed(&model, CHECK));
+    world.wait(7 * 24);
+    assert_contains(world.scan().gap(&model, CHECK), "its serving log ends at 2026-03-01");
+}
+
+#[test]
+fn charts_are_kept_and_an_unchanged_source_is_not_compared_again() {
+    let mut world = World::on_files();
+    let orders = world.table("orders");
+    world.model("churn", &[&orders]);
+    world.config(TIMED);
+    (2..20).for_each(|day| load_day(&world, day, Load { rows: if day == 3 { 0 } else { 600 }, ..USUAL }));
+    load_day(&world, 1, SHIFTED);
+    let first_pass = world.now;
+    world.scan();
+    world.wait(1);
+    world.scan().finding(&orders, CHECK);
+
+    let charts = block_on(async {
+        let folder = StateLocation::Folder(world.sandbox.path(".dataforge/state"));
+        let store = Store::open(&folder, Scope::Files, true).await.unwrap();
+        charts(&store, &[Urn::new(&*orders)], world.now).await.unwrap()
+    });
+    let (histograms, days) = (charts.histograms.unwrap(), charts.volume.unwrap().days);
+    assert_eq!(histograms.at, first_pass);
+    let worst = &histograms.columns[0];
+    assert_eq!((&*worst.name, worst.drifted, worst.may_show_values), ("amount", true, false));
+    assert!((worst.bars.iter().map(|bar| bar.current).sum::<f64>() - 1.0).abs() < 1e-6);
+    let failing: Vec<_> = days.iter().filter(|day| day.failing).map(|day| (day.date.to_string(), day.rows)).collect();
+    assert_eq!((days.len(), failing), (18, vec![("2026-02-27".to_owned(), 0)]));
 }
