@@ -80,7 +80,8 @@ pub(super) async fn read(catalog: &dyn Catalog, urns: &[Urn], reading: Reading) 
 }
 
 fn decode(urn: &Urn, names: &[&str], aspects: &Aspects) -> Result<Snapshot, String> {
-    let mut snapshot = Snapshot { exists: true, ..Snapshot::default() };
+    let mut snapshot =
+        Snapshot { exists: true, is_bare: aspects.keys().all(|name| name.ends_with("Key")), ..Snapshot::default() };
     for name in names {
         if let Some(aspect) = aspects.get(*name) {
             let result = absorb(&mut snapshot, name, aspect);
@@ -122,6 +123,10 @@ fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::R
         snapshot.modified = modified.map(|stamp| Modified { millis: stamp.time, observed: aspect.observed });
         return Ok(());
     }
+    if name == "globalTags" {
+        snapshot.tags = urns(aspect.decode::<GlobalTags>()?.tags);
+        return Ok(());
+    }
     if defined::absorb(snapshot, name, aspect)? {
         return Ok(());
     }
@@ -131,7 +136,7 @@ fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::R
         "status" => snapshot.removed = it.removed,
         "deprecation" => snapshot.deprecated = it.deprecated,
         "ownership" => snapshot.owners = urns(it.owners),
-        "globalTags" => snapshot.tags = urns(it.tags),
+
         "domains" => snapshot.domains = it.domains,
         "siblings" => snapshot.siblings = it.siblings,
         "viewProperties" => snapshot.view = Some(View { materialized: it.materialized, logic: it.view_logic }),
@@ -176,7 +181,6 @@ struct Fields {
     removed: bool,
     deprecated: bool,
     owners: Vec<Link>,
-    tags: Vec<Link>,
     domains: Vec<Urn>,
     siblings: Vec<Urn>,
     materialized: bool,
@@ -202,6 +206,13 @@ struct Fields {
     outputs: Vec<Urn>,
     output_edges: Vec<Link>,
     parent_template: Option<Urn>,
+}
+
+/// Apart from [`Fields`], since a model's properties have `tags` too, as plain text.
+#[derive(Deserialize)]
+struct GlobalTags {
+    #[serde(default)]
+    tags: Vec<Link>,
 }
 
 /// A record of which only the entity it points to matters.

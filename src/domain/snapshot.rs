@@ -8,6 +8,8 @@ use super::{Schema, Urn};
 pub struct Snapshot {
     /// False for a URN that is only referred to, or was hard-deleted.
     pub exists: bool,
+    /// It has a key and nothing more. Raising an incident on a hard-deleted dataset brings that much back.
+    pub is_bare: bool,
     /// Soft-deleted.
     pub removed: bool,
     pub deprecated: bool,
@@ -30,6 +32,11 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn is_live(&self) -> bool {
         self.exists && !self.removed
+    }
+
+    /// Deleted, or left with nothing that a crawl would have written.
+    pub fn is_gone(&self) -> bool {
+        !self.is_live() || self.is_bare
     }
 }
 

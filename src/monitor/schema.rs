@@ -51,7 +51,7 @@ impl Baseline {
     pub fn of(snapshot: &Snapshot, accepted_incident: Option<Urn>) -> Self {
         Self {
             schema: snapshot.schema.clone().unwrap_or_default(),
-            deletion_accepted: !snapshot.is_live(),
+            deletion_accepted: snapshot.is_gone(),
             accepted_incident,
         }
     }
@@ -76,7 +76,7 @@ pub fn member_to_judge<'a>(
 pub fn judge(subject: &Subject, baseline: &mut Option<Baseline>, now: Timestamp) -> Outcome {
     let snapshot = subject.snapshot;
     let standing = follow_incident(subject, baseline);
-    if !snapshot.is_live() {
+    if !snapshot.is_live() || (snapshot.is_gone() && baseline.is_some()) {
         return judge_absent(subject, baseline.as_ref(), now);
     }
     let Some(current) = &snapshot.schema else {

@@ -48,7 +48,7 @@ impl Checks<'_> {
         let unbased = assets().filter(|(asset, _)| asset.members.iter().all(|member| baselines.get(member).is_none()));
         let known = unbased
             .flat_map(|(asset, _)| asset.snapshots())
-            .filter(|(_, snapshot)| snapshot.schema.is_some() || !snapshot.is_live());
+            .filter(|(_, snapshot)| snapshot.schema.is_some() || snapshot.is_gone());
         let keys: Vec<_> = known.map(|(urn, _)| CheckKey::new(urn, Check::Schema)).collect();
         books.look_up(catalog, keys).await?;
 
