@@ -47,13 +47,10 @@ pub struct Refused {
 }
 
 /// `urn` is a dataset or a model, or an incident, which limits this to that incident's check.
-pub async fn accept(app: &App, urn: &Urn) -> Result<Acceptance> {
-    accept_as_of(app, urn, None).await
-}
-
+///
 /// With a date, the distribution of the week up to it becomes the baseline in place of the present
 /// one. That says nothing about the present data, so the next pass decides about its incident.
-pub async fn accept_as_of(app: &App, urn: &Urn, date: Option<Date>) -> Result<Acceptance> {
+pub async fn accept(app: &App, urn: &Urn, date: Option<Date>) -> Result<Acceptance> {
     let as_of = date.map(Day::on);
     ensure!(as_of.is_none_or(|day| day <= Day::of(app.now())), "--as-of is in the future");
     let _only_pass = app.store.lock_pass().await?;
@@ -152,7 +149,7 @@ async fn accept_schema(app: &App, asset: Asset<'_>, ledger: &Ledger, changes: &m
         return Ok(None);
     };
     let baseline = match &snapshot.schema {
-        _ if !snapshot.is_live() && (snapshot.exists || has_baseline(dataset) || ledger.open(&key).is_some()) => {
+        _ if snapshot.is_gone() && (snapshot.removed || has_baseline(dataset) || ledger.open(&key).is_some()) => {
             "that it is deleted".to_owned()
         }
         Some(schema) => format!("its {} as they are now", text::count(schema.columns.len(), "column")),

@@ -2,10 +2,14 @@
 
 pub mod accept;
 pub mod data;
+pub mod demo;
 pub mod docs;
 pub mod drift;
 pub mod events;
+pub mod explain;
+pub mod health;
 pub mod incidents;
+pub mod init;
 pub mod jobs;
 mod ledger;
 mod memory;

@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
-    let acceptance = accept::accept_as_of(app, &args.urn, args.as_of).await?;
+    let acceptance = accept::accept(app, &args.urn, args.as_of).await?;
     format.show(&acceptance, || {
         let (verb, name) =
             (if acceptance.dry_run { "Would accept" } else { "Accepted" }, text::one_line(&acceptance.entity.name()));

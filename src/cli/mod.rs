@@ -2,9 +2,13 @@
 
 mod accept;
 mod critmin;
+mod demo;
 mod docs;
 mod drift;
+mod explain;
+mod health;
 mod incidents;
+mod init;
 mod output;
 mod scan;
 mod scan_text;
@@ -63,12 +67,20 @@ struct Global {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Play the whole story on a generated catalog; needs no DataHub and touches none of your files
+    Demo(demo::Args),
+    /// Show what can be watched and what cannot, and write a starter config
+    Init(init::Args),
+    /// Try each configured dependency and privilege, and say how to fix what fails
+    Health,
     /// Check every model's inputs once, and bring the incidents into line
     Scan(scan::Args),
     /// Scan on an interval or a cron schedule, until stopped
     Watch(watch::Args),
     /// List the open incidents
     Incidents(incidents::Args),
+    /// Show a model's or dataset's lineage as a tree, with each check's state and history
+    Explain(explain::Args),
     /// Make a dataset's present schema and data its baseline
     Accept(accept::Args),
     /// Hold back new incidents and messages about something, for a time
@@ -124,6 +136,10 @@ fn start(cli: Cli) -> Result<Exit> {
 
 async fn run(Cli { command, global }: Cli) -> Result<Exit> {
     match command {
+        Command::Demo(args) => demo::run(args, &global).await,
+        Command::Init(args) => init::run(args, global).await,
+        Command::Health => global.with_app((), health::run).await,
+        Command::Explain(args) => global.with_app(args, explain::run).await,
         Command::Scan(args) => global.with_app(args, scan::run).await,
         Command::Watch(args) => global.with_app(args, watch::run).await,
         Command::Incidents(args) => global.with_app(args, incidents::run).await,

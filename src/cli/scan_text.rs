@@ -11,13 +11,17 @@ use crate::{
         Urn,
         text::{count, list, one_line},
     },
-    monitor::{Severity, Status},
+    monitor::{Check, Severity, Status},
 };
 
 const ROWS_SHOWN: usize = 25;
 
+pub fn row_limit(all: bool) -> usize {
+    if all { usize::MAX } else { ROWS_SHOWN }
+}
+
 pub fn report(report: &Report, all: bool) -> String {
-    let limit = if all { usize::MAX } else { ROWS_SHOWN };
+    let limit = row_limit(all);
     let warnings = report.warnings.iter().take(limit).map(|warning| {
         let about = warning.entity.as_ref().map_or(String::new(), |entity| format!("{}: ", entity.name()));
         one_line(&format!("warning: {about}{}", warning.message))
@@ -25,7 +29,11 @@ pub fn report(report: &Report, all: bool) -> String {
     let sections = [
         models(report, limit),
         findings(report, limit),
-        gaps(report, limit),
+        gap_list(
+            "Not checked:",
+            report.unknown.iter().map(|it| (it.check, &it.entity, &*it.reason, &*it.remedy)),
+            limit,
+        ),
         writes(&report.writes, report.dry_run, limit),
         warnings.collect::<Vec<_>>().join("\n"),
         summary(report),
@@ -63,7 +71,7 @@ pub fn severity_cell(severity: Severity) -> Cell {
 }
 
 /// Nothing for no rows; past `limit`, says how many are left out.
-fn render(mut table: Table, rows: Vec<Vec<Cell>>, limit: usize) -> String {
+pub fn render(mut table: Table, rows: Vec<Vec<Cell>>, limit: usize) -> String {
     let more = rows.len().saturating_sub(limit);
     table.add_rows(rows.into_iter().take(limit));
     match (table.is_empty(), more) {
@@ -98,24 +106,23 @@ fn findings(report: &Report, limit: usize) -> String {
     render(table(&["Severity", "Check", "Finding", "Models"]), report.findings.iter().map(row).collect(), limit)
 }
 
-/// Many entities share one gap, so each gap is told once.
-fn gaps(report: &Report, limit: usize) -> String {
+/// Each gap is a check, an entity, a reason and a remedy. Many entities share one, which is told once.
+pub fn gap_list<'a>(
+    heading: &str,
+    gaps: impl Iterator<Item = (Check, &'a Urn, &'a str, &'a str)>,
+    limit: usize,
+) -> String {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for gap in &report.unknown {
-        groups.entry((gap.check, &gap.reason, &gap.remedy)).or_default().push(gap.entity.name());
+    for (check, entity, reason, remedy) in gaps {
+        groups.entry((check, reason, remedy)).or_default().push(entity.name());
     }
     let lines = groups.iter().take(limit).map(|((check, reason, remedy), names)| {
         let names = list(names.iter().map(AsRef::as_ref), if limit == usize::MAX { limit } else { 3 });
-        format!(
-            " {}\n   {}\n   {}",
-            one_line(&format!("{check} of {names}")),
-            one_line(reason),
-            one_line(&format!("→ {remedy}"))
-        )
+        format!(" {}\n   {}\n   → {}", one_line(&format!("{check} of {names}")), one_line(reason), one_line(remedy))
     });
     let more = (groups.len() > limit).then(|| format!(" and {} more; --all lists them", groups.len() - limit));
     let lines: Vec<_> = lines.chain(more).collect();
-    if lines.is_empty() { String::new() } else { format!("Not checked:\n{}", lines.join("\n")) }
+    if lines.is_empty() { String::new() } else { format!("{heading}\n{}", lines.join("\n")) }
 }
 
 pub fn writes(writes: &[Write], dry_run: bool, limit: usize) -> String {

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{distribution, freshness, schema, silent_platform, volume};
 use crate::domain::{IncidentType, Priority, Urn, text};
 
+const BASELINE_RECORDED: &str = "baseline recorded";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Check {
@@ -194,7 +196,11 @@ impl Outcome {
     }
 
     pub fn baseline_recorded() -> Self {
-        Self::not_yet("baseline recorded", "the next pass compares against it; keep the state between runs")
+        Self::not_yet(BASELINE_RECORDED, "the next pass compares against it; keep the state between runs")
+    }
+
+    pub fn awaits_baseline(&self) -> bool {
+        matches!(self, Self::Unknown(gap) if gap.reason == BASELINE_RECORDED)
     }
 
     pub fn unreadable(reason: &str) -> Self {

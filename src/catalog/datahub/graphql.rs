@@ -28,6 +28,7 @@ macro_rules! operations {
 
 operations! {
     Me: "queries/me.graphql",
+    Privileges: "queries/privileges.graphql",
     ListEntities: "queries/list_entities.graphql",
     Producers: "queries/producers.graphql",
     DatasetActivity: "queries/dataset_activity.graphql",

@@ -5,6 +5,7 @@ mod graphql;
 mod http;
 mod index;
 mod mcp;
+mod privileges;
 mod profiles;
 mod timeline;
 

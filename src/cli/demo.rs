@@ -1,0 +1,61 @@
+//! `dataforge demo`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{Exit, Format, Global, output::print, scan_text};
+use crate::{
+    app::demo::{self, Act, Phase},
+    monitor::Check,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Play nothing, and write the story's metadata file, data and config to this folder
+    #[arg(long, value_name = "FOLDER")]
+    export: Option<PathBuf>,
+    /// Export the story with its faults planted
+    #[arg(long, requires = "export")]
+    faults: bool,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    if let Some(folder) = args.export {
+        ensure!(demo::may_export_to(&folder), "{} holds other files; give a new or empty folder", folder.display());
+        let phase = if args.faults { Phase::Broken } else { Phase::Healthy };
+        demo::export(&folder, phase, global.now.unwrap_or_else(Timestamp::now))?;
+        global.format.show(&json!({"folder": folder}), || {
+            format!("The demo's catalog, data and config are in {}.", folder.display())
+        })?;
+        return Ok(Exit::Clean);
+    }
+    let mut acts = Vec::new();
+    demo::play(|act| {
+        if global.format == Format::Text {
+            print(&text(acts.len() + 1, &act))?;
+        }
+        acts.push(act);
+        Ok(())
+    })
+    .await?;
+    global.format.show(&json!({"acts": acts}), || {
+        "\nTo watch your own models, set DATAHUB_GMS_URL and run `dataforge init`.".to_owned()
+    })?;
+    Ok(Exit::Clean)
+}
+
+fn text(number: usize, act: &Act) -> String {
+    let is_repeat = act.scan.writes.is_empty() && !act.scan.findings.is_empty();
+    let report = if is_repeat { scan_text::summary(&act.scan) } else { scan_text::report(&act.scan, false) };
+    let sample = act.incidents.iter().find(|it| it.key.check == Check::Freshness && !is_repeat).map(|it| {
+        let prose = it.incident.description.split("```").next().unwrap_or_default().trim().replace('\n', "\n  | ");
+        format!(
+            "\n\nOne of them as DataHub holds it, above its JSON evidence:\n\n  | {}\n  |\n  | {prose}",
+            it.incident.title
+        )
+    });
+    format!("\n== {number}. {} ==\n{}\n\n{report}{}", act.title, act.story, sample.unwrap_or_default())
+}
