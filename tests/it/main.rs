@@ -2,8 +2,15 @@
 
 mod catalog;
 mod critmin;
+mod demo;
 mod docs;
+mod double;
 mod drift;
 mod files;
+mod llm;
+mod metadata_files;
+mod settings;
 mod sources;
+mod state;
 mod support;
+mod watch;

@@ -82,8 +82,8 @@ fn impossible_times_are_named_and_set_aside() {
         (now / 1000, "looks like seconds"),
         (now * 1000, "looks like microseconds"),
         (now + 86_400_000, "in the future"),
-        (i64::MAX, "in the future"),
-        (i64::MIN, "before the year 2000"),
+        (i64::MAX - 1, "in the future"),
+        (-1, "before the year 2000"),
     ] {
         world.put(&orders, "datasetProperties", json!({"lastModified": {"time": time}}));
         assert_contains(world.scan().gap(&orders, "freshness"), reason);

@@ -5,6 +5,8 @@ mod cadence;
 mod distribution;
 mod freshness;
 mod lifecycle;
+mod notify;
+mod on_call;
 mod people;
 mod profiles;
 mod root_cause;

@@ -1,6 +1,8 @@
 //! Runs the binary in a folder of its own, with nothing from the developer's environment.
 
 pub mod backend;
+pub mod background;
+pub mod services;
 pub mod world;
 
 use std::{

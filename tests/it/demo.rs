@@ -1,0 +1,34 @@
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, assert_contains};
+
+#[test]
+fn the_demo_breaks_and_recovers_and_touches_nothing_of_the_users() {
+    let mut sandbox = Sandbox::new();
+    sandbox.write("dataforge.toml", "not even TOML");
+    sandbox.env("AGENT_DRY_RUN", "true").env("DATAHUB_GMS_URL", "not a URL");
+    let acts = sandbox.run(&["demo", "--format", "json"]).exits(0).json()["acts"].take();
+    let open = |act: usize| -> Vec<Value> {
+        let mut types: Vec<_> =
+            acts[act]["incidents"].as_array().unwrap().iter().map(|it| it["type"].clone()).collect();
+        types.sort_by_key(Value::to_string);
+        types
+    };
+    assert_eq!(acts[1]["scan"]["findings"], json!([]));
+    assert_eq!(open(2), ["DATA_SCHEMA", "FIELD", "FIELD", "FRESHNESS"]);
+    assert_eq!(acts[3]["scan"]["writes"], json!([]));
+    assert_eq!((open(4).len(), &acts[4]["scan"]["actions"]["resolved"]), (0, &json!(4)));
+    assert!(!sandbox.path(".dataforge").exists());
+    assert_contains(&sandbox.run(&["demo"]).exits(0).stdout, "passenger_count");
+}
+
+#[test]
+fn an_export_overwrites_only_an_earlier_export() {
+    let sandbox = Sandbox::new();
+    let scan = ["scan", "--config", "story/dataforge.toml", "--catalog", "story/catalog.json"];
+    sandbox.run(&["demo", "--export", "story"]).exits(0);
+    sandbox.run(&scan).exits(0);
+    sandbox.run(&["demo", "--export", "story", "--faults"]).exits(0);
+    assert_contains(&sandbox.run(&scan).exits(1).stdout, "4 raised");
+    assert_contains(&sandbox.run(&["demo", "--export", "."]).exits(2).stderr, "holds other files");
+}

@@ -1,0 +1,75 @@
+//! The shapes that DataHub's `file` sink writes.
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, assert_contains};
+
+const MODEL: &str = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,churn,PROD)";
+
+fn dataset(name: &str) -> String {
+    format!("urn:li:dataset:(urn:li:dataPlatform:hive,{name},PROD)")
+}
+
+fn proposal(urn: &str, change: &str, name: &str, aspect: Value) -> Value {
+    json!({"entityUrn": urn, "changeType": change, "aspectName": name, "aspect": aspect})
+}
+
+#[test]
+fn snapshots_both_encodings_and_patches_apply_in_order_across_files() {
+    let [training, kept, dropped, patched] = ["training", "kept", "dropped", "s3://a/b"].map(dataset);
+    let snapshot = json!({"proposedSnapshot": {"com.linkedin.pegasus2avro.metadata.snapshot.MLModelSnapshot": {"urn": MODEL, "aspects": [
+        {"com.linkedin.pegasus2avro.ml.metadata.MLModelProperties": {"mlFeatures": null, "tags": ["stage:prod"], "description": {"string": "x"}}},
+        {"com.linkedin.pegasus2avro.ml.metadata.TrainingData": {"trainingData": [{"dataset": training, "motivation": null}]}},
+    ]}}});
+    let lineage = json!({"upstreams": [{"dataset": kept}, {"dataset": dropped}]});
+    let patch = json!([
+        {"op": "remove", "path": format!("/upstreams/{dropped}")},
+        {"op": "add", "path": format!("/upstreams/{}", patched.replace('/', "~1")), "value": {"dataset": patched}},
+    ]);
+    let sandbox = Sandbox::new();
+    let first = json!([snapshot, {"bucket": 1}, proposal(&training, "UPSERT", "upstreamLineage", json!({"value": lineage.to_string()}))]);
+    sandbox.write("first.json", format!("\u{feff}{first:#}").replace('\n', "\r\n"));
+    sandbox.write(
+        "second.json",
+        json!([proposal(&training, "PATCH", "upstreamLineage", json!({"json": patch}))]).to_string(),
+    );
+    let report = sandbox
+        .run(&["scan", "--format", "json", "--catalog", "first.json", "--catalog", "second.json"])
+        .exits(0)
+        .json();
+    assert_eq!(report["models"][0]["inputs"], json!([kept, patched, training]));
+}
+
+#[test]
+fn one_malformed_entity_is_reported_and_the_pass_goes_on() {
+    let [bad, stale] = ["bad", "stale"].map(dataset);
+    let feature = "urn:li:mlFeature:(t,f)";
+    let records = [
+        (MODEL, "mlModelProperties", json!({"mlFeatures": [feature]})),
+        (feature, "mlFeatureProperties", json!({"sources": [bad, stale]})),
+        (&bad, "schemaMetadata", json!({"fields": 7})),
+        (&stale, "datasetProperties", json!({"lastModified": {"time": 1_772_000_000_000_i64}})),
+    ];
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "catalog.json",
+        json!(records.map(|(urn, name, value)| proposal(urn, "UPSERT", name, json!({"json": value})))).to_string(),
+    );
+    let report =
+        sandbox.run(&["scan", "--format", "json", "--catalog", "catalog.json", "--now", "2026-03-01"]).exits(1).json();
+    assert_eq!(report["findings"][0]["entity"], stale);
+    assert_contains(report["unknown"][0]["reason"].as_str().unwrap(), "schemaMetadata aspect is malformed");
+}
+
+#[test]
+fn a_file_that_is_not_metadata_is_refused_by_name() {
+    for (content, message) in
+        [("[{", "not a DataHub metadata file"), ("{}", "one JSON array"), (r#"[{"a": 1}]"#, "record 1")]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.write("export.json", content);
+        let stderr = sandbox.run(&["scan", "--catalog", "export.json"]).exits(2).stderr;
+        assert_contains(&stderr, "export.json");
+        assert_contains(&stderr, message);
+    }
+}
