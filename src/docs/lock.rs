@@ -60,6 +60,12 @@ pub fn encode(records: &Records) -> String {
     lines.iter().map(|line| serde_json::to_string(line).expect("its keys are strings") + "\n").collect()
 }
 
+/// Whether a later release wrote it, so that it must not be replaced.
+pub fn is_newer(text: &str) -> bool {
+    let first = serde_json::from_str::<Line<State>>(text.lines().next().unwrap_or_default());
+    matches!(first, Ok(Line::DataforgeLock(version)) if version > VERSION)
+}
+
 pub fn decode(text: &str) -> Result<Records, String> {
     let (mut entries, mut states, mut has_version) = (Vec::new(), HashMap::new(), false);
     for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {

@@ -1,6 +1,6 @@
 //! Finds where a text names a column: as a whole identifier, in any letter case.
 
-use std::ops::Range;
+use std::{collections::HashMap, ops::Range};
 
 use super::binding::split_front_matter;
 
@@ -41,6 +41,25 @@ impl<'a> Text<'a> {
             at += word.len();
         }
         Self { text, folded, lines, addresses }
+    }
+
+    /// The table behind each `FROM shop.orders o`, in lower case; empty where one alias stands for several.
+    pub fn aliases(&self) -> HashMap<&str, &str> {
+        let words: Vec<_> = self
+            .folded
+            .split_whitespace()
+            .map(|it| it.trim_matches(|c| !is_word(c)))
+            .filter(|it| *it != "as")
+            .collect();
+        let mut aliases = HashMap::new();
+        for clause in words.windows(3).filter(|clause| matches!(clause[0], "from" | "join")) {
+            let table = clause[1].rsplit(|c| !is_word(c)).next().unwrap_or_default();
+            let known = aliases.entry(clause[2]).or_insert(table);
+            if *known != table {
+                *known = "";
+            }
+        }
+        aliases
     }
 
     pub fn names(&self, column: &str) -> bool {
@@ -86,7 +105,8 @@ impl<'a> Text<'a> {
         let is_joined = left.strip_suffix(['-', '/']).is_some_and(|rest| rest.ends_with(is_word))
             || right.strip_prefix(['-', '/']).is_some_and(|rest| rest.starts_with(is_word));
         let is_one_case = written == written.to_lowercase() || written == written.to_uppercase();
-        let is_identifier = spelling.contains('_');
+        let is_file = left.ends_with('/') && right.strip_prefix('.').is_some_and(|rest| rest.starts_with(is_word));
+        let is_identifier = spelling.contains('_') && !is_file;
         let quotes = ['"', '`', '[', ']'];
         let qualifier = left.trim_end_matches(quotes).strip_suffix('.').map(|rest| rest.trim_end_matches(quotes));
         Some(Mention {

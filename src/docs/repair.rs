@@ -63,8 +63,8 @@ pub(super) struct Context<'a> {
 enum Standing {
     Certain,
     Probable,
-    /// This table has a column of the old name too.
-    Shared(Urn),
+    /// It may be a column of another table, given in words.
+    Shared(String),
     /// It is not plainly an identifier, or the new name is not one.
     Unclear,
     NoNewName(String),
@@ -77,13 +77,14 @@ pub(super) fn plan(context: &Context, differences: &[Difference]) -> Repair {
             by_column.entry(change.column().to_lowercase()).or_default().push((&difference.entity, change));
         }
     }
-    let mut repair = Repair::default();
+    let (mut repair, aliases) = (Repair::default(), context.text.aliases());
     for changes in by_column.values() {
         let column = changes[0].1.column();
         let mut groups: BTreeMap<(Standing, Option<&str>), BTreeSet<usize>> = BTreeMap::new();
         let mut meanings = HashMap::new();
         for mention in context.text.mentions(column) {
-            let meaning = meanings.entry(mention.qualifier).or_insert_with(|| context.meaning(&mention, changes));
+            let meaning =
+                meanings.entry(mention.qualifier).or_insert_with(|| context.meaning(&mention, &aliases, changes));
             let Some((change, rival)) = meaning.clone() else { continue };
             let (standing, to) = context.standing(&mention, change, rival);
             if let (Standing::Certain, Some(to)) = (&standing, to) {
@@ -103,17 +104,28 @@ pub(super) fn plan(context: &Context, differences: &[Difference]) -> Repair {
 impl Context<'_> {
     /// The change that a mention is about, with another table that it could be about instead.
     /// `None` when it is about a table whose column has not changed.
-    fn meaning<'c>(&self, mention: &Mention, changes: &[(&Urn, &'c Change)]) -> Option<(&'c Change, Option<Urn>)> {
+    fn meaning<'c>(
+        &self,
+        mention: &Mention,
+        aliases: &HashMap<&str, &str>,
+        changes: &[(&Urn, &'c Change)],
+    ) -> Option<(&'c Change, Option<String>)> {
         let snapshots = &self.present.lineage.snapshots;
         let covered = self.scope.covered(snapshots);
+        let qualifier = mention.qualifier.unwrap_or_default().replace('\\', "").to_lowercase();
+        let aliased = aliases.get(&*qualifier).copied();
         let is_qualifier = |urn: &&Urn| {
-            let (name, qualifier) = (urn.name(), mention.qualifier.unwrap_or_default().replace('\\', ""));
-            name.rsplit(['.', '/']).next().is_some_and(|table| same_name(table, &qualifier))
+            let name = urn.name();
+            name.rsplit(['.', '/']).next().is_some_and(|it| {
+                !it.is_empty() && (same_name(it, &qualifier) || aliased.is_some_and(|table| same_name(it, table)))
+            })
         };
         let changes_of =
             |tables: &BTreeSet<&Urn>| -> Vec<_> { changes.iter().filter(|(urn, _)| tables.contains(urn)).collect() };
         let named: BTreeSet<_> = covered.iter().copied().filter(is_qualifier).collect();
         let own: BTreeSet<_> = self.scope.entities.iter().flat_map(|entity| family(entity, snapshots)).collect();
+        // A letter or two that the text does not define says no more than a bare name.
+        let is_foreign = named.is_empty() && (aliased.is_some() || qualifier.len() > 2);
         let tables = match (named.is_empty(), changes_of(&own).is_empty()) {
             (false, _) => named,
             (true, false) => own,
@@ -133,10 +145,19 @@ impl Context<'_> {
                 !follows_twin && schema.is_some_and(|schema| schema.find(change.column()) != Lookup::Missing)
             }
         };
-        Some((change, tables.iter().copied().filter(|urn| !twins.contains(urn)).find(is_rival).cloned()))
+        let rival = tables.iter().copied().filter(|urn| !twins.contains(urn)).find(is_rival);
+        Some((
+            change,
+            if is_foreign { Some("another table".to_owned()) } else { rival.map(|urn| text::code(&urn.name())) },
+        ))
     }
 
-    fn standing<'c>(&self, mention: &Mention, change: &'c Change, rival: Option<Urn>) -> (Standing, Option<&'c str>) {
+    fn standing<'c>(
+        &self,
+        mention: &Mention,
+        change: &'c Change,
+        rival: Option<String>,
+    ) -> (Standing, Option<&'c str>) {
         let Change::Renamed { column, to, certain, .. } = change else {
             return (Standing::NoNewName(change.describe(text::code)), None);
         };
@@ -159,7 +180,7 @@ fn edit(from: &str, to: Option<&str>, standing: Standing, lines: BTreeSet<usize>
         Standing::Certain => format!("replace {old} with {new}"),
         Standing::Probable => format!("{old} is gone, and was probably renamed to {new}"),
         Standing::Shared(table) => {
-            format!("{old} was renamed to {new}, but the text may mean the {old} of {}", text::code(&table.name()))
+            format!("{old} was renamed to {new}, but the text may mean the {old} of {table}")
         }
         Standing::Unclear => format!("if this means the column {old}, change it to {new} by hand"),
         Standing::NoNewName(change) => format!("revise by hand: {change}"),

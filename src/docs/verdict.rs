@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{
     Difference, Fingerprint, Present, Record, Relation, Renames, Repair, Scope, What, difference, feeds,
+    hop::family,
     mentions::Text,
     repair::{self, Context},
 };
@@ -86,6 +87,7 @@ fn try_judge(
     for record in records {
         changes.extend(changes_since(&record.fingerprint, &now, present, rules, &|column| text.names(column))?);
     }
+    share_certainty(&mut changes, present);
     let mut seen = HashSet::new();
     changes.retain(|it| {
         !rules.ignore.iter().any(|kind| kind == it.kind) && seen.insert((it.entity.clone(), it.reason.clone()))
@@ -110,6 +112,25 @@ fn try_judge(
         }
     };
     Ok(Judgement { fingerprint: Some(now.digest()), ..judgement })
+}
+
+/// Siblings are one table, and often only one of them has the descriptions that make a rename certain.
+fn share_certainty(changes: &mut [Difference], present: &Present) {
+    let mut certain = HashSet::new();
+    for change in &*changes {
+        if let Some(Change::Renamed { column, to, certain: true, .. }) = change.column_change() {
+            let twins = family(&change.entity, &present.lineage.snapshots).into_iter();
+            certain.extend(twins.map(|twin| (twin.clone(), column.to_lowercase(), to.to_lowercase())));
+        }
+    }
+    for change in changes {
+        if let Some(Change::Renamed { column, to, data_type, certain: false }) = change.column_change().cloned()
+            && certain.contains(&(change.entity.clone(), column.to_lowercase(), to.to_lowercase()))
+        {
+            *change =
+                Difference::new(&change.entity, What::Column(Change::Renamed { column, to, data_type, certain: true }));
+        }
+    }
 }
 
 /// An entity that only one side covers is accounted for by the dependency that leads to it.

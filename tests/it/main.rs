@@ -10,6 +10,7 @@ mod files;
 mod llm;
 mod metadata_files;
 mod settings;
+mod mcp;
 mod sources;
 mod state;
 mod support;

@@ -114,7 +114,7 @@ pub async fn affected_by(app: &App, folder: Option<&Path>, overlay: &Overlay) ->
         Some(folder) => recorded(app, folder).await?,
         None => described::verified(app).await?,
     };
-    documents.retain(|it| it.problem.is_some() || it.covered().any(|urn| overlay.contains_key(urn)));
+    documents.retain(|it| it.records.is_empty() || it.covered().any(|urn| overlay.contains_key(urn)));
     let mut docs = reports(app, &documents, &Options { overlay: overlay.clone(), ..Options::default() }).await?;
     let is_overlaid = |entity: &Urn, change: &Change| {
         overlay.get(entity).into_iter().flatten().any(|it| same_name(it.column(), change.column()))
@@ -151,6 +151,9 @@ async fn judge_all(
     let judge = |document: &Document| {
         let judgement = match (&document.problem, &present) {
             (Some(reason), _) | (None, Err(reason)) => Judgement::of(Verdict::Unknown, reason),
+            _ if document.has_damaged_record() => {
+                Judgement::of(Verdict::Unverified, "its record is damaged; verify it again")
+            }
             _ if document.scope.is_empty() => Judgement::of(Verdict::Unverified, naming::why_unbound(document)),
             (None, Ok(present)) => docs::judge(present, &document.scope, &document.records, &document.text, &rules),
         };

@@ -62,6 +62,7 @@ pub struct Marks {
     is_tagged: bool,
     /// The record that counts is the one in the properties, not the one in the state.
     holds_record: bool,
+    pub is_damaged: bool,
     pub edited: Option<String>,
 }
 
@@ -113,7 +114,7 @@ pub(super) async fn verified_urns(app: &App) -> Result<Vec<Urn>> {
 
 pub(super) async fn verified_among(app: &App, urns: &[Urn]) -> Result<Vec<Document>> {
     let found = read(app, urns).await?.into_iter().flatten();
-    Ok(found.filter(|document| !document.records.is_empty() || document.problem.is_some()).collect())
+    Ok(found.filter(|it| !it.records.is_empty() || it.problem.is_some() || it.has_damaged_record()).collect())
 }
 
 pub(super) async fn unverified(app: &App) -> Result<Vec<Document>> {
@@ -151,7 +152,10 @@ fn open(urn: &Urn, described: &Described, kept: Option<&str>) -> Result<Document
         let records = lock::decode(text).map_err(|why| format!("its record cannot be used: {why}"))?;
         Ok(records.into_values().find(|record| record.fingerprint.scope.entities == [urn.clone()]))
     };
-    let (held, kept) = (decode(&joined)?, decode(kept.unwrap_or_default())?);
+    let (held, kept) = (decode(&joined), decode(kept.unwrap_or_default())?);
+    // Anyone can edit a property, and verifying again must be able to mend that.
+    let is_damaged = held.is_err() && !lock::is_newer(&joined);
+    let held = if is_damaged { None } else { held? };
     let holds_record = held.as_ref().map(|it| it.verified) > kept.as_ref().map(|it| it.verified);
     let marks = Marks {
         verdict: values(VERDICT),
@@ -159,6 +163,7 @@ fn open(urn: &Urn, described: &Described, kept: Option<&str>) -> Result<Document
         verified_at: values(VERIFIED_AT),
         is_tagged: described.tags.iter().any(|tag| tag.as_str() == STALE_TAG),
         holds_record,
+        is_damaged,
         edited: described.edited.clone(),
     };
     let mut document =

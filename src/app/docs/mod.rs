@@ -99,6 +99,10 @@ impl Document {
         self.records.iter().flat_map(|record| record.fingerprint.covered())
     }
 
+    fn has_damaged_record(&self) -> bool {
+        self.records.is_empty() && matches!(&self.home, Home::Catalog(_, marks) if marks.is_damaged)
+    }
+
     /// Whether there is anything to say about it.
     fn is_bound(&self) -> bool {
         !self.scope.is_empty() || !self.ambiguous.is_empty() || self.problem.is_some()

@@ -43,7 +43,7 @@ pub(super) async fn bind(app: &App, documents: Vec<&mut Document>, known: BTreeS
 
 pub(super) fn why_unbound(document: &Document) -> String {
     let why = match &document.ambiguous[..] {
-        [] => "it names no known entity".to_owned(),
+        [] => "it names no known entity (--discover knows every name in the catalog)".to_owned(),
         names => format!("{} is ambiguous", text::list(names.iter().map(|it| text::code(&it.name)), 5)),
     };
     format!("{why}; give the URN in `{}` front matter", binding::KEY)

@@ -1,6 +1,6 @@
 //! Verdicts on documents, as text for a terminal.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use crate::{
     app::docs::{Applied, DocReport, Report},
@@ -25,7 +25,8 @@ pub fn report(report: &Report, explain: bool) -> String {
 
 pub fn verified(report: &Report, dry_run: bool) -> String {
     let verb = if dry_run { "Would verify" } else { "Verified" };
-    let against = |doc: &DocReport| text::list(doc.verified_against.iter().map(|urn| urn.name()), 5);
+    let against =
+        |doc: &DocReport| text::list(doc.verified_against.iter().map(|urn| urn.name()).collect::<BTreeSet<_>>(), 5);
     let mut lines = match &report.docs[..] {
         [only] => vec![format!("{verb} {} against {}{}", only.doc, against(only), unbound(report))],
         docs => vec![format!("{verb} {}{}", text::count(docs.len(), "document"), unbound(report))],

@@ -39,6 +39,17 @@ fn a_description_goes_stale_is_repaired_and_is_fresh_again() {
 }
 
 #[test]
+fn a_damaged_record_is_unverified_until_it_is_replaced() {
+    let mut shop = Shop::new();
+    let record =
+        json!({"propertyUrn": "urn:li:structuredProperty:dataforge.doc.record", "values": [{"string": "000|{|"}]});
+    shop.world.put(&shop.revenue, "structuredProperties", json!({"properties": [record]}));
+    assert_contains(docs(&shop.world, &["status", &shop.revenue], 1)["docs"][0]["reason"].as_str().unwrap(), "damaged");
+    docs(&shop.world, &["verify-doc", &shop.revenue], 0);
+    docs(&shop.world, &["check-catalog"], 0);
+}
+
+#[test]
 fn a_dry_run_records_nothing() {
     let shop = Shop::new();
     shop.world.sandbox.write("guide.md", bound_to(&shop.revenue, ""));

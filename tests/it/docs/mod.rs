@@ -2,6 +2,7 @@
 
 mod catalog;
 mod lineage;
+mod overlay;
 mod repair;
 mod tree;
 

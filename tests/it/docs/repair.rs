@@ -71,6 +71,33 @@ fn a_column_that_another_table_still_has_is_not_guessed_at() {
 }
 
 #[test]
+fn columns_of_unrelated_tables_and_file_names_stay() {
+    let mut shop = Shop::new();
+    let text = |name| {
+        format!(
+            "SELECT o.{name}, r.order_total FROM shop.orders AS o JOIN refunds r;\nquotes.order_total, sql/order_total.sql"
+        )
+    };
+    shop.guide(&text("order_total"));
+    shop.orders_have("paid", "vendor_id");
+    docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 1);
+    assert_eq!(shop.read("guide.md"), bound_to(&shop.revenue, &text("paid")));
+}
+
+#[test]
+fn a_rename_that_is_certain_on_one_sibling_is_certain_on_both() {
+    let mut shop = Shop::new();
+    let twin = shop.world.urn("dataset", "postgres", "shop.orders");
+    shop.world.put(&shop.orders, "siblings", json!({"siblings": [twin], "primary": true}));
+    shop.world.columns(&twin, &[("ORDER_TOTAL", "INT")]);
+    let before = shop.guide(TEXT);
+    shop.orders_have("paid", "vendor_id");
+    shop.world.columns(&twin, &[("PAID", "INT")]);
+    docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 0);
+    assert_eq!(shop.read("guide.md"), before.replace("order_total", "paid"));
+}
+
+#[test]
 fn a_name_that_is_not_an_identifier_is_not_written_unasked() {
     let mut shop = Shop::new();
     let before = shop.guide(TEXT);
