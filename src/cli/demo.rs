@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Exit, Format, Global, output::print, scan_text};
+use super::{Exit, Format, Global, docs::words, output::print, scan_text};
 use crate::{
     app::demo::{self, Act, Phase},
     monitor::Check,
@@ -57,5 +57,9 @@ fn text(number: usize, act: &Act) -> String {
             it.incident.title
         )
     });
-    format!("\n== {number}. {} ==\n{}\n\n{report}{}", act.title, act.story, sample.unwrap_or_default())
+    let repair = act
+        .repair
+        .as_ref()
+        .map(|it| format!("\n\nThe description, as `docs apply-edits` shows it:\n\n{}", words::applied(it)));
+    format!("\n== {number}. {} ==\n{}\n\n{report}{}", act.title, act.story, sample.or(repair).unwrap_or_default())
 }

@@ -1,7 +1,7 @@
 //! `dataforge docs`.
 
 mod annotations;
-mod words;
+pub(super) mod words;
 
 use std::{path::PathBuf, sync::Arc};
 

@@ -18,6 +18,9 @@ fn the_demo_breaks_and_recovers_and_touches_nothing_of_the_users() {
     assert_eq!(open(2), ["DATA_SCHEMA", "FIELD", "FIELD", "FRESHNESS"]);
     assert_eq!(acts[3]["scan"]["writes"], json!([]));
     assert_eq!((open(4).len(), &acts[4]["scan"]["actions"]["resolved"]), (0, &json!(4)));
+    let description = &acts[5]["repair"]["docs"][0];
+    assert_eq!((open(5), &description["verdict"]), (vec![json!("DATA_SCHEMA")], &json!("stale")));
+    assert_eq!(description["changes"][0]["entity"], acts[5]["incidents"][0]["entity"]);
     assert!(!sandbox.path(".dataforge").exists());
     assert_contains(&sandbox.run(&["demo"]).exits(0).stdout, "passenger_count");
 }

@@ -10,10 +10,11 @@ const STAGING_TRIPS: &str = "urn:li:dataset:(urn:li:dataPlatform:snowflake,taxi.
 const TRIP_FEATURES: &str = "urn:li:dataset:(urn:li:dataPlatform:snowflake,taxi.trip_features,PROD)";
 const ZONES: &str = "urn:li:dataset:(urn:li:dataPlatform:snowflake,taxi.zones,PROD)";
 const MINERAL_NEWS: &str = "urn:li:dataset:(urn:li:dataPlatform:s3,critmin.news,PROD)";
-const TRIP_MODEL: &str = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,trip_risk,PROD)";
+pub const TRIP_MODEL: &str = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,trip_risk,PROD)";
 const MINERAL_MODEL: &str = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,critmin_risk,PROD)";
 const DATA_TEAM: &str = "urn:li:corpGroup:data-platform";
 const RISK_TEAM: &str = "urn:li:corpGroup:risk-modelling";
+const MODEL_CARD: &str = "Flags trips whose `fare_amount` is out of line with their `trip_distance`.\n";
 
 /// A name, a native type and a description.
 type Column = (&'static str, &'static str, &'static str);
@@ -45,10 +46,15 @@ pub fn records(phase: Phase, now: Timestamp) -> Vec<Value> {
         TRIP_COLUMNS.into_iter().filter(|(name, ..)| !is_broken || *name != "passenger_count").collect();
     file.dataset(RAW_TRIPS, &TRIP_COLUMNS, minutes_old, &[]);
     file.dataset(STAGING_TRIPS, &staged, minutes_old - 20, &[RAW_TRIPS]);
-    file.dataset(TRIP_FEATURES, &TRIP_COLUMNS[1..], minutes_old - 40, &[STAGING_TRIPS, ZONES]);
+    let mut features = TRIP_COLUMNS;
+    if phase == Phase::Renamed {
+        features[2].0 = "fare_usd";
+    }
+    file.dataset(TRIP_FEATURES, &features[1..], minutes_old - 40, &[STAGING_TRIPS, ZONES]);
     file.dataset(ZONES, &ZONE_COLUMNS, 200 * 24 * 60, &[]);
     file.dataset(MINERAL_NEWS, &NEWS_COLUMNS, 45, &[]);
     file.model(TRIP_MODEL, "trips", TRIP_COLUMNS[1..].iter().map(|(name, ..)| *name), TRIP_FEATURES);
+    file.put(TRIP_MODEL, "editableMlModelProperties", json!({"description": MODEL_CARD}));
     file.model(MINERAL_MODEL, "critmin", MINERAL_FEATURES, MINERAL_NEWS);
     for (team, name) in [(DATA_TEAM, "Data platform"), (RISK_TEAM, "Risk modelling")] {
         file.put(team, "corpGroupInfo", json!({"displayName": name, "admins": [], "members": [], "groups": []}));

@@ -11,10 +11,14 @@ use serde::Serialize;
 
 use super::{
     App,
+    docs::{self, Applied, Options, Target, Verification},
     incidents::{self, IncidentReport},
     scan::{self, Narrowing, Report},
 };
-use crate::config::{DEFAULT_FILE, Flags, Settings};
+use crate::{
+    config::{DEFAULT_FILE, Flags, Settings},
+    domain::Urn,
+};
 
 const CATALOG_FILE: &str = "catalog.json";
 const CONFIG: &str = r#"[[dataset]]
@@ -36,6 +40,7 @@ pub enum Phase {
     Healthy,
     Broken,
     Repaired,
+    Renamed,
 }
 
 #[derive(Debug, Serialize)]
@@ -45,10 +50,12 @@ pub struct Act {
     pub scan: Report,
     /// Those open afterwards.
     pub incidents: Vec<IncidentReport>,
+    /// The verdict on the model's description, and the edit that would repair it.
+    pub repair: Option<Applied>,
 }
 
 /// A phase to move to, if any, then a pass.
-const ACTS: [(Option<Phase>, &str, &str); 5] = [
+const ACTS: [(Option<Phase>, &str, &str); 6] = [
     (
         Some(Phase::First),
         "First sight",
@@ -64,6 +71,12 @@ const ACTS: [(Option<Phase>, &str, &str); 5] = [
     ),
     (None, "Nothing new", "Another pass finds the same faults, and writes nothing."),
     (Some(Phase::Repaired), "Repaired", "Everything is put right, and the incidents close themselves."),
+    (
+        Some(Phase::Renamed),
+        "One rename, two casualties",
+        "The description of trip_risk has been verified. Then a column is renamed in trip_features, \
+         a table that the description never names.",
+    ),
 ];
 
 /// Writes the story's metadata file, data and config as they are in one phase.
@@ -101,8 +114,18 @@ pub async fn play(mut show: impl FnMut(Act) -> Result<()>) -> Result<()> {
         }
         let app = open(folder.path()).await?;
         let scan = scan::scan(&app, &Narrowing::default(), &|_| {}).await?.report;
-        show(Act { title, story, scan, incidents: incidents::list(&app, false).await? })?;
+        let repair = document(&app, phase).await?;
+        show(Act { title, story, scan, incidents: incidents::list(&app, false).await?, repair })?;
         app.store.close().await;
     }
     Ok(())
+}
+
+async fn document(app: &App, phase: Option<Phase>) -> Result<Option<Applied>> {
+    let (model, options) = (Target::Entity(Urn::new(catalog::TRIP_MODEL)), Options::default());
+    match phase {
+        Some(Phase::Repaired) => docs::verify(app, &[model], &Verification::default(), &options).await.map(|_| None),
+        Some(Phase::Renamed) => docs::apply_edits(app, &model, &options, false).await.map(Some),
+        _ => Ok(None),
+    }
 }
