@@ -14,7 +14,7 @@ import os
 import random
 import sys
 from collections.abc import Iterator
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from typing import TypedDict
 
 HISTORY = timedelta(days=28)
@@ -32,7 +32,7 @@ def fetch(start: datetime, end: datetime) -> Iterator[Row]:
     for minute in range(int(start.timestamp()) // 60, int(end.timestamp()) // 60):
         draw = random.Random(minute)
         yield Row(
-            event_time=datetime.fromtimestamp(minute * 60, timezone.utc).isoformat(),
+            event_time=datetime.fromtimestamp(minute * 60, UTC).isoformat(),
             city=draw.choice(["Lagos", "Lima", "Lyon"]),
             trips_today=int(draw.expovariate(1 / 8)),
             rating=None if draw.random() < 0.05 else round(min(5.0, draw.gauss(4.5, 0.3)), 2),
@@ -46,7 +46,7 @@ def asked_time(variable: str, otherwise: datetime) -> datetime:
 
 
 def main() -> None:
-    end = asked_time("DATAFORGE_END", datetime.now(timezone.utc))
+    end = asked_time("DATAFORGE_END", datetime.now(UTC))
     start = asked_time("DATAFORGE_START", end - HISTORY)
     sys.stdout.writelines(json.dumps(row) + "\n" for row in fetch(start, end))
 

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-
 from faults import ON_LABELS, ON_NUMBERS
 from tables import TABLES, TIME, Table
 
@@ -22,9 +21,7 @@ FEWEST_CURRENT_ROWS = 80
 LEAST_DISPLACEMENT = 0.05
 
 
-def cut(
-    table: Table, frame: pd.DataFrame, rng: np.random.Generator
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def cut(table: Table, frame: pd.DataFrame, rng: np.random.Generator) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Draws a reference and a current sample that share no row."""
     if table.timeline is None:
         sizes = [size for size in SAMPLE_SIZES if sum(size) <= len(frame)]
@@ -70,9 +67,7 @@ def plant(current: pd.DataFrame, columns: list[str], rng: np.random.Generator) -
     return planted
 
 
-def write_cases(
-    table: Table, folder: Path, rng: np.random.Generator
-) -> Iterator[dict[str, object]]:
+def write_cases(table: Table, folder: Path, rng: np.random.Generator) -> Iterator[dict[str, object]]:
     frame, columns, family = table.load(), table.columns.split(), table.name.split("/")[1]
     for scan in range(CLEAN_SCANS + FAULTY_SCANS):
         reference, current = (side.reset_index(drop=True) for side in cut(table, frame, rng))

@@ -45,14 +45,12 @@ def _clock(column: str, spelling: str | None = None) -> Callable[[pd.DataFrame],
 TABLES = (
     Table(
         "carData/MplsStops",
-        "problem MDC personSearch vehicleSearch preRace race gender lat long policePrecinct"
-        " neighborhood",
+        "problem MDC personSearch vehicleSearch preRace race gender lat long policePrecinct neighborhood",
         Timeline(_clock("date"), ((28, 1), (56, 1), (42, 3), (56, 7))),
     ),
     Table(
         "openintro/email",
-        "spam to_multiple cc sent_email attach dollar winner num_char line_breaks format re_subj"
-        " exclaim_mess number",
+        "spam to_multiple cc sent_email attach dollar winner num_char line_breaks format re_subj exclaim_mess number",
         Timeline(_clock("time"), ((35, 3), (56, 7))),
     ),
     Table(
@@ -64,8 +62,7 @@ TABLES = (
     ),
     Table(
         "openintro/birds",
-        "operator atype phase_of_flt ac_mass num_engs time_of_day state height speed sky species"
-        " birds_struck",
+        "operator atype phase_of_flt ac_mass num_engs time_of_day state height speed sky species birds_struck",
         Timeline(_clock("date", "%m/%d/%Y %H:%M:%S"), ((365, 28), (730, 28))),
     ),
     Table(
@@ -74,8 +71,7 @@ TABLES = (
     ),
     Table(
         "modeldata/check_times",
-        "authors imports suggests Roxygen descr r_count r_size ns_export doc_size src_size"
-        " data_size check_time",
+        "authors imports suggests Roxygen descr r_count r_size ns_export doc_size src_size data_size check_time",
     ),
     Table(
         "palmerpenguins/penguins",
@@ -84,8 +80,7 @@ TABLES = (
     Table("ggplot2/diamonds", "carat cut color clarity depth table price x y z"),
     Table(
         "openintro/mn_police_use_of_force",
-        "problem is_911_call primary_offense force_type force_type_action race sex age precinct"
-        " neighborhood",
+        "problem is_911_call primary_offense force_type force_type_action race sex age precinct neighborhood",
         Timeline(_clock("response_datetime"), ((365, 28), (182, 21))),
         held_out=True,
     ),

@@ -14,7 +14,7 @@ fn the_demo_breaks_and_recovers_and_touches_nothing_of_the_users() {
         types.sort_by_key(Value::to_string);
         types
     };
-    assert_eq!(acts[1]["scan"]["findings"], json!([]));
+    assert_eq!((&acts[1]["scan"]["findings"], &acts[1]["scan"]["unknown"]), (&json!([]), &json!([])));
     assert_eq!(open(2), ["DATA_SCHEMA", "FIELD", "FIELD", "FRESHNESS"]);
     assert_eq!(acts[3]["scan"]["writes"], json!([]));
     assert_eq!((open(4).len(), &acts[4]["scan"]["actions"]["resolved"]), (0, &json!(4)));

@@ -53,6 +53,8 @@ pub fn records(phase: Phase, now: Timestamp) -> Vec<Value> {
     file.dataset(TRIP_FEATURES, &features[1..], minutes_old - 40, &[STAGING_TRIPS, ZONES]);
     file.dataset(ZONES, &ZONE_COLUMNS, 200 * 24 * 60, &[]);
     file.dataset(MINERAL_NEWS, &NEWS_COLUMNS, 45, &[]);
+    file.row_counts(TRIP_FEATURES, 4000);
+    file.row_counts(MINERAL_NEWS, 150);
     file.model(TRIP_MODEL, "trips", TRIP_COLUMNS[1..].iter().map(|(name, ..)| *name), TRIP_FEATURES);
     file.put(TRIP_MODEL, "editableMlModelProperties", json!({"description": MODEL_CARD}));
     file.model(MINERAL_MODEL, "critmin", MINERAL_FEATURES, MINERAL_NEWS);
@@ -113,6 +115,15 @@ impl Records {
             .collect();
         self.put(urn, "upstreamLineage", json!({"upstreams": edges}));
         self.own(urn, DATA_TEAM);
+    }
+
+    /// Three weeks of nightly profiles, of a table that is rebuilt at much the same size.
+    fn row_counts(&mut self, urn: &str, rows: i64) {
+        for days_ago in 0..21 {
+            let taken = self.now - SignedDuration::from_hours(24 * days_ago);
+            let rows = rows + rows * (days_ago * 7 % 5) / 100;
+            self.put(urn, "datasetProfile", json!({"timestampMillis": taken.as_millisecond(), "rowCount": rows}));
+        }
     }
 
     fn model<'a>(&mut self, urn: &str, table: &str, features: impl IntoIterator<Item = &'a str>, source: &str) {
