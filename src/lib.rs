@@ -8,6 +8,8 @@ pub mod cli;
 pub mod config;
 pub mod docs;
 pub mod domain;
+pub mod github;
+pub mod guardian;
 pub mod http;
 pub mod llm;
 pub mod mcp;

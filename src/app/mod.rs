@@ -7,6 +7,7 @@ pub mod docs;
 pub mod drift;
 pub mod events;
 pub mod explain;
+pub mod guardian;
 pub mod health;
 pub mod incidents;
 pub mod init;

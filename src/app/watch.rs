@@ -9,12 +9,14 @@ use std::{
 };
 
 use anyhow::Result;
+use futures::FutureExt;
 use tokio::{sync::Notify, task::JoinSet, time::MissedTickBehavior};
 use tokio_cron_scheduler::{Job, JobScheduler};
 
 use super::{
     App, docs,
     events::{self, Changes},
+    guardian,
     notify::outbox,
     scan::{self, Narrowing, Pass},
 };
@@ -51,6 +53,7 @@ impl Watch<'_> {
         tokio::pin!(stop);
         let (mut background, app) = (JoinSet::new(), self.app.clone());
         background.spawn(async move { match outbox::keep_delivering(&app).await {} });
+        background.spawn(guardian::work::keep_working(self.app.clone()).map(|never| match never {}));
         tokio::select! {
             () = &mut stop => {}
             leadership = self.app.store.lock("watch") => {
@@ -91,6 +94,9 @@ impl Watch<'_> {
                 }
                 Err(error) if occasion == Occasion::First => return Err(error),
                 Err(error) => tracing::error!("the pass failed: {error:#}"),
+            }
+            if let Err(error) = guardian::work::queue_upkeep(self.app, occasion != Occasion::Recheck).await {
+                tracing::error!("cannot queue the upkeep of proposals: {error:#}");
             }
             (occasion, narrowing) = tokio::select! {
                 biased;

@@ -3,6 +3,7 @@
 //! An implementation answers one batch at a time. Batching, decoding and the walk are written
 //! once, above it. Wire shapes do not leave this module.
 
+mod annotations;
 mod batch;
 mod datahub;
 pub mod descriptions;
@@ -21,6 +22,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, value::RawValue};
 
 pub use self::{
+    annotations::{Spot, annotations},
     batch::{activity, aspects, in_batches, incidents_on, profiles},
     datahub::{DataHub, Mcp, Topic},
     files::Files,

@@ -75,10 +75,14 @@ impl<'a> Walk<'a> {
     }
 
     /// Reads one entity and its siblings, and nothing upstream.
-    pub async fn with_siblings(mut self, urn: &Urn) -> Result<Lineage> {
-        self.read(std::slice::from_ref(urn)).await?;
-        let siblings = self.snapshot(urn).map(|snapshot| snapshot.siblings.clone());
-        self.read(&siblings.unwrap_or_default()).await?;
+    pub async fn with_siblings(self, urn: &Urn) -> Result<Lineage> {
+        self.with_siblings_of(std::slice::from_ref(urn)).await
+    }
+
+    pub async fn with_siblings_of(mut self, urns: &[Urn]) -> Result<Lineage> {
+        self.read(urns).await?;
+        let siblings: Vec<_> = self.snapshots.values().flat_map(|snapshot| snapshot.siblings.clone()).collect();
+        self.read(&siblings).await?;
         Ok(Lineage::new(self.snapshots, self.unreadable))
     }
 

@@ -8,7 +8,7 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::Result;
 use clap::{Args, Subcommand, builder::PossibleValuesParser};
 
-use super::{Exit, Format, output, print_error, watch};
+use super::{Exit, Format, impact::CheckoutArgs, output, print_error, watch};
 use crate::{
     app::{
         App,
@@ -112,6 +112,11 @@ pub struct Reading {
     /// Bind files that have no front matter by any entity name in the catalog
     #[arg(long)]
     discover: bool,
+    /// Take the changes of these commits as if the catalog showed them already
+    #[arg(long, value_name = "BASE..HEAD")]
+    git: Option<String>,
+    #[command(flatten)]
+    checkout: CheckoutArgs,
 }
 
 #[derive(Args)]
@@ -127,8 +132,14 @@ pub struct Checking {
 }
 
 impl Reading {
-    async fn options(self, _app: &App) -> Result<Options> {
-        Ok(Options { discover: self.discover, ..Options::default() })
+    async fn options(self, app: &App) -> Result<Options> {
+        let mut options = Options { discover: self.discover, ..Options::default() };
+        if let Some(range) = &self.git {
+            let analysis = self.checkout.open(app).await?.analyse(app, Some(range)).await?;
+            analysis.not_understood.iter().for_each(|doubt| tracing::warn!("not understood: {doubt}"));
+            options.overlay = analysis.overlay();
+        }
+        Ok(options)
     }
 }
 

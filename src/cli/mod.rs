@@ -1,15 +1,19 @@
 //! The command line: a thin entry point over `app`. Results go to stdout; logs and progress to stderr.
 
 mod accept;
+mod audit;
 mod critmin;
 mod demo;
 mod docs;
 mod drift;
 mod explain;
 mod health;
+mod impact;
 mod incidents;
 mod init;
 mod output;
+mod proposals;
+mod propose;
 mod scan;
 mod scan_text;
 mod silence;
@@ -90,6 +94,15 @@ enum Command {
     Docs(docs::Action),
     /// Serve the MCP tools on stdin and stdout
     Mcp,
+    /// Show the columns, features, models and docs that some commits would break
+    Impact(impact::Args),
+    /// Correct the catalog to follow merged commits, or a whole checkout
+    Propose(propose::Args),
+    /// Review the corrections that have been proposed
+    #[command(subcommand)]
+    Proposals(proposals::Action),
+    /// Show every event, decision, model call and write
+    Audit(audit::Args),
     /// Compare two sources, column by column; needs no catalog
     Drift(drift::Args),
     /// Score filings and news for critical-mineral risk, with the worked lexicon model
@@ -151,6 +164,10 @@ async fn run(Cli { command, global }: Cli) -> Result<Exit> {
                 .with_app((), async |(), app, _| crate::mcp::serve_stdio(app.clone()).await.map(|()| Exit::Clean))
                 .await
         }
+        Command::Impact(args) => global.with_app(args, impact::run).await,
+        Command::Propose(args) => global.with_app(args, propose::run).await,
+        Command::Proposals(action) => global.with_app(action, proposals::run).await,
+        Command::Audit(args) => global.with_app(args, audit::run).await,
         Command::Drift(args) => drift::run(args, &global).await,
         Command::Critmin(action) => critmin::run(action, &global).await,
     }

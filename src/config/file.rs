@@ -6,14 +6,23 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-use super::{Rules, Selector, datahub::McpKeys, notify::NotifyKeys, rules::RuleKeys, vars};
+use super::{
+    Repo, Rules, Selector,
+    datahub::McpKeys,
+    guardian::{GuardianKeys, RepoKeys},
+    notify::NotifyKeys,
+    rules::RuleKeys,
+    vars,
+};
 use crate::text_file;
 
-const SECTIONS: &[&str] = &["watch", "dataset", "model", "notify", "mcp"];
+const SECTIONS: &[&str] = &["watch", "dataset", "model", "notify", "mcp", "repo", "guardian"];
 
 #[derive(Debug, Default)]
 pub struct ConfigFile {
     pub settings: HashMap<&'static str, String>,
+    pub repos: Vec<Repo>,
+    pub guardian: GuardianKeys,
     pub watch: Selector,
     pub rules: Rules,
     pub notify: NotifyKeys,
@@ -35,6 +44,8 @@ impl ConfigFile {
         let mut file = Self::default();
         for (key, value) in table {
             match &*key {
+                "repo" => file.repos = sections(&key, value, RepoKeys::check)?,
+                "guardian" => file.guardian = section(value).context("[guardian]")?,
                 "watch" => file.watch = section(value).context("[watch]")?,
                 "notify" => file.notify = section(value).context("[notify]")?,
                 "mcp" => file.mcp = Some(section(value).context("[mcp]")?),

@@ -4,6 +4,7 @@
 
 mod datahub;
 mod file;
+mod guardian;
 mod llm;
 mod notify;
 mod rules;
@@ -22,6 +23,7 @@ use secrecy::SecretString;
 
 pub use self::{
     datahub::{DataHubSettings, McpServer},
+    guardian::{GuardianSettings, Repo, Stage, WriteVia},
     llm::{LlmSettings, Provider, ProviderKind},
     notify::{NotifySettings, Route},
     rules::{DataRule, Rule, Rules},
@@ -54,6 +56,7 @@ pub struct Settings {
     /// Which models to watch.
     pub watch: Selector,
     pub rules: Rules,
+    pub guardian: GuardianSettings,
     /// The folder that relative paths in the config file start from.
     pub base_dir: PathBuf,
 }
@@ -112,6 +115,7 @@ impl Settings {
             notify: NotifySettings::read(file.notify, &vars)?,
             watch: file.watch,
             rules: file.rules,
+            guardian: GuardianSettings::read(file.repos, file.guardian, &vars)?,
             base_dir,
         })
     }

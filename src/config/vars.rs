@@ -28,6 +28,9 @@ pub const NAMES: &[&str] = &[
     "DATAHUB_TIMEOUT_SECONDS",
     "DISTRIBUTION_PSI_THRESHOLD",
     "FRESHNESS_SLA_HOURS",
+    "GITHUB_API_URL",
+    "GITHUB_TOKEN",
+    "GITHUB_WEBHOOK_SECRET",
     "LLM_DEADLINE_SECONDS",
     "LLM_PROVIDER",
     "MCP_SERVER_URL",
@@ -40,6 +43,8 @@ pub const NAMES: &[&str] = &[
     "PAGERDUTY_ROUTING_KEY",
     "SLACK_API_URL",
     "SLACK_BOT_TOKEN",
+    "SLACK_APPROVERS",
+    "SLACK_SIGNING_SECRET",
 ];
 
 /// The entries of `./.env`. Other programs share that file, so only a near miss of one of our

@@ -1,6 +1,7 @@
 //! The vocabulary that every part shares. It imports nothing else from this crate and does no I/O.
 
 mod activity;
+mod annotation;
 mod incident;
 mod lineage;
 mod schedule;
@@ -12,6 +13,7 @@ pub mod time;
 mod urn;
 
 pub use activity::{Activity, Operation, OperationKind};
+pub use annotation::{Annotations, Facet, Notes};
 pub use incident::{Incident, IncidentType, Priority, Stage};
 pub use lineage::{Asset, Lineage, Reach};
 pub use schedule::{Cron, Sla, Timetable};

@@ -1,6 +1,7 @@
 //! The HTTP side of `watch`: a thin entry point over `app`.
 
 mod access;
+mod webhooks;
 
 use std::{net::SocketAddr, sync::Arc};
 
@@ -22,7 +23,7 @@ fn router(app: Arc<App>, address: SocketAddr) -> Router {
     let guarded = Router::new()
         .route_service("/mcp", mcp::http_service(app.clone()))
         .route_layer(from_fn_with_state(access, access::guard));
-    guarded.route("/healthz", get(async || "ok\n")).with_state(app)
+    guarded.route("/healthz", get(async || "ok\n")).merge(webhooks::routes(app.clone())).with_state(app)
 }
 
 pub async fn serve(app: Arc<App>, address: SocketAddr) -> Result<Server> {

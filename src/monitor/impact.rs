@@ -33,6 +33,8 @@ pub struct Link {
 pub struct Trace<'a> {
     /// Downstream assets and their columns, in lower case. It includes the column itself.
     pub columns: HashSet<(&'a Urn, String)>,
+    /// The best proof for each of those but the column itself.
+    pub proofs: HashMap<(&'a Urn, String), Proof>,
     /// Assets that may hold its values in a column that nothing names.
     pub tables: HashSet<&'a Urn>,
     pub features: BTreeSet<&'a Urn>,
@@ -130,6 +132,12 @@ impl<'a> Downstream<'a> {
         links
     }
 
+    /// The datasets and features that read `asset` directly.
+    pub fn readers_of(&self, asset: &'a Urn) -> impl Iterator<Item = &'a Urn> {
+        let readers = self.readers.get(asset).into_iter().flatten();
+        readers.filter_map(|reader| reader.feature.or((reader.urn.kind() == Kind::Dataset).then_some(reader.urn)))
+    }
+
     pub fn trace(&self, entity: &'a Urn, column: &str) -> Trace<'a> {
         let mut trace = Trace::default();
         let start = self.lineage.asset(entity).urn();
@@ -143,6 +151,9 @@ impl<'a> Downstream<'a> {
             let (urn, column, proof): (&Urn, Option<String>, Option<Proof>) = step;
             if !seen.insert((urn, column.clone(), proof.map(|proof| proof as u8))) {
                 continue;
+            }
+            if let (Some(column), Some(proof)) = (&column, proof) {
+                trace.proofs.entry((urn, column.clone())).and_modify(|best| *best = proof.max(*best)).or_insert(proof);
             }
             match &column {
                 Some(column) => trace.columns.insert((urn, column.clone())),

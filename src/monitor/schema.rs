@@ -34,6 +34,17 @@ pub struct Evidence {
     pub deleted: bool,
     /// Complete, since a lost baseline is rebuilt from it.
     pub changes: Vec<Change>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Commit>,
+}
+
+/// A commit that was seen to make one of the changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    pub repository: String,
+    pub id: String,
+    /// The file and line.
+    pub place: String,
 }
 
 pub struct Subject<'a> {
@@ -97,7 +108,7 @@ pub fn judge(subject: &Subject, baseline: &mut Option<Baseline>, now: Timestamp)
         accepted.schema.clone_from(current);
         return Outcome::healthy(format!("its {} match the accepted schema", count(current.columns.len(), "column")));
     }
-    let fresh = Evidence { dataset: subject.dataset.clone(), deleted: false, changes };
+    let fresh = Evidence { dataset: subject.dataset.clone(), deleted: false, changes, commit: None };
     // A rebuilt baseline has lost the hints about renames, so the same diff keeps its first telling.
     let evidence = standing.filter(|standing| standing.parts(true) == fresh.parts(true)).cloned().unwrap_or(fresh);
     let since = first_seen(subject, &evidence, now);
@@ -154,7 +165,8 @@ fn judge_absent(subject: &Subject, baseline: Option<&Baseline>, now: Timestamp) 
             Outcome::unknown("it is training data that had been deleted when first seen", fix_lineage)
         }
         _ => {
-            let evidence = Evidence { dataset: subject.dataset.clone(), deleted: true, changes: Vec::new() };
+            let evidence =
+                Evidence { dataset: subject.dataset.clone(), deleted: true, changes: Vec::new(), commit: None };
             let since = first_seen(subject, &evidence, now);
             Outcome::Failing(Finding::new(Severity::Critical, super::Evidence::Schema(evidence), since))
         }
@@ -215,6 +227,10 @@ impl Testimony for Evidence {
         let accept = code(&format!("dataforge accept {}", shell_word(entity.as_str())));
         let notable = self.notable();
         let headline = |quote: fn(&str) -> String| list(notable.iter().map(|change| change.describe(quote)), 2);
+        let revert = match self.commit {
+            Some(_) => "Revert the commit's change",
+            None => "Find the migration or pipeline change behind it. Revert that",
+        };
         let (summary, next_step) = match self.nature() {
             Nature::Deleted => (
                 format!("{quoted} has been deleted from DataHub, and live models still depend on it."),
@@ -237,8 +253,7 @@ impl Testimony for Evidence {
                     headline(code)
                 ),
                 format!(
-                    "Find the migration or pipeline change behind it. Revert that, and this incident closes itself; \
-                     or update the features and models, then run {accept}."
+                    "{revert}, and this incident closes itself; or update the features and models, then run {accept}."
                 ),
             ),
         };
@@ -251,6 +266,9 @@ impl Testimony for Evidence {
             }
             _ => {}
         }
+        details.extend(self.commit.iter().map(|Commit { repository, id, place }| {
+            format!("made by commit {} of {}, in {}", code(id), code(repository), code(place))
+        }));
         let title =
             if self.deleted { format!("{name} was deleted") } else { format!("{name}: {}", headline(str::to_owned)) };
         Story { title, summary, details, next_step }

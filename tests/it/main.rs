@@ -7,6 +7,7 @@ mod docs;
 mod double;
 mod drift;
 mod files;
+mod guardian;
 mod llm;
 mod mcp;
 mod metadata_files;

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     app::{
         App,
+        guardian::commits,
         ledger::Books,
         memory::{EntityMemory, Remembered},
         silence::Silences,
@@ -53,7 +54,7 @@ pub async fn assess(
     progress(Step::Listing);
     let server = catalog.server().await?;
     let mut changes = Batch::default();
-    let estate = observe(app, catalog, narrowing, progress, &mut changes).await?;
+    let estate = observe(app, catalog, narrowing, &[], progress, &mut changes).await?;
 
     progress(Step::Checking { datasets: estate.assets.len() });
     let mut books = Books::open(catalog, &app.store).await?;
@@ -63,6 +64,7 @@ pub async fn assess(
     let checks = Checks { app, catalog, estate: &estate, memory: &mut memory, now };
     let Checked { mut outcomes, heard, mut warnings } = checks.run(&mut books, &mut changes).await?;
     note_dropped_checks(&estate, &books.ledger, &mut outcomes);
+    commits::name_in(app, &mut outcomes).await?;
 
     let models: Vec<_> = estate.models.keys().cloned().collect();
     let context = case::Context { lineage: &estate.lineage, models: &models, heard: &heard, ledger: &books.ledger };

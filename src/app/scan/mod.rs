@@ -15,7 +15,7 @@ pub(super) use self::apply::Writer;
 pub use self::{
     apply::{Verb, Write},
     assess::{Assessment, assess},
-    observe::Estate,
+    observe::{Estate, survey},
     report::{FindingReport, ModelReport, Report, UnknownReport, Warning},
     tags::AT_RISK,
 };

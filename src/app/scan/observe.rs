@@ -26,10 +26,16 @@ pub struct Estate {
     pub is_standing_selection: bool,
 }
 
+/// The watched models, with a lineage that holds `datasets` too. It changes no state.
+pub async fn survey(app: &App, catalog: &dyn Catalog, datasets: &[Urn]) -> Result<Estate> {
+    observe(app, catalog, &Narrowing::default(), datasets, &|_| {}, &mut Batch::default()).await
+}
+
 pub async fn observe(
     app: &App,
     catalog: &dyn Catalog,
     narrowing: &Narrowing,
+    also: &[Urn],
     progress: Progress<'_>,
     changes: &mut Batch,
 ) -> Result<Estate> {
@@ -67,7 +73,8 @@ pub async fn observe(
             None => watched.push(model.clone()),
         }
     }
-    let lineage = walk.upstream_of(&watched, &|entities| progress(Step::Walking { entities })).await?;
+    let starts = [&watched, also].concat();
+    let lineage = walk.upstream_of(&starts, &|entities| progress(Step::Walking { entities })).await?;
     if let Some(reason) =
         candidates.first().and_then(|model| lineage.unreadable.get(model)).filter(|_| lineage.snapshots.is_empty())
     {

@@ -3,6 +3,7 @@
 
 mod docs;
 mod faults;
+mod guardian;
 mod live;
 mod versions;
 

@@ -1,0 +1,165 @@
+//! Reads a range of commits and ties what it changes to the catalog's datasets.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use anyhow::{Context, Result, bail};
+
+use super::load::load;
+use crate::{
+    app::App,
+    catalog::{self, Catalog},
+    config::Repo,
+    domain::{Change, Kind, Lineage, Overlay, Snapshot, Urn},
+    github::{Range, Repository},
+    guardian::{
+        self,
+        bind::{Bound, What, bind},
+        fact::{Doubt, Says, Table, Tally},
+        names::{Directory, Namespace, Resolution},
+        net::{Edit, Fate},
+    },
+};
+
+/// Each costs a request. The changes in any further files are put down to the range's last commit.
+const FILES_ATTRIBUTED: usize = 50;
+
+pub struct Analysis {
+    pub repo: Repo,
+    pub range: Range,
+    pub edits: Vec<Edit>,
+    /// Every table that the edits name, the inputs of dbt models included.
+    pub tables: BTreeMap<Table, Resolution>,
+    /// Those tables and their siblings, and nothing further.
+    pub lineage: Lineage,
+    pub changes: Vec<Bound>,
+    pub not_understood: Vec<Doubt>,
+    pub skipped: Vec<String>,
+    pub statements: Tally,
+}
+
+pub async fn analyse(app: &App, repo: &Repo, repository: &dyn Repository, range: Range) -> Result<Analysis> {
+    let loaded = load(repo, repository, &range).await?;
+    let (dialect, namespace) = (repo.dialect, repo.namespace.clone());
+    let parse = move || guardian::parse(&loaded.before, &loaded.after, dialect, &namespace);
+    let parsed = tokio::task::spawn_blocking(parse).await.context("cannot parse the changed files")?;
+
+    let inputs = parsed.edits.iter().flat_map(|edit| &edit.claims).filter_map(|claim| match &claim.it.says {
+        Says::Reads(input) | Says::NoLongerReads(input) => Some(input),
+        _ => None,
+    });
+    let named = parsed.edits.iter().map(|edit| &edit.table).chain(inputs).cloned().collect();
+    let (tables, lineage) = resolve(&*app.catalog().await?, &repo.namespace, named).await?;
+    let mut analysis = Analysis {
+        repo: repo.clone(),
+        range,
+        edits: parsed.edits,
+        tables,
+        lineage,
+        changes: Vec::new(),
+        not_understood: [loaded.doubts, parsed.doubts].concat(),
+        skipped: loaded.skipped,
+        statements: parsed.statements,
+    };
+    analysis.bind();
+    if analysis.range.base.is_some() {
+        analysis.attribute(repository).await?;
+    }
+    Ok(analysis)
+}
+
+impl Analysis {
+    /// The dataset of an edit: for a new table, the one that ingestion will make.
+    pub fn dataset_of(&self, edit: &Edit) -> Option<Urn> {
+        match (&self.tables[&edit.table], &edit.fate.it) {
+            (Resolution::Missing, Fate::Created(_) | Fate::Replaced(_)) => {
+                self.repo.namespace.candidates(&edit.table).into_iter().next()
+            }
+            (resolution, _) => resolution.urn().cloned(),
+        }
+    }
+
+    /// The changes as each sibling would show them once ingested. A table that goes loses every column.
+    pub fn overlay(&self) -> Overlay {
+        let mut overlay = Overlay::new();
+        for bound in &self.changes {
+            for (urn, snapshot) in self.lineage.asset(&bound.dataset).snapshots() {
+                let columns = snapshot.schema.iter().flat_map(|schema| &schema.columns);
+                let removals =
+                    columns.map(|it| Change::Removed { column: it.name.clone(), data_type: it.data_type.clone() });
+                match &bound.what {
+                    What::TableCreated => {}
+                    What::Column(change) => overlay.entry(urn.clone()).or_default().push(change.clone()),
+                    What::TableDropped | What::TableRenamed { .. } => {
+                        overlay.entry(urn.clone()).or_default().extend(removals)
+                    }
+                }
+            }
+        }
+        overlay
+    }
+
+    fn bind(&mut self) {
+        let (mut changes, mut doubts) = (Vec::new(), Vec::new());
+        for edit in &self.edits {
+            let resolution = &self.tables[&edit.table];
+            let is_idle = edit.fate.it == Fate::Altered && edit.changes.is_empty() && edit.claims.is_empty();
+            match (resolution.urn(), self.dataset_of(edit)) {
+                (Some(urn), _) => changes.extend(bind(edit, self.lineage.asset(urn), &mut doubts)),
+                (None, Some(expected)) => changes.push(Bound::new(&expected, edit.fate.with(What::TableCreated))),
+                (None, None) if is_idle || (edit.is_transient && *resolution == Resolution::Missing) => {}
+                (None, None) => {
+                    doubts.push(Doubt::new(&edit.fate.place, &edit.table.to_string(), resolution.trouble()))
+                }
+            }
+        }
+        self.changes = changes;
+        self.not_understood.extend(doubts);
+    }
+
+    async fn attribute(&mut self, repository: &dyn Repository) -> Result<()> {
+        let mut commits: HashMap<String, Option<String>> = HashMap::new();
+        for change in &mut self.changes {
+            if !commits.contains_key(&change.place.file) && commits.len() < FILES_ATTRIBUTED {
+                commits.insert(
+                    change.place.file.clone(),
+                    repository.last_commit(&self.range.head, &change.place.file).await?,
+                );
+            }
+            change.commit = commits.get(&change.place.file).cloned().flatten().or(Some(self.range.head.clone()));
+        }
+        Ok(())
+    }
+}
+
+async fn resolve(
+    catalog: &dyn Catalog,
+    namespace: &Namespace,
+    tables: BTreeSet<Table>,
+) -> Result<(BTreeMap<Table, Resolution>, Lineage)> {
+    let mut snapshots = HashMap::new();
+    read(catalog, tables.iter().flat_map(|table| namespace.candidates(table)).collect(), &mut snapshots).await?;
+    let is_spelled = |table: &Table| namespace.candidates(table).iter().any(|urn| snapshots[urn].is_live());
+    let unplaced: Vec<_> = tables.iter().filter(|table| !is_spelled(table)).collect();
+    let directory = match unplaced.is_empty() {
+        true => Directory::default(),
+        false => Directory::new(catalog.list(Kind::Dataset).await.context("cannot list the datasets")?),
+    };
+    read(catalog, unplaced.iter().flat_map(|table| namespace.lookalikes(table, &directory)).collect(), &mut snapshots)
+        .await?;
+    read(catalog, snapshots.values().flat_map(|it| it.siblings.clone()).collect(), &mut snapshots).await?;
+    let lineage = Lineage::new(snapshots, HashMap::new());
+    let resolved = tables.into_iter().map(|table| (table.clone(), namespace.resolve(&table, &directory, &lineage)));
+    Ok((resolved.collect(), lineage))
+}
+
+/// A table that cannot be read must not pass for one that does not exist.
+async fn read(catalog: &dyn Catalog, mut urns: BTreeSet<Urn>, snapshots: &mut HashMap<Urn, Snapshot>) -> Result<()> {
+    urns.retain(|urn| !snapshots.contains_key(urn));
+    for (urn, answer) in catalog::snapshots(catalog, &Vec::from_iter(urns)).await? {
+        match answer {
+            Ok(snapshot) => snapshots.insert(urn, snapshot),
+            Err(reason) => bail!("cannot read {urn}: {reason}"),
+        };
+    }
+    Ok(())
+}

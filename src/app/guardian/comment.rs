@@ -1,0 +1,132 @@
+//! An impact in words: for the terminal, and as the one comment on a pull request.
+
+use anyhow::Result;
+
+use super::impact::{Hit, Impact};
+use crate::{
+    app::App,
+    domain::{
+        Urn,
+        text::{self, code, count},
+    },
+    github::GitHub,
+};
+
+const MARKER: &str = "<!-- dataforge:impact -->";
+/// GitHub takes 65,536 characters. This is in bytes, for each of up to nine sections.
+const SECTION_LIMIT: usize = 7000;
+
+pub struct Section {
+    pub heading: &'static str,
+    pub lines: Vec<String>,
+}
+
+type Quote = fn(&str) -> String;
+
+impl Impact {
+    pub fn headline(&self) -> String {
+        let broken = [
+            (self.models.len(), "model"),
+            (self.features.len(), "feature"),
+            (self.columns.len(), "downstream column"),
+            (self.docs.len(), "doc"),
+        ];
+        let broken: Vec<_> = broken.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n, noun)).collect();
+        let unchecked = self.not_understood.len() + self.unreadable.len();
+        match (broken.is_empty(), unchecked) {
+            (false, _) => format!("This change would break {}", text::list(broken, 4)),
+            (true, 0) if self.changes.is_empty() => "No change to a table's columns was found".to_owned(),
+            (true, 0) => "This change breaks nothing that the catalog knows of".to_owned(),
+            (true, _) => format!("No break was found, but {} could not be checked", count(unchecked, "item")),
+        }
+    }
+
+    /// Each name from the code or the catalog is passed through `quote`.
+    pub fn sections(&self, quote: Quote) -> Vec<Section> {
+        let names = |names: Vec<String>| text::list(names.iter().map(|name| quote(name)), 3);
+        let hit = |hit: &Hit| {
+            let name = hit.column.iter().fold(hit.urn.name().into_owned(), |table, column| format!("{table}.{column}"));
+            let through = names(hit.through.iter().map(|urn| urn.name().into()).collect());
+            let through = if through.is_empty() { through } else { format!(" through {through}") };
+            format!(
+                "{} depends on {}{through} ({})",
+                quote(&name),
+                names(hit.because_of.iter().cloned().collect()),
+                hit.known_by.words()
+            )
+        };
+        let changes = self.changes.iter().map(|it| {
+            let condition = if it.is_conditional { ", if its block runs" } else { "" };
+            format!(
+                "{}: {}{condition} ({})",
+                quote(&it.dataset.name()),
+                it.what.describe(quote),
+                quote(&it.place.to_string())
+            )
+        });
+        let owners = self.owners.iter().map(|it| {
+            format!(
+                "{} owns {}",
+                quote(&it.urn.name()),
+                names(it.owns.iter().map(|thing| Urn::new(&**thing).name().into()).collect())
+            )
+        });
+        let docs = self.docs.iter().map(|it| {
+            format!(
+                "{}: {}",
+                quote(&it.doc),
+                names(it.changes.iter().map(|change| change.reason.replace('`', "")).collect())
+            )
+        });
+        let doubts = self
+            .not_understood
+            .iter()
+            .map(|it| format!("{}: {}: {}", quote(&it.place.to_string()), quote(&it.text), quote(&it.reason)));
+        let unreadable =
+            self.unreadable.iter().map(|(urn, reason)| format!("{}: {}", quote(&urn.name()), quote(reason)));
+        let sections = [
+            ("Changes", changes.collect::<Vec<_>>()),
+            ("Models", self.models.iter().map(hit).collect()),
+            ("Features", self.features.iter().map(hit).collect()),
+            ("Downstream columns", self.columns.iter().map(hit).collect()),
+            ("Owners to tell", owners.collect()),
+            ("Docs that would be stale", docs.collect()),
+            ("Not understood", doubts.collect()),
+            ("Could not be read", unreadable.collect()),
+            ("Not read, as tests or outside `paths`", self.skipped.iter().map(|path| quote(path)).collect()),
+        ];
+        sections
+            .into_iter()
+            .filter(|(_, lines)| !lines.is_empty())
+            .map(|(heading, lines)| Section { heading, lines })
+            .collect()
+    }
+
+    fn markdown(&self) -> String {
+        let mut body = format!("{MARKER}\n### {}\n", self.headline());
+        for Section { heading, lines } in self.sections(code) {
+            body += &format!("\n**{heading} ({})**\n", lines.len());
+            let end = body.len() + SECTION_LIMIT;
+            for (shown, line) in lines.iter().enumerate() {
+                if body.len() + line.len() > end {
+                    body += &format!(
+                        "- and {} more, left out for length; `dataforge impact` lists them all\n",
+                        lines.len() - shown
+                    );
+                    break;
+                }
+                body += &format!("- {line}\n");
+            }
+        }
+        format!("{body}\n<sub>Checked by dataforge at {}.</sub>\n", self.range.head)
+    }
+}
+
+/// A pull request that has never touched a table gets no comment.
+pub async fn post(app: &App, github: &GitHub, pull: u64, impact: &Impact) -> Result<()> {
+    let is_news = !impact.changes.is_empty() || !impact.not_understood.is_empty() || impact.breaks_anything();
+    match app.settings.dry_run {
+        true => Ok(()),
+        false => github.keep_comment(pull, MARKER, &impact.markdown(), is_news).await,
+    }
+}

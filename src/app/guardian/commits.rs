@@ -1,0 +1,109 @@
+//! Remembers which commit made each breaking change, for when the catalog shows it later.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::Analysis;
+use crate::{
+    app::{App, docs, memory::Remembered},
+    domain::{Change, schema::same_name},
+    guardian::bind::What,
+    monitor::{Evidence, Outcome, Outcomes, schema::Commit},
+    store::{Batch, Record},
+};
+
+/// An older commit is not the cause of a change that shows only now.
+const RELEVANT_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
+
+/// By dataset, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sightings {
+    seen: Vec<Sighting>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Sighting {
+    /// `None` when the table itself went.
+    change: Option<Change>,
+    commit: Commit,
+    is_merged: bool,
+    at: Timestamp,
+}
+
+impl Record for Sightings {
+    const KIND: &'static str = "commits";
+}
+
+pub async fn remember(app: &App, analysis: &Analysis, is_merged: bool) -> Result<()> {
+    let breaking = || analysis.changes.iter().filter(|change| change.what.is_breaking());
+    let datasets: BTreeSet<_> = breaking().flat_map(|change| analysis.lineage.asset(&change.dataset).members).collect();
+    let _alone = app.store.lock("commits").await?;
+    let (mut known, now) = (Remembered::<Sightings>::load(&app.store, datasets).await?, app.now());
+    for bound in breaking() {
+        let Some(id) = bound.commit.clone() else { continue };
+        let commit = Commit { repository: analysis.repo.name.clone(), id, place: bound.place.to_string() };
+        let change = if let What::Column(change) = &bound.what { Some(change.clone()) } else { None };
+        let sighting = Sighting { change, commit, is_merged, at: now };
+        for member in analysis.lineage.asset(&bound.dataset).members {
+            known.edit(member, |sightings| sightings.get_or_insert_default().add(sighting.clone()));
+        }
+    }
+    let mut batch = Batch::default();
+    known.save_into(&mut batch);
+    docs::remember_renames(app, &analysis.overlay()).await?;
+    app.store.save(batch).await
+}
+
+/// Names the commit in each schema finding that one explains.
+pub async fn name_in(app: &App, outcomes: &mut Outcomes) -> Result<()> {
+    for outcome in outcomes.values_mut() {
+        let Outcome::Failing(finding) = outcome else { continue };
+        let Evidence::Schema(evidence) = &mut finding.evidence else { continue };
+        let Some(sightings) = app.store.get::<Sightings>(evidence.dataset.as_str()).await? else { continue };
+        let explains = |sighting: &&Sighting| match &sighting.change {
+            None => evidence.deleted,
+            Some(seen) => evidence.changes.iter().any(|change| is_same_break(seen, change)),
+        };
+        let recent = sightings.seen.iter().filter(|it| finding.since.duration_since(it.at) < RELEVANT_FOR);
+        if let Some(best) = recent.filter(explains).max_by_key(|sighting| sighting.is_merged) {
+            evidence.commit = Some(best.commit.clone());
+        }
+        for change in &mut evidence.changes {
+            if let Change::Renamed { column, to, certain, .. } = change {
+                *certain |= sightings.renames().any(|(old, new)| same_name(old, column) && same_name(new, to));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The catalog cannot always tell a rename from a drop.
+fn is_same_break(a: &Change, b: &Change) -> bool {
+    let is_retype = |change: &Change| matches!(change, Change::Retyped { .. });
+    a.is_breaking() && b.is_breaking() && same_name(a.column(), b.column()) && is_retype(a) == is_retype(b)
+}
+
+impl Sightings {
+    fn renames(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.seen.iter().filter_map(|sighting| match sighting.change.as_ref()? {
+            Change::Renamed { column, to, certain: true, .. } => Some((&**column, &**to)),
+            _ => None,
+        })
+    }
+
+    /// A later push of a pull request replaces an earlier one, and never what was merged.
+    fn add(&mut self, new: Sighting) {
+        let is_same = |old: &Sighting| match (&old.change, &new.change) {
+            (Some(old), Some(new)) => is_same_break(old, new),
+            (old, new) => old == new,
+        };
+        self.seen.retain(|old| {
+            new.at.duration_since(old.at) < RELEVANT_FOR && !(is_same(old) && old.is_merged <= new.is_merged)
+        });
+        self.seen.push(new);
+    }
+}

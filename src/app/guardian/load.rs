@@ -1,0 +1,110 @@
+//! Fetches the files that a range changed, at both its ends, and those that give them their meaning.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::{Result, ensure};
+use futures::try_join;
+
+use crate::{
+    config::Repo,
+    github::{Range, Repository, Tree},
+    guardian::{
+        fact::{Doubt, Place},
+        files::{self, File, Format},
+    },
+};
+
+const FILE_LIMIT_MB: u64 = 8;
+const TOTAL_LIMIT_MB: u64 = 512;
+
+#[derive(Default)]
+pub struct Loaded {
+    pub before: Vec<File>,
+    pub after: Vec<File>,
+    pub doubts: Vec<Doubt>,
+    /// Changed SQL files that stand where nothing is read.
+    pub skipped: Vec<String>,
+}
+
+pub async fn load(repo: &Repo, repository: &dyn Repository, range: &Range) -> Result<Loaded> {
+    let base = async {
+        match &range.base {
+            Some(base) => repository.tree(base).await,
+            None => Ok(Tree::new()),
+        }
+    };
+    let (old, new) = try_join!(base, repository.tree(&range.head))?;
+    let is_read = |path: &str| repo.paths.as_ref().map_or_else(|| !files::is_aside(path), |globs| globs.is_match(path));
+    let exists = |path: &str| old.contains_key(path) || new.contains_key(path);
+    let is_sql = |path: &str| Format::of(path) == Some(Format::Sql);
+    let mut paths: BTreeSet<&str> = old.keys().chain(new.keys()).map(String::as_str).collect();
+    paths.retain(|path| Format::of(path).is_some() && !(is_sql(path) && files::is_rollback(path, exists)));
+    let (changed, unchanged): (Vec<&str>, Vec<&str>) =
+        paths.iter().partition(|path| old.get(**path) != new.get(**path));
+    let (changed, mut skipped): (Vec<&str>, Vec<&str>) = changed.iter().partition(|path| is_read(path));
+    skipped.retain(|path| is_sql(path));
+
+    let mut loaded = Loaded { skipped: skipped.into_iter().map(str::to_owned).collect(), ..Loaded::default() };
+    loaded.fetch(repository, [&old, &new], &changed).await?;
+
+    let mut needs = BTreeSet::new();
+    for file in loaded.before.iter().chain(&loaded.after) {
+        let root = project_root(&file.path, &new);
+        // Properties name sources and aliases, and use docs blocks.
+        let uses_properties = file.is_dbt_model() || file.has_docs_blocks();
+        let uses_docs = file.has_docs_blocks() || (file.is_dbt_properties() && file.text.contains("doc("));
+        needs.extend(uses_properties.then(|| (root.clone(), true)));
+        needs.extend(uses_docs.then_some((root, false)));
+    }
+    let is_needed = |path: &&str| {
+        let wanted = |is_yaml| Some(if is_yaml { Format::Yaml } else { Format::Markdown });
+        is_read(path)
+            && needs.iter().any(|(root, is_yaml)| path.starts_with(root) && Format::of(path) == wanted(*is_yaml))
+    };
+    let context: Vec<_> = unchanged.into_iter().filter(is_needed).collect();
+    loaded.fetch(repository, [&old, &new], &context).await?;
+    Ok(loaded)
+}
+
+/// The folder of the nearest `dbt_project.yml`, else the one that holds `models/`, else the top.
+fn project_root(path: &str, tree: &Tree) -> String {
+    let mut folders = path.rmatch_indices('/').map(|(at, _)| &path[..=at]).chain([""]);
+    let declared = folders.find(|folder| tree.contains_key(&format!("{folder}dbt_project.yml")));
+    declared.or_else(|| Some(&path[..=path.find("/models/")?])).unwrap_or_default().to_owned()
+}
+
+impl Loaded {
+    /// A file that cannot be read on one side is left out of both, or it would seem new or deleted.
+    async fn fetch(&mut self, repository: &dyn Repository, trees: [&Tree; 2], paths: &[&str]) -> Result<()> {
+        let blobs = paths.iter().flat_map(|path| trees.map(|tree| tree.get(*path))).flatten();
+        let sizes: HashMap<_, _> =
+            blobs.filter(|it| it.size <= FILE_LIMIT_MB << 20).map(|it| (it.id.clone(), it.size)).collect();
+        let is_modest = sizes.values().sum::<u64>() <= TOTAL_LIMIT_MB << 20;
+        ensure!(
+            is_modest,
+            "the files to read are larger than {TOTAL_LIMIT_MB} MB; narrow them with `paths` in [[repo]]"
+        );
+        let ids: Vec<_> = sizes.into_keys().collect();
+        let contents: HashMap<_, _> = ids.iter().zip(repository.blobs(&ids).await?).collect();
+        for &path in paths {
+            let read = |tree: &Tree| {
+                let Some(blob) = tree.get(path) else { return Ok(None) };
+                let bytes =
+                    contents.get(&blob.id).ok_or(format!("it is larger than the limit of {FILE_LIMIT_MB} MB"))?;
+                let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+                let file = File { path: path.to_owned(), text: text.into_owned() };
+                if is_malformed { Err("it is not UTF-8 text; save it as UTF-8".to_owned()) } else { Ok(Some(file)) }
+            };
+            match trees.map(read) {
+                [Ok(before), Ok(after)] => {
+                    self.before.extend(before);
+                    self.after.extend(after);
+                }
+                [Err(reason), _] | [_, Err(reason)] => {
+                    self.doubts.push(Doubt::new(&Place::file(path), "the whole file", reason))
+                }
+            }
+        }
+        Ok(())
+    }
+}

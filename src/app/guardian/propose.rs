@@ -1,0 +1,227 @@
+//! Turns merged commits into scored proposals, and sends each on its route.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::{Result, bail};
+use jiff::SignedDuration;
+use serde::Serialize;
+
+use super::{
+    Analysis,
+    advice::Adviser,
+    commits,
+    desk::{Desk, read_annotations},
+};
+use crate::{
+    app::App,
+    catalog,
+    domain::{Facet, Urn},
+    guardian::{
+        bind::{Bound, What},
+        correct::{Judge, people_and_terms},
+        fact::{Doubt, Origin, Says, Table, Tally},
+        names::Resolution,
+        proposal::{Correction, Progress, Proposal, State},
+        shelf::Shelf,
+    },
+    store::AuditKind,
+};
+
+const REJECTIONS_REMEMBERED: SignedDuration = SignedDuration::from_hours(90 * 24);
+
+#[derive(Debug, Serialize)]
+pub struct Proposed {
+    pub changes: Vec<Classified>,
+    pub proposals: Vec<Proposal>,
+    pub not_understood: Vec<Doubt>,
+    pub skipped: Vec<String>,
+    pub statements: Tally,
+    /// Writes that failed. Their proposals stay open and are tried again.
+    pub errors: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Classified {
+    #[serde(flatten)]
+    pub change: Bound,
+    /// `table` or `column`.
+    pub entity: &'static str,
+    /// `breaking` or `additive`.
+    pub impact: &'static str,
+    /// A language model's own view, which decides nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model_says: Option<String>,
+}
+
+pub async fn propose(app: &App, analysis: &Analysis) -> Result<Proposed> {
+    let (is_audit, mut not_understood) = (analysis.range.base.is_none(), analysis.not_understood.clone());
+    if !is_audit {
+        commits::remember(app, analysis, true).await?;
+    }
+    let catalog = app.catalog().await?;
+    let (annotations, unreadable) = read_annotations(&*catalog, &analysis.lineage).await?;
+    if let Some((urn, reason)) = unreadable.iter().next() {
+        bail!("cannot read {urn}: {reason}");
+    }
+    let existing = existing(&*catalog, people_and_terms(&analysis.edits)).await?;
+    let datasets = datasets(analysis, is_audit, &mut not_understood);
+    let earlier = app.store.all::<Proposal>().await?;
+    let written: Vec<_> =
+        earlier.values().filter(|it| it.progress.is_sent && it.correction.kind == Facet::Description).collect();
+    let judge = Judge {
+        shelf: Shelf { lineage: &analysis.lineage, annotations: &annotations },
+        datasets: &datasets,
+        existing: &existing,
+        written: &written,
+        pii_tag: &app.settings.guardian.pii_tag,
+        is_audit,
+    };
+    let mut by_dataset: HashMap<&Urn, Vec<&Bound>> = HashMap::new();
+    analysis.changes.iter().for_each(|change| by_dataset.entry(&change.dataset).or_default().push(change));
+    let mut cases = Vec::new();
+    for edit in &analysis.edits {
+        let changes = datasets.get(&edit.table).and_then(|urn| by_dataset.get(analysis.lineage.asset(urn).urn()));
+        let certainty = match (&analysis.tables[&edit.table], &analysis.repo.namespace.platform) {
+            (Resolution::Exact(_) | Resolution::Missing, _) => 1.0,
+            (_, None) if edit.table.origin == Origin::Sql => 0.5,
+            _ => 0.9,
+        };
+        cases.extend(judge.case(edit, changes.map_or(&[], Vec::as_slice), certainty));
+    }
+
+    // A language model may be slow, so it is asked before the queue is locked.
+    let adviser = Adviser::new(app);
+    let mut changes: Vec<_> = analysis.changes.iter().filter(|_| !is_audit).map(classify).collect();
+    adviser.classify(&mut changes).await?;
+    adviser.extend(&mut cases, &earlier).await?;
+    let (mut seen, refusals) = (HashSet::new(), refusals(app, &analysis.repo.name, &earlier));
+    let corrections = cases.into_iter().flat_map(|case| case.corrections).filter(|it| seen.insert(it.id.clone()));
+    let mut fresh: Vec<_> =
+        corrections.map(|correction| scored(app, analysis, correction, &earlier, &refusals)).collect();
+    adviser.review(fresh.iter_mut().filter(|it| is_news(it, earlier.get(it.id()))).collect()).await?;
+
+    let mut desk = Desk::open(app).await?;
+    let ids: HashSet<_> = fresh.iter().map(|it| it.id().to_owned()).collect();
+    fresh.retain(|it| is_news(it, desk.proposals.get(it.id())));
+    desk.admit(fresh).await?;
+    desk.settle().await?;
+    // What an earlier run of the same commits has put right is no fault now, but is still their result.
+    let is_result = |it: &&Proposal| ids.contains(&it.correction.id) || (!is_audit && it.commit == analysis.range.head);
+    let mut proposals: Vec<_> = desk.proposals.values().filter(is_result).cloned().collect();
+    proposals.sort_by_key(|it| (it.correction.target(), it.correction.kind));
+    let (skipped, statements) = (analysis.skipped.clone(), analysis.statements);
+    Ok(Proposed { changes, proposals, not_understood, skipped, statements, errors: desk.errors })
+}
+
+fn classify(change: &Bound) -> Classified {
+    let entity = if matches!(change.what, What::Column(_)) { "column" } else { "table" };
+    let impact = if change.what.is_breaking() { "breaking" } else { "additive" };
+    Classified { change: change.clone(), entity, impact, model_says: None }
+}
+
+/// A new table is waited for after a commit. In a whole checkout, one that is missing is only listed.
+fn datasets(analysis: &Analysis, is_audit: bool, doubts: &mut Vec<Doubt>) -> BTreeMap<Table, Urn> {
+    let mut datasets: BTreeMap<_, _> =
+        analysis.tables.iter().filter_map(|(table, found)| Some((table.clone(), found.urn()?.clone()))).collect();
+    for edit in &analysis.edits {
+        match analysis.dataset_of(edit).filter(|_| !datasets.contains_key(&edit.table)) {
+            Some(_) if is_audit => {
+                doubts.push(Doubt::new(&edit.fate.place, &edit.table.to_string(), Resolution::Missing.trouble()))
+            }
+            Some(expected) => drop(datasets.insert(edit.table.clone(), expected)),
+            None => {}
+        }
+    }
+    for claim in analysis.edits.iter().filter(|edit| datasets.contains_key(&edit.table)).flat_map(|edit| &edit.claims) {
+        if let Says::Reads(input) = &claim.it.says
+            && !datasets.contains_key(input)
+        {
+            doubts.push(Doubt::new(&claim.place, &input.to_string(), analysis.tables[input].trouble()));
+        }
+    }
+    datasets
+}
+
+async fn existing(catalog: &dyn catalog::Catalog, mut urns: Vec<Urn>) -> Result<HashSet<Urn>> {
+    urns.sort();
+    urns.dedup();
+    let answers = catalog::snapshots(catalog, &urns).await?.into_iter();
+    Ok(answers.filter(|(_, answer)| answer.as_ref().is_ok_and(|it| it.is_live())).map(|(urn, _)| urn).collect())
+}
+
+/// How many proposals of each kind people have lately rejected or undone.
+fn refusals(app: &App, repository: &str, earlier: &HashMap<String, Proposal>) -> HashMap<Facet, usize> {
+    let mut counts = HashMap::new();
+    for it in
+        earlier.values().filter(|it| matches!(it.state, State::Rejected | State::Undone) && it.repository == repository)
+    {
+        *counts.entry(it.correction.kind).or_default() +=
+            usize::from(app.now().duration_since(it.changed_at) < REJECTIONS_REMEMBERED);
+    }
+    counts
+}
+
+fn scored(
+    app: &App,
+    analysis: &Analysis,
+    mut correction: Correction,
+    earlier: &HashMap<String, Proposal>,
+    refusals: &HashMap<Facet, usize>,
+) -> Proposal {
+    let now = app.now();
+    let rejections = refusals.get(&correction.kind).copied().unwrap_or_default();
+    if rejections > 0 {
+        correction.reasoning +=
+            &format!(" Its score is lowered, since people turned down {rejections} of its kind from this repository.");
+    }
+    if correction.replaces.is_none()
+        && earlier.get(&correction.id).is_some_and(|it| it.state == State::Applied && !it.progress.is_withdrawn)
+    {
+        correction.is_delicate = true;
+        correction.reasoning += " It was applied once, and has been taken out since.";
+    }
+    Proposal {
+        score: correction.factors.score(correction.needs_person(), rejections),
+        correction,
+        state: State::Waiting,
+        note: None,
+        repository: analysis.repo.name.clone(),
+        commit: analysis.range.head.clone(),
+        proposed_at: now,
+        changed_at: now,
+        expires_at: now + app.settings.guardian.expire_after,
+        decided_by: None,
+        progress: Progress::default(),
+    }
+}
+
+/// A person's no stands, and reading the same commit twice asks nothing twice.
+fn is_news(fresh: &Proposal, known: Option<&Proposal>) -> bool {
+    known.is_none_or(|known| match known.state {
+        State::Held | State::Waiting | State::Rejected | State::Undone => false,
+        State::Conflict => known.correction.replaces != fresh.correction.replaces,
+        State::Applied | State::Expired => known.commit != fresh.commit,
+    })
+}
+
+impl Desk<'_> {
+    /// Everything is saved before anything is written, so a crash loses none of it.
+    async fn admit(&mut self, fresh: Vec<Proposal>) -> Result<()> {
+        let mut open: HashMap<Urn, Vec<Proposal>> = HashMap::new();
+        for old in self.proposals.values().filter(|old| old.state.is_open() && !old.progress.is_sent) {
+            open.entry(old.correction.entity.clone()).or_default().push(old.clone());
+        }
+        for proposal in fresh {
+            let is_outdated =
+                |old: &mut Proposal| old.correction.rivals(&proposal.correction) && old.commit != proposal.commit;
+            for mut old in open.entry(proposal.correction.entity.clone()).or_default().extract_if(.., is_outdated) {
+                old.enter(State::Expired, Some(format!("proposal {} takes its place", proposal.id())), self.app.now());
+                self.update(old, super::ACTOR);
+            }
+            let summary = format!("proposed, with score {:.2}", proposal.score);
+            self.log(AuditKind::Decision, super::ACTOR, &proposal, &summary);
+            self.keep(proposal);
+        }
+        self.save().await
+    }
+}

@@ -1,0 +1,69 @@
+//! `dataforge impact`.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::{Result, bail};
+
+use super::{Exit, Format};
+use crate::{
+    app::{
+        App,
+        guardian::{Local, comment, commits, impact::impact},
+    },
+    domain::text,
+    github::GitHub,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The commits to read, from where the two ends parted
+    #[arg(long, value_name = "BASE..HEAD")]
+    git: String,
+    #[command(flatten)]
+    checkout: CheckoutArgs,
+    /// Keep the result in one comment on this GitHub pull request
+    #[arg(long, value_name = "NUMBER")]
+    comment: Option<u64>,
+    /// Exit 1 also when something was not understood
+    #[arg(long)]
+    strict: bool,
+}
+
+#[derive(clap::Args)]
+pub struct CheckoutArgs {
+    /// The git checkout
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    checkout: PathBuf,
+    /// The repo section of the config to use [default: the only one, or the one that a remote matches]
+    #[arg(long, value_name = "NAME")]
+    repo: Option<String>,
+}
+
+impl CheckoutArgs {
+    pub async fn open(&self, app: &App) -> Result<Local> {
+        Local::open(app, &self.checkout, self.repo.as_deref()).await
+    }
+}
+
+pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
+    let local = args.checkout.open(app).await?;
+    let analysis = local.analyse(app, Some(&args.git)).await?;
+    let is_merged = local.checkout.is_on(&analysis.range.head, &local.default_branch().await).await;
+    commits::remember(app, &analysis, is_merged).await?;
+    let impact = impact(app, &analysis, Some(&args.checkout.checkout)).await?;
+    format.show(&impact, || {
+        let sections = impact.sections(text::one_line).into_iter();
+        let sections = sections.map(|section| format!("{}\n  {}\n\n", section.heading, section.lines.join("\n  ")));
+        format!("{}{}.", sections.collect::<String>(), impact.headline())
+    })?;
+    if let Some(pull) = args.comment {
+        comment::post(app, &GitHub::new(&app.settings.guardian, &local.repo.name)?, pull, &impact).await?;
+    }
+    if impact.breaks_anything() || (args.strict && !impact.not_understood.is_empty()) {
+        return Ok(Exit::Failing);
+    }
+    if !impact.unreadable.is_empty() {
+        bail!("part of the lineage could not be read, so a break cannot be ruled out");
+    }
+    Ok(Exit::Clean)
+}

@@ -1,0 +1,42 @@
+//! `dataforge propose`.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use super::{Exit, Format, impact::CheckoutArgs, proposals};
+use crate::{
+    app::{App, guardian::propose::propose},
+    domain::text,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The merged commits to read
+    #[arg(long, value_name = "BASE..HEAD", required_unless_present = "audit", conflicts_with = "audit")]
+    git: Option<String>,
+    /// Compare everything at HEAD with the catalog
+    #[arg(long)]
+    audit: bool,
+    #[command(flatten)]
+    checkout: CheckoutArgs,
+}
+
+pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
+    let local = args.checkout.open(app).await?;
+    let analysis = local.analyse(app, args.git.as_deref()).await?;
+    let (head, branch) = (&analysis.range.head, local.default_branch().await);
+    ensure!(
+        app.settings.dry_run || local.checkout.is_on(head, &branch).await,
+        "{head:.10} is not on the default branch, {branch}, and the catalog follows only what is merged; \
+         use --dry-run to see the proposals, or set `branch` in [[repo]]"
+    );
+    let proposed = propose(app, &analysis).await?;
+    format.show(&proposed, || {
+        let doubts = proposed.not_understood.iter().map(|it| format!("Not understood: {it}"));
+        let skipped = proposed.skipped.iter().map(|path| format!("Not read, as a test or outside `paths`: {path}"));
+        let notes: String = doubts.chain(skipped).map(|line| text::one_line(&line) + "\n").collect();
+        format!("{}\n{notes}", proposals::listing(app, &proposed.proposals))
+    })?;
+    proposals::finish(app, &proposed.errors, false).await
+}

@@ -1,0 +1,220 @@
+//! GitHub's REST API, for one repository.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use async_trait::async_trait;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use reqwest::Method;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::{Blob, Repository, Tree, is_commit_id};
+use crate::{
+    config::GuardianSettings,
+    domain::text,
+    retry::{self, Policy},
+};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const READS_AT_ONCE: usize = 8;
+const PAGE: usize = 100;
+const JSON: &str = "application/vnd.github+json";
+const RAW: &str = "application/vnd.github.raw+json";
+
+pub struct GitHub {
+    client: reqwest::Client,
+    repo_url: Url,
+    token: Option<SecretString>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("GitHub answered HTTP {status}: {message}")]
+pub struct Refusal {
+    pub status: u16,
+    message: String,
+}
+
+/// How one commit stands to another.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Relation {
+    /// It has commits that the other lacks, since this common one.
+    Ahead {
+        since: String,
+    },
+    Contained,
+}
+
+#[derive(Deserialize)]
+struct Commit {
+    sha: String,
+}
+
+#[derive(Deserialize)]
+struct Listing {
+    tree: Vec<Entry>,
+    #[serde(default)]
+    truncated: bool,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    path: String,
+    mode: String,
+    sha: String,
+    #[serde(default)]
+    size: u64,
+}
+
+impl GitHub {
+    pub fn new(settings: &GuardianSettings, repo: &str) -> Result<Self> {
+        let parts: Vec<_> = repo.split('/').collect();
+        ensure!(parts.len() == 2, "{repo:?} is not a GitHub repository; name the [[repo]] as owner/name");
+        let mut repo_url = settings.github_url.clone();
+        repo_url
+            .path_segments_mut()
+            .map_err(|()| anyhow!("GITHUB_API_URL takes no path"))?
+            .pop_if_empty()
+            .push("repos")
+            .extend(parts);
+        Ok(Self { client: retry::client()?, repo_url, token: settings.github_token.clone() })
+    }
+
+    pub async fn default_branch(&self) -> Result<String> {
+        let repo: Value = self.get(&[], &[]).await?;
+        Ok(repo["default_branch"].as_str().context("GitHub named no default branch")?.to_owned())
+    }
+
+    pub async fn head_of(&self, branch: &str) -> Result<String> {
+        let path: Vec<_> = ["branches"].into_iter().chain(branch.split('/')).collect();
+        commit_id(&self.get::<Value>(&path, &[]).await?["commit"])
+    }
+
+    pub async fn relation(&self, commit: &str, to: &str) -> Result<Relation> {
+        if commit == to {
+            return Ok(Relation::Contained);
+        }
+        let comparison: Value = self.get(&["compare", &format!("{to}...{commit}")], &[("per_page", "1")]).await?;
+        match comparison["status"].as_str() {
+            Some("behind" | "identical") => Ok(Relation::Contained),
+            _ => Ok(Relation::Ahead { since: commit_id(&comparison["merge_base_commit"])? }),
+        }
+    }
+
+    /// The base and head of a pull request as they are now, unless it is closed.
+    pub async fn open_pull(&self, number: u64) -> Result<Option<(String, String)>> {
+        let pull: Value = self.get(&["pulls", &number.to_string()], &[]).await?;
+        (pull["state"] != "closed").then(|| Ok((commit_id(&pull["base"])?, commit_id(&pull["head"])?))).transpose()
+    }
+
+    /// Keeps one comment that starts with `marker`. Unless `is_news`, it edits that and posts none.
+    pub async fn keep_comment(&self, number: u64, marker: &str, body: &str, is_news: bool) -> Result<()> {
+        let (number, content) = (number.to_string(), json!({"body": body}));
+        let comments = ["issues", &number, "comments"];
+        for page in 1.. {
+            let listed: Vec<Value> =
+                self.get(&comments, &[("per_page", &PAGE.to_string()), ("page", &page.to_string())]).await?;
+            for comment in listed.iter().filter(|it| it["body"].as_str().is_some_and(|body| body.starts_with(marker))) {
+                if comment["body"] == body {
+                    return Ok(());
+                }
+                let id = comment["id"].as_u64().context("a comment has no id")?.to_string();
+                match self.send(Method::PATCH, &["issues", "comments", &id], &[], JSON, Some(&content)).await {
+                    // It is someone else's copy, or was deleted just now.
+                    Err(error) if Refusal::is(&error, &[403, 404]) => {}
+                    result => return result.map(drop),
+                }
+            }
+            if listed.len() < PAGE {
+                break;
+            }
+        }
+        if is_news {
+            self.send(Method::POST, &comments, &[], JSON, Some(&content)).await?;
+        }
+        Ok(())
+    }
+
+    async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)]) -> Result<T> {
+        let body = self.send(Method::GET, path, query, JSON, None).await?;
+        serde_json::from_slice(&body).context("GitHub's answer is not the JSON expected; check GITHUB_API_URL")
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &[&str],
+        query: &[(&str, &str)],
+        accept: &str,
+        body: Option<&Value>,
+    ) -> Result<Vec<u8>> {
+        let mut url = self.repo_url.clone();
+        url.path_segments_mut().expect("checked when it was made").extend(path);
+        let request = || {
+            let request = self.client.request(method.clone(), url.clone()).query(query).header("accept", accept);
+            let request = self.token.iter().fold(request, |it, token| it.bearer_auth(token.expose_secret()));
+            body.into_iter().fold(request.header("x-github-api-version", "2022-11-28"), |it, body| it.json(body))
+        };
+        let policy = Policy { patience: PATIENCE, repeatable: method != Method::POST };
+        let reply = policy.send(request).await.context("cannot reach GitHub")?;
+        if reply.status.is_success() {
+            return Ok(reply.body);
+        }
+        let (status, said) = (reply.status.as_u16(), serde_json::from_slice::<Value>(&reply.body).unwrap_or_default());
+        let said = text::shorten(&text::one_line(said["message"].as_str().unwrap_or_default()), 200);
+        let hint = if (401..=404).contains(&status) {
+            "; GITHUB_TOKEN must read contents and write pull requests"
+        } else {
+            ""
+        };
+        Err(Refusal { status, message: format!("{said} ({method} {}){hint}", url.path()) }.into())
+    }
+}
+
+impl Refusal {
+    pub fn is(error: &anyhow::Error, statuses: &[u16]) -> bool {
+        error.downcast_ref::<Self>().is_some_and(|refusal| statuses.contains(&refusal.status))
+    }
+}
+
+fn commit_id(commit: &Value) -> Result<String> {
+    Ok(commit["sha"].as_str().filter(|id| is_commit_id(id)).context("GitHub's answer names no commit")?.to_owned())
+}
+
+#[async_trait]
+impl Repository for GitHub {
+    async fn tree(&self, commit: &str) -> Result<Tree> {
+        let (mut files, mut pending) = (Tree::new(), vec![(String::new(), commit.to_owned())]);
+        while let Some((folder, id)) = pending.pop() {
+            let mut listing: Listing = self.get(&["git", "trees", &id], &[("recursive", "1")]).await?;
+            let is_too_large = listing.truncated;
+            if is_too_large {
+                listing = self.get(&["git", "trees", &id], &[]).await?;
+                ensure!(!listing.truncated, "GitHub cannot list all of the folder /{folder}");
+            }
+            for Entry { path, mode, sha, size } in listing.tree {
+                if mode.starts_with("100") {
+                    files.insert(format!("{folder}{path}"), Blob { id: sha, size });
+                } else if is_too_large && mode == "040000" {
+                    pending.push((format!("{folder}{path}/"), sha));
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    async fn blobs(&self, ids: &[String]) -> Result<Vec<Vec<u8>>> {
+        let reads: Vec<_> = ids
+            .iter()
+            .map(|id| async move { self.send(Method::GET, &["git", "blobs", id], &[], RAW, None).await }.boxed())
+            .collect();
+        stream::iter(reads).buffered(READS_AT_ONCE).try_collect().await
+    }
+
+    async fn last_commit(&self, head: &str, path: &str) -> Result<Option<String>> {
+        let commits: Vec<Commit> = self.get(&["commits"], &[("sha", head), ("path", path), ("per_page", "1")]).await?;
+        Ok(commits.into_iter().next().map(|commit| commit.sha).filter(|id| is_commit_id(id)))
+    }
+}

@@ -1,0 +1,41 @@
+//! Judges commits: what they change, and how the catalog should follow. No I/O, no async and no clock.
+
+pub mod bind;
+pub mod correct;
+mod dbt;
+mod delta;
+pub mod fact;
+pub mod files;
+pub mod names;
+pub mod net;
+mod personal;
+pub mod proposal;
+pub mod score;
+pub mod shelf;
+mod sql;
+#[cfg(test)]
+mod tests;
+
+pub use self::sql::Dialect;
+use self::{
+    fact::{Doubt, Tally},
+    files::File,
+    names::Namespace,
+    net::Edit,
+};
+
+/// What the code changed between two versions of some files.
+#[derive(Debug, Default)]
+pub struct Parsed {
+    pub edits: Vec<Edit>,
+    pub doubts: Vec<Doubt>,
+    /// Of the later version.
+    pub statements: Tally,
+}
+
+pub fn parse(before: &[File], after: &[File], dialect: Dialect, namespace: &Namespace) -> Parsed {
+    let after = files::read(after, dialect);
+    let statements = after.statements;
+    let (facts, doubts) = delta::delta(files::read(before, dialect), after);
+    Parsed { edits: net::net(facts, namespace), doubts, statements }
+}

@@ -1,0 +1,173 @@
+//! The columns that a query gives, as far as its text names them.
+
+use sqlparser::{
+    ast::{
+        ExcludeSelectItem, Expr, ObjectName, Query, Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr,
+        TableAlias, TableFactor, WildcardAdditionalOptions,
+    },
+    parser::{Parser, ParserOptions},
+    tokenizer::{Token, Tokenizer},
+};
+
+use super::Dialect;
+use crate::{
+    domain::{Column, schema::same_name, text},
+    guardian::fact::Shape,
+};
+
+/// Stands in a query's text for whatever a template would put there.
+pub const TEMPLATED: &str = "__templated_";
+/// A chain of `*, *` doubles at every step.
+const MOST_COLUMNS: usize = 20_000;
+/// A syntax tree is as deep as a chain of operators is long, and is walked by recursion.
+const MOST_TOKENS: usize = 200_000;
+const STACK_BYTES: usize = 256 << 20;
+
+/// The CTEs and tables whose columns are known, by name.
+pub type Scope = Vec<(String, Shape)>;
+
+pub fn shape_of(sql: &str, dialect: Dialect, known: Scope) -> Shape {
+    match Tokenizer::new(dialect.grammar(), sql).tokenize() {
+        Ok(tokens) => shape_of_tokens(tokens, dialect, known),
+        Err(_) => unparsed(sql),
+    }
+}
+
+pub fn shape_of_tokens(mut tokens: Vec<Token>, dialect: Dialect, mut known: Scope) -> Shape {
+    tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
+    let fallback = unparsed(&tokens.iter().map(|token| format!("{token} ")).collect::<String>());
+    if tokens.len() > MOST_TOKENS {
+        return fallback;
+    }
+    let read = move || {
+        let parser = Parser::new(dialect.grammar()).with_options(ParserOptions::new().with_trailing_commas(true));
+        let mut parser = parser.with_tokens(tokens);
+        let query = parser.parse_query().ok()?;
+        // `WITH NO DATA` and the like may follow. Anything else means that the query was cut short.
+        let next = parser.peek_token().token;
+        let is_whole = matches!(next, Token::EOF | Token::SemiColon) || next.to_string().eq_ignore_ascii_case("with");
+        is_whole.then(|| of_query(&query, &mut known))
+    };
+    let reader = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(read);
+    reader.ok().and_then(|reader| reader.join().ok()?).unwrap_or(fallback)
+}
+
+fn unparsed(sql: &str) -> Shape {
+    Shape::unknown(format!("a query that cannot be parsed ({})", text::digest(sql, 6)))
+}
+
+fn of_query(query: &Query, scope: &mut Scope) -> Shape {
+    let outer = scope.len();
+    for cte in query.with.iter().flat_map(|with| &with.cte_tables) {
+        let shape = aliased(of_query(&cte.query, scope), Some(&cte.alias));
+        scope.push((cte.alias.name.value.clone(), shape));
+    }
+    let mut body = &*query.body;
+    while let SetExpr::SetOperation { left, .. } = body {
+        body = left;
+    }
+    let shape = match body {
+        _ if !query.pipe_operators.is_empty() => unparsed(&query.to_string()),
+        SetExpr::Select(select) => of_select(select, scope),
+        SetExpr::Query(inner) => of_query(inner, scope),
+        other => unparsed(&other.to_string()),
+    };
+    scope.truncate(outer);
+    shape
+}
+
+fn of_select(select: &Select, scope: &mut Scope) -> Shape {
+    let factors = select
+        .from
+        .iter()
+        .flat_map(|from| [&from.relation].into_iter().chain(from.joins.iter().map(|it| &it.relation)));
+    let inputs: Vec<_> = factors.map(|factor| of_factor(factor, scope)).collect();
+    let mut shape = Shape::default();
+    for item in &select.projection {
+        match item {
+            SelectItem::ExprWithAlias { expr, alias } => shape.name(&alias.value, expr),
+            SelectItem::UnnamedExpr(expr) => match own_name(expr) {
+                Some(name) => shape.name(name, expr),
+                None => shape.unknown.push(expr.to_string()),
+            },
+            SelectItem::Wildcard(options) => inputs.iter().for_each(|(_, input)| shape.spread(input, options)),
+            SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), options) => {
+                match inputs.iter().find(|(alias, _)| same_name(alias, last_part(name))) {
+                    Some((_, input)) => shape.spread(input, options),
+                    None => shape.unknown.push(item.to_string()),
+                }
+            }
+            other => shape.unknown.push(other.to_string()),
+        }
+        if shape.columns.len() + shape.unknown.len() > MOST_COLUMNS {
+            return Shape::unknown(format!("more than {MOST_COLUMNS} columns"));
+        }
+    }
+    shape
+}
+
+fn of_factor(factor: &TableFactor, scope: &mut Scope) -> (String, Shape) {
+    let (name, alias, shape) = match factor {
+        TableFactor::Table { name, alias, .. } => {
+            let whole = if name.0.len() == 1 { last_part(name).to_owned() } else { name.to_string() };
+            let cte = scope.iter().rfind(|(known, _)| same_name(known, &whole));
+            let shape = cte.map_or_else(|| Shape::unknown(format!("{name}.*")), |(_, shape)| shape.clone());
+            (last_part(name), alias.as_ref(), shape)
+        }
+        TableFactor::Derived { subquery, alias, .. } => ("", alias.as_ref(), of_query(subquery, scope)),
+        other => ("", None, Shape::unknown(format!("{other}.*"))),
+    };
+    (alias.map_or(name, |alias| &alias.name.value).to_owned(), aliased(shape, alias))
+}
+
+/// `t (a, b)` names the columns anew.
+fn aliased(shape: Shape, alias: Option<&TableAlias>) -> Shape {
+    match alias.filter(|alias| !alias.columns.is_empty()) {
+        Some(alias) => Shape {
+            columns: alias.columns.iter().map(|it| Column::new(&it.name.value, "")).collect(),
+            unknown: Vec::new(),
+        },
+        None => shape,
+    }
+}
+
+fn last_part(name: &ObjectName) -> &str {
+    name.0.last().and_then(|part| part.as_ident()).map_or("", |ident| &ident.value)
+}
+
+fn own_name(expr: &Expr) -> Option<&str> {
+    match expr {
+        Expr::Identifier(ident) => Some(&ident.value),
+        Expr::CompoundIdentifier(idents) => Some(&idents.last()?.value),
+        Expr::Nested(inner) => own_name(inner),
+        _ => None,
+    }
+}
+
+impl Shape {
+    fn name(&mut self, name: &str, expr: &Expr) {
+        if name.contains(TEMPLATED) {
+            return self.unknown.push(name.to_owned());
+        }
+        // Two constants that are equal say nothing of being one column.
+        let description = (!matches!(expr, Expr::Value(_))).then(|| expr.to_string().to_lowercase());
+        self.columns.push(Column { description, ..Column::new(name, "") });
+    }
+
+    fn spread(&mut self, input: &Shape, options: &WildcardAdditionalOptions) {
+        if options.opt_ilike.is_some() || options.opt_rename.is_some() {
+            return self.unknown.push(format!("*{options}"));
+        }
+        let mut left_out: Vec<&str> = match &options.opt_exclude {
+            Some(ExcludeSelectItem::Single(name)) => vec![last_part(name)],
+            Some(ExcludeSelectItem::Multiple(names)) => names.iter().map(last_part).collect(),
+            None => Vec::new(),
+        };
+        let excepted =
+            options.opt_except.iter().flat_map(|it| [&it.first_element].into_iter().chain(&it.additional_elements));
+        left_out.extend(excepted.map(|ident| &*ident.value));
+        let kept = input.columns.iter().filter(|column| !left_out.iter().any(|name| same_name(name, &column.name)));
+        self.columns.extend(kept.cloned());
+        self.unknown.extend(input.unknown.iter().map(|part| format!("{part}{options}")));
+    }
+}

@@ -1,0 +1,122 @@
+//! GitHub's and Slack's webhooks: verify the raw body, store the event, and answer.
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    body::{Body, Bytes, HttpBody},
+    extract::State,
+    http::{HeaderMap, StatusCode},
+    routing::post,
+};
+use hmac::{Hmac, KeyInit, Mac};
+use jiff::Timestamp;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+use sha2::Sha256;
+
+use crate::{
+    app::{
+        App,
+        guardian::{
+            card,
+            intake::{CLICK_LIFETIME, Click, Clicked, Intake},
+            review::Decision,
+        },
+    },
+    domain::text,
+    github::webhook,
+};
+
+/// GitHub sends nothing larger.
+const GITHUB_LIMIT: usize = 25 << 20;
+const SLACK_LIMIT: usize = 1 << 20;
+const TIME_TO_SEND: std::time::Duration = std::time::Duration::from_secs(30);
+
+type Refusal = (StatusCode, String);
+
+pub fn routes<S>(app: Arc<App>) -> Router<S> {
+    let intake = Arc::new(Intake::start(app));
+    Router::new().route("/webhooks/github", post(github)).route("/webhooks/slack", post(slack)).with_state(intake)
+}
+
+async fn github(State(intake): State<Arc<Intake>>, headers: HeaderMap, body: Body) -> Result<StatusCode, Refusal> {
+    let secret = secret(&intake.app.settings.guardian.github_secret, "GITHUB_WEBHOOK_SECRET")?;
+    let body = read(body, GITHUB_LIMIT).await?;
+    verify(secret, &[&body], header(&headers, "x-hub-signature-256").strip_prefix("sha256="))?;
+    let parsed = webhook::parse(header(&headers, "x-github-event"), &body);
+    let parsed =
+        parsed.map_err(|error| (StatusCode::BAD_REQUEST, format!("the payload is not GitHub's: {error:#}\n")))?;
+    let Some((repo, event)) = parsed else { return Ok(StatusCode::OK) };
+    let id = text::shorten(header(&headers, "x-github-delivery"), 80);
+    intake.delivery(id, repo, event).await.map_err(not_stored)?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+async fn slack(State(intake): State<Arc<Intake>>, headers: HeaderMap, body: Body) -> Result<StatusCode, Refusal> {
+    let secret = secret(&intake.app.settings.guardian.slack_secret, "SLACK_SIGNING_SECRET")?;
+    let body = read(body, SLACK_LIMIT).await?;
+    let (sent, signature) = (header(&headers, "x-slack-request-timestamp"), header(&headers, "x-slack-signature"));
+    verify(secret, &[b"v0:", sent.as_bytes(), b":", &body], signature.strip_prefix("v0="))?;
+    let sent = sent.parse().ok().and_then(|seconds| Timestamp::from_second(seconds).ok());
+    if sent.is_none_or(|sent| Timestamp::now().duration_since(sent).abs() > CLICK_LIFETIME) {
+        return Err((StatusCode::UNAUTHORIZED, "the request is more than five minutes old\n".to_owned()));
+    }
+    let field = url::form_urlencoded::parse(&body).find(|(name, _)| name == "payload");
+    let payload: Value = field.and_then(|(_, json)| serde_json::from_str(&json).ok()).unwrap_or_default();
+    let action = &payload["actions"][0];
+    let decision = match action["action_id"].as_str() {
+        Some(card::APPROVE) => Decision::Approve,
+        Some(card::REJECT) => Decision::Reject,
+        _ => return Err((StatusCode::BAD_REQUEST, "the payload is not a press of Approve or Reject\n".to_owned())),
+    };
+    let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let click = Click {
+        signature: signature.to_owned(),
+        user: word(&payload["user"]["id"]),
+        proposal: word(&action["value"]),
+        decision,
+    };
+    let (status, reason) = match intake.click(click).await.map_err(not_stored)? {
+        Clicked::Queued => return Ok(StatusCode::OK),
+        Clicked::Replayed => (StatusCode::UNAUTHORIZED, "this request has been sent before"),
+        Clicked::NotAllowed => (StatusCode::FORBIDDEN, "this user is not among the approvers in [guardian]"),
+        Clicked::NoSuchProposal => (StatusCode::NOT_FOUND, "there is no such proposal"),
+    };
+    Err((status, format!("{reason}\n")))
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+fn secret<'a>(secret: &'a Option<SecretString>, name: &str) -> Result<&'a SecretString, Refusal> {
+    secret
+        .as_ref()
+        .ok_or_else(|| (StatusCode::UNAUTHORIZED, format!("{name} is not set, so no signature can be verified\n")))
+}
+
+async fn read(body: Body, limit: usize) -> Result<Bytes, Refusal> {
+    let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than {} MB\n", limit >> 20));
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    let read = tokio::time::timeout(TIME_TO_SEND, axum::body::to_bytes(body, limit)).await;
+    read.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time\n".to_owned()))?
+        .map_err(|_| too_large())
+}
+
+/// Compares in constant time.
+fn verify(secret: &SecretString, parts: &[&[u8]], signature: Option<&str>) -> Result<(), Refusal> {
+    let mut mac =
+        Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes()).expect("HMAC takes a key of any length");
+    parts.iter().for_each(|part| mac.update(part));
+    let verified =
+        signature.and_then(|hex| hex::decode(hex).ok()).and_then(|signature| mac.verify_slice(&signature).ok());
+    verified.ok_or_else(|| (StatusCode::UNAUTHORIZED, "the signature is missing or wrong\n".to_owned()))
+}
+
+fn not_stored(error: anyhow::Error) -> Refusal {
+    tracing::error!("cannot store a webhook's event: {error:#}");
+    (StatusCode::SERVICE_UNAVAILABLE, "the event could not be stored\n".to_owned())
+}

@@ -1,0 +1,100 @@
+//! `impact` on a local checkout.
+
+use serde_json::json;
+
+use super::{CONFIG, Shop, each, github::GitHub};
+use crate::support::assert_contains;
+
+#[test]
+fn a_drop_is_followed_to_columns_features_models_and_owners() {
+    let mut shop = Shop::new();
+    let (orders, daily) = (shop.orders.clone(), shop.world.table("daily"));
+    shop.ingest_into(&daily, &["id", "amount"]);
+    shop.world.upstream_columns(&daily, &[&orders], &[("amount", "amount"), ("id", "id")]);
+    let (forecast, report) = (shop.world.model("forecast", &[&daily]), shop.world.table("report"));
+    shop.world.upstreams(&report, &[&orders]);
+    let commit = shop.commit(&[("db/V1__a.sql", "ALTER TABLE public.orders DROP COLUMN AMOUNT;\nFROBNICATE orders;")]);
+
+    let impact = shop.impact(1);
+    assert_eq!(
+        impact["changes"],
+        json!([{"dataset": orders, "change": "removed", "column": "amount", "type": "INTEGER", "file": "db/V1__a.sql", "line": 1, "commit": commit}])
+    );
+    assert_eq!(each(&impact["models"], "urn"), [&forecast, &shop.model]);
+    assert_eq!(each(&impact["models"], "known_by"), ["column_lineage", "name_match"]);
+    assert_eq!(each(&impact["columns"], "urn"), [&daily, &report]);
+    assert_eq!(impact["features"].as_array().unwrap().len(), 2);
+    assert_eq!(each(&impact["owners"], "urn"), ["urn:li:corpuser:ml-lead"]);
+    assert_eq!(each(&impact["not_understood"], "text"), ["FROBNICATE orders"]);
+
+    shop.commit(&[("db/V2__b.sql", "ALTER TABLE orders DROP country;")]);
+    assert_eq!(each(&shop.impact(1)["models"], "urn"), [&shop.model], "column lineage clears the forecast");
+    shop.commit(&[("db/V3__c.sql", "DROP TABLE orders;")]);
+    assert_eq!(each(&shop.impact(1)["models"], "known_by"), ["table", "table"]);
+}
+
+#[test]
+fn rollbacks_fixtures_and_restated_types_break_nothing() {
+    let shop = Shop::new();
+    shop.commit(&[
+        ("db/1_a.sql", "-- +goose Up\nALTER TABLE orders ADD note text, ALTER id TYPE int4;\n-- +goose down\nALTER TABLE orders DROP amount;"),
+        ("db/2_b.down.sql", "DROP TABLE orders;"),
+        ("tests/reset.sql", "DROP TABLE orders;"),
+    ]);
+    let impact = shop.impact(0);
+    assert_eq!(each(&impact["changes"], "change"), ["added"]);
+    assert_eq!((&impact["not_understood"], &impact["skipped"]), (&json!([]), &json!(["tests/reset.sql"])));
+}
+
+#[test]
+fn a_table_that_is_unknown_or_ambiguous_is_listed() {
+    let mut shop = Shop::new();
+    shop.world.table("archive.orders");
+    shop.world.config("");
+    shop.commit(&[("1.sql", "ALTER TABLE orders DROP amount; ALTER TABLE nowhere DROP a;")]);
+    let impact = shop.impact(0);
+    let reasons = each(&impact["not_understood"], "reason");
+    assert_contains(reasons[0], "no such table");
+    assert_contains(reasons[1], "ambiguous");
+    let strict = shop.world.run(&["impact", "--git", "HEAD~1..HEAD", "--strict"]).exits(1);
+    assert_contains(&strict.stdout, "No break was found, but 2 items could not be checked");
+
+    shop.world.config(&format!("{CONFIG}[[repo]]\nname = \"acme/other\"\n"));
+    assert_contains(&shop.run(&["impact", "--git", "HEAD~1..HEAD"]).exits(2).stderr, "--repo");
+    shop.git(&["remote", "add", "origin", "git@example.com:acme/warehouse.git"]);
+    assert_eq!(each(&shop.impact(1)["models"], "urn"), [&shop.model]);
+    assert_contains(&shop.run(&["impact", "--git", "nope..HEAD"]).exits(2).stderr, "no commit \"nope\"");
+}
+
+#[test]
+fn a_dbt_model_reaches_the_models_of_its_sibling() {
+    let mut shop = Shop::new();
+    let twin = shop.world.urn("dataset", "dbt", "shop.marts.fct_orders");
+    shop.world.put(&twin, "siblings", json!({"siblings": [shop.orders], "primary": true}));
+    let yaml = "models:\n- name: fct_orders\n  columns:\n  - name: id\n";
+    shop.commit(&[
+        ("models/fct_orders.sql", "select id, amount from {{ ref('raw') }}"),
+        ("models/a.yml", &format!("{yaml}  - name: amount\n    description: Total\n")),
+    ]);
+    shop.commit(&[("models/a.yml", yaml)]);
+    assert_eq!(shop.impact(0)["changes"], json!([]));
+    shop.commit(&[("models/fct_orders.sql", "select id, amount as revenue from {{ ref('raw') }}")]);
+    let impact = shop.impact(1);
+    assert_eq!((&impact["changes"][0]["to"], &impact["models"][0]["urn"]), (&json!("revenue"), &json!(shop.model)));
+}
+
+#[test]
+fn a_huge_change_misses_nothing_and_its_comment_says_what_was_left_out() {
+    let mut shop = Shop::new();
+    let github = GitHub::start(&mut shop.world.sandbox);
+    let long = "x".repeat(200);
+    let mut files: Vec<_> =
+        (0..400).map(|n| (format!("db/{n}.sql"), format!("ALTER TABLE orders ADD {long}{n} int;"))).collect();
+    files.push(("db/401.sql".to_owned(), "ALTER TABLE orders DROP amount;".to_owned()));
+    shop.commit(&files.iter().map(|(path, text)| (&**path, &**text)).collect::<Vec<_>>());
+    let impact = shop.run(&["impact", "--git", "HEAD~1..HEAD", "--comment", "7"]).exits(1).json();
+    assert_eq!(impact["changes"].as_array().unwrap().len(), 401);
+    let comment = github.state().comments[0][0].clone();
+    assert_contains(&comment, "more, left out for length");
+    assert_contains(&comment, "`churn`");
+}
