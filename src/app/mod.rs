@@ -1,6 +1,7 @@
 //! The use cases, which every entry point shares.
 
 pub mod accept;
+pub mod board;
 pub mod data;
 pub mod demo;
 pub mod docs;
@@ -37,6 +38,7 @@ use crate::{
 pub struct App {
     pub settings: Settings,
     pub store: Store,
+    pub board: board::Cache,
     /// The time that every judgement takes as the present, in place of the clock's.
     fixed_time: Option<Timestamp>,
     catalog: Mutex<Option<OpenCatalog>>,
@@ -55,8 +57,17 @@ impl App {
     pub async fn open(settings: Settings, fixed_time: Option<Timestamp>) -> Result<Self> {
         let scope = if settings.catalog_files.is_empty() { Scope::Server } else { Scope::Files };
         let store = Store::open(&settings.state, scope, settings.dry_run).await?;
-        let (catalog, notifier, work_queued) = Default::default();
-        Ok(Self { settings, store, fixed_time, catalog, notifier, work_queued, changes: broadcast::Sender::new(256) })
+        let (board, catalog, notifier, work_queued) = Default::default();
+        Ok(Self {
+            settings,
+            store,
+            board,
+            fixed_time,
+            catalog,
+            notifier,
+            work_queued,
+            changes: broadcast::Sender::new(256),
+        })
     }
 
     pub async fn notifier(&self) -> Result<&Notifier> {

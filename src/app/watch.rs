@@ -51,6 +51,7 @@ impl Watch<'_> {
     /// Of the processes that share a state, all work the queues, and one runs the passes until it dies.
     pub async fn until(&self, stop: impl Future<Output = ()>) -> Result<()> {
         tokio::pin!(stop);
+        self.app.board.expect_passes(self.timing.clone());
         let (mut background, app) = (JoinSet::new(), self.app.clone());
         background.spawn(async move { match outbox::keep_delivering(&app).await {} });
         background.spawn(guardian::work::keep_working(self.app.clone()).map(|never| match never {}));

@@ -5,7 +5,7 @@ use std::{
     ops::Range,
 };
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     Difference, Present, Rename, Scope,
@@ -18,7 +18,7 @@ use crate::domain::{
     text,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
     pub from: String,
     /// The new name. There is none for a column that was removed or retyped.

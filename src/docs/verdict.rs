@@ -2,7 +2,7 @@
 
 use std::{cell::LazyCell, collections::HashSet, fmt};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     Difference, Fingerprint, Present, Record, Relation, Renames, Repair, Scope, What, difference, feeds,
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::domain::{Change, Urn, schema, text};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Fresh,

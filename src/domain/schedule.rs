@@ -53,6 +53,13 @@ pub struct Cron {
 }
 
 impl Cron {
+    /// The run before the last one before `time`, in UTC.
+    pub fn second_last(&self, time: Timestamp) -> Option<Timestamp> {
+        let before = |time| self.pattern.find_previous_occurrence(&time, false).ok();
+        let run = before(before(chrono::DateTime::from_timestamp(time.as_second(), 0)?)?)?;
+        Timestamp::from_second(run.timestamp()).ok()
+    }
+
     pub fn next_after(&self, time: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
         // croner walks the wall clock, passed to it as if it were UTC; jiff then applies the zone.
         let wall = TimeZone::UTC.to_timestamp(zone.to_datetime(time)).ok()?;

@@ -1,5 +1,6 @@
 //! The integration tests, in one binary to keep builds short. They drive the real `dataforge`.
 
+mod board;
 mod catalog;
 mod critmin;
 mod demo;

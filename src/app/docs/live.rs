@@ -16,7 +16,7 @@ use super::{
     described, files,
 };
 use crate::{
-    app::{App, events::Changes},
+    app::{App, board, events::Changes},
     catalog,
     docs::Verdict,
     domain::{Kind, Urn},
@@ -64,7 +64,11 @@ impl<'a> Live<'a> {
                         show(report)?;
                     }
                 }
-                Err(error) => tracing::error!("cannot check the documents: {error:#}"),
+                Err(error) => {
+                    tracing::error!("cannot check the documents: {error:#}");
+                    // If the state is what failed, the line above says so.
+                    drop(board::note_docs_failure(self.app, error).await);
+                }
             }
             result = tokio::select! {
                 () = sleep_until(next_sweep) => {
@@ -84,11 +88,11 @@ impl<'a> Live<'a> {
         }
     }
 
-    async fn sweep(&mut self) -> Result<Report> {
+    pub async fn sweep(&mut self) -> Result<Report> {
         let documents = recorded(self.app, self.folder).await?;
         self.covered.clear();
         self.note(&documents);
-        self.publish(&documents).await
+        self.publish(&documents, true).await
     }
 
     async fn recheck(&mut self, mut changed: BTreeSet<Urn>) -> Result<Report> {
@@ -112,7 +116,7 @@ impl<'a> Live<'a> {
         self.note(&documents);
         documents.extend(files);
         documents.retain(|document| document.covered().any(|urn| changed.contains(urn)));
-        self.publish(&documents).await
+        self.publish(&documents, false).await
     }
 
     fn note(&mut self, documents: &[Document]) {
@@ -125,8 +129,9 @@ impl<'a> Live<'a> {
         }
     }
 
-    async fn publish(&mut self, documents: &[Document]) -> Result<Report> {
+    async fn publish(&mut self, documents: &[Document], is_sweep: bool) -> Result<Report> {
         let (mut report, news) = publish(self.app, documents, &Options::default()).await?;
+        board::save_docs(self.app, &report.docs, is_sweep).await?;
         for doc in &report.docs {
             match doc.changes.iter().any(|change| change.kind == "lineage") {
                 true => self.unsettled.insert(Urn::new(&*doc.doc)),

@@ -16,10 +16,10 @@ pub use self::{
     apply::{Verb, Write},
     assess::{Assessment, assess},
     observe::{Estate, survey},
-    report::{FindingReport, ModelReport, Report, UnknownReport, Warning},
+    report::{FindingReport, ModelReport, Report, Tally, UnknownReport, Warning},
     tags::AT_RISK,
 };
-use super::{App, notify};
+use super::{App, board, notify};
 use crate::{
     config::Selector,
     domain::{Kind, Urn},
@@ -60,6 +60,23 @@ pub async fn scan(app: &App, narrowing: &Narrowing, progress: Progress<'_>) -> R
         ensure!(model.kind() == Kind::Model, "{model} is not an mlModel");
     }
     let _only_pass = app.store.lock_pass().await?;
+    let mut result = pass(app, narrowing, progress).await;
+    match &mut result {
+        _ if app.settings.dry_run => {}
+        Ok(pass) => {
+            if let Err(error) = board::save(app, narrowing, pass).await {
+                let message = format!("the console will not show this pass: {error:#}");
+                pass.report.warnings.push(Warning { entity: None, message });
+            }
+        }
+        // A mistyped `--model` says nothing about the watch. The pass's own error is the one to report.
+        Err(error) if narrowing.models.is_empty() => drop(board::note_failure(app, error).await),
+        Err(_) => {}
+    }
+    result
+}
+
+async fn pass(app: &App, narrowing: &Narrowing, progress: Progress<'_>) -> Result<Pass> {
     let catalog = app.catalog().await?;
     let mut assessment = assess(app, &*catalog, narrowing, progress).await?;
     let plans = assessment.plans.iter();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Assessment, Verb, Write};
 use crate::{
@@ -38,7 +38,7 @@ pub struct ModelReport {
     pub inputs: Vec<Urn>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
     pub ran: usize,
     pub total: usize,

@@ -1,0 +1,57 @@
+//! One model in full: its summary, its root causes and everything upstream of it.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{
+    cache::Board,
+    records::{Fault, ModelSummary, Node},
+};
+use crate::{app::App, domain::Urn};
+
+const NODES_READ: usize = 2000;
+
+#[derive(Debug, Serialize)]
+pub struct ModelDetail {
+    #[serde(flatten)]
+    pub summary: ModelSummary,
+    /// It has missed its passes, so its checks say only how things were.
+    pub is_stale: bool,
+    /// Its root causes, worst first.
+    pub incidents: Vec<Fault>,
+    /// The model and then its datasets, nearest first.
+    pub lineage: Vec<Node>,
+    /// The farthest datasets are left out.
+    pub is_lineage_cut: bool,
+}
+
+/// `None` for a model that no pass has watched.
+pub async fn model(app: &App, urn: &Urn) -> Result<Option<ModelDetail>> {
+    let board = Board::read(app).await?;
+    let Some(stored) = board.models.items.iter().find(|model| model.urn == *urn) else { return Ok(None) };
+    let (mut lineage, mut seen, mut level) = (Vec::new(), HashSet::from([urn.clone()]), vec![urn.clone()]);
+    while !level.is_empty() && lineage.len() < NODES_READ {
+        let room = level.len().min(NODES_READ - lineage.len());
+        let ids: Vec<_> = level.drain(..room).map(|urn| Node::id(&urn)).collect();
+        let mut found = app.store.get_many::<Node>(&ids.iter().map(String::as_str).collect::<Vec<_>>()).await?;
+        for node in ids.iter().filter_map(|id| found.remove(id)) {
+            level.extend(node.parents.iter().filter(|parent| seen.insert((*parent).clone())).cloned());
+            lineage.push(node);
+        }
+    }
+    let ids: HashSet<_> = stored.faults.iter().collect();
+    Ok(Some(ModelDetail {
+        summary: board.present(stored),
+        is_stale: board.is_stale(stored),
+        incidents: board.faults.items.iter().filter(|fault| ids.contains(&fault.id)).cloned().collect(),
+        lineage,
+        is_lineage_cut: !level.is_empty(),
+    }))
+}
+
+/// A model, or a dataset by the URN that leads its siblings.
+pub async fn asset(app: &App, urn: &Urn) -> Result<Option<Node>> {
+    app.store.get(&Node::id(urn)).await
+}
