@@ -44,6 +44,18 @@ pub struct Request {
 }
 
 impl Source {
+    pub const KINDS: [&'static str; 6] = ["File", "Object store", "SQLite", "PostgreSQL", "Trino", "Command"];
+
+    /// One of [`Self::KINDS`].
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Files(_) | Self::CritMin(_) => "File",
+            Self::Cloud(_) => "Object store",
+            Self::Database(database) => database.kind(),
+            Self::Command(_) => "Command",
+        }
+    }
+
     /// Reads nothing yet. A relative path starts from `base`.
     pub fn parse(text: &str, base: &Path) -> Result<Self, Error> {
         let Some((scheme, rest)) = text.trim_start().split_once("://") else {

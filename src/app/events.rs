@@ -10,7 +10,10 @@ use tokio::{
     time::sleep,
 };
 
-use super::App;
+use super::{
+    App,
+    dependencies::{self, Dependency},
+};
 use crate::{
     catalog::{self, DataHub, Topic},
     domain::Urn,
@@ -68,6 +71,7 @@ pub async fn follow(app: &App) -> Infallible {
     let mut has_complained = false;
     loop {
         let Err(error) = listen(app, &mut has_complained).await;
+        dependencies::note(app, Dependency::Events, &Err::<(), _>(&error));
         if !std::mem::replace(&mut has_complained, true) {
             tracing::info!("DataHub's event API is not available, so changes are found by polling alone: {error:#}");
         }
@@ -101,6 +105,7 @@ async fn listen(app: &App, has_complained: &mut bool) -> Result<Infallible> {
                 continue;
             }
         };
+        dependencies::note(app, Dependency::Events, &anyhow::Ok(()));
         (*has_complained, starts) = (false, Vec::new());
         let was_burst = std::mem::replace(&mut is_burst, events.count > 0);
         if is_burst && !was_burst && position.offset.is_some() {

@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::time::{Instant, timeout};
 
 use super::App;
-use crate::store::{AuditEntry, AuditKind, Job, Queued};
+use crate::store::{AuditEntry, AuditKind, Job, Lock, Queued};
 
 const STREAMS_AT_ONCE: usize = 8;
 const LONGEST_PAUSE_SECONDS: i64 = 60;
@@ -57,7 +57,11 @@ pub async fn drain<J: Job>(app: &App, handle: Handler<J>, budget: Option<Duratio
         if due.is_empty() {
             break;
         }
-        if lock.is_none() {
+        let is_locked = match &mut lock {
+            Some(lock) => Lock::is_held(lock).await,
+            None => false,
+        };
+        if !is_locked {
             lock = app.store.try_lock(J::KIND).await?;
             // The queue is read again under the lock, since its last holder may have done these.
             if lock.is_some() { continue } else { break }

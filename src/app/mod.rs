@@ -4,6 +4,7 @@ pub mod accept;
 pub mod board;
 pub mod data;
 pub mod demo;
+pub mod dependencies;
 pub mod docs;
 pub mod drift;
 pub mod events;
@@ -44,6 +45,7 @@ pub struct App {
     catalog: Mutex<Option<OpenCatalog>>,
     notifier: OnceCell<Notifier>,
     work_queued: Notify,
+    traffic: dependencies::Traffic,
     changes: broadcast::Sender<Arc<BTreeSet<Urn>>>,
 }
 
@@ -57,7 +59,7 @@ impl App {
     pub async fn open(settings: Settings, fixed_time: Option<Timestamp>) -> Result<Self> {
         let scope = if settings.catalog_files.is_empty() { Scope::Server } else { Scope::Files };
         let store = Store::open(&settings.state, scope, settings.dry_run).await?;
-        let (board, catalog, notifier, work_queued) = Default::default();
+        let (board, catalog, notifier, work_queued, traffic) = Default::default();
         Ok(Self {
             settings,
             store,
@@ -66,6 +68,7 @@ impl App {
             catalog,
             notifier,
             work_queued,
+            traffic,
             changes: broadcast::Sender::new(256),
         })
     }

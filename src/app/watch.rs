@@ -14,16 +14,20 @@ use tokio::{sync::Notify, task::JoinSet, time::MissedTickBehavior};
 use tokio_cron_scheduler::{Job, JobScheduler};
 
 use super::{
-    App, docs,
+    App, dependencies, docs,
     events::{self, Changes},
     guardian,
     notify::outbox,
     scan::{self, Narrowing, Pass},
 };
-use crate::domain::{Cron, Urn};
+use crate::{
+    domain::{Cron, Urn},
+    store::Lock,
+};
 
 /// How long a pass may go on after the request to stop. Every write is safe to cut short.
 const TIME_TO_FINISH: Duration = Duration::from_secs(5);
+const AFTER_FAILURE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub enum Timing {
@@ -55,25 +59,54 @@ impl Watch<'_> {
         let (mut background, app) = (JoinSet::new(), self.app.clone());
         background.spawn(async move { match outbox::keep_delivering(&app).await {} });
         background.spawn(guardian::work::keep_working(self.app.clone()).map(|never| match never {}));
-        tokio::select! {
-            () = &mut stop => {}
-            leadership = self.app.store.lock("watch") => {
-                let (_leadership, app) = (leadership?, self.app.clone());
-                background.spawn(async move { match events::follow(&app).await {} });
-                background.spawn(watch_documents(self.app.clone(), self.timing.clone()));
-                self.lead(&mut background, stop).await?;
+        let app = self.app.clone();
+        background.spawn(async move { match dependencies::keep_saving(&app).await {} });
+        let mut at_once = self.app.store.try_lock("watch").await?;
+        loop {
+            let is_start_up = at_once.is_some();
+            let leadership = match at_once.take() {
+                Some(leadership) => leadership,
+                None => tokio::select! {
+                    () = &mut stop => break,
+                    leadership = self.stand_by() => leadership,
+                },
+            };
+            // A task of its own, so that a busy pass cannot delay the check.
+            let mut holding = JoinSet::new();
+            holding.spawn(leadership.hold());
+            tokio::select! {
+                biased;
+                _ = holding.join_next() => tracing::warn!("lost the state's watch lock, so no longer running the passes"),
+                led = self.lead(is_start_up, stop.as_mut()) => break led?,
             }
         }
         tracing::info!("stopped");
         Ok(())
     }
 
-    /// The first pass starts at once, and its failure ends the watch, since the settings are then
-    /// the likely cause. A later failure is an outage to outlast.
-    async fn lead(&self, background: &mut JoinSet<()>, mut stop: Pin<&mut impl Future<Output = ()>>) -> Result<()> {
+    /// Waits to lead, through any outage of the state.
+    async fn stand_by(&self) -> Lock {
+        loop {
+            match self.app.store.lock("watch").await {
+                Ok(leadership) => {
+                    tracing::info!("took over the passes");
+                    return leadership;
+                }
+                Err(error) => tracing::error!("cannot ask for the watch lock: {error:#}"),
+            }
+            tokio::time::sleep(AFTER_FAILURE).await;
+        }
+    }
+
+    /// The first pass starts at once. At start-up its failure ends the watch, since the settings are
+    /// then the likely cause. A later failure is an outage to outlast.
+    async fn lead(&self, is_start_up: bool, mut stop: Pin<&mut impl Future<Output = ()>>) -> Result<()> {
+        let (mut background, app) = (JoinSet::new(), self.app.clone());
+        background.spawn(async move { match events::follow(&app).await {} });
+        background.spawn(watch_documents(self.app.clone(), self.timing.clone()));
         // It holds one permit at most, so ticks that come during a pass merge into one.
         let due = Arc::new(Notify::new());
-        start_ticking(&self.timing, due.clone(), background).await?;
+        start_ticking(&self.timing, due.clone(), &mut background).await?;
         let (mut changes, mut dependents) = (Changes::subscribe(self.app), Dependents::default());
         let (mut occasion, mut narrowing) = (Occasion::First, self.narrowing.clone());
         loop {
@@ -86,6 +119,7 @@ impl Watch<'_> {
                 }
             };
             drop(pass);
+            dependencies::save(self.app).await;
             match result {
                 Ok(pass) => {
                     (self.show)(&pass, occasion)?;
@@ -93,7 +127,7 @@ impl Watch<'_> {
                         dependents = Dependents::of(&pass);
                     }
                 }
-                Err(error) if occasion == Occasion::First => return Err(error),
+                Err(error) if is_start_up && occasion == Occasion::First => return Err(error),
                 Err(error) => tracing::error!("the pass failed: {error:#}"),
             }
             if let Err(error) = guardian::work::queue_upkeep(self.app, occasion != Occasion::Recheck).await {

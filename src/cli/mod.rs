@@ -11,6 +11,7 @@ mod health;
 mod impact;
 mod incidents;
 mod init;
+mod logging;
 mod output;
 mod proposals;
 mod propose;
@@ -19,16 +20,15 @@ mod scan_text;
 mod silence;
 mod watch;
 
-use std::{io::IsTerminal, path::PathBuf, process::ExitCode, sync::Arc};
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
 use jiff::Timestamp;
-use tracing_subscriber::{filter::Targets, prelude::*};
 
 use self::output::Format;
 use crate::{
-    app::App,
+    app::{App, dependencies},
     config::{self, Flags, Settings},
     domain::{text, time},
 };
@@ -61,6 +61,9 @@ struct Global {
     /// How to print the result
     #[arg(long, global = true, value_enum, default_value = "text", ignore_case = true)]
     format: Format,
+    /// How to write logs [default: DATAFORGE_LOG_FORMAT, text]
+    #[arg(long, global = true, value_enum, value_name = "FORMAT", ignore_case = true)]
+    log_format: Option<Format>,
     /// Show what would be written, and change neither the catalog nor the state
     #[arg(long, global = true)]
     dry_run: bool,
@@ -139,12 +142,19 @@ fn start(cli: Cli) -> Result<Exit> {
             unsafe { std::env::set_var(name, value) };
         }
     }
-    start_logging()?;
+    let log_format = logging::format(cli.global.log_format)?;
+    logging::start(log_format)?;
     let runtime = tokio::runtime::Runtime::new()?;
     let exit = runtime.block_on(run(cli));
     // A stop must not wait for a file that is still being counted.
     runtime.shutdown_background();
-    exit
+    match (exit, log_format) {
+        (Err(error), Format::Json) => {
+            tracing::error!("{error:#}");
+            Ok(Exit::CouldNotWork)
+        }
+        (exit, _) => exit,
+    }
 }
 
 async fn run(Cli { command, global }: Cli) -> Result<Exit> {
@@ -181,6 +191,7 @@ impl Global {
     ) -> Result<Exit> {
         let app = Arc::new(App::open(self.settings()?, self.now).await?);
         let exit = command(args, &app, self.format).await;
+        dependencies::save(&app).await;
         app.store.close().await;
         exit
     }
@@ -193,18 +204,4 @@ impl Global {
             dry_run: self.dry_run,
         })
     }
-}
-
-/// Only dataforge's own events are logged: a library's may hold URLs or headers.
-fn start_logging() -> Result<()> {
-    let level = std::env::var("DATAFORGE_LOG").ok().filter(|level| !level.is_empty());
-    let level: tracing::Level = level
-        .as_deref()
-        .unwrap_or("info")
-        .parse()
-        .map_err(|_| anyhow!("DATAFORGE_LOG must be error, warn, info or debug"))?;
-    let lines =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal());
-    let ours = Targets::new().with_target("dataforge", level);
-    Ok(tracing_subscriber::registry().with(lines.with_target(false)).with(ours).try_init()?)
 }

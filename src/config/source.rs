@@ -56,6 +56,11 @@ impl SourceSpec {
         self.source(Path::new("")).is_ok_and(|source| source.lacks_table())
     }
 
+    /// One of [`Source::KINDS`].
+    pub fn kind(&self) -> Option<&'static str> {
+        self.source(Path::new("")).ok().map(|source| source.kind())
+    }
+
     fn source(&self, base_dir: &Path) -> Result<Source, Error> {
         match self {
             Self::Text(text) => Source::parse(text, base_dir),

@@ -48,3 +48,8 @@ pub trait Repository: Send + Sync {
 pub fn is_commit_id(text: &str) -> bool {
     (7..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
+
+/// Whether GitHub refused a request, or never answered it.
+pub fn is_at_fault(error: &anyhow::Error) -> bool {
+    error.is::<Refusal>() || error.is::<crate::retry::NoReply>()
+}

@@ -1,55 +1,105 @@
-//! Decides who may use the routes that show the catalog or write to it.
+//! Decides who is served. The guard wraps every route, so a new one is closed unless it is listed here.
 
 use std::{net::IpAddr, sync::Arc};
 
 use axum::{
     extract::{Request, State},
-    http::{HeaderMap, StatusCode, header},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header},
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use secrecy::ExposeSecret;
-use sha2::{Digest, Sha256};
 
+use super::{api::Problem, sign_in};
 use crate::app::App;
 
-#[derive(Clone)]
-pub struct Access {
-    pub app: Arc<App>,
-    /// Whether the server listens on a loopback address only.
-    pub is_local: bool,
+/// They show nothing, or check a signature of their own.
+const OPEN_PATHS: &[&str] = &["/healthz", "/webhooks/github", "/webhooks/slack"];
+/// For any response that sets no value of its own.
+const HEADERS: &[(&str, &str)] = &[
+    ("cache-control", "no-store"),
+    ("content-security-policy", "frame-ancestors 'none'; base-uri 'none'; form-action 'self'"),
+    // Under `no-referrer`, a browser would send our own forms with `Origin: null`.
+    ("referrer-policy", "same-origin"),
+    ("x-content-type-options", "nosniff"),
+    ("x-frame-options", "DENY"),
+];
+
+pub async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    let mut response = match refusal(&app, &request) {
+        Some(refusal) => refusal,
+        None => next.run(request).await,
+    };
+    for (name, value) in HEADERS {
+        response.headers_mut().entry(*name).or_insert(HeaderValue::from_static(value));
+    }
+    response
 }
 
-/// With `DATAFORGE_TOKEN` set, a request must bear it. Without, only this machine is served.
-/// Either way, no other site's page is.
-pub async fn guard(State(access): State<Access>, request: Request, next: Next) -> Response {
-    let headers = request.headers();
-    let host = text(headers, header::HOST).unwrap_or_default();
-    let is_own = |origin: &str| origin.split_once("://").is_some_and(|(_, site)| site.eq_ignore_ascii_case(host));
-    if headers.contains_key(header::ORIGIN) && !text(headers, header::ORIGIN).is_some_and(is_own) {
-        return (StatusCode::FORBIDDEN, "requests from other origins are refused\n").into_response();
+/// With `DATAFORGE_TOKEN` set, a request must bear it or be signed in. Without, only this machine
+/// is served. Either way, no other site's page is.
+fn refusal(app: &App, request: &Request) -> Option<Response> {
+    let (path, headers) = (request.uri().path(), request.headers());
+    let forbidden = |reason| Some(Problem::new(StatusCode::FORBIDDEN, reason).into_response());
+    if OPEN_PATHS.contains(&path) {
+        return None;
     }
-    match &access.app.settings.token {
-        Some(token) => {
-            let given = text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
-            let given =
-                given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, given)| given.trim());
-            // Digests are compared, so the time taken says nothing about the token.
-            if given.map(Sha256::digest) != Some(Sha256::digest(token.expose_secret())) {
-                let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
-                return (StatusCode::UNAUTHORIZED, challenge, "send DATAFORGE_TOKEN as a bearer token\n")
-                    .into_response();
-            }
-        }
+    let (site, is_safe) = (Site::of(headers), request.method().is_safe());
+    // A link from elsewhere, such as in Slack, is a GET without an Origin.
+    if site == Site::Other && (!is_safe || headers.contains_key(header::ORIGIN)) {
+        return forbidden("requests from other origins are refused");
+    }
+    let Some(token) = &app.settings.token else {
         // Another site's name may have been pointed at this machine.
-        None if access.is_local && is_loopback(host) => {}
-        None => return (StatusCode::FORBIDDEN, "set DATAFORGE_TOKEN to serve this beyond localhost\n").into_response(),
+        let is_local = text(headers, "host").is_some_and(is_loopback);
+        return if is_local { None } else { forbidden("set DATAFORGE_TOKEN to serve this beyond localhost") };
+    };
+    if path == sign_in::PATH || bearer(headers).is_some_and(|given| sign_in::is_token(token, given)) {
+        return None;
     }
-    next.run(request).await
+    if sign_in::has_session(token, headers) {
+        let may_act = is_safe || site == Site::Own;
+        return if may_act { None } else { forbidden("a post with a cookie must say its Origin") };
+    }
+    if text(headers, "accept").is_some_and(|accepted| accepted.contains("text/html")) {
+        let page = request.uri().path_and_query().filter(|_| request.method() == Method::GET);
+        return Some(sign_in::redirect(page.map_or("/", |page| page.as_str())));
+    }
+    let problem = Problem::new(StatusCode::UNAUTHORIZED, "send DATAFORGE_TOKEN as a bearer token");
+    Some(([(header::WWW_AUTHENTICATE, "Bearer")], problem).into_response())
 }
 
-fn text(headers: &HeaderMap, name: header::HeaderName) -> Option<&str> {
+/// Whose page made a request. A page can set neither header that tells.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Site {
+    Own,
+    Other,
+    /// Not a browser's request, or one that the user typed.
+    Unstated,
+}
+
+impl Site {
+    fn of(headers: &HeaderMap) -> Self {
+        let is_host = |origin: &str| {
+            let site = origin.split_once("://").map(|(_, site)| site);
+            site.zip(text(headers, "host")).is_some_and(|(site, host)| site.eq_ignore_ascii_case(host))
+        };
+        // The browser's own word comes first, since a proxy may have rewritten Host.
+        match (text(headers, "sec-fetch-site"), headers.get(header::ORIGIN)) {
+            (Some("same-origin"), _) => Self::Own,
+            (Some("none") | None, None) => Self::Unstated,
+            (Some("none") | None, Some(origin)) if origin.to_str().is_ok_and(is_host) => Self::Own,
+            _ => Self::Other,
+        }
+    }
+}
+
+pub(super) fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, given) = text(headers, "authorization")?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(given)
 }
 
 fn is_loopback(host: &str) -> bool {

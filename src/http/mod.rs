@@ -1,15 +1,16 @@
 //! The HTTP side of `watch`: a thin entry point over `app`.
 
 mod access;
+mod api;
+mod sign_in;
 mod webhooks;
 
 use std::{net::SocketAddr, sync::Arc};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use axum::{Router, middleware::from_fn_with_state, routing::get};
 use tokio::{net::TcpListener, task::JoinSet};
 
-use self::access::Access;
 use crate::{app::App, mcp};
 
 /// Serves until it is dropped.
@@ -18,19 +19,26 @@ pub struct Server {
     _task: JoinSet<std::io::Result<()>>,
 }
 
-fn router(app: Arc<App>, address: SocketAddr) -> Router {
-    let access = Access { app: app.clone(), is_local: address.ip().is_loopback() };
-    let guarded = Router::new()
+fn router(app: Arc<App>) -> Router {
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
         .route_service("/mcp", mcp::http_service(app.clone()))
-        .route_layer(from_fn_with_state(access, access::guard));
-    guarded.route("/healthz", get(async || "ok\n")).merge(webhooks::routes(app.clone())).with_state(app)
+        .merge(sign_in::routes())
+        .merge(webhooks::routes(app.clone()))
+        // Last, so that it covers all of the above.
+        .layer(from_fn_with_state(app.clone(), access::guard))
+        .with_state(app)
 }
 
 pub async fn serve(app: Arc<App>, address: SocketAddr) -> Result<Server> {
+    ensure!(
+        address.ip().is_loopback() || app.settings.token.is_some(),
+        "other machines can reach {address}, so set DATAFORGE_TOKEN, such as to the output of `openssl rand -hex 32`"
+    );
     let listener = TcpListener::bind(address).await;
     let listener =
         listener.with_context(|| format!("cannot listen on {address}; choose another address with --listen"))?;
     let (address, mut task) = (listener.local_addr()?, JoinSet::new());
-    task.spawn(axum::serve(listener, router(app, address)).into_future());
+    task.spawn(axum::serve(listener, router(app)).into_future());
     Ok(Server { address, _task: task })
 }

@@ -14,12 +14,34 @@ use crate::domain::text;
 
 const RETRY: Duration = Duration::from_millis(50);
 const TRIES_BEFORE_SAYING_SO: u32 = 20;
+const CHECK_EVERY: Duration = Duration::from_millis(500);
+/// Shorter than [`KEEP_ALIVE`] allows, so a holder that is cut off stops before another starts.
+const SESSION_PATIENCE: Duration = Duration::from_secs(10);
+/// A machine that vanishes closes no socket. By default its lock would then last two hours; so, 25 seconds.
+const KEEP_ALIVE: &str = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; \
+                          SET tcp_keepalives_count = 3; SET tcp_user_timeout = 25000";
 
 /// Held until dropped. The operating system or the database frees it if the process dies.
 #[derive(Default)]
 pub struct Lock {
     _file: Option<File>,
-    _session: Option<AnyConnection>,
+    session: Option<AnyConnection>,
+}
+
+impl Lock {
+    /// PostgreSQL frees a lock when its session ends, as in a restart or a failover, and tells no one.
+    pub async fn is_held(&mut self) -> bool {
+        let Some(session) = &mut self.session else { return true };
+        let answer = tokio::time::timeout(SESSION_PATIENCE, sqlx::query("SELECT 1").execute(session)).await;
+        answer.is_ok_and(|answer| answer.is_ok())
+    }
+
+    /// Holds the lock, and returns if it is lost.
+    pub async fn hold(mut self) {
+        while self.is_held().await {
+            tokio::time::sleep(CHECK_EVERY).await;
+        }
+    }
 }
 
 impl Store {
@@ -42,7 +64,12 @@ impl Store {
                 let mut session = self.pool.acquire().await?;
                 let attempt = sqlx::query("SELECT CAST(CAST(pg_try_advisory_lock($1) AS INTEGER) AS BIGINT)").bind(key);
                 let is_ours = attempt.fetch_one(&mut *session).await?.try_get::<i64, _>(0)? == 1;
-                Ok(is_ours.then(|| Lock { _file: None, _session: Some(session.detach()) }))
+                if !is_ours {
+                    return Ok(None);
+                }
+                let mut session = session.detach();
+                sqlx::Executor::execute(&mut session, KEEP_ALIVE).await?;
+                Ok(Some(Lock { _file: None, session: Some(session) }))
             }
             _ => Ok(Some(Lock::default())),
         }
@@ -73,7 +100,7 @@ fn try_lock_file(folder: &Path, name: &str) -> Result<Option<Lock>> {
     let path = folder.join(format!("{name}.lock"));
     let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
     match file.try_lock() {
-        Ok(()) => Ok(Some(Lock { _file: Some(file), _session: None })),
+        Ok(()) => Ok(Some(Lock { _file: Some(file), session: None })),
         Err(TryLockError::WouldBlock) => Ok(None),
         Err(TryLockError::Error(error)) => Err(error.into()),
     }

@@ -9,6 +9,7 @@ mod double;
 mod drift;
 mod files;
 mod guardian;
+mod http;
 mod llm;
 mod mcp;
 mod metadata_files;

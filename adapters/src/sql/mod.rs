@@ -61,6 +61,14 @@ impl Database {
         Ok(Self { engine, table: table.unwrap_or_default(), prefix: prefix.unwrap_or_default(), timeout })
     }
 
+    pub(crate) fn kind(&self) -> &'static str {
+        match self.engine {
+            Engine::Sqlite(_) => "SQLite",
+            Engine::Postgres(_) => "PostgreSQL",
+            Engine::Trino(_) => "Trino",
+        }
+    }
+
     pub(crate) fn lacks_table(&self) -> bool {
         self.table.is_empty()
     }

@@ -180,7 +180,7 @@ impl<'a> Examiner<'a> {
             stamp.is_some() && *known == stamp && arrivals.outdated_at.is_none_or(|outdated| now < outdated)
         });
         if !is_current {
-            match plan.source.timeline(column).await {
+            match super::dependencies::note_read(self.subject.app, &plan.source, plan.source.timeline(column).await) {
                 Ok(timeline) => {
                     self.memory
                         .volume

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Subject, charts::Histograms, gauge::Gauge, plan::Plan, unreadable};
 use crate::{
+    app::dependencies::note_read,
     domain::{
         Kind, schema, text,
         time::{self, Day, WEEK},
@@ -111,7 +112,8 @@ impl<'a> Rows<'a> {
 
     async fn count(&mut self, range: Option<TimeRange>, against: Option<Arc<Profile>>) -> Result<Profile, Gap> {
         let request = Request { time_column: self.plan.time_column.clone(), range, against };
-        let profile = self.plan.source.profile(&request).await.map_err(unreadable)?;
+        let profile = self.plan.source.profile(&request).await;
+        let profile = note_read(self.subject.app, &self.plan.source, profile).map_err(unreadable)?;
         if range.is_none() {
             self.counted.totals.note(self.subject.now, profile.rows);
             (self.counted.version, *self.is_counted) = (self.version.map(str::to_owned), true);
@@ -197,7 +199,7 @@ impl Gauge for Rows<'_> {
                     Err(Error::NoTimeColumn { .. }) => reference.source.profile(&Request::default()).await,
                     counted => counted,
                 };
-                Arc::new(profile.map_err(unreadable)?)
+                Arc::new(note_read(self.subject.app, &reference.source, profile).map_err(unreadable)?)
             }
             None => self.first_seen().await?,
         };

@@ -209,6 +209,7 @@ impl<'a> Adviser<'a> {
         let (answers, calls): (Vec<_>, Vec<_>) = stream::iter(questions).buffered(AT_ONCE).unzip().await;
         let mut trail = Vec::new();
         for ((entity, _), calls) in materials.iter().zip(calls) {
+            crate::app::dependencies::note_llm(app, &calls);
             for call in calls {
                 let (millis, (tokens_in, tokens_out)) = (call.latency.as_millis() as u64, call.tokens.unzip());
                 let outcome = call

@@ -101,6 +101,8 @@ fn run<'a>(app: &'a App, task: &'a Task) -> BoxFuture<'a, Result<(), Failure>> {
             Task::CatchUp { repo } => catch_up(app, repo).await,
             Task::Sync => sync(app).await,
         };
+        let has_asked = matches!(task, Task::CatchUp { repo } if app.settings.guardian.repo(repo).is_some());
+        crate::app::dependencies::note_github(app, &result, has_asked);
         match result {
             Ok(()) => Ok(()),
             // The next pass queues these again, and a retry would hold up the pushes behind it.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     app::{
-        App,
+        App, dependencies,
         jobs::{self, Failure},
     },
     domain::text,
@@ -78,6 +78,7 @@ fn deliver<'a>(app: &'a App, delivery: &'a Delivery) -> BoxFuture<'a, Result<(),
             tracing::warn!("{}: {error}; using {}", to.label(), fallback.label());
             result = notifier.send(&fallback, message, id, None).await;
         }
+        dependencies::note(app, to.into(), &result);
         let posted = result.map_err(|error| match error {
             Error::Retry(_, wait) => Failure::Retry(anyhow!("{}: {error}", to.label()), wait),
             Error::NoSuchChannel(_) => {

@@ -19,7 +19,11 @@ pub use self::{
     report::{FindingReport, ModelReport, Report, Tally, UnknownReport, Warning},
     tags::AT_RISK,
 };
-use super::{App, board, notify};
+use super::{
+    App, board,
+    dependencies::{self, Dependency},
+    notify,
+};
 use crate::{
     config::Selector,
     domain::{Kind, Urn},
@@ -77,8 +81,14 @@ pub async fn scan(app: &App, narrowing: &Narrowing, progress: Progress<'_>) -> R
 }
 
 async fn pass(app: &App, narrowing: &Narrowing, progress: Progress<'_>) -> Result<Pass> {
-    let catalog = app.catalog().await?;
-    let mut assessment = assess(app, &*catalog, narrowing, progress).await?;
+    let note_failure = |error: &anyhow::Error| dependencies::note(app, Dependency::Catalog, &Err::<(), _>(error));
+    let catalog = app.catalog().await.inspect_err(note_failure)?;
+    let mut assessment = assess(app, &*catalog, narrowing, progress).await.inspect_err(|error| {
+        if error.is::<crate::catalog::Error>() {
+            note_failure(error);
+        }
+    })?;
+    dependencies::note(app, Dependency::Catalog, &anyhow::Ok(()));
     let plans = assessment.plans.iter();
     let mut actions: Vec<_> =
         plans.flat_map(|(key, plan)| plan.actions.iter().map(|action| (key.clone(), action.clone()))).collect();
@@ -93,7 +103,7 @@ async fn pass(app: &App, narrowing: &Narrowing, progress: Progress<'_>) -> Resul
             Action::Raise(_, draft) | Action::Update(_, draft) => Some(&mut **draft),
             Action::Resolve(..) => None,
         });
-        phrase::phrase(&app.settings.llm, drafts.collect()).await?;
+        phrase::phrase(app, drafts.collect()).await?;
     }
     let mut applied = Writer::new(app, &*catalog, &assessment.server).apply(&mut assessment.books, &actions).await?;
     let stuck =

@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use crate::{
-    config::LlmSettings,
+    app::{App, dependencies},
     llm::{Llm, Question},
     monitor::{grounding, incident::Draft},
 };
@@ -24,19 +24,20 @@ struct Wording {
     next_step: String,
 }
 
-pub async fn phrase(settings: &LlmSettings, mut drafts: Vec<&mut Draft>) -> Result<()> {
+pub async fn phrase(app: &App, mut drafts: Vec<&mut Draft>) -> Result<()> {
+    let settings = &app.settings.llm;
     if settings.providers.is_empty() || drafts.is_empty() {
         return Ok(());
     }
     let (llm, deadline) = (Llm::new(&settings.providers)?, Instant::now() + settings.deadline);
     // Should time run out, it is the least urgent that keep the rule text.
     drafts.sort_by_key(|draft| std::cmp::Reverse(draft.record.severity));
-    let work: Vec<_> = drafts.into_iter().map(|draft| rephrase(&llm, draft, deadline).boxed()).collect();
+    let work: Vec<_> = drafts.into_iter().map(|draft| rephrase(app, &llm, draft, deadline).boxed()).collect();
     stream::iter(work).buffer_unordered(DRAFTS_AT_ONCE).collect::<()>().await;
     Ok(())
 }
 
-async fn rephrase(llm: &Llm, draft: &mut Draft, deadline: Instant) {
+async fn rephrase(app: &App, llm: &Llm, draft: &mut Draft, deadline: Instant) {
     let (record, story) = (&draft.record, &draft.story);
     let material = json!({
         "title": story.title,
@@ -58,6 +59,7 @@ async fn rephrase(llm: &Llm, draft: &mut Draft, deadline: Instant) {
     let objection =
         |it: &Wording| [&it.summary, &it.next_step].into_iter().find_map(|text| grounding::objection(text, &material));
     let (wording, calls) = llm.ask(&question, deadline, objection).await;
+    dependencies::note_llm(app, &calls);
     for call in calls {
         let (provider, entity, latency) = (call.provider, record.key.entity.name(), call.latency);
         match call.failure {

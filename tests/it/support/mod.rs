@@ -2,6 +2,7 @@
 
 pub mod backend;
 pub mod background;
+pub mod client;
 pub mod services;
 pub mod world;
 

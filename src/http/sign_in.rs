@@ -1,0 +1,113 @@
+//! Trades the token for a cookie. The cookie is an expiry signed with the token, so every replica
+//! takes it, and changing the token signs everyone out.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::{
+    Form, Router,
+    extract::{DefaultBodyLimit, Query, State},
+    http::{HeaderMap, StatusCode, header},
+    response::{Html, IntoResponse, Redirect, Response},
+    routing::{get, post},
+};
+use hmac::{Hmac, KeyInit, Mac};
+use jiff::Timestamp;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use super::access::text;
+use crate::app::App;
+
+pub const PATH: &str = "/sign-in";
+const COOKIE: &str = "dataforge_session";
+const SESSION_SECONDS: i64 = 7 * 24 * 3600;
+
+#[derive(Template)]
+#[template(path = "sign_in.html")]
+struct Page<'a> {
+    next: &'a str,
+    was_wrong: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    token: String,
+    next: String,
+}
+
+pub fn routes() -> Router<Arc<App>> {
+    let routes = Router::new().route(PATH, get(show).post(sign_in)).route("/sign-out", post(sign_out));
+    routes.layer(DefaultBodyLimit::max(16 * 1024))
+}
+
+/// Sends a browser to the form, and from there on to `next`.
+pub fn redirect(next: &str) -> Response {
+    Redirect::to(&format!("{PATH}?next={}", utf8_percent_encode(next, NON_ALPHANUMERIC))).into_response()
+}
+
+/// Digests are compared, so the time taken says nothing about the token.
+pub fn is_token(token: &SecretString, given: &str) -> bool {
+    Sha256::digest(given.trim()) == Sha256::digest(token.expose_secret())
+}
+
+pub fn has_session(token: &SecretString, headers: &HeaderMap) -> bool {
+    let is_valid = |cookie: &str| {
+        let (expiry, signature) = cookie.trim().strip_prefix(COOKIE)?.strip_prefix('=')?.split_once('.')?;
+        let expiry = expiry.parse().ok().filter(|expiry| *expiry > Timestamp::now().as_second())?;
+        signer(token, expiry).verify_slice(&hex::decode(signature).ok()?).ok()
+    };
+    // Other programs on the same host name set cookies too, and not always in ASCII.
+    let mut lines = headers.get_all(header::COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
+    lines.any(|line| line.split(';').any(|cookie| is_valid(cookie).is_some()))
+}
+
+fn signer(token: &SecretString, expiry: i64) -> Hmac<Sha256> {
+    let signer = Hmac::<Sha256>::new_from_slice(token.expose_secret().as_bytes()).expect("any length is a key");
+    signer.chain_update(format!("session until {expiry}"))
+}
+
+async fn show(State(app): State<Arc<App>>, Query(fields): Query<Fields>) -> Response {
+    match app.settings.token {
+        Some(_) => form(StatusCode::OK, &fields),
+        None => Redirect::to(fields.next()).into_response(),
+    }
+}
+
+async fn sign_in(State(app): State<Arc<App>>, headers: HeaderMap, Form(fields): Form<Fields>) -> Response {
+    let Some(token) = app.settings.token.as_ref().filter(|token| is_token(token, &fields.token)) else {
+        tracing::warn!("a sign-in gave the wrong token");
+        return form(StatusCode::UNAUTHORIZED, &fields);
+    };
+    let expiry = Timestamp::now().as_second() + SESSION_SECONDS;
+    let session = format!("{expiry}.{}", hex::encode(signer(token, expiry).finalize().into_bytes()));
+    with_cookie(&headers, &session, SESSION_SECONDS, fields.next())
+}
+
+async fn sign_out(headers: HeaderMap) -> Response {
+    with_cookie(&headers, "", 0, PATH)
+}
+
+fn with_cookie(request: &HeaderMap, value: &str, seconds: i64, next: &str) -> Response {
+    // TLS ends at a proxy, so only the browser's Origin tells of it.
+    let is_https = text(request, "origin").is_some_and(|origin| origin.starts_with("https://"));
+    let secure = if is_https { "; Secure" } else { "" };
+    let cookie = format!("{COOKIE}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
+    ([(header::SET_COOKIE, cookie)], Redirect::to(next)).into_response()
+}
+
+fn form(status: StatusCode, fields: &Fields) -> Response {
+    let page = Page { next: fields.next(), was_wrong: !status.is_success() };
+    (status, Html(page.to_string())).into_response()
+}
+
+impl Fields {
+    /// Only ever a path on this server. Browsers read `//x` and `/\x` as another host.
+    fn next(&self) -> &str {
+        let is_plain = self.next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+        if is_plain && self.next.starts_with('/') && !self.next.starts_with("//") { &self.next } else { "/" }
+    }
+}

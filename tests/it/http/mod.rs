@@ -1,0 +1,15 @@
+//! `watch` as a service.
+
+mod access;
+mod logs;
+
+use crate::support::world::World;
+
+/// One model, whose table is late.
+fn stale_world() -> World {
+    let mut world = World::on_files();
+    let orders = world.table("orders");
+    world.model("churn", &[&orders]);
+    world.modified(&orders, 30);
+    world
+}
