@@ -33,7 +33,7 @@ const AFTER_FAILURE: Duration = Duration::from_secs(2);
 pub enum Timing {
     Every(Duration),
     /// In UTC.
-    Cron(Box<Cron>),
+    Cron(Cron),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

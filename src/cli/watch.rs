@@ -37,7 +37,7 @@ pub fn interval(text: &str) -> Result<std::time::Duration, String> {
 
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let timing = match (args.interval, args.schedule.or_else(|| app.settings.schedule.clone())) {
-        (None, Some(cron)) => Timing::Cron(Box::new(cron)),
+        (None, Some(cron)) => Timing::Cron(cron),
         (interval, _) => Timing::Every(interval.unwrap_or(app.settings.poll_interval)),
     };
     let stop = stop_signal()?;

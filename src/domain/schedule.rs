@@ -49,7 +49,7 @@ impl fmt::Display for Timetable {
 #[derive(Clone, Debug)]
 pub struct Cron {
     text: String,
-    pattern: croner::Cron,
+    pattern: Box<croner::Cron>,
 }
 
 impl Cron {
@@ -88,7 +88,7 @@ impl FromStr for Cron {
             return Err(refuse(&format!("it has {} fields", fields.len())));
         }
         let text = fields.join(" ");
-        let cron = Cron { pattern: text.parse().map_err(|error| refuse(&error))?, text };
+        let cron = Cron { pattern: Box::new(text.parse().map_err(|error| refuse(&error))?), text };
         match cron.next_after(Timestamp::UNIX_EPOCH, &TimeZone::UTC) {
             Some(_) => Ok(cron),
             None => Err(refuse(&"it never fires")),

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Check, CheckKey, Evidence, Finding, Nature, Outcome, Outcomes, Severity,
+    freshness::Heard,
     impact::{Downstream, Link},
     incident::Ledger,
     root_cause::{self, Fault},
@@ -41,9 +42,11 @@ pub struct Context<'a> {
     pub lineage: &'a Lineage,
     /// The watched models, in order.
     pub models: &'a [Urn],
-    /// When the catalog last heard of each dataset.
-    pub heard: &'a HashMap<Urn, Timestamp>,
+    pub heard: &'a HashMap<Urn, Heard>,
     pub ledger: &'a Ledger,
+    /// The pass left out some of the models that are watched.
+    pub is_narrowed: bool,
+    pub now: Timestamp,
 }
 
 impl Case {
@@ -76,8 +79,14 @@ fn of_findings(context: &Context, outcomes: &Outcomes) -> Cases {
     }
     let Context { lineage, models, .. } = *context;
     let downstream = Downstream::new(lineage, models);
+    // A fault that could not be checked this time has not gone away, and still explains its symptoms.
+    let unchecked = outcomes.iter().filter(|(_, outcome)| matches!(outcome, Outcome::Unknown(_)));
+    let records = unchecked.filter_map(|(key, _)| Some((key, context.ledger.open(key)?.record.as_ref()?)));
+    let presumed: Vec<_> =
+        records.map(|(key, it)| (key, Finding::new(it.severity, it.evidence.clone(), it.since))).collect();
     let faults: BTreeMap<_, _> = findings
         .into_iter()
+        .chain(presumed.iter().map(|(key, finding)| (*key, finding)))
         .map(|(key, finding)| {
             let nature = finding.evidence.testimony().nature();
             let traces = nature.columns().iter().map(|column| downstream.trace(&key.entity, column)).collect();
@@ -85,7 +94,7 @@ fn of_findings(context: &Context, outcomes: &Outcomes) -> Cases {
         })
         .collect();
     let mut causes = root_cause::causes(lineage, outcomes, &faults);
-    let cases = faults.iter().map(|(&key, fault)| {
+    let cases = faults.iter().filter(|(key, _)| outcomes[**key].finding().is_some()).map(|(&key, fault)| {
         let mut links = downstream.links(&key.entity, &fault.traces);
         links.retain(|link| models.binary_search(&link.model).is_ok());
         let mut finding = fault.finding.clone();
@@ -118,7 +127,7 @@ fn incident_entities(lineage: &Lineage, entity: &Urn) -> Vec<Urn> {
 }
 
 fn fold_silent_platforms(context: &Context, outcomes: &mut Outcomes, cases: &mut Cases) {
-    let mut platforms: BTreeMap<Urn, Vec<(CheckKey, Timestamp)>> = BTreeMap::new();
+    let mut platforms: BTreeMap<Urn, Vec<(CheckKey, Heard)>> = BTreeMap::new();
     for (dataset, heard) in context.heard {
         if let Some(platform) = dataset.platform() {
             platforms.entry(platform).or_default().push((CheckKey::new(dataset, Check::Freshness), *heard));
@@ -130,8 +139,9 @@ fn fold_silent_platforms(context: &Context, outcomes: &mut Outcomes, cases: &mut
         let silence = |key: &CheckKey| {
             cases.get(key).filter(|case| matches!(&case.finding.evidence, Evidence::Freshness(it) if it.silent))
         };
-        let member = |(key, heard): &(CheckKey, Timestamp)| Member {
-            heard: *heard,
+        let member = |(key, heard): &(CheckKey, Heard)| Member {
+            heard: heard.at,
+            silent_from: heard.silent_from,
             silence: silence(key).map(|case| &case.finding),
             is_explained: match cases.get(key) {
                 Some(case) => case.caused_by.is_some(),
@@ -148,14 +158,17 @@ fn fold_silent_platforms(context: &Context, outcomes: &mut Outcomes, cases: &mut
             .ledger
             .open_evidence(&key)
             .and_then(|evidence| if let Evidence::Ingestion(it) = evidence { Some(it) } else { None });
-        if open.is_none() && datasets.iter().all(|(key, _)| silence(key).is_none()) {
+        // A narrowed pass has not seen whether the rest of the platform is alive.
+        if open.is_none() && (context.is_narrowed || datasets.iter().all(|(key, _)| silence(key).is_none())) {
             continue;
         }
-        let Some(outcome) = silent_platform::judge(&datasets.iter().map(member).collect::<Vec<_>>(), open) else {
+        let Some(outcome) = silent_platform::judge(&datasets.iter().map(member).collect::<Vec<_>>(), open, context.now)
+        else {
             continue;
         };
         if let Outcome::Failing(finding) = &outcome {
-            datasets.retain(|(key, heard)| silence(key).is_some() && silent_platform::went_with(*heard, finding.since));
+            datasets
+                .retain(|(key, heard)| silence(key).is_some() && silent_platform::went_with(heard.at, finding.since));
             let silent: Vec<_> = datasets.into_iter().map(|(key, _)| key).collect();
             let case = platform_case(&key, finding, &silent, cases);
             cases.insert(key.clone(), case);

@@ -14,7 +14,7 @@ pub struct History {
     pub turns: Vec<Turn>,
     /// The standing fault and when it began. It lasts through passes that could not look.
     fault: Option<(Vec<String>, Timestamp)>,
-    was_symptom: bool,
+    pub caused_by: Option<CheckKey>,
     /// Its cause has recovered, and it has until then to be loaded again.
     pub catching_up_until: Option<Timestamp>,
 }
@@ -57,10 +57,10 @@ impl History {
         }
         let is_symptom = case.is_some_and(|case| case.caused_by.is_some());
         self.catching_up_until = match case {
-            Some(case) if self.was_symptom && !is_symptom => case.finding.next_due,
+            Some(case) if self.caused_by.is_some() && !is_symptom => case.finding.next_due,
             Some(_) if !is_symptom => self.catching_up_until,
             _ => None,
         };
-        (self.fault, self.was_symptom) = (fault, is_symptom);
+        (self.fault, self.caused_by) = (fault, case.and_then(|case| case.caused_by.clone()));
     }
 }

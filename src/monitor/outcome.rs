@@ -81,7 +81,7 @@ pub struct Finding {
     pub evidence: Evidence,
     /// When the fault began, as nearly as is known.
     pub since: Timestamp,
-    /// When a dataset with a known rhythm should next have been loaded, counted from now.
+    /// By when a stale dataset should show new data, if its cause recovered now.
     pub next_due: Option<Timestamp>,
 }
 

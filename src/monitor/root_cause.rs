@@ -4,10 +4,13 @@
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
-use super::{Check, CheckKey, Clearance, Finding, Nature, Outcome, Outcomes, impact::Trace};
-use crate::domain::{Asset, Lineage, Urn, time::DAY};
+use super::{Check, CheckKey, Clearance, Evidence, Finding, Nature, Outcome, Outcomes, impact::Trace};
+use crate::domain::{
+    Asset, Lineage, Urn,
+    time::{DAY, Day},
+};
 
 /// A nightly crawl can take this long to show a change, and the next load to feel it.
 const NOTICE: SignedDuration = SignedDuration::from_hours(48);
@@ -69,6 +72,14 @@ fn suspects<'a>(asset: Asset<'a>, symptom: &Fault, outcomes: &Outcomes) -> Vec<A
     found
 }
 
+/// A volume finding dates from its newest spell of bad days, and may hold older ones.
+fn first_felt(finding: &Finding) -> Timestamp {
+    match &finding.evidence {
+        Evidence::Volume(it) => it.spells.first().map_or(finding.since, |spell| Day::on(spell.first).start()),
+        _ => finding.since,
+    }
+}
+
 fn explains(cause: &Fault, symptom: &Fault, asset: &Urn, is_same_asset: bool) -> bool {
     use Nature::*;
     let (began, felt) = (cause.finding.since, symptom.finding.since);
@@ -82,6 +93,8 @@ fn explains(cause: &Fault, symptom: &Fault, asset: &Urn, is_same_asset: bool) ->
     let in_time = began <= felt + NOTICE;
     match (&cause.nature, &symptom.nature) {
         (ColumnsBroken(_), ColumnsDrifted(columns)) => in_time && feeds(columns),
+        // Its last day may have been cut short, but no earlier one.
+        (Stalled { last_write, .. }, TooFewRows) => *last_write <= first_felt(symptom.finding) + DAY,
         _ if is_same_asset => false,
         (Stalled { last_write: source_write, due: source_due }, Stalled { last_write, due }) => {
             // The source stopped before this one was due, and this one did not go on long without it.
@@ -91,7 +104,7 @@ fn explains(cause: &Fault, symptom: &Fault, asset: &Urn, is_same_asset: bool) ->
             let is_read = cause.traces.is_empty() || cause.traces.iter().any(|trace| trace.touches(asset));
             is_read && *last_write <= began && began <= felt + DAY / 2
         }
-        (Stalled { .. } | Deleted, TooFewRows) => in_time,
+        (Deleted, TooFewRows) => began <= first_felt(symptom.finding) + NOTICE,
         // One bad day upstream is reported for weeks, and must not hide another downstream.
         (TooFewRows, TooFewRows) | (TooManyRows, TooManyRows) => in_time && felt <= began + NOTICE,
         (ColumnsBroken(_), ColumnsBroken(columns))

@@ -24,6 +24,8 @@ pub struct Evidence {
 /// One walked dataset of the platform.
 pub struct Member<'a> {
     pub heard: Timestamp,
+    /// When hearing no more of it becomes a fault, if anything is expected of it.
+    pub silent_from: Option<Timestamp>,
     /// Its freshness finding, if that is for silence.
     pub silence: Option<&'a Finding>,
     /// Whether it lies downstream of another dataset's fault.
@@ -31,14 +33,19 @@ pub struct Member<'a> {
 }
 
 /// `open` is the evidence of the platform's open incident. `None` means there is nothing to say.
-pub fn judge(members: &[Member], open: Option<&Evidence>) -> Option<Outcome> {
+pub fn judge(members: &[Member], open: Option<&Evidence>, now: Timestamp) -> Option<Outcome> {
     let last_heard = members.iter().map(|member| member.heard).max()?;
     if open.is_some_and(|open| last_heard > open.last_heard)
         && members.iter().any(|it| it.heard == last_heard && it.silence.is_none())
     {
         return Some(Outcome::healthy(format!("DataHub heard from it again at {}", instant(last_heard))));
     }
-    let together: Vec<_> = members.iter().filter(|member| went_with(member.heard, last_heard)).collect();
+    // One crawl's datasets fall silent one by one, so those that are about to count too.
+    let is_overdue = |member: &Member| {
+        member.silent_from.is_some_and(|from| from <= now + AT_ONCE.min(now.duration_since(member.heard) / 4))
+    };
+    let together: Vec<_> =
+        members.iter().filter(|member| went_with(member.heard, last_heard) && is_overdue(member)).collect();
     let worst = together.iter().filter_map(|member| member.silence).max_by_key(|finding| finding.severity)?;
     // Silence that all flows from one source is that source's incident.
     let independent = together.iter().filter(|member| !member.is_explained).count();

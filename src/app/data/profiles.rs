@@ -47,7 +47,7 @@ impl Profiled {
     pub fn add(&mut self, runs: &mut Runs, mut summaries: Vec<Summary>) {
         summaries.sort_by_key(|summary| summary.at);
         runs.add(summaries.iter().cloned());
-        (self.extent, self.has_history) = (runs.extent(), runs.pin_history().is_some());
+        (self.extent, self.has_history) = (runs.extent(), runs.has_history());
         let is_partitioned = match self.extent {
             Some(extent) => matches!(extent, Extent::Partition | Extent::PartitionSample),
             None => summaries.last().is_some_and(|summary| summary.partition.is_some()),

@@ -67,8 +67,16 @@ pub async fn assess(
     commits::name_in(app, &mut outcomes).await?;
 
     let models: Vec<_> = estate.models.keys().cloned().collect();
-    let context = case::Context { lineage: &estate.lineage, models: &models, heard: &heard, ledger: &books.ledger };
-    let cases = case::build(&context, &mut outcomes);
+    let context = case::Context {
+        lineage: &estate.lineage,
+        models: &models,
+        heard: &heard,
+        ledger: &books.ledger,
+        is_narrowed: !narrowing.is_empty(),
+        now,
+    };
+    let mut cases = case::build(&context, &mut outcomes);
+    keep_hidden_causes(&estate, &books.ledger, &memory, &mut cases);
     books.look_up(catalog, cases.keys().cloned()).await?;
     let roots = cases.iter().filter(|(_, case)| case.caused_by.is_none());
     let roots: Vec<_> = roots.filter_map(|(key, case)| Some((key.clone(), case.entities.first()?.clone()))).collect();
@@ -101,6 +109,15 @@ pub async fn assess(
     };
     assessment.plan();
     Ok(assessment)
+}
+
+/// A symptom stays one while an unreadable entity cuts the path to its cause.
+fn keep_hidden_causes(estate: &Estate, ledger: &Ledger, memory: &Remembered<EntityMemory>, cases: &mut Cases) {
+    for (key, case) in cases.iter_mut().filter(|(_, case)| case.caused_by.is_none() && case.symptoms.is_empty()) {
+        let known = memory.get(&key.entity).and_then(|memory| memory.checks.get(&key.check)?.caused_by.clone());
+        case.caused_by = known
+            .filter(|cause| ledger.open(cause).is_some() && !estate.lineage.reach(&key.entity).unreadable.is_empty());
+    }
 }
 
 /// An open incident whose check no longer runs must not look as if nothing were wrong.

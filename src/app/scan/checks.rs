@@ -26,8 +26,7 @@ use crate::{
 #[derive(Default)]
 pub struct Checked {
     pub outcomes: Outcomes,
-    /// When the catalog last heard of each dataset.
-    pub heard: HashMap<Urn, Timestamp>,
+    pub heard: HashMap<Urn, freshness::Heard>,
     pub warnings: Vec<Warning>,
 }
 

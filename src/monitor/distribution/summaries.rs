@@ -18,6 +18,7 @@ use crate::{
 
 const BASELINE_RUNS: usize = 14;
 const FEWEST_RUNS: usize = 4;
+const A_WEEK_OF_RUNS: usize = 7;
 /// A fault may be this many runs old when it is first seen, so a long history leaves them out.
 const RUNS_IN_DOUBT: usize = 3;
 const FEWEST_ROWS: u64 = 20;
@@ -60,8 +61,31 @@ impl Runs {
         self.0.iter().filter(|run| Some(run.extent()) == extent).collect()
     }
 
-    /// A baseline from the runs before the newest, if they span a week.
+    /// A baseline from the runs before the newest, if they span a week. A column that changed some
+    /// runs ago and has stayed changed keeps only the runs before that, or its fault would be usual.
     pub fn pin_history(&self) -> Option<Pinned> {
+        let (runs, mut pinned) = (self.alike(), self.pin_earlier()?);
+        let mut settled = BTreeSet::new();
+        for cut in A_WEEK_OF_RUNS..runs.len() {
+            let Some(mut before) = Pinned::of(&runs[..cut]) else { continue };
+            before.columns.retain(|name, _| !settled.contains(name));
+            for later in &runs[cut..] {
+                let verdicts =
+                    before.compare(&Self(vec![(*later).clone()]), &Rule::default(), |name| !before.has(name));
+                let changed: BTreeSet<_> = verdicts.drifted().map(|column| &column.name).collect();
+                before.columns.retain(|name, _| changed.contains(name));
+            }
+            settled.extend(before.columns.keys().cloned());
+            pinned.columns.append(&mut before.columns);
+        }
+        Some(pinned)
+    }
+
+    pub fn has_history(&self) -> bool {
+        self.pin_earlier().is_some()
+    }
+
+    fn pin_earlier(&self) -> Option<Pinned> {
         let runs = self.alike();
         let left_out = if runs.len() > BASELINE_RUNS { RUNS_IN_DOUBT + 1 } else { 1 };
         Pinned::of(&runs[..runs.len().saturating_sub(left_out)])

@@ -64,16 +64,22 @@ pub struct Memory {
     newest_row: Option<(Timestamp, Option<Timestamp>)>,
 }
 
+/// When the catalog last heard of a dataset, and from when hearing no more is a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Heard {
+    pub at: Timestamp,
+    pub silent_from: Option<Timestamp>,
+}
+
 pub struct Verdict {
     pub outcome: Outcome,
-    /// When the catalog last heard of the dataset.
-    pub heard: Option<Timestamp>,
+    pub heard: Option<Heard>,
     /// Times that cannot be right.
     pub set_aside: Vec<String>,
 }
 
 pub fn judge(subject: &Subject, memory: &mut Memory, now: Timestamp) -> Verdict {
-    let mut set_aside = Vec::new();
+    let (mut set_aside, mut silent_from) = (Vec::new(), None);
     let readings = subject
         .entries
         .iter()
@@ -83,7 +89,7 @@ pub fn judge(subject: &Subject, memory: &mut Memory, now: Timestamp) -> Verdict 
     let heard = from_catalog.as_ref().map(|reading| reading.observed).or(crawled);
     let outcome = match (subject.sla, subject.newest_row, subject.view_has_upstreams, from_catalog) {
         (Some(Sla::Static), ..) => Outcome::Clear(Clearance::Exempt, "it is marked static".to_owned()),
-        (_, Some(Ok(newest)), ..) => judge_reading(subject, memory.read_rows(newest, now), memory, now),
+        (_, Some(Ok(newest)), ..) => judge_reading(subject, memory.read_rows(newest, now), memory, now, &mut None),
         (_, Some(Err(reason)), ..) => {
             Outcome::unknown(format!("its rows could not be read: {reason}"), "check its `source` and `time_column`")
         }
@@ -92,7 +98,7 @@ pub fn judge(subject: &Subject, memory: &mut Memory, now: Timestamp) -> Verdict 
             "it is a view with no known upstreams, and its own time is that of its definition",
             "turn on view lineage in its ingestion",
         ),
-        (.., Some(reading)) => judge_reading(subject, reading, memory, now),
+        (.., Some(reading)) => judge_reading(subject, reading, memory, now, &mut silent_from),
         (.., None) if !set_aside.is_empty() => {
             Outcome::unknown(set_aside.join("; "), "fix the time where it is reported to DataHub")
         }
@@ -102,10 +108,17 @@ pub fn judge(subject: &Subject, memory: &mut Memory, now: Timestamp) -> Verdict 
              or give it a `source` and a `time_column` in a [[dataset]] rule",
         ),
     };
-    Verdict { outcome, heard, set_aside }
+    Verdict { outcome, heard: heard.map(|at| Heard { at, silent_from }), set_aside }
 }
 
-fn judge_reading(subject: &Subject, reading: Reading, memory: &mut Memory, now: Timestamp) -> Outcome {
+/// Sets `silent_from` if the dataset has an expectation to meet.
+fn judge_reading(
+    subject: &Subject,
+    reading: Reading,
+    memory: &mut Memory,
+    now: Timestamp,
+    silent_from: &mut Option<Timestamp>,
+) -> Outcome {
     let first_sight = now.duration_since(reading.last_write) > DORMANT_AFTER;
     let is_dormant = *memory.dormant.get_or_insert(first_sight) && subject.open.is_none();
     if let Some(gap) = memory.lost_signal(&reading, subject.open, now) {
@@ -139,7 +152,7 @@ fn judge_reading(subject: &Subject, reading: Reading, memory: &mut Memory, now: 
         }
         _ => Expectation::Within(subject.default_sla),
     };
-    against(&expectation, subject, &reading, memory, now)
+    against(&expectation, subject, &reading, memory, now, silent_from)
 }
 
 fn against(
@@ -148,12 +161,15 @@ fn against(
     reading: &Reading,
     memory: &Memory,
     now: Timestamp,
+    silent_from: &mut Option<Timestamp>,
 ) -> Outcome {
     let Reading { signal, last_write, observed, .. } = *reading;
     let loaded = memory.arrival(reading, expectation).unwrap_or(last_write);
     let due = expectation.due_after(loaded);
     let is_late = observed > due;
-    let is_unheard = now > expectation.silent_after(observed, !reading.crawls.is_empty());
+    let unheard_from = expectation.silent_after(observed, reading.is_crawled());
+    *silent_from = Some(unheard_from);
+    let is_unheard = now > unheard_from;
     let rare_crawl = memory.crawl_period().filter(|period| now <= observed + *period + grace(*period));
     let silent = is_unheard && rare_crawl.is_none();
 
@@ -180,7 +196,10 @@ fn against(
         };
     }
     let change_is_timely = reading.unreported_change.is_some_and(|change| observed <= expectation.due_after(change));
-    if subject.was_healthy && change_is_timely && now < observed + CRAWL_LENGTH && !silent {
+    // Operations may come later in this crawl, or in a crawl of their own.
+    let report_due = reading.found_by_crawl.map(|reported| expectation.silent_after(reported, true));
+    let may_yet_come = now < observed + CRAWL_LENGTH || Some(now) < report_due;
+    if subject.was_healthy && change_is_timely && may_yet_come && !silent {
         return Outcome::not_yet(
             "a crawl has seen it change but has not yet reported its operations",
             "wait for the crawl to end",
@@ -193,7 +212,11 @@ fn against(
     let evidence =
         Evidence { signal, last_write, observed, age_seconds, expected: expectation.words(), learned, due, silent };
     let severity = if is_critical { Severity::Critical } else { Severity::Warn };
-    let next_due = expectation.has_rhythm().then(|| expectation.due_after(now));
+    let next_due = match expectation.has_rhythm() {
+        true => Some(expectation.due_after(now)),
+        // Nothing recent shows it late, and the run or crawl that revived its source may be on its way here.
+        false => (observed + CRAWL_LENGTH / 4 < now).then_some(now + CRAWL_LENGTH),
+    };
     Outcome::Failing(Finding { next_due, ..Finding::new(severity, super::Evidence::Freshness(evidence), due) })
 }
 
@@ -209,6 +232,7 @@ impl Memory {
             last_write,
             observed: now,
             crawls: Vec::new(),
+            found_by_crawl: None,
             unreported_change: None,
             is_upper_bound: false,
         }

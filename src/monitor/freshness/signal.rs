@@ -33,10 +33,19 @@ pub struct Reading {
     pub observed: Timestamp,
     /// When crawls are known to have run.
     pub crawls: Vec<Timestamp>,
+    /// When a crawl reported the last write; `None` when its pipeline pushed it, or no operation is on record.
+    pub found_by_crawl: Option<Timestamp>,
     /// A `lastModified` that no operation accounts for, as when a crawl has not yet got to those.
     pub unreported_change: Option<Timestamp>,
     /// The time is that of an ALTER, so the data can only be that old or older.
     pub is_upper_bound: bool,
+}
+
+impl Reading {
+    /// Whether news of a write has to wait for a crawl.
+    pub fn is_crawled(&self) -> bool {
+        self.signal == Signal::LastModified || self.found_by_crawl.is_some()
+    }
 }
 
 impl Signal {
@@ -67,12 +76,16 @@ pub fn read(
     let crawled = |time: Option<Timestamp>| plausible(time?.as_millisecond(), now).ok().flatten();
     let mut crawls = Vec::from_iter(crawled(activity.last_ingested));
     let mut observed = crawls.first().copied();
-    let (mut last_write, mut last_upkeep) = (None, None);
+    let (mut last_write, mut last_upkeep, mut found_by_crawl) = (None, None, None);
     for operation in &activity.operations {
         let Some(happened) = checked("the operation time", operation.happened_millis) else { continue };
         let reported = plausible(operation.reported_millis, now).ok().flatten().unwrap_or(happened);
         observed = observed.max(Some(reported));
-        crawls.extend((reported > happened + PUSH_DELAY).then_some(reported));
+        let by_crawl = (reported > happened + PUSH_DELAY).then_some(reported);
+        crawls.extend(by_crawl);
+        if operation.kind != OperationKind::Upkeep && Some(happened) > last_write {
+            found_by_crawl = by_crawl;
+        }
         let newest = if operation.kind == OperationKind::Upkeep { &mut last_upkeep } else { &mut last_write };
         *newest = Some(happened).max(*newest);
     }
@@ -90,6 +103,7 @@ pub fn read(
         last_write,
         observed: observed.map_or(last_write, |observed| observed.max(last_write)),
         crawls,
+        found_by_crawl,
         unreported_change: last_modified.filter(|time| *time > last_write + MINUTE && !is_upkeep(*time)),
         is_upper_bound: signal == Signal::LastModified && is_upkeep(last_write),
     })

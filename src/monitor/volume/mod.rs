@@ -26,8 +26,9 @@ const DAYS_JUDGED: i32 = 14;
 /// From the first figure to the first that can be judged. Fourteen days give thirteen whole ones.
 const DAYS_NEEDED: i32 = 13;
 const FEWEST_PERIODS: usize = 6;
-/// Figures from the catalog that are older than this say nothing of the present.
-const OUTDATED_DAYS: i32 = 35;
+/// Figures from the catalog say nothing of the present once three of their usual gaps have passed,
+/// taken as no fewer and no more days than this.
+const OUTDATED_DAYS: [i32; 2] = [7, 35];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -51,7 +52,9 @@ impl Series {
     }
 
     pub fn is_outdated(&self, now: Timestamp) -> bool {
-        self.basis != Basis::Timeline && self.periods.last().is_some_and(|last| Day::of(now) - last.day > OUTDATED_DAYS)
+        let Some((first, last)) = self.periods.first().zip(self.periods.last()) else { return false };
+        let gap = (last.day - first.day) / (self.periods.len() as i32 - 1).max(1);
+        self.basis != Basis::Timeline && Day::of(now) - last.day > (3 * gap).clamp(OUTDATED_DAYS[0], OUTDATED_DAYS[1])
     }
 }
 

@@ -163,3 +163,23 @@ fn a_view_is_judged_by_its_upstreams() {
     assert_eq!(world.scan().findings().len(), 1);
     assert_eq!(world.only_incident().info["entities"][0], base);
 }
+
+#[test]
+fn a_pipeline_that_pushes_its_operations_is_not_given_a_day_for_a_crawl() {
+    let (mut world, orders) = bare();
+    world.config("[[dataset]]\nfreshness = { cron = '0 * * * *', grace = '15m' }");
+    world.put_crawled(&orders, "datasetProperties", json!({}), 30 * 24);
+    world.operation(&orders, "INSERT", 20, 20);
+    assert_eq!(world.scan().finding(&orders, "freshness")["severity"], "critical");
+}
+
+#[test]
+fn operations_that_come_in_a_crawl_of_their_own_are_waited_for() {
+    let (mut world, orders) = bare();
+    world.operation(&orders, "INSERT", 18, 0);
+    world.scan();
+    world.wait(8);
+    world.modified(&orders, 2);
+    world.wait(5);
+    assert_contains(world.scan_writes_nothing().gap(&orders, "freshness"), "not yet reported its operations");
+}

@@ -148,3 +148,12 @@ fn a_profile_of_one_partition_is_not_compared_with_the_whole_table() {
     table.next_day(&mut world, 0.05, Some(0.5), &partition);
     assert_eq!(world.scan().findings(), [] as [Value; 0]);
 }
+
+#[test]
+fn a_fault_that_is_days_old_at_first_sight_does_not_become_the_baseline() {
+    let (mut world, mut table) = profiled(false);
+    (0..6).for_each(|_| table.next_day(&mut world, 1.0, Some(1.0), &|_| {}));
+    assert_eq!(world.scan().finding(&table.urn, "distribution")["severity"], "critical");
+    table.next_day(&mut world, 1.0, None, &|_| {});
+    assert_eq!(world.scan().actions(), [0, 0, 1]);
+}

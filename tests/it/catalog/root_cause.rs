@@ -133,3 +133,41 @@ fn a_platform_that_goes_silent_is_one_incident_about_its_ingestion() {
     tables.iter().for_each(|table| world.modified(table, 0));
     assert_eq!(world.scan().actions(), [0, 0, 1]);
 }
+
+#[test]
+fn a_cause_that_cannot_be_checked_still_explains_its_symptoms() {
+    let (mut world, source, marts) = pipeline();
+    stall(&mut world, &source, &marts);
+    world.scan();
+    world.put(&source, "datasetProperties", json!({}));
+    assert_eq!(world.scan_writes_nothing().finding(&marts[0], "freshness")["caused_by"], source);
+}
+
+#[test]
+fn symptoms_that_a_crawl_has_not_reached_yet_get_an_hour() {
+    let (mut world, source, marts) = pipeline();
+    stall(&mut world, &source, &marts);
+    world.scan();
+    world.wait(24);
+    world.modified(&source, 1);
+    assert_eq!(world.scan().actions(), [0, 0, 1]);
+    world.wait(2);
+    world.modified(&marts[0], 1);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+}
+
+#[test]
+fn one_overdue_table_or_a_narrowed_pass_does_not_make_a_silent_platform() {
+    let mut world = World::new();
+    let tables = ["strict", "b", "c"].map(|name| world.table(name));
+    let model = world.model("churn", &tables.each_ref().map(String::as_str));
+    world.config("[[dataset]]\nmatch = '*strict*'\nfreshness = '2h'");
+    world.wait(3);
+    world.scan();
+    assert_eq!(world.only_incident().info["type"], "FRESHNESS");
+    world.wait(30);
+    let alive = world.table("alive");
+    world.model("other", &[&alive]);
+    assert_eq!(world.scan_with(&["--model", &model]).actions(), [2, 1, 0]);
+    world.scan_writes_nothing();
+}
