@@ -11,8 +11,9 @@ use tokio::time::{Instant, timeout};
 use super::{App, notify::outbox};
 use crate::{
     catalog::{self, Catalog, DataHub, Mcp, Topic},
-    config::{DataHubSettings, Provider, Selector, SourceSpec},
+    config::{DataHubSettings, GuardianSettings, Provider, Selector, SourceSpec},
     domain::{Kind, Urn, text},
+    github::GitHub,
     llm::{Llm, Question},
 };
 
@@ -108,6 +109,7 @@ pub async fn health(app: &App) -> Result<Health> {
         health.tried(&name, language_model(provider, app.settings.llm.deadline).await, (Standing::Failing, fix));
     }
     notifications(app, &mut health).await?;
+    webhooks(&app.settings.guardian, &mut health).await;
     Ok(health)
 }
 
@@ -251,4 +253,21 @@ async fn notifications(app: &App, health: &mut Health) -> Result<()> {
         health.note(name, Standing::Unknown, "configured, and not tried since that would alert someone", None);
     }
     Ok(())
+}
+
+async fn webhooks(settings: &GuardianSettings, health: &mut Health) {
+    if settings.slack_secret.is_some() && settings.approvers.is_empty() {
+        let fix = "list their Slack member ids as `approvers` in [guardian]";
+        health.note("Slack approvals", Standing::Limited, "nobody may press a card's buttons", Some(fix));
+    }
+    for repo in settings.repos.iter().filter(|_| settings.github_secret.is_some()) {
+        let read = async {
+            let github = GitHub::new(settings, &repo.name)?;
+            let branch = github.default_branch().await?;
+            Ok(format!("{} is at {:.10}", text::one_line(&branch), github.head_of(&branch).await?))
+        };
+        let read = timeout(PATIENCE, read).await.unwrap_or_else(|_| Err(anyhow!("it did not answer in time")));
+        let fix = "check GITHUB_TOKEN, GITHUB_API_URL and the `name` in [[repo]]";
+        health.tried(&format!("GitHub {}", repo.name), read, (Standing::Failing, fix));
+    }
 }

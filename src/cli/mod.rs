@@ -83,7 +83,7 @@ enum Command {
     /// Check every model's inputs once, and bring the incidents into line
     Scan(scan::Args),
     /// Scan on an interval or a cron schedule, until stopped
-    Watch(watch::Args),
+    Watch(Box<watch::Args>),
     /// List the open incidents
     Incidents(incidents::Args),
     /// Show a model's or dataset's lineage as a tree, with each check's state and history
@@ -164,7 +164,7 @@ async fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Health => global.with_app((), health::run).await,
         Command::Explain(args) => global.with_app(args, explain::run).await,
         Command::Scan(args) => global.with_app(args, scan::run).await,
-        Command::Watch(args) => global.with_app(args, watch::run).await,
+        Command::Watch(args) => global.with_app(*args, watch::run).await,
         Command::Incidents(args) => global.with_app(args, incidents::run).await,
         Command::Accept(args) => global.with_app(args, accept::run).await,
         Command::Silence(args) => global.with_app(args, silence::run).await,

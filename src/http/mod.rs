@@ -9,7 +9,10 @@ use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use axum::{Router, middleware::from_fn_with_state, routing::get};
-use tokio::{net::TcpListener, task::JoinSet};
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    task::JoinSet,
+};
 
 use crate::{app::App, mcp};
 
@@ -30,14 +33,21 @@ fn router(app: Arc<App>) -> Router {
         .with_state(app)
 }
 
+/// With the default backlog, a burst of webhooks loses connections, and each then waits a second to retry.
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(4096)
+}
+
 pub async fn serve(app: Arc<App>, address: SocketAddr) -> Result<Server> {
     ensure!(
         address.ip().is_loopback() || app.settings.token.is_some(),
         "other machines can reach {address}, so set DATAFORGE_TOKEN, such as to the output of `openssl rand -hex 32`"
     );
-    let listener = TcpListener::bind(address).await;
     let listener =
-        listener.with_context(|| format!("cannot listen on {address}; choose another address with --listen"))?;
+        listen(address).with_context(|| format!("cannot listen on {address}; choose another address with --listen"))?;
     let (address, mut task) = (listener.local_addr()?, JoinSet::new());
     task.spawn(axum::serve(listener, router(app)).into_future());
     Ok(Server { address, _task: task })

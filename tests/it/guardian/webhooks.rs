@@ -110,3 +110,16 @@ fn unsigned_replayed_and_oversized_requests_are_refused() {
     eventually("the rejection", || find(&shop.proposals(), "email_hash", "tag")["state"] == "rejected");
     assert_eq!(shop.edited("email_hash"), Value::Null);
 }
+
+#[test]
+fn health_tries_the_github_token() {
+    let mut shop = Shop::new();
+    let _mocks = shop.connect();
+    let status = |shop: &Shop| {
+        let checks = shop.run(&["health"]).json()["checks"].take();
+        checks.as_array().unwrap().iter().find(|it| it["name"] == "GitHub acme/warehouse").unwrap()["status"].clone()
+    };
+    assert_eq!(status(&shop), "ok");
+    shop.world.sandbox.env("GITHUB_TOKEN", "another");
+    assert_eq!(status(&shop), "failing");
+}
