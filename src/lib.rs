@@ -17,5 +17,6 @@ pub mod monitor;
 pub mod notify;
 pub mod store;
 pub mod text_file;
+pub mod together;
 
 pub use dataforge_adapters::retry;

@@ -3,13 +3,14 @@
 use std::{collections::HashSet, time::Duration};
 
 use anyhow::Result;
-use futures::{StreamExt, future::BoxFuture, stream};
+use futures::{StreamExt, future::BoxFuture};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use tokio::time::{Instant, timeout};
 
 use super::App;
 use crate::store::{AuditEntry, AuditKind, Job, Lock, Queued};
+use crate::together::together;
 
 const STREAMS_AT_ONCE: usize = 8;
 const LONGEST_PAUSE_SECONDS: i64 = 60;
@@ -66,9 +67,7 @@ pub async fn drain<J: Job>(app: &App, handle: Handler<J>, budget: Option<Duratio
             // The queue is read again under the lock, since its last holder may have done these.
             if lock.is_some() { continue } else { break }
         }
-        let runs: Vec<BoxFuture<Result<Option<String>>>> =
-            due.iter().map(|queued| Box::pin(run(app, handle, queued)) as _).collect();
-        for failed in stream::iter(runs).buffer_unordered(STREAMS_AT_ONCE).collect::<Vec<_>>().await {
+        for failed in together(&due, STREAMS_AT_ONCE, |queued| run(app, handle, queued)).collect::<Vec<_>>().await {
             stuck.extend(failed?);
         }
     }

@@ -246,6 +246,7 @@ fn column_flows(mappings: Vec<FieldMapping>) -> Vec<ColumnFlow> {
             }
         }
     }
+    flows.values_mut().for_each(Vec::shrink_to_fit);
     flows.into_iter().map(|((from, to), columns)| ColumnFlow { from, to, columns }).collect()
 }
 

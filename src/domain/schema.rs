@@ -114,6 +114,7 @@ impl Schema {
                 _ => columns.push(field),
             }
         }
+        columns.shrink_to_fit();
         Self { columns }
     }
 

@@ -49,5 +49,7 @@ pub(super) async fn complete(
         reason => Err(anyhow!("it stopped early ({})", reason.unwrap_or("no reason given"))),
     };
     let count = |name: &str| answer["usage"][name].as_u64().unwrap_or(0);
-    Ok(Completion { text, tokens: (count("input_tokens"), count("output_tokens")) })
+    // `input_tokens` leaves out whatever went through the prompt cache.
+    let input = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"].map(count).iter().sum();
+    Ok(Completion { text, tokens: (input, count("output_tokens")) })
 }

@@ -1,7 +1,7 @@
 //! Carries out planned incident writes. A dry run takes the same path, and stops short of the catalog.
 
 use anyhow::Result;
-use futures::{FutureExt, StreamExt, stream};
+use futures::StreamExt;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -17,6 +17,7 @@ use crate::{
         incident::{Action, Entry, Memo, record_of, resolved},
     },
     store::{AuditEntry, AuditKind, Batch},
+    together::together,
 };
 
 const WRITES_AT_ONCE: usize = 8;
@@ -67,11 +68,13 @@ impl<'a> Writer<'a> {
     /// One failed write does not stop the others. The books record whatever was done.
     pub async fn apply(&self, books: &mut Books, actions: &[(CheckKey, Action)]) -> Result<Applied> {
         let (mut applied, mut results, mut fatal) = (Applied::default(), Vec::new(), None);
-        let work: Vec<_> = actions
-            .iter()
-            .map(|it| self.perform(&it.0, &it.1, &books.ledger.entries[&it.0]).map(move |done| (it, done)).boxed())
-            .collect();
-        let mut work = stream::iter(work).buffered(WRITES_AT_ONCE);
+        let entries = &books.ledger.entries;
+        let mut work =
+            together(
+                actions,
+                WRITES_AT_ONCE,
+                |it| async move { (it, self.perform(&it.0, &it.1, &entries[&it.0]).await) },
+            );
         while fatal.is_none()
             && let Some((planned, done)) = work.next().await
         {
@@ -81,6 +84,7 @@ impl<'a> Writer<'a> {
             }
         }
         drop(work);
+        results.sort_by_key(|((key, _), _)| key);
         for ((key, action), done) in results {
             let entry = books.ledger.entries.entry(key.clone()).or_default();
             let about = format!("the {} incident on {}", key.check, key.entity.name());

@@ -23,6 +23,9 @@ use crate::{
     store::Batch,
 };
 
+/// Bounds the baselines and histories that are in memory at once.
+const ASSETS_IN_HAND: usize = 10_000;
+
 #[derive(Default)]
 pub struct Checked {
     pub outcomes: Outcomes,
@@ -40,9 +43,27 @@ pub struct Checks<'a> {
 
 impl Checks<'_> {
     pub async fn run(mut self, books: &mut Books, changes: &mut Batch) -> Result<Checked> {
-        let Self { app, catalog, estate, .. } = self;
-        let assets = || estate.assets.iter().map(|(urn, flows)| (estate.lineage.asset(urn), *flows));
-        let mut baselines = Remembered::<schema::Baseline>::load(&app.store, estate.datasets()).await?;
+        let estate = self.estate;
+        let all: Vec<_> =
+            estate.assets.keys().chain(estate.models.keys()).map(|urn| estate.lineage.asset(urn)).collect();
+        let mut checked = Checked::default();
+        for part in all.chunks(ASSETS_IN_HAND) {
+            self.run_on(part, books, changes, &mut checked).await?;
+        }
+        Ok(checked)
+    }
+
+    async fn run_on(
+        &mut self,
+        part: &[Asset<'_>],
+        books: &mut Books,
+        changes: &mut Batch,
+        checked: &mut Checked,
+    ) -> Result<()> {
+        let Self { app, catalog, estate, .. } = *self;
+        let assets = || part.iter().filter_map(|asset| Some((*asset, *estate.assets.get(asset.urn())?)));
+        let datasets: Vec<_> = assets().flat_map(|(asset, _)| asset.members).collect();
+        let mut baselines = Remembered::<schema::Baseline>::load(&app.store, datasets).await?;
         // A baseline that is missing may have been lost, and then an incident holds what it was.
         let unbased = assets().filter(|(asset, _)| asset.members.iter().all(|member| baselines.get(member).is_none()));
         let known = unbased
@@ -56,19 +77,20 @@ impl Checks<'_> {
         let activity = catalog::activity(catalog, &live, OPERATIONS_READ).await?;
 
         let Measured { outcomes, mut timings } =
-            measure(app, catalog, estate, &activity, books, changes, self.now).await?;
-        let (mut checked, ledger) = (Checked { outcomes, ..Checked::default() }, &books.ledger);
+            measure(app, catalog, part, &activity, books, changes, self.now).await?;
+        checked.outcomes.extend(outcomes);
+        let ledger = &books.ledger;
         for (asset, flows) in assets() {
             let rule = app.settings.rules.of(asset);
             let key = ledger.key_for(asset, Check::Freshness);
             let timing = timings.remove(asset.urn()).unwrap_or_default();
-            let outcome = self.freshness(&key, &rule, &timing, &activity, ledger, &mut checked);
+            let outcome = self.freshness(&key, &rule, &timing, &activity, ledger, checked);
             checked.outcomes.insert(key, outcome);
             let key = ledger.key_for(asset, Check::Schema);
             checked.outcomes.insert(key.clone(), self.schema(&key, asset, flows, &mut baselines, ledger));
         }
         baselines.save_into(changes);
-        Ok(checked)
+        Ok(())
     }
 
     fn history(&self, key: &CheckKey) -> Option<&History> {

@@ -1,12 +1,12 @@
-//! Runs the checks that look at data, on every reached dataset and every watched model.
+//! Runs the checks that look at data, on datasets and models.
 
 use std::collections::HashMap;
 
 use anyhow::Result;
-use futures::{FutureExt, StreamExt, stream};
+
+use futures::StreamExt;
 use jiff::Timestamp;
 
-use super::Estate;
 use crate::{
     app::{
         App,
@@ -15,9 +15,10 @@ use crate::{
         memory::Remembered,
     },
     catalog::{Answers, Catalog},
-    domain::{Activity, Urn},
+    domain::{Activity, Asset, Urn},
     monitor::{Check, Outcomes},
     store::Batch,
+    together::together,
 };
 
 /// Counting one file already uses every core; the others wait on servers.
@@ -32,17 +33,17 @@ pub struct Measured {
 pub async fn measure(
     app: &App,
     catalog: &dyn Catalog,
-    estate: &Estate,
+    assets: &[Asset<'_>],
     activity: &Answers<Activity>,
     books: &mut Books,
     changes: &mut Batch,
     now: Timestamp,
 ) -> Result<Measured> {
-    let entities: Vec<_> = estate.datasets().chain(estate.models.keys()).collect();
+    let entities: Vec<_> = assets.iter().flat_map(|asset| asset.members).collect();
     let remembered = Remembered::load(&app.store, entities).await?;
-    let assets = estate.assets.keys().chain(estate.models.keys()).map(|urn| estate.lineage.asset(urn));
+
     // The rules that match an unreadable entity are not known.
-    let readable = assets.filter(|asset| asset.unreadable().is_none());
+    let readable = assets.iter().copied().filter(|asset| asset.unreadable().is_none());
     let mut examiners: Vec<_> = readable.map(|asset| Examiner::new(app, asset, &remembered, now)).collect();
     fetch::profiles(catalog, &mut examiners, activity).await?;
     fetch::writes(catalog, &mut examiners, activity).await?;
@@ -53,15 +54,12 @@ pub async fn measure(
     books.look_up(catalog, keys).await?;
 
     let ledger = &books.ledger;
-    let work = examiners.iter_mut().map(|examiner| {
-        let check = async move {
-            examiner.look().await;
-            let outcome = examiner.check_distribution(ledger).await?;
-            Some((examiner.key(ledger, Check::Distribution), outcome))
-        };
-        check.boxed()
+    let found = together(examiners.iter_mut(), SOURCES_AT_ONCE, |examiner| async move {
+        examiner.look().await;
+        let outcome = examiner.check_distribution(ledger).await?;
+        Some((examiner.key(ledger, Check::Distribution), outcome))
     });
-    let found: Vec<_> = stream::iter(work.collect::<Vec<_>>()).buffer_unordered(SOURCES_AT_ONCE).collect().await;
+    let found: Vec<_> = found.collect().await;
     let mut outcomes: Outcomes = found.into_iter().flatten().collect();
 
     let mut failing = Vec::new();

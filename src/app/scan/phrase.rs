@@ -1,7 +1,7 @@
 //! Has a language model rephrase each new or changed incident. The rule text stands whenever it cannot.
 
 use anyhow::Result;
-use futures::{FutureExt, StreamExt, stream};
+use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::Instant;
@@ -10,6 +10,7 @@ use crate::{
     app::{App, dependencies},
     llm::{Llm, Question},
     monitor::{grounding, incident::Draft},
+    together::together,
 };
 
 const DRAFTS_AT_ONCE: usize = 4;
@@ -32,8 +33,7 @@ pub async fn phrase(app: &App, mut drafts: Vec<&mut Draft>) -> Result<()> {
     let (llm, deadline) = (Llm::new(&settings.providers)?, Instant::now() + settings.deadline);
     // Should time run out, it is the least urgent that keep the rule text.
     drafts.sort_by_key(|draft| std::cmp::Reverse(draft.record.severity));
-    let work: Vec<_> = drafts.into_iter().map(|draft| rephrase(app, &llm, draft, deadline).boxed()).collect();
-    stream::iter(work).buffer_unordered(DRAFTS_AT_ONCE).collect::<()>().await;
+    together(drafts, DRAFTS_AT_ONCE, |draft| rephrase(app, &llm, draft, deadline)).collect::<()>().await;
     Ok(())
 }
 

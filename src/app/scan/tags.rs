@@ -4,13 +4,14 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, TryStreamExt};
 
 use super::Assessment;
 use crate::{
     catalog::{Catalog, Error},
     domain::{Kind, Urn, text},
     monitor::Severity,
+    together::together,
 };
 
 pub const AT_RISK: &str = "urn:li:tag:dataforge-at-risk";
@@ -59,9 +60,9 @@ pub async fn apply(catalog: &dyn Catalog, changes: &[(Urn, bool)]) -> Result<Opt
     {
         return Ok(Some(format!("cannot create the tag {tag}: {error}; grant CREATE_TAGS, or create it yourself")));
     }
-    let work: Vec<_> =
-        changes.iter().map(|(model, wanted)| catalog.set_tag(model, &tag, *wanted).map(tolerate).boxed()).collect();
-    let errors: Vec<_> = stream::iter(work).buffer_unordered(WRITES_AT_ONCE).try_collect().await?;
+    let writes =
+        together(changes, WRITES_AT_ONCE, |(model, wanted)| catalog.set_tag(model, &tag, *wanted).map(tolerate));
+    let errors: Vec<_> = writes.try_collect().await?;
     let errors: Vec<_> = errors.into_iter().flatten().collect();
     Ok(errors.first().map(|error| {
         format!(

@@ -3,7 +3,7 @@
 use std::{process::Stdio, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use futures::{FutureExt, StreamExt, stream};
+use futures::StreamExt;
 use rmcp::{
     RoleClient, ServiceExt,
     model::{CallToolRequestParams, ClientConfig, ProtocolVersion},
@@ -24,6 +24,7 @@ use crate::{
     config::{DataHubSettings, McpServer},
     domain::{Urn, text},
     retry,
+    together::together,
 };
 
 /// The tool cannot page, and cuts longer answers to a token budget anyway.
@@ -74,7 +75,7 @@ impl Mcp {
 
     /// Each entity's direct upstreams, or why the answer cannot be taken as complete.
     pub(super) async fn upstreams(&self, urns: &[Urn]) -> Answers<Vec<Urn>> {
-        let ask = async |urn: &Urn| {
+        together(urns, self.settings.concurrency, |urn| async move {
             let arguments = json!({"urn": urn, "upstream": true, "max_hops": 1, "max_results": MOST_RESULTS});
             let answer = self.call("get_lineage", arguments).await.map_err(|error| format!("{error:#}"));
             (
@@ -83,9 +84,9 @@ impl Mcp {
                     whole_lineage(&answer["upstreams"]).ok_or("the answer was cut short".to_owned())
                 }),
             )
-        };
-        let asks: Vec<_> = urns.iter().map(|urn| ask(urn).boxed()).collect();
-        stream::iter(asks).buffer_unordered(self.settings.concurrency).collect().await
+        })
+        .collect()
+        .await
     }
 
     async fn session(&self) -> Result<Session> {
