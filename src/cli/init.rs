@@ -47,7 +47,7 @@ pub async fn run(args: Args, mut global: Global) -> Result<Exit> {
         let fate = if will_write { "now holds a rule for each gap, commented out" } else { "was left as it is" };
         format!(
             "{}\n\n{} {fate}. Next, run `dataforge scan`.",
-            text(&coverage, row_limit(args.all)).trim(),
+            text(&coverage, row_limit(args.all)).trim_end(),
             path.display()
         )
     })?;

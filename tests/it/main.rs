@@ -10,6 +10,7 @@ mod drift;
 mod files;
 mod guardian;
 mod http;
+mod imports;
 mod llm;
 mod mcp;
 mod metadata_files;
