@@ -63,7 +63,11 @@ pub fn read_dotenv() -> Result<Vec<(String, String)>> {
             let place = number.map_or("a line".to_owned(), |number| format!("line {}", number + 1));
             anyhow!(".env: {place} is not NAME=value; put quotes round a value with spaces or quotes in it")
         })?;
-        ensure!(!value.contains('\0'), ".env: {name} holds a null character");
+        // With bare carriage returns the whole file would be one value, secrets and all.
+        ensure!(
+            !value.contains(['\0', '\r']),
+            ".env: {name} holds a null or a carriage return; end lines with LF or CRLF"
+        );
         let near = NAMES.iter().find(|known| strsim::levenshtein(&name.to_uppercase(), known) <= 1);
         match near {
             Some(known) if !NAMES.contains(&&*name) => bail!(".env: unknown setting {name}; did you mean {known}?"),

@@ -62,6 +62,7 @@ fn a_mistake_in_the_environment_is_named() {
         ("DISTRIBUTION_PSI_THRESHOLD=NaN", "DISTRIBUTION_PSI_THRESHOLD"),
         ("FRESHNES_SLA_HOURS=1", "did you mean FRESHNESS_SLA_HOURS"),
         ("AGENT_DRY_RUN=maybe", "true or false"),
+        (&format!("AGENT_DRY_RUN=true\rDATAHUB_GMS_TOKEN={SECRET}"), "carriage return"),
         (&format!("DATAHUB_GMS_URL=user:{SECRET}@host"), "http://"),
         (&format!("A=1\nDATAHUB_GMS_TOKEN='{SECRET}"), "line 2"),
     ] {
@@ -85,6 +86,18 @@ fn the_environment_wins_over_dotenv_and_that_over_the_config() {
     assert_eq!(sla(&world), "SLA 6 h");
     world.sandbox.env("FRESHNESS_SLA_HOURS", 7);
     assert_eq!(sla(&world), "SLA 7 h");
+}
+
+#[test]
+fn a_rule_that_matches_nothing_is_reported() {
+    let mut world = World::on_files();
+    let orders = world.table("orders");
+    world.model("churn", &[&orders]);
+    world.config("[[dataset]]\nmatch = 'orders'\n[[dataset]]\nplatform = 'snowflak'\nfreshness = '1h'");
+    assert_eq!(
+        world.scan().json["warnings"],
+        json!([{"entity": null, "message": "[[dataset]] number 2 matches no watched dataset"}])
+    );
 }
 
 #[test]

@@ -19,6 +19,7 @@ use crate::{
         silence::Silences,
     },
     catalog::{Catalog, Server},
+    config::{Rules, Selector},
     domain::{Kind, Urn},
     monitor::{
         Cases, CheckKey, History, Outcome, Outcomes, case,
@@ -81,6 +82,9 @@ pub async fn assess(
     let roots = cases.iter().filter(|(_, case)| case.caused_by.is_none());
     let roots: Vec<_> = roots.filter_map(|(key, case)| Some((key.clone(), case.entities.first()?.clone()))).collect();
     books.look_for_unnumbered(catalog, roots).await?;
+    if narrowing.is_empty() {
+        warnings.extend(idle_rules(&app.settings.rules, &estate));
+    }
     warnings.extend(books.unlisted.clone().map(|message| Warning { entity: None, message }));
 
     // A narrowed pass may not know that a check applies, which says nothing about the check.
@@ -109,6 +113,23 @@ pub async fn assess(
     };
     assessment.plan();
     Ok(assessment)
+}
+
+/// A mistyped selector would otherwise leave its checks unrun in silence.
+fn idle_rules(rules: &Rules, estate: &Estate) -> Vec<Warning> {
+    let sections = [
+        ("dataset", &rules.datasets, Vec::from_iter(estate.assets.keys())),
+        ("model", &rules.models, Vec::from_iter(estate.models.keys())),
+    ];
+    let mut warnings = Vec::new();
+    for (name, rules, entities) in sections {
+        let is_idle = |selector: &Selector| !entities.iter().any(|urn| selector.matches(estate.lineage.asset(urn)));
+        warnings.extend((1..).zip(rules).filter(|(_, (selector, _))| is_idle(selector)).map(|(number, _)| Warning {
+            entity: None,
+            message: format!("[[{name}]] number {number} matches no watched {name}"),
+        }));
+    }
+    warnings
 }
 
 /// A symptom stays one while an unreadable entity cuts the path to its cause.
