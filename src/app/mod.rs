@@ -1,6 +1,7 @@
 //! The use cases, which every entry point shares.
 
 pub mod accept;
+pub mod activity;
 pub mod board;
 pub mod data;
 pub mod demo;
@@ -17,6 +18,7 @@ pub mod jobs;
 mod ledger;
 mod memory;
 pub mod notify;
+mod retention;
 pub mod scan;
 pub mod silence;
 pub mod watch;
@@ -40,6 +42,7 @@ pub struct App {
     pub settings: Settings,
     pub store: Store,
     pub board: board::Cache,
+    pub activity: activity::Activity,
     /// The time that every judgement takes as the present, in place of the clock's.
     fixed_time: Option<Timestamp>,
     catalog: Mutex<Option<OpenCatalog>>,
@@ -64,6 +67,7 @@ impl App {
             settings,
             store,
             board,
+            activity: activity::Activity::default(),
             fixed_time,
             catalog,
             notifier,

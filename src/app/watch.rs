@@ -74,11 +74,13 @@ impl Watch<'_> {
             // A task of its own, so that a busy pass cannot delay the check.
             let mut holding = JoinSet::new();
             holding.spawn(leadership.hold());
+            self.app.activity.set_leading(true);
             tokio::select! {
                 biased;
                 _ = holding.join_next() => tracing::warn!("lost the state's watch lock, so no longer running the passes"),
                 led = self.lead(is_start_up, stop.as_mut()) => break led?,
             }
+            self.app.activity.set_leading(false);
         }
         tracing::info!("stopped");
         Ok(())
@@ -110,6 +112,7 @@ impl Watch<'_> {
         let (mut changes, mut dependents) = (Changes::subscribe(self.app), Dependents::default());
         let (mut occasion, mut narrowing) = (Occasion::First, self.narrowing.clone());
         loop {
+            let start = tokio::time::Instant::now();
             let mut pass = Box::pin(scan::scan(self.app, &narrowing, &|_| {}));
             let result = tokio::select! {
                 result = &mut pass => result,
@@ -119,6 +122,7 @@ impl Watch<'_> {
                 }
             };
             drop(pass);
+            self.app.activity.count_pass(result.is_ok(), (occasion != Occasion::Recheck).then(|| start.elapsed()));
             dependencies::save(self.app).await;
             match result {
                 Ok(pass) => {

@@ -43,6 +43,8 @@ pub struct Settings {
     /// Metadata files to read in place of a server.
     pub catalog_files: Vec<PathBuf>,
     pub state: StateLocation,
+    /// How long the state keeps history.
+    pub retention_days: u32,
     pub dry_run: bool,
     /// What callers of the HTTP routes must bear.
     pub token: Option<SecretString>,
@@ -104,6 +106,7 @@ impl Settings {
             datahub: DataHubSettings::read(&vars, file.mcp)?,
             catalog_files: flags.catalog_files,
             state,
+            retention_days: vars.number("DATAFORGE_RETENTION_DAYS", 90.0, 1.0..=36_500.0)?.ceil() as u32,
             dry_run: vars.switch("AGENT_DRY_RUN", false)? || flags.dry_run,
             token: vars.secret("DATAFORGE_TOKEN")?,
             freshness_sla: SignedDuration::from_secs_f64(sla_hours * 3600.0),

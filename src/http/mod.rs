@@ -2,13 +2,14 @@
 
 mod access;
 mod api;
+mod metrics;
 mod sign_in;
 mod webhooks;
 
 use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
-use axum::{Router, middleware::from_fn_with_state, routing::get};
+use axum::{Router, middleware::from_fn_with_state, routing::get, serve::ListenerExt};
 use tokio::{
     net::{TcpListener, TcpSocket},
     task::JoinSet,
@@ -26,6 +27,8 @@ fn router(app: Arc<App>) -> Router {
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route_service("/mcp", mcp::http_service(app.clone()))
+        .route("/metrics", get(metrics::show))
+        .merge(api::routes())
         .merge(sign_in::routes())
         .merge(webhooks::routes(app.clone()))
         // Last, so that it covers all of the above.
@@ -49,6 +52,8 @@ pub async fn serve(app: Arc<App>, address: SocketAddr) -> Result<Server> {
     let listener =
         listen(address).with_context(|| format!("cannot listen on {address}; choose another address with --listen"))?;
     let (address, mut task) = (listener.local_addr()?, JoinSet::new());
+    // The tail of a large answer would otherwise wait for a delayed acknowledgement.
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     task.spawn(axum::serve(listener, router(app)).into_future());
     Ok(Server { address, _task: task })
 }

@@ -76,6 +76,15 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
+    pub async fn drop_audit_before(&self, cutoff: Timestamp) -> Result<()> {
+        if self.unsaved.is_some() {
+            return Ok(());
+        }
+        let first_kept = format!("{:012x}", cutoff.as_millisecond().max(0));
+        let delete = sqlx::query("DELETE FROM audit WHERE scope = $1 AND id < $2").bind(self.scope.name());
+        delete.bind(first_kept).execute(&self.pool).await.map(drop).context("cannot trim the audit trail")
+    }
+
     /// Newest first, starting below the id `before`.
     pub async fn audit_trail(&self, entity: Option<&Urn>, before: Option<&str>, limit: u32) -> Result<Vec<AuditEntry>> {
         let about = if entity.is_some() { "AND entity = $4" } else { "" };

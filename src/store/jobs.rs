@@ -100,6 +100,14 @@ impl Store {
         Ok(count.fetch_one(&self.pool).await?.try_get::<i64, _>(0)?.try_into()?)
     }
 
+    /// How many jobs of any kind wait, and when the oldest was queued.
+    pub async fn job_backlog(&self) -> Result<(u64, Option<Timestamp>)> {
+        let query = sqlx::query("SELECT count(*), coalesce(min(position), 0) FROM jobs WHERE scope = $1");
+        let row = query.bind(self.scope.name()).fetch_one(&self.pool).await.context("cannot read the job queue")?;
+        let (count, oldest) = (row.try_get::<i64, _>(0)?, Timestamp::from_microsecond(row.try_get(1)?)?);
+        Ok((count.try_into()?, (count > 0).then_some(oldest)))
+    }
+
     pub async fn finish_job<J: Job>(&self, id: &str) -> Result<()> {
         let delete = sqlx::query("DELETE FROM jobs WHERE scope = $1 AND kind = $2 AND id = $3");
         delete.bind(self.scope.name()).bind(J::KIND).bind(id).execute(&self.pool).await?;

@@ -36,7 +36,11 @@ impl Batch {
     }
 
     pub fn delete<R: Record>(&mut self, id: impl ToString) {
-        self.records.insert((R::KIND, id.to_string()), None);
+        self.delete_of_kind(R::KIND, &id.to_string());
+    }
+
+    pub fn delete_of_kind(&mut self, kind: &'static str, id: &str) {
+        self.records.insert((kind, id.to_owned()), None);
     }
 }
 
@@ -67,6 +71,12 @@ impl Store {
         let mut found = HashMap::new();
         self.select("", &[], &mut found).await?;
         self.overlay_unsaved(|_| true, found)
+    }
+
+    /// Of what is saved, without reading the records themselves.
+    pub async fn ids(&self, kind: &str) -> Result<Vec<String>> {
+        let query = sqlx::query_scalar("SELECT id FROM records WHERE scope = $1 AND kind = $2");
+        query.bind(self.scope.name()).bind(kind).fetch_all(&self.pool).await.context("cannot read the state")
     }
 
     pub async fn put<R: Record>(&self, id: &str, record: &R) -> Result<()> {

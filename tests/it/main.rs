@@ -14,6 +14,7 @@ mod imports;
 mod llm;
 mod mcp;
 mod metadata_files;
+mod replicas;
 mod settings;
 mod sources;
 mod state;

@@ -22,7 +22,7 @@ pub use self::{
 use super::{
     App, board,
     dependencies::{self, Dependency},
-    notify,
+    notify, retention,
 };
 use crate::{
     config::Selector,
@@ -70,6 +70,10 @@ pub async fn scan(app: &App, narrowing: &Narrowing, progress: Progress<'_>) -> R
         Ok(pass) => {
             if let Err(error) = board::save(app, narrowing, pass).await {
                 let message = format!("the console will not show this pass: {error:#}");
+                pass.report.warnings.push(Warning { entity: None, message });
+            }
+            if let Err(error) = retention::after_pass(app, &pass.assessment, !narrowing.is_empty()).await {
+                let message = format!("old history was not dropped from the state: {error:#}");
                 pass.report.warnings.push(Warning { entity: None, message });
             }
         }

@@ -1,7 +1,11 @@
 //! `watch` as a service.
 
 mod access;
+mod api;
+mod dependencies;
 mod logs;
+mod openapi;
+mod proposals;
 
 use crate::support::world::World;
 

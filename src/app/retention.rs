@@ -1,0 +1,116 @@
+//! Keeps the state bounded. Once a day a pass drops old history, and what is known of entities
+//! that no model has reached for long.
+//!
+//! It never drops a queued job, nor anything that keeps an incident, a message or a refused
+//! proposal from coming twice.
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{App, scan::Assessment};
+use crate::{
+    domain::{Urn, text, time::DAY},
+    guardian::proposal::{Proposal, State},
+    store::{AuditEntry, AuditKind, Batch, Record},
+};
+
+/// The kinds of record that are kept by an entity's URN. They go together, since each refers to the others.
+const BY_ENTITY: &[&str] =
+    &["entity", "schema_baseline", "data", "data_baseline", "histograms", "profile_runs", "profile_baseline"];
+/// Kept by a URN, a space and a date.
+const BY_ENTITY_AND_DAY: &str = "weekly_profile";
+const ID: &str = "state";
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Upkeep {
+    swept_at: Option<Timestamp>,
+    /// How many daily sweeps in a row have missed each entity. Sweeps are counted, not days, so
+    /// neither a long stop nor a wrong clock costs a baseline.
+    unreached: BTreeMap<String, u32>,
+}
+
+impl Record for Upkeep {
+    const KIND: &'static str = "retention";
+}
+
+/// The caller holds the pass lock. `is_narrowed` says that flags or an event left models out.
+pub async fn after_pass(app: &App, assessment: &Assessment, is_narrowed: bool) -> Result<()> {
+    let before: Upkeep = app.store.get(ID).await?.unwrap_or_default();
+    let (mut upkeep, mut batch, in_use) = (before.clone(), Batch::default(), in_use(assessment));
+    // Any pass vouches for what it reaches: another config may share this state.
+    upkeep.unreached.retain(|urn, _| !in_use.contains(&**urn));
+    // `--now` must not age the history.
+    let now = app.now().min(Timestamp::now());
+    let (mut entities, mut proposals) = (0, 0);
+    if upkeep.swept_at.is_none_or(|at| now.duration_since(at) >= DAY) {
+        let (estate, cutoff) = (&assessment.estate, now - DAY * app.settings.retention_days.cast_signed());
+        let saw_everything = !is_narrowed && !estate.models.is_empty() && estate.coverage.partly_read.is_empty();
+        if saw_everything {
+            entities = forget_unreached(app, &in_use, &mut upkeep.unreached, &mut batch).await?;
+        }
+        proposals = drop_proposals(app, cutoff).await?;
+        app.store.drop_audit_before(cutoff).await?;
+        // A recheck must not take the day's turn from the scheduled pass.
+        upkeep.swept_at = if is_narrowed { upkeep.swept_at } else { Some(now) };
+    }
+    if upkeep != before {
+        batch.put(ID, &upkeep);
+    }
+    app.store.save(batch).await?;
+    if entities + proposals > 0 {
+        let (assets, proposals) = (text::count(entities, "unreached asset"), text::count(proposals, "closed proposal"));
+        let summary = format!("forgot {assets} and {proposals}, past the retention limit");
+        app.store.audit(&[AuditEntry::new(app.now(), AuditKind::Event, "retention", None, summary)]).await?;
+    }
+    Ok(())
+}
+
+/// What the pass reached, and whatever has an incident that is not over.
+fn in_use(assessment: &Assessment) -> HashSet<&str> {
+    let estate = &assessment.estate;
+    let datasets = estate.assets.keys().flat_map(|urn| estate.lineage.asset(urn).members);
+    let entries = assessment.ledger().entries.iter();
+    let troubled = entries.filter(|(_, entry)| entry.open().is_some() || entry.blocked.is_some());
+    estate.models.keys().chain(datasets).chain(troubled.map(|(key, _)| &key.entity)).map(Urn::as_str).collect()
+}
+
+async fn forget_unreached(
+    app: &App,
+    in_use: &HashSet<&str>,
+    unreached: &mut BTreeMap<String, u32>,
+    batch: &mut Batch,
+) -> Result<usize> {
+    let (earlier, limit) = (std::mem::take(unreached), app.settings.retention_days);
+    let mut forgotten = HashSet::new();
+    for &kind in BY_ENTITY.iter().chain([&BY_ENTITY_AND_DAY]) {
+        for id in app.store.ids(kind).await? {
+            let urn = id.rsplit_once(' ').filter(|_| kind == BY_ENTITY_AND_DAY).map_or(&*id, |(urn, _)| urn);
+            match earlier.get(urn).copied().unwrap_or(0) {
+                _ if in_use.contains(urn) => {}
+                sweeps if sweeps < limit => drop(unreached.insert(urn.to_owned(), sweeps + 1)),
+                _ => {
+                    forgotten.insert(urn.to_owned());
+                    batch.delete_of_kind(kind, &id);
+                }
+            }
+        }
+    }
+    Ok(forgotten.len())
+}
+
+/// What a person refused or overwrote stays, or it would be proposed again; so does an edit that
+/// has yet to be withdrawn.
+async fn drop_proposals(app: &App, cutoff: Timestamp) -> Result<usize> {
+    let Some(_alone) = app.store.try_lock("proposals").await? else { return Ok(0) };
+    let mut spent = app.store.all::<Proposal>().await?;
+    spent.retain(|_, it| {
+        it.changed_at < cutoff && matches!(it.state, State::Applied | State::Expired) && !it.hides_ingestion()
+    });
+    let mut batch = Batch::default();
+    spent.keys().for_each(|id| batch.delete::<Proposal>(id));
+    app.store.save(batch).await.map(|()| spent.len())
+}
