@@ -76,14 +76,18 @@ def pages(client: Client) -> set[str]:
 
 
 def calls(client: Client) -> tuple[int, set[str]]:
-    """The number of models, and API calls that reach across them."""
+    """The number of models, and requests that reach across them."""
     lists = ["status", "models", "incidents", "docs", "proposals", "audit", "models?status=ok", "models?limit=1000"]
     paths = {"/metrics", *(f"/api/v1/{name}" for name in lists)}
     total = json.loads(client.get("/api/v1/models"))["total"]
     for offset in range(0, total, max(1, total // 50)):
         [model] = json.loads(client.get(f"/api/v1/models?limit=1&offset={offset}"))["models"]
         urn, name = quote(model["urn"], safe=""), quote(model["name"], safe="")
-        paths |= {f"/?q={name}", *(f"/api/v1/incidents/{fault}" for fault in model["faults"])}
+        paths |= {
+            f"/models?q={name}",
+            f"/model?urn={urn}",
+            *(f"/api/v1/incidents/{fault}" for fault in model["faults"]),
+        }
         paths |= {f"/api/v1/{end}" for end in [f"models/{urn}", f"models?q={name}", f"models?offset={offset}"]}
         paths.add(f"/api/v1/incidents?model={urn}")
     return total, paths
@@ -91,7 +95,7 @@ def calls(client: Client) -> tuple[int, set[str]]:
 
 def measure(client: Client, seconds: float, passes: int, with_pages: bool) -> dict[str, list[float]]:
     models, paths = calls(client)
-    paths = paths | pages(client) if with_pages else {path for path in paths if not path.startswith("/?")}
+    paths = paths | pages(client) if with_pages else {path for path in paths if not path.startswith("/model")}
     by_kind: dict[str, list[str]] = defaultdict(list)
     for path in sorted(paths):
         by_kind[kind_of(path)].append(path)
