@@ -1,14 +1,18 @@
 //! `dataforge demo`.
 
-use std::path::PathBuf;
+use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Exit, Format, Global, docs::words, output::print, scan_text};
+use super::{Exit, Format, Global, docs::words, output::print, scan_text, watch::stop_signal};
 use crate::{
-    app::demo::{self, Act, Phase},
+    app::{
+        demo::{self, Act, Phase},
+        watch::{Timing, Watch},
+    },
+    http,
     monitor::Check,
 };
 
@@ -20,6 +24,12 @@ pub struct Args {
     /// Export the story with its faults planted
     #[arg(long, requires = "export")]
     faults: bool,
+    /// Serve the console on the story, with its faults planted
+    #[arg(long, conflicts_with = "export")]
+    serve: bool,
+    /// Where to serve it
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9280", requires = "serve")]
+    listen: SocketAddr,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
@@ -31,6 +41,9 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             format!("The demo's catalog, data and config are in {}.", folder.display())
         })?;
         return Ok(Exit::Clean);
+    }
+    if args.serve {
+        return serve(args.listen, global.format).await;
     }
     let mut acts = Vec::new();
     demo::play(|act| {
@@ -44,6 +57,20 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     global.format.show(&json!({"acts": acts}), || {
         "\nTo watch your own models, set DATAHUB_GMS_URL and run `dataforge init`.".to_owned()
     })?;
+    Ok(Exit::Clean)
+}
+
+async fn serve(address: SocketAddr, format: Format) -> Result<Exit> {
+    ensure!(address.ip().is_loopback(), "the demo has no sign-in, so it listens only on a loopback address");
+    let (stop, folder) = (stop_signal()?, tempfile::tempdir()?);
+    let app = Arc::new(demo::stage(folder.path()).await?);
+    let server = http::serve(app.clone(), address).await?;
+    let url = format!("http://{}", server.address);
+    format.show(&json!({"url": url, "folder": folder.path()}), || {
+        format!("The demo's console is at {url}. Press Ctrl-C to stop it; nothing is kept.")
+    })?;
+    let timing = Timing::Every(app.settings.poll_interval);
+    Watch { app: &app, narrowing: Default::default(), timing, show: &|_, _| Ok(()) }.until(stop).await?;
     Ok(Exit::Clean)
 }
 

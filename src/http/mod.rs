@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod console;
 mod metrics;
 mod sign_in;
 mod webhooks;
@@ -29,6 +30,7 @@ fn router(app: Arc<App>) -> Router {
         .route_service("/mcp", mcp::http_service(app.clone()))
         .route("/metrics", get(metrics::show))
         .merge(api::routes())
+        .merge(console::routes())
         .merge(sign_in::routes())
         .merge(webhooks::routes(app.clone()))
         // Last, so that it covers all of the above.

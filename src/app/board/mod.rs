@@ -5,6 +5,7 @@
 
 mod cache;
 mod docs;
+mod history;
 mod lists;
 mod model;
 mod recheck;
@@ -14,6 +15,7 @@ mod save;
 pub use self::{
     cache::Cache,
     docs::{DocSummary, Docs, docs},
+    history::{Event, history},
     lists::{Counts, IncidentFilter, ModelFilter, Overview, Page, Paging, incident, incidents, models, overview},
     model::{ModelDetail, asset, model},
     recheck::recheck,

@@ -25,6 +25,8 @@ pub struct Charts {
     /// Of the last comparison of its rows.
     pub histograms: Option<Histograms>,
     pub volume: Option<VolumeChart>,
+    /// When it was written, oldest first.
+    pub writes: Vec<Timestamp>,
 }
 
 #[derive(Debug, Serialize)]
@@ -88,7 +90,9 @@ impl Histograms {
 /// `members` is a model, or a dataset with its siblings.
 pub async fn charts(store: &Store, members: &[Urn], now: Timestamp) -> Result<Charts> {
     let ids: Vec<_> = members.iter().map(Urn::as_str).collect();
-    let volume = store.get_many::<DataMemory>(&ids).await?.into_values().find_map(|memory| {
+    let memories = store.get_many::<DataMemory>(&ids).await?;
+    let writes = memories.values().map(|memory| Vec::from_iter(memory.writes.times())).max_by_key(Vec::len);
+    let volume = memories.into_values().find_map(|memory| {
         let series = memory.series(memory.volume_basis?, now)?;
         let days = series.periods.iter().map(|it| VolumeDay {
             date: it.day.date(),
@@ -97,5 +101,9 @@ pub async fn charts(store: &Store, members: &[Urn], now: Timestamp) -> Result<Ch
         });
         Some(VolumeChart { basis: series.basis, shape: series.shape, days: days.collect() })
     });
-    Ok(Charts { histograms: store.get_many(&ids).await?.into_values().next(), volume })
+    Ok(Charts {
+        histograms: store.get_many(&ids).await?.into_values().next(),
+        volume,
+        writes: writes.unwrap_or_default(),
+    })
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::Phase;
 
 const RAW_TRIPS: &str = "urn:li:dataset:(urn:li:dataPlatform:postgres,taxi.raw_trips,PROD)";
-const STAGING_TRIPS: &str = "urn:li:dataset:(urn:li:dataPlatform:snowflake,taxi.staging_trips,PROD)";
+pub const STAGING_TRIPS: &str = "urn:li:dataset:(urn:li:dataPlatform:snowflake,taxi.staging_trips,PROD)";
 const TRIP_FEATURES: &str = "urn:li:dataset:(urn:li:dataPlatform:snowflake,taxi.trip_features,PROD)";
 const ZONES: &str = "urn:li:dataset:(urn:li:dataPlatform:snowflake,taxi.zones,PROD)";
 const MINERAL_NEWS: &str = "urn:li:dataset:(urn:li:dataPlatform:s3,critmin.news,PROD)";
@@ -61,6 +61,21 @@ pub fn records(phase: Phase, now: Timestamp) -> Vec<Value> {
     for (team, name) in [(DATA_TEAM, "Data platform"), (RISK_TEAM, "Risk modelling")] {
         file.put(team, "corpGroupInfo", json!({"displayName": name, "admins": [], "members": [], "groups": []}));
     }
+    file.records
+}
+
+/// What the console's story adds: a description to go stale, and a table for a commit to correct.
+pub fn for_review(now: Timestamp) -> Vec<Value> {
+    let mut file = Records { now, records: Vec::new() };
+    let description = "One row for each trip. Trips with a `passenger_count` of zero are left out.";
+    file.put(STAGING_TRIPS, "editableDatasetProperties", json!({"description": description}));
+    let columns = [
+        ("driver_id", "INTEGER", "The driver's number"),
+        ("email", "VARCHAR", "Where receipts go"),
+        ("phone", "VARCHAR", "For the dispatcher"),
+        ("licensed_on", "DATE", "When the licence was first issued"),
+    ];
+    file.dataset("urn:li:dataset:(urn:li:dataPlatform:snowflake,taxi.drivers,PROD)", &columns, 60, &[]);
     file.records
 }
 

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod data;
+mod stage;
 
 use std::path::Path;
 
@@ -9,6 +10,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Serialize;
 
+pub use self::stage::stage;
 use super::{
     App,
     docs::{self, Applied, Options, Target, Verification},
@@ -97,12 +99,16 @@ pub fn may_export_to(folder: &Path) -> bool {
 
 /// The app on an exported story. It takes nothing from the user's environment, state or DataHub.
 pub async fn open(folder: &Path) -> Result<App> {
+    open_at(folder, None).await
+}
+
+async fn open_at(folder: &Path, fixed_time: Option<Timestamp>) -> Result<App> {
     let flags = Flags {
         config: Some(folder.join(DEFAULT_FILE)),
         catalog_files: vec![folder.join(CATALOG_FILE)],
         ..Flags::default()
     };
-    App::open(Settings::isolated(flags)?, None).await
+    App::open(Settings::isolated(flags)?, fixed_time).await
 }
 
 /// Plays every act, and hands each to `show` as it ends.

@@ -88,6 +88,11 @@ fn is_same_break(a: &Change, b: &Change) -> bool {
 }
 
 impl Sightings {
+    /// Each merged commit, and when it was seen.
+    pub fn merged(&self) -> impl Iterator<Item = (Timestamp, &Commit)> {
+        self.seen.iter().filter(|sighting| sighting.is_merged).map(|sighting| (sighting.at, &sighting.commit))
+    }
+
     fn renames(&self) -> impl Iterator<Item = (&str, &str)> {
         self.seen.iter().filter_map(|sighting| match sighting.change.as_ref()? {
             Change::Renamed { column, to, certain: true, .. } => Some((&**column, &**to)),

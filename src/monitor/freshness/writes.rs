@@ -127,6 +127,11 @@ impl Writes {
         }
     }
 
+    /// Oldest first.
+    pub fn times(&self) -> impl Iterator<Item = Timestamp> {
+        self.minutes.iter().filter_map(|minute| Timestamp::from_second(i64::from(*minute) * 60).ok())
+    }
+
     pub fn cadence(&self) -> Option<Cadence> {
         Some(Cadence::new(self.fit?, self.minutes.clone()))
     }

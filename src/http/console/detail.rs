@@ -1,0 +1,186 @@
+//! The pages of one model, one dataset and one root cause.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use askama::Template;
+use axum::extract::{Path, Query, State};
+
+use super::{
+    charts::Panel,
+    frame::{Answer, Asked, Frame, Pager, Trouble, href, render},
+    graph::Graph,
+};
+use crate::{
+    app::{
+        App,
+        board::{self, Event, Fault, ModelFilter, ModelSummary, Node},
+        silence::{Silence, Silences},
+    },
+    domain::Urn,
+    monitor::{Check, Status},
+};
+
+const FAULTS_SHOWN: usize = 20;
+const DATASETS_LISTED: usize = 100;
+/// Each takes two queries, and some have nothing to draw.
+const DATASETS_CHARTED: usize = 6;
+const PANELS_SHOWN: usize = 3;
+
+#[derive(Template)]
+#[template(path = "console/model.html")]
+struct ModelPage {
+    frame: Frame,
+    model: ModelSummary,
+    is_stale: bool,
+    faults: Vec<Fault>,
+    graph: Graph,
+    nodes: Vec<Node>,
+    unlisted: usize,
+    panels: Vec<Panel>,
+    events: Vec<Event>,
+    silences: Vec<Silence>,
+    on_call: OnCall,
+}
+
+#[derive(Template)]
+#[template(path = "console/dataset.html")]
+struct DatasetPage {
+    frame: Frame,
+    node: Node,
+    is_stale: bool,
+    panels: Vec<Panel>,
+    events: Vec<Event>,
+    silences: Vec<Silence>,
+    on_call: OnCall,
+    trail: String,
+}
+
+#[derive(Template)]
+#[template(path = "console/incident.html")]
+struct IncidentPage {
+    frame: Frame,
+    fault: Fault,
+    models: Vec<ModelSummary>,
+    pager: Pager,
+    panels: Vec<Panel>,
+    events: Vec<Event>,
+    silences: Vec<Silence>,
+    on_call: OnCall,
+}
+
+/// The forms that accept and silence.
+#[derive(Template)]
+#[template(path = "console/on_call.html")]
+struct OnCall {
+    subject: Urn,
+    /// What accepting would make the baseline. `None` where there is nothing to accept.
+    baseline: Option<String>,
+    /// The model or dataset, or the id of the root cause, whose page the form is on.
+    back: String,
+}
+
+impl OnCall {
+    fn of_entity(urn: &Urn) -> Self {
+        Self { subject: urn.clone(), baseline: None, back: urn.to_string() }
+    }
+
+    fn of_fault(fault: &Fault, back: &str) -> Self {
+        let name = fault.key.entity.name();
+        let baseline = match &fault.incident {
+            _ if fault.key.check == Check::Freshness => None,
+            Some(_) => Some(format!(
+                "The present {} of {name} becomes its baseline, and the incident closes.",
+                fault.key.check
+            )),
+            None => Some(format!("The present schema, distribution and volume of {name} all become its baseline.")),
+        };
+        Self { subject: fault.incident.as_ref().unwrap_or(&fault.key.entity).clone(), baseline, back: back.to_owned() }
+    }
+}
+
+impl ModelPage {
+    fn forms_of(&self, fault: &Fault) -> OnCall {
+        OnCall::of_fault(fault, self.model.urn.as_str())
+    }
+}
+
+pub async fn model(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
+    let urn = Urn::new(asked.urn.trim());
+    let Some(detail) = board::model(&app, &urn).await? else {
+        let why = "No pass has seen it. It may be new, deleted, deprecated or left out by the selectors in `[watch]`.";
+        return Err(Trouble::missing("That model is not watched", why));
+    };
+    let graph = Graph::new(&detail.lineage, detail.summary.status, detail.is_stale);
+    let mut nodes: Vec<_> = detail.lineage.iter().collect();
+    nodes.sort_by_key(|node| (node.urn != urn, node.status() != Status::Failing));
+    let events = board::history(&app, &nodes).await?;
+    nodes.retain(|node| !node.checks.is_empty());
+    render(&ModelPage {
+        frame: Frame::new(&app, "/models", &detail.summary.name, &asked).await?,
+        is_stale: detail.is_stale,
+        graph,
+        panels: panels(&app, &nodes).await?,
+        events,
+        unlisted: nodes.len().saturating_sub(DATASETS_LISTED),
+        nodes: nodes.into_iter().take(DATASETS_LISTED).cloned().collect(),
+        silences: silences(&app, |entity| *entity == urn || detail.incidents.iter().any(|it| it.key.entity == *entity))
+            .await?,
+        faults: detail.incidents.into_iter().take(FAULTS_SHOWN).collect(),
+        on_call: OnCall::of_entity(&urn),
+        model: detail.summary,
+    })
+}
+
+pub async fn dataset(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
+    let urn = Urn::new(asked.urn.trim());
+    let Some(node) = board::asset(&app, &urn).await? else {
+        let why = "No watched model reaches it, or it is checked under the name of a sibling.";
+        return Err(Trouble::missing("That dataset is not watched", why));
+    };
+    let frame = Frame::new(&app, "", &urn.name(), &asked).await?;
+    render(&DatasetPage {
+        is_stale: frame.board.is_stale,
+        frame,
+        panels: panels(&app, &[&node]).await?,
+        events: board::history(&app, &[&node]).await?,
+        silences: silences(&app, |entity| *entity == urn).await?,
+        on_call: OnCall::of_entity(&urn),
+        trail: href("/audit", &[("urn", urn.as_str())]),
+        node,
+    })
+}
+
+pub async fn incident(State(app): State<Arc<App>>, Path(id): Path<String>, Query(asked): Query<Asked>) -> Answer {
+    let Some(fault) = board::incident(&app, &id).await? else {
+        return Err(Trouble::missing("That incident is not open", "If it was resolved, the audit trail says when."));
+    };
+    let filter = ModelFilter { fault: Some(fault.id.clone()), ..ModelFilter::default() };
+    let (page, entity) = (board::models(&app, &filter, asked.paging()).await?, &fault.key.entity);
+    let bare = || Node { urn: entity.clone(), siblings: Vec::new(), parents: Vec::new(), checks: Vec::new() };
+    let node = board::asset(&app, entity).await?.unwrap_or_else(bare);
+    render(&IncidentPage {
+        frame: Frame::new(&app, "/incidents", &fault.title, &asked).await?,
+        pager: asked.pager(&format!("/incidents/{}", fault.id), &page),
+        models: page.items,
+        panels: panels(&app, &[&node]).await?,
+        events: board::history(&app, &[&node]).await?,
+        silences: silences(&app, |it| it == entity || Some(it) == entity.platform().as_ref()).await?,
+        on_call: OnCall::of_fault(&fault, &fault.id),
+        fault,
+    })
+}
+
+async fn panels(app: &App, nodes: &[&Node]) -> Result<Vec<Panel>> {
+    let mut panels = Vec::new();
+    for node in nodes.iter().take(DATASETS_CHARTED) {
+        if panels.len() < PANELS_SHOWN {
+            panels.extend(Panel::of(app, node, nodes.len() == 1).await?);
+        }
+    }
+    Ok(panels)
+}
+
+async fn silences(app: &App, is_wanted: impl Fn(&Urn) -> bool) -> Result<Vec<Silence>> {
+    Ok(Silences::load(app).await?.sorted().into_iter().filter(|silence| is_wanted(&silence.entity)).collect())
+}

@@ -1,0 +1,42 @@
+//! The console: pages rendered from the board, and the forms on them.
+//!
+//! Every text goes through a template, which escapes it. Only templates are ever marked `safe`.
+
+mod actions;
+mod charts;
+mod detail;
+mod frame;
+mod graph;
+mod lists;
+mod operations;
+mod review;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    http::header,
+    routing::{get, post},
+};
+
+use crate::app::App;
+
+const STYLE: &str = include_str!("../../../templates/console/console.css");
+const SCRIPT: &str = include_str!("../../../templates/console/console.js");
+
+pub fn routes() -> Router<Arc<App>> {
+    Router::new()
+        .route("/", get(lists::overview))
+        .route("/models", get(lists::models))
+        .route("/model", get(detail::model))
+        .route("/dataset", get(detail::dataset))
+        .route("/incidents", get(lists::incidents))
+        .route("/incidents/{id}", get(detail::incident))
+        .route("/on-call", post(actions::on_call))
+        .route("/docs", get(review::docs))
+        .route("/proposals", get(review::proposals).post(actions::decide))
+        .route("/audit", get(operations::audit))
+        .route("/dependencies", get(operations::dependencies))
+        .route("/console.css", get(async || ([(header::CONTENT_TYPE, "text/css; charset=utf-8")], STYLE)))
+        .route("/console.js", get(async || ([(header::CONTENT_TYPE, "text/javascript; charset=utf-8")], SCRIPT)))
+}
