@@ -16,7 +16,8 @@ use crate::{
 #[serde(default)]
 pub struct EntityMemory {
     pub freshness: freshness::Memory,
-    pub checks: BTreeMap<Check, History>,
+    /// Boxed, since the map makes room for eleven at once.
+    pub checks: BTreeMap<Check, Box<History>>,
 }
 
 /// What DataHub's indexes showed last time. Each is checked against current aspects before use,
@@ -46,25 +47,26 @@ impl Record for schema::Baseline {
 
 /// Records by URN that save only what was changed.
 pub struct Remembered<R> {
-    records: HashMap<String, R>,
+    records: HashMap<String, Box<R>>,
     changed: BTreeSet<String>,
 }
 
 impl<R: Record + Clone + PartialEq> Remembered<R> {
     pub async fn load(store: &Store, urns: impl IntoIterator<Item = &Urn>) -> Result<Self> {
         let ids: Vec<_> = urns.into_iter().map(Urn::as_str).collect();
-        Ok(Self { records: store.get_many(&ids).await?, changed: BTreeSet::new() })
+        let found = store.get_many(&ids).await?.into_iter();
+        Ok(Self { records: found.map(|(id, record)| (id, Box::new(record))).collect(), changed: BTreeSet::new() })
     }
 
     pub fn get(&self, urn: &Urn) -> Option<&R> {
-        self.records.get(urn.as_str())
+        self.records.get(urn.as_str()).map(Box::as_ref)
     }
 
     pub fn edit<T>(&mut self, urn: &Urn, change: impl FnOnce(&mut Option<R>) -> T) -> T {
         let mut record = self.get(urn).cloned();
         let result = change(&mut record);
         if let Some(record) = record.filter(|record| self.get(urn) != Some(record)) {
-            self.records.insert(urn.to_string(), record);
+            self.records.insert(urn.to_string(), Box::new(record));
             self.changed.insert(urn.to_string());
         }
         result
@@ -72,7 +74,7 @@ impl<R: Record + Clone + PartialEq> Remembered<R> {
 
     pub fn save_into(&self, batch: &mut Batch) {
         for id in &self.changed {
-            batch.put(id, &self.records[id]);
+            batch.put(id, &*self.records[id]);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 mod defined;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Mutex};
 
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -63,6 +63,7 @@ pub async fn snapshots(catalog: &dyn Catalog, urns: &[Urn]) -> Result<Answers<Sn
 }
 
 pub(super) async fn read(catalog: &dyn Catalog, urns: &[Urn], reading: Reading) -> Result<Answers<Snapshot>> {
+    let pool = &Mutex::default();
     in_batches(urns, ASPECT_BATCH, &|batch| {
         Box::pin(async move {
             let key = key_aspect(&batch[0]);
@@ -73,7 +74,10 @@ pub(super) async fn read(catalog: &dyn Catalog, urns: &[Urn], reading: Reading) 
             let found = catalog.aspects(&batch, &[&names[..], &[&key]].concat()).await?;
             let snapshot =
                 |urn| found.get(urn).map_or_else(|| Ok(Snapshot::default()), |aspects| decode(urn, &names, aspects));
-            Ok(batch.iter().map(|urn| (urn.clone(), snapshot(urn))).collect())
+            let mut answers: Answers<_> = batch.iter().map(|urn| (urn.clone(), snapshot(urn))).collect();
+            let mut pool = pool.lock().expect("no panic holds the lock");
+            answers.values_mut().flatten().for_each(|snapshot| snapshot.share_urns(&mut pool));
+            Ok(answers)
         })
     })
     .await
@@ -107,6 +111,8 @@ fn decode(urn: &Urn, names: &[&str], aspects: &Aspects) -> Result<Snapshot, Stri
     snapshot.upstreams.sort_by(|a, b| (&a.to, a.via != Via::Data).cmp(&(&b.to, b.via != Via::Data)));
     snapshot.upstreams.dedup_by(|later, earlier| later.to == earlier.to);
     snapshot.upstreams.shrink_to_fit();
+    snapshot.column_flows.shrink_to_fit();
+    snapshot.owners.shrink_to_fit();
     snapshot.siblings.retain(|sibling| sibling.kind() == Kind::Dataset);
     Ok(snapshot)
 }

@@ -1,5 +1,7 @@
 //! What the catalog says about one entity at one moment.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 
 use super::{Schema, Urn};
@@ -32,6 +34,26 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn is_live(&self) -> bool {
         self.exists && !self.removed
+    }
+
+    /// Makes its URNs share their text with those in `pool`. A large catalog names each many times.
+    pub fn share_urns(&mut self, pool: &mut HashSet<Urn>) {
+        let lists = [
+            &mut self.tags,
+            &mut self.domains,
+            &mut self.owners,
+            &mut self.siblings,
+            &mut self.outputs,
+            &mut self.related,
+        ];
+        let edges = self.upstreams.iter_mut().map(|edge| &mut edge.to);
+        let flows = self.column_flows.iter_mut().flat_map(|flow| [&mut flow.from, &mut flow.to]);
+        for urn in lists.into_iter().flatten().chain(edges).chain(flows) {
+            match pool.get(urn) {
+                Some(shared) => urn.clone_from(shared),
+                None => drop(pool.insert(urn.clone())),
+            }
+        }
     }
 
     /// Deleted, or left with nothing that a crawl would have written.

@@ -49,6 +49,7 @@ impl History {
         let is_new_fault =
             fault.as_ref().is_some_and(|(fault, _)| self.fault().is_none_or(|(known, _)| known != fault));
         if is_new_fault || self.turns.last().is_none_or(|last| (last.status, last.severity) != (status, severity)) {
+            self.turns.reserve_exact(1);
             self.turns.push(Turn { at: now, status, severity, note: outcome.headline(&key.entity) });
             self.turns.drain(..self.turns.len().saturating_sub(TURNS_KEPT));
         }

@@ -26,7 +26,8 @@ pub struct Batch {
 
 impl Batch {
     pub fn put<R: Record>(&mut self, id: impl ToString, record: &R) {
-        let body = serde_json::to_string(record).expect("records have only string keys");
+        let mut body = serde_json::to_string(record).expect("records have only string keys");
+        body.shrink_to_fit();
         self.records.insert((R::KIND, id.to_string()), Some(body));
     }
 

@@ -18,5 +18,6 @@ mod replicas;
 mod settings;
 mod sources;
 mod state;
+mod stored;
 mod support;
 mod watch;

@@ -165,7 +165,7 @@ impl Assessment {
     }
 
     pub fn history(&self, key: &CheckKey) -> Option<&History> {
-        self.memory.get(&key.entity)?.checks.get(&key.check)
+        self.memory.get(&key.entity)?.checks.get(&key.check).map(Box::as_ref)
     }
 
     fn plan(&mut self) {

@@ -94,7 +94,7 @@ impl Checks<'_> {
     }
 
     fn history(&self, key: &CheckKey) -> Option<&History> {
-        self.memory.get(&key.entity)?.checks.get(&key.check)
+        self.memory.get(&key.entity)?.checks.get(&key.check).map(Box::as_ref)
     }
 
     fn freshness(
