@@ -18,6 +18,7 @@ pub async fn recheck(app: &App, subject: &Urn) -> Result<()> {
     let board = Board::read(app).await?;
     let faults = board.faults.items.iter().filter(|fault| {
         fault.key.entity == *subject
+            || fault.key.entity.platform().as_ref() == Some(subject)
             || fault.incident.as_ref() == Some(subject)
             || fault.symptoms.iter().any(|symptom| symptom.key.entity == *subject)
     });

@@ -18,6 +18,7 @@ use crate::{
         silence,
     },
     domain::{Kind, Urn, text, time},
+    guardian::proposal,
     store::{AuditEntry, AuditKind},
 };
 
@@ -106,7 +107,7 @@ pub async fn decide(State(app): State<Arc<App>>, Form(fields): Form<Vec<(String,
     }
     let decided = tokio::spawn(async move { review::decide(&app, decision, &ids, ACTOR, None).await }).await?;
     let mut reviewed = decided.map_err(|error| Trouble::refused("That did not go through", &[format!("{error:#}")]))?;
-    let conflicts = reviewed.proposals.iter().filter(|it| it.state == crate::guardian::proposal::State::Conflict);
+    let conflicts = reviewed.proposals.iter().filter(|it| it.state == proposal::State::Conflict);
     reviewed
         .errors
         .extend(conflicts.map(|it| format!("{}: {}", it.correction.summary(), it.note.as_deref().unwrap_or_default())));

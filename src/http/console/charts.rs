@@ -105,7 +105,7 @@ impl Chart {
             note: format!("last written {} ago", time::duration(now.duration_since(last))),
             is_failing,
             top: time::duration(longest),
-            paths: vec![("was", teeth.concat()), ("now", present)],
+            paths: vec![("saw was", teeth.concat()), ("saw now", present)],
             labels: vec![first.strftime("%b %-d").to_string(), "now".to_owned()],
             ..Self::default()
         })

@@ -26,7 +26,7 @@ struct Overview {
     mood: Status,
     faults: Vec<Fault>,
     models: Vec<ModelSummary>,
-    /// `None` until documents have been swept.
+    /// `None` while no document is watched.
     stale_docs: Option<usize>,
     held_proposals: usize,
 }
@@ -73,7 +73,8 @@ pub async fn overview(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -
         mood,
         faults: board::incidents(&app, &IncidentFilter::default(), first(6)).await?.items,
         models: board::models(&app, &ModelFilter::default(), first(10)).await?.items,
-        stale_docs: docs.swept_at.map(|_| docs.docs.iter().filter(|doc| doc.verdict == Verdict::Stale).count()),
+        stale_docs: (!docs.docs.is_empty())
+            .then(|| docs.docs.iter().filter(|doc| doc.verdict == Verdict::Stale).count()),
         held_proposals: review::list(&app).await?.iter().filter(|it| it.state == proposal::State::Held).count(),
     })
 }

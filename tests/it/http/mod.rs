@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod console;
 mod dependencies;
 mod logs;
 mod openapi;

@@ -1,0 +1,89 @@
+use url::form_urlencoded::Serializer;
+
+use super::stale_world;
+use crate::support::{
+    assert_contains,
+    background::eventually,
+    client::{Answer, Served},
+    world::World,
+};
+
+const SECTIONS: [&str; 7] = ["/", "/models", "/incidents", "/docs", "/proposals", "/audit", "/dependencies"];
+
+fn encoded(fields: &[(&str, &str)]) -> String {
+    Serializer::new(String::new()).extend_pairs(fields).finish()
+}
+
+fn submit(served: &Served, path: &str, fields: &[(&str, &str)]) -> Answer {
+    served.post(path, &[("content-type", "application/x-www-form-urlencoded")], &encoded(fields))
+}
+
+#[test]
+fn names_from_the_catalog_stay_text_on_every_page() {
+    let mut world = World::on_files();
+    let table = world.table("<em>\"orders\"</em>");
+    let model = world.model("<em>churn</em>", &[&table]);
+    world.owners(&model, &["urn:li:corpGroup:<em>team</em>"]);
+    world.modified(&table, 30);
+    let served = Served::start(&world, &[]).after_a_pass();
+    let incident = served.get("/api/v1/incidents", &[]).json()["incidents"][0]["id"].as_str().unwrap().to_owned();
+    let showing_the_table = [
+        format!("/model?{}", encoded(&[("urn", &model)])),
+        format!("/dataset?{}", encoded(&[("urn", &table)])),
+        format!("/incidents/{incident}"),
+        format!("/models?{}", encoded(&[("q", "<em>")])),
+        "/".to_owned(),
+        "/incidents".to_owned(),
+        "/audit".to_owned(),
+    ];
+    for path in showing_the_table {
+        let page = served.get(&path, &[]).is(200);
+        assert_contains(page.header("content-security-policy"), "default-src 'none'");
+        assert!(
+            page.body.contains("orders") && !page.body.contains("<em>") && !page.body.contains("\"orders\""),
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn an_empty_catalog_is_not_called_healthy() {
+    let mut world = World::on_files();
+    world.table("orders");
+    let served = Served::start(&world, &[]).after_a_pass();
+    for path in SECTIONS {
+        served.get(&format!("{path}?page=4294967295&show=odd"), &[]).is(200);
+    }
+    assert_contains(&served.get("/", &[]).body, "verdict unknown\">No model is being watched");
+    for path in ["/model?urn=odd", "/dataset", "/incidents/0000"] {
+        served.get(path, &[]).is(404);
+    }
+}
+
+#[test]
+fn pages_outlast_the_catalog_and_say_that_the_pass_failed() {
+    let world = stale_world();
+    let served = Served::start(&world, &["--interval", "0.1"]).after_a_pass();
+    world.sandbox.write("catalog.json", "[{");
+    eventually("the failure", || served.get("/", &[]).is(200).body.contains("A pass failed"));
+    assert_contains(&served.get("/", &[]).body, "1 of 1 model at risk");
+}
+
+#[test]
+fn accepting_resolves_the_incident_and_a_bad_form_changes_nothing() {
+    let mut world = World::on_files();
+    let orders = world.table("orders");
+    let model = world.model("churn", &[&orders]);
+    world.columns(&orders, &[("id", "int"), ("total", "int")]);
+    world.scan();
+    world.columns(&orders, &[("id", "int")]);
+    let served = Served::start(&world, &[]).after_a_pass();
+    let silence = [("action", "silence"), ("subject", &orders), ("length", "soon"), ("reason", "a backfill")];
+    assert_contains(&submit(&served, "/on-call", &silence).is(422).body, "is not a duration");
+    assert_contains(&submit(&served, "/proposals", &[("batch", "approve")]).is(422).body, "tick at least one");
+    assert!(world.only_incident().is_open());
+
+    let done = submit(&served, "/on-call", &[("action", "accept"), ("subject", &orders), ("back", &model)]).is(303);
+    assert!(!world.only_incident().is_open());
+    eventually("the model ok", || served.get(done.header("location"), &[]).body.contains("model · ok"));
+}
