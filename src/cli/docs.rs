@@ -5,7 +5,7 @@ pub(super) mod words;
 
 use std::{path::PathBuf, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{Args, Subcommand, builder::PossibleValuesParser};
 
 use super::{Exit, Format, impact::CheckoutArgs, output, print_error, watch};
@@ -135,8 +135,15 @@ impl Reading {
     async fn options(self, app: &App) -> Result<Options> {
         let mut options = Options { discover: self.discover, ..Options::default() };
         if let Some(range) = &self.git {
-            let analysis = self.checkout.open(app).await?.analyse(app, Some(range)).await?;
-            analysis.not_understood.iter().for_each(|doubt| tracing::warn!("not understood: {doubt}"));
+            let local = self.checkout.open(app).await?;
+            let analysis = local.analyse(app, Some(range)).await?;
+            let (head, branch) = (&analysis.range.head, local.default_branch().await);
+            if !local.checkout.is_on(head, &branch).await {
+                options.unmerged = Some(format!(
+                    "{head:.10} is not on the default branch, {branch}, and the catalog follows only what is merged"
+                ));
+            }
+            options.warnings = analysis.not_understood.iter().map(|doubt| format!("not understood: {doubt}")).collect();
             options.overlay = analysis.overlay();
         }
         Ok(options)
@@ -195,6 +202,9 @@ async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
             let options = Options { renames: rename, ..reading.options(app).await? };
             let applied = docs::apply_edits(app, &target, &options, yes).await?;
             format.show(&applied, || words::applied(&applied))?;
+            if let Some(why) = applied.refused.filter(|_| yes && !app.settings.dry_run) {
+                bail!("the description was not edited: {why}");
+            }
             Ok(exit(&applied.docs))
         }
         Action::Ci { paths, github, checking } => {

@@ -79,6 +79,11 @@ impl Fingerprint {
         self.states.iter().flat_map(|(urn, state)| state.producers().map(move |producer| (urn, producer)))
     }
 
+    /// Whether it holds changes that the catalog did not show yet.
+    pub fn is_ahead(&self) -> bool {
+        !self.behind.is_empty()
+    }
+
     pub fn is_same(&self, other: &Self) -> bool {
         (&self.scope, &self.feeds, self.digest()) == (&other.scope, &other.feeds, other.digest())
             && self.behind.keys().eq(other.behind.keys())

@@ -1,8 +1,22 @@
 //! Finds where a text names a column: as a whole identifier, in any letter case.
 
-use std::{collections::HashMap, ops::Range};
+use std::{collections::HashMap, ops::Range, sync::OnceLock};
 
-use super::binding::split_front_matter;
+use super::layout::Layout;
+
+/// An everyday word names a column beside one of these.
+const NOUNS: [&str; 4] = ["column", "field", "col", "attribute"];
+/// And between one of these pairs.
+const QUOTES: [(&str, &str); 8] = [
+    ("`", "`"),
+    ("\"", "\""),
+    ("'", "'"),
+    ("“", "”"),
+    ("‘", "’"),
+    ("<code>", "</code>"),
+    ("<td>", "</td>"),
+    ("<li>", "</li>"),
+];
 
 pub struct Text<'a> {
     pub text: &'a str,
@@ -10,8 +24,8 @@ pub struct Text<'a> {
     folded: String,
     /// Where each line starts.
     lines: Vec<usize>,
-    /// Front matter, URLs and URNs, in order.
-    addresses: Vec<Range<usize>>,
+    /// Parsed only once a name is found.
+    layout: OnceLock<Layout>,
 }
 
 #[derive(Debug)]
@@ -20,7 +34,7 @@ pub struct Mention<'a> {
     pub line: usize,
     /// The `orders` of `orders.total`.
     pub qualifier: Option<&'a str>,
-    /// False where it may be something else: `Status` in a sentence, or `_status_`.
+    /// False where it may be something else: `amount` in a sentence, or `_status_`.
     pub is_plain: bool,
 }
 
@@ -32,15 +46,11 @@ impl<'a> Text<'a> {
     pub fn new(text: &'a str) -> Self {
         let folded = text.to_ascii_lowercase();
         let lines = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        let mut at = text.len() - split_front_matter(text).1.len();
-        let mut addresses = Vec::from_iter(Some(0..at));
-        for word in folded[at..].split_inclusive(|c: char| c.is_whitespace() || c == '|') {
-            if let Some(start) = ["://", "urn:li:", "]("].iter().filter_map(|mark| word.find(mark)).min() {
-                addresses.push(at + start..at + word.len());
-            }
-            at += word.len();
-        }
-        Self { text, folded, lines, addresses }
+        Self { text, folded, lines, layout: OnceLock::new() }
+    }
+
+    fn layout(&self) -> &Layout {
+        self.layout.get_or_init(|| Layout::of(&self.folded))
     }
 
     /// The table behind each `FROM shop.orders o`, in lower case; empty where one alias stands for several.
@@ -93,11 +103,10 @@ impl<'a> Text<'a> {
                 _ => (before, after, false),
             },
         };
-        let address = self.addresses.partition_point(|address| address.end <= range.start);
         if left.ends_with(is_word)
             || right.starts_with(is_word)
             || right.starts_with(r"\_")
-            || self.addresses.get(address).is_some_and(|address| address.contains(&range.start))
+            || self.layout().addresses.contain(range.start)
         {
             return None;
         }
@@ -109,15 +118,37 @@ impl<'a> Text<'a> {
         let is_identifier = spelling.contains('_') && !is_file;
         let quotes = ['"', '`', '[', ']'];
         let qualifier = left.trim_end_matches(quotes).strip_suffix('.').map(|rest| rest.trim_end_matches(quotes));
+        let qualifier =
+            qualifier.and_then(|rest| rest.rsplit(|c| !is_word(c) && c != '\\').next()).filter(|it| !it.is_empty());
+        let is_column = !is_everyday(spelling) || qualifier.is_some() || self.is_marked(&range);
         Some(Mention {
             line: self.lines.partition_point(|start| *start <= range.start),
-            qualifier: qualifier
-                .and_then(|rest| rest.rsplit(|c| !is_word(c) && c != '\\').next())
-                .filter(|it| !it.is_empty()),
-            is_plain: !is_emphasised && (is_identifier || (!is_joined && (written == spelling || is_one_case))),
+            qualifier,
+            is_plain: is_column
+                && !is_emphasised
+                && (is_identifier || (!is_joined && (written == spelling || is_one_case))),
             range,
         })
     }
+
+    /// Whether what surrounds an everyday word shows that it is a column.
+    fn is_marked(&self, range: &Range<usize>) -> bool {
+        let (before, after) = (&self.folded[..range.start], &self.folded[range.end..]);
+        let previous = before.trim_end_matches([' ', '*', ':']).rsplit(|c| !is_word(c)).next().unwrap_or_default();
+        let next = after.trim_start_matches([' ', '*']).split(|c| !is_word(c)).next().unwrap_or_default();
+        self.layout().code.contain(range.start)
+            || self.layout().is_label(range)
+            || QUOTES.iter().any(|(open, close)| before.ends_with(open) && after.starts_with(close))
+            // A plural may be the subject of a verb: "these columns amount to".
+            || NOUNS.contains(&previous)
+            || NOUNS.contains(&next.strip_suffix('s').unwrap_or(next))
+    }
+}
+
+/// Whether a name could be ordinary language: it has no underscore, digit, dot or camel case.
+fn is_everyday(name: &str) -> bool {
+    let is_camel = name.chars().zip(name.chars().skip(1)).any(|(a, b)| a.is_lowercase() && b.is_uppercase());
+    !is_camel && name.chars().all(|c| c.is_alphabetic() || matches!(c, ' ' | '-'))
 }
 
 /// `new`, spelt the way that the text spelt `old`.

@@ -6,6 +6,7 @@ mod difference;
 mod feeds;
 mod fingerprint;
 mod hop;
+mod layout;
 pub mod lock;
 mod mentions;
 mod renames;

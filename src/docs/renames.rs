@@ -44,7 +44,7 @@ impl Rename {
 }
 
 impl Renames {
-    /// Takes in the overlay's certain renames.
+    /// Takes in the overlay's certain renames, and forgets those of the columns that it drops instead.
     pub fn learn(&mut self, overlay: &Overlay) {
         for (urn, changes) in overlay {
             for change in changes {
@@ -55,6 +55,10 @@ impl Renames {
                     );
                     known.retain(|earlier| *earlier != rename);
                     known.push(rename);
+                } else if let Change::Removed { column, .. } | Change::Renamed { column, .. } = change
+                    && let Some(known) = self.committed.get_mut(urn)
+                {
+                    known.retain(|earlier| !same_name(&earlier.from, column));
                 }
             }
         }

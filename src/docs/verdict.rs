@@ -1,7 +1,12 @@
 //! Judges one document against its records.
 
-use std::{cell::LazyCell, collections::HashSet, fmt};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeSet, HashSet},
+    fmt,
+};
 
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -11,6 +16,9 @@ use super::{
     repair::{self, Context},
 };
 use crate::domain::{Change, Urn, schema, text};
+
+/// A change that the catalog does not show this long after a verification was withdrawn or reverted.
+const INGESTION_AWAITED: SignedDuration = SignedDuration::from_hours(14 * 24);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -26,6 +34,7 @@ pub struct Rules {
     pub renames: Renames,
     /// Kinds of change that make nothing stale.
     pub ignore: Vec<String>,
+    pub now: Timestamp,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +48,8 @@ pub struct Judgement {
     pub fingerprint: Option<String>,
     /// Whether the certain edits answer every change, so that the edited text can be verified unread.
     pub is_repairable: bool,
+    /// Entities that do not yet show the commits that it was verified with.
+    pub awaiting_ingestion: BTreeSet<Urn>,
 }
 
 impl fmt::Display for Verdict {
@@ -60,6 +71,7 @@ impl Judgement {
             repair: Repair::default(),
             fingerprint: None,
             is_repairable: false,
+            awaiting_ingestion: BTreeSet::new(),
         }
     }
 }
@@ -83,9 +95,12 @@ fn try_judge(
         return Err(format!("the catalog has no {missing}"));
     }
     let text = LazyCell::new(|| Text::new(text));
-    let mut changes = Vec::new();
+    let (mut changes, mut awaiting_ingestion) = (Vec::new(), BTreeSet::new());
     for record in records {
-        changes.extend(changes_since(&record.fingerprint, &now, present, rules, &|column| text.names(column))?);
+        let awaited = awaited(record, &now, rules.now);
+        changes
+            .extend(changes_since(&record.fingerprint, &now, &awaited, present, rules, &|column| text.names(column))?);
+        awaiting_ingestion.extend(awaited);
     }
     share_certainty(&mut changes, present);
     let mut seen = HashSet::new();
@@ -111,7 +126,16 @@ fn try_judge(
             Judgement { changes, repair, is_repairable, ..stale }
         }
     };
-    Ok(Judgement { fingerprint: Some(now.digest()), ..judgement })
+    Ok(Judgement { fingerprint: Some(now.digest()), awaiting_ingestion, ..judgement })
+}
+
+/// The entities that still have the columns from before the record's overlay, while that is excusable.
+fn awaited(record: &Record, now: &Fingerprint, time: Timestamp) -> BTreeSet<Urn> {
+    let is_recent = time.duration_since(record.verified) < INGESTION_AWAITED;
+    let unchanged = record.fingerprint.behind.iter().filter(|(urn, old)| {
+        is_recent && now.states.get(*urn).is_some_and(|state| schema::diff(&old.schema(), &state.schema()).is_empty())
+    });
+    unchanged.map(|(urn, _)| urn.clone()).collect()
 }
 
 /// Siblings are one table, and often only one of them has the descriptions that make a rename certain.
@@ -137,6 +161,7 @@ fn share_certainty(changes: &mut [Difference], present: &Present) {
 fn changes_since(
     then: &Fingerprint,
     now: &Fingerprint,
+    awaited: &BTreeSet<Urn>,
     present: &Present,
     rules: &Rules,
     is_named: &dyn Fn(&str) -> bool,
@@ -145,15 +170,13 @@ fn changes_since(
     let mut changes = Vec::new();
     for (urn, before) in &then.states {
         let Some(after) = now.states.get(urn).filter(|after| after.id() != before.id()) else { continue };
-        let awaits_ingestion =
-            then.behind.get(urn).is_some_and(|it| schema::diff(&it.schema(), &after.schema()).is_empty());
         let column_matters = |column: &str| {
             then.feeds.get(urn).is_none_or(|feeding| feeds::includes(feeding, column))
                 || is_named(column)
                 || feeds_now.get(urn).is_some_and(|feeding| feeds::includes(feeding, column))
         };
         let matters = |what: &What| match what {
-            What::Column(_) if awaits_ingestion => false,
+            What::Column(_) if awaited.contains(urn) => false,
             What::Column(Change::Renamed { column, to, .. }) => column_matters(column) || column_matters(to),
             What::Column(change) => column_matters(change.column()),
             // What else an upstream job writes says nothing about this entity.

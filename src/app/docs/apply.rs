@@ -25,6 +25,9 @@ pub struct Applied {
     pub written: bool,
     /// Whether the edits answer every change, so that writing them also verifies the document.
     pub complete: bool,
+    /// Why the edits may not be written.
+    pub refused: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 /// The verdict, the text, and the text with the certain edits made. Writes nothing.
@@ -40,7 +43,8 @@ pub async fn apply_edits(app: &App, target: &Target, options: &Options, write: b
     let mut diff = similar::TextDiff::configure();
     let diff = diff.timeout(std::time::Duration::from_secs(2)).diff_lines(&document.text, &edited);
     let diff = diff.unified_diff().header(&document.name, &document.name).to_string();
-    let (write, complete) = (write && !app.settings.dry_run, judgement.is_repairable);
+    let refused = document.refusal(options);
+    let (write, complete) = (write && refused.is_none() && !app.settings.dry_run, judgement.is_repairable);
     let written = write && edited != document.text;
     if written {
         save(app, &document, &edited).await?;
@@ -52,7 +56,7 @@ pub async fn apply_edits(app: &App, target: &Target, options: &Options, write: b
     } else if written {
         report = judge_one(app, &Document { text: edited, ..document }, options).await?.0;
     }
-    Ok(Applied { docs: [report], diff, written, complete })
+    Ok(Applied { docs: [report], diff, written, complete, refused, warnings: options.warnings.clone() })
 }
 
 async fn plan(app: &App, target: &Target, options: &Options) -> Result<(Document, DocReport, Judgement)> {

@@ -67,12 +67,14 @@ pub(super) async fn load(app: &App, paths: &[&Path], discover: bool) -> Result<T
         locks.records.values().flat_map(Records::values).flat_map(|it| it.fingerprint.scope.named()).cloned().collect();
     let mut read: Vec<_> = found.into_values().map(|(place, is_given)| (locks.open(place), is_given)).collect();
     known.extend(read.iter().flat_map(|((document, _), _)| document.scope.entities.clone()));
-    let by_prose =
-        read.iter_mut().filter(|((document, is_settled), _)| !is_settled && (discover || document.records.is_empty()));
-    let by_prose: Vec<_> = by_prose.map(|((document, _), _)| document).collect();
+    let by_prose = read.iter_mut().filter(|((_, is_settled), _)| !is_settled);
+    let mut by_prose: Vec<_> = by_prose.map(|((document, _), _)| document).collect();
     if !by_prose.is_empty() {
         let known = if discover { naming::in_catalog(app).await? } else { known };
-        naming::bind(app, by_prose, known).await?;
+        naming::bind(app, by_prose.iter_mut().map(|document| &mut **document).collect(), known).await?;
+        if !discover {
+            naming::drop_guesses(app, by_prose).await?;
+        }
     }
     for ((document, _), is_given) in read {
         if is_given || document.is_bound() { tree.documents.push(document) } else { tree.unbound += 1 }

@@ -45,6 +45,10 @@ pub enum Target {
 pub struct Options {
     /// Taken as if the catalog showed it already.
     pub overlay: Overlay,
+    /// Why the overlay may not reach the catalog, when its commits are not merged.
+    pub unmerged: Option<String>,
+    /// What the overlay may lack.
+    pub warnings: Vec<String>,
     /// Renames that a person has confirmed.
     pub renames: Vec<Rename>,
     /// Kinds of change that make nothing stale.
@@ -99,6 +103,11 @@ impl Document {
         self.records.iter().flat_map(|record| record.fingerprint.covered())
     }
 
+    /// A file travels with its branch, but everyone reads a description at once.
+    fn refusal(&self, options: &Options) -> Option<String> {
+        options.unmerged.clone().filter(|_| matches!(self.home, Home::Catalog(..)))
+    }
+
     fn has_damaged_record(&self) -> bool {
         self.records.is_empty() && matches!(&self.home, Home::Catalog(_, marks) if marks.is_damaged)
     }
@@ -119,6 +128,7 @@ async fn load(app: &App, targets: &[Target], options: &Options) -> Result<files:
         }
     }
     let mut tree = files::load(app, &paths, options.discover).await?;
+    tree.warnings.extend_from_slice(&options.warnings);
     tree.documents.extend(described::load(app, &urns).await?);
     Ok(tree)
 }

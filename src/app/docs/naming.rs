@@ -41,6 +41,25 @@ pub(super) async fn bind(app: &App, documents: Vec<&mut Document>, known: BTreeS
     Ok(())
 }
 
+/// A name that was ambiguous at verification may fit only one entity of the lock. That is no new binding.
+pub(super) async fn drop_guesses(app: &App, mut documents: Vec<&mut Document>) -> Result<()> {
+    let recorded = |document: &Document| document.records.first().map(|it| it.fingerprint.scope.entities.clone());
+    documents.retain(|it| recorded(it).is_some_and(|known| it.scope.entities.iter().any(|urn| !known.contains(urn))));
+    if documents.is_empty() {
+        return Ok(());
+    }
+    let mut discovered: Vec<_> = documents.iter().map(|document| (**document).clone()).collect();
+    for document in &mut discovered {
+        document.scope.entities = recorded(document).unwrap_or_default();
+    }
+    bind(app, discovered.iter_mut().collect(), in_catalog(app).await?).await?;
+    for (document, discovered) in documents.into_iter().zip(discovered).filter(|(_, it)| !it.ambiguous.is_empty()) {
+        document.scope.entities.retain(|urn| discovered.scope.entities.contains(urn));
+        document.ambiguous = discovered.ambiguous;
+    }
+    Ok(())
+}
+
 pub(super) fn why_unbound(document: &Document) -> String {
     let why = match &document.ambiguous[..] {
         [] => "it names no known entity (--discover knows every name in the catalog)".to_owned(),

@@ -53,7 +53,7 @@ pub(super) async fn observe(app: &App, documents: &[Document], overlay: &Overlay
 pub(super) async fn rules(app: &App, options: &Options) -> Result<Rules> {
     let mut renames = Renames { confirmed: options.renames.clone(), ..committed(app).await? };
     renames.learn(&options.overlay);
-    Ok(Rules { renames, ignore: options.ignore.clone() })
+    Ok(Rules { renames, ignore: options.ignore.clone(), now: app.now() })
 }
 
 /// Notes the certain renames of a merged commit, so that they count as certain once they are ingested.

@@ -39,6 +39,9 @@ pub struct DocReport {
     pub fingerprint: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ambiguous: Vec<Ambiguity>,
+    /// Entities that do not yet show the commits that it was verified with.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub awaiting_ingestion: BTreeSet<Urn>,
 }
 
 impl DocReport {
@@ -58,6 +61,7 @@ impl DocReport {
             verified_against: document.covered().cloned().collect(),
             fingerprint: judgement.fingerprint.clone(),
             ambiguous: document.ambiguous.clone(),
+            awaiting_ingestion: judgement.awaiting_ingestion.clone(),
         }
     }
 }

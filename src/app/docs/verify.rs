@@ -25,11 +25,14 @@ pub struct Verification {
 /// Fails with [`Moved`], and records nothing, if a document or what it depends on changes meanwhile.
 pub async fn verify(app: &App, targets: &[Target], verification: &Verification, options: &Options) -> Result<Report> {
     let tree = load(app, targets, options).await?;
-    let (mut documents, mut warnings) = (tree.documents, Vec::new());
+    let (mut documents, mut warnings) = (tree.documents, options.warnings.clone());
     let is_folder = targets.iter().any(|target| matches!(target, Target::Path(path) if path.is_dir()));
     for document in &mut documents {
         if let Some(against) = &verification.against {
             document.scope.against.clone_from(against);
+        }
+        if let Some(why) = document.refusal(options).filter(|_| !app.settings.dry_run) {
+            bail!("cannot verify {}: {why}", document.name);
         }
         if let Some(problem) = &document.problem {
             bail!("cannot verify {}: {problem}", document.name);
@@ -49,9 +52,9 @@ pub async fn verify(app: &App, targets: &[Target], verification: &Verification, 
         let before = docs::judge(&first, &document.scope, &document.records, &document.text, &rules);
         let leftovers = before.repair.edits.iter().filter(|edit| edit.certain);
         warnings.extend(leftovers.map(|edit| format!("{} still names {}", document.name, text::code(&edit.from))));
-        // A lock file that nothing has changed for stays out of the next commit.
+        // A lock file that nothing has changed for stays out of the next commit, unless the wait for ingestion restarts.
         let is_same = document.records.first().is_some_and(|old| old.fingerprint.is_same(&record.fingerprint));
-        if !(is_same && matches!(document.home, Home::File(_))) {
+        if record.fingerprint.is_ahead() || !(is_same && matches!(document.home, Home::File(_))) {
             document.records = vec![record];
         }
     }

@@ -54,7 +54,10 @@ pub async fn remember(app: &App, analysis: &Analysis, is_merged: bool) -> Result
     }
     let mut batch = Batch::default();
     known.save_into(&mut batch);
-    docs::remember_renames(app, &analysis.overlay()).await?;
+    // A branch may yet be corrected or abandoned, with no further run to say so.
+    if is_merged {
+        docs::remember_renames(app, &analysis.overlay()).await?;
+    }
     app.store.save(batch).await
 }
 

@@ -12,9 +12,10 @@ pub fn are_read() -> bool {
     std::env::var("GITHUB_ACTIONS").is_ok_and(|value| value == "true")
 }
 
-/// One for each document that is not fresh, on the first line that needs an edit.
+/// One for each document that is not fresh, on the first line that needs an edit, and one for each warning.
 pub fn of(report: &Report) -> String {
-    report.docs.iter().filter(|doc| doc.verdict != Verdict::Fresh).map(annotation).collect()
+    let warnings = report.warnings.iter().map(|it| format!("::warning title=Documentation check::{}\n", escape(it)));
+    report.docs.iter().filter(|doc| doc.verdict != Verdict::Fresh).map(annotation).chain(warnings).collect()
 }
 
 fn annotation(doc: &DocReport) -> String {

@@ -12,7 +12,9 @@ use crate::{
 const FRESH_LISTED: usize = 20;
 
 pub fn report(report: &Report, explain: bool) -> String {
-    let listed = report.docs.iter().filter(|doc| doc.verdict != Verdict::Fresh || report.docs.len() <= FRESH_LISTED);
+    let listed = report.docs.iter().filter(|doc| {
+        doc.verdict != Verdict::Fresh || !doc.awaiting_ingestion.is_empty() || report.docs.len() <= FRESH_LISTED
+    });
     let mut lines: Vec<_> = listed.flat_map(|it| doc(it, explain)).collect();
     lines.extend(report.warnings.iter().map(|warning| format!("warning: {warning}")));
     if report.docs.len() > 1 || report.unbound > 0 {
@@ -39,7 +41,9 @@ pub fn verified(report: &Report, dry_run: bool) -> String {
 pub fn applied(applied: &Applied) -> String {
     let ([report], mut lines) = (&applied.docs, Vec::from_iter(applied.diff.lines().map(str::to_owned)));
     lines.extend(doc(report, true));
+    lines.extend(applied.warnings.iter().map(|warning| format!("warning: {warning}")));
     let outcome = match (applied.written, report.verdict) {
+        _ if applied.refused.is_some() => "Nothing was written. A description is edited once the commits are merged.",
         (true, Verdict::Fresh) => "Wrote the edits, and verified the document again.",
         (true, _) => "Wrote the edits. Review the other changes, then verify the document.",
         (false, Verdict::Stale) if applied.complete => {
@@ -65,6 +69,10 @@ fn doc(doc: &DocReport, explain: bool) -> Vec<String> {
         }
     } else {
         lines.extend(doc.reason.iter().map(|reason| format!("  - {reason}")));
+    }
+    if !doc.awaiting_ingestion.is_empty() {
+        let names: BTreeSet<_> = doc.awaiting_ingestion.iter().map(|urn| urn.name()).collect();
+        lines.push(format!("  awaiting ingestion of {}", text::list(names, 5)));
     }
     for edit in doc.edits.iter().filter(|_| explain) {
         let noun = if edit.lines.len() == 1 { "line" } else { "lines" };

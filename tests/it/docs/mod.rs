@@ -1,6 +1,7 @@
 //! Verdicts on documents, and their repair.
 
 mod catalog;
+mod commits;
 mod lineage;
 mod overlay;
 mod repair;

@@ -121,3 +121,38 @@ fn a_link_stays_a_link_and_permissions_are_kept() {
     assert_contains(&shop.read("guide.md"), "`paid`");
     assert_eq!(guide.metadata().unwrap().permissions().mode() & 0o777, 0o640);
 }
+
+#[test]
+fn a_plain_word_changes_only_where_it_is_surely_a_column() {
+    let text = |name: &str| {
+        format!(
+            "A large amount of rows; these columns amount to 2%.\n\n\
+             `sum({name})`, \"{name}\", orders.{name}, the {name} column, field **{name}**.\n\n\
+             | a | b |\n|---|---|\n| {name} | the amount paid |\n\n\
+             - {name}\n- amount of rows\n\n```sql\nselect {name} from orders\n```\n"
+        )
+    };
+    let mut shop = Shop::new();
+    shop.orders_have("amount", "vendor_id");
+    shop.guide(&text("amount"));
+    shop.orders_have("paid", "vendor_id");
+    let edits = docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 1)["docs"][0]["edits"].take();
+    assert_eq!(shop.read("guide.md"), bound_to(&shop.revenue, &text("paid")));
+    assert_eq!((&edits[0]["lines"], &edits[0]["certain"]), (&json!([4, 10, 13]), &json!(false)));
+}
+
+#[test]
+fn link_targets_stay() {
+    let text = |name: &str| {
+        format!(
+            "<a HREF=\"/cols/order_total\">{name}</a> [{name}](<my file order_total>) {name}\n\
+             [near]: ./spec.md#order_total\n\n[spec]: ./spec.md#order_total\n[far]:\n  <a order_total>\n\n\
+             [^1]: {name}\n"
+        )
+    };
+    let mut shop = Shop::new();
+    shop.guide(&text("order_total"));
+    shop.orders_have("paid", "vendor_id");
+    docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 0);
+    assert_eq!(shop.read("guide.md"), bound_to(&shop.revenue, &text("paid")));
+}

@@ -118,3 +118,19 @@ fn a_lock_that_cannot_be_used_is_named_and_kept() {
         assert_eq!(shop.read("dataforge.lock"), lock);
     }
 }
+
+#[test]
+fn a_known_table_added_to_verified_prose_is_unverified() {
+    let mut shop = Shop::new();
+    let other = shop.world.urn("dataset", "snowflake", "archive.orders");
+    shop.world.columns(&other, &[("id", "BIGINT")]);
+    shop.world.sandbox.write("orders.md", super::bound_to(&shop.orders, ""));
+    shop.world.sandbox.write("notes.md", "See shop.daily_revenue and `orders`.");
+    docs(&shop.world, &["verify-doc", ".", "--discover"], 0);
+    // The lock knows only one `orders`, but the name is no less ambiguous for that.
+    docs(&shop.world, &["ci"], 0);
+    shop.world.sandbox.write("notes.md", "See shop.daily_revenue and shop.orders.");
+    assert_eq!(docs(&shop.world, &["check-doc", "notes.md"], 1)["docs"][0]["verdict"], "unverified");
+    docs(&shop.world, &["verify-doc", "notes.md"], 0);
+    docs(&shop.world, &["ci"], 0);
+}
