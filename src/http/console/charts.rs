@@ -88,7 +88,7 @@ impl Chart {
 
     /// A saw that climbs between writes, and drops at each.
     fn age(writes: &[Timestamp], now: Timestamp, is_failing: bool) -> Option<Self> {
-        let [first, .., last] = *writes else { return None };
+        let (first, last) = (*writes.first().filter(|first| **first < now)?, *writes.last()?);
         let ends: Vec<_> = writes[1..].iter().copied().chain([now.max(last)]).collect();
         let pauses = || writes.iter().zip(&ends).map(|(from, to)| (*from, *to, to.duration_since(*from)));
         let (longest, span) = (pauses().map(|pause| pause.2).max()?, now.max(last).duration_since(first));
