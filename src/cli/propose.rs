@@ -31,7 +31,7 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
         "{head:.10} is not on the default branch, {branch}, and the catalog follows only what is merged; \
          use --dry-run to see the proposals, or set `branch` in [[repo]]"
     );
-    let proposed = propose(app, &analysis).await?;
+    let proposed = propose(app, &analysis, &local.checkout).await?;
     format.show(&proposed, || {
         let doubts = proposed.not_understood.iter().map(|it| format!("Not understood: {it}"));
         let skipped = proposed.skipped.iter().map(|path| format!("Not read, as a test or outside `paths`: {path}"));

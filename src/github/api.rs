@@ -213,6 +213,13 @@ impl Repository for GitHub {
         stream::iter(reads).buffered(READS_AT_ONCE).try_collect().await
     }
 
+    async fn reaches(&self, head: &str, commit: &str) -> Result<bool> {
+        match self.relation(commit, head).await {
+            Err(error) if Refusal::is(&error, &[404, 410, 422]) => Ok(false),
+            relation => Ok(relation? == Relation::Contained),
+        }
+    }
+
     async fn last_commit(&self, head: &str, path: &str) -> Result<Option<String>> {
         let commits: Vec<Commit> = self.get(&["commits"], &[("sha", head), ("path", path), ("per_page", "1")]).await?;
         Ok(commits.into_iter().next().map(|commit| commit.sha).filter(|id| is_commit_id(id)))

@@ -119,6 +119,10 @@ impl Repository for Checkout {
         ids.iter().map(|id| next().with_context(|| format!("the repository lacks the object {id}"))).collect()
     }
 
+    async fn reaches(&self, head: &str, commit: &str) -> Result<bool> {
+        Ok(self.text(&["merge-base", "--is-ancestor", commit, head]).await.is_ok())
+    }
+
     async fn last_commit(&self, head: &str, path: &str) -> Result<Option<String>> {
         // The path is from the top of the repository, wherever in it the folder is.
         let top = self.text(&["rev-parse", "--show-cdup"]).await?;

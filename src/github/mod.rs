@@ -43,6 +43,11 @@ pub trait Repository: Send + Sync {
 
     /// The newest commit up to `head` that touched `path`.
     async fn last_commit(&self, head: &str, path: &str) -> Result<Option<String>>;
+
+    /// Whether `commit` is known to be `head` or one of its ancestors.
+    async fn reaches(&self, head: &str, commit: &str) -> Result<bool> {
+        Ok(head == commit)
+    }
 }
 
 pub fn is_commit_id(text: &str) -> bool {

@@ -38,6 +38,10 @@ pub enum What {
     TableRenamed {
         to: String,
     },
+    /// Another column has taken the name, which no schema shows.
+    ColumnReplaced {
+        column: String,
+    },
     #[serde(untagged)]
     Column(Change),
 }
@@ -46,7 +50,7 @@ impl What {
     pub fn is_breaking(&self) -> bool {
         match self {
             Self::TableCreated => false,
-            Self::TableDropped | Self::TableRenamed { .. } => true,
+            Self::TableDropped | Self::TableRenamed { .. } | Self::ColumnReplaced { .. } => true,
             Self::Column(change) => change.is_breaking(),
         }
     }
@@ -55,11 +59,17 @@ impl What {
         if let Self::Column(change) = self { Some(change) } else { None }
     }
 
+    /// `None` for a change to the whole table.
+    pub fn column(&self) -> Option<&str> {
+        if let Self::ColumnReplaced { column } = self { Some(column) } else { self.column_change().map(Change::column) }
+    }
+
     pub fn describe(&self, quote: impl Fn(&str) -> String) -> String {
         match self {
             Self::TableCreated => "table created".to_owned(),
             Self::TableDropped => "table dropped".to_owned(),
             Self::TableRenamed { to } => format!("table renamed to {}", quote(to)),
+            Self::ColumnReplaced { column } => format!("column {} replaced by another of that name", quote(column)),
             Self::Column(change) => change.describe(quote),
         }
     }
@@ -112,6 +122,24 @@ pub fn bind(edit: &Edit, asset: Asset, doubts: &mut Vec<Doubt>) -> Vec<Bound> {
         if let Some(change) = complete(cited.it.clone(), known) {
             bound
                 .push(Bound { is_in_catalog: !is_absent, ..Bound::new(asset.urn(), cited.with(What::Column(change))) });
+        }
+    }
+    bound
+}
+
+/// The columns whose readers would get another column's values.
+pub fn bind_reused(edit: &Edit, asset: Asset, doubts: &mut Vec<Doubt>) -> Vec<Bound> {
+    let schemas: Vec<_> = asset.snapshots().filter_map(|(_, it)| it.schema.as_ref()).collect();
+    // `DROP IF EXISTS` before `ADD` is a way to write a new column.
+    let existed = |name: &str| schemas.is_empty() || schemas.iter().any(|it| it.find(name) != Lookup::Missing);
+    let mut bound = Vec::new();
+    for reuse in edit.reused.iter().filter(|reuse| existed(&reuse.it.column)) {
+        let column = reuse.it.column.clone();
+        if reuse.it.may_be_copy {
+            let reason = "another column takes its name; its readers break unless the values were copied";
+            doubts.push(Doubt::new(&reuse.place, &format!("{}.{column}", edit.table), reason));
+        } else {
+            bound.push(Bound::new(asset.urn(), reuse.with(What::ColumnReplaced { column })));
         }
     }
     bound

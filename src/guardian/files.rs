@@ -15,6 +15,23 @@ const ASIDE: &[&str] = &[
     "dbt_modules", "integration_tests", ".github",
 ];
 const DBT_NOT_MODELS: &[&str] = &["macros", "analyses", "analysis", "snapshots", "data-tests", "data_tests"];
+const MIGRATION_FOLDERS: &[&str] = &["migrations", "migrate", "alembic"];
+/// The endings of what stands beside migrations and changes no table.
+const BOOKKEEPING: &[&str] = &[
+    ".md",
+    ".rst",
+    ".txt",
+    ".sum",
+    ".lock",
+    ".toml",
+    ".ini",
+    ".mako",
+    "/readme",
+    "/__init__.py",
+    "/env.py",
+    "_journal.json",
+    "_snapshot.json",
+];
 const ROLLBACK_FOLDERS: &[&str] = &["down", "undo", "revert", "rollback", "rollbacks", "verify"];
 const ROLLBACK_NAMES: &[&str] = &["down", "undo", "rollback"];
 
@@ -34,7 +51,7 @@ pub enum Format {
 impl Format {
     pub fn of(path: &str) -> Option<Self> {
         match &*path.rsplit_once('.')?.1.to_lowercase() {
-            "sql" | "ddl" | "pgsql" => Some(Self::Sql),
+            "sql" | "ddl" | "pgsql" | "psql" => Some(Self::Sql),
             "yml" | "yaml" => Some(Self::Yaml),
             "md" => Some(Self::Markdown),
             _ => None,
@@ -49,6 +66,17 @@ fn is_under(path: &str, folders: &[&str]) -> bool {
 /// Tests, fixtures and other people's packages. Below `models/`, a folder may have any name.
 pub fn is_aside(path: &str) -> bool {
     is_under(path.find("models/").map_or(path, |at| &path[..at]), ASIDE)
+}
+
+/// A migration in another language than SQL, or a template of one.
+pub fn is_foreign_migration(path: &str) -> bool {
+    let lower = path.to_lowercase();
+    let is_hidden = path.rsplit('/').next().is_some_and(|name| name.starts_with('.'));
+    is_under(path, MIGRATION_FOLDERS)
+        && !is_under(path, &["models"])
+        && Format::of(path) != Some(Format::Sql)
+        && !is_hidden
+        && !BOOKKEEPING.iter().any(|ending| lower.ends_with(ending))
 }
 
 /// `exists` tells whether the repository has a path: `drill_down.sql` is a rollback only beside `drill_up.sql`.

@@ -16,7 +16,7 @@ mod sql;
 #[cfg(test)]
 mod tests;
 
-pub use self::sql::Dialect;
+pub use self::{dbt::unfollowed, sql::Dialect};
 use self::{
     fact::{Doubt, Tally},
     files::File,

@@ -17,9 +17,18 @@ pub struct Edit {
     pub changes: Vec<Cited<Change>>,
     /// Each earlier name of a column with its last, even where the column is new in this range.
     pub former_names: Vec<Cited<(String, String)>>,
+    pub reused: Vec<Cited<Reuse>>,
     pub claims: Vec<Cited<Claim>>,
     /// The range both makes the table and does away with it.
     pub is_transient: bool,
+}
+
+/// A name that outlasts the range, but on another column than it began on.
+#[derive(Clone, Debug)]
+pub struct Reuse {
+    pub column: String,
+    /// The steps are those of rebuilding a column: add another, copy the values, drop and rename.
+    pub may_be_copy: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -101,6 +110,7 @@ pub fn net(facts: Vec<Cited<(Table, Fact)>>, namespace: &Namespace) -> Vec<Edit>
         fate: table.with(moved.get(key).map_or(Fate::Dropped, |to| Fate::Renamed((*to).clone()))),
         changes: Vec::new(),
         former_names: Vec::new(),
+        reused: Vec::new(),
         claims: Vec::new(),
         is_transient: made.contains(key),
     });
@@ -191,12 +201,25 @@ impl Live {
             fate: self.table.with(fate),
             changes,
             former_names: former_names.collect(),
+            reused: self.slots.iter().filter(|_| is_original).filter_map(|slot| self.reuse(slot)).collect(),
             claims,
             is_transient: false,
         }
     }
 
-    /// Readers know a column by its name, so a new one under an old name is that column, perhaps retyped.
+    fn reuse(&self, heir: &Cited<Slot>) -> Option<Cited<Reuse>> {
+        let column = heir.it.name.clone()?;
+        let began_as = |slot: &&Slot| slot.origin.as_deref().is_some_and(|origin| same_name(origin, &column));
+        let first = self.slots.iter().map(|slot| &slot.it).find(began_as).filter(|slot| !slot.is_named(&column))?;
+        let may_be_copy = match (&first.name, heir.it.former.is_empty()) {
+            (None, true) => !first.former.is_empty(),
+            (None, false) => true,
+            (Some(_), is_unmoved) => !is_unmoved && heir.it.origin.is_none(),
+        };
+        Some(heir.with(Reuse { column, may_be_copy }))
+    }
+
+    /// What the schema will show, where a new column under an old name is at most a retype.
     fn changes(&self, slot: &Slot) -> Vec<Change> {
         let slots = || self.slots.iter().map(|slot| &slot.it);
         let data_type = slot.data_type.clone().unwrap_or_default();

@@ -94,12 +94,21 @@ fn the_other_dialects_have_their_own_spellings() {
 
 #[test]
 fn a_rollback_is_not_a_change() {
-    for (up, down) in
-        [("-- +goose Up", "-- +GOOSE down"), ("-- migrate:up", "--migrate:down"), ("", "-- +migrate Down")]
-    {
+    for (up, down) in [
+        ("-- +goose Up", "-- +GOOSE down"),
+        ("-- migrate:up", "--migrate:down"),
+        ("", "-- +migrate Down"),
+        ("-- Up Migration", "-- Down Migration"),
+        ("-- up", "-- DOWN"),
+    ] {
         let sql = format!("{up}\r\nALTER TABLE t ADD a int\r\n{down}\r\nALTER TABLE t DROP b;");
         check(Dialect::Postgres, &sql, &["t: column a added"]);
     }
+    check(
+        Dialect::Postgres,
+        "-- downstream is ready\n-- Down migration is below\nALTER TABLE t DROP b;",
+        &["t: column b removed"],
+    );
     for path in ["1_a.down.sql", "1_a/down.sql", "db/U2__a.sql", "revert/a.sql", "2_a_down.sql"] {
         assert!(is_rollback(path, |other| other == "2_a_up.sql"), "{path}");
     }

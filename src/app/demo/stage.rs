@@ -67,7 +67,7 @@ pub async fn stage(folder: &Path) -> Result<App> {
     docs::verify(&app, &described, &Verification::default(), &Options::default()).await?;
     let range = Range { base: Some(BASE.to_owned()), head: HEAD.to_owned() };
     let repo = app.settings.guardian.repo_for(None, &[])?;
-    propose(&app, &analyse(&app, &repo, &OneCommit, range).await?).await?;
+    propose(&app, &analyse(&app, &repo, &OneCommit, range).await?, &OneCommit).await?;
     app.store.close().await;
 
     write(folder, Phase::Broken, now)?;

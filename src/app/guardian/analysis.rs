@@ -13,7 +13,7 @@ use crate::{
     github::{Range, Repository},
     guardian::{
         self,
-        bind::{Bound, What, bind},
+        bind::{Bound, What, bind, bind_reused},
         fact::{Doubt, Says, Table, Tally},
         names::{Directory, Namespace, Resolution},
         net::{Edit, Fate},
@@ -32,6 +32,8 @@ pub struct Analysis {
     /// Those tables and their siblings, and nothing further.
     pub lineage: Lineage,
     pub changes: Vec<Bound>,
+    /// Apart from `changes`, since they break readers and yet leave the catalog as it is.
+    pub replaced: Vec<Bound>,
     pub not_understood: Vec<Doubt>,
     pub skipped: Vec<String>,
     pub statements: Tally,
@@ -56,6 +58,7 @@ pub async fn analyse(app: &App, repo: &Repo, repository: &dyn Repository, range:
         tables,
         lineage,
         changes: Vec::new(),
+        replaced: Vec::new(),
         not_understood: [loaded.doubts, parsed.doubts].concat(),
         skipped: loaded.skipped,
         statements: parsed.statements,
@@ -87,7 +90,7 @@ impl Analysis {
                 let removals =
                     columns.map(|it| Change::Removed { column: it.name.clone(), data_type: it.data_type.clone() });
                 match &bound.what {
-                    What::TableCreated => {}
+                    What::TableCreated | What::ColumnReplaced { .. } => {}
                     What::Column(change) => overlay.entry(urn.clone()).or_default().push(change.clone()),
                     What::TableDropped | What::TableRenamed { .. } => {
                         overlay.entry(urn.clone()).or_default().extend(removals)
@@ -99,12 +102,18 @@ impl Analysis {
     }
 
     fn bind(&mut self) {
-        let (mut changes, mut doubts) = (Vec::new(), Vec::new());
+        let (mut changes, mut replaced, mut doubts) = (Vec::new(), Vec::new(), Vec::new());
         for edit in &self.edits {
             let resolution = &self.tables[&edit.table];
-            let is_idle = edit.fate.it == Fate::Altered && edit.changes.is_empty() && edit.claims.is_empty();
+            let is_idle = edit.fate.it == Fate::Altered
+                && edit.changes.is_empty()
+                && edit.reused.is_empty()
+                && edit.claims.is_empty();
             match (resolution.urn(), self.dataset_of(edit)) {
-                (Some(urn), _) => changes.extend(bind(edit, self.lineage.asset(urn), &mut doubts)),
+                (Some(urn), _) => {
+                    changes.extend(bind(edit, self.lineage.asset(urn), &mut doubts));
+                    replaced.extend(bind_reused(edit, self.lineage.asset(urn), &mut doubts));
+                }
                 (None, Some(expected)) => changes.push(Bound::new(&expected, edit.fate.with(What::TableCreated))),
                 (None, None) if is_idle || (edit.is_transient && *resolution == Resolution::Missing) => {}
                 (None, None) => {
@@ -112,13 +121,13 @@ impl Analysis {
                 }
             }
         }
-        self.changes = changes;
+        (self.changes, self.replaced) = (changes, replaced);
         self.not_understood.extend(doubts);
     }
 
     async fn attribute(&mut self, repository: &dyn Repository) -> Result<()> {
         let mut commits: HashMap<String, Option<String>> = HashMap::new();
-        for change in &mut self.changes {
+        for change in self.changes.iter_mut().chain(&mut self.replaced) {
             if !commits.contains_key(&change.place.file) && commits.len() < FILES_ATTRIBUTED {
                 commits.insert(
                     change.place.file.clone(),

@@ -25,16 +25,18 @@ type Quote = fn(&str) -> String;
 
 impl Impact {
     pub fn headline(&self) -> String {
+        let tables = self.columns.iter().filter(|hit| hit.column.is_none()).count();
         let broken = [
             (self.models.len(), "model"),
             (self.features.len(), "feature"),
-            (self.columns.len(), "downstream column"),
+            (tables, "downstream table"),
+            (self.columns.len() - tables, "downstream column"),
             (self.docs.len(), "doc"),
         ];
         let broken: Vec<_> = broken.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n, noun)).collect();
         let unchecked = self.not_understood.len() + self.unreadable.len();
         match (broken.is_empty(), unchecked) {
-            (false, _) => format!("This change would break {}", text::list(broken, 4)),
+            (false, _) => format!("This change would break {}", text::list(broken, 5)),
             (true, 0) if self.changes.is_empty() => "No change to a table's columns was found".to_owned(),
             (true, 0) => "This change breaks nothing that the catalog knows of".to_owned(),
             (true, _) => format!("No break was found, but {} could not be checked", count(unchecked, "item")),
@@ -88,7 +90,7 @@ impl Impact {
             ("Changes", changes.collect::<Vec<_>>()),
             ("Models", self.models.iter().map(hit).collect()),
             ("Features", self.features.iter().map(hit).collect()),
-            ("Downstream columns", self.columns.iter().map(hit).collect()),
+            ("Downstream tables and columns", self.columns.iter().map(hit).collect()),
             ("Owners to tell", owners.collect()),
             ("Docs that would be stale", docs.collect()),
             ("Not understood", doubts.collect()),

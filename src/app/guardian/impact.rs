@@ -19,7 +19,7 @@ use crate::{
     domain::{Kind, Lineage, Urn},
     github::Range,
     guardian::{
-        bind::{Bound, What},
+        bind::Bound,
         fact::{Doubt, Place, Tally},
     },
     monitor::impact::{Downstream, Proof},
@@ -79,7 +79,8 @@ pub async fn impact(app: &App, analysis: &Analysis, folder: Option<&Path>) -> Re
     let (unjudged, docs): (Vec<_>, Vec<_>) = touched.into_iter().partition(|doc| doc.verdict == Verdict::Unknown);
     let unjudged =
         unjudged.into_iter().map(|it| Doubt::new(&Place::file(&it.doc), "the document", it.reason.unwrap_or_default()));
-    let breaking: Vec<_> = analysis.changes.iter().filter(|change| change.what.is_breaking()).collect();
+    let changes = [&analysis.changes[..], &analysis.replaced].concat();
+    let breaking: Vec<_> = changes.iter().filter(|change| change.what.is_breaking()).collect();
     let (mut hits, mut owners, mut unreadable) = (Hits::new(), Vec::new(), BTreeMap::new());
     if !breaking.is_empty() {
         // Only the far end of an edge stores it, so finding every reader takes reading every dataset.
@@ -111,7 +112,7 @@ pub async fn impact(app: &App, analysis: &Analysis, folder: Option<&Path>) -> Re
     Ok(Impact {
         repository: analysis.repo.name.clone(),
         range: analysis.range.clone(),
-        changes: analysis.changes.clone(),
+        changes,
         columns: take(Kind::Dataset),
         features: take(Kind::Feature),
         models: take(Kind::Model),
@@ -126,9 +127,9 @@ pub async fn impact(app: &App, analysis: &Analysis, folder: Option<&Path>) -> Re
 
 fn follow<'a>(change: &'a Bound, lineage: &'a Lineage, downstream: &Downstream<'a>, hits: &mut Hits) {
     let asset = lineage.asset(&change.dataset);
-    let (cause, columns): (_, BTreeSet<&str>) = match &change.what {
-        What::Column(it) => (format!("{}.{}", change.dataset.name(), it.column()), [it.column()].into()),
-        _ => {
+    let (cause, columns): (_, BTreeSet<&str>) = match change.what.column() {
+        Some(column) => (format!("{}.{column}", change.dataset.name()), [column].into()),
+        None => {
             let schemas = asset.snapshots().filter_map(|(_, snapshot)| snapshot.schema.as_ref());
             (
                 change.dataset.name().into(),
@@ -151,13 +152,16 @@ fn follow<'a>(change: &'a Bound, lineage: &'a Lineage, downstream: &Downstream<'
         trace.proofs.iter().for_each(|((urn, column), proof)| note(urn, Some(column), *proof, Vec::new()));
         trace.features.iter().for_each(|feature| note(feature, None, Proof::NameMatch, Vec::new()));
     }
-    let is_whole_table = change.what.column_change().is_none();
+    let is_whole_table = change.what.column().is_none();
     for link in downstream.links(&change.dataset, if is_whole_table { &[] } else { &traces }) {
         if let Some(proof) = link.known_by {
             note(&link.model, None, proof, link.through);
         }
     }
-    if is_whole_table {
-        downstream.readers_of(asset.urn()).for_each(|reader| note(reader, None, Proof::Table, Vec::new()));
+    // A reader is listed by its columns where any is known, and column lineage clears the rest.
+    let named: BTreeSet<_> = traces.iter().flat_map(|trace| trace.proofs.keys()).map(|(urn, _)| *urn).collect();
+    let is_uncleared = |reader: &Urn| !named.contains(reader) && traces.iter().any(|it| it.tables.contains(reader));
+    for reader in downstream.readers_of(asset.urn()).filter(|reader| is_whole_table || is_uncleared(reader)) {
+        note(reader, None, Proof::Table, Vec::new());
     }
 }

@@ -11,6 +11,7 @@ use crate::{
     guardian::{
         fact::{Doubt, Place},
         files::{self, File, Format},
+        unfollowed,
     },
 };
 
@@ -22,7 +23,7 @@ pub struct Loaded {
     pub before: Vec<File>,
     pub after: Vec<File>,
     pub doubts: Vec<Doubt>,
-    /// Changed SQL files that stand where nothing is read.
+    /// Changed SQL files and migrations that stand where nothing is read.
     pub skipped: Vec<String>,
 }
 
@@ -38,14 +39,27 @@ pub async fn load(repo: &Repo, repository: &dyn Repository, range: &Range) -> Re
     let exists = |path: &str| old.contains_key(path) || new.contains_key(path);
     let is_sql = |path: &str| Format::of(path) == Some(Format::Sql);
     let mut paths: BTreeSet<&str> = old.keys().chain(new.keys()).map(String::as_str).collect();
+    let is_foreign = |path: &&str| {
+        new.get(*path).is_some_and(|blob| old.get(*path) != Some(blob))
+            && files::is_foreign_migration(path)
+            && !files::is_rollback(path, exists)
+    };
+    let (foreign, foreign_aside): (Vec<&str>, Vec<&str>) =
+        paths.iter().copied().filter(is_foreign).partition(|path| is_read(path));
     paths.retain(|path| Format::of(path).is_some() && !(is_sql(path) && files::is_rollback(path, exists)));
     let (changed, unchanged): (Vec<&str>, Vec<&str>) =
         paths.iter().partition(|path| old.get(**path) != new.get(**path));
     let (changed, mut skipped): (Vec<&str>, Vec<&str>) = changed.iter().partition(|path| is_read(path));
     skipped.retain(|path| is_sql(path));
+    skipped.extend(foreign_aside);
 
     let mut loaded = Loaded { skipped: skipped.into_iter().map(str::to_owned).collect(), ..Loaded::default() };
     loaded.fetch(repository, [&old, &new], &changed).await?;
+    let unread = |path| Doubt::new(&Place::file(path), "the whole file", "only migrations in plain SQL are read");
+    loaded.doubts.extend(foreign.into_iter().map(unread));
+    if range.base.is_some() {
+        loaded.doubts.extend(unfollowed(&loaded.before, &loaded.after));
+    }
 
     let mut needs = BTreeSet::new();
     for file in loaded.before.iter().chain(&loaded.after) {

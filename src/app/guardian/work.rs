@@ -217,7 +217,7 @@ async fn follow(app: &App, repo: &Repo, github: &GitHub, before: Option<&str>, a
         },
     };
     let analysis = analyse(app, repo, github, Range { base, head: handled.until.clone() }).await?;
-    let proposed = propose(app, &analysis).await?;
+    let proposed = propose(app, &analysis, github).await?;
     warn(&proposed.errors);
     if !proposed.not_understood.is_empty() {
         let summary = format!(

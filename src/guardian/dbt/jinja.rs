@@ -169,6 +169,42 @@ fn alias(config: &str) -> Option<String> {
     setting.and_then(literal).map(str::to_owned)
 }
 
+/// The keys and values of every `config()` call, without quotes or white space.
+pub fn config(template: &str) -> Vec<(String, String)> {
+    let calls = pieces(template).into_iter().filter_map(|piece| match piece {
+        Piece::Expression(code) => code.strip_prefix("config")?.trim_start().strip_prefix('(')?.strip_suffix(')'),
+        _ => None,
+    });
+    let bare = |code: &str| code.replace(|c: char| c.is_whitespace() || c == '\'' || c == '"', "");
+    let settings = calls.map(str::trim).flat_map(|call| {
+        arguments(call.strip_prefix('{').and_then(|mapping| mapping.strip_suffix('}')).unwrap_or(call))
+    });
+    settings.filter_map(|it| it.split_once(['=', ':'])).map(|(key, value)| (bare(key), bare(value))).collect()
+}
+
+/// Splits at the commas outside strings and brackets.
+fn arguments(code: &str) -> Vec<&str> {
+    let (mut quote, mut is_escaped, mut depth) = (None, false, 0_u32);
+    let is_separator = |c: char| {
+        match (quote, c) {
+            _ if is_escaped => is_escaped = false,
+            (Some(_), '\\') => is_escaped = true,
+            (Some(open), _) if open == c => quote = None,
+            (None, '\'' | '"') => quote = Some(c),
+            (None, '(' | '[' | '{') => depth += 1,
+            (None, ')' | ']' | '}') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        c == ',' && quote.is_none() && depth == 0
+    };
+    code.split(is_separator).collect()
+}
+
+pub fn defines_macro(template: &str) -> bool {
+    let opens = |code: &str| matches!(code.split_whitespace().next(), Some("macro" | "materialization"));
+    pieces(template).iter().any(|piece| matches!(piece, Piece::Tag(code) if opens(code)))
+}
+
 pub fn docs_blocks(markdown: &str) -> Vec<(String, String)> {
     let pieces = pieces(markdown);
     let block = |three: &[Piece]| match three {

@@ -2,12 +2,13 @@
 
 mod jinja;
 mod properties;
+mod settings;
 
 use std::collections::HashMap;
 
 use serde_json::Value;
 
-pub use self::properties::may_hold_properties;
+pub use self::{properties::may_hold_properties, settings::unfollowed};
 use super::{
     fact::{Fact, Origin, Place, Reading, Says, Shape, Table},
     files::File,

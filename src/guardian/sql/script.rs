@@ -7,6 +7,9 @@ use super::{Dialect, cursor::Cursor};
 /// In lower case with no spaces: goose, dbmate, sql-migrate, Play and MyBatis.
 const DOWN_MARKERS: &[&str] = &["+goosedown", "migrate:down", "+migratedown", "!downs", "//@undo"];
 const UP_MARKERS: &[&str] = &["+gooseup", "migrate:up", "+migrateup", "!ups"];
+/// node-pg-migrate's and plain ones. Ordinary comments begin like these, so only a whole line counts.
+const WHOLE_DOWN_MARKERS: &[&str] = &["downmigration", "down"];
+const WHOLE_UP_MARKERS: &[&str] = &["upmigration", "up"];
 
 pub struct Statement {
     /// Without white space or comments.
@@ -29,8 +32,9 @@ pub fn forward_part(text: &str) -> String {
         let marker = marker(trimmed);
         let is_marked = |markers: &[&str]| markers.iter().any(|known| marker.starts_with(known));
         let words: Vec<_> = trimmed.split_whitespace().take(3).collect();
-        if is_marked(DOWN_MARKERS) || is_marked(UP_MARKERS) {
-            is_down = is_marked(DOWN_MARKERS);
+        let opens_down = is_marked(DOWN_MARKERS) || WHOLE_DOWN_MARKERS.contains(&&*marker);
+        if opens_down || is_marked(UP_MARKERS) || WHOLE_UP_MARKERS.contains(&&*marker) {
+            is_down = opens_down;
             kept.push(';');
         } else if is_down || is_data || trimmed.starts_with('\\') {
             is_data &= trimmed != "\\.";

@@ -98,3 +98,67 @@ fn a_huge_change_misses_nothing_and_its_comment_says_what_was_left_out() {
     assert_contains(&comment, "more, left out for length");
     assert_contains(&comment, "`churn`");
 }
+
+#[test]
+fn a_name_that_passes_to_another_column_breaks_its_readers() {
+    let shop = Shop::new();
+    let commit = |name: &str, clauses: &[&str]| {
+        shop.commit(&[(name, &clauses.iter().map(|it| format!("ALTER TABLE orders {it};")).collect::<String>())])
+    };
+    let swap = ["RENAME amount TO tmp", "RENAME country TO amount", "RENAME tmp TO country"];
+    let breaks = [&["DROP amount", "ADD amount int"][..], &["RENAME amount TO old", "ADD amount int"], &swap];
+    for (n, clauses) in breaks.into_iter().enumerate() {
+        commit(&format!("{n}.sql"), clauses);
+        let impact = shop.impact(1);
+        assert!(each(&impact["changes"], "change").contains(&"column_replaced"), "{impact:#}");
+        assert_eq!(each(&impact["models"], "urn"), [&shop.model]);
+    }
+    commit("copy.sql", &["ADD fresh int", "DROP amount", "RENAME fresh TO amount"]);
+    assert_eq!(each(&shop.impact(0)["not_understood"], "text"), ["orders.amount"]);
+    commit("back.sql", &["RENAME id TO tmp", "RENAME tmp TO id"]);
+    assert_eq!(shop.impact(0)["not_understood"], json!([]));
+}
+
+#[test]
+fn a_migration_that_is_not_sql_is_listed() {
+    let shop = Shop::new();
+    let unread = ["alembic/versions/1.py", "db/migrate/2.rb", "migrations/3.sql.j2"];
+    let others = ["migrations/README.md", "migrations/__init__.py", "src/app.py"];
+    let mut files: Vec<_> = unread.iter().chain(&others).map(|path| (*path, "drop")).collect();
+    files.push(("migrations/4.psql", "ALTER TABLE orders DROP amount;"));
+    shop.commit(&files);
+    assert_eq!(each(&shop.impact(1)["not_understood"], "file"), unread);
+}
+
+#[test]
+fn dbt_settings_and_macros_that_change_are_listed() {
+    let shop = Shop::new();
+    let listed = |config: &str| {
+        shop.commit(&[("models/orders.sql", &format!("{{{{ config({config}) }}}} select id, amount, country from t"))]);
+        each(&shop.impact(0)["not_understood"], "reason").join("\n")
+    };
+    listed("materialized='view'");
+    assert_eq!(listed("materialized='table', enabled=true, post_hook='a, schema=b', meta={'a': 1, 'schema': 2}"), "");
+    assert_contains(&listed("materialized = \"ephemeral\""), "`materialized`");
+    assert_contains(&listed("tags=['a', 'b'], schema='x'"), "`schema`");
+    assert_contains(&listed("{'database': 'x'}"), "`database`");
+    assert_contains(&listed("enabled=var('on', true)"), "`enabled`");
+    assert_contains(&listed("enabled=var('on', false)"), "`enabled`");
+    shop.commit(&[("dbt_project.yml", "name: shop"), ("macros/m.sql", "{% macro m() %}1{% endmacro %}")]);
+    assert_eq!(each(&shop.impact(0)["not_understood"], "file"), ["dbt_project.yml", "macros/m.sql"]);
+}
+
+#[test]
+fn a_direct_reader_is_listed_unless_column_lineage_clears_it() {
+    let mut shop = Shop::new();
+    let (orders, report, cleared) = (shop.orders.clone(), shop.world.table("report"), shop.world.table("cleared"));
+    shop.ingest_into(&report, &["total"]);
+    shop.ingest_into(&cleared, &["id"]);
+    shop.world.upstreams(&report, &[&orders]);
+    shop.world.upstream_columns(&cleared, &[&orders], &[("id", "id")]);
+    shop.commit(&[("1.sql", "ALTER TABLE orders DROP amount;")]);
+    let impact = shop.impact(1);
+    assert_eq!(each(&impact["columns"], "urn"), [&report]);
+    assert_eq!(each(&impact["columns"], "known_by"), ["table"]);
+    assert_contains(&shop.world.run(&["impact", "--git", "HEAD~1..HEAD"]).exits(1).stdout, "1 downstream table");
+}

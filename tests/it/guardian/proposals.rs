@@ -166,3 +166,24 @@ fn a_renamed_table_takes_its_notes_along_once_it_is_ingested() {
     shop.run(&["proposals", "sync"]).exits(0);
     assert_eq!(shop.edited_in(&sales, "amount")["description"], "Order total");
 }
+
+#[test]
+fn an_older_commit_does_not_overwrite_a_newer_ones_description() {
+    let mut shop = Shop::new();
+    let describe = |shop: &Shop, text: &str| {
+        let sql = format!("COMMENT ON COLUMN orders.id IS '{text}'; COMMENT ON COLUMN orders.late IS '{text}';");
+        shop.commit(&[(&format!("{text}.sql"), &sql)])
+    };
+    describe(&shop, "Older");
+    describe(&shop, "Newer");
+    shop.propose();
+    let older = shop.run(&["propose", "--git", "HEAD~2..HEAD~1"]).exits(0).json();
+    assert_eq!(find(&older, "id", "description")["state"], "held");
+    shop.ingest(&["id", "late"]);
+    shop.run(&["proposals", "sync"]).exits(0);
+    assert_eq!([&shop.edited("id")["description"], &shop.edited("late")["description"]], ["Newer"; 2]);
+
+    describe(&shop, "Newest");
+    shop.propose();
+    assert_eq!(shop.edited("id")["description"], "Newest");
+}
