@@ -33,7 +33,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: dataforge
-          image: dataforge:0.1.0
+          image: dataforge:0.2.0
           args: [watch, --listen, "0.0.0.0:9280", --config, /etc/dataforge/dataforge.toml, --log-format, json]
           env:
             # Required by name: on a state each, both replicas would lead and send every message.

@@ -1,22 +1,23 @@
 //! dataforge watches the data behind every ML model in DataHub.
 //!
-//! Imports run one way: entry points, then `app`, then the judges and the edges, then `domain`.
+//! Imports run one way: entry points, then `app`, then the edges. The judges (`monitor`, `docs`
+//! and `guardian`) and the vocabulary (`domain`) are crates under `crates/`, and do no I/O.
 
 pub mod app;
 pub mod catalog;
 pub mod cli;
 pub mod config;
-pub mod docs;
-pub mod domain;
 pub mod github;
-pub mod guardian;
 pub mod http;
 pub mod llm;
 pub mod mcp;
-pub mod monitor;
 pub mod notify;
 pub mod store;
 pub mod text_file;
 pub mod together;
 
 pub use dataforge_adapters::retry;
+pub use dataforge_docs as docs;
+pub use dataforge_domain as domain;
+pub use dataforge_guardian as guardian;
+pub use dataforge_monitor as monitor;

@@ -16,15 +16,23 @@ pub fn read(path: &Path, limit_mb: u64) -> Result<String> {
 }
 
 /// Lends the text to `parse`, which spares a large file a copy.
-pub fn read_with<T>(path: &Path, limit_mb: u64, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+pub fn read_with<T>(
+    path: &Path,
+    limit_mb: u64,
+    parse: impl FnOnce(&str) -> Result<T>,
+) -> Result<T> {
     let (name, limit) = (path.display(), limit_mb << 20);
     let too_large = || format!("{name} is larger than the limit of {limit_mb} MB");
     let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
     let (length, mut bytes) = (file.metadata()?.len(), Vec::new());
     ensure!(length <= limit, too_large());
-    bytes.try_reserve_exact(length as usize).with_context(|| format!("there is too little memory to read {name}"))?;
+    bytes
+        .try_reserve_exact(length as usize)
+        .with_context(|| format!("there is too little memory to read {name}"))?;
     // A pipe has no length to check in advance.
-    file.take(limit + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
+    file.take(limit + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {name}"))?;
     ensure!(bytes.len() as u64 <= limit, too_large());
     parse(&decode(&bytes).with_context(|| format!("{name} is not UTF-8 text; save it as UTF-8"))?)
 }

@@ -19,5 +19,8 @@ where
     T: Send + 'a,
 {
     let items: Vec<I> = items.into_iter().collect();
-    stream::iter(items).map(move |item| -> BoxFuture<'a, T> { work(item).boxed() }).buffer_unordered(at_once).boxed()
+    stream::iter(items)
+        .map(move |item| -> BoxFuture<'a, T> { work(item).boxed() })
+        .buffer_unordered(at_once)
+        .boxed()
 }

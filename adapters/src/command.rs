@@ -32,17 +32,36 @@ pub struct Command {
 
 impl Command {
     /// `variables` names what the program gets from the environment; `NAME*` is a prefix. It runs in `base`.
-    pub fn new(words: &[String], timeout: Option<Duration>, variables: &[String], base: &Path) -> Result<Self, Error> {
-        let invalid = |cause: &str| Error::Invalid { name: "{ command = […] }".into(), cause: cause.into() };
-        let (program, arguments) = (words.split_first().filter(|(program, _)| !program.trim().is_empty()))
-            .ok_or_else(|| invalid("it names no program"))?;
+    pub fn new(
+        words: &[String],
+        timeout: Option<Duration>,
+        variables: &[String],
+        base: &Path,
+    ) -> Result<Self, Error> {
+        let invalid = |cause: &str| Error::Invalid {
+            name: "{ command = […] }".into(),
+            cause: cause.into(),
+        };
+        let (program, arguments) = (words
+            .split_first()
+            .filter(|(program, _)| !program.trim().is_empty()))
+        .ok_or_else(|| invalid("it names no program"))?;
         if program.contains('=')
-            || program.split_once(' ').is_some_and(|(first, _)| !first.contains(std::path::is_separator))
+            || program
+                .split_once(' ')
+                .is_some_and(|(first, _)| !first.contains(std::path::is_separator))
         {
-            return Err(invalid(r#"no shell is used, so list each word by itself, as in ["python3", "export.py"]"#));
+            return Err(invalid(
+                r#"no shell is used, so list each word by itself, as in ["python3", "export.py"]"#,
+            ));
         }
-        if variables.iter().any(|name| name.is_empty() || name.contains('=')) {
-            return Err(invalid("`env` lists the names of variables to pass on, without values"));
+        if variables
+            .iter()
+            .any(|name| name.is_empty() || name.contains('='))
+        {
+            return Err(invalid(
+                "`env` lists the names of variables to pass on, without values",
+            ));
         }
         Ok(Self {
             program: program.clone(),
@@ -65,13 +84,20 @@ impl Command {
     }
 
     async fn run(&self, range: Option<TimeRange>) -> Result<Table, Error> {
-        let (mut child, output) =
-            self.start(range).map_err(|error| Error::unreadable(self, format!("it did not start: {error}")))?;
+        let (mut child, output) = self
+            .start(range)
+            .map_err(|error| Error::unreadable(self, format!("it did not start: {error}")))?;
         let _family = Family(child.id());
-        let complaint = child.stderr.take().map(|stderr| tokio::spawn(ending(stderr)));
+        let complaint = child
+            .stderr
+            .take()
+            .map(|stderr| tokio::spawn(ending(stderr)));
         let name = self.to_string();
         let table = blocking(name.clone(), move || Table::from_bytes(&name, output)).await?;
-        let status = child.wait().await.map_err(|error| Error::unreadable(self, error))?;
+        let status = child
+            .wait()
+            .await
+            .map_err(|error| Error::unreadable(self, error))?;
         if status.success() {
             return Ok(table);
         }
@@ -79,9 +105,16 @@ impl Command {
         // A process that it left behind may hold stderr open.
         if let Some(complaint) = complaint
             && let Ok(Ok(text)) = timeout(Duration::from_secs(1), complaint).await
-            && let Some(line) = self.masked(text).lines().map(str::trim).rfind(|line| !line.is_empty())
+            && let Some(line) = self
+                .masked(text)
+                .lines()
+                .map(str::trim)
+                .rfind(|line| !line.is_empty())
         {
-            cause = format!("{cause}: {}", line.chars().take(SHOWN_STDERR_CHARS).collect::<String>());
+            cause = format!(
+                "{cause}: {}",
+                line.chars().take(SHOWN_STDERR_CHARS).collect::<String>()
+            );
         }
         Err(Error::unreadable(self, cause))
     }
@@ -94,14 +127,26 @@ impl Command {
             false => PathBuf::from(&self.program),
         };
         let mut command = tokio::process::Command::new(program);
-        command.args(&self.arguments).current_dir(&self.folder).env_clear();
-        command.envs(environment(ALWAYS_PASSED.split(' '))).envs(self.named_environment());
+        command
+            .args(&self.arguments)
+            .current_dir(&self.folder)
+            .env_clear();
+        command
+            .envs(environment(ALWAYS_PASSED.split(' ')))
+            .envs(self.named_environment());
         if let Some(TimeRange { start, end }) = range {
-            command.env("DATAFORGE_START", start.to_string()).env("DATAFORGE_END", end.to_string());
+            command
+                .env("DATAFORGE_START", start.to_string())
+                .env("DATAFORGE_END", end.to_string());
         }
         #[cfg(unix)]
         command.process_group(0);
-        let child = command.stdin(Stdio::null()).stdout(stdout).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(stdout)
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
         Ok((child, output))
     }
 
@@ -111,23 +156,40 @@ impl Command {
 
     /// Programs tend to quote the credential that was refused.
     fn masked(&self, text: String) -> String {
-        let named = self.named_environment().into_iter().filter_map(|(_, value)| value.into_string().ok());
-        let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].into_iter().filter_map(variable);
+        let named = self
+            .named_environment()
+            .into_iter()
+            .filter_map(|(_, value)| value.into_string().ok());
+        let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"]
+            .into_iter()
+            .filter_map(variable);
         let arguments = self.arguments.iter().filter(|word| !is_script(word));
-        let values = arguments.map(|word| word.split_once('=').map_or(word.as_str(), |(_, value)| value).to_owned());
-        let secrets = named.chain(proxies).chain(values).filter(|secret| secret.len() >= 6);
+        let values = arguments.map(|word| {
+            word.split_once('=')
+                .map_or(word.as_str(), |(_, value)| value)
+                .to_owned()
+        });
+        let secrets = named
+            .chain(proxies)
+            .chain(values)
+            .filter(|secret| secret.len() >= 6);
         secrets.fold(text, |text, secret| text.replace(&secret, "***"))
     }
 }
 
 fn environment<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Vec<(OsString, OsString)> {
     let is_wanted = |name: &str| {
-        names.clone().map(str::to_uppercase).any(|wanted| match wanted.strip_suffix('*') {
-            Some(prefix) => name.starts_with(prefix),
-            None => name == wanted,
-        })
+        names
+            .clone()
+            .map(str::to_uppercase)
+            .any(|wanted| match wanted.strip_suffix('*') {
+                Some(prefix) => name.starts_with(prefix),
+                None => name == wanted,
+            })
     };
-    env::vars_os().filter(|(name, _)| is_wanted(&name.to_string_lossy().to_uppercase())).collect()
+    env::vars_os()
+        .filter(|(name, _)| is_wanted(&name.to_string_lossy().to_uppercase()))
+        .collect()
 }
 
 /// Drains a stream and keeps its end.
@@ -160,8 +222,16 @@ fn is_script(word: &str) -> bool {
 /// Arguments may hold a credential, so a fingerprint stands for all but a script's name.
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (scripts, hidden): (Vec<_>, Vec<_>) = self.arguments.iter().cloned().partition(|word| is_script(word));
-        write!(f, "the command `{}", [vec![self.program.clone()], scripts].concat().join(" "))?;
+        let (scripts, hidden): (Vec<_>, Vec<_>) = self
+            .arguments
+            .iter()
+            .cloned()
+            .partition(|word| is_script(word));
+        write!(
+            f,
+            "the command `{}",
+            [vec![self.program.clone()], scripts].concat().join(" ")
+        )?;
         match hidden.is_empty() {
             true => f.write_str("`"),
             false => write!(f, " …` (#{})", &fingerprint(hidden)[..6]),

@@ -18,7 +18,11 @@ pub enum Error {
     )]
     TableFormat { name: String, format: &'static str },
     #[error("{name} has no time column `{column}`; its columns are {}", columns.join(", "))]
-    NoTimeColumn { name: String, column: String, columns: Vec<String> },
+    NoTimeColumn {
+        name: String,
+        column: String,
+        columns: Vec<String>,
+    },
     #[error(
         "cannot read {name}: `{value}` in the time column could be day first or month first, \
          and the other dates do not settle it; write dates as YYYY-MM-DD"
@@ -38,7 +42,10 @@ pub(crate) struct UnorderedDate(pub String);
 
 impl Error {
     pub fn unreadable(name: impl ToString, cause: impl ToString) -> Self {
-        Self::Unreadable { name: name.to_string(), cause: cause.to_string() }
+        Self::Unreadable {
+            name: name.to_string(),
+            cause: cause.to_string(),
+        }
     }
 }
 
@@ -48,7 +55,10 @@ thread_local! {
 
 /// Runs `decode` on a file and names the file in its failure. The Parquet and Arrow decoders panic
 /// on some corrupt input, so a panic is such a failure too, and is not printed.
-pub(crate) fn decoding<T>(name: &str, decode: impl FnOnce() -> Result<T, Fault>) -> Result<T, Error> {
+pub(crate) fn decoding<T>(
+    name: &str,
+    decode: impl FnOnce() -> Result<T, Fault>,
+) -> Result<T, Error> {
     static QUIET_HOOK: Once = Once::new();
     QUIET_HOOK.call_once(|| {
         let print = panic::take_hook();
@@ -64,13 +74,21 @@ pub(crate) fn decoding<T>(name: &str, decode: impl FnOnce() -> Result<T, Fault>)
     match outcome {
         Ok(Ok(value)) => Ok(value),
         Ok(Err(fault)) => Err(match fault.downcast::<UnorderedDate>() {
-            Ok(date) => Error::AmbiguousDate { name: name.to_owned(), value: date.0 },
+            Ok(date) => Error::AmbiguousDate {
+                name: name.to_owned(),
+                value: date.0,
+            },
             Err(fault) => Error::unreadable(name, fault),
         }),
         Err(panic) => {
             let text = panic.downcast_ref::<String>().map(String::as_str);
-            let detail = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("the decoder gave up");
-            Err(Error::unreadable(name, format!("the file is corrupt ({detail})")))
+            let detail = text
+                .or(panic.downcast_ref::<&str>().copied())
+                .unwrap_or("the decoder gave up");
+            Err(Error::unreadable(
+                name,
+                format!("the file is corrupt ({detail})"),
+            ))
         }
     }
 }

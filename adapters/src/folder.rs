@@ -30,9 +30,15 @@ struct LocalFile {
 impl Files {
     pub(crate) fn new(text: &str, base: &Path) -> Result<Self, Error> {
         if text.trim().is_empty() {
-            return Err(Error::Invalid { name: "\"\"".into(), cause: "the path is empty".into() });
+            return Err(Error::Invalid {
+                name: "\"\"".into(),
+                cause: "the path is empty".into(),
+            });
         }
-        Ok(Self { text: text.to_owned(), base: base.to_owned() })
+        Ok(Self {
+            text: text.to_owned(),
+            base: base.to_owned(),
+        })
     }
 
     pub(crate) fn table(&self) -> Result<Table, Error> {
@@ -42,7 +48,12 @@ impl Files {
             let pipe = fs::File::open(&path).map_err(|error| Error::unreadable(self, error))?;
             return Table::from_bytes(&self.text, pipe);
         }
-        let with_partitions = |file: LocalFile| (with_dated_folders(&file.name, &file.relative), Arc::new(file) as _);
+        let with_partitions = |file: LocalFile| {
+            (
+                with_dated_folders(&file.name, &file.relative),
+                Arc::new(file) as _,
+            )
+        };
         let files = self.list()?.into_iter().map(with_partitions);
         Table::new(&self.text, files)
     }
@@ -50,7 +61,8 @@ impl Files {
     pub(crate) fn version(&self) -> Result<Option<String>, Error> {
         let mut parts = Vec::new();
         for file in self.list()? {
-            let found = fs::metadata(&file.path).map_err(|error| Error::unreadable(&file.name, error))?;
+            let found =
+                fs::metadata(&file.path).map_err(|error| Error::unreadable(&file.name, error))?;
             let Some(stamp) = stamp(&found) else {
                 return Ok(None);
             };
@@ -64,15 +76,23 @@ impl Files {
         let path = self.base.join(&self.text);
         let files = match (fs::metadata(&path), self.text.find(['*', '?', '[', '{'])) {
             (Ok(found), _) if found.is_dir() => self.walk(&self.text, None)?,
-            (Ok(_), _) => vec![LocalFile { name: self.text.clone(), path, relative: String::new() }],
+            (Ok(_), _) => vec![LocalFile {
+                name: self.text.clone(),
+                path,
+                relative: String::new(),
+            }],
             (Err(_), Some(wildcard)) => {
-                let (root, pattern) = self.text.split_at(self.text[..wildcard].rfind('/').map_or(0, |i| i + 1));
+                let (root, pattern) = self
+                    .text
+                    .split_at(self.text[..wildcard].rfind('/').map_or(0, |i| i + 1));
                 self.walk(root, Some(pattern.trim_end_matches('/')))?
             }
             (Err(error), None) => return Err(Error::unreadable(self, error)),
         };
         if files.is_empty() {
-            return Err(Error::NoFiles { name: self.text.clone() });
+            return Err(Error::NoFiles {
+                name: self.text.clone(),
+            });
         }
         Ok(files)
     }
@@ -81,24 +101,42 @@ impl Files {
     fn walk(&self, root: &str, pattern: Option<&str>) -> Result<Vec<LocalFile>, Error> {
         let compile = |pattern| GlobBuilder::new(pattern).literal_separator(true).build();
         let glob = pattern.map(compile).transpose();
-        let glob = glob.map_err(|error| Error::Invalid { name: self.text.clone(), cause: error.to_string() })?;
+        let glob = glob.map_err(|error| Error::Invalid {
+            name: self.text.clone(),
+            cause: error.to_string(),
+        })?;
         let matcher = glob.map(|glob| glob.compile_matcher());
-        let depth = pattern.filter(|p| !p.contains("**")).map_or(usize::MAX, |p| p.split('/').count());
+        let depth = pattern
+            .filter(|p| !p.contains("**"))
+            .map_or(usize::MAX, |p| p.split('/').count());
         let folder = self.base.join(root).join(".");
         let below = |path: &Path| path.strip_prefix(&folder).unwrap_or(path).to_owned();
-        let matches = |path: &Path| matcher.as_ref().is_none_or(|m| below(path).ancestors().any(|p| m.is_match(p)));
-        let entries = WalkDir::new(&folder).follow_links(true).into_iter().filter_entry(|entry| {
-            let visible = entry.depth() == 0 || !is_hidden(&entry.file_name().to_string_lossy());
-            visible && (entry.depth() != depth || matches(entry.path()))
-        });
+        let matches = |path: &Path| {
+            matcher
+                .as_ref()
+                .is_none_or(|m| below(path).ancestors().any(|p| m.is_match(p)))
+        };
+        let entries = WalkDir::new(&folder)
+            .follow_links(true)
+            .into_iter()
+            .filter_entry(|entry| {
+                let visible =
+                    entry.depth() == 0 || !is_hidden(&entry.file_name().to_string_lossy());
+                visible && (entry.depth() != depth || matches(entry.path()))
+            });
         let (mut paths, mut has_links) = (Vec::new(), false);
         for (met, entry) in entries.enumerate() {
             let entry = entry.map_err(|error| match error.io_error().zip(error.path()) {
-                Some((cause, path)) => Error::unreadable(Path::new(root).join(below(path)).display(), cause),
+                Some((cause, path)) => {
+                    Error::unreadable(Path::new(root).join(below(path)).display(), cause)
+                }
                 None => Error::unreadable(self, error),
             })?;
             if met > MOST_FILES {
-                return Err(Error::unreadable(self, "it has over 1,000,000 files and folders; name fewer with a glob"));
+                return Err(Error::unreadable(
+                    self,
+                    "it has over 1,000,000 files and folders; name fewer with a glob",
+                ));
             }
             has_links |= entry.path_is_symlink();
             if entry.file_type().is_file() && matches(entry.path()) {
@@ -110,24 +148,42 @@ impl Files {
             let relative = below(&path);
             LocalFile {
                 name: Path::new(root).join(&relative).display().to_string(),
-                relative: relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"),
+                relative: relative
+                    .to_string_lossy()
+                    .replace(std::path::MAIN_SEPARATOR, "/"),
                 path,
             }
         };
         let files: Vec<_> = paths.into_iter().map(file).collect();
         self.refuse_table_formats(&files)?;
         let files = data_files(files, |file| &file.relative);
-        Ok(if has_links { without_aliases(files, &folder) } else { files })
+        Ok(if has_links {
+            without_aliases(files, &folder)
+        } else {
+            files
+        })
     }
 
     /// Looks upwards from each file, since a partition or `data/` of such a table is no safer.
     fn refuse_table_formats(&self, files: &[LocalFile]) -> Result<(), Error> {
         let mut seen = foldhash::HashSet::default();
-        for parent in files.iter().filter_map(|file| std::path::absolute(file.path.parent()?).ok()) {
-            for folder in parent.ancestors().take_while(|folder| seen.insert(folder.to_path_buf())) {
-                let logs = ["_delta_log", ".hoodie"].into_iter().filter(|log| folder.join(log).is_dir());
-                let metadata = fs::read_dir(folder.join("metadata")).into_iter().flatten().flatten();
-                let metadata = metadata.map(|entry| format!("metadata/{}", entry.file_name().display()));
+        for parent in files
+            .iter()
+            .filter_map(|file| std::path::absolute(file.path.parent()?).ok())
+        {
+            for folder in parent
+                .ancestors()
+                .take_while(|folder| seen.insert(folder.to_path_buf()))
+            {
+                let logs = ["_delta_log", ".hoodie"]
+                    .into_iter()
+                    .filter(|log| folder.join(log).is_dir());
+                let metadata = fs::read_dir(folder.join("metadata"))
+                    .into_iter()
+                    .flatten()
+                    .flatten();
+                let metadata =
+                    metadata.map(|entry| format!("metadata/{}", entry.file_name().display()));
                 for path in logs.map(|log| format!("{log}/")).chain(metadata) {
                     refuse_table_format(&self.text, &path)?;
                 }
@@ -141,7 +197,10 @@ impl Files {
 fn without_aliases(files: Vec<LocalFile>, folder: &Path) -> Vec<LocalFile> {
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = real(folder);
-    let own_paths: foldhash::HashSet<_> = files.iter().map(|file| folder.join(&file.relative)).collect();
+    let own_paths: foldhash::HashSet<_> = files
+        .iter()
+        .map(|file| folder.join(&file.relative))
+        .collect();
     let is_alias = |file: &LocalFile| {
         let target = real(&file.path);
         target != folder.join(&file.relative) && own_paths.contains(&target)
@@ -159,7 +218,8 @@ pub(crate) fn stamp(file: &Metadata) -> Option<String> {
     };
     #[cfg(not(unix))]
     let changed = file.created().ok();
-    file.is_file().then(|| format!("{} {modified:?} {changed:?}", file.len()))
+    file.is_file()
+        .then(|| format!("{} {modified:?} {changed:?}", file.len()))
 }
 
 impl fmt::Display for Files {
@@ -185,7 +245,10 @@ pub(crate) struct OpenFile {
 
 impl OpenFile {
     pub(crate) fn new(file: fs::File) -> io::Result<Self> {
-        Ok(Self { size: file.metadata()?.len(), file })
+        Ok(Self {
+            size: file.metadata()?.len(),
+            file,
+        })
     }
 }
 
@@ -202,6 +265,10 @@ impl Ranges for OpenFile {
     #[cfg(windows)]
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         let read = std::os::windows::fs::FileExt::seek_read(&self.file, buffer, offset)?;
-        if read == buffer.len() { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+        if read == buffer.len() {
+            Ok(())
+        } else {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        }
     }
 }

@@ -24,8 +24,8 @@ pub use command::Command;
 pub use error::Error;
 pub use folder::Files;
 pub use profile::{
-    Bucket, Categorical, Category, Column, FORMAT, Grid, History, Levels, Novelty, Numeric, Periods, Profile,
-    TimeRange, Timeline, Values, label_key,
+    Bucket, Categorical, Category, Column, FORMAT, Grid, History, Levels, Novelty, Numeric,
+    Periods, Profile, TimeRange, Timeline, Values, label_key,
 };
 pub use read::{Object, Ranges};
 pub use source::{Request, Source};

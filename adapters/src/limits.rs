@@ -26,21 +26,31 @@ const MOST_ROWS_A_BYTE: u64 = 100_000;
 pub(crate) struct TooLarge(pub String);
 
 pub(crate) fn check_columns(columns: usize) -> Result<(), TooLarge> {
-    ensure(columns <= MOST_COLUMNS, || "it has over 20,000 columns".into())
+    ensure(columns <= MOST_COLUMNS, || {
+        "it has over 20,000 columns".into()
+    })
 }
 
 /// For an object or struct `depth` levels down, whose whole name has `name_bytes`.
 pub(crate) fn check_nesting(depth: usize, name_bytes: usize) -> Result<(), TooLarge> {
-    ensure(depth <= DEEPEST, || format!("its columns are nested over {DEEPEST} deep"))?;
-    ensure(name_bytes <= LONGEST_PARENT_NAME, || "the name of a nested column is over 1,000 bytes".into())
+    ensure(depth <= DEEPEST, || {
+        format!("its columns are nested over {DEEPEST} deep")
+    })?;
+    ensure(name_bytes <= LONGEST_PARENT_NAME, || {
+        "the name of a nested column is over 1,000 bytes".into()
+    })
 }
 
 pub(crate) fn check_rows(rows: u64, file_bytes: u64) -> Result<(), TooLarge> {
-    ensure(rows / MOST_ROWS_A_BYTE <= file_bytes, || format!("it claims {rows} rows, over 100,000 for each byte"))
+    ensure(rows / MOST_ROWS_A_BYTE <= file_bytes, || {
+        format!("it claims {rows} rows, over 100,000 for each byte")
+    })
 }
 
 pub(crate) fn most_unpacked(packed: u64) -> u64 {
-    packed.saturating_mul(MOST_GROWTH).saturating_add(FREE_GROWTH)
+    packed
+        .saturating_mul(MOST_GROWTH)
+        .saturating_add(FREE_GROWTH)
 }
 
 pub(crate) const UNPACKS_TOO_FAR: &str = "it unpacks to over 128 MB plus 2,000 times its size";
@@ -50,13 +60,21 @@ pub(crate) fn check_unpacked(unpacked: u64, packed: u64) -> Result<(), TooLarge>
 }
 
 fn ensure(holds: bool, words: impl FnOnce() -> String) -> Result<(), TooLarge> {
-    if holds { Ok(()) } else { Err(TooLarge(words())) }
+    if holds {
+        Ok(())
+    } else {
+        Err(TooLarge(words()))
+    }
 }
 
 /// Calls a decoder's failure damage, unless a limit caused it.
 pub(crate) fn damaged(fault: impl Into<Fault>) -> Fault {
     let fault = fault.into();
-    if fault.is::<TooLarge>() { fault } else { format!("the file is truncated or corrupt ({fault})").into() }
+    if fault.is::<TooLarge>() {
+        fault
+    } else {
+        format!("the file is truncated or corrupt ({fault})").into()
+    }
 }
 
 /// Fails with `words` once more than `left` bytes have been read.
@@ -82,7 +100,14 @@ mod tests {
     #[test]
     fn a_stream_may_reach_its_limit_but_not_pass_it() {
         let copy = |bytes| {
-            io::copy(&mut Limited { bytes: io::repeat(0).take(bytes), left: 100, words: "long" }, &mut io::sink())
+            io::copy(
+                &mut Limited {
+                    bytes: io::repeat(0).take(bytes),
+                    left: 100,
+                    words: "long",
+                },
+                &mut io::sink(),
+            )
         };
         assert_eq!(copy(100).unwrap(), 100);
         assert_eq!(copy(u64::MAX).unwrap_err().to_string(), "long");

@@ -64,42 +64,65 @@ pub fn client() -> reqwest::Result<Client> {
 pub fn client_following_moves() -> reqwest::Result<Client> {
     build(|| {
         redirect::Policy::custom(|hop| {
-            let stays = hop.previous().iter().all(|earlier| earlier.origin() == hop.url().origin());
-            if stays && hop.previous().len() <= MOST_REDIRECTS { hop.follow() } else { hop.stop() }
+            let stays = hop
+                .previous()
+                .iter()
+                .all(|earlier| earlier.origin() == hop.url().origin());
+            if stays && hop.previous().len() <= MOST_REDIRECTS {
+                hop.follow()
+            } else {
+                hop.stop()
+            }
         })
     })
 }
 
 fn build(redirects: fn() -> redirect::Policy) -> reqwest::Result<Client> {
     let builder = || {
-        let builder = Client::builder().user_agent(concat!("dataforge/", env!("CARGO_PKG_VERSION")));
-        let builder = builder.redirect(redirects()).connect_timeout(TIME_TO_CONNECT).no_proxy();
+        let builder =
+            Client::builder().user_agent(concat!("dataforge/", env!("CARGO_PKG_VERSION")));
+        let builder = builder
+            .redirect(redirects())
+            .connect_timeout(TIME_TO_CONNECT)
+            .no_proxy();
         proxies().fold(builder, reqwest::ClientBuilder::proxy)
     };
     // A slim container has no CA certificates, and plain HTTP needs none.
-    builder().build().or_else(|_| builder().tls_certs_only([]).build())
+    builder()
+        .build()
+        .or_else(|_| builder().tls_certs_only([]).build())
 }
 
 /// The usual variables, except that loopback is never proxied: passwords go there without TLS.
 fn proxies() -> impl Iterator<Item = Proxy> {
     let setting = |name: &str| variable(name).or_else(|| variable(&name.to_lowercase()));
-    let direct =
-        NoProxy::from_string(&format!("localhost,127.0.0.0/8,::1,{}", setting("NO_PROXY").unwrap_or_default()));
+    let direct = NoProxy::from_string(&format!(
+        "localhost,127.0.0.0/8,::1,{}",
+        setting("NO_PROXY").unwrap_or_default()
+    ));
     // Desktops export `socks://`, which would make the whole client fail to build.
-    let is_usable =
-        |url: &String| url.split_once("://").is_none_or(|(scheme, _)| PROXY_SCHEMES.contains(&&*scheme.to_lowercase()));
+    let is_usable = |url: &String| {
+        url.split_once("://")
+            .is_none_or(|(scheme, _)| PROXY_SCHEMES.contains(&&*scheme.to_lowercase()))
+    };
     let proxy = |name| setting(name).filter(is_usable);
     let named = [
         proxy("HTTP_PROXY").map(Proxy::http),
         proxy("HTTPS_PROXY").map(Proxy::https),
         proxy("ALL_PROXY").map(Proxy::all),
     ];
-    named.into_iter().flatten().flatten().map(move |proxy| proxy.no_proxy(direct.clone()))
+    named
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(move |proxy| proxy.no_proxy(direct.clone()))
 }
 
 /// The pause after `failures` failures in a row: doubling, with jitter.
 pub fn backoff(failures: u32) -> Duration {
-    let pause = FIRST_PAUSE.saturating_mul(1 << failures.saturating_sub(1).min(16)).min(LONGEST_PAUSE);
+    let pause = FIRST_PAUSE
+        .saturating_mul(1 << failures.saturating_sub(1).min(16))
+        .min(LONGEST_PAUSE);
     pause.mul_f64(rand::random_range(0.5..=1.0))
 }
 
@@ -111,9 +134,18 @@ impl Reply {
     /// The wait that the server asks for, in seconds or as a date.
     pub fn retry_after(&self) -> Option<Duration> {
         let text = self.header(RETRY_AFTER.as_str())?;
-        let until =
-            || jiff::fmt::rfc2822::parse(text).ok()?.timestamp().duration_since(jiff::Timestamp::now()).try_into().ok();
-        text.parse().ok().map(|seconds: u32| Duration::from_secs(seconds.into())).or_else(until)
+        let until = || {
+            jiff::fmt::rfc2822::parse(text)
+                .ok()?
+                .timestamp()
+                .duration_since(jiff::Timestamp::now())
+                .try_into()
+                .ok()
+        };
+        text.parse()
+            .ok()
+            .map(|seconds: u32| Duration::from_secs(seconds.into()))
+            .or_else(until)
     }
 }
 
@@ -121,18 +153,30 @@ impl Policy {
     pub const fn new(patience: Duration) -> Self {
         // A server that throttles is alive, and DataHub's rate limits ask for a minute or more.
         let throttle_patience = Duration::from_secs(150);
-        Self { patience, throttle_patience, tries: u32::MAX, repeatable: true, megabytes: 64 }
+        Self {
+            patience,
+            throttle_patience,
+            tries: u32::MAX,
+            repeatable: true,
+            megabytes: 64,
+        }
     }
 
     /// Sends until a reply is final or patience runs out, and returns the last reply, whatever its status.
     pub async fn send(self, request: impl Fn() -> RequestBuilder) -> Result<Reply, NoReply> {
         let start = Instant::now();
         // One hung connection must leave time to try another, where another may be tried.
-        let slowest = if self.repeatable { self.patience * 2 / 3 } else { self.patience };
+        let slowest = if self.repeatable {
+            self.patience * 2 / 3
+        } else {
+            self.patience
+        };
         let (mut failures, mut server_errors, mut throttled) = (0, 0, Duration::ZERO);
         loop {
             let left = (self.patience + throttled).saturating_sub(start.elapsed());
-            let result = self.attempt(request().timeout(left.min(slowest).max(FIRST_PAUSE))).await;
+            let result = self
+                .attempt(request().timeout(left.min(slowest).max(FIRST_PAUSE)))
+                .await;
             failures += 1;
             let asked = result.as_ref().ok().and_then(Reply::retry_after);
             let pause = backoff(failures).max(asked.unwrap_or_default());
@@ -144,7 +188,8 @@ impl Policy {
                 Ok(reply) => match reply.status.as_u16() {
                     429 => {
                         throttled += pause;
-                        throttled <= self.throttle_patience && (asked.is_some() || throttled <= self.patience)
+                        throttled <= self.throttle_patience
+                            && (asked.is_some() || throttled <= self.patience)
                     }
                     500 => {
                         server_errors += 1;
@@ -174,7 +219,11 @@ impl Policy {
             body.reserve_exact(length.next_power_of_two().min(self.megabytes << 20) - body.len());
             body.extend_from_slice(&chunk);
         }
-        Ok(Reply { status: response.status(), headers, body })
+        Ok(Reply {
+            status: response.status(),
+            headers,
+            body,
+        })
     }
 }
 
@@ -195,6 +244,8 @@ impl From<reqwest::Error> for NoReply {
     }
 }
 
-pub(crate) fn root_cause<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a dyn std::error::Error {
+pub(crate) fn root_cause<'a>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> &'a dyn std::error::Error {
     error.source().map_or(error, root_cause)
 }

@@ -67,5 +67,7 @@ pub(crate) fn matching_lane<const N: usize>(lane: &[u8; 16], needles: [u8; N]) -
 #[cfg(not(target_arch = "x86_64"))]
 #[inline(always)]
 pub(crate) fn matching_lane<const N: usize>(lane: &[u8; 16], needles: [u8; N]) -> u16 {
-    lane.iter().rev().fold(0, |mask, byte| mask << 1 | u16::from(needles.contains(byte)))
+    lane.iter().rev().fold(0, |mask, byte| {
+        mask << 1 | u16::from(needles.contains(byte))
+    })
 }

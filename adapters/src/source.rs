@@ -44,7 +44,14 @@ pub struct Request {
 }
 
 impl Source {
-    pub const KINDS: [&'static str; 6] = ["File", "Object store", "SQLite", "PostgreSQL", "Trino", "Command"];
+    pub const KINDS: [&'static str; 6] = [
+        "File",
+        "Object store",
+        "SQLite",
+        "PostgreSQL",
+        "Trino",
+        "Command",
+    ];
 
     /// One of [`Self::KINDS`].
     pub fn kind(&self) -> &'static str {
@@ -61,17 +68,22 @@ impl Source {
         let Some((scheme, rest)) = text.trim_start().split_once("://") else {
             // A path is shown whole in messages, which a mistyped URL must not be.
             return match text.split_once(':') {
-                Some((scheme @ ("postgres" | "postgresql" | "trino" | "sqlite" | "s3"), _)) => Err(Error::Invalid {
-                    name: format!("{scheme}:…"),
-                    cause: format!("it must start with {scheme}://"),
-                }),
+                Some((scheme @ ("postgres" | "postgresql" | "trino" | "sqlite" | "s3"), _)) => {
+                    Err(Error::Invalid {
+                        name: format!("{scheme}:…"),
+                        cause: format!("it must start with {scheme}://"),
+                    })
+                }
                 _ => Files::new(text, base).map(Self::Files),
             };
         };
         // SQLAlchemy adds a driver, as in `postgresql+psycopg`.
         let scheme = scheme.split('+').next().unwrap_or_default().to_lowercase();
         // The rest may hold a password, so no message repeats it.
-        let invalid = |cause| Error::Invalid { name: format!("{scheme}://…"), cause };
+        let invalid = |cause| Error::Invalid {
+            name: format!("{scheme}://…"),
+            cause,
+        };
         match scheme.as_str() {
             "file" => Files::new(rest, base).map(Self::Files),
             "critmin" => Documents::new(rest, base).map(Self::CritMin),
@@ -103,13 +115,18 @@ impl Source {
 
     pub async fn profile(&self, request: &Request) -> Result<Profile, Error> {
         if request.range.is_some() && request.time_column.is_none() {
-            return Err(Error::Invalid { name: self.to_string(), cause: "a time range needs a time column".into() });
+            return Err(Error::Invalid {
+                name: self.to_string(),
+                cause: "a time range needs a time column".into(),
+            });
         }
         let (range, owned) = (request.range, request.clone());
         let count = move |table: Table| table.profile(&owned);
         match self {
             Self::Files(files) => with_copy(files, move |files| count(files.table()?)).await,
-            Self::CritMin(documents) => with_copy(documents, move |documents| count(documents.table()?)).await,
+            Self::CritMin(documents) => {
+                with_copy(documents, move |documents| count(documents.table()?)).await
+            }
             Self::Cloud(files) => files.read(count).await,
             Self::Command(command) => command.read(range, count).await,
             Self::Database(database) => database.profile(request).await,
@@ -122,7 +139,9 @@ impl Source {
         let count = move |table: Table| table.timeline(&column);
         match self {
             Self::Files(files) => with_copy(files, move |files| count(files.table()?)).await,
-            Self::CritMin(documents) => with_copy(documents, move |documents| count(documents.table()?)).await,
+            Self::CritMin(documents) => {
+                with_copy(documents, move |documents| count(documents.table()?)).await
+            }
             Self::Cloud(files) => files.read(count).await,
             Self::Command(command) => command.read(None, count).await,
             Self::Database(database) => database.timeline(time_column).await,
@@ -134,10 +153,14 @@ impl Source {
     pub async fn version(&self) -> Option<String> {
         match self {
             Self::Files(files) => with_copy(files, |files| files.version()).await.ok()?,
-            Self::CritMin(documents) => with_copy(documents, |documents| documents.version()).await.ok()?,
+            Self::CritMin(documents) => with_copy(documents, |documents| documents.version())
+                .await
+                .ok()?,
             Self::Cloud(files) => files.version().await.ok(),
             Self::Command(_) => None,
-            Self::Database(database) => with_copy(database, |database| Ok(database.version())).await.ok()?,
+            Self::Database(database) => with_copy(database, |database| Ok(database.version()))
+                .await
+                .ok()?,
         }
     }
 }
@@ -155,13 +178,19 @@ pub(crate) async fn blocking<T: Send + 'static>(
     name: String,
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Error::unreadable(name, error))?
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| Error::unreadable(name, error))?
 }
 
 /// The `timeout` option of a URL.
 pub(crate) fn parse_timeout(text: &str) -> Result<Duration, String> {
-    let timeout = text.parse::<SignedDuration>().ok().and_then(|timeout| Duration::try_from(timeout).ok());
-    let timeout = timeout.filter(|timeout| (Duration::from_millis(1)..=Duration::from_hours(24)).contains(timeout));
+    let timeout = text
+        .parse::<SignedDuration>()
+        .ok()
+        .and_then(|timeout| Duration::try_from(timeout).ok());
+    let timeout = timeout
+        .filter(|timeout| (Duration::from_millis(1)..=Duration::from_hours(24)).contains(timeout));
     timeout.ok_or_else(|| "`timeout` is not a duration of up to 24h, such as 30s or 10m".into())
 }
 
@@ -171,8 +200,13 @@ pub(crate) fn too_slow(timeout: Duration) -> String {
 }
 
 pub(crate) fn fingerprint(parts: impl IntoIterator<Item = String>) -> String {
-    let hash = parts.into_iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
-    hash.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+    let hash = parts.into_iter().fold(Sha256::new(), |hash, part| {
+        hash.chain_update(part).chain_update([0])
+    });
+    hash.finalize()[..16]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 /// An empty variable counts as unset.

@@ -22,20 +22,37 @@ pub struct Table {
 impl Table {
     /// From files in a fixed order, each with its path below the table's folder, in which
     /// `key=value` folders become columns. `name` is for messages.
-    pub fn new(name: &str, files: impl IntoIterator<Item = (String, Arc<dyn Object>)>) -> Result<Self, Error> {
-        let files: Vec<_> = files.into_iter().map(|(path, object)| DataFile::new(object, &path)).collect();
+    pub fn new(
+        name: &str,
+        files: impl IntoIterator<Item = (String, Arc<dyn Object>)>,
+    ) -> Result<Self, Error> {
+        let files: Vec<_> = files
+            .into_iter()
+            .map(|(path, object)| DataFile::new(object, &path))
+            .collect();
         if files.is_empty() {
-            return Err(Error::NoFiles { name: name.to_owned() });
+            return Err(Error::NoFiles {
+                name: name.to_owned(),
+            });
         }
-        Ok(Self { name: name.to_owned(), files })
+        Ok(Self {
+            name: name.to_owned(),
+            files,
+        })
     }
 
     /// From a stream in any file format. Counting may need several passes, so the stream is first
     /// copied to a nameless temporary file.
     pub fn from_bytes(name: &str, bytes: impl Read) -> Result<Self, Error> {
-        let mut bytes = Limited { bytes, left: LONGEST_STREAM, words: "it gave more than the limit of 16 GB" };
+        let mut bytes = Limited {
+            bytes,
+            left: LONGEST_STREAM,
+            words: "it gave more than the limit of 16 GB",
+        };
         Self::spool(name, |mut file| {
-            io::copy(&mut bytes, &mut file).map(drop).map_err(|error| Error::unreadable(name, error))
+            io::copy(&mut bytes, &mut file)
+                .map(drop)
+                .map_err(|error| Error::unreadable(name, error))
         })
     }
 
@@ -51,15 +68,22 @@ impl Table {
             for batch in batches {
                 writer.write(&batch?).map_err(failed)?;
             }
-            writer.finish().and_then(|()| writer.flush()).map_err(failed)
+            writer
+                .finish()
+                .and_then(|()| writer.flush())
+                .map_err(failed)
         })
     }
 
     fn spool(name: &str, fill: impl FnOnce(&fs::File) -> Result<(), Error>) -> Result<Self, Error> {
-        let failed = |error| Error::unreadable(name, format!("cannot keep a temporary copy: {error}"));
+        let failed =
+            |error| Error::unreadable(name, format!("cannot keep a temporary copy: {error}"));
         let file = tempfile::tempfile().map_err(failed)?;
         fill(&file)?;
-        let spooled = Spooled { name: name.to_owned(), file: Arc::new(OpenFile::new(file).map_err(failed)?) };
+        let spooled = Spooled {
+            name: name.to_owned(),
+            file: Arc::new(OpenFile::new(file).map_err(failed)?),
+        };
         Self::new(name, [(String::new(), Arc::new(spooled) as _)])
     }
 
@@ -89,8 +113,14 @@ impl Object for Spooled {
 
 /// A file's `relative` path, behind the partitions by time that its whole `name` has above that.
 pub(crate) fn with_dated_folders(name: &str, relative: &str) -> String {
-    let named = name.split('/').rev().skip(relative.split('/').count()).filter(|folder| is_dated(folder));
-    named.fold(relative.to_owned(), |path, folder| format!("{folder}/{path}"))
+    let named = name
+        .split('/')
+        .rev()
+        .skip(relative.split('/').count())
+        .filter(|folder| is_dated(folder));
+    named.fold(relative.to_owned(), |path, folder| {
+        format!("{folder}/{path}")
+    })
 }
 
 /// Whether a file or folder is a writer's marker or work in progress, such as `_SUCCESS`.
@@ -110,7 +140,10 @@ pub(crate) fn refuse_table_format(name: &str, path: &str) -> Result<(), Error> {
     } else {
         return Ok(());
     };
-    Err(Error::TableFormat { name: name.to_owned(), format })
+    Err(Error::TableFormat {
+        name: name.to_owned(),
+        format,
+    })
 }
 
 /// The files of a folder that hold data. Those that might, such as `.txt` and `.json`, count only
@@ -123,21 +156,37 @@ pub(crate) fn data_files<T>(mut files: Vec<T>, path: impl Fn(&T) -> &str) -> Vec
         Surely,
     }
     let is_data = |file: &T| {
-        let name = path(file).rsplit('/').next().unwrap_or_default().to_lowercase();
-        let mut parts = name.split('.').skip(1).filter(|part| !["gz", "gzip", "zst", "zstd"].contains(part));
+        let name = path(file)
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .to_lowercase();
+        let mut parts = name
+            .split('.')
+            .skip(1)
+            .filter(|part| !["gz", "gzip", "zst", "zstd"].contains(part));
         match parts.by_ref().last() {
-            Some("parquet" | "parq" | "pq" | "csv" | "tsv" | "tab" | "psv" | "jsonl" | "ndjson") => IsData::Surely,
+            Some(
+                "parquet" | "parq" | "pq" | "csv" | "tsv" | "tab" | "psv" | "jsonl" | "ndjson",
+            ) => IsData::Surely,
             Some("arrow" | "arrows" | "feather" | "ipc") => IsData::Surely,
             // Unreadable here, but leaving them out would give a verdict on part of the data.
             Some("orc" | "avro" | "bz2" | "xz" | "lz4" | "snappy") => IsData::Surely,
             // Hive, Spark and Trino number their files, with or without an extension.
             None | Some("json" | "txt") if name.starts_with("part-") => IsData::Surely,
             None if name.starts_with(|c: char| c.is_ascii_digit()) => IsData::Surely,
-            None | Some("json" | "txt" | "dat" | "log") if !name.starts_with("readme") => IsData::Perhaps,
+            None | Some("json" | "txt" | "dat" | "log") if !name.starts_with("readme") => {
+                IsData::Perhaps
+            }
             _ => IsData::No,
         }
     };
-    let best = files.iter().map(is_data).max().unwrap_or(IsData::No).max(IsData::Perhaps);
+    let best = files
+        .iter()
+        .map(is_data)
+        .max()
+        .unwrap_or(IsData::No)
+        .max(IsData::Perhaps);
     files.retain(|file| is_data(file) == best);
     files
 }

@@ -13,16 +13,24 @@ use targets::{TARGETS, Target};
 
 static CHOSEN: LazyLock<&Target> = LazyLock::new(|| {
     let name = env::var("FUZZ_TARGET").unwrap_or_default();
-    TARGETS.iter().find(|target| target.name == name).unwrap_or_else(|| {
-        let names: Vec<_> = TARGETS.iter().map(|target| target.name).collect();
-        eprintln!("there is no target `{name}`; the targets are {}", names.join(", "));
-        process::exit(2)
-    })
+    TARGETS
+        .iter()
+        .find(|target| target.name == name)
+        .unwrap_or_else(|| {
+            let names: Vec<_> = TARGETS.iter().map(|target| target.name).collect();
+            eprintln!(
+                "there is no target `{name}`; the targets are {}",
+                names.join(", ")
+            );
+            process::exit(2)
+        })
 });
 
 fn write_seeds() {
     let seeds = (CHOSEN.seeds)();
-    let Some(corpus) = env::var_os("FUZZ_CORPUS").map(PathBuf::from) else { return };
+    let Some(corpus) = env::var_os("FUZZ_CORPUS").map(PathBuf::from) else {
+        return;
+    };
     fs::create_dir_all(&corpus).unwrap();
     for (i, seed) in seeds.iter().enumerate() {
         fs::write(corpus.join(format!("seed-{i}")), seed).unwrap();

@@ -28,7 +28,11 @@ impl Activity {
 
     pub(super) fn count_pass(&self, is_good: bool, took: Option<Duration>) {
         let work = &mut *self.work();
-        *(if is_good { &mut work.good_passes } else { &mut work.failed_passes }) += 1;
+        *(if is_good {
+            &mut work.good_passes
+        } else {
+            &mut work.failed_passes
+        }) += 1;
         work.last_took = took.unwrap_or(work.last_took);
     }
 

@@ -106,7 +106,10 @@ pub fn note<T, E: Display>(app: &App, dependency: Dependency, result: &Result<T,
         Ok(_) => standing.last_success = Some(app.now()),
         Err(error) => {
             let message = text::shorten(&text::one_line(&format!("{error:#}")), 500);
-            standing.last_error = Some(Failure { at: app.now(), message });
+            standing.last_error = Some(Failure {
+                at: app.now(),
+                message,
+            });
         }
     }
 }
@@ -115,19 +118,32 @@ pub fn note<T, E: Display>(app: &App, dependency: Dependency, result: &Result<T,
 pub fn note_llm(app: &App, calls: &[Call]) {
     for call in calls {
         let failure = call.failure.as_ref().filter(|_| call.tokens.is_none());
-        note(app, Dependency::Llm, &failure.map_or(Ok(()), |failure| Err(format!("{}: {failure}", call.provider))));
+        note(
+            app,
+            Dependency::Llm,
+            &failure.map_or(Ok(()), |failure| {
+                Err(format!("{}: {failure}", call.provider))
+            }),
+        );
     }
 }
 
 /// Work on a repository may fail for other reasons, and may succeed without asking GitHub anything.
 pub fn note_github(app: &App, result: &Result<()>, has_asked: bool) {
-    if result.as_ref().map_or_else(github::is_at_fault, |()| has_asked) {
+    if result
+        .as_ref()
+        .map_or_else(github::is_at_fault, |()| has_asked)
+    {
         note(app, Dependency::Github, result);
     }
 }
 
 /// Hands on what came of reading a source. A wrong `time_column` is no fault of the source's.
-pub fn note_read<T>(app: &App, source: &Source, read: Result<T, SourceError>) -> Result<T, SourceError> {
+pub fn note_read<T>(
+    app: &App,
+    source: &Source,
+    read: Result<T, SourceError>,
+) -> Result<T, SourceError> {
     if !matches!(read, Err(SourceError::NoTimeColumn { .. })) {
         note(app, Dependency::Source(source.kind()), &read);
     }
@@ -148,7 +164,11 @@ pub async fn keep_saving(app: &App) -> Infallible {
 }
 
 async fn save_those(app: &App, is_due: fn(Dependency) -> bool) {
-    let seen: Vec<_> = app.traffic.unsaved().extract_if(.., |dependency, _| is_due(*dependency)).collect();
+    let seen: Vec<_> = app
+        .traffic
+        .unsaved()
+        .extract_if(.., |dependency, _| is_due(*dependency))
+        .collect();
     if !seen.is_empty()
         && let Err(error) = merge(app, seen).await
     {
@@ -159,15 +179,34 @@ async fn save_those(app: &App, is_due: fn(Dependency) -> bool) {
 async fn merge(app: &App, seen: Vec<(Dependency, Standing)>) -> Result<()> {
     let (mut saved, mut batch) = (app.store.all::<Standing>().await?, Batch::default());
     for (dependency, new) in seen {
-        let Ok(target) = dependency.target(&app.settings) else { continue };
-        let old = saved.remove(&dependency.id()).filter(|old| old.target == target).unwrap_or_default();
+        let Ok(target) = dependency.target(&app.settings) else {
+            continue;
+        };
+        let old = saved
+            .remove(&dependency.id())
+            .filter(|old| old.target == target)
+            .unwrap_or_default();
         let is_later = |(new, old): (Option<Timestamp>, Option<Timestamp>)| {
             new.is_some_and(|new| old.is_none_or(|old| new.duration_since(old).abs() >= REFRESH))
         };
-        let times = [(new.last_success, old.last_success), (new.error_time(), old.error_time())];
+        let times = [
+            (new.last_success, old.last_success),
+            (new.error_time(), old.error_time()),
+        ];
         if new.is_failing != old.is_failing || times.into_iter().any(is_later) {
-            let (last_success, last_error) = (new.last_success.or(old.last_success), new.last_error.or(old.last_error));
-            batch.put(dependency.id(), &Standing { target, is_failing: new.is_failing, last_success, last_error });
+            let (last_success, last_error) = (
+                new.last_success.or(old.last_success),
+                new.last_error.or(old.last_error),
+            );
+            batch.put(
+                dependency.id(),
+                &Standing {
+                    target,
+                    is_failing: new.is_failing,
+                    last_success,
+                    last_error,
+                },
+            );
         }
     }
     app.store.save(batch).await
@@ -180,21 +219,41 @@ pub async fn list(app: &App) -> Vec<Status> {
         target: Dependency::State.target(&app.settings).unwrap_or_default(),
         is_failing: read.is_err(),
         last_success: read.is_ok().then(|| app.now()),
-        last_error: read.as_ref().err().map(|error| Failure { at: app.now(), message: format!("{error:#}") }),
+        last_error: read.as_ref().err().map(|error| Failure {
+            at: app.now(),
+            message: format!("{error:#}"),
+        }),
     };
     let mut saved = read.unwrap_or_default();
     saved.insert(Dependency::State.id(), state);
     let status = |dependency: Dependency| {
         let (id, target) = (dependency.id(), dependency.target(&app.settings));
-        let standing = saved.remove(&id).filter(|it| target.as_ref() == Ok(&it.target)).unwrap_or_default();
+        let standing = saved
+            .remove(&id)
+            .filter(|it| target.as_ref() == Ok(&it.target))
+            .unwrap_or_default();
         let health = match &target {
             Err(_) => Health::NotConfigured,
             Ok(_) if standing.is_failing => Health::Failing,
             Ok(_) if standing.last_success.is_some() => Health::Working,
             Ok(_) => Health::Untried,
         };
-        let (detail, Standing { last_success, last_error, .. }) = (target.unwrap_or_else(str::to_owned), standing);
-        Status { id, name: dependency.name(), health, detail, last_success, last_error }
+        let (
+            detail,
+            Standing {
+                last_success,
+                last_error,
+                ..
+            },
+        ) = (target.unwrap_or_else(str::to_owned), standing);
+        Status {
+            id,
+            name: dependency.name(),
+            health,
+            detail,
+            last_success,
+            last_error,
+        }
     };
     Dependency::all().map(status).collect()
 }
@@ -228,8 +287,17 @@ impl From<&Destination> for Dependency {
 
 impl Dependency {
     fn all() -> impl Iterator<Item = Self> {
-        let services = [Self::Llm, Self::Slack, Self::Pagerduty, Self::Webhook, Self::Github];
-        [Self::Catalog, Self::State, Self::Events].into_iter().chain(Source::KINDS.map(Self::Source)).chain(services)
+        let services = [
+            Self::Llm,
+            Self::Slack,
+            Self::Pagerduty,
+            Self::Webhook,
+            Self::Github,
+        ];
+        [Self::Catalog, Self::State, Self::Events]
+            .into_iter()
+            .chain(Source::KINDS.map(Self::Source))
+            .chain(services)
     }
 
     fn is_source(self) -> bool {
@@ -263,7 +331,13 @@ impl Dependency {
     fn target(self, settings: &Settings) -> Result<String, &'static str> {
         let origin = |url: &url::Url| url.origin().ascii_serialization();
         let listed = |names: BTreeSet<String>| (!names.is_empty()).then(|| text::list(names, 3));
-        let files = listed(settings.catalog_files.iter().map(|file| file.display().to_string()).collect());
+        let files = listed(
+            settings
+                .catalog_files
+                .iter()
+                .map(|file| file.display().to_string())
+                .collect(),
+        );
         let (notify, datahub) = (&settings.notify, &settings.datahub);
         match self {
             Self::Catalog => Ok(files.unwrap_or_else(|| origin(&datahub.url))),
@@ -272,29 +346,59 @@ impl Dependency {
                 StateLocation::Postgres(_) => "PostgreSQL".to_owned(),
             }),
             Self::Events if files.is_some() => Err("Metadata files have no events."),
-            Self::Events => datahub.follows_events.then(|| origin(&datahub.url)).ok_or("DATAHUB_EVENTS is off."),
+            Self::Events => datahub
+                .follows_events
+                .then(|| origin(&datahub.url))
+                .ok_or("DATAHUB_EVENTS is off."),
             Self::Source(kind) => {
-                let rules = settings.rules.datasets.iter().chain(&*settings.rules.models);
-                let mut specs = rules.flat_map(|(_, rule)| [&rule.data.source, &rule.data.reference]).flatten();
+                let rules = settings
+                    .rules
+                    .datasets
+                    .iter()
+                    .chain(&*settings.rules.models);
+                let mut specs = rules
+                    .flat_map(|(_, rule)| [&rule.data.source, &rule.data.reference])
+                    .flatten();
                 let is_used = specs.any(|spec| spec.kind() == Some(kind));
-                is_used.then(|| "Named in the config's rules".to_owned()).ok_or("No rule has such a `source`.")
+                is_used
+                    .then(|| "Named in the config's rules".to_owned())
+                    .ok_or("No rule has such a `source`.")
             }
             Self::Llm => {
                 let providers = settings.llm.providers.iter();
-                listed(providers.map(|it| format!("{} {}", it.kind.name(), it.model)).collect())
-                    .ok_or("Rules word everything. Set LLM_PROVIDER to have a model phrase it.")
+                listed(
+                    providers
+                        .map(|it| format!("{} {}", it.kind.name(), it.model))
+                        .collect(),
+                )
+                .ok_or("Rules word everything. Set LLM_PROVIDER to have a model phrase it.")
             }
-            Self::Slack => notify.slack_token.as_ref().map(|_| origin(&notify.slack_url)).ok_or("Set SLACK_BOT_TOKEN."),
+            Self::Slack => notify
+                .slack_token
+                .as_ref()
+                .map(|_| origin(&notify.slack_url))
+                .ok_or("Set SLACK_BOT_TOKEN."),
             Self::Pagerduty => {
-                let has_key = notify.targets().any(|targets| targets.pagerduty_key.is_some());
-                has_key.then(|| origin(&notify.pagerduty_url)).ok_or("Set PAGERDUTY_ROUTING_KEY.")
+                let has_key = notify
+                    .targets()
+                    .any(|targets| targets.pagerduty_key.is_some());
+                has_key
+                    .then(|| origin(&notify.pagerduty_url))
+                    .ok_or("Set PAGERDUTY_ROUTING_KEY.")
             }
-            Self::Webhook => listed(notify.targets().filter_map(|it| it.webhook_url.as_ref().map(origin)).collect())
-                .ok_or("Set DATAFORGE_WEBHOOK_URL and DATAFORGE_WEBHOOK_SECRET."),
+            Self::Webhook => listed(
+                notify
+                    .targets()
+                    .filter_map(|it| it.webhook_url.as_ref().map(origin))
+                    .collect(),
+            )
+            .ok_or("Set DATAFORGE_WEBHOOK_URL and DATAFORGE_WEBHOOK_SECRET."),
             Self::Github => {
                 let guardian = &settings.guardian;
                 let is_set = guardian.github_secret.is_some() && !guardian.repos.is_empty();
-                is_set.then(|| origin(&guardian.github_url)).ok_or("Set GITHUB_WEBHOOK_SECRET, and add a [[repo]].")
+                is_set
+                    .then(|| origin(&guardian.github_url))
+                    .ok_or("Set GITHUB_WEBHOOK_SECRET, and add a [[repo]].")
             }
         }
     }

@@ -36,28 +36,58 @@ pub struct Window {
 impl Report {
     /// Finds a column's counts in the reference and in the current data.
     pub fn sides<'a>(&'a self) -> impl Fn(&str) -> [Option<&'a Column>; 2] {
-        let (reference, current) = (self.reference.profile.by_name(), self.current.profile.by_name());
+        let (reference, current) = (
+            self.reference.profile.by_name(),
+            self.current.profile.by_name(),
+        );
         move |name| [reference(name), current(name)]
     }
 }
 
-pub async fn run(reference: &Source, current: &Source, time_column: Option<String>, rule: &Rule) -> Result<Report> {
-    let request = Request { time_column, ..Request::default() };
+pub async fn run(
+    reference: &Source,
+    current: &Source,
+    time_column: Option<String>,
+    rule: &Rule,
+) -> Result<Report> {
+    let request = Request {
+        time_column,
+        ..Request::default()
+    };
     let before = Arc::new(reference.profile(&request).await?);
-    let request = Request { against: Some(before.clone()), ..request };
+    let request = Request {
+        against: Some(before.clone()),
+        ..request
+    };
     let mut after = current.profile(&request).await?;
     let mut window = None;
     if let Some(range) = drift::complete_window(&before, &after)
         && can_be_read_again(current).await
     {
-        let whole_days = current.profile(&Request { range: Some(range), ..request }).await?;
-        window = Some(Window { range, rows_left_out: after.rows.saturating_sub(whole_days.rows) });
+        let whole_days = current
+            .profile(&Request {
+                range: Some(range),
+                ..request
+            })
+            .await?;
+        window = Some(Window {
+            range,
+            rows_left_out: after.rows.saturating_sub(whole_days.rows),
+        });
         after = whole_days;
     }
-    let side =
-        |source: &Source, profile: Arc<Profile>| Side { source: source.to_string(), rows: profile.rows, profile };
+    let side = |source: &Source, profile: Arc<Profile>| Side {
+        source: source.to_string(),
+        rows: profile.rows,
+        profile,
+    };
     let comparison = drift::compare(&before, &after, rule);
-    Ok(Report { comparison, reference: side(reference, before), current: side(current, Arc::new(after)), window })
+    Ok(Report {
+        comparison,
+        reference: side(reference, before),
+        current: side(current, Arc::new(after)),
+        window,
+    })
 }
 
 /// A pipe cannot. The rule then allows for its incomplete day.

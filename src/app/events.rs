@@ -53,7 +53,10 @@ impl Changes {
             match self.0.recv().await {
                 Ok(first) => {
                     let rest = std::iter::from_fn(|| self.0.try_recv().ok());
-                    return std::iter::once(first).chain(rest).flat_map(Arc::unwrap_or_clone).collect();
+                    return std::iter::once(first)
+                        .chain(rest)
+                        .flat_map(Arc::unwrap_or_clone)
+                        .collect();
                 }
                 // What was missed is left to the next pass.
                 Err(RecvError::Lagged(_)) => {}
@@ -73,11 +76,20 @@ pub async fn follow(app: &App) -> Infallible {
         let Err(error) = listen(app, &mut has_complained).await;
         dependencies::note(app, Dependency::Events, &Err::<(), _>(&error));
         if !std::mem::replace(&mut has_complained, true) {
-            tracing::info!("DataHub's event API is not available, so changes are found by polling alone: {error:#}");
+            tracing::info!(
+                "DataHub's event API is not available, so changes are found by polling alone: {error:#}"
+            );
         }
-        let is_refusal =
-            matches!(error.downcast_ref(), Some(catalog::Error::Forbidden(_) | catalog::Error::Rejected(_)));
-        sleep(if is_refusal { AFTER_REFUSAL } else { AFTER_FAILURE }).await;
+        let is_refusal = matches!(
+            error.downcast_ref(),
+            Some(catalog::Error::Forbidden(_) | catalog::Error::Rejected(_))
+        );
+        sleep(if is_refusal {
+            AFTER_REFUSAL
+        } else {
+            AFTER_FAILURE
+        })
+        .await;
     }
 }
 
@@ -85,7 +97,10 @@ async fn listen(app: &App, has_complained: &mut bool) -> Result<Infallible> {
     // A client of its own, so that a long poll takes no turn from a pass.
     let datahub = DataHub::new(&app.settings.datahub)?;
     let mut saved = app.store.get::<Position>(POSITION_ID).await?;
-    let fresh = [Topic::ChangeLog, Topic::Platform].map(|topic| Position { topic, offset: None });
+    let fresh = [Topic::ChangeLog, Topic::Platform].map(|topic| Position {
+        topic,
+        offset: None,
+    });
     // A stored offset may have expired, and a topic may be refused.
     let mut starts: Vec<_> = saved.clone().into_iter().chain(fresh).rev().collect();
     let (mut position, mut is_burst) = (starts.pop().expect("there are starts"), false);
@@ -95,11 +110,24 @@ async fn listen(app: &App, has_complained: &mut bool) -> Result<Infallible> {
         let result = match is_burst {
             true => poll(offset, BURST_LIMIT, BURST_WAIT_SECONDS).await,
             // The poll returns early only on reaching its limit. Its event is read again with the burst.
-            false => poll(offset, 1, if offset.is_some() { IDLE_WAIT_SECONDS } else { BURST_WAIT_SECONDS }).await,
+            false => {
+                poll(
+                    offset,
+                    1,
+                    if offset.is_some() {
+                        IDLE_WAIT_SECONDS
+                    } else {
+                        BURST_WAIT_SECONDS
+                    },
+                )
+                .await
+            }
         };
         let events = match (result, starts.pop()) {
             (Ok(events), _) => events,
-            (Err(error @ catalog::Error::Unusable(_)), _) | (Err(error), None) => return Err(error.into()),
+            (Err(error @ catalog::Error::Unusable(_)), _) | (Err(error), None) => {
+                return Err(error.into());
+            }
             (Err(_), Some(next)) => {
                 position = next;
                 continue;

@@ -62,9 +62,12 @@ pub async fn explain(app: &App, urn: &Urn, progress: Progress<'_>) -> Result<Exp
     let assessment = assess(app, &*catalog, &narrowing, progress).await?;
     let estate = &assessment.estate;
     let asset = estate.lineage.asset(&entity);
-    let silent =
-        assessment.cases.get(&CheckKey::new(&entity, Check::Freshness)).filter(|_| entity.kind() == Kind::Platform);
-    let depends = |model: &&Urn| **model == entity || estate.models[*model].assets.contains_key(asset.urn());
+    let silent = assessment
+        .cases
+        .get(&CheckKey::new(&entity, Check::Freshness))
+        .filter(|_| entity.kind() == Kind::Platform);
+    let depends =
+        |model: &&Urn| **model == entity || estate.models[*model].assets.contains_key(asset.urn());
     let models: Vec<_> = estate
         .models
         .keys()
@@ -72,11 +75,22 @@ pub async fn explain(app: &App, urn: &Urn, progress: Progress<'_>) -> Result<Exp
         .chain(silent.into_iter().flat_map(|case| case.models()))
         .cloned()
         .collect();
-    ensure!(!estate.retired.contains(&entity), "{entity} is deleted or deprecated, so it is not watched");
-    ensure!(!models.is_empty(), "no watched model reaches {entity}, so nothing is checked there");
+    ensure!(
+        !estate.retired.contains(&entity),
+        "{entity} is deleted or deprecated, so it is not watched"
+    );
+    ensure!(
+        !models.is_empty(),
+        "no watched model reaches {entity}, so nothing is checked there"
+    );
     let mut gaps = Report::new(&assessment, Vec::new(), Vec::new(), true).unknown;
     gaps.retain(|gap| gap.check == Check::Lineage && gap.entity == entity);
-    Ok(Explanation { tree: tree(&assessment, asset), entity: entity.clone(), models, gaps })
+    Ok(Explanation {
+        tree: tree(&assessment, asset),
+        entity: entity.clone(),
+        models,
+        gaps,
+    })
 }
 
 pub fn tree(assessment: &Assessment, root: Asset) -> Vec<Node> {
@@ -86,11 +100,30 @@ pub fn tree(assessment: &Assessment, root: Asset) -> Vec<Node> {
         let keys = Check::OF_DATA
             .iter()
             .filter(|_| !repeated)
-            .flat_map(|check| asset.members.iter().map(|member| CheckKey::new(member, *check)));
-        let checks = keys.filter_map(|key| check_state(assessment, &key)).collect();
-        nodes.push(Node { urn: asset.urn().clone(), depth, siblings: asset.members[1..].to_vec(), repeated, checks });
+            .flat_map(|check| {
+                asset
+                    .members
+                    .iter()
+                    .map(|member| CheckKey::new(member, *check))
+            });
+        let checks = keys
+            .filter_map(|key| check_state(assessment, &key))
+            .collect();
+        nodes.push(Node {
+            urn: asset.urn().clone(),
+            depth,
+            siblings: asset.members[1..].to_vec(),
+            repeated,
+            checks,
+        });
         if !repeated {
-            pending.extend(asset.parents().into_iter().rev().map(|parent| (parent, depth + 1)));
+            pending.extend(
+                asset
+                    .parents()
+                    .into_iter()
+                    .rev()
+                    .map(|parent| (parent, depth + 1)),
+            );
         }
     }
     nodes
@@ -98,15 +131,22 @@ pub fn tree(assessment: &Assessment, root: Asset) -> Vec<Node> {
 
 fn check_state(assessment: &Assessment, key: &CheckKey) -> Option<CheckState> {
     let (outcome, case) = (assessment.outcomes.get(key)?, assessment.cases.get(key));
-    let mut history = assessment.history(key).map(|history| history.turns.clone()).unwrap_or_default();
+    let mut history = assessment
+        .history(key)
+        .map(|history| history.turns.clone())
+        .unwrap_or_default();
     // What this look found is shown above, and is not saved.
     history.retain(|turn| turn.at < assessment.now);
     let (note, advice) = match outcome {
-        _ if outcome.awaits_baseline() => {
-            ("no baseline yet".to_owned(), Some("`dataforge scan` records one".to_owned()))
-        }
+        _ if outcome.awaits_baseline() => (
+            "no baseline yet".to_owned(),
+            Some("`dataforge scan` records one".to_owned()),
+        ),
         Outcome::Unknown(gap) => (gap.reason.clone(), Some(gap.remedy.clone())),
-        _ => (outcome.headline(&key.entity), case.map(|case| case.finding.evidence.story(&key.entity).next_step)),
+        _ => (
+            outcome.headline(&key.entity),
+            case.map(|case| case.finding.evidence.story(&key.entity).next_step),
+        ),
     };
     Some(CheckState {
         check: key.check,
@@ -116,7 +156,10 @@ fn check_state(assessment: &Assessment, key: &CheckKey) -> Option<CheckState> {
         advice,
         evidence: case.map(|case| case.finding.evidence.clone()),
         caused_by: case.and_then(|case| Some(case.caused_by.as_ref()?.entity.clone())),
-        incident: assessment.ledger().open(key).map(|tracked| tracked.incident.urn.clone()),
+        incident: assessment
+            .ledger()
+            .open(key)
+            .map(|tracked| tracked.incident.urn.clone()),
         held: assessment.plans.get(key).and_then(|plan| plan.held.clone()),
         history,
     })

@@ -62,21 +62,34 @@ impl Health {
     fn tried(&mut self, name: &str, result: Result<String>, otherwise: (Standing, &str)) {
         match result {
             Ok(detail) => self.note(name, Standing::Ok, detail, None),
-            Err(error) => {
-                self.note(name, otherwise.0, format!("{error:#}"), Some(otherwise.1).filter(|fix| !fix.is_empty()))
-            }
+            Err(error) => self.note(
+                name,
+                otherwise.0,
+                format!("{error:#}"),
+                Some(otherwise.1).filter(|fix| !fix.is_empty()),
+            ),
         }
     }
 }
 
 pub async fn health(app: &App) -> Result<Health> {
-    let mut health = Health { checks: Vec::new(), catalog_usable: true };
+    let mut health = Health {
+        checks: Vec::new(),
+        catalog_usable: true,
+    };
     match outbox::backlog(app).await? {
-        Some(backlog) => health.note("state", Standing::Limited, backlog, Some("the next pass tries again")),
+        Some(backlog) => health.note(
+            "state",
+            Standing::Limited,
+            backlog,
+            Some("the next pass tries again"),
+        ),
         None => health.note("state", Standing::Ok, "open and up to date", None),
     }
-    let settings =
-        DataHubSettings { patience: app.settings.datahub.patience.min(PATIENCE), ..app.settings.datahub.clone() };
+    let settings = DataHubSettings {
+        patience: app.settings.datahub.patience.min(PATIENCE),
+        ..app.settings.datahub.clone()
+    };
     let datasets = match app.settings.catalog_files.is_empty() {
         true => server(app, &settings, &mut health).await,
         false => files(app, &mut health).await,
@@ -88,22 +101,34 @@ pub async fn health(app: &App) -> Result<Health> {
     });
     if let Some(mcp) = Mcp::new(&app.settings.datahub) {
         let tools = mcp.tools().await.and_then(|tools| {
-            ensure!(tools.iter().any(|tool| tool == "get_lineage"), "it has no get_lineage tool");
+            ensure!(
+                tools.iter().any(|tool| tool == "get_lineage"),
+                "it has no get_lineage tool"
+            );
             Ok(text::count(tools.len(), "tool"))
         });
         health.tried(
             "DataHub MCP server",
             tools,
-            (Standing::Failing, "check MCP_SERVER_URL or [mcp]; until then lineage is read over GraphQL"),
+            (
+                Standing::Failing,
+                "check MCP_SERVER_URL or [mcp]; until then lineage is read over GraphQL",
+            ),
         );
     }
     for (selector, spec) in sources(app) {
         source(app, selector, spec, &datasets, &mut health).await;
     }
     for provider in &app.settings.llm.providers {
-        let (name, fix) =
-            (format!("LLM {}", provider.kind.name()), "check its key, URL and model; until then the rule text is used");
-        health.tried(&name, language_model(provider, app.settings.llm.deadline).await, (Standing::Failing, fix));
+        let (name, fix) = (
+            format!("LLM {}", provider.kind.name()),
+            "check its key, URL and model; until then the rule text is used",
+        );
+        health.tried(
+            &name,
+            language_model(provider, app.settings.llm.deadline).await,
+            (Standing::Failing, fix),
+        );
     }
     notifications(app, &mut health).await?;
     webhooks(&app.settings.guardian, &mut health).await;
@@ -111,15 +136,29 @@ pub async fn health(app: &App) -> Result<Health> {
 }
 
 fn sources(app: &App) -> impl Iterator<Item = (&Selector, &SourceSpec)> {
-    let rules = app.settings.rules.datasets.iter().chain(&*app.settings.rules.models);
+    let rules = app
+        .settings
+        .rules
+        .datasets
+        .iter()
+        .chain(&*app.settings.rules.models);
     rules.flat_map(|(selector, rule)| {
-        rule.data.source.iter().chain(&rule.data.reference).map(move |spec| (selector, spec))
+        rule.data
+            .source
+            .iter()
+            .chain(&rule.data.reference)
+            .map(move |spec| (selector, spec))
     })
 }
 
 async fn files(app: &App, health: &mut Health) -> Result<Vec<Urn>> {
     let catalog = app.catalog().await?;
-    health.note("catalog", Standing::Ok, text::count(app.settings.catalog_files.len(), "metadata file"), None);
+    health.note(
+        "catalog",
+        Standing::Ok,
+        text::count(app.settings.catalog_files.len(), "metadata file"),
+        None,
+    );
     models(&*catalog, health).await?;
     Ok(catalog.list(Kind::Dataset).await?)
 }
@@ -140,12 +179,20 @@ async fn models(catalog: &dyn Catalog, health: &mut Health) -> Result<Vec<Urn>> 
 
 async fn server(app: &App, settings: &DataHubSettings, health: &mut Health) -> Result<Vec<Urn>> {
     let datahub = DataHub::new(settings)?;
-    let version = app.server(&datahub).await?.version.unwrap_or("of unknown version".to_owned());
+    let version = app
+        .server(&datahub)
+        .await?
+        .version
+        .unwrap_or("of unknown version".to_owned());
     let actor = datahub.actor().await?;
     health.note(
         "catalog",
         Standing::Ok,
-        format!("DataHub {version} at {}, as {}", datahub.address(), actor.name()),
+        format!(
+            "DataHub {version} at {}, as {}",
+            datahub.address(),
+            actor.name()
+        ),
         None,
     );
     let models = models(&datahub, health).await?;
@@ -155,15 +202,25 @@ async fn server(app: &App, settings: &DataHubSettings, health: &mut Health) -> R
         false => datahub.some(Kind::Dataset).await?,
     };
     if let Some(model) = models.first() {
-        let read = catalog::snapshots(&datahub, std::slice::from_ref(model)).await?.into_values().find_map(Result::err);
+        let read = catalog::snapshots(&datahub, std::slice::from_ref(model))
+            .await?
+            .into_values()
+            .find_map(Result::err);
         health.tried(
             "read aspects",
             read.map_or(Ok("allowed".to_owned()), |reason| Err(anyhow!(reason))),
             (Standing::Failing, GRANT),
         );
     }
-    let listed = datahub.active_incidents().await.map(|active| text::count(active.len(), "active incident"));
-    health.tried("read incidents", listed.map_err(Into::into), (Standing::Failing, GRANT));
+    let listed = datahub
+        .active_incidents()
+        .await
+        .map(|active| text::count(active.len(), "active incident"));
+    health.tried(
+        "read incidents",
+        listed.map_err(Into::into),
+        (Standing::Failing, GRANT),
+    );
     privileges(app, &datahub, datasets.first(), models.first(), health).await;
     if settings.follows_events {
         let mut polled = datahub.events(Topic::ChangeLog, None, 1, 1).await;
@@ -180,13 +237,24 @@ async fn server(app: &App, settings: &DataHubSettings, health: &mut Health) -> R
     Ok(datasets)
 }
 
-async fn privileges(app: &App, datahub: &DataHub, dataset: Option<&Urn>, model: Option<&Urn>, health: &mut Health) {
+async fn privileges(
+    app: &App,
+    datahub: &DataHub,
+    dataset: Option<&Urn>,
+    model: Option<&Urn>,
+    health: &mut Health,
+) {
     let mut may_need_fallback = true;
     if let Some(dataset) = dataset.filter(|_| !app.settings.dry_run) {
         match datahub.may_write_incidents(dataset).await {
             Ok(true) => {
                 may_need_fallback = false;
-                health.note("write incidents", Standing::Ok, "exactly once, under dataforge's own URNs", None);
+                health.note(
+                    "write incidents",
+                    Standing::Ok,
+                    "exactly once, under dataforge's own URNs",
+                    None,
+                );
             }
             Ok(false) => {
                 let detail = "EDIT_ENTITY on incidents is denied, so raiseIncident is used, which avoids duplicates only by best effort";
@@ -196,22 +264,49 @@ async fn privileges(app: &App, datahub: &DataHub, dataset: Option<&Urn>, model: 
         }
     }
     for entity in dataset.into_iter().chain(model) {
-        let (name, on) = (format!("{} privileges", entity.entity_type()), entity.name());
+        let (name, on) = (
+            format!("{} privileges", entity.entity_type()),
+            entity.name(),
+        );
         match datahub.missing_privileges(entity, may_need_fallback).await {
-            Ok(missing) if missing.is_empty() => health.note(&name, Standing::Ok, format!("all held on {on}"), None),
-            Ok(missing) => {
-                health.note(&name, Standing::Failing, format!("{} denied on {on}", text::list(missing, 9)), Some(GRANT))
+            Ok(missing) if missing.is_empty() => {
+                health.note(&name, Standing::Ok, format!("all held on {on}"), None)
             }
-            Err(error) => health.note(&name, Standing::Unknown, format!("the server did not say: {error}"), None),
+            Ok(missing) => health.note(
+                &name,
+                Standing::Failing,
+                format!("{} denied on {on}", text::list(missing, 9)),
+                Some(GRANT),
+            ),
+            Err(error) => health.note(
+                &name,
+                Standing::Unknown,
+                format!("the server did not say: {error}"),
+                None,
+            ),
         }
     }
 }
 
 /// A connection without a table is tried on a dataset that its rule matches.
-async fn source(app: &App, selector: &Selector, spec: &SourceSpec, datasets: &[Urn], health: &mut Health) {
+async fn source(
+    app: &App,
+    selector: &Selector,
+    spec: &SourceSpec,
+    datasets: &[Urn],
+    health: &mut Health,
+) {
     let anything = Urn::qualify("mlModel", "any");
-    let matching = || datasets.iter().find(|dataset| selector.matches_entity(dataset, None));
-    let Some(entity) = (if spec.lacks_table() { matching() } else { Some(&anything) }) else {
+    let matching = || {
+        datasets
+            .iter()
+            .find(|dataset| selector.matches_entity(dataset, None))
+    };
+    let Some(entity) = (if spec.lacks_table() {
+        matching()
+    } else {
+        Some(&anything)
+    }) else {
         return health.note(
             "source",
             Standing::Unknown,
@@ -222,7 +317,10 @@ async fn source(app: &App, selector: &Selector, spec: &SourceSpec, datasets: &[U
     let read = async {
         let source = spec.resolve(entity, &app.settings.base_dir)?;
         match timeout(SOURCE_PATIENCE, source.profile(&Request::default())).await {
-            Ok(profile) => Ok(Ok(format!("{source}: {}", text::count(profile?.rows as usize, "row")))),
+            Ok(profile) => Ok(Ok(format!(
+                "{source}: {}",
+                text::count(profile?.rows as usize, "row")
+            ))),
             Err(_) => Ok::<_, anyhow::Error>(Err(format!(
                 "{source} was still being read after {} s",
                 SOURCE_PATIENCE.as_secs()
@@ -234,35 +332,79 @@ async fn source(app: &App, selector: &Selector, spec: &SourceSpec, datasets: &[U
         result => health.tried(
             "source",
             result.map(Result::unwrap_or_default),
-            (Standing::Failing, "correct `source` or `reference`, or its credentials"),
+            (
+                Standing::Failing,
+                "correct `source` or `reference`, or its credentials",
+            ),
         ),
     }
 }
 
 async fn language_model(provider: &Provider, deadline: Duration) -> Result<String> {
     let instructions = r#"Reply with the JSON object {"ok": true}."#;
-    let question = Question { instructions, material: "Are you there?", fields: &[("ok", "boolean")], max_tokens: 500 };
-    let (_, calls) =
-        Llm::new(std::slice::from_ref(provider))?.ask::<Value>(&question, Instant::now() + deadline, |_| None).await;
-    let call = calls.into_iter().next().ok_or_else(|| anyhow!("LLM_DEADLINE_SECONDS left no time"))?;
-    call.failure.map_or(Ok(format!("{} answered in {:.1} s", call.model, call.latency.as_secs_f64())), |failure| {
-        Err(anyhow!(failure))
-    })
+    let question = Question {
+        instructions,
+        material: "Are you there?",
+        fields: &[("ok", "boolean")],
+        max_tokens: 500,
+    };
+    let (_, calls) = Llm::new(std::slice::from_ref(provider))?
+        .ask::<Value>(&question, Instant::now() + deadline, |_| None)
+        .await;
+    let call = calls
+        .into_iter()
+        .next()
+        .ok_or_else(|| anyhow!("LLM_DEADLINE_SECONDS left no time"))?;
+    call.failure.map_or(
+        Ok(format!(
+            "{} answered in {:.1} s",
+            call.model,
+            call.latency.as_secs_f64()
+        )),
+        |failure| Err(anyhow!(failure)),
+    )
 }
 
 async fn notifications(app: &App, health: &mut Health) -> Result<()> {
     let settings = &app.settings.notify;
-    if settings.slack_token.is_some() || settings.targets().any(|targets| targets.slack_channel.is_some()) {
+    if settings.slack_token.is_some()
+        || settings
+            .targets()
+            .any(|targets| targets.slack_channel.is_some())
+    {
         let notifier = app.notifier().await?;
-        let asked = async { Ok(format!("signed in as {}", notifier.slack()?.whoami().await?)) };
-        health.tried("Slack", asked.await, (Standing::Failing, "set SLACK_BOT_TOKEN to a bot token with chat:write"));
+        let asked = async {
+            Ok(format!(
+                "signed in as {}",
+                notifier.slack()?.whoami().await?
+            ))
+        };
+        health.tried(
+            "Slack",
+            asked.await,
+            (
+                Standing::Failing,
+                "set SLACK_BOT_TOKEN to a bot token with chat:write",
+            ),
+        );
     }
     let untried = [
-        ("PagerDuty", settings.targets().any(|it| it.pagerduty_key.is_some())),
-        ("webhook", settings.targets().any(|it| it.webhook_url.is_some())),
+        (
+            "PagerDuty",
+            settings.targets().any(|it| it.pagerduty_key.is_some()),
+        ),
+        (
+            "webhook",
+            settings.targets().any(|it| it.webhook_url.is_some()),
+        ),
     ];
     for (name, _) in untried.iter().filter(|(_, is_configured)| *is_configured) {
-        health.note(name, Standing::Unknown, "configured, and not tried since that would alert someone", None);
+        health.note(
+            name,
+            Standing::Unknown,
+            "configured, and not tried since that would alert someone",
+            None,
+        );
     }
     Ok(())
 }
@@ -270,16 +412,35 @@ async fn notifications(app: &App, health: &mut Health) -> Result<()> {
 async fn webhooks(settings: &GuardianSettings, health: &mut Health) {
     if settings.slack_secret.is_some() && settings.approvers.is_empty() {
         let fix = "list their Slack member ids as `approvers` in [guardian]";
-        health.note("Slack approvals", Standing::Limited, "nobody may press a card's buttons", Some(fix));
+        health.note(
+            "Slack approvals",
+            Standing::Limited,
+            "nobody may press a card's buttons",
+            Some(fix),
+        );
     }
-    for repo in settings.repos.iter().filter(|_| settings.github_secret.is_some()) {
+    for repo in settings
+        .repos
+        .iter()
+        .filter(|_| settings.github_secret.is_some())
+    {
         let read = async {
             let github = GitHub::new(settings, &repo.name)?;
             let branch = github.default_branch().await?;
-            Ok(format!("{} is at {:.10}", text::one_line(&branch), github.head_of(&branch).await?))
+            Ok(format!(
+                "{} is at {:.10}",
+                text::one_line(&branch),
+                github.head_of(&branch).await?
+            ))
         };
-        let read = timeout(PATIENCE, read).await.unwrap_or_else(|_| Err(anyhow!("it did not answer in time")));
+        let read = timeout(PATIENCE, read)
+            .await
+            .unwrap_or_else(|_| Err(anyhow!("it did not answer in time")));
         let fix = "check GITHUB_TOKEN, GITHUB_API_URL and the `name` in [[repo]]";
-        health.tried(&format!("GitHub {}", repo.name), read, (Standing::Failing, fix));
+        health.tried(
+            &format!("GitHub {}", repo.name),
+            read,
+            (Standing::Failing, fix),
+        );
     }
 }

@@ -33,13 +33,21 @@ impl IncidentReport {
         let record = tracked.record.as_ref();
         Self {
             incident: tracked.incident.clone(),
-            state: if tracked.incident.active { "ACTIVE" } else { "RESOLVED" },
+            state: if tracked.incident.active {
+                "ACTIVE"
+            } else {
+                "RESOLVED"
+            },
             key: key.clone(),
             severity: record.map(|record| record.severity),
             evidence: record.map(|record| record.evidence.clone()),
-            affected_models: record.map(|record| record.affected_models.clone()).unwrap_or_default(),
+            affected_models: record
+                .map(|record| record.affected_models.clone())
+                .unwrap_or_default(),
             affected_model_count: record.map_or(0, |record| record.affected_model_count),
-            symptoms: record.map(|record| record.symptoms.clone()).unwrap_or_default(),
+            symptoms: record
+                .map(|record| record.symptoms.clone())
+                .unwrap_or_default(),
         }
     }
 }
@@ -53,17 +61,26 @@ pub async fn list(app: &App, resolved_too: bool) -> Result<Vec<IncidentReport>> 
         books.look_up(&*catalog, keys).await?;
     }
     // A short list must not pass for the whole one.
-    if let Some(reason) =
-        books.unlisted.as_ref().or(books.ledger.entries.values().find_map(|entry| entry.blocked.as_ref()))
+    if let Some(reason) = books.unlisted.as_ref().or(books
+        .ledger
+        .entries
+        .values()
+        .find_map(|entry| entry.blocked.as_ref()))
     {
         return Err(anyhow!("{reason}"));
     }
-    let tracked = books.ledger.entries.iter().filter_map(|(key, entry)| Some((key, entry.latest.as_ref()?)));
+    let tracked = books
+        .ledger
+        .entries
+        .iter()
+        .filter_map(|(key, entry)| Some((key, entry.latest.as_ref()?)));
     let mut reports: Vec<_> = tracked
         .filter(|(_, it)| resolved_too || it.incident.active)
         .map(|(key, it)| IncidentReport::new(key, it))
         .collect();
-    reports.sort_by_key(|it| std::cmp::Reverse((it.incident.active, it.severity, it.affected_model_count)));
+    reports.sort_by_key(|it| {
+        std::cmp::Reverse((it.incident.active, it.severity, it.affected_model_count))
+    });
     Ok(reports)
 }
 
@@ -71,7 +88,13 @@ pub async fn list(app: &App, resolved_too: bool) -> Result<Vec<IncidentReport>> 
 pub async fn one(app: &App, urn: &Urn) -> Result<IncidentReport> {
     anyhow::ensure!(urn.kind() == Kind::Incident, "{urn} is not an incident");
     let (key, incident) = read(&*app.catalog().await?, urn).await?;
-    Ok(IncidentReport::new(&key, &Tracked { record: record_of(&incident, None), incident }))
+    Ok(IncidentReport::new(
+        &key,
+        &Tracked {
+            record: record_of(&incident, None),
+            incident,
+        },
+    ))
 }
 
 /// The entity and check that one of our incidents is about. Any other URN stands for itself.
@@ -84,8 +107,14 @@ pub(super) async fn subject_of(catalog: &dyn Catalog, urn: &Urn) -> Result<(Urn,
 }
 
 async fn read(catalog: &dyn Catalog, urn: &Urn) -> Result<(CheckKey, Incident)> {
-    let answer = catalog::incidents::read(catalog, std::slice::from_ref(urn)).await?.remove(urn).unwrap_or(Ok(None));
-    let incident = answer.map_err(anyhow::Error::msg)?.with_context(|| format!("the catalog has no {urn}"))?;
-    let key = Ledger::key_of(&incident).with_context(|| format!("{urn} is not one of dataforge's incidents"))?;
+    let answer = catalog::incidents::read(catalog, std::slice::from_ref(urn))
+        .await?
+        .remove(urn)
+        .unwrap_or(Ok(None));
+    let incident = answer
+        .map_err(anyhow::Error::msg)?
+        .with_context(|| format!("the catalog has no {urn}"))?;
+    let key = Ledger::key_of(&incident)
+        .with_context(|| format!("{urn} is not one of dataforge's incidents"))?;
     Ok((key, incident))
 }

@@ -67,7 +67,10 @@ pub async fn coverage(app: &App, progress: Progress<'_>) -> Result<Coverage> {
             watched: BTreeMap::new(),
             unwatched: BTreeMap::new(),
         };
-        let lineage = reach.assets.is_empty().then(|| CheckKey::new(urn, Check::Lineage));
+        let lineage = reach
+            .assets
+            .is_empty()
+            .then(|| CheckKey::new(urn, Check::Lineage));
         for key in reach
             .assets
             .keys()
@@ -78,9 +81,19 @@ pub async fn coverage(app: &App, progress: Progress<'_>) -> Result<Coverage> {
                 *model.watched.entry(key.check).or_default() += 1;
                 continue;
             };
-            model.unwatched.entry(key.check).or_default().push(key.entity.clone());
+            model
+                .unwatched
+                .entry(key.check)
+                .or_default()
+                .push(key.entity.clone());
             gaps.entry(key.clone())
-                .or_insert(CoverageGap { check: key.check, entity: key.entity, reason, remedy, models: 0 })
+                .or_insert(CoverageGap {
+                    check: key.check,
+                    entity: key.entity,
+                    reason,
+                    remedy,
+                    models: 0,
+                })
                 .models += 1;
         }
         models.push(model);
@@ -92,7 +105,9 @@ pub async fn coverage(app: &App, progress: Progress<'_>) -> Result<Coverage> {
 
 /// Why a check cannot run, and the setting that would let it.
 fn gap(assessment: &Assessment, key: &CheckKey) -> Option<(String, String)> {
-    let key = assessment.ledger().key_for(assessment.estate.lineage.asset(&key.entity), key.check);
+    let key = assessment
+        .ledger()
+        .key_for(assessment.estate.lineage.asset(&key.entity), key.check);
     let (reason, remedy) = match (assessment.outcomes.get(&key), key.check) {
         (Some(Outcome::Unknown(gap)), _) if !gap.passing => (&*gap.reason, &*gap.remedy),
         (Some(_), _) => return None,
@@ -113,31 +128,62 @@ impl Coverage {
     pub fn starter_config(&self) -> String {
         let mut entities: Vec<(&Urn, Vec<&CoverageGap>)> = Vec::new();
         for gap in &self.gaps {
-            match entities.iter().position(|(entity, _)| **entity == gap.entity) {
+            match entities
+                .iter()
+                .position(|(entity, _)| **entity == gap.entity)
+            {
                 Some(known) => entities[known].1.push(gap),
                 None if entities.len() < RULES_DRAFTED => entities.push((&gap.entity, vec![gap])),
                 None => {}
             }
         }
-        entities.iter().fold(STARTER.to_owned(), |config, (entity, gaps)| config + &draft_rule(entity, gaps))
+        entities
+            .iter()
+            .fold(STARTER.to_owned(), |config, (entity, gaps)| {
+                config + &draft_rule(entity, gaps)
+            })
     }
 }
 
 fn draft_rule(entity: &Urn, gaps: &[&CoverageGap]) -> String {
     let lacks = |check| gaps.iter().any(|gap| gap.check == check);
-    let mut lines: Vec<_> =
-        gaps.iter().map(|gap| format!("# Its {} is not watched: {}.", gap.check, gap.reason)).collect();
-    lines.push(if entity.kind() == Kind::Model { "[[model]]" } else { "[[dataset]]" }.to_owned());
+    let mut lines: Vec<_> = gaps
+        .iter()
+        .map(|gap| format!("# Its {} is not watched: {}.", gap.check, gap.reason))
+        .collect();
+    lines.push(
+        if entity.kind() == Kind::Model {
+            "[[model]]"
+        } else {
+            "[[dataset]]"
+        }
+        .to_owned(),
+    );
     lines.push(format!("match = {}", serde_json::json!(entity)));
     let keys = [
-        (lacks(Check::Lineage), r#"inputs = ["urn:li:dataset:(urn:li:dataPlatform:PLATFORM,NAME,PROD)"]"#),
-        (lacks(Check::Freshness), r#"freshness = "24h"  # or "static""#),
+        (
+            lacks(Check::Lineage),
+            r#"inputs = ["urn:li:dataset:(urn:li:dataPlatform:PLATFORM,NAME,PROD)"]"#,
+        ),
+        (
+            lacks(Check::Freshness),
+            r#"freshness = "24h"  # or "static""#,
+        ),
         (
             lacks(Check::Distribution) || lacks(Check::Volume),
             r#"source = "data/"  # a file, folder, glob or database URL"#,
         ),
-        (lacks(Check::Freshness) || lacks(Check::Volume), r#"time_column = "updated_at""#),
+        (
+            lacks(Check::Freshness) || lacks(Check::Volume),
+            r#"time_column = "updated_at""#,
+        ),
     ];
-    lines.extend(keys.iter().filter(|(is_needed, _)| *is_needed).map(|(_, line)| (*line).to_owned()));
-    lines.iter().fold("\n".to_owned(), |rule, line| format!("{rule}# {}\n", text::one_line(line)))
+    lines.extend(
+        keys.iter()
+            .filter(|(is_needed, _)| *is_needed)
+            .map(|(_, line)| (*line).to_owned()),
+    );
+    lines.iter().fold("\n".to_owned(), |rule, line| {
+        format!("{rule}# {}\n", text::one_line(line))
+    })
 }

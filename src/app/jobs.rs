@@ -59,8 +59,15 @@ pub async fn drain<J: Job>(app: &App, handle: Handler<J>, budget: Option<Duratio
     while budget.is_none_or(|budget| start.elapsed() < budget) {
         let mut due = app.store.next_jobs::<J>().await?;
         // A wait longer than any that is set shows that the clock has gone back.
-        let waits = |until: Timestamp| until > Timestamp::now() && until <= Timestamp::now() + LONGEST_WAIT;
-        due.retain(|it| if budget.is_some() { !stuck.contains(&it.job.stream()) } else { !waits(it.retry_at) });
+        let waits =
+            |until: Timestamp| until > Timestamp::now() && until <= Timestamp::now() + LONGEST_WAIT;
+        due.retain(|it| {
+            if budget.is_some() {
+                !stuck.contains(&it.job.stream())
+            } else {
+                !waits(it.retry_at)
+            }
+        });
         if due.is_empty() {
             break;
         }
@@ -73,7 +80,10 @@ pub async fn drain<J: Job>(app: &App, handle: Handler<J>, budget: Option<Duratio
             // The queue is read again under the lock, since its last holder may have done these.
             if lock.is_some() { continue } else { break }
         }
-        for failed in together(&due, STREAMS_AT_ONCE, |queued| run(app, handle, queued)).collect::<Vec<_>>().await {
+        for failed in together(&due, STREAMS_AT_ONCE, |queued| run(app, handle, queued))
+            .collect::<Vec<_>>()
+            .await
+        {
             stuck.extend(failed?);
         }
     }
@@ -82,22 +92,27 @@ pub async fn drain<J: Job>(app: &App, handle: Handler<J>, budget: Option<Duratio
 
 /// Returns the job's stream if that must wait.
 async fn run<J: Job>(app: &App, handle: Handler<J>, queued: &Queued<J>) -> Result<Option<String>> {
-    let is_hopeless = queued.failures >= FEWEST_TRIES && Timestamp::now() >= queued.queued_at + GIVE_UP_AFTER;
+    let is_hopeless =
+        queued.failures >= FEWEST_TRIES && Timestamp::now() >= queued.queued_at + GIVE_UP_AFTER;
     match handle(app, &queued.job).await {
         Ok(()) => {}
         Err(Failure::Retry(error, asked)) if !is_hopeless => {
             tracing::warn!("a {} job failed, and stays queued: {error:#}", J::KIND);
             let pause = Duration::from_secs(1 << queued.failures.min(10)).min(LONGEST_PAUSE);
             let until = Timestamp::now() + pause.max(asked.unwrap_or_default().min(LONGEST_WAIT));
-            app.store.postpone_job::<J>(&queued.id, until, &format!("{error:#}")).await?;
+            app.store
+                .postpone_job::<J>(&queued.id, until, &format!("{error:#}"))
+                .await?;
             return Ok(Some(queued.job.stream()));
         }
         Err(Failure::Retry(error, _) | Failure::Permanent(error)) => {
             let summary = format!("gave up on a {} job: {error:#}", J::KIND);
             tracing::error!("{summary}");
             app.store
-                .audit(&[AuditEntry::new(app.now(), AuditKind::Event, "queue", None, summary)
-                    .with(json!({"job": queued.id}))])
+                .audit(&[
+                    AuditEntry::new(app.now(), AuditKind::Event, "queue", None, summary)
+                        .with(json!({"job": queued.id})),
+                ])
                 .await?;
         }
     }

@@ -55,7 +55,10 @@ impl<R: Record + Clone + PartialEq> Remembered<R> {
     pub async fn load(store: &Store, urns: impl IntoIterator<Item = &Urn>) -> Result<Self> {
         let ids: Vec<_> = urns.into_iter().map(Urn::as_str).collect();
         let found = store.get_many(&ids).await?.into_iter();
-        Ok(Self { records: found.map(|(id, record)| (id, Box::new(record))).collect(), changed: BTreeSet::new() })
+        Ok(Self {
+            records: found.map(|(id, record)| (id, Box::new(record))).collect(),
+            changed: BTreeSet::new(),
+        })
     }
 
     pub fn get(&self, urn: &Urn) -> Option<&R> {

@@ -63,7 +63,11 @@ struct OpenCatalog {
 
 impl App {
     pub async fn open(settings: Settings, fixed_time: Option<Timestamp>) -> Result<Self> {
-        let scope = if settings.catalog_files.is_empty() { Scope::Server } else { Scope::Files };
+        let scope = if settings.catalog_files.is_empty() {
+            Scope::Server
+        } else {
+            Scope::Files
+        };
         let store = Store::open(&settings.state, scope, settings.dry_run).await?;
         let (board, catalog, proposals, notifier, work_queued, traffic) = Default::default();
         Ok(Self {
@@ -82,7 +86,9 @@ impl App {
     }
 
     pub async fn notifier(&self) -> Result<&Notifier> {
-        self.notifier.get_or_try_init(|| async { Notifier::new(&self.settings.notify) }).await
+        self.notifier
+            .get_or_try_init(|| async { Notifier::new(&self.settings.notify) })
+            .await
     }
 
     /// Tells this process's workers that a job has been queued.
@@ -99,7 +105,10 @@ impl App {
     /// Fails while its clock and ours disagree: every table would look stale, or a stale one fresh.
     async fn server(&self, catalog: &dyn Catalog) -> Result<Server> {
         let (server, now) = (catalog.server().await?, self.now());
-        match server.clock.filter(|clock| self.fixed_time.is_none() && now.duration_since(*clock).abs() > SKEW) {
+        match server
+            .clock
+            .filter(|clock| self.fixed_time.is_none() && now.duration_since(*clock).abs() > SKEW)
+        {
             Some(clock) => bail!(
                 "this machine's clock says {} and DataHub's says {}, so no time can be judged; correct the wrong one",
                 time::instant(now),
@@ -112,7 +121,11 @@ impl App {
     /// Metadata files are read again once they change.
     pub async fn catalog(&self) -> Result<Arc<dyn Catalog>> {
         let files = &self.settings.catalog_files;
-        let stamp = |path| std::fs::metadata(path).and_then(|file| Ok((file.len(), file.modified()?))).ok();
+        let stamp = |path| {
+            std::fs::metadata(path)
+                .and_then(|file| Ok((file.len(), file.modified()?)))
+                .ok()
+        };
         let file_stamps: Vec<_> = files.iter().map(stamp).collect();
         let mut open = self.catalog.lock().await;
         if let Some(open) = open.as_ref().filter(|open| open.file_stamps == file_stamps) {
@@ -122,7 +135,10 @@ impl App {
             true => Arc::new(DataHub::new(&self.settings.datahub)?),
             false => Arc::new(Files::open(files, self.store.clone(), self.now()).await?),
         };
-        *open = Some(OpenCatalog { catalog: catalog.clone(), file_stamps });
+        *open = Some(OpenCatalog {
+            catalog: catalog.clone(),
+            file_stamps,
+        });
         Ok(catalog)
     }
 }

@@ -18,8 +18,15 @@ use crate::{
 };
 
 /// The kinds of record that are kept by an entity's URN. They go together, since each refers to the others.
-const BY_ENTITY: &[&str] =
-    &["entity", "schema_baseline", "data", "data_baseline", "histograms", "profile_runs", "profile_baseline"];
+const BY_ENTITY: &[&str] = &[
+    "entity",
+    "schema_baseline",
+    "data",
+    "data_baseline",
+    "histograms",
+    "profile_runs",
+    "profile_baseline",
+];
 /// Kept by a URN, a space and a date.
 const BY_ENTITY_AND_DAY: &str = "weekly_profile";
 /// History ages by no more than this in one sweep, so that a clock that jumps ahead cannot wipe it.
@@ -50,10 +57,20 @@ pub async fn after_pass(app: &App, assessment: &Assessment, is_narrowed: bool) -
     // `--now` must not age the history.
     let now = app.now().min(Timestamp::now());
     let (mut entities, mut proposals) = (0, 0);
-    if upkeep.swept_at.is_none_or(|at| now.duration_since(at).abs() >= DAY) {
-        let aged_to = upkeep.aged_to.or(upkeep.swept_at).map_or(now, |last| now.min(last + LONGEST_STEP));
-        let (estate, cutoff) = (&assessment.estate, aged_to - DAY * app.settings.retention_days.cast_signed());
-        let saw_everything = !is_narrowed && !estate.models.is_empty() && estate.coverage.partly_read.is_empty();
+    if upkeep
+        .swept_at
+        .is_none_or(|at| now.duration_since(at).abs() >= DAY)
+    {
+        let aged_to = upkeep
+            .aged_to
+            .or(upkeep.swept_at)
+            .map_or(now, |last| now.min(last + LONGEST_STEP));
+        let (estate, cutoff) = (
+            &assessment.estate,
+            aged_to - DAY * app.settings.retention_days.cast_signed(),
+        );
+        let saw_everything =
+            !is_narrowed && !estate.models.is_empty() && estate.coverage.partly_read.is_empty();
         if saw_everything {
             entities = forget_unreached(app, &in_use, &mut upkeep.unreached, &mut batch).await?;
         }
@@ -69,9 +86,20 @@ pub async fn after_pass(app: &App, assessment: &Assessment, is_narrowed: bool) -
     }
     app.store.save(batch).await?;
     if entities + proposals > 0 {
-        let (assets, proposals) = (text::count(entities, "unreached asset"), text::count(proposals, "closed proposal"));
+        let (assets, proposals) = (
+            text::count(entities, "unreached asset"),
+            text::count(proposals, "closed proposal"),
+        );
         let summary = format!("forgot {assets} and {proposals}, past the retention limit");
-        app.store.audit(&[AuditEntry::new(app.now(), AuditKind::Event, "retention", None, summary)]).await?;
+        app.store
+            .audit(&[AuditEntry::new(
+                app.now(),
+                AuditKind::Event,
+                "retention",
+                None,
+                summary,
+            )])
+            .await?;
     }
     Ok(())
 }
@@ -81,7 +109,13 @@ fn in_use(assessment: &Assessment) -> HashSet<&str> {
     let estate = &assessment.estate;
     let entries = assessment.ledger().entries.iter();
     let troubled = entries.filter(|(_, entry)| entry.open().is_some() || entry.blocked.is_some());
-    estate.models.keys().chain(estate.datasets()).chain(troubled.map(|(key, _)| &key.entity)).map(Urn::as_str).collect()
+    estate
+        .models
+        .keys()
+        .chain(estate.datasets())
+        .chain(troubled.map(|(key, _)| &key.entity))
+        .map(Urn::as_str)
+        .collect()
 }
 
 async fn forget_unreached(
@@ -94,7 +128,10 @@ async fn forget_unreached(
     let mut forgotten = HashSet::new();
     for &kind in BY_ENTITY.iter().chain([&BY_ENTITY_AND_DAY]) {
         for id in app.store.ids(kind).await? {
-            let urn = id.rsplit_once(' ').filter(|_| kind == BY_ENTITY_AND_DAY).map_or(&*id, |(urn, _)| urn);
+            let urn = id
+                .rsplit_once(' ')
+                .filter(|_| kind == BY_ENTITY_AND_DAY)
+                .map_or(&*id, |(urn, _)| urn);
             match earlier.get(urn).copied().unwrap_or(0) {
                 _ if in_use.contains(urn) => {}
                 sweeps if sweeps < limit => drop(unreached.insert(urn.to_owned(), sweeps + 1)),
@@ -111,10 +148,14 @@ async fn forget_unreached(
 /// What a person refused or overwrote stays, or it would be proposed again; so does an edit that
 /// has yet to be withdrawn.
 async fn drop_proposals(app: &App, cutoff: Timestamp) -> Result<usize> {
-    let Some(_alone) = app.store.try_lock("proposals").await? else { return Ok(0) };
+    let Some(_alone) = app.store.try_lock("proposals").await? else {
+        return Ok(0);
+    };
     let mut spent = app.store.all::<Proposal>().await?;
     spent.retain(|_, it| {
-        it.changed_at < cutoff && matches!(it.state, State::Applied | State::Expired) && !it.hides_ingestion()
+        it.changed_at < cutoff
+            && matches!(it.state, State::Applied | State::Expired)
+            && !it.hides_ingestion()
     });
     let mut batch = Batch::default();
     spent.keys().for_each(|id| batch.delete::<Proposal>(id));

@@ -48,17 +48,36 @@ impl Silences {
     /// Why a case is silenced: its entity is, or its platform, or every model that it hurts.
     pub fn covering(&self, lineage: &Lineage, key: &CheckKey, case: &Case) -> Option<String> {
         let of = |urn: &Urn| self.0.get(urn.as_str());
-        let direct = lineage.asset(&key.entity).members.iter().find_map(of).or_else(|| of(&key.entity.platform()?));
-        let by_models =
-            || case.models().map(of).collect::<Option<Vec<_>>>()?.into_iter().min_by_key(|silence| silence.until);
-        direct
-            .or_else(by_models)
-            .map(|silence| format!("silenced until {}: {}", time::instant(silence.until), silence.reason))
+        let direct = lineage
+            .asset(&key.entity)
+            .members
+            .iter()
+            .find_map(of)
+            .or_else(|| of(&key.entity.platform()?));
+        let by_models = || {
+            case.models()
+                .map(of)
+                .collect::<Option<Vec<_>>>()?
+                .into_iter()
+                .min_by_key(|silence| silence.until)
+        };
+        direct.or_else(by_models).map(|silence| {
+            format!(
+                "silenced until {}: {}",
+                time::instant(silence.until),
+                silence.reason
+            )
+        })
     }
 }
 
 /// `urn` may also be one of our incidents, which stands for its entity.
-pub async fn silence(app: &App, urn: &Urn, length: SignedDuration, reason: &str) -> Result<Silence> {
+pub async fn silence(
+    app: &App,
+    urn: &Urn,
+    length: SignedDuration,
+    reason: &str,
+) -> Result<Silence> {
     let catalog = app.catalog().await?;
     app.server(&*catalog).await?;
     let entity = incidents::subject_of(&*catalog, urn).await?.0;
@@ -66,8 +85,14 @@ pub async fn silence(app: &App, urn: &Urn, length: SignedDuration, reason: &str)
         Kind::Platform => {}
         // A mistyped URN would silence nothing, and say that it had.
         Kind::Dataset | Kind::Model => {
-            let snapshot = catalog::snapshots(&*catalog, std::slice::from_ref(&entity)).await?.remove(&entity);
-            let is_known = app.store.get::<super::memory::EntityMemory>(entity.as_str()).await?.is_some();
+            let snapshot = catalog::snapshots(&*catalog, std::slice::from_ref(&entity))
+                .await?
+                .remove(&entity);
+            let is_known = app
+                .store
+                .get::<super::memory::EntityMemory>(entity.as_str())
+                .await?
+                .is_some();
             ensure!(
                 is_known || !matches!(snapshot, Some(Ok(snapshot)) if !snapshot.exists),
                 "the catalog has no {entity}"
@@ -75,9 +100,20 @@ pub async fn silence(app: &App, urn: &Urn, length: SignedDuration, reason: &str)
         }
         _ => bail!("only a dataset, a model, a platform or an incident can be silenced"),
     }
-    let silence = Silence { entity, since: Some(app.now()), until: app.now() + length, reason: reason.to_owned() };
+    let silence = Silence {
+        entity,
+        since: Some(app.now()),
+        until: app.now() + length,
+        reason: reason.to_owned(),
+    };
     let mut batch = Batch::default();
-    for (id, _) in app.store.all::<Silence>().await?.iter().filter(|(_, old)| old.until <= app.now()) {
+    for (id, _) in app
+        .store
+        .all::<Silence>()
+        .await?
+        .iter()
+        .filter(|(_, old)| old.until <= app.now())
+    {
         batch.delete::<Silence>(id);
     }
     batch.put(&silence.entity, &silence);
@@ -87,7 +123,9 @@ pub async fn silence(app: &App, urn: &Urn, length: SignedDuration, reason: &str)
 
 pub async fn lift(app: &App, urn: &Urn) -> Result<Silence> {
     let entity = incidents::subject_of(&*app.catalog().await?, urn).await?.0;
-    let Some(silence) = Silences::load(app).await?.0.remove(entity.as_str()) else { bail!("{entity} is not silenced") };
+    let Some(silence) = Silences::load(app).await?.0.remove(entity.as_str()) else {
+        bail!("{entity} is not silenced")
+    };
     let mut batch = Batch::default();
     batch.delete::<Silence>(&entity);
     app.store.save(batch).await?;

@@ -60,7 +60,8 @@ impl Watch<'_> {
         self.app.board.expect_passes(self.timing.clone());
         let (mut background, app) = (JoinSet::new(), self.app.clone());
         background.spawn(async move { match outbox::keep_delivering(&app).await {} });
-        background.spawn(guardian::work::keep_working(self.app.clone()).map(|never| match never {}));
+        background
+            .spawn(guardian::work::keep_working(self.app.clone()).map(|never| match never {}));
         let app = self.app.clone();
         background.spawn(async move { match dependencies::keep_saving(&app).await {} });
         let mut at_once = self.app.store.try_lock("watch").await?;
@@ -104,7 +105,11 @@ impl Watch<'_> {
 
     /// The first pass starts at once. At start-up its failure ends the watch, since the settings are
     /// then the likely cause. A later failure is an outage to outlast.
-    async fn lead(&self, is_start_up: bool, mut stop: Pin<&mut impl Future<Output = ()>>) -> Result<()> {
+    async fn lead(
+        &self,
+        is_start_up: bool,
+        mut stop: Pin<&mut impl Future<Output = ()>>,
+    ) -> Result<()> {
         let (mut background, app) = (JoinSet::new(), self.app.clone());
         background.spawn(async move { match events::follow(&app).await {} });
         background.spawn(watch_documents(self.app.clone(), self.timing.clone()));
@@ -124,7 +129,10 @@ impl Watch<'_> {
                 }
             };
             drop(pass);
-            self.app.activity.count_pass(result.is_ok(), (occasion != Occasion::Recheck).then(|| start.elapsed()));
+            self.app.activity.count_pass(
+                result.is_ok(),
+                (occasion != Occasion::Recheck).then(|| start.elapsed()),
+            );
             dependencies::save(self.app).await;
             match result {
                 Ok(pass) => {
@@ -136,7 +144,9 @@ impl Watch<'_> {
                 Err(error) if is_start_up && occasion == Occasion::First => return Err(error),
                 Err(error) => tracing::error!("the pass failed: {error:#}"),
             }
-            if let Err(error) = guardian::work::queue_upkeep(self.app, occasion != Occasion::Recheck).await {
+            if let Err(error) =
+                guardian::work::queue_upkeep(self.app, occasion != Occasion::Recheck).await
+            {
                 tracing::error!("cannot queue the upkeep of proposals: {error:#}");
             }
             (occasion, narrowing) = tokio::select! {
@@ -150,15 +160,25 @@ impl Watch<'_> {
 }
 
 async fn watch_documents(app: Arc<App>, timing: Timing) {
-    let every = if let Timing::Every(period) = timing { period } else { app.settings.poll_interval };
+    let every = if let Timing::Every(period) = timing {
+        period
+    } else {
+        app.settings.poll_interval
+    };
     let log = |report: &docs::Report| {
         for doc in &report.docs {
-            let line = format!("{} is stale: {}", doc.doc, doc.reason.as_deref().unwrap_or_default());
+            let line = format!(
+                "{} is stale: {}",
+                doc.doc,
+                doc.reason.as_deref().unwrap_or_default()
+            );
             tracing::info!("{}", crate::domain::text::one_line(&line));
         }
         Ok(())
     };
-    let Err(error) = docs::Live::new(&app, &app.settings.base_dir).run(every, false, log).await;
+    let Err(error) = docs::Live::new(&app, &app.settings.base_dir)
+        .run(every, false, log)
+        .await;
     tracing::error!("documents are no longer watched: {error:#}");
 }
 
@@ -170,15 +190,26 @@ impl Dependents {
     fn of(pass: &Pass) -> Self {
         let mut models: HashMap<_, Vec<_>> = HashMap::new();
         for model in &pass.report.models {
-            model.inputs.iter().for_each(|input| models.entry(input.clone()).or_default().push(model.urn.clone()));
+            model.inputs.iter().for_each(|input| {
+                models
+                    .entry(input.clone())
+                    .or_default()
+                    .push(model.urn.clone())
+            });
         }
         Self(models)
     }
 
     async fn next_touched(&self, changes: &mut Changes) -> Vec<Urn> {
         loop {
-            let touched: BTreeSet<_> =
-                changes.next().await.iter().filter_map(|urn| self.0.get(urn)).flatten().cloned().collect();
+            let touched: BTreeSet<_> = changes
+                .next()
+                .await
+                .iter()
+                .filter_map(|urn| self.0.get(urn))
+                .flatten()
+                .cloned()
+                .collect();
             if !touched.is_empty() {
                 return touched.into_iter().collect();
             }
@@ -186,10 +217,15 @@ impl Dependents {
     }
 }
 
-async fn start_ticking(timing: &Timing, due: Arc<Notify>, background: &mut JoinSet<()>) -> Result<()> {
+async fn start_ticking(
+    timing: &Timing,
+    due: Arc<Notify>,
+    background: &mut JoinSet<()>,
+) -> Result<()> {
     match timing {
         Timing::Every(period) => {
-            let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + *period, *period);
+            let mut ticks =
+                tokio::time::interval_at(tokio::time::Instant::now() + *period, *period);
             ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
             background.spawn(async move {
                 loop {
@@ -216,8 +252,9 @@ async fn start_ticking(timing: &Timing, due: Arc<Notify>, background: &mut JoinS
                     id = scheduler.add(job()?).await?;
                 }
             };
-            background
-                .spawn(replan.map(|Err(error): Result<Infallible>| tracing::error!("cannot plan passes: {error}")));
+            background.spawn(replan.map(|Err(error): Result<Infallible>| {
+                tracing::error!("cannot plan passes: {error}")
+            }));
         }
     }
     Ok(())

@@ -50,15 +50,24 @@ pub async fn edit_aspect<R>(
 /// [`edit_aspect`] on one aspect of many entities, in few requests. Returns those that failed.
 pub async fn edit_aspects<R: Send>(
     app: &App,
-    mut edits: Vec<(Edit<'_>, impl Fn(Option<Value>) -> Result<Value, R> + Send + Sync)>,
+    mut edits: Vec<(
+        Edit<'_>,
+        impl Fn(Option<Value>) -> Result<Value, R> + Send + Sync,
+    )>,
 ) -> Vec<(Urn, String)> {
     edits.sort_by_key(|(edit, _)| edit.entity);
-    let of_one_type = edits.chunk_by(|(a, _), (b, _)| a.entity.entity_type() == b.entity.entity_type());
-    let batches: Vec<_> = of_one_type.flat_map(|edits| edits.chunks(EDITS_A_BATCH)).collect();
+    let of_one_type =
+        edits.chunk_by(|(a, _), (b, _)| a.entity.entity_type() == b.entity.entity_type());
+    let batches: Vec<_> = of_one_type
+        .flat_map(|edits| edits.chunks(EDITS_A_BATCH))
+        .collect();
     let failures = together(batches, BATCHES_AT_ONCE, |batch| async move {
         let outcomes = edit_batch(app, batch).await;
         let failure = |(position, (edit, _)): (usize, &(Edit, _))| {
-            let error = outcomes.as_ref().and_then(|outcomes| outcomes[position].as_ref()).err()?;
+            let error = outcomes
+                .as_ref()
+                .and_then(|outcomes| outcomes[position].as_ref())
+                .err()?;
             Some((edit.entity.clone(), format!("{error:#}")))
         };
         Vec::from_iter(batch.iter().enumerate().filter_map(failure))
@@ -75,14 +84,33 @@ async fn edit_batch<R>(
     let key = catalog::key_aspect(entity);
     let mut outcomes: Vec<_> = edits.iter().map(|_| None).collect();
     for round in 0..TRIES {
-        let open: Vec<_> = edits.iter().zip(&mut outcomes).filter(|(_, outcome)| outcome.is_none()).collect();
+        let open: Vec<_> = edits
+            .iter()
+            .zip(&mut outcomes)
+            .filter(|(_, outcome)| outcome.is_none())
+            .collect();
         if open.is_empty() {
             break;
         }
-        let entities: Vec<_> = open.iter().map(|((edit, _), _)| edit.entity.clone()).collect();
+        let entities: Vec<_> = open
+            .iter()
+            .map(|((edit, _), _)| edit.entity.clone())
+            .collect();
         let found = catalog.aspects(&entities, &[aspect, &key]).await?;
         let (mut writes, mut waiting, mut trail) = (Vec::new(), Vec::new(), Vec::new());
-        for ((Edit { entity, actor, reason, .. }, change), outcome) in open {
+        for (
+            (
+                Edit {
+                    entity,
+                    actor,
+                    reason,
+                    ..
+                },
+                change,
+            ),
+            outcome,
+        ) in open
+        {
             // Writing to a mistyped URN would create the entity.
             let Some(current) = found.get(entity).map(|aspects| aspects.get(aspect)) else {
                 *outcome = Some(Err(anyhow!("the catalog has no {entity}")));
@@ -93,13 +121,18 @@ async fn edit_batch<R>(
                 Err(reason) => Edited::Declined(reason),
                 Ok(after) if before.as_ref() == Some(&after) && round == 0 => Edited::Unchanged,
                 Ok(after) if before.as_ref() == Some(&after) => {
-                    let entry = AuditEntry::new(app.now(), AuditKind::Write, actor, Some(entity), *reason);
+                    let entry =
+                        AuditEntry::new(app.now(), AuditKind::Write, actor, Some(entity), *reason);
                     trail.push(entry.with(json!({"aspect": aspect})));
                     Edited::Written
                 }
                 Ok(_) if app.settings.dry_run => Edited::Written,
                 Ok(value) => {
-                    writes.push(Replacement { urn: entity, value, version: current.map(|it| &*it.version) });
+                    writes.push(Replacement {
+                        urn: entity,
+                        value,
+                        version: current.map(|it| &*it.version),
+                    });
                     waiting.push(outcome);
                     continue;
                 }
@@ -108,13 +141,18 @@ async fn edit_batch<R>(
         app.store.audit(&trail).await?;
         // One refusal fails a whole batch, so after the first round each is written alone.
         if round == 0 && writes.len() > 1 {
-            if let Err(error @ catalog::Error::Unusable(_)) = catalog.write_all(aspect, &writes).await {
+            if let Err(error @ catalog::Error::Unusable(_)) =
+                catalog.write_all(aspect, &writes).await
+            {
                 return Err(error.into());
             }
             continue;
         }
         for (write, outcome) in writes.iter().zip(waiting) {
-            match catalog.write(write.urn, aspect, &write.value, write.version).await {
+            match catalog
+                .write(write.urn, aspect, &write.value, write.version)
+                .await
+            {
                 Ok(()) | Err(catalog::Error::Conflict) => {}
                 Err(error @ catalog::Error::Unusable(_)) => return Err(error.into()),
                 Err(error) => *outcome = Some(Err(error.into())),
@@ -122,7 +160,9 @@ async fn edit_batch<R>(
         }
     }
     let unkept = |entity| {
-        anyhow!("{aspect} of {entity} did not keep the value that was written; something else may be writing it")
+        anyhow!(
+            "{aspect} of {entity} did not keep the value that was written; something else may be writing it"
+        )
     };
     Ok(edits
         .iter()
@@ -153,19 +193,30 @@ pub async fn set_tags(app: &App, tag: &Tag, changes: &[(Urn, bool)]) -> Result<V
     if changes.iter().any(|(_, wanted)| *wanted)
         && let Some(error) = refusal(catalog.define_tag(&urn, tag.meaning).await)?
     {
-        return Ok(vec![format!("cannot create the tag {urn}: {error}; grant CREATE_TAGS, or create it yourself")]);
+        return Ok(vec![format!(
+            "cannot create the tag {urn}: {error}; grant CREATE_TAGS, or create it yourself"
+        )]);
     }
     let mut writes = together(changes, WRITES_AT_ONCE, |(entity, wanted)| {
-        catalog.set_tag(entity, &urn, *wanted).map(move |result| (entity, *wanted, result))
+        catalog
+            .set_tag(entity, &urn, *wanted)
+            .map(move |result| (entity, *wanted, result))
     });
     let (mut trail, mut refusals) = (Vec::new(), Vec::new());
     while let Some((entity, wanted, result)) = writes.next().await {
         let reason = tag.reasons[usize::from(wanted)];
         match refusal(result) {
-            Ok(None) => trail.push(AuditEntry::new(app.now(), AuditKind::Write, tag.actor, Some(entity), reason)),
-            Ok(Some(error)) => {
-                refusals.push(format!("cannot set the tag on {}: {error}; grant EDIT_ENTITY_TAGS", entity.name()))
-            }
+            Ok(None) => trail.push(AuditEntry::new(
+                app.now(),
+                AuditKind::Write,
+                tag.actor,
+                Some(entity),
+                reason,
+            )),
+            Ok(Some(error)) => refusals.push(format!(
+                "cannot set the tag on {}: {error}; grant EDIT_ENTITY_TAGS",
+                entity.name()
+            )),
             Err(error) => {
                 app.store.audit(&trail).await?;
                 return Err(error.into());

@@ -19,13 +19,25 @@ const READ: &[&str] = &[
 
 pub async fn annotations(catalog: &dyn Catalog, datasets: &[Urn]) -> Result<Answers<Annotations>> {
     let answers = aspects(catalog, datasets, READ).await?.into_iter();
-    Ok(answers.map(|(urn, answer)| (urn, answer.map(|aspects| decode(&aspects)))).collect())
+    Ok(answers
+        .map(|(urn, answer)| (urn, answer.map(|aspects| decode(&aspects))))
+        .collect())
 }
 
 fn decode(aspects: &Aspects) -> Annotations {
-    let value = |name: &str| -> Value { aspects.get(name).and_then(|aspect| aspect.decode().ok()).unwrap_or_default() };
+    let value = |name: &str| -> Value {
+        aspects
+            .get(name)
+            .and_then(|aspect| aspect.decode().ok())
+            .unwrap_or_default()
+    };
     let by_column = |fields: &Value| -> Vec<_> {
-        let entry = |field: &Value| Some((Some(column_name(field["fieldPath"].as_str()?)), notes(field)));
+        let entry = |field: &Value| {
+            Some((
+                Some(column_name(field["fieldPath"].as_str()?)),
+                notes(field),
+            ))
+        };
         items(fields).iter().filter_map(entry).collect()
     };
     let own = json!({
@@ -33,15 +45,26 @@ fn decode(aspects: &Aspects) -> Annotations {
         "globalTags": value("globalTags"),
         "glossaryTerms": value("glossaryTerms"),
     });
-    let ingested =
-        by_column(&value("schemaMetadata")["fields"]).into_iter().chain([(None, notes(&value("datasetProperties")))]);
-    let edited = by_column(&value("editableSchemaMetadata")[FIELDS]).into_iter().chain([(None, notes(&own))]);
-    Annotations { ingested: ingested.collect(), edited: edited.collect() }
+    let ingested = by_column(&value("schemaMetadata")["fields"])
+        .into_iter()
+        .chain([(None, notes(&value("datasetProperties")))]);
+    let edited = by_column(&value("editableSchemaMetadata")[FIELDS])
+        .into_iter()
+        .chain([(None, notes(&own))]);
+    Annotations {
+        ingested: ingested.collect(),
+        edited: edited.collect(),
+    }
 }
 
 fn notes(holder: &Value) -> Notes {
-    let urns =
-        |list: &Value, key: &str| items(list).iter().filter_map(|item| item[key].as_str()).map(Urn::new).collect();
+    let urns = |list: &Value, key: &str| {
+        items(list)
+            .iter()
+            .filter_map(|item| item[key].as_str())
+            .map(Urn::new)
+            .collect()
+    };
     Notes {
         description: text(&holder["description"]),
         tags: urns(&holder["globalTags"]["tags"], "tag"),
@@ -54,7 +77,10 @@ fn items(list: &Value) -> &[Value] {
 }
 
 fn text(value: &Value) -> Option<String> {
-    value.as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned)
+    value
+        .as_str()
+        .filter(|text| !text.trim().is_empty())
+        .map(str::to_owned)
 }
 
 /// One value of a dataset: a text, or the presence of one URN in a set.
@@ -92,28 +118,54 @@ impl Spot<'_> {
 
     /// What a column's entry calls the part that a dataset has as an aspect.
     fn part(&self) -> Option<&'static str> {
-        self.path.filter(|_| !self.facet.is_text()).map(|_| Self { path: None, ..*self }.aspect())
+        self.path.filter(|_| !self.facet.is_text()).map(|_| {
+            Self {
+                path: None,
+                ..*self
+            }
+            .aspect()
+        })
     }
 
     /// DataHub shows an entry under any spelling of the column's path.
     fn entry_in(&self, aspect: &Value) -> Option<usize> {
         let name = column_name(self.path?);
-        items(&aspect[FIELDS])
-            .iter()
-            .rposition(|entry| entry["fieldPath"].as_str().is_some_and(|it| column_name(it) == name))
+        items(&aspect[FIELDS]).iter().rposition(|entry| {
+            entry["fieldPath"]
+                .as_str()
+                .is_some_and(|it| column_name(it) == name)
+        })
     }
 
     pub fn get(&self, aspect: &Value) -> Option<String> {
-        let holder = if self.path.is_some() { &aspect[FIELDS][self.entry_in(aspect)?] } else { aspect };
-        let (holder, (list, key)) = (self.part().map_or(holder, |part| &holder[part]), self.list());
+        let holder = if self.path.is_some() {
+            &aspect[FIELDS][self.entry_in(aspect)?]
+        } else {
+            aspect
+        };
+        let (holder, (list, key)) = (
+            self.part().map_or(holder, |part| &holder[part]),
+            self.list(),
+        );
         match self.facet {
             Facet::Description => text(&holder["description"]),
-            Facet::Deprecation => (holder["deprecated"] == true).then(|| text(&holder["note"]).unwrap_or_default()),
-            _ => items(&holder[list]).iter().any(|item| item[key] == self.member).then(|| self.member.to_owned()),
+            Facet::Deprecation => {
+                (holder["deprecated"] == true).then(|| text(&holder["note"]).unwrap_or_default())
+            }
+            _ => items(&holder[list])
+                .iter()
+                .any(|item| item[key] == self.member)
+                .then(|| self.member.to_owned()),
         }
     }
 
-    pub fn set(&self, aspect: Option<Value>, value: Option<&str>, actor: &Urn, now: Timestamp) -> Value {
+    pub fn set(
+        &self,
+        aspect: Option<Value>,
+        value: Option<&str>,
+        actor: &Urn,
+        now: Timestamp,
+    ) -> Value {
         let mut aspect = aspect.filter(Value::is_object).unwrap_or_else(|| json!({}));
         let stamp = json!({"time": now.as_millisecond(), "actor": actor});
         let Some(path) = self.path else {
@@ -150,8 +202,7 @@ impl Spot<'_> {
             (Facet::Description, Some(text)) => holder["description"] = text.into(),
             (Facet::Description, None) => remove(holder, "description"),
             (Facet::Deprecation, _) => {
-                *holder =
-                    json!({"deprecated": value.is_some(), "note": value.unwrap_or_default(), "actor": stamp["actor"]});
+                *holder = json!({"deprecated": value.is_some(), "note": value.unwrap_or_default(), "actor": stamp["actor"]});
             }
             _ => {
                 let (list, key) = self.list();
@@ -172,8 +223,7 @@ impl Spot<'_> {
 
     /// The tool of DataHub's MCP server that makes this change, with its arguments, if one does.
     pub fn mcp_call(&self, entity: &Urn, value: Option<&str>) -> Option<(&'static str, Value)> {
-        let labels =
-            |key: &str| json!({key: [self.member], "entity_urns": [entity], "column_paths": self.path.map(|it| [it])});
+        let labels = |key: &str| json!({key: [self.member], "entity_urns": [entity], "column_paths": self.path.map(|it| [it])});
         Some(match (self.facet, value) {
             (Facet::Description, Some(text)) => (
                 "update_description",
@@ -187,7 +237,10 @@ impl Spot<'_> {
                 "add_owners",
                 json!({"owner_urns": [urn], "entity_urns": [entity], "ownership_type": "__system__technical_owner"}),
             ),
-            (Facet::Owner, None) => ("remove_owners", json!({"owner_urns": [self.member], "entity_urns": [entity]})),
+            (Facet::Owner, None) => (
+                "remove_owners",
+                json!({"owner_urns": [self.member], "entity_urns": [entity]}),
+            ),
             // Its way of removing a description leaves an empty one, which would still hide the ingested text.
             _ => return None,
         })

@@ -29,12 +29,22 @@ const GROUPS_GIVEN_UP: usize = 8;
 type Read<'a, T> = dyn Fn(Vec<Urn>) -> BoxFuture<'a, Result<Answers<T>>> + Sync + 'a;
 
 /// Answers for every URN. Batches hold one entity type, and a failed batch is split.
-pub async fn in_batches<'a, T: Send>(urns: &[Urn], size: usize, read: &Read<'a, T>) -> Result<Answers<T>> {
+pub async fn in_batches<'a, T: Send>(
+    urns: &[Urn],
+    size: usize,
+    read: &Read<'a, T>,
+) -> Result<Answers<T>> {
     let mut by_type: BTreeMap<&str, Vec<Urn>> = BTreeMap::new();
     for urn in urns {
-        by_type.entry(urn.entity_type()).or_default().push(urn.clone());
+        by_type
+            .entry(urn.entity_type())
+            .or_default()
+            .push(urn.clone());
     }
-    let reader = Reader { read, given_up: AtomicUsize::new(0) };
+    let reader = Reader {
+        read,
+        given_up: AtomicUsize::new(0),
+    };
     let batches = by_type.values().flat_map(|urns| urns.chunks(size.max(1)));
     let mut answers = Answers::with_capacity(urns.len());
     let mut replies = together(batches, BATCHES_IN_HAND, |batch| reader.read_batch(batch));
@@ -42,7 +52,9 @@ pub async fn in_batches<'a, T: Send>(urns: &[Urn], size: usize, read: &Read<'a, 
         answers.extend(reply);
     }
     for urn in urns {
-        answers.entry(urn.clone()).or_insert_with(|| Err("DataHub's answer left it out".to_owned()));
+        answers
+            .entry(urn.clone())
+            .or_insert_with(|| Err("DataHub's answer left it out".to_owned()));
     }
     Ok(answers)
 }
@@ -55,9 +67,13 @@ struct Reader<'r, 'a, T> {
 impl<T: Send> Reader<'_, '_, T> {
     async fn read_batch(&self, urns: &[Urn]) -> Result<Answers<T>> {
         if self.given_up.load(Ordering::Relaxed) >= GROUPS_GIVEN_UP {
-            return Ok(unreadable(urns, &Error::Failed("it keeps answering with errors".to_owned())));
+            return Ok(unreadable(
+                urns,
+                &Error::Failed("it keeps answering with errors".to_owned()),
+            ));
         }
-        self.isolate(urns, (self.read)(urns.to_vec()).await, 0).await
+        self.isolate(urns, (self.read)(urns.to_vec()).await, 0)
+            .await
     }
 
     /// `strikes` counts the splits in which both halves failed on the server's side.
@@ -79,32 +95,55 @@ impl<T: Send> Reader<'_, '_, T> {
             }
             let (left, right) = urns.split_at(urns.len() / 2);
             let replies = join((self.read)(left.to_vec()), (self.read)(right.to_vec())).await;
-            let strikes = strikes + u32::from(matches!(replies, (Err(Error::Failed(_)), Err(Error::Failed(_)))));
-            let (left, right) =
-                join(self.isolate(left, replies.0, strikes), self.isolate(right, replies.1, strikes)).await;
+            let strikes = strikes
+                + u32::from(matches!(
+                    replies,
+                    (Err(Error::Failed(_)), Err(Error::Failed(_)))
+                ));
+            let (left, right) = join(
+                self.isolate(left, replies.0, strikes),
+                self.isolate(right, replies.1, strikes),
+            )
+            .await;
             Ok(left?.into_iter().chain(right?).collect())
         })
     }
 }
 
 fn unreadable<T>(urns: &[Urn], error: &Error) -> Answers<T> {
-    urns.iter().map(|urn| (urn.clone(), Err(error.to_string()))).collect()
+    urns.iter()
+        .map(|urn| (urn.clone(), Err(error.to_string())))
+        .collect()
 }
 
 /// The named aspects of entities of any type; none for an entity that has none of them.
-pub async fn aspects(catalog: &dyn Catalog, urns: &[Urn], names: &[&str]) -> Result<Answers<Aspects>> {
+pub async fn aspects(
+    catalog: &dyn Catalog,
+    urns: &[Urn],
+    names: &[&str],
+) -> Result<Answers<Aspects>> {
     in_batches(urns, ASPECT_BATCH, &|batch| {
         Box::pin(async move {
             let mut found = catalog.aspects(&batch, names).await?;
-            Ok(batch.into_iter().map(|urn| (urn.clone(), Ok(found.remove(&urn).unwrap_or_default()))).collect())
+            Ok(batch
+                .into_iter()
+                .map(|urn| (urn.clone(), Ok(found.remove(&urn).unwrap_or_default())))
+                .collect())
         })
     })
     .await
 }
 
-pub async fn activity(catalog: &dyn Catalog, datasets: &[Urn], operations: usize) -> Result<Answers<Activity>> {
+pub async fn activity(
+    catalog: &dyn Catalog,
+    datasets: &[Urn],
+    operations: usize,
+) -> Result<Answers<Activity>> {
     let size = INDEX_BATCH.min(OPERATIONS_A_REQUEST / operations);
-    in_batches(datasets, size, &|batch| Box::pin(async move { catalog.activity(&batch, operations).await })).await
+    in_batches(datasets, size, &|batch| {
+        Box::pin(async move { catalog.activity(&batch, operations).await })
+    })
+    .await
 }
 
 pub async fn profiles(
@@ -114,9 +153,15 @@ pub async fn profiles(
     until: Option<Timestamp>,
 ) -> Result<Answers<Vec<Summary>>> {
     let size = INDEX_BATCH.min(PROFILES_A_REQUEST / limit);
-    in_batches(datasets, size, &|batch| Box::pin(async move { catalog.profiles(&batch, limit, until).await })).await
+    in_batches(datasets, size, &|batch| {
+        Box::pin(async move { catalog.profiles(&batch, limit, until).await })
+    })
+    .await
 }
 
 pub async fn incidents_on(catalog: &dyn Catalog, datasets: &[Urn]) -> Result<Answers<Vec<Urn>>> {
-    in_batches(datasets, INDEX_BATCH, &|batch| Box::pin(async move { catalog.incidents_on(&batch).await })).await
+    in_batches(datasets, INDEX_BATCH, &|batch| {
+        Box::pin(async move { catalog.incidents_on(&batch).await })
+    })
+    .await
 }

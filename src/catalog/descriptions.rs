@@ -2,11 +2,20 @@
 
 use serde_json::{Value, json};
 
-use super::{Answers, Aspects, Catalog, Result, batch::ASPECT_BATCH, in_batches, key_aspect, properties};
+use super::{
+    Answers, Aspects, Catalog, Result, batch::ASPECT_BATCH, in_batches, key_aspect, properties,
+};
 use crate::domain::{Kind, Urn};
 
 /// The kinds whose descriptions can be verified.
-pub const KINDS: [Kind; 6] = [Kind::Dataset, Kind::Job, Kind::Flow, Kind::Dashboard, Kind::Chart, Kind::Model];
+pub const KINDS: [Kind; 6] = [
+    Kind::Dataset,
+    Kind::Job,
+    Kind::Flow,
+    Kind::Dashboard,
+    Kind::Chart,
+    Kind::Model,
+];
 
 #[derive(Clone, Debug, Default)]
 pub struct Described {
@@ -19,7 +28,10 @@ pub struct Described {
 
 impl Described {
     pub fn text(&self) -> &str {
-        self.edited.as_deref().or(self.ingested.as_deref()).unwrap_or_default()
+        self.edited
+            .as_deref()
+            .or(self.ingested.as_deref())
+            .unwrap_or_default()
     }
 }
 
@@ -44,9 +56,22 @@ pub async fn read(catalog: &dyn Catalog, urns: &[Urn]) -> Result<Answers<Option<
                 return Ok(batch.into_iter().map(|urn| (urn, Ok(None))).collect());
             };
             let key = key_aspect(&batch[0]);
-            let found = catalog.aspects(&batch, &[names.0, names.1, properties::ASPECT, "globalTags", &key]).await?;
-            let described = |urn| found.get(urn).map(|aspects| decode(aspects, names)).transpose();
-            Ok(batch.iter().map(|urn| (urn.clone(), described(urn))).collect())
+            let found = catalog
+                .aspects(
+                    &batch,
+                    &[names.0, names.1, properties::ASPECT, "globalTags", &key],
+                )
+                .await?;
+            let described = |urn| {
+                found
+                    .get(urn)
+                    .map(|aspects| decode(aspects, names))
+                    .transpose()
+            };
+            Ok(batch
+                .iter()
+                .map(|urn| (urn.clone(), described(urn)))
+                .collect())
         })
     })
     .await
@@ -55,10 +80,16 @@ pub async fn read(catalog: &dyn Catalog, urns: &[Urn]) -> Result<Answers<Option<
 fn decode(aspects: &Aspects, (ingested, edited): (&str, &str)) -> Result<Described, String> {
     let value = |name: &str| -> Result<Value, String> {
         let decoded = aspects.get(name).map(|aspect| aspect.decode()).transpose();
-        Ok(decoded.map_err(|error| format!("its {name} aspect is malformed: {error}"))?.unwrap_or_default())
+        Ok(decoded
+            .map_err(|error| format!("its {name} aspect is malformed: {error}"))?
+            .unwrap_or_default())
     };
     let tags = value("globalTags")?;
-    let tags = tags["tags"].as_array().into_iter().flatten().filter_map(|it| it["tag"].as_str());
+    let tags = tags["tags"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|it| it["tag"].as_str());
     Ok(Described {
         ingested: text_of(&value(ingested)?).map(str::to_owned),
         edited: text_of(&value(edited)?).map(str::to_owned),
@@ -68,7 +99,9 @@ fn decode(aspects: &Aspects, (ingested, edited): (&str, &str)) -> Result<Describ
 }
 
 pub fn text_of(aspect: &Value) -> Option<&str> {
-    aspect["description"].as_str().filter(|text| !text.trim().is_empty())
+    aspect["description"]
+        .as_str()
+        .filter(|text| !text.trim().is_empty())
 }
 
 pub fn with_text(aspect: Option<Value>, text: &str) -> Value {

@@ -8,17 +8,28 @@ use super::{Answers, Aspect, Catalog, Error, Result, aspects};
 use crate::domain::{Incident, IncidentType, Kind, Priority, Stage, Urn, time};
 
 pub(super) const ASPECT: &str = "incidentInfo";
-const PRIORITIES: [Priority; 4] = [Priority::Critical, Priority::High, Priority::Medium, Priority::Low];
+const PRIORITIES: [Priority; 4] = [
+    Priority::Critical,
+    Priority::High,
+    Priority::Medium,
+    Priority::Low,
+];
 const TRIES_ON_CONFLICT: usize = 4;
 
 /// `None` for a URN that holds no incident.
 pub async fn read(catalog: &dyn Catalog, urns: &[Urn]) -> Result<Answers<Option<Incident>>> {
-    let answers = aspects(catalog, urns, &[ASPECT]).await?.into_iter().map(|(urn, answer)| {
-        let incident = answer.and_then(|found| {
-            found.get(ASPECT).map(|it| decode(&urn, it).map_err(|error| error.to_string())).transpose()
+    let answers = aspects(catalog, urns, &[ASPECT])
+        .await?
+        .into_iter()
+        .map(|(urn, answer)| {
+            let incident = answer.and_then(|found| {
+                found
+                    .get(ASPECT)
+                    .map(|it| decode(&urn, it).map_err(|error| error.to_string()))
+                    .transpose()
+            });
+            (urn, incident)
         });
-        (urn, incident)
-    });
     Ok(answers.collect())
 }
 
@@ -26,7 +37,15 @@ pub async fn read(catalog: &dyn Catalog, urns: &[Urn]) -> Result<Answers<Option<
 pub async fn create(catalog: &dyn Catalog, incident: &Incident) -> Result<Incident> {
     let actor = catalog.actor().await?;
     let write = async |incident: Incident| {
-        catalog.write(&incident.urn, ASPECT, &encode(&incident, None, &actor), None).await.map(|()| incident)
+        catalog
+            .write(
+                &incident.urn,
+                ASPECT,
+                &encode(&incident, None, &actor),
+                None,
+            )
+            .await
+            .map(|()| incident)
     };
     let mut result = write(incident.clone()).await;
     if result.as_ref().is_err_and(refuses_models) {
@@ -34,20 +53,28 @@ pub async fn create(catalog: &dyn Catalog, incident: &Incident) -> Result<Incide
     }
     match result {
         // A write whose reply was lost meets itself when it is retried.
-        Err(error @ (Error::Conflict | Error::Failed(_))) => match current(catalog, &incident.urn).await? {
-            Some((found, _)) => Ok(found),
-            None => Err(error),
-        },
+        Err(error @ (Error::Conflict | Error::Failed(_))) => {
+            match current(catalog, &incident.urn).await? {
+                Some((found, _)) => Ok(found),
+                None => Err(error),
+            }
+        }
         result => result,
     }
 }
 
 /// The fallback for a token that may edit an asset's incidents but not incident entities.
 pub async fn raise(catalog: &dyn Catalog, incident: &Incident) -> Result<Incident> {
-    let raise =
-        async |incident: Incident| catalog.raise_incident(&incident).await.map(|urn| Incident { urn, ..incident });
+    let raise = async |incident: Incident| {
+        catalog
+            .raise_incident(&incident)
+            .await
+            .map(|urn| Incident { urn, ..incident })
+    };
     match raise(incident.clone()).await {
-        Err(error) if may_be_about_models(&error, incident) => raise(without_models(incident)).await,
+        Err(error) if may_be_about_models(&error, incident) => {
+            raise(without_models(incident)).await
+        }
         result => result,
     }
 }
@@ -63,16 +90,30 @@ pub async fn edit(
     let mut with_models = true;
     let mut sent: Option<Incident> = None;
     for _ in 0..TRIES_ON_CONFLICT {
-        let (before, stored) =
-            current(catalog, urn).await?.ok_or_else(|| Error::Rejected(format!("{urn} no longer exists")))?;
-        let after = change(&before).map(|after| if with_models { after } else { without_models(&after) });
+        let (before, stored) = current(catalog, urn)
+            .await?
+            .ok_or_else(|| Error::Rejected(format!("{urn} no longer exists")))?;
+        let after = change(&before).map(|after| {
+            if with_models {
+                after
+            } else {
+                without_models(&after)
+            }
+        });
         let Some(after) = after.filter(|after| *after != before) else {
             // A write whose reply was lost comes back as a conflict with itself.
             let was_written = sent.is_some_and(|sent| sent.description == before.description);
             return Ok((before, was_written));
         };
-        let value = encode(&after, Some((&before, stored.decode().unwrap_or_default())), &actor);
-        let result = match catalog.write(urn, ASPECT, &value, Some(&stored.version)).await {
+        let value = encode(
+            &after,
+            Some((&before, stored.decode().unwrap_or_default())),
+            &actor,
+        );
+        let result = match catalog
+            .write(urn, ASPECT, &value, Some(&stored.version))
+            .await
+        {
             Err(Error::Forbidden(_)) => catalog.update_incident(&after).await,
             result => result,
         };
@@ -87,9 +128,15 @@ pub async fn edit(
 }
 
 async fn current(catalog: &dyn Catalog, urn: &Urn) -> Result<Option<(Incident, Aspect)>> {
-    let mut found = catalog.aspects(std::slice::from_ref(urn), &[ASPECT]).await?;
-    let aspect = found.remove(urn).and_then(|mut aspects| aspects.remove(ASPECT));
-    aspect.map(|aspect| Ok((decode(urn, &aspect)?, aspect))).transpose()
+    let mut found = catalog
+        .aspects(std::slice::from_ref(urn), &[ASPECT])
+        .await?;
+    let aspect = found
+        .remove(urn)
+        .and_then(|mut aspects| aspects.remove(ASPECT));
+    aspect
+        .map(|aspect| Ok((decode(urn, &aspect)?, aspect)))
+        .transpose()
 }
 
 fn refuses_models(error: &Error) -> bool {
@@ -98,13 +145,24 @@ fn refuses_models(error: &Error) -> bool {
 
 /// GraphQL also wants the privilege on every entity, and the stock Editor role has none on models.
 fn may_be_about_models(error: &Error, incident: &Incident) -> bool {
-    incident.entities.iter().any(|entity| entity.kind() == Kind::Model)
+    incident
+        .entities
+        .iter()
+        .any(|entity| entity.kind() == Kind::Model)
         && (refuses_models(error) || matches!(error, Error::Forbidden(_)))
 }
 
 fn without_models(incident: &Incident) -> Incident {
-    let entities = incident.entities.iter().filter(|entity| entity.kind() != Kind::Model).cloned().collect();
-    Incident { entities, ..incident.clone() }
+    let entities = incident
+        .entities
+        .iter()
+        .filter(|entity| entity.kind() != Kind::Model)
+        .cloned()
+        .collect();
+    Incident {
+        entities,
+        ..incident.clone()
+    }
 }
 
 #[derive(Deserialize)]
@@ -144,18 +202,27 @@ struct Stamp {
 }
 
 pub(super) fn decode(urn: &Urn, aspect: &Aspect) -> Result<Incident> {
-    let info: Info = aspect.decode().map_err(|error| Error::Rejected(format!("{urn} is malformed: {error}")))?;
+    let info: Info = aspect
+        .decode()
+        .map_err(|error| Error::Rejected(format!("{urn} is malformed: {error}")))?;
     let at = |millis| time::from_millis(millis).unwrap_or_default();
     Ok(Incident {
         urn: urn.clone(),
         kind: info.kind,
         title: info.title.unwrap_or_default(),
         description: info.description.unwrap_or_default(),
-        priority: info.priority.and_then(|number| PRIORITIES.get(usize::try_from(number).ok()?).copied()),
+        priority: info
+            .priority
+            .and_then(|number| PRIORITIES.get(usize::try_from(number).ok()?).copied()),
         active: info.status.state != "RESOLVED",
         stage: Stage::deserialize(info.status.stage).ok(),
         message: info.status.message,
-        assignees: info.assignees.into_iter().flatten().map(|assignee| assignee.actor).collect(),
+        assignees: info
+            .assignees
+            .into_iter()
+            .flatten()
+            .map(|assignee| assignee.actor)
+            .collect(),
         entities: info.entities,
         started: at(info.started_at.unwrap_or(info.created.time)),
         created: at(info.created.time),
@@ -168,8 +235,10 @@ fn encode(incident: &Incident, stored: Option<(&Incident, Value)>, actor: &Urn) 
     let stamp = |time: Timestamp| json!({"time": time.as_millisecond(), "actor": actor});
     let (before, value) = stored.unzip();
     let mut value = value.unwrap_or_else(|| {
-        let assignees =
-            incident.assignees.iter().map(|actor| json!({"actor": actor, "assignedAt": stamp(incident.created)}));
+        let assignees = incident
+            .assignees
+            .iter()
+            .map(|actor| json!({"actor": actor, "assignedAt": stamp(incident.created)}));
         json!({
             "type": incident.kind,
             "assignees": assignees.collect::<Vec<_>>(),

@@ -104,8 +104,12 @@ pub trait Catalog: Send + Sync {
     async fn activity(&self, datasets: &[Urn], operations: usize) -> Result<Answers<Activity>>;
 
     /// Up to `limit` of each dataset's newest profiles, none later than `until`. May lag.
-    async fn profiles(&self, datasets: &[Urn], limit: usize, until: Option<Timestamp>)
-    -> Result<Answers<Vec<Summary>>>;
+    async fn profiles(
+        &self,
+        datasets: &[Urn],
+        limit: usize,
+        until: Option<Timestamp>,
+    ) -> Result<Answers<Vec<Summary>>>;
 
     /// Every active incident, and perhaps some that are not. May lag.
     async fn active_incidents(&self) -> Result<Vec<Urn>>;
@@ -114,12 +118,19 @@ pub trait Catalog: Send + Sync {
     async fn incidents_on(&self, datasets: &[Urn]) -> Result<Answers<Vec<Urn>>>;
 
     /// Replaces an aspect if it is still at `version`, or absent when that is `None`.
-    async fn write(&self, urn: &Urn, aspect: &str, value: &Value, version: Option<&str>) -> Result<()>;
+    async fn write(
+        &self,
+        urn: &Urn,
+        aspect: &str,
+        value: &Value,
+        version: Option<&str>,
+    ) -> Result<()>;
 
     /// `write` on entities of one type. After an error, any of them may have been written.
     async fn write_all(&self, aspect: &str, writes: &[Replacement<'_>]) -> Result<()> {
         for write in writes {
-            self.write(write.urn, aspect, &write.value, write.version).await?;
+            self.write(write.urn, aspect, &write.value, write.version)
+                .await?;
         }
         Ok(())
     }
@@ -147,12 +158,18 @@ impl Aspect {
 impl Server {
     /// Older servers refuse the whole write. One of unknown age is tried, and asked again without.
     pub fn takes_incidents_on_models(&self) -> bool {
-        self.release().is_none_or(|release| release >= (1, 7) || release.0 == 0)
+        self.release()
+            .is_none_or(|release| release >= (1, 7) || release.0 == 0)
     }
 
     /// Major and minor version, where the server reports them.
     pub fn release(&self) -> Option<(u32, u32)> {
-        let mut numbers = self.version.as_deref()?.trim_start_matches('v').split('.').map(str::parse);
+        let mut numbers = self
+            .version
+            .as_deref()?
+            .trim_start_matches('v')
+            .split('.')
+            .map(str::parse);
         Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
     }
 }

@@ -58,26 +58,43 @@ struct Frequency {
 
 impl Profile {
     pub fn into_summary(self) -> Option<Summary> {
-        let rows = self.row_count.and_then(|rows| u64::try_from(rows.min(MOST_ROWS)).ok());
+        let rows = self
+            .row_count
+            .and_then(|rows| u64::try_from(rows.min(MOST_ROWS)).ok());
         let Partition { kind, partition } = self.partition_spec.unwrap_or_default();
         // Such as `SAMPLE (sample rows 10000)`, after a partition's name if there is one.
         let label = partition.unwrap_or_default();
-        let (name, sampled) = label.split_once("SAMPLE").map_or((&*label, None), |(name, rest)| (name, Some(rest)));
-        let size = sampled.and_then(|rest| rest.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok());
+        let (name, sampled) = label
+            .split_once("SAMPLE")
+            .map_or((&*label, None), |(name, rest)| (name, Some(rest)));
+        let size = sampled.and_then(|rest| {
+            rest.trim_matches(|c: char| !c.is_ascii_digit())
+                .parse()
+                .ok()
+        });
         let is_sample = sampled.is_some() || kind.as_deref() == Some("QUERY");
-        let is_partition = kind.is_none_or(|kind| kind == "PARTITION") && !["", WHOLE_TABLE].contains(&name.trim());
+        let is_partition = kind.is_none_or(|kind| kind == "PARTITION")
+            && !["", WHOLE_TABLE].contains(&name.trim());
         let fields = self.field_profiles.unwrap_or_default();
         let mut summary = Summary {
             at: time::from_millis(self.timestamp_millis)?,
             rows,
-            implied_rows: fields.iter().filter(|_| rows.is_none()).filter_map(Field::implied_rows).max(),
+            implied_rows: fields
+                .iter()
+                .filter(|_| rows.is_none())
+                .filter_map(Field::implied_rows)
+                .max(),
             partition: is_partition.then(|| name.trim().to_owned()),
             sample: is_sample.then(|| size.unwrap_or(USUAL_SAMPLE).min(rows.unwrap_or(u64::MAX))),
             columns: Default::default(),
         };
         let measured = summary.measured_rows();
-        let columns = fields.into_iter().map(|field| (column_name(&field.field_path), field.into_summary(measured)));
-        summary.columns = columns.filter(|(_, column)| *column != ColumnSummary::default()).collect();
+        let columns = fields
+            .into_iter()
+            .map(|field| (column_name(&field.field_path), field.into_summary(measured)));
+        summary.columns = columns
+            .filter(|(_, column)| *column != ColumnSummary::default())
+            .collect();
         Some(summary)
     }
 }
@@ -85,29 +102,58 @@ impl Profile {
 impl Field {
     /// Unique values and frequencies are counted among the values that are not null.
     fn implied_rows(&self) -> Option<u64> {
-        let whole = |count: Option<i64>, share: Option<f64>| Some(count? as f64 / share.filter(|share| *share > 0.0)?);
-        let listed = self.distinct_value_frequencies.as_ref().filter(|listed| !listed.is_empty());
+        let whole = |count: Option<i64>, share: Option<f64>| {
+            Some(count? as f64 / share.filter(|share| *share > 0.0)?)
+        };
+        let listed = self
+            .distinct_value_frequencies
+            .as_ref()
+            .filter(|listed| !listed.is_empty());
         let listed = listed.map(|listed| listed.iter().map(|it| it.frequency as f64).sum());
         let values = whole(self.unique_count, self.unique_proportion).or(listed);
         let rows = values.map(|values| values + self.null_count.unwrap_or(0) as f64);
-        whole(self.null_count, self.null_proportion).or(rows).map(|rows| rows.round().min(MOST_ROWS as f64) as u64)
+        whole(self.null_count, self.null_proportion)
+            .or(rows)
+            .map(|rows| rows.round().min(MOST_ROWS as f64) as u64)
     }
 
     fn into_summary(self, rows: u64) -> ColumnSummary {
-        let number = |text: &str| text.trim().parse().ok().filter(|value: &f64| value.abs() < 1e150);
-        let counted = self.null_count.filter(|_| rows > 0).map(|nulls| nulls as f64 / rows as f64);
+        let number = |text: &str| {
+            text.trim()
+                .parse()
+                .ok()
+                .filter(|value: &f64| value.abs() < 1e150)
+        };
+        let counted = self
+            .null_count
+            .filter(|_| rows > 0)
+            .map(|nulls| nulls as f64 / rows as f64);
         let [mean, median, stdev] = [self.mean, self.median, self.stdev].map(|text| number(&text?));
         let quantiles = self.quantiles.into_iter().flatten();
-        let mut quantiles: Vec<_> = quantiles.filter_map(|it| number(&it.quantile).zip(number(&it.value))).collect();
+        let mut quantiles: Vec<_> = quantiles
+            .filter_map(|it| number(&it.quantile).zip(number(&it.value)))
+            .collect();
         quantiles.retain(|(rank, _)| (0.0..=1.0).contains(rank));
         quantiles.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let frequencies = self.distinct_value_frequencies.filter(|listed| listed.len() <= MOST_FREQUENCIES);
-        let frequency = |it: Frequency| Some((it.value, u64::try_from(it.frequency.min(MOST_ROWS)).ok()?));
+        let frequencies = self
+            .distinct_value_frequencies
+            .filter(|listed| listed.len() <= MOST_FREQUENCIES);
+        let frequency =
+            |it: Frequency| Some((it.value, u64::try_from(it.frequency.min(MOST_ROWS)).ok()?));
         ColumnSummary {
-            null_rate: self.null_proportion.or(counted).filter(|rate| (0.0..=1.0).contains(rate)),
-            moments: mean.zip(stdev).map(|(mean, stdev)| [mean, median.unwrap_or(mean), stdev]),
+            null_rate: self
+                .null_proportion
+                .or(counted)
+                .filter(|rate| (0.0..=1.0).contains(rate)),
+            moments: mean
+                .zip(stdev)
+                .map(|(mean, stdev)| [mean, median.unwrap_or(mean), stdev]),
             quantiles,
-            frequencies: frequencies.into_iter().flatten().filter_map(frequency).collect(),
+            frequencies: frequencies
+                .into_iter()
+                .flatten()
+                .filter_map(frequency)
+                .collect(),
         }
     }
 }

@@ -10,7 +10,14 @@ use crate::domain::Urn;
 pub const ASPECT: &str = "structuredProperties";
 const DEFINITION: &str = "propertyDefinition";
 const SETTINGS: &str = "structuredPropertySettings";
-const ENTITY_TYPES: [&str; 6] = ["dataset", "dataJob", "dataFlow", "dashboard", "chart", "mlModel"];
+const ENTITY_TYPES: [&str; 6] = [
+    "dataset",
+    "dataJob",
+    "dataFlow",
+    "dashboard",
+    "chart",
+    "mlModel",
+];
 
 /// By qualified name.
 pub type Values = HashMap<String, Vec<String>>;
@@ -29,7 +36,10 @@ fn urn(name: &str) -> Urn {
 }
 
 pub async fn is_defined(catalog: &dyn Catalog, name: &str) -> Result<bool> {
-    Ok(!catalog.aspects(&[urn(name)], &[DEFINITION]).await?.is_empty())
+    Ok(!catalog
+        .aspects(&[urn(name)], &[DEFINITION])
+        .await?
+        .is_empty())
 }
 
 /// Creates what is missing, and leaves alone what a person may have adjusted.
@@ -46,10 +56,12 @@ pub async fn define(catalog: &dyn Catalog, definitions: &[Definition]) -> Result
             "entityTypes": ENTITY_TYPES.map(|name| format!("urn:li:entityType:datahub.{name}")),
         });
         let is_shown = !it.is_hidden;
-        let settings =
-            json!({"isHidden": it.is_hidden, "showInSearchFilters": is_shown, "showInAssetSummary": is_shown});
+        let settings = json!({"isHidden": it.is_hidden, "showInSearchFilters": is_shown, "showInAssetSummary": is_shown});
         for (aspect, value) in [(DEFINITION, definition), (SETTINGS, settings)] {
-            if !found.get(urn).is_some_and(|aspects| aspects.contains_key(aspect)) {
+            if !found
+                .get(urn)
+                .is_some_and(|aspects| aspects.contains_key(aspect))
+            {
                 match catalog.write(urn, aspect, &value, None).await {
                     Ok(()) | Err(Error::Conflict) => {}
                     Err(error) => return Err(error),
@@ -62,11 +74,21 @@ pub async fn define(catalog: &dyn Catalog, definitions: &[Definition]) -> Result
 
 pub fn values(aspect: &Value) -> Values {
     let entry = |item: &Value| {
-        let name = item["propertyUrn"].as_str()?.strip_prefix("urn:li:structuredProperty:")?;
-        let texts = item["values"].as_array()?.iter().filter_map(|value| value["string"].as_str());
+        let name = item["propertyUrn"]
+            .as_str()?
+            .strip_prefix("urn:li:structuredProperty:")?;
+        let texts = item["values"]
+            .as_array()?
+            .iter()
+            .filter_map(|value| value["string"].as_str());
         Some((name.to_owned(), texts.map(str::to_owned).collect()))
     };
-    aspect["properties"].as_array().into_iter().flatten().filter_map(entry).collect()
+    aspect["properties"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(entry)
+        .collect()
 }
 
 /// Sets the named properties in place, removes those given no value, and keeps every other.
@@ -74,8 +96,17 @@ pub fn with_values(aspect: Option<Value>, values: &[(&str, Vec<String>)]) -> Val
     let mut aspect = aspect.filter(Value::is_object).unwrap_or_else(|| json!({}));
     let mut items = aspect["properties"].as_array().cloned().unwrap_or_default();
     for (name, texts) in values {
-        let (urn, values) = (urn(name), texts.iter().map(|text| json!({"string": text})).collect::<Value>());
-        match items.iter().position(|item| item["propertyUrn"] == urn.as_str()) {
+        let (urn, values) = (
+            urn(name),
+            texts
+                .iter()
+                .map(|text| json!({"string": text}))
+                .collect::<Value>(),
+        );
+        match items
+            .iter()
+            .position(|item| item["propertyUrn"] == urn.as_str())
+        {
             Some(at) if texts.is_empty() => drop(items.remove(at)),
             Some(at) => items[at]["values"] = values,
             None if texts.is_empty() => {}

@@ -6,9 +6,12 @@ use std::{collections::BTreeMap, sync::Mutex};
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Answers, Aspect, Aspects, Catalog, Result, batch::ASPECT_BATCH, in_batches, key_aspect};
+use super::{
+    Answers, Aspect, Aspects, Catalog, Result, batch::ASPECT_BATCH, in_batches, key_aspect,
+};
 use crate::domain::{
-    Column, ColumnFlow, Edge, Kind, Modified, Schema, Snapshot, Urn, Via, View, schema::column_name, text,
+    Column, ColumnFlow, Edge, Kind, Modified, Schema, Snapshot, Urn, Via, View,
+    schema::column_name, text,
 };
 
 /// Which aspects are read.
@@ -50,9 +53,12 @@ fn aspects_of(kind: Kind) -> &'static [&'static str] {
         Kind::PrimaryKey => &["status", "mlPrimaryKeyProperties"],
         Kind::FeatureTable => &["status", "mlFeatureTableProperties"],
         Kind::Job => &["status", "dataJobInputOutput"],
-        Kind::Run => {
-            &["status", "dataProcessInstanceInput", "dataProcessInstanceOutput", "dataProcessInstanceRelationships"]
-        }
+        Kind::Run => &[
+            "status",
+            "dataProcessInstanceInput",
+            "dataProcessInstanceOutput",
+            "dataProcessInstanceRelationships",
+        ],
         _ => &["status"],
     }
 }
@@ -62,7 +68,11 @@ pub async fn snapshots(catalog: &dyn Catalog, urns: &[Urn]) -> Result<Answers<Sn
     read(catalog, urns, Reading::Health).await
 }
 
-pub(super) async fn read(catalog: &dyn Catalog, urns: &[Urn], reading: Reading) -> Result<Answers<Snapshot>> {
+pub(super) async fn read(
+    catalog: &dyn Catalog,
+    urns: &[Urn],
+    reading: Reading,
+) -> Result<Answers<Snapshot>> {
     let pool = &Mutex::default();
     in_batches(urns, ASPECT_BATCH, &|batch| {
         Box::pin(async move {
@@ -71,12 +81,24 @@ pub(super) async fn read(catalog: &dyn Catalog, urns: &[Urn], reading: Reading) 
                 Reading::Health => aspects_of(batch[0].kind()).to_vec(),
                 Reading::Definition => defined::aspects_of(batch[0].kind()),
             };
-            let found = catalog.aspects(&batch, &[&names[..], &[&key]].concat()).await?;
-            let snapshot =
-                |urn| found.get(urn).map_or_else(|| Ok(Snapshot::default()), |aspects| decode(urn, &names, aspects));
-            let mut answers: Answers<_> = batch.iter().map(|urn| (urn.clone(), snapshot(urn))).collect();
+            let found = catalog
+                .aspects(&batch, &[&names[..], &[&key]].concat())
+                .await?;
+            let snapshot = |urn| {
+                found.get(urn).map_or_else(
+                    || Ok(Snapshot::default()),
+                    |aspects| decode(urn, &names, aspects),
+                )
+            };
+            let mut answers: Answers<_> = batch
+                .iter()
+                .map(|urn| (urn.clone(), snapshot(urn)))
+                .collect();
             let mut pool = pool.lock().expect("no panic holds the lock");
-            answers.values_mut().flatten().for_each(|snapshot| snapshot.share_urns(&mut pool));
+            answers
+                .values_mut()
+                .flatten()
+                .for_each(|snapshot| snapshot.share_urns(&mut pool));
             Ok(answers)
         })
     })
@@ -84,13 +106,19 @@ pub(super) async fn read(catalog: &dyn Catalog, urns: &[Urn], reading: Reading) 
 }
 
 fn decode(urn: &Urn, names: &[&str], aspects: &Aspects) -> Result<Snapshot, String> {
-    let mut snapshot =
-        Snapshot { exists: true, is_bare: aspects.keys().all(|name| name.ends_with("Key")), ..Snapshot::default() };
+    let mut snapshot = Snapshot {
+        exists: true,
+        is_bare: aspects.keys().all(|name| name.ends_with("Key")),
+        ..Snapshot::default()
+    };
     for name in names {
         if let Some(aspect) = aspects.get(*name) {
             let result = absorb(&mut snapshot, name, aspect);
             result.map_err(|error| {
-                format!("its {name} aspect is malformed: {}", text::shorten(&error.to_string(), 200))
+                format!(
+                    "its {name} aspect is malformed: {}",
+                    text::shorten(&error.to_string(), 200)
+                )
             })?;
         }
     }
@@ -107,13 +135,21 @@ fn decode(urn: &Urn, names: &[&str], aspects: &Aspects) -> Result<Snapshot, Stri
                 | Kind::Dashboard
         )
     };
-    snapshot.upstreams.retain(|edge| edge.to != *urn && is_followed(&edge.to));
-    snapshot.upstreams.sort_by(|a, b| (&a.to, a.via != Via::Data).cmp(&(&b.to, b.via != Via::Data)));
-    snapshot.upstreams.dedup_by(|later, earlier| later.to == earlier.to);
+    snapshot
+        .upstreams
+        .retain(|edge| edge.to != *urn && is_followed(&edge.to));
+    snapshot
+        .upstreams
+        .sort_by(|a, b| (&a.to, a.via != Via::Data).cmp(&(&b.to, b.via != Via::Data)));
+    snapshot
+        .upstreams
+        .dedup_by(|later, earlier| later.to == earlier.to);
     snapshot.upstreams.shrink_to_fit();
     snapshot.column_flows.shrink_to_fit();
     snapshot.owners.shrink_to_fit();
-    snapshot.siblings.retain(|sibling| sibling.kind() == Kind::Dataset);
+    snapshot
+        .siblings
+        .retain(|sibling| sibling.kind() == Kind::Dataset);
     Ok(snapshot)
 }
 
@@ -121,12 +157,16 @@ fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::R
     if name == "schemaMetadata" {
         let fields = aspect.decode::<SchemaMetadata>()?.fields;
         // A crawl that was denied the columns reports none. No table has none.
-        snapshot.schema = (!fields.is_empty()).then(|| Schema::new(fields.into_iter().map(Column::from)));
+        snapshot.schema =
+            (!fields.is_empty()).then(|| Schema::new(fields.into_iter().map(Column::from)));
         return Ok(());
     }
     if name == "datasetProperties" {
         let modified = aspect.decode::<DatasetProperties>()?.last_modified;
-        snapshot.modified = modified.map(|stamp| Modified { millis: stamp.time, observed: aspect.observed });
+        snapshot.modified = modified.map(|stamp| Modified {
+            millis: stamp.time,
+            observed: aspect.observed,
+        });
         return Ok(());
     }
     if name == "globalTags" {
@@ -137,7 +177,11 @@ fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::R
         return Ok(());
     }
     let it: Fields = aspect.decode()?;
-    let mut depend = |via, urns: Vec<Urn>| snapshot.upstreams.extend(urns.into_iter().map(|to| Edge { to, via }));
+    let mut depend = |via, urns: Vec<Urn>| {
+        snapshot
+            .upstreams
+            .extend(urns.into_iter().map(|to| Edge { to, via }))
+    };
     match name {
         "status" => snapshot.removed = it.removed,
         "deprecation" => snapshot.deprecated = it.deprecated,
@@ -145,14 +189,31 @@ fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::R
 
         "domains" => snapshot.domains = it.domains,
         "siblings" => snapshot.siblings = it.siblings,
-        "viewProperties" => snapshot.view = Some(View { materialized: it.materialized, logic: it.view_logic }),
-        "subTypes" if it.type_names.iter().any(|name| name.eq_ignore_ascii_case("view")) => {
+        "viewProperties" => {
+            snapshot.view = Some(View {
+                materialized: it.materialized,
+                logic: it.view_logic,
+            })
+        }
+        "subTypes"
+            if it
+                .type_names
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case("view")) =>
+        {
             snapshot.view.get_or_insert_default();
         }
         "upstreamLineage" => {
             snapshot.column_flows = column_flows(it.fine_grained_lineages);
             depend(Via::Data, urns(it.upstreams));
-            depend(Via::Data, snapshot.column_flows.iter().map(|flow| flow.from.clone()).collect());
+            depend(
+                Via::Data,
+                snapshot
+                    .column_flows
+                    .iter()
+                    .map(|flow| flow.from.clone())
+                    .collect(),
+            );
         }
         "mlModelProperties" | "mlModelGroupProperties" => {
             depend(Via::Data, it.ml_features);
@@ -168,13 +229,20 @@ fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::R
         }
         "dataJobInputOutput" => {
             let edges = [urns(it.input_dataset_edges), urns(it.input_datajob_edges)].concat();
-            depend(Via::Data, [it.input_datasets, it.input_datajobs, edges].concat());
+            depend(
+                Via::Data,
+                [it.input_datasets, it.input_datajobs, edges].concat(),
+            );
             snapshot.outputs = [it.output_datasets, urns(it.output_dataset_edges)].concat();
             snapshot.column_flows = column_flows(it.fine_grained_lineages);
         }
         "dataProcessInstanceInput" => depend(Via::Data, [it.inputs, urns(it.input_edges)].concat()),
-        "dataProcessInstanceOutput" => snapshot.outputs = [it.outputs, urns(it.output_edges)].concat(),
-        "dataProcessInstanceRelationships" => depend(Via::Data, it.parent_template.into_iter().collect()),
+        "dataProcessInstanceOutput" => {
+            snapshot.outputs = [it.outputs, urns(it.output_edges)].concat()
+        }
+        "dataProcessInstanceRelationships" => {
+            depend(Via::Data, it.parent_template.into_iter().collect())
+        }
         _ => {}
     }
     Ok(())
@@ -224,7 +292,12 @@ struct GlobalTags {
 /// A record of which only the entity it points to matters.
 #[derive(Deserialize)]
 struct Link {
-    #[serde(rename = "destinationUrn", alias = "dataset", alias = "owner", alias = "tag")]
+    #[serde(
+        rename = "destinationUrn",
+        alias = "dataset",
+        alias = "owner",
+        alias = "tag"
+    )]
     urn: Urn,
 }
 
@@ -241,19 +314,29 @@ struct FieldMapping {
 
 fn column_flows(mappings: Vec<FieldMapping>) -> Vec<ColumnFlow> {
     let columns = |fields: &[Urn]| -> Vec<_> {
-        fields.iter().filter_map(Urn::field).map(|(dataset, path)| (dataset, column_name(&path))).collect()
+        fields
+            .iter()
+            .filter_map(Urn::field)
+            .map(|(dataset, path)| (dataset, column_name(&path)))
+            .collect()
     };
     let mut flows: BTreeMap<(Urn, Urn), Vec<(String, String)>> = BTreeMap::new();
     for mapping in mappings {
         let targets = columns(&mapping.downstreams);
         for (from, source) in columns(&mapping.upstreams) {
             for (to, target) in &targets {
-                flows.entry((from.clone(), to.clone())).or_default().push((source.clone(), target.clone()));
+                flows
+                    .entry((from.clone(), to.clone()))
+                    .or_default()
+                    .push((source.clone(), target.clone()));
             }
         }
     }
     flows.values_mut().for_each(Vec::shrink_to_fit);
-    flows.into_iter().map(|((from, to), columns)| ColumnFlow { from, to, columns }).collect()
+    flows
+        .into_iter()
+        .map(|((from, to), columns)| ColumnFlow { from, to, columns })
+        .collect()
 }
 
 #[derive(Deserialize)]
@@ -295,8 +378,14 @@ impl From<SchemaField> for Column {
         let native = field.native_data_type.trim();
         // Avro sources put the field's own name there, and the true type at the end of the path.
         let is_informative = !native.is_empty() && name.rsplit('.').next() != Some(native);
-        let in_path = field.field_path.rsplit_once("[type=").and_then(|(_, rest)| rest.split_once(']'));
-        let general = field.data_type.as_ref().and_then(|it| it.union.keys().next()?.rsplit('.').next());
+        let in_path = field
+            .field_path
+            .rsplit_once("[type=")
+            .and_then(|(_, rest)| rest.split_once(']'));
+        let general = field
+            .data_type
+            .as_ref()
+            .and_then(|it| it.union.keys().next()?.rsplit('.').next());
         let data_type = match in_path {
             Some((in_path, _)) if !is_informative => in_path,
             _ if !native.is_empty() => native,

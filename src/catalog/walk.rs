@@ -6,7 +6,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use futures::try_join;
 
-use super::{Answers, Catalog, Error, Result, batch::INDEX_BATCH, in_batches, snapshots, snapshots::Reading};
+use super::{
+    Answers, Catalog, Error, Result, batch::INDEX_BATCH, in_batches, snapshots, snapshots::Reading,
+};
 use crate::domain::{Edge, Kind, Lineage, Snapshot, Urn, Via};
 
 /// A scheduler records a run for every execution. Past this many they only repeat the job's lineage.
@@ -55,18 +57,35 @@ impl<'a> Walk<'a> {
     }
 
     /// Follows every route upstream from `starts`, and reports the number of entities read as it goes.
-    pub async fn upstream_of(mut self, starts: &[Urn], progress: &(dyn Fn(usize) + Sync)) -> Result<Lineage> {
+    pub async fn upstream_of(
+        mut self,
+        starts: &[Urn],
+        progress: &(dyn Fn(usize) + Sync),
+    ) -> Result<Lineage> {
         let mut seen: BTreeSet<Urn> = starts.iter().cloned().collect();
         let mut frontier = starts.to_vec();
         while !frontier.is_empty() {
             self.expand(&frontier).await?;
             progress(self.snapshots.len());
             let mut next = Vec::new();
-            for (urn, snapshot) in frontier.iter().filter_map(|urn| self.snapshots.get_key_value(urn)) {
+            for (urn, snapshot) in frontier
+                .iter()
+                .filter_map(|urn| self.snapshots.get_key_value(urn))
+            {
                 let producers = self.producers.get(urn).into_iter().flatten();
-                let upstreams = snapshot.upstreams.iter().map(|edge| &edge.to).chain(producers);
-                let neighbours = upstreams.filter(|_| !snapshot.removed).chain(&snapshot.siblings);
-                next.extend(neighbours.filter(|urn| seen.insert((*urn).clone())).cloned());
+                let upstreams = snapshot
+                    .upstreams
+                    .iter()
+                    .map(|edge| &edge.to)
+                    .chain(producers);
+                let neighbours = upstreams
+                    .filter(|_| !snapshot.removed)
+                    .chain(&snapshot.siblings);
+                next.extend(
+                    neighbours
+                        .filter(|urn| seen.insert((*urn).clone()))
+                        .cloned(),
+                );
             }
             frontier = next;
         }
@@ -81,7 +100,11 @@ impl<'a> Walk<'a> {
 
     pub async fn with_siblings_of(mut self, urns: &[Urn]) -> Result<Lineage> {
         self.read(urns).await?;
-        let siblings: Vec<_> = self.snapshots.values().flat_map(|snapshot| snapshot.siblings.clone()).collect();
+        let siblings: Vec<_> = self
+            .snapshots
+            .values()
+            .flat_map(|snapshot| snapshot.siblings.clone())
+            .collect();
         self.read(&siblings).await?;
         Ok(self.finish())
     }
@@ -91,18 +114,29 @@ impl<'a> Walk<'a> {
     }
 
     async fn expand(&mut self, frontier: &[Urn]) -> Result<()> {
-        for (urn, found) in self.read_level(frontier, &[Kind::Dataset, Kind::Model], INDEX_BATCH).await? {
+        for (urn, found) in self
+            .read_level(frontier, &[Kind::Dataset, Kind::Model], INDEX_BATCH)
+            .await?
+        {
             self.note_producers(urn, found);
         }
         self.borrow_group_training(&of_kind(frontier, &[Kind::Model]));
-        self.add_table_keys(&of_kind(frontier, &[Kind::Feature])).await
+        self.add_table_keys(&of_kind(frontier, &[Kind::Feature]))
+            .await
     }
 
     /// Reads entities, and returns what the index gives as the producers of those of the `produced` kinds.
-    async fn read_level(&mut self, urns: &[Urn], produced: &[Kind], batch: usize) -> Result<Vec<(Urn, Vec<Urn>)>> {
+    async fn read_level(
+        &mut self,
+        urns: &[Urn],
+        produced: &[Kind],
+        batch: usize,
+    ) -> Result<Vec<(Urn, Vec<Urn>)>> {
         let (catalog, unread, outputs) = (self.catalog, self.unread(urns), of_kind(urns, produced));
-        let (answers, indexed) =
-            try_join!(snapshots::read(catalog, &unread, self.reading), producers(catalog, &outputs, batch))?;
+        let (answers, indexed) = try_join!(
+            snapshots::read(catalog, &unread, self.reading),
+            producers(catalog, &outputs, batch)
+        )?;
         self.absorb(answers);
         let mut found = Vec::new();
         for (urn, answer) in indexed {
@@ -117,7 +151,10 @@ impl<'a> Walk<'a> {
     fn note_producers(&mut self, urn: Urn, mut found: Vec<Urn>) {
         found.retain(|producer| matches!(producer.kind(), Kind::Job | Kind::Run));
         let has_other_lineage = found.iter().any(|producer| producer.kind() == Kind::Job)
-            || self.snapshots.get(&urn).is_some_and(|snapshot| !snapshot.upstreams.is_empty());
+            || self
+                .snapshots
+                .get(&urn)
+                .is_some_and(|snapshot| !snapshot.upstreams.is_empty());
         let candidates = self.producers.entry(urn).or_default();
         candidates.extend(found);
         if has_other_lineage && candidates.len() > RUNS_WORTH_READING {
@@ -128,17 +165,32 @@ impl<'a> Walk<'a> {
     /// A model that names no training job of its own takes its group's.
     fn borrow_group_training(&mut self, models: &[Urn]) {
         let is_trained = |urn: &Urn, model: &Snapshot| {
-            self.producers.get(urn).is_some_and(|producers| !producers.is_empty())
-                || model.upstreams.iter().any(|edge| matches!(edge.to.kind(), Kind::Job | Kind::Run))
+            self.producers
+                .get(urn)
+                .is_some_and(|producers| !producers.is_empty())
+                || model
+                    .upstreams
+                    .iter()
+                    .any(|edge| matches!(edge.to.kind(), Kind::Job | Kind::Run))
         };
         let untrained = models
             .iter()
             .filter_map(|urn| self.snapshots.get_key_value(urn))
             .filter(|(urn, model)| !is_trained(urn, model));
-        let memberships =
-            untrained.flat_map(|(urn, model)| model.related.iter().map(|group| (urn.clone(), group.clone())));
+        let memberships = untrained.flat_map(|(urn, model)| {
+            model
+                .related
+                .iter()
+                .map(|group| (urn.clone(), group.clone()))
+        });
         for (model, to) in memberships.collect::<Vec<_>>() {
-            self.add_upstreams(&model, [Edge { to, via: Via::Training }]);
+            self.add_upstreams(
+                &model,
+                [Edge {
+                    to,
+                    via: Via::Training,
+                }],
+            );
         }
     }
 
@@ -153,7 +205,9 @@ impl<'a> Walk<'a> {
         };
         for feature in features {
             match &keys {
-                Ok(keys) => self.add_upstreams(feature, keys.get(feature).into_iter().flatten().cloned()),
+                Ok(keys) => {
+                    self.add_upstreams(feature, keys.get(feature).into_iter().flatten().cloned())
+                }
                 Err(reason) => {
                     self.unreadable
                         .entry(feature.clone())
@@ -168,19 +222,33 @@ impl<'a> Walk<'a> {
     /// Turns candidates into edges where the producer, read just now, still names the output.
     fn confirm_producers(&mut self) {
         for (output, candidates) in std::mem::take(&mut self.producers) {
-            let via = if output.kind() == Kind::Model { Via::Training } else { Via::Data };
+            let via = if output.kind() == Kind::Model {
+                Via::Training
+            } else {
+                Via::Data
+            };
             let stands = |producer: &Urn| match self.snapshots.get(producer) {
                 Some(snapshot) => snapshot.is_live() && snapshot.outputs.contains(&output),
                 None => self.unreadable.contains_key(producer),
             };
-            let edges: Vec<_> = candidates.into_iter().filter(stands).map(|to| Edge { to, via }).collect();
+            let edges: Vec<_> = candidates
+                .into_iter()
+                .filter(stands)
+                .map(|to| Edge { to, via })
+                .collect();
             self.add_upstreams(&output, edges);
         }
     }
 
     fn unread(&self, urns: &[Urn]) -> Vec<Urn> {
-        let unread = urns.iter().filter(|urn| !self.snapshots.contains_key(urn) && !self.unreadable.contains_key(urn));
-        unread.cloned().collect::<BTreeSet<_>>().into_iter().collect()
+        let unread = urns
+            .iter()
+            .filter(|urn| !self.snapshots.contains_key(urn) && !self.unreadable.contains_key(urn));
+        unread
+            .cloned()
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     fn absorb(&mut self, answers: Answers<Snapshot>) {
@@ -194,11 +262,17 @@ impl<'a> Walk<'a> {
 }
 
 fn of_kind(urns: &[Urn], kinds: &[Kind]) -> Vec<Urn> {
-    urns.iter().filter(|urn| kinds.contains(&urn.kind())).cloned().collect()
+    urns.iter()
+        .filter(|urn| kinds.contains(&urn.kind()))
+        .cloned()
+        .collect()
 }
 
 async fn producers(catalog: &dyn Catalog, urns: &[Urn], batch: usize) -> Result<Answers<Vec<Urn>>> {
-    in_batches(urns, batch, &|batch| Box::pin(async move { catalog.producers(&batch).await })).await
+    in_batches(urns, batch, &|batch| {
+        Box::pin(async move { catalog.producers(&batch).await })
+    })
+    .await
 }
 
 /// The inner error is a failure that leaves the rest of the catalog usable.
@@ -212,11 +286,15 @@ async fn table_keys(catalog: &dyn Catalog) -> Result<Result<HashMap<Urn, Vec<Edg
     for (urn, table) in snapshots(catalog, &tables).await? {
         match table {
             Ok(table) if table.upstreams.is_empty() || table.removed => {}
-            Ok(table) => table
-                .related
-                .into_iter()
-                .for_each(|feature| keys.entry(feature).or_default().extend(table.upstreams.clone())),
-            Err(reason) => tracing::warn!("the keys of feature table {} are not followed: {reason}", urn.name()),
+            Ok(table) => table.related.into_iter().for_each(|feature| {
+                keys.entry(feature)
+                    .or_default()
+                    .extend(table.upstreams.clone())
+            }),
+            Err(reason) => tracing::warn!(
+                "the keys of feature table {} are not followed: {reason}",
+                urn.name()
+            ),
         }
     }
     Ok(Ok(keys))

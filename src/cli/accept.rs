@@ -23,20 +23,37 @@ pub struct Args {
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let acceptance = accept::accept(app, &args.urn, args.as_of).await?;
     format.show(&acceptance, || {
-        let (verb, name) =
-            (if acceptance.dry_run { "Would accept" } else { "Accepted" }, text::one_line(&acceptance.entity.name()));
+        let (verb, name) = (
+            if acceptance.dry_run {
+                "Would accept"
+            } else {
+                "Accepted"
+            },
+            text::one_line(&acceptance.entity.name()),
+        );
         let lines: Vec<_> = acceptance
             .accepted
             .iter()
             .map(|it| format!("{verb} the {} of {name}: {}.", it.check, it.baseline))
-            .chain(
-                acceptance
-                    .refused
-                    .iter()
-                    .map(|it| format!("Could not accept the {} of {name}: {}.", it.check, text::one_line(&it.reason))),
-            )
+            .chain(acceptance.refused.iter().map(|it| {
+                format!(
+                    "Could not accept the {} of {name}: {}.",
+                    it.check,
+                    text::one_line(&it.reason)
+                )
+            }))
             .collect();
-        format!("{}\n\n{}", lines.join("\n"), scan_text::writes(&acceptance.writes, acceptance.dry_run, usize::MAX))
+        format!(
+            "{}\n\n{}",
+            lines.join("\n"),
+            scan_text::writes(&acceptance.writes, acceptance.dry_run, usize::MAX)
+        )
     })?;
-    Ok(if acceptance.refused.iter().any(|it| it.has_open_incident) { Exit::Failing } else { Exit::Clean })
+    Ok(
+        if acceptance.refused.iter().any(|it| it.has_open_incident) {
+            Exit::Failing
+        } else {
+            Exit::Clean
+        },
+    )
 }

@@ -15,34 +15,76 @@ pub fn are_read() -> bool {
 
 /// One for each document that is not fresh, on the first line that needs an edit, and one for each warning.
 pub fn of_docs(report: &Report) -> String {
-    let warnings = report.warnings.iter().map(|it| format!("::warning title=Documentation check::{}\n", escape(it)));
-    report.docs.iter().filter(|doc| doc.verdict != Verdict::Fresh).map(annotation).chain(warnings).collect()
+    let warnings = report
+        .warnings
+        .iter()
+        .map(|it| format!("::warning title=Documentation check::{}\n", escape(it)));
+    report
+        .docs
+        .iter()
+        .filter(|doc| doc.verdict != Verdict::Fresh)
+        .map(annotation)
+        .chain(warnings)
+        .collect()
 }
 
 /// They show on a check that passes, too.
 pub fn of_doubts(doubts: &[Doubt]) -> String {
-    let warning = |Doubt { place, text, reason }: &Doubt| {
+    let warning = |Doubt {
+                       place,
+                       text,
+                       reason,
+                   }: &Doubt| {
         let (file, line) = (property(&place.file), place.line.unwrap_or(1));
-        format!("::warning file={file},line={line},title=Not checked::{}: {}\n", escape(text), escape(reason))
+        format!(
+            "::warning file={file},line={line},title=Not checked::{}: {}\n",
+            escape(text),
+            escape(reason)
+        )
     };
     doubts.iter().map(warning).collect()
 }
 
 fn annotation(doc: &DocReport) -> String {
-    let line = doc.edits.iter().flat_map(|edit| &edit.lines).min().unwrap_or(&1);
-    let reasons =
-        doc.changes.iter().map(|change| &change.reason).chain(doc.reason.iter().filter(|_| doc.changes.is_empty()));
-    let lines: Vec<_> =
-        reasons.chain(doc.edits.iter().map(|edit| &edit.advice)).take(20).map(|it| escape(it)).collect();
+    let line = doc
+        .edits
+        .iter()
+        .flat_map(|edit| &edit.lines)
+        .min()
+        .unwrap_or(&1);
+    let reasons = doc
+        .changes
+        .iter()
+        .map(|change| &change.reason)
+        .chain(doc.reason.iter().filter(|_| doc.changes.is_empty()));
+    let lines: Vec<_> = reasons
+        .chain(doc.edits.iter().map(|edit| &edit.advice))
+        .take(20)
+        .map(|it| escape(it))
+        .collect();
     let file = property(&in_workspace(&doc.doc));
-    format!("::error file={file},line={line},title=Documentation is {}::{}\n", doc.verdict, lines.join("%0A"))
+    format!(
+        "::error file={file},line={line},title=Documentation is {}::{}\n",
+        doc.verdict,
+        lines.join("%0A")
+    )
 }
 
 /// GitHub reads paths from the checkout's root, whatever the step's working folder.
 fn in_workspace(doc: &str) -> String {
     let from_root = || {
-        let workspace = Path::new(&std::env::var_os("GITHUB_WORKSPACE")?).canonicalize().ok()?;
-        Some(Path::new(doc).canonicalize().ok()?.strip_prefix(workspace).ok()?.display().to_string())
+        let workspace = Path::new(&std::env::var_os("GITHUB_WORKSPACE")?)
+            .canonicalize()
+            .ok()?;
+        Some(
+            Path::new(doc)
+                .canonicalize()
+                .ok()?
+                .strip_prefix(workspace)
+                .ok()?
+                .display()
+                .to_string(),
+        )
     };
     from_root().unwrap_or_else(|| doc.to_owned())
 }

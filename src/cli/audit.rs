@@ -28,18 +28,38 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
-    let entries = app.store.audit_trail(args.entity.as_ref(), args.before.as_deref(), args.limit).await?;
-    let next = entries.last().filter(|_| entries.len() == args.limit as usize).map(|entry| &entry.id);
+    let entries = app
+        .store
+        .audit_trail(args.entity.as_ref(), args.before.as_deref(), args.limit)
+        .await?;
+    let next = entries
+        .last()
+        .filter(|_| entries.len() == args.limit as usize)
+        .map(|entry| &entry.id);
     format.show(&json!({"entries": entries, "next": next}), || {
         if entries.is_empty() {
             return "The audit trail is empty.".to_owned();
         }
         let mut table = table(&["Time", "Kind", "By", "What"]);
         for entry in &entries {
-            let kind = json!(entry.kind).as_str().unwrap_or_default().replace('_', " ");
-            table.add_row([&time::instant(entry.at), &kind, &entry.actor, &entry.summary].map(cell));
+            let kind = json!(entry.kind)
+                .as_str()
+                .unwrap_or_default()
+                .replace('_', " ");
+            table.add_row(
+                [
+                    &time::instant(entry.at),
+                    &kind,
+                    &entry.actor,
+                    &entry.summary,
+                ]
+                .map(cell),
+            );
         }
-        table.trim_fmt() + &next.map(|id| format!("\nFor older entries, add --before {id}")).unwrap_or_default()
+        table.trim_fmt()
+            + &next
+                .map(|id| format!("\nFor older entries, add --before {id}"))
+                .unwrap_or_default()
     })?;
     Ok(Exit::Clean)
 }

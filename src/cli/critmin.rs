@@ -44,20 +44,47 @@ pub async fn run(action: Action, global: &Global) -> Result<Exit> {
         Action::Score { folder } => {
             let folder = Documents::new(&folder, Path::new(""))?;
             let documents = tokio::task::spawn_blocking(move || folder.score()).await??;
-            global.format.show(&json!({ "documents": documents }), || scores(&documents))?;
+            global
+                .format
+                .show(&json!({ "documents": documents }), || scores(&documents))?;
             Ok(Exit::Clean)
         }
-        Action::Fetch { folder, companies, limit, user_agent, edgar_url } => {
-            let user_agent = user_agent.or_else(|| std::env::var("EDGAR_USER_AGENT").ok()).unwrap_or_default();
-            fetch(Edgar::new(&user_agent, edgar_url)?, &folder, &companies, limit.into(), global).await
+        Action::Fetch {
+            folder,
+            companies,
+            limit,
+            user_agent,
+            edgar_url,
+        } => {
+            let user_agent = user_agent
+                .or_else(|| std::env::var("EDGAR_USER_AGENT").ok())
+                .unwrap_or_default();
+            fetch(
+                Edgar::new(&user_agent, edgar_url)?,
+                &folder,
+                &companies,
+                limit.into(),
+                global,
+            )
+            .await
         }
     }
 }
 
 fn scores(documents: &[Document]) -> String {
     let mut rows = table(&["Document", "Date", "Sentiment", "Minerals", "Price", "Risk"]);
-    for Document { name, date, features } in documents {
-        let Features { sentiment_polarity, mineral_mention_count, price_deviation_signal, risk_score } = features;
+    for Document {
+        name,
+        date,
+        features,
+    } in documents
+    {
+        let Features {
+            sentiment_polarity,
+            mineral_mention_count,
+            price_deviation_signal,
+            risk_score,
+        } = features;
         rows.add_row([
             cell(name),
             cell(date.to_string()),
@@ -67,13 +94,24 @@ fn scores(documents: &[Document]) -> String {
             cell(format!("{risk_score:.0}")),
         ]);
     }
-    let mean = documents.iter().map(|document| document.features.risk_score).sum::<f64>() / documents.len() as f64;
+    let mean = documents
+        .iter()
+        .map(|document| document.features.risk_score)
+        .sum::<f64>()
+        / documents.len() as f64;
     format!("{rows}\n\nMean risk {mean:.0} of 100. CritMin is a lexicon model: it counts words.")
 }
 
 /// One company's failure does not stop the others.
-async fn fetch(mut edgar: Edgar, folder: &Path, companies: &[String], limit: usize, global: &Global) -> Result<Exit> {
-    let (mut rows, mut filings, mut errors) = (table(&["Company", "File", "State"]), Vec::new(), Vec::new());
+async fn fetch(
+    mut edgar: Edgar,
+    folder: &Path,
+    companies: &[String],
+    limit: usize,
+    global: &Global,
+) -> Result<Exit> {
+    let (mut rows, mut filings, mut errors) =
+        (table(&["Company", "File", "State"]), Vec::new(), Vec::new());
     for company in companies {
         let fetched = async {
             for filing in edgar.filings(company, limit).await? {
@@ -89,7 +127,11 @@ async fn fetch(mut edgar: Edgar, folder: &Path, companies: &[String], limit: usi
         };
         errors.extend(fetched.await.err().map(|error| error.to_string()));
     }
-    global.format.show(&json!({ "filings": filings, "errors": errors }), || rows.to_string())?;
+    global
+        .format
+        .show(&json!({ "filings": filings, "errors": errors }), || {
+            rows.to_string()
+        })?;
     anyhow::ensure!(errors.is_empty(), errors.join("\n"));
     Ok(Exit::Clean)
 }

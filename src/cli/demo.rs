@@ -28,17 +28,33 @@ pub struct Args {
     #[arg(long, conflicts_with = "export")]
     serve: bool,
     /// Where to serve it
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9280", requires = "serve")]
+    #[arg(
+        long,
+        value_name = "ADDRESS",
+        default_value = "127.0.0.1:9280",
+        requires = "serve"
+    )]
     listen: SocketAddr,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     if let Some(folder) = args.export {
-        ensure!(demo::may_export_to(&folder), "{} holds other files; give a new or empty folder", folder.display());
-        let phase = if args.faults { Phase::Broken } else { Phase::Healthy };
+        ensure!(
+            demo::may_export_to(&folder),
+            "{} holds other files; give a new or empty folder",
+            folder.display()
+        );
+        let phase = if args.faults {
+            Phase::Broken
+        } else {
+            Phase::Healthy
+        };
         demo::export(&folder, phase, global.now.unwrap_or_else(Timestamp::now))?;
         global.format.show(&json!({"folder": folder}), || {
-            format!("The demo's catalog, data and config are in {}.", folder.display())
+            format!(
+                "The demo's catalog, data and config are in {}.",
+                folder.display()
+            )
         })?;
         return Ok(Exit::Clean);
     }
@@ -61,7 +77,10 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
 }
 
 async fn serve(address: SocketAddr, format: Format) -> Result<Exit> {
-    ensure!(address.ip().is_loopback(), "the demo has no sign-in, so it listens only on a loopback address");
+    ensure!(
+        address.ip().is_loopback(),
+        "the demo has no sign-in, so it listens only on a loopback address"
+    );
     let (stop, folder) = (stop_signal()?, tempfile::tempdir()?);
     let app = Arc::new(demo::stage(folder.path()).await?);
     let server = http::serve(app.clone(), address).await?;
@@ -70,13 +89,24 @@ async fn serve(address: SocketAddr, format: Format) -> Result<Exit> {
         format!("The demo's console is at {url}. Press Ctrl-C to stop it; nothing is kept.")
     })?;
     let timing = Timing::Every(app.settings.poll_interval);
-    Watch { app: &app, narrowing: Default::default(), timing, show: &|_, _| Ok(()) }.until(stop).await?;
+    Watch {
+        app: &app,
+        narrowing: Default::default(),
+        timing,
+        show: &|_, _| Ok(()),
+    }
+    .until(stop)
+    .await?;
     Ok(Exit::Clean)
 }
 
 fn text(number: usize, act: &Act) -> String {
     let is_repeat = act.scan.writes.is_empty() && !act.scan.findings.is_empty();
-    let report = if is_repeat { scan_text::summary(&act.scan) } else { scan_text::report(&act.scan, false) };
+    let report = if is_repeat {
+        scan_text::summary(&act.scan)
+    } else {
+        scan_text::report(&act.scan, false)
+    };
     let sample = act.incidents.iter().find(|it| it.key.check == Check::Freshness && !is_repeat).map(|it| {
         let prose = it.incident.description.split("```").next().unwrap_or_default().trim().replace('\n', "\n  | ");
         format!(
@@ -84,9 +114,16 @@ fn text(number: usize, act: &Act) -> String {
             it.incident.title
         )
     });
-    let repair = act
-        .repair
-        .as_ref()
-        .map(|it| format!("\n\nThe description, as `docs apply-edits` shows it:\n\n{}", words::applied(it, "")));
-    format!("\n== {number}. {} ==\n{}\n\n{report}{}", act.title, act.story, sample.or(repair).unwrap_or_default())
+    let repair = act.repair.as_ref().map(|it| {
+        format!(
+            "\n\nThe description, as `docs apply-edits` shows it:\n\n{}",
+            words::applied(it, "")
+        )
+    });
+    format!(
+        "\n== {number}. {} ==\n{}\n\n{report}{}",
+        act.title,
+        act.story,
+        sample.or(repair).unwrap_or_default()
+    )
 }

@@ -147,12 +147,19 @@ impl Action {
 impl Reading {
     /// As they were typed.
     fn flags(&self) -> String {
-        let git = self.git.iter().map(|range| format!(" --git {}{}", shell_word(range), self.checkout.flags()));
-        git.chain(self.discover.then(|| " --discover".to_owned())).collect()
+        let git = self
+            .git
+            .iter()
+            .map(|range| format!(" --git {}{}", shell_word(range), self.checkout.flags()));
+        git.chain(self.discover.then(|| " --discover".to_owned()))
+            .collect()
     }
 
     async fn options(self, app: &App) -> Result<Options> {
-        let mut options = Options { discover: self.discover, ..Options::default() };
+        let mut options = Options {
+            discover: self.discover,
+            ..Options::default()
+        };
         if let Some(range) = &self.git {
             let local = self.checkout.open(app).await?;
             let analysis = local.analyse(app, Some(range)).await?;
@@ -162,7 +169,11 @@ impl Reading {
                     "{head:.10} is not on the default branch, {branch}, and the catalog follows only what is merged"
                 ));
             }
-            options.warnings = analysis.not_understood.iter().map(|doubt| format!("not understood: {doubt}")).collect();
+            options.warnings = analysis
+                .not_understood
+                .iter()
+                .map(|doubt| format!("not understood: {doubt}"))
+                .collect();
             options.overlay = analysis.overlay();
         }
         Ok(options)
@@ -172,7 +183,11 @@ impl Reading {
 impl Checking {
     async fn options(self, app: &App) -> Result<Options> {
         let ignore = self.ignore.iter().map(|kind| kind.to_lowercase()).collect();
-        Ok(Options { ignore, dated: self.explain, ..self.reading.options(app).await? })
+        Ok(Options {
+            ignore,
+            dated: self.explain,
+            ..self.reading.options(app).await?
+        })
     }
 }
 
@@ -191,35 +206,77 @@ async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
     let show = |report: Report, explain: bool| {
         format.show(&report, || words::report(&report, explain, &flags))?;
         report.errors.iter().for_each(|error| print_error(error));
-        Ok(if report.errors.is_empty() { exit(&report.docs) } else { Exit::CouldNotWork })
+        Ok(if report.errors.is_empty() {
+            exit(&report.docs)
+        } else {
+            Exit::CouldNotWork
+        })
     };
     match action {
-        Action::VerifyDoc { targets, against, one_hop, expect, reading } => {
+        Action::VerifyDoc {
+            targets,
+            against,
+            one_hop,
+            expect,
+            reading,
+        } => {
             let against = Some(against).filter(|against| one_hop || !against.is_empty());
-            let verification = Verification { against, expected: expect };
-            let report = docs::verify(app, &targets, &verification, &reading.options(app).await?).await?;
+            let verification = Verification {
+                against,
+                expected: expect,
+            };
+            let report =
+                docs::verify(app, &targets, &verification, &reading.options(app).await?).await?;
             format.show(&report, || words::verified(&report, app.settings.dry_run))?;
             Ok(Exit::Clean)
         }
         Action::Status { target, checking } => {
             let options = checking.options(app).await?;
-            show(docs::check_tree(app, &[target], &options).await?, options.dated)
+            show(
+                docs::check_tree(app, &[target], &options).await?,
+                options.dated,
+            )
         }
         Action::CheckDoc { files, checking } => {
             let options = checking.options(app).await?;
             show(docs::check_tree(app, &files, &options).await?, true)
         }
-        Action::CheckCatalog { entities, all, explain } => {
-            let everything = if all { Everything::Described } else { Everything::Verified };
-            let options = Options { dated: explain, ..Options::default() };
-            show(docs::check_catalog(app, &entities, everything, &options).await?, explain)
+        Action::CheckCatalog {
+            entities,
+            all,
+            explain,
+        } => {
+            let everything = if all {
+                Everything::Described
+            } else {
+                Everything::Verified
+            };
+            let options = Options {
+                dated: explain,
+                ..Options::default()
+            };
+            show(
+                docs::check_catalog(app, &entities, everything, &options).await?,
+                explain,
+            )
         }
         Action::CheckTree { folder, checking } => {
             let options = checking.options(app).await?;
-            show(docs::check_tree(app, &[Target::Path(folder)], &options).await?, options.dated)
+            show(
+                docs::check_tree(app, &[Target::Path(folder)], &options).await?,
+                options.dated,
+            )
         }
-        Action::ApplyEdits { target, rename, yes, reading } => {
-            let options = Options { renames: rename, ..reading.options(app).await? };
+        Action::ApplyEdits {
+            target,
+            rename,
+            yes,
+            reading,
+        } => {
+            let options = Options {
+                renames: rename,
+                ..reading.options(app).await?
+            };
             let applied = docs::apply_edits(app, &target, &options, yes).await?;
             format.show(&applied, || words::applied(&applied, &flags))?;
             if let Some(why) = applied.refused.filter(|_| yes && !app.settings.dry_run) {
@@ -227,18 +284,26 @@ async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
             }
             Ok(exit(&applied.docs))
         }
-        Action::Ci { paths, github, checking } => {
+        Action::Ci {
+            paths,
+            github,
+            checking,
+        } => {
             let paths: Vec<_> = paths.into_iter().map(Target::Path).collect();
             let report = docs::check_tree(app, &paths, &checking.options(app).await?).await?;
             let annotations = annotations::of_docs(&report);
-            if (github || annotations::are_read()) && format == Format::Text && !annotations.is_empty() {
+            if (github || annotations::are_read())
+                && format == Format::Text
+                && !annotations.is_empty()
+            {
                 output::print(&annotations)?;
             }
             show(report, true)
         }
         Action::Watch { folder, interval } => {
             let every = interval.unwrap_or(app.settings.poll_interval);
-            let show = |report: &Report| format.show(report, || words::report(report, true, &flags));
+            let show =
+                |report: &Report| format.show(report, || words::report(report, true, &flags));
             tokio::select! {
                 () = watch::stop_signal()? => Ok(Exit::Clean),
                 Err(error) = docs::Live::new(app, &folder).run(every, true, show) => Err(error),
@@ -251,7 +316,10 @@ async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
 
 fn exit(docs: &[DocReport]) -> Exit {
     let has = |verdict| docs.iter().any(|doc| doc.verdict == verdict);
-    match (has(Verdict::Unknown), has(Verdict::Stale) || has(Verdict::Unverified)) {
+    match (
+        has(Verdict::Unknown),
+        has(Verdict::Stale) || has(Verdict::Unverified),
+    ) {
         (true, _) => Exit::CouldNotWork,
         (false, true) => Exit::Failing,
         (false, false) => Exit::Clean,

@@ -36,9 +36,16 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let configured = global.settings()?.drift_rule();
-    let rule = Rule { method: args.rule.unwrap_or(configured.method), ..configured };
+    let rule = Rule {
+        method: args.rule.unwrap_or(configured.method),
+        ..configured
+    };
     if let Some(page) = args.html.as_ref().and_then(|page| page.canonicalize().ok()) {
-        let is_page = |source: &String| Path::new(source).canonicalize().is_ok_and(|source| source == page);
+        let is_page = |source: &String| {
+            Path::new(source)
+                .canonicalize()
+                .is_ok_and(|source| source == page)
+        };
         ensure!(
             ![&args.reference, &args.current].into_iter().any(is_page),
             "--html would overwrite {}",
@@ -46,9 +53,16 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         );
     }
     let source = |text: &str| Source::parse(text, Path::new(""));
-    let report = drift::run(&source(&args.reference)?, &source(&args.current)?, args.time_column, &rule).await?;
+    let report = drift::run(
+        &source(&args.reference)?,
+        &source(&args.current)?,
+        args.time_column,
+        &rule,
+    )
+    .await?;
     if let Some(page) = &args.html {
-        std::fs::write(page, html::render(&report)?).with_context(|| format!("cannot write {}", page.display()))?;
+        std::fs::write(page, html::render(&report)?)
+            .with_context(|| format!("cannot write {}", page.display()))?;
     }
     global.format.show(&report, || terminal::render(&report))?;
     match report.comparison.why_unknown() {
@@ -64,7 +78,11 @@ fn headline(report: &Report) -> String {
     let judged = columns.iter().filter(|column| column.judged()).count();
     let verdict = match report.comparison.status {
         Status::Failing => {
-            format!("{} of {} drifted", report.comparison.drifted().count(), text::count(judged, "column"))
+            format!(
+                "{} of {} drifted",
+                report.comparison.drifted().count(),
+                text::count(judged, "column")
+            )
         }
         Status::Ok => format!("No drift in {}", text::count(judged, "column")),
         Status::Unknown => return "No column could be judged".into(),
@@ -78,27 +96,34 @@ fn headline(report: &Report) -> String {
 /// What a reader must know to weigh the verdicts.
 fn notes(report: &Report) -> Vec<String> {
     let cut = report.window.iter().map(|window| {
-        let (start, end) = (time::instant(window.range.start), time::instant(window.range.end));
+        let (start, end) = (
+            time::instant(window.range.start),
+            time::instant(window.range.end),
+        );
         format!(
             "Judged whole days only, {start} to {end}; {} rows outside them were left out.",
             words::count(window.rows_left_out)
         )
     });
     let textbook = (report.comparison.rule.method == Method::Textbook).then(|| {
-        format!("Textbook rule: PSI above {}, or a KS p-value below 0.05.", report.comparison.rule.psi_threshold)
+        format!(
+            "Textbook rule: PSI above {}, or a KS p-value below 0.05.",
+            report.comparison.rule.psi_threshold
+        )
     });
     cut.chain(textbook).collect()
 }
 
 /// "52,000 rows, 2013-03-04 to 2013-04-28".
 fn extent(side: &Side) -> String {
-    let rows = format!("{} row{}", words::count(side.rows), if side.rows == 1 { "" } else { "s" });
-    match side
-        .profile
-        .periods
-        .as_ref()
-        .map(|periods| [periods.oldest, periods.newest].map(|at| at.strftime("%Y-%m-%d").to_string()))
-    {
+    let rows = format!(
+        "{} row{}",
+        words::count(side.rows),
+        if side.rows == 1 { "" } else { "s" }
+    );
+    match side.profile.periods.as_ref().map(|periods| {
+        [periods.oldest, periods.newest].map(|at| at.strftime("%Y-%m-%d").to_string())
+    }) {
         Some([first, last]) if first == last => format!("{rows}, {first}"),
         Some([first, last]) => format!("{rows}, {first} to {last}"),
         None => rows,
@@ -107,10 +132,16 @@ fn extent(side: &Side) -> String {
 
 /// Why a column drifted, was not judged, or is steady although it may not look so.
 fn findings(report: &Report, column: &ColumnComparison) -> Vec<String> {
-    let high_psi = column.psi.is_some_and(|psi| psi > report.comparison.rule.psi_threshold);
+    let high_psi = column
+        .psi
+        .is_some_and(|psi| psi > report.comparison.rule.psi_threshold);
     match &column.skipped {
         Some(skip) => vec![text::one_line(&skip.to_string())],
-        None if column.drifted => column.reasons.iter().map(|reason| reason.describe(Wording::Full)).collect(),
+        None if column.drifted => column
+            .reasons
+            .iter()
+            .map(|reason| reason.describe(Wording::Full))
+            .collect(),
         None if column.kind == Kind::Temporal => vec!["only its nulls are judged".into()],
         None if high_psi && report.reference.profile.periods.is_some() => {
             vec!["within chance or its usual swing".into()]
@@ -124,5 +155,13 @@ fn findings(report: &Report, column: &ColumnComparison) -> Vec<String> {
 fn figures(column: &ColumnComparison) -> [String; 3] {
     let fixed = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.3}"));
     let tiny = column.ks_p_value.is_some_and(|p_value| p_value < 0.001);
-    [fixed(column.psi), fixed(column.ks_statistic), if tiny { "<0.001".into() } else { fixed(column.ks_p_value) }]
+    [
+        fixed(column.psi),
+        fixed(column.ks_statistic),
+        if tiny {
+            "<0.001".into()
+        } else {
+            fixed(column.ks_p_value)
+        },
+    ]
 }

@@ -34,7 +34,14 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     Ok(Exit::Clean)
 }
 
-fn text(Explanation { entity, models, tree, gaps }: &Explanation) -> String {
+fn text(
+    Explanation {
+        entity,
+        models,
+        tree,
+        gaps,
+    }: &Explanation,
+) -> String {
     let mut lines = Vec::new();
     // For each depth, whether more nodes follow there and so need a line drawn down to them.
     let mut open_branches: Vec<bool> = Vec::new();
@@ -43,8 +50,12 @@ fn text(Explanation { entity, models, tree, gaps }: &Explanation) -> String {
         let has_children = later.clone().next().is_some_and(|depth| depth > node.depth);
         let has_next = later.find(|depth| *depth <= node.depth) == Some(node.depth);
         open_branches.truncate(node.depth.saturating_sub(1));
-        let stem =
-            |branches: &[bool]| branches.iter().map(|is_open| if *is_open { "│  " } else { "   " }).collect::<String>();
+        let stem = |branches: &[bool]| {
+            branches
+                .iter()
+                .map(|is_open| if *is_open { "│  " } else { "   " })
+                .collect::<String>()
+        };
         let fork = match (node.depth, has_next) {
             (0, _) => "",
             (_, true) => "├─ ",
@@ -53,13 +64,28 @@ fn text(Explanation { entity, models, tree, gaps }: &Explanation) -> String {
         lines.push(format!("{}{fork}{}", stem(&open_branches), heading(node)));
         open_branches.extend((node.depth > 0).then_some(has_next));
         let margin = stem(&[&open_branches[..], &[has_children]].concat());
-        lines.extend(node.checks.iter().flat_map(check_lines).map(|line| format!("{margin}{line}")));
+        lines.extend(
+            node.checks
+                .iter()
+                .flat_map(check_lines)
+                .map(|line| format!("{margin}{line}")),
+        );
     }
-    lines.extend(gaps.iter().map(|gap| format!("{} → {}", gap.reason, gap.remedy)));
+    lines.extend(
+        gaps.iter()
+            .map(|gap| format!("{} → {}", gap.reason, gap.remedy)),
+    );
     if !models.contains(entity) {
-        lines.push(format!("Read by {}.", list(models.iter().map(Urn::name), 10)));
+        lines.push(format!(
+            "Read by {}.",
+            list(models.iter().map(Urn::name), 10)
+        ));
     }
-    lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n")
+    lines
+        .iter()
+        .map(|line| one_line(line))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn heading(node: &Node) -> String {
@@ -69,30 +95,61 @@ fn heading(node: &Node) -> String {
         .filter_map(Urn::platform)
         .map(|it| it.name().into_owned())
         .collect();
-    format!("{} ({}){}", node.urn.name(), platforms.join(", "), if node.repeated { ", as above" } else { "" })
+    format!(
+        "{} ({}){}",
+        node.urn.name(),
+        platforms.join(", "),
+        if node.repeated { ", as above" } else { "" }
+    )
 }
 
 fn check_lines(state: &CheckState) -> Vec<String> {
     let status = |status: Status, severity: Option<_>| {
-        severity.map_or(status.to_string(), |it: crate::monitor::Severity| it.to_string())
+        severity.map_or(status.to_string(), |it: crate::monitor::Severity| {
+            it.to_string()
+        })
     };
-    let turns = state
-        .history
-        .iter()
-        .rev()
-        .take(TURNS_SHOWN)
-        .filter(|_| state.history.iter().any(|turn| turn.status == Status::Failing));
+    let turns = state.history.iter().rev().take(TURNS_SHOWN).filter(|_| {
+        state
+            .history
+            .iter()
+            .any(|turn| turn.status == Status::Failing)
+    });
     let details = [
-        state.caused_by.as_ref().map(|cause| format!("caused by {}", cause.name())),
+        state
+            .caused_by
+            .as_ref()
+            .map(|cause| format!("caused by {}", cause.name())),
         state.incident.as_ref().map(Urn::to_string),
         state.held.clone(),
-        state.advice.as_ref().filter(|_| state.caused_by.is_none()).map(|advice| format!("→ {advice}")),
+        state
+            .advice
+            .as_ref()
+            .filter(|_| state.caused_by.is_none())
+            .map(|advice| format!("→ {advice}")),
     ];
-    let history =
-        turns.map(|turn| format!("{} {}: {}", time::instant(turn.at), status(turn.status, turn.severity), turn.note));
-    let first = format!("{:<9}{}: {}", status(state.status, state.severity), state.check, state.note);
+    let history = turns.map(|turn| {
+        format!(
+            "{} {}: {}",
+            time::instant(turn.at),
+            status(turn.status, turn.severity),
+            turn.note
+        )
+    });
+    let first = format!(
+        "{:<9}{}: {}",
+        status(state.status, state.severity),
+        state.check,
+        state.note
+    );
     [first]
         .into_iter()
-        .chain(details.into_iter().flatten().chain(history).map(|line| format!("{:9}{line}", "")))
+        .chain(
+            details
+                .into_iter()
+                .flatten()
+                .chain(history)
+                .map(|line| format!("{:9}{line}", "")),
+        )
         .collect()
 }

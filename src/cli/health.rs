@@ -25,12 +25,23 @@ pub async fn run((): (), app: &Arc<App>, format: Format) -> Result<Exit> {
                 Standing::Unknown => ("unknown", Color::Yellow),
                 Standing::Failing => ("failing", Color::Red),
             };
-            let fix = probe.fix.as_ref().map_or(String::new(), |fix| format!(" → {fix}"));
-            table.add_row([cell(&probe.name), Cell::new(word).fg(colour), cell(format!("{}{fix}", probe.detail))]);
+            let fix = probe
+                .fix
+                .as_ref()
+                .map_or(String::new(), |fix| format!(" → {fix}"));
+            table.add_row([
+                cell(&probe.name),
+                Cell::new(word).fg(colour),
+                cell(format!("{}{fix}", probe.detail)),
+            ]);
         }
         table.trim_fmt()
     })?;
-    match health.checks.iter().find(|probe| probe.status == Standing::Failing) {
+    match health
+        .checks
+        .iter()
+        .find(|probe| probe.status == Standing::Failing)
+    {
         Some(probe) if !health.catalog_usable => Err(anyhow::anyhow!("{}", probe.detail)),
         Some(_) => Ok(Exit::Failing),
         None => Ok(Exit::Clean),

@@ -44,7 +44,9 @@ impl CheckoutArgs {
     pub fn flags(&self) -> String {
         let checkout = self.checkout.to_str().filter(|folder| *folder != ".");
         let given = [("checkout", checkout), ("repo", self.repo.as_deref())].into_iter();
-        given.filter_map(|(name, value)| Some(format!(" --{name} {}", text::shell_word(value?)))).collect()
+        given
+            .filter_map(|(name, value)| Some(format!(" --{name} {}", text::shell_word(value?))))
+            .collect()
     }
 
     pub async fn open(&self, app: &App) -> Result<Local> {
@@ -55,7 +57,10 @@ impl CheckoutArgs {
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let local = args.checkout.open(app).await?;
     let analysis = local.analyse(app, Some(&args.git)).await?;
-    let is_merged = local.checkout.is_on(&analysis.range.head, &local.default_branch().await).await;
+    let is_merged = local
+        .checkout
+        .is_on(&analysis.range.head, &local.default_branch().await)
+        .await;
     commits::remember(app, &analysis, is_merged).await?;
     let impact = impact(app, &analysis, Some(&args.checkout.checkout)).await?;
     if annotations::are_read() && format == Format::Text && !impact.not_understood.is_empty() {
@@ -63,11 +68,18 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     }
     format.show(&impact, || {
         let sections = impact.sections(text::one_line).into_iter();
-        let sections = sections.map(|section| format!("{}\n  {}\n\n", section.heading, section.lines.join("\n  ")));
+        let sections = sections
+            .map(|section| format!("{}\n  {}\n\n", section.heading, section.lines.join("\n  ")));
         format!("{}{}.", sections.collect::<String>(), impact.headline())
     })?;
     if let Some(pull) = args.comment {
-        comment::post(app, &GitHub::new(&app.settings.guardian, &local.repo.name)?, pull, &impact).await?;
+        comment::post(
+            app,
+            &GitHub::new(&app.settings.guardian, &local.repo.name)?,
+            pull,
+            &impact,
+        )
+        .await?;
     }
     if impact.breaks_anything() || (args.strict && !impact.not_understood.is_empty()) {
         return Ok(Exit::Failing);

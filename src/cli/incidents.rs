@@ -31,10 +31,21 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
         }
         let mut table = table(&["Severity", "Since", "Title", "Models", "Incident"]);
         for it in &incidents {
-            let severity =
-                it.severity.filter(|_| it.incident.active).map_or_else(|| cell(it.state.to_lowercase()), severity_cell);
-            let (since, models) = (cell(time::instant(it.incident.started)), Cell::new(it.affected_model_count));
-            table.add_row([severity, since, cell(&it.incident.title), models, cell(it.incident.urn.as_str())]);
+            let severity = it
+                .severity
+                .filter(|_| it.incident.active)
+                .map_or_else(|| cell(it.state.to_lowercase()), severity_cell);
+            let (since, models) = (
+                cell(time::instant(it.incident.started)),
+                Cell::new(it.affected_model_count),
+            );
+            table.add_row([
+                severity,
+                since,
+                cell(&it.incident.title),
+                models,
+                cell(it.incident.urn.as_str()),
+            ]);
         }
         table.trim_fmt()
     })?;

@@ -34,17 +34,29 @@ pub async fn run(args: Args, mut global: Global) -> Result<Exit> {
     let settings = global.settings()?;
     let will_write = !settings.dry_run && !path.exists();
     // It only looks, so it leaves no state behind.
-    let app = App::open(Settings { dry_run: true, ..settings }, global.now).await?;
+    let app = App::open(
+        Settings {
+            dry_run: true,
+            ..settings
+        },
+        global.now,
+    )
+    .await?;
     let bar = Bar::new();
     let coverage = init::coverage(&app, &|step| bar.show(step)).await?;
     drop(bar);
     if will_write {
-        let written = File::create_new(&path).and_then(|mut file| file.write_all(coverage.starter_config().as_bytes()));
+        let written = File::create_new(&path)
+            .and_then(|mut file| file.write_all(coverage.starter_config().as_bytes()));
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
     let result = json!({"models": coverage.models, "gaps": coverage.gaps, "config": path, "written": will_write});
     global.format.show(&result, || {
-        let fate = if will_write { "now holds a rule for each gap, commented out" } else { "was left as it is" };
+        let fate = if will_write {
+            "now holds a rule for each gap, commented out"
+        } else {
+            "was left as it is"
+        };
         format!(
             "{}\n\n{} {fate}. Next, run `dataforge scan`.",
             text(&coverage, row_limit(args.all)).trim_end(),
@@ -60,12 +72,33 @@ fn text(coverage: &Coverage, limit: usize) -> String {
             .to_owned();
     }
     let rows = coverage.models.iter().map(|model| {
-        let watched = Check::OF_DATA
-            .map(|check| cell(format!("{} of {}", model.watched.get(&check).unwrap_or(&0), model.inputs)));
-        [cell(model.urn.name()), Cell::new(model.inputs)].into_iter().chain(watched).collect()
+        let watched = Check::OF_DATA.map(|check| {
+            cell(format!(
+                "{} of {}",
+                model.watched.get(&check).unwrap_or(&0),
+                model.inputs
+            ))
+        });
+        [cell(model.urn.name()), Cell::new(model.inputs)]
+            .into_iter()
+            .chain(watched)
+            .collect()
     });
-    let models =
-        render(table(&["Model", "Inputs", "Freshness", "Schema", "Distribution", "Volume"]), rows.collect(), limit);
-    let gaps = coverage.gaps.iter().map(|gap| (gap.check, &gap.entity, &*gap.reason, &*gap.remedy));
+    let models = render(
+        table(&[
+            "Model",
+            "Inputs",
+            "Freshness",
+            "Schema",
+            "Distribution",
+            "Volume",
+        ]),
+        rows.collect(),
+        limit,
+    );
+    let gaps = coverage
+        .gaps
+        .iter()
+        .map(|gap| (gap.check, &gap.entity, &*gap.reason, &*gap.remedy));
     format!("{models}\n\n{}", gap_list("Not watched:", gaps, limit))
 }

@@ -19,8 +19,13 @@ use super::Format;
 /// The flag, or else `DATAFORGE_LOG_FORMAT`.
 pub fn format(flag: Option<Format>) -> Result<Format> {
     let named = || {
-        Format::from_str(variable("DATAFORGE_LOG_FORMAT").as_deref().unwrap_or("text"), true)
-            .map_err(|_| anyhow!("DATAFORGE_LOG_FORMAT must be text or json"))
+        Format::from_str(
+            variable("DATAFORGE_LOG_FORMAT")
+                .as_deref()
+                .unwrap_or("text"),
+            true,
+        )
+        .map_err(|_| anyhow!("DATAFORGE_LOG_FORMAT must be text or json"))
     };
     flag.map_or_else(named, Ok)
 }
@@ -34,10 +39,16 @@ pub fn start(format: Format) -> Result<()> {
         .map_err(|_| anyhow!("DATAFORGE_LOG must be error, warn, info or debug"))?;
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
     let lines = match format {
-        Format::Text => lines.with_ansi(std::io::stderr().is_terminal()).with_target(false).boxed(),
+        Format::Text => lines
+            .with_ansi(std::io::stderr().is_terminal())
+            .with_target(false)
+            .boxed(),
         Format::Json => lines.event_format(JsonLines).boxed(),
     };
-    Ok(tracing_subscriber::registry().with(lines).with(Targets::new().with_target("dataforge", level)).try_init()?)
+    Ok(tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("dataforge", level))
+        .try_init()?)
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -51,12 +62,21 @@ where
     S: Subscriber + for<'a> LookupSpan<'a>,
     N: for<'a> FormatFields<'a> + 'static,
 {
-    fn format_event(&self, _: &FmtContext<'_, S, N>, mut writer: Writer<'_>, event: &Event<'_>) -> fmt::Result {
+    fn format_event(
+        &self,
+        _: &FmtContext<'_, S, N>,
+        mut writer: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
         let mut line = Fields::default();
         event.record(&mut line);
         line.0.insert("time".into(), json!(jiff::Timestamp::now()));
-        line.0.insert("level".into(), json!(event.metadata().level().as_str().to_lowercase()));
-        line.0.insert("target".into(), json!(event.metadata().target()));
+        line.0.insert(
+            "level".into(),
+            json!(event.metadata().level().as_str().to_lowercase()),
+        );
+        line.0
+            .insert("target".into(), json!(event.metadata().target()));
         writeln!(writer, "{}", Value::Object(line.0))
     }
 }

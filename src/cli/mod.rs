@@ -44,8 +44,7 @@ struct Cli {
     global: Global,
 }
 
-const EXIT_CODES: &str =
-    "Exit codes: 0 clean, 1 something failing or stale, 2 could not do the job, 3 aborted by a concurrent change.";
+const EXIT_CODES: &str = "Exit codes: 0 clean, 1 something failing or stale, 2 could not do the job, 3 aborted by a concurrent change.";
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
@@ -60,10 +59,22 @@ struct Global {
     #[arg(long, global = true, value_name = "FILE")]
     catalog: Vec<PathBuf>,
     /// How to print the result
-    #[arg(long, global = true, value_enum, default_value = "text", ignore_case = true)]
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        default_value = "text",
+        ignore_case = true
+    )]
     format: Format,
     /// How to write logs [default: DATAFORGE_LOG_FORMAT, text]
-    #[arg(long, global = true, value_enum, value_name = "FORMAT", ignore_case = true)]
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        value_name = "FORMAT",
+        ignore_case = true
+    )]
     log_format: Option<Format>,
     /// Show what would be written, and change neither the catalog nor the state
     #[arg(long, global = true)]
@@ -148,8 +159,15 @@ fn print_error(message: &str) {
 
 fn start(cli: Cli) -> Result<Exit> {
     // These run in any folder, such as at a shell's start, so another program's `.env` must not stop them.
-    let takes_settings = !matches!(cli.command, Command::Demo(_) | Command::Completions { .. } | Command::Schema);
-    let dotenv = if takes_settings { config::read_dotenv()? } else { Vec::new() };
+    let takes_settings = !matches!(
+        cli.command,
+        Command::Demo(_) | Command::Completions { .. } | Command::Schema
+    );
+    let dotenv = if takes_settings {
+        config::read_dotenv()?
+    } else {
+        Vec::new()
+    };
     // Database and object store clients read their credentials from the real environment.
     for (name, value) in dotenv.into_iter().rev() {
         if std::env::var_os(&name).is_none_or(|set| set.is_empty()) {
@@ -186,7 +204,11 @@ async fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Docs(action) => global.with_app(action, docs::run).await,
         Command::Mcp => {
             global
-                .with_app((), async |(), app, _| crate::mcp::serve_stdio(app.clone()).await.map(|()| Exit::Clean))
+                .with_app((), async |(), app, _| {
+                    crate::mcp::serve_stdio(app.clone())
+                        .await
+                        .map(|()| Exit::Clean)
+                })
                 .await
         }
         Command::Impact(args) => global.with_app(args, impact::run).await,
@@ -200,7 +222,9 @@ async fn run(Cli { command, global }: Cli) -> Result<Exit> {
             clap_complete::generate(shell, &mut grammar(), "dataforge", &mut script);
             output::print(&String::from_utf8(script)?).map(|()| Exit::Clean)
         }
-        Command::Schema => output::print(&format!("{:#}", config::json_schema())).map(|()| Exit::Clean),
+        Command::Schema => {
+            output::print(&format!("{:#}", config::json_schema())).map(|()| Exit::Clean)
+        }
     }
 }
 

@@ -53,25 +53,43 @@ pub struct Choice {
 }
 
 fn state(name: &str) -> Result<State, String> {
-    let found = State::ALL.into_iter().find(|state| state.name().eq_ignore_ascii_case(name));
-    found.ok_or_else(|| format!("the states are {}", text::list(State::ALL.map(State::name), usize::MAX)))
+    let found = State::ALL
+        .into_iter()
+        .find(|state| state.name().eq_ignore_ascii_case(name));
+    found.ok_or_else(|| {
+        format!(
+            "the states are {}",
+            text::list(State::ALL.map(State::name), usize::MAX)
+        )
+    })
 }
 
 pub async fn run(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
     let decide = async |decision, choice: Choice| {
-        let user = choice.by.or_else(|| ["USER", "USERNAME"].iter().find_map(|name| std::env::var(name).ok()));
+        let user = choice.by.or_else(|| {
+            ["USER", "USERNAME"]
+                .iter()
+                .find_map(|name| std::env::var(name).ok())
+        });
         let actor = user.map_or("cli".to_owned(), |user| format!("cli:{user}"));
         review::decide(app, decision, &choice.ids, &actor, choice.reason.as_deref()).await
     };
     let reviewed = match action {
         Action::List { only } => {
-            let mut proposals = Vec::from_iter(review::list(app).await?.iter().map(|it| it.into_owned()));
+            let mut proposals =
+                Vec::from_iter(review::list(app).await?.iter().map(|it| it.into_owned()));
             proposals.retain(|it| only.is_empty() || only.contains(&it.state));
-            return format.show(&json!({"proposals": proposals}), || listing(app, &proposals)).map(|()| Exit::Clean);
+            return format
+                .show(&json!({"proposals": proposals}), || {
+                    listing(app, &proposals)
+                })
+                .map(|()| Exit::Clean);
         }
         Action::Show { id } => {
             let proposal = review::show(app, &id).await?;
-            return format.show(&proposal, || details(&proposal)).map(|()| Exit::Clean);
+            return format
+                .show(&proposal, || details(&proposal))
+                .map(|()| Exit::Clean);
         }
         Action::Approve(choice) => decide(Decision::Approve, choice).await?,
         Action::Reject(choice) => decide(Decision::Reject, choice).await?,
@@ -101,13 +119,36 @@ pub fn listing(app: &App, proposals: &[Proposal]) -> String {
     }
     let mut table = table(&["Id", "State", "Score", "Target", "Correction", "Note"]);
     for it in proposals {
-        let text = it.correction.after.as_deref().filter(|_| it.correction.kind.is_text());
-        let action =
-            text.iter().fold(it.correction.action(), |action, text| format!("{action}: {}", text::shorten(text, 50)));
-        let (score, note) = (format!("{:.2}", it.score), it.note.as_deref().unwrap_or_default());
-        table.add_row([it.id(), it.state.name(), &score, &it.correction.target(), &action, note].map(cell));
+        let text = it
+            .correction
+            .after
+            .as_deref()
+            .filter(|_| it.correction.kind.is_text());
+        let action = text.iter().fold(it.correction.action(), |action, text| {
+            format!("{action}: {}", text::shorten(text, 50))
+        });
+        let (score, note) = (
+            format!("{:.2}", it.score),
+            it.note.as_deref().unwrap_or_default(),
+        );
+        table.add_row(
+            [
+                it.id(),
+                it.state.name(),
+                &score,
+                &it.correction.target(),
+                &action,
+                note,
+            ]
+            .map(cell),
+        );
     }
-    table.trim_fmt() + if app.settings.dry_run { "\nDry run: nothing was written." } else { "" }
+    table.trim_fmt()
+        + if app.settings.dry_run {
+            "\nDry run: nothing was written."
+        } else {
+            ""
+        }
 }
 
 fn details(proposal: &Proposal) -> String {
@@ -127,8 +168,19 @@ fn details(proposal: &Proposal) -> String {
         ("After", Some(or_none(&it.after))),
         ("Why", Some(it.reasoning.clone())),
         ("Score", Some(format!("{:.2} ({factors})", proposal.score))),
-        ("Commit", Some(format!("{} of {}", proposal.commit, proposal.repository))),
-        ("Expires", proposal.state.is_open().then(|| time::instant(proposal.expires_at))),
+        (
+            "Commit",
+            Some(format!("{} of {}", proposal.commit, proposal.repository)),
+        ),
+        (
+            "Expires",
+            proposal
+                .state
+                .is_open()
+                .then(|| time::instant(proposal.expires_at)),
+        ),
     ];
-    rows.into_iter().filter_map(|(label, value)| Some(format!("{label:<11}{}\n", text::one_line(&value?)))).collect()
+    rows.into_iter()
+        .filter_map(|(label, value)| Some(format!("{label:<11}{}\n", text::one_line(&value?))))
+        .collect()
 }

@@ -13,7 +13,12 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// The merged commits to read
-    #[arg(long, value_name = "BASE..HEAD", required_unless_present = "audit", conflicts_with = "audit")]
+    #[arg(
+        long,
+        value_name = "BASE..HEAD",
+        required_unless_present = "audit",
+        conflicts_with = "audit"
+    )]
     git: Option<String>,
     /// Compare everything at HEAD with the catalog
     #[arg(long)]
@@ -33,9 +38,18 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     );
     let proposed = propose(app, &analysis, &local.checkout).await?;
     format.show(&proposed, || {
-        let doubts = proposed.not_understood.iter().map(|it| format!("Not understood: {it}"));
-        let skipped = proposed.skipped.iter().map(|path| format!("Not read, as a test or outside `paths`: {path}"));
-        let notes: String = doubts.chain(skipped).map(|line| text::one_line(&line) + "\n").collect();
+        let doubts = proposed
+            .not_understood
+            .iter()
+            .map(|it| format!("Not understood: {it}"));
+        let skipped = proposed
+            .skipped
+            .iter()
+            .map(|path| format!("Not read, as a test or outside `paths`: {path}"));
+        let notes: String = doubts
+            .chain(skipped)
+            .map(|line| text::one_line(&line) + "\n")
+            .collect();
         format!("{}\n{notes}", proposals::listing(app, &proposed.proposals))
     })?;
     proposals::finish(app, &proposed.errors, false).await

@@ -23,7 +23,13 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     /// The mildest result that exits 1
-    #[arg(long, value_enum, default_value = "warn", value_name = "LEVEL", ignore_case = true)]
+    #[arg(
+        long,
+        value_enum,
+        default_value = "warn",
+        value_name = "LEVEL",
+        ignore_case = true
+    )]
     fail_on: FailOn,
     /// List every model and gap, and not only the first of each
     #[arg(long)]
@@ -60,8 +66,24 @@ enum FailOn {
 }
 
 impl From<Selection> for Narrowing {
-    fn from(Selection { model, pattern, tag, platform, domain }: Selection) -> Self {
-        Self { models: model, selector: Selector { pattern, tag, platform, domain } }
+    fn from(
+        Selection {
+            model,
+            pattern,
+            tag,
+            platform,
+            domain,
+        }: Selection,
+    ) -> Self {
+        Self {
+            models: model,
+            selector: Selector {
+                pattern,
+                tag,
+                platform,
+                domain,
+            },
+        }
     }
 }
 
@@ -72,7 +94,10 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     // Messages from earlier passes go out even if this one failed.
     let undelivered = outbox::flush(app).await;
     let mut report = pass?.report;
-    report.warnings.extend(undelivered?.map(|message| Warning { entity: None, message }));
+    report.warnings.extend(undelivered?.map(|message| Warning {
+        entity: None,
+        message,
+    }));
     format.show(&report, || scan_text::report(&report, args.all))?;
     for error in &report.errors {
         super::print_error(error);
@@ -81,10 +106,16 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
 }
 
 fn exit(report: &Report, fail_on: FailOn) -> Exit {
-    let reaches =
-        |level, silenced_too| report.findings.iter().any(|it| it.severity >= level && (silenced_too || !it.silenced));
+    let reaches = |level, silenced_too| {
+        report
+            .findings
+            .iter()
+            .any(|it| it.severity >= level && (silenced_too || !it.silenced))
+    };
     let is_failing = match fail_on {
-        FailOn::Unknown => reaches(Severity::Warn, true) || !report.unknown.is_empty() || report.models.is_empty(),
+        FailOn::Unknown => {
+            reaches(Severity::Warn, true) || !report.unknown.is_empty() || report.models.is_empty()
+        }
         FailOn::Warn => reaches(Severity::Warn, false),
         FailOn::Critical => reaches(Severity::Critical, false),
         FailOn::Never => false,
@@ -101,8 +132,8 @@ pub struct Bar(ProgressBar);
 
 impl Bar {
     pub fn new() -> Self {
-        let style =
-            ProgressStyle::with_template("{spinner} {bar:24} {msg}").unwrap_or_else(|_| ProgressStyle::default_bar());
+        let style = ProgressStyle::with_template("{spinner} {bar:24} {msg}")
+            .unwrap_or_else(|_| ProgressStyle::default_bar());
         let bar = ProgressBar::new(5).with_style(style);
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(100));

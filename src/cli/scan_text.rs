@@ -23,7 +23,10 @@ pub fn row_limit(all: bool) -> usize {
 pub fn report(report: &Report, all: bool) -> String {
     let limit = row_limit(all);
     let warnings = report.warnings.iter().take(limit).map(|warning| {
-        let about = warning.entity.as_ref().map_or(String::new(), |entity| format!("{}: ", entity.name()));
+        let about = warning
+            .entity
+            .as_ref()
+            .map_or(String::new(), |entity| format!("{}: ", entity.name()));
         one_line(&format!("warning: {about}{}", warning.message))
     });
     let sections = [
@@ -31,23 +34,35 @@ pub fn report(report: &Report, all: bool) -> String {
         findings(report, limit),
         gap_list(
             "Not checked:",
-            report.unknown.iter().map(|it| (it.check, &it.entity, &*it.reason, &*it.remedy)),
+            report
+                .unknown
+                .iter()
+                .map(|it| (it.check, &it.entity, &*it.reason, &*it.remedy)),
             limit,
         ),
         writes(&report.writes, report.dry_run, limit),
         warnings.collect::<Vec<_>>().join("\n"),
         summary(report),
     ];
-    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
+    sections
+        .into_iter()
+        .filter(|section| !section.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 pub fn summary(report: &Report) -> String {
-    let [failing, unknown, ok] = [Status::Failing, Status::Unknown, Status::Ok].map(|status| report.count(status));
+    let [failing, unknown, ok] =
+        [Status::Failing, Status::Unknown, Status::Ok].map(|status| report.count(status));
     let actions = &report.actions;
     format!(
         "{}: {failing} failing, {unknown} unknown, {ok} ok. Incidents{}: {} raised, {} updated, {} resolved.",
         count(report.models.len(), "model"),
-        if report.dry_run { " (dry run, nothing was written)" } else { "" },
+        if report.dry_run {
+            " (dry run, nothing was written)"
+        } else {
+            ""
+        },
         actions.raised,
         actions.updated,
         actions.resolved,
@@ -86,15 +101,29 @@ fn models(report: &Report, limit: usize) -> String {
     models.sort_by_key(|model| model.status);
     let rows = models.into_iter().map(|model| {
         let checks = format!("{} of {}", model.checks.ran, model.checks.total);
-        vec![cell(model.urn.name()), status_cell(model.status), cell(checks), Cell::new(model.inputs.len())]
+        vec![
+            cell(model.urn.name()),
+            status_cell(model.status),
+            cell(checks),
+            Cell::new(model.inputs.len()),
+        ]
     });
-    render(table(&["Model", "Status", "Checks ran", "Inputs"]), rows.collect(), limit)
+    render(
+        table(&["Model", "Status", "Checks ran", "Inputs"]),
+        rows.collect(),
+        limit,
+    )
 }
 
 fn findings(report: &Report, limit: usize) -> String {
     let row = |finding: &FindingReport| {
-        let cause = finding.caused_by.as_ref().map(|cause| format!(" [caused by {}]", cause.name()));
-        let note = cause.or_else(|| finding.held.as_ref().map(|held| format!(" [{held}]"))).unwrap_or_default();
+        let cause = finding
+            .caused_by
+            .as_ref()
+            .map(|cause| format!(" [caused by {}]", cause.name()));
+        let note = cause
+            .or_else(|| finding.held.as_ref().map(|held| format!(" [{held}]")))
+            .unwrap_or_default();
         let models = list(finding.affected_models.iter().map(Urn::name), 2);
         vec![
             severity_cell(finding.severity),
@@ -103,7 +132,11 @@ fn findings(report: &Report, limit: usize) -> String {
             cell(models),
         ]
     };
-    render(table(&["Severity", "Check", "Finding", "Models"]), report.findings.iter().map(row).collect(), limit)
+    render(
+        table(&["Severity", "Check", "Finding", "Models"]),
+        report.findings.iter().map(row).collect(),
+        limit,
+    )
 }
 
 /// Each gap is a check, an entity, a reason and a remedy. Many entities share one, which is told once.
@@ -114,15 +147,34 @@ pub fn gap_list<'a>(
 ) -> String {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (check, entity, reason, remedy) in gaps {
-        groups.entry((check, reason, remedy)).or_default().push(entity.name());
+        groups
+            .entry((check, reason, remedy))
+            .or_default()
+            .push(entity.name());
     }
-    let lines = groups.iter().take(limit).map(|((check, reason, remedy), names)| {
-        let names = list(names.iter().map(AsRef::as_ref), if limit == usize::MAX { limit } else { 3 });
-        format!(" {}\n   {}\n   → {}", one_line(&format!("{check} of {names}")), one_line(reason), one_line(remedy))
-    });
-    let more = (groups.len() > limit).then(|| format!(" and {} more; --all lists them", groups.len() - limit));
+    let lines = groups
+        .iter()
+        .take(limit)
+        .map(|((check, reason, remedy), names)| {
+            let names = list(
+                names.iter().map(AsRef::as_ref),
+                if limit == usize::MAX { limit } else { 3 },
+            );
+            format!(
+                " {}\n   {}\n   → {}",
+                one_line(&format!("{check} of {names}")),
+                one_line(reason),
+                one_line(remedy)
+            )
+        });
+    let more = (groups.len() > limit)
+        .then(|| format!(" and {} more; --all lists them", groups.len() - limit));
     let lines: Vec<_> = lines.chain(more).collect();
-    if lines.is_empty() { String::new() } else { format!("{heading}\n{}", lines.join("\n")) }
+    if lines.is_empty() {
+        String::new()
+    } else {
+        format!("{heading}\n{}", lines.join("\n"))
+    }
 }
 
 pub fn writes(writes: &[Write], dry_run: bool, limit: usize) -> String {
@@ -134,9 +186,17 @@ pub fn writes(writes: &[Write], dry_run: bool, limit: usize) -> String {
         };
         vec![
             cell(if dry_run { planned } else { done }),
-            cell(format!("{} of {}", write.key.check, write.key.entity.name())),
+            cell(format!(
+                "{} of {}",
+                write.key.check,
+                write.key.entity.name()
+            )),
             cell(write.incident.as_str()),
         ]
     };
-    render(table(&["Incident", "About", "URN"]), writes.iter().map(row).collect(), limit)
+    render(
+        table(&["Incident", "About", "URN"]),
+        writes.iter().map(row).collect(),
+        limit,
+    )
 }

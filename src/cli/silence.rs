@@ -35,28 +35,47 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
-    let dry_run = if app.settings.dry_run { " (dry run, nothing was saved)" } else { "" };
+    let dry_run = if app.settings.dry_run {
+        " (dry run, nothing was saved)"
+    } else {
+        ""
+    };
     match (args.urn, args.length) {
         (Some(urn), Some(length)) => {
             let it = silence::silence(app, &urn, length, &args.reason).await?;
             format.show(&it, || {
-                one_line(&format!("{} is silenced until {}{dry_run}.", it.entity.name(), time::instant(it.until)))
+                one_line(&format!(
+                    "{} is silenced until {}{dry_run}.",
+                    it.entity.name(),
+                    time::instant(it.until)
+                ))
             })?;
         }
         (Some(urn), None) => {
             let it = silence::lift(app, &urn).await?;
-            format.show(&it, || one_line(&format!("{} is no longer silenced{dry_run}.", it.entity.name())))?;
+            format.show(&it, || {
+                one_line(&format!(
+                    "{} is no longer silenced{dry_run}.",
+                    it.entity.name()
+                ))
+            })?;
         }
         (None, _) => {
             let silences = Silences::load(app).await?.sorted();
             format.show(&json!({"silences": silences}), || {
                 let mut table = table(&["Entity", "Until", "Reason"]);
-                table.add_rows(
-                    silences
-                        .iter()
-                        .map(|it| [cell(it.entity.as_str()), cell(time::instant(it.until)), cell(&it.reason)]),
-                );
-                if silences.is_empty() { "Nothing is silenced.".to_owned() } else { table.trim_fmt() }
+                table.add_rows(silences.iter().map(|it| {
+                    [
+                        cell(it.entity.as_str()),
+                        cell(time::instant(it.until)),
+                        cell(&it.reason),
+                    ]
+                }));
+                if silences.is_empty() {
+                    "Nothing is silenced.".to_owned()
+                } else {
+                    table.trim_fmt()
+                }
             })?;
         }
     }

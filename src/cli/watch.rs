@@ -36,7 +36,10 @@ pub fn interval(text: &str) -> Result<std::time::Duration, String> {
 }
 
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
-    let timing = match (args.interval, args.schedule.or_else(|| app.settings.schedule.clone())) {
+    let timing = match (
+        args.interval,
+        args.schedule.or_else(|| app.settings.schedule.clone()),
+    ) {
         (None, Some(cron)) => Timing::Cron(cron),
         (interval, _) => Timing::Every(interval.unwrap_or(app.settings.poll_interval)),
     };
@@ -44,21 +47,36 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let server = http::serve(app.clone(), args.listen).await?;
     tracing::info!("listening on http://{}", server.address);
     let show = |Pass { report, .. }: &Pass, occasion| {
-        report.errors.iter().for_each(|error| tracing::error!("{error}"));
+        report
+            .errors
+            .iter()
+            .for_each(|error| tracing::error!("{error}"));
         if occasion == Occasion::Recheck && report.writes.is_empty() {
             return Ok(());
         }
         format.show(report, || {
-            let (at, writes) =
-                (time::instant(report.at), scan_text::writes(&report.writes, report.dry_run, usize::MAX));
+            let (at, writes) = (
+                time::instant(report.at),
+                scan_text::writes(&report.writes, report.dry_run, usize::MAX),
+            );
             match occasion {
                 Occasion::First => scan_text::report(report, false),
                 Occasion::Scheduled => format!("{at} {}\n{writes}", scan_text::summary(report)),
-                Occasion::Recheck => format!("{at} After a change, rechecked {}\n{writes}", scan_text::summary(report)),
+                Occasion::Recheck => format!(
+                    "{at} After a change, rechecked {}\n{writes}",
+                    scan_text::summary(report)
+                ),
             }
         })
     };
-    Watch { app, narrowing: args.selection.into(), timing, show: &show }.until(stop).await?;
+    Watch {
+        app,
+        narrowing: args.selection.into(),
+        timing,
+        show: &show,
+    }
+    .until(stop)
+    .await?;
     Ok(Exit::Clean)
 }
 
@@ -66,7 +84,10 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
 #[cfg(unix)]
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

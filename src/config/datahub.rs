@@ -60,7 +60,10 @@ struct Gms {
 
 impl DataHubSettings {
     pub(super) fn read(vars: &Vars, mcp: Option<McpKeys>) -> Result<Self> {
-        ensure!(mcp.as_ref().is_none_or(|mcp| !mcp.command.is_empty()), "[mcp]: `command` names no program");
+        ensure!(
+            mcp.as_ref().is_none_or(|mcp| !mcp.command.is_empty()),
+            "[mcp]: `command` names no program"
+        );
         let mut token = vars.secret("DATAHUB_GMS_TOKEN")?;
         // The CLI's token belongs to the CLI's server, and is never sent to another.
         let url = match vars.url("DATAHUB_GMS_URL")? {
@@ -70,17 +73,25 @@ impl DataHubSettings {
                 if let (None, Some(text)) = (&token, gms.token.filter(|text| !text.is_empty())) {
                     token = Some(vars::secret("the token in ~/.datahubenv", text)?);
                 }
-                vars::web_url("the server in ~/.datahubenv", gms.server.as_deref().unwrap_or(QUICKSTART))?
+                vars::web_url(
+                    "the server in ~/.datahubenv",
+                    gms.server.as_deref().unwrap_or(QUICKSTART),
+                )?
             }
         };
         Ok(Self {
-            frontend_url: vars.url("DATAHUB_FRONTEND_URL")?.or_else(|| usual_frontend(&url)),
+            frontend_url: vars
+                .url("DATAHUB_FRONTEND_URL")?
+                .or_else(|| usual_frontend(&url)),
             url,
             token,
             patience: vars.seconds("DATAHUB_TIMEOUT_SECONDS", 30.0)?,
             concurrency: vars.number("DATAHUB_CONCURRENCY", 6.0, 1.0..=64.0)? as usize,
             follows_events: vars.switch("DATAHUB_EVENTS", true)?,
-            mcp: vars.url("MCP_SERVER_URL")?.map(McpServer::Url).or(mcp.map(|mcp| McpServer::Command(mcp.command))),
+            mcp: vars
+                .url("MCP_SERVER_URL")?
+                .map(McpServer::Url)
+                .or(mcp.map(|mcp| McpServer::Command(mcp.command))),
         })
     }
 
@@ -94,7 +105,10 @@ impl DataHubSettings {
             _ => return None,
         };
         let base = self.frontend_url.as_ref()?.as_str().trim_end_matches('/');
-        Some(format!("{base}/{section}/{}", utf8_percent_encode(urn.as_str(), NON_ALPHANUMERIC)))
+        Some(format!(
+            "{base}/{section}/{}",
+            utf8_percent_encode(urn.as_str(), NON_ALPHANUMERIC)
+        ))
     }
 }
 
@@ -112,7 +126,9 @@ fn usual_frontend(gms: &Url) -> Option<Url> {
 
 fn cli_settings(vars: &Vars) -> Result<CliSettings> {
     let path = vars.home().map(|home| Path::new(&home).join(".datahubenv"));
-    let Some(path) = path.filter(|path| path.is_file()) else { return Ok(CliSettings::default()) };
+    let Some(path) = path.filter(|path| path.is_file()) else {
+        return Ok(CliSettings::default());
+    };
     // The parser's own message quotes the file, token and all.
     serde_saphyr::from_str(&text_file::read(&path, 1)?).map_err(|_| {
         anyhow!(

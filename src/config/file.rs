@@ -17,7 +17,9 @@ use super::{
 };
 use crate::text_file;
 
-const SECTIONS: &[&str] = &["watch", "dataset", "model", "notify", "mcp", "repo", "guardian"];
+const SECTIONS: &[&str] = &[
+    "watch", "dataset", "model", "notify", "mcp", "repo", "guardian",
+];
 
 #[derive(Debug, Default)]
 pub struct ConfigFile {
@@ -39,8 +41,15 @@ impl ConfigFile {
     fn parse(text: &str) -> Result<Self> {
         // The parser's own rendering quotes the line, which may hold a secret.
         let table: Table = text.parse().map_err(|error: toml::de::Error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message())
+            let before = error
+                .span()
+                .and_then(|span| text.get(..span.start))
+                .unwrap_or_default();
+            anyhow!(
+                "line {}: {}",
+                before.matches('\n').count() + 1,
+                error.message()
+            )
         })?;
         let mut file = Self::default();
         for (key, value) in table {
@@ -50,8 +59,13 @@ impl ConfigFile {
                 "watch" => file.watch = section(value).context("[watch]")?,
                 "notify" => file.notify = section(value).context("[notify]")?,
                 "mcp" => file.mcp = Some(section(value).context("[mcp]")?),
-                "dataset" => file.rules.datasets = RuleList::new(sections(&key, value, RuleKeys::for_dataset)?)?,
-                "model" => file.rules.models = RuleList::new(sections(&key, value, RuleKeys::for_model)?)?,
+                "dataset" => {
+                    file.rules.datasets =
+                        RuleList::new(sections(&key, value, RuleKeys::for_dataset)?)?
+                }
+                "model" => {
+                    file.rules.models = RuleList::new(sections(&key, value, RuleKeys::for_model)?)?
+                }
                 _ => {
                     let (name, text) = setting(&key, value)?;
                     file.settings.insert(name, text);
@@ -63,9 +77,14 @@ impl ConfigFile {
 }
 
 fn setting(key: &str, value: Value) -> Result<(&'static str, String)> {
-    let Some(name) = names::all().find(|name| names::keys(name).any(|it| it.eq_ignore_ascii_case(key))) else {
+    let Some(name) =
+        names::all().find(|name| names::keys(name).any(|it| it.eq_ignore_ascii_case(key)))
+    else {
         let settings = names::all().map(str::to_lowercase);
-        bail!(unknown_key(key, settings.chain(SECTIONS.iter().map(ToString::to_string))));
+        bail!(unknown_key(
+            key,
+            settings.chain(SECTIONS.iter().map(ToString::to_string))
+        ));
     };
     match value {
         Value::String(text) => Ok((name, text)),
@@ -75,18 +94,35 @@ fn setting(key: &str, value: Value) -> Result<(&'static str, String)> {
 }
 
 /// The entries of a repeated `[[name]]` section.
-fn sections<Keys: DeserializeOwned, T>(name: &str, value: Value, check: fn(Keys) -> Result<T>) -> Result<Vec<T>> {
-    let Value::Array(entries) = value else { bail!("write [[{name}]], with double brackets, above each rule") };
-    let read =
-        |(index, entry)| section(entry).and_then(check).with_context(|| format!("[[{name}]] number {}", index + 1));
+fn sections<Keys: DeserializeOwned, T>(
+    name: &str,
+    value: Value,
+    check: fn(Keys) -> Result<T>,
+) -> Result<Vec<T>> {
+    let Value::Array(entries) = value else {
+        bail!("write [[{name}]], with double brackets, above each rule")
+    };
+    let read = |(index, entry)| {
+        section(entry)
+            .and_then(check)
+            .with_context(|| format!("[[{name}]] number {}", index + 1))
+    };
     entries.into_iter().enumerate().map(read).collect()
 }
 
 pub(super) fn section<T: DeserializeOwned>(value: Value) -> Result<T> {
     value.try_into().map_err(|error: toml::de::Error| {
         // serde says: unknown field `x`, expected one of `a`, `b`
-        let mut quoted = error.message().split('`').skip(1).step_by(2).map(str::to_owned);
-        match quoted.next().filter(|_| error.message().starts_with("unknown field")) {
+        let mut quoted = error
+            .message()
+            .split('`')
+            .skip(1)
+            .step_by(2)
+            .map(str::to_owned);
+        match quoted
+            .next()
+            .filter(|_| error.message().starts_with("unknown field"))
+        {
             Some(key) => anyhow!(unknown_key(&key, quoted)),
             None => anyhow!("{}", error.to_string().trim().replace('\n', " ")),
         }
@@ -95,6 +131,8 @@ pub(super) fn section<T: DeserializeOwned>(value: Value) -> Result<T> {
 
 fn unknown_key(key: &str, valid: impl Iterator<Item = String>) -> String {
     let likeness = |name: &String| strsim::jaro_winkler(&key.to_lowercase(), name);
-    let nearest = valid.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default();
+    let nearest = valid
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .unwrap_or_default();
     format!("unknown key `{key}`; the nearest valid one is `{nearest}`")
 }

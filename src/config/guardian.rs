@@ -105,16 +105,26 @@ pub(super) struct GuardianKeys {
 
 impl RepoKeys {
     pub(super) fn check(self) -> Result<Repo> {
-        let platform = self.platform.map(|name| match &*Urn::qualify("dataPlatform", &name).name().to_lowercase() {
-            "postgresql" => "postgres".to_owned(),
-            name => name.to_owned(),
+        let platform = self.platform.map(|name| {
+            match &*Urn::qualify("dataPlatform", &name).name().to_lowercase() {
+                "postgresql" => "postgres".to_owned(),
+                name => name.to_owned(),
+            }
         });
         let globs = |patterns: Vec<String>| {
-            GlobSet::new(patterns.iter().map(|it| Glob::new(it)).collect::<Result<Vec<_>, _>>()?)
+            GlobSet::new(
+                patterns
+                    .iter()
+                    .map(|it| Glob::new(it))
+                    .collect::<Result<Vec<_>, _>>()?,
+            )
         };
         Ok(Repo {
             name: self.name,
-            dialect: self.dialect.or(platform.as_deref().map(Dialect::of_platform)).unwrap_or_default(),
+            dialect: self
+                .dialect
+                .or(platform.as_deref().map(Dialect::of_platform))
+                .unwrap_or_default(),
             branch: self.branch,
             paths: self.paths.map(globs).transpose()?,
             namespace: Namespace {
@@ -122,7 +132,9 @@ impl RepoKeys {
                 instance: self.platform_instance,
                 database: self.database,
                 schema: self.schema,
-                env: self.env.map_or(Namespace::default().env, |env| env.to_uppercase()),
+                env: self
+                    .env
+                    .map_or(Namespace::default().env, |env| env.to_uppercase()),
             },
         })
     }
@@ -131,21 +143,28 @@ impl RepoKeys {
 impl GuardianSettings {
     pub(super) fn read(repos: Vec<Repo>, keys: GuardianKeys, vars: &Vars) -> Result<Self> {
         for (position, repo) in repos.iter().enumerate() {
-            let is_repeat = repos[..position].iter().any(|other| other.name.eq_ignore_ascii_case(&repo.name));
+            let is_repeat = repos[..position]
+                .iter()
+                .any(|other| other.name.eq_ignore_ascii_case(&repo.name));
             ensure!(!is_repeat, "two [[repo]] sections are named {}", repo.name);
         }
         let expire_after = time::parse_duration(keys.expire_after.as_deref().unwrap_or("14d"));
-        let listed = vars.text("SLACK_APPROVERS").map(|list| list.split(',').map(|id| id.trim().to_owned()).collect());
+        let listed = vars
+            .text("SLACK_APPROVERS")
+            .map(|list| list.split(',').map(|id| id.trim().to_owned()).collect());
         Ok(Self {
             repos,
-            github_url: vars.url("GITHUB_API_URL")?.map_or_else(|| "https://api.github.com".parse(), Ok)?,
+            github_url: vars
+                .url("GITHUB_API_URL")?
+                .map_or_else(|| "https://api.github.com".parse(), Ok)?,
             github_token: vars.secret("GITHUB_TOKEN")?,
             github_secret: vars.text("GITHUB_WEBHOOK_SECRET").map(Into::into),
             slack_secret: vars.secret("SLACK_SIGNING_SECRET")?,
             approvers: listed.unwrap_or(keys.approvers),
             slack_channel: keys.slack_channel,
             pii_tag: Urn::qualify("tag", keys.pii_tag.as_deref().unwrap_or("PII")),
-            expire_after: expire_after.map_err(|error| anyhow!("[guardian] expire_after: {error}"))?,
+            expire_after: expire_after
+                .map_err(|error| anyhow!("[guardian] expire_after: {error}"))?,
             prompts: keys.prompts,
             models: keys.models,
             write_via: keys.write_via,
@@ -153,7 +172,9 @@ impl GuardianSettings {
     }
 
     pub fn repo(&self, name: &str) -> Option<&Repo> {
-        self.repos.iter().find(|repo| repo.name.eq_ignore_ascii_case(name))
+        self.repos
+            .iter()
+            .find(|repo| repo.name.eq_ignore_ascii_case(name))
     }
 
     /// The settings for a checkout, of which `remotes` are the `owner/name`s.
@@ -166,11 +187,19 @@ impl GuardianSettings {
         match (found, &self.repos[..], chosen) {
             (Some(repo), ..) | (None, [repo], None) => Ok(repo.clone()),
             (None, [], _) => {
-                let name = chosen.or(remotes.first().map(String::as_str)).unwrap_or("local");
-                Ok(Repo { name: name.to_owned(), ..Repo::default() })
+                let name = chosen
+                    .or(remotes.first().map(String::as_str))
+                    .unwrap_or("local");
+                Ok(Repo {
+                    name: name.to_owned(),
+                    ..Repo::default()
+                })
             }
             (None, _, Some(name)) => bail!("no [[repo]] is named {name}; there are {}", names()),
-            (None, _, None) => bail!("no git remote matches a [[repo]]; choose one of {} with --repo", names()),
+            (None, _, None) => bail!(
+                "no git remote matches a [[repo]]; choose one of {} with --repo",
+                names()
+            ),
         }
     }
 }

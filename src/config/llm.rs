@@ -46,9 +46,14 @@ impl ProviderKind {
 impl LlmSettings {
     pub(super) fn read(vars: &Vars) -> Result<Self> {
         let order = vars.text("LLM_PROVIDER").unwrap_or_default().to_lowercase();
-        let names = order.split(',').map(str::trim).filter(|name| !matches!(*name, "" | "none"));
+        let names = order
+            .split(',')
+            .map(str::trim)
+            .filter(|name| !matches!(*name, "" | "none"));
         Ok(Self {
-            providers: names.map(|name| provider(name, vars)).collect::<Result<_>>()?,
+            providers: names
+                .map(|name| provider(name, vars))
+                .collect::<Result<_>>()?,
             deadline: vars.seconds("LLM_DEADLINE_SECONDS", 20.0)?,
         })
     }
@@ -59,7 +64,9 @@ fn provider(name: &str, vars: &Vars) -> Result<Provider> {
         "openai" => (ProviderKind::OpenAi, "https://api.openai.com/v1"),
         "anthropic" => (ProviderKind::Anthropic, "https://api.anthropic.com"),
         "ollama" => (ProviderKind::Ollama, "http://localhost:11434"),
-        _ => bail!("LLM_PROVIDER names {name:?}; give openai, anthropic or ollama, or several with commas"),
+        _ => bail!(
+            "LLM_PROVIDER names {name:?}; give openai, anthropic or ollama, or several with commas"
+        ),
     };
     let prefix = name.to_uppercase();
     let needs = |suffix: &str| format!("LLM_PROVIDER names {name}, so set {prefix}_{suffix}");
@@ -68,11 +75,28 @@ fn provider(name: &str, vars: &Vars) -> Result<Provider> {
         ProviderKind::Ollama => None,
         // A server of one's own often takes no key.
         _ if base_url.is_some() => vars.secret(&format!("{prefix}_API_KEY"))?,
-        _ => Some(vars.secret(&format!("{prefix}_API_KEY"))?.with_context(|| needs("API_KEY"))?),
+        _ => Some(
+            vars.secret(&format!("{prefix}_API_KEY"))?
+                .with_context(|| needs("API_KEY"))?,
+        ),
     };
-    let model = vars.text(&format!("{prefix}_MODEL")).with_context(|| needs("MODEL"))?;
-    let billing = [("OpenAI-Organization", "OPENAI_ORG_ID"), ("OpenAI-Project", "OPENAI_PROJECT_ID")].into_iter();
+    let model = vars
+        .text(&format!("{prefix}_MODEL"))
+        .with_context(|| needs("MODEL"))?;
+    let billing = [
+        ("OpenAI-Organization", "OPENAI_ORG_ID"),
+        ("OpenAI-Project", "OPENAI_PROJECT_ID"),
+    ]
+    .into_iter();
     let billing = billing.filter(|_| kind == ProviderKind::OpenAi);
-    let billing = billing.filter_map(|(header, name)| Some((header, vars.other(name)?))).collect();
-    Ok(Provider { kind, base_url: base_url.map_or_else(|| default_url.parse(), Ok)?, model, api_key, billing })
+    let billing = billing
+        .filter_map(|(header, name)| Some((header, vars.other(name)?)))
+        .collect();
+    Ok(Provider {
+        kind,
+        base_url: base_url.map_or_else(|| default_url.parse(), Ok)?,
+        model,
+        api_key,
+        billing,
+    })
 }

@@ -94,24 +94,46 @@ impl Settings {
     }
 
     pub fn drift_rule(&self) -> drift::Rule {
-        drift::Rule { method: self.drift_method, psi_threshold: self.psi_threshold }
+        drift::Rule {
+            method: self.drift_method,
+            psi_threshold: self.psi_threshold,
+        }
     }
 
     fn from_parts(flags: Flags, environment: fn(&str) -> Option<String>) -> Result<Self> {
-        let path = flags.config.or_else(|| Some(PathBuf::from(DEFAULT_FILE)).filter(|path| path.exists()));
-        let file = path.as_deref().map(ConfigFile::read).transpose()?.unwrap_or_default();
-        let base_dir = path.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).to_owned();
+        let path = flags
+            .config
+            .or_else(|| Some(PathBuf::from(DEFAULT_FILE)).filter(|path| path.exists()));
+        let file = path
+            .as_deref()
+            .map(ConfigFile::read)
+            .transpose()?
+            .unwrap_or_default();
+        let base_dir = path
+            .as_deref()
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""))
+            .to_owned();
         let vars = Vars::new(environment, file.settings);
-        let state = match flags.state.or_else(|| environment("DATAFORGE_STATE")).filter(|text| !text.is_empty()) {
+        let state = match flags
+            .state
+            .or_else(|| environment("DATAFORGE_STATE"))
+            .filter(|text| !text.is_empty())
+        {
             Some(text) => StateLocation::parse(text, Path::new(""))?,
-            None => StateLocation::parse(vars.text("DATAFORGE_STATE").unwrap_or(DEFAULT_STATE.into()), &base_dir)?,
+            None => StateLocation::parse(
+                vars.text("DATAFORGE_STATE").unwrap_or(DEFAULT_STATE.into()),
+                &base_dir,
+            )?,
         };
         let sla_hours = vars.number("FRESHNESS_SLA_HOURS", 24.0, 0.0001..=87_840.0)?;
         Ok(Self {
             datahub: DataHubSettings::read(&vars, file.mcp)?,
             catalog_files: flags.catalog_files,
             state,
-            retention_days: vars.number("DATAFORGE_RETENTION_DAYS", 90.0, 1.0..=36_500.0)?.ceil() as u32,
+            retention_days: vars
+                .number("DATAFORGE_RETENTION_DAYS", 90.0, 1.0..=36_500.0)?
+                .ceil() as u32,
             dry_run: vars.switch("AGENT_DRY_RUN", false)? || flags.dry_run,
             token: vars.secret("DATAFORGE_TOKEN")?,
             freshness_sla: SignedDuration::from_secs_f64(sla_hours * 3600.0),
@@ -135,7 +157,9 @@ impl StateLocation {
             None => Ok(Self::Folder(base_dir.join(text))),
             Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(text.into())),
             Some((scheme, _)) => {
-                anyhow::bail!("the state cannot be kept at {scheme}://; give a folder or a postgres:// URL")
+                anyhow::bail!(
+                    "the state cannot be kept at {scheme}://; give a folder or a postgres:// URL"
+                )
             }
         }
     }

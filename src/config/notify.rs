@@ -73,49 +73,88 @@ struct RouteKeys {
 
 impl NotifySettings {
     pub(super) fn read(keys: NotifyKeys, vars: &Vars) -> Result<Self> {
-        let url = |name, default: &str| Ok::<_, anyhow::Error>(vars.url(name)?.map_or_else(|| default.parse(), Ok)?);
+        let url = |name, default: &str| {
+            Ok::<_, anyhow::Error>(vars.url(name)?.map_or_else(|| default.parse(), Ok)?)
+        };
         let route = |(index, keys): (usize, RouteKeys)| {
-            keys.check(vars).with_context(|| format!("[[notify.route]] number {}", index + 1))
+            keys.check(vars)
+                .with_context(|| format!("[[notify.route]] number {}", index + 1))
         };
         let settings = Self {
             slack_token: vars.secret("SLACK_BOT_TOKEN")?,
             slack_url: url("SLACK_API_URL", "https://slack.com/api")?,
-            pagerduty_url: url("PAGERDUTY_EVENTS_URL", "https://events.pagerduty.com/v2/enqueue")?,
+            pagerduty_url: url(
+                "PAGERDUTY_EVENTS_URL",
+                "https://events.pagerduty.com/v2/enqueue",
+            )?,
             webhook_secret: vars.secret("DATAFORGE_WEBHOOK_SECRET")?,
-            routes: keys.route.into_iter().enumerate().map(route).collect::<Result<_>>()?,
+            routes: keys
+                .route
+                .into_iter()
+                .enumerate()
+                .map(route)
+                .collect::<Result<_>>()?,
             fallback: Targets {
                 slack_channel: keys.slack_channel,
                 pagerduty_key: vars.secret("PAGERDUTY_ROUTING_KEY")?,
-                webhook_url: vars.url("DATAFORGE_WEBHOOK_URL")?.or(webhook(keys.webhook_url)?),
+                webhook_url: vars
+                    .url("DATAFORGE_WEBHOOK_URL")?
+                    .or(webhook(keys.webhook_url)?),
             },
         };
-        let is_signed =
-            settings.webhook_secret.is_some() || settings.targets().all(|targets| targets.webhook_url.is_none());
-        ensure!(is_signed, "a webhook is always signed, so set DATAFORGE_WEBHOOK_SECRET");
+        let is_signed = settings.webhook_secret.is_some()
+            || settings
+                .targets()
+                .all(|targets| targets.webhook_url.is_none());
+        ensure!(
+            is_signed,
+            "a webhook is always signed, so set DATAFORGE_WEBHOOK_SECRET"
+        );
         Ok(settings)
     }
 
     pub fn targets(&self) -> impl Iterator<Item = &Targets> {
-        self.routes.iter().map(|route| &route.targets).chain([&self.fallback])
+        self.routes
+            .iter()
+            .map(|route| &route.targets)
+            .chain([&self.fallback])
     }
 }
 
 fn webhook(url: Option<String>) -> Result<Option<Url>> {
-    url.map(|url| vars::web_url("`webhook_url`", &url)).transpose()
+    url.map(|url| vars::web_url("`webhook_url`", &url))
+        .transpose()
 }
 
 impl RouteKeys {
     fn check(self, vars: &Vars) -> Result<Route> {
-        let has_target = self.slack_channel.is_some() || self.pagerduty_key_env.is_some() || self.webhook_url.is_some();
-        ensure!(has_target, "it needs `slack_channel`, `pagerduty_key_env` or `webhook_url`");
+        let has_target = self.slack_channel.is_some()
+            || self.pagerduty_key_env.is_some()
+            || self.webhook_url.is_some();
+        ensure!(
+            has_target,
+            "it needs `slack_channel`, `pagerduty_key_env` or `webhook_url`"
+        );
         let key = |name: String| {
             // The name is left out of the message, in case it is the key itself.
-            let key = vars.other(&name).context("`pagerduty_key_env` must name an environment variable that is set")?;
+            let key = vars
+                .other(&name)
+                .context("`pagerduty_key_env` must name an environment variable that is set")?;
             vars::secret(&name, key)
         };
         Ok(Route {
-            selector: Selector { pattern: self.pattern, tag: self.tag, platform: self.platform, domain: self.domain },
-            owner: self.owner.map(|owner| owner.parse()).transpose().map_err(anyhow::Error::msg).context("`owner`")?,
+            selector: Selector {
+                pattern: self.pattern,
+                tag: self.tag,
+                platform: self.platform,
+                domain: self.domain,
+            },
+            owner: self
+                .owner
+                .map(|owner| owner.parse())
+                .transpose()
+                .map_err(anyhow::Error::msg)
+                .context("`owner`")?,
             min_severity: self.min_severity.unwrap_or(Severity::Warn),
             targets: Targets {
                 slack_channel: self.slack_channel,

@@ -27,14 +27,31 @@ impl Deref for RuleList {
 
 impl RuleList {
     pub(super) fn new(rules: Vec<(Selector, Rule)>) -> Result<Self> {
-        let fixed_text = |position: &usize| rules[*position].0.pattern.as_ref().map_or("", Glob::fixed_text);
-        let (unindexed, indexed): (Vec<_>, Vec<_>) = (0..rules.len()).partition(|it| fixed_text(it).is_empty());
-        let index = AhoCorasick::builder().ascii_case_insensitive(true).build(indexed.iter().map(fixed_text))?;
-        Ok(Self { rules, index: Some(index), indexed, unindexed: unindexed.into_iter().collect() })
+        let fixed_text = |position: &usize| {
+            rules[*position]
+                .0
+                .pattern
+                .as_ref()
+                .map_or("", Glob::fixed_text)
+        };
+        let (unindexed, indexed): (Vec<_>, Vec<_>) =
+            (0..rules.len()).partition(|it| fixed_text(it).is_empty());
+        let index = AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .build(indexed.iter().map(fixed_text))?;
+        Ok(Self {
+            rules,
+            index: Some(index),
+            indexed,
+            unindexed: unindexed.into_iter().collect(),
+        })
     }
 
     /// The rules that match no asset, counted from 1.
-    pub fn idle<'a>(&self, assets: impl IntoIterator<Item = Asset<'a>>) -> impl Iterator<Item = usize> {
+    pub fn idle<'a>(
+        &self,
+        assets: impl IntoIterator<Item = Asset<'a>>,
+    ) -> impl Iterator<Item = usize> {
         let mut idle: BTreeSet<_> = (0..self.rules.len()).collect();
         for asset in assets {
             for position in self.candidates(asset.members) {
@@ -55,7 +72,9 @@ impl RuleList {
         urn: &Urn,
         snapshot: &Snapshot,
     ) -> impl Iterator<Item = &'a (Selector, Rule)> {
-        self.matching(std::slice::from_ref(urn), |selector| selector.matches_entity(urn, Some(snapshot)))
+        self.matching(std::slice::from_ref(urn), |selector| {
+            selector.matches_entity(urn, Some(snapshot))
+        })
     }
 
     fn matching<'a>(
@@ -63,15 +82,25 @@ impl RuleList {
         urns: &[Urn],
         matches: impl Fn(&Selector) -> bool,
     ) -> impl Iterator<Item = &'a (Selector, Rule)> {
-        let candidates = self.candidates(urns).into_iter().map(|position| &self.rules[position]);
+        let candidates = self
+            .candidates(urns)
+            .into_iter()
+            .map(|position| &self.rules[position]);
         candidates.filter(move |(selector, _)| matches(selector))
     }
 
     fn candidates(&self, urns: &[Urn]) -> BTreeSet<usize> {
         let mut found = self.unindexed.clone();
         if let Some(index) = self.index.as_ref().filter(|_| !self.indexed.is_empty()) {
-            for text in urns.iter().flat_map(|urn| [urn.as_str().into(), urn.name()]) {
-                found.extend(index.find_overlapping_iter(&*text).map(|hit| self.indexed[hit.pattern().as_usize()]));
+            for text in urns
+                .iter()
+                .flat_map(|urn| [urn.as_str().into(), urn.name()])
+            {
+                found.extend(
+                    index
+                        .find_overlapping_iter(&*text)
+                        .map(|hit| self.indexed[hit.pattern().as_usize()]),
+                );
             }
         }
         found

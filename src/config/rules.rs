@@ -37,18 +37,30 @@ pub struct DataRule {
 impl Rules {
     /// All that the rules say about a dataset or a model.
     pub fn of(&self, asset: Asset) -> Rule {
-        let rules = if asset.urn().kind() == Kind::Model { &self.models } else { &self.datasets };
-        rules.of_asset(asset).fold(Rule::default(), |earlier, (_, later)| earlier.or(later))
+        let rules = if asset.urn().kind() == Kind::Model {
+            &self.models
+        } else {
+            &self.datasets
+        };
+        rules
+            .of_asset(asset)
+            .fold(Rule::default(), |earlier, (_, later)| earlier.or(later))
     }
 
     /// Of the rule that gives a dataset its `freshness`.
     pub fn freshness_selector(&self, asset: Asset) -> Option<&Selector> {
-        self.datasets.of_asset(asset).find(|(_, rule)| rule.freshness.is_some()).map(|(selector, _)| selector)
+        self.datasets
+            .of_asset(asset)
+            .find(|(_, rule)| rule.freshness.is_some())
+            .map(|(selector, _)| selector)
     }
 
     /// The inputs that the rules give a model, which the walk needs before there is a lineage.
     pub fn inputs_of(&self, model: &Urn, snapshot: &Snapshot) -> &[Urn] {
-        self.models.of_entity(model, snapshot).find_map(|(_, rule)| rule.inputs.as_deref()).unwrap_or_default()
+        self.models
+            .of_entity(model, snapshot)
+            .find_map(|(_, rule)| rule.inputs.as_deref())
+            .unwrap_or_default()
     }
 }
 
@@ -123,29 +135,63 @@ fn text_or<Keys: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
 
 impl RuleKeys {
     pub(super) fn for_dataset(self) -> Result<(Selector, Rule)> {
-        ensure!(self.inputs.is_none(), "`inputs` belongs in a [[model]] rule");
+        ensure!(
+            self.inputs.is_none(),
+            "`inputs` belongs in a [[model]] rule"
+        );
         self.check()
     }
 
     pub(super) fn for_model(self) -> Result<(Selector, Rule)> {
-        ensure!(self.freshness.is_none(), "`freshness` belongs in a [[dataset]] rule");
+        ensure!(
+            self.freshness.is_none(),
+            "`freshness` belongs in a [[dataset]] rule"
+        );
         let (selector, rule) = self.check()?;
-        let lacks_table = rule.data.source.iter().chain(&rule.data.reference).any(SourceSpec::lacks_table);
-        ensure!(!lacks_table, "a model's name is not a table's; add ?table=NAME to the URL");
+        let lacks_table = rule
+            .data
+            .source
+            .iter()
+            .chain(&rule.data.reference)
+            .any(SourceSpec::lacks_table);
+        ensure!(
+            !lacks_table,
+            "a model's name is not a table's; add ?table=NAME to the URL"
+        );
         Ok((selector, rule))
     }
 
     fn check(self) -> Result<(Selector, Rule)> {
-        let selector = Selector { pattern: self.pattern, tag: self.tag, platform: self.platform, domain: self.domain };
-        let inputs = self.inputs.map(|inputs| inputs.iter().map(|text| input(text)).collect());
+        let selector = Selector {
+            pattern: self.pattern,
+            tag: self.tag,
+            platform: self.platform,
+            domain: self.domain,
+        };
+        let inputs = self
+            .inputs
+            .map(|inputs| inputs.iter().map(|text| input(text)).collect());
         let rule = Rule {
             freshness: self.freshness.map(sla).transpose().context("`freshness`")?,
             inputs: inputs.transpose().context("`inputs`")?,
             data: DataRule {
-                source: self.source.map(SourceSpec::parse).transpose().context("`source`")?,
-                reference: self.reference.map(SourceSpec::parse).transpose().context("`reference`")?,
+                source: self
+                    .source
+                    .map(SourceSpec::parse)
+                    .transpose()
+                    .context("`source`")?,
+                reference: self
+                    .reference
+                    .map(SourceSpec::parse)
+                    .transpose()
+                    .context("`reference`")?,
                 time_column: self.time_column,
-                window: self.window.as_deref().map(duration).transpose().context("`window`")?,
+                window: self
+                    .window
+                    .as_deref()
+                    .map(duration)
+                    .transpose()
+                    .context("`window`")?,
                 ignore_columns: self.ignore_columns,
                 show_values: self.show_values,
             },
@@ -160,24 +206,33 @@ fn duration(text: &str) -> Result<SignedDuration> {
 
 fn input(text: &str) -> Result<Urn> {
     let urn: Urn = text.parse().map_err(anyhow::Error::msg)?;
-    let is_input = matches!(urn.kind(), Kind::Dataset | Kind::Feature | Kind::Job | Kind::Model);
+    let is_input = matches!(
+        urn.kind(),
+        Kind::Dataset | Kind::Feature | Kind::Job | Kind::Model
+    );
     ensure!(is_input, "{urn} is not a dataset, feature, job or model");
     Ok(urn)
 }
 
 fn sla(value: Value) -> Result<Sla> {
     let keys: TimetableKeys = match value {
-        Value::String(text) if text.trim().eq_ignore_ascii_case("static") => return Ok(Sla::Static),
+        Value::String(text) if text.trim().eq_ignore_ascii_case("static") => {
+            return Ok(Sla::Static);
+        }
         Value::String(text) => return duration(&text).map(Sla::Within),
         Value::Table(_) => super::file::section(value)?,
         _ => bail!(r#"give a duration such as "6h", "static", or {{ cron = "0 6 * * *" }}"#),
     };
-    let zone = keys
-        .zone
-        .map(|name| TimeZone::get(&name).map_err(|_| anyhow!("{name:?} is not a time zone such as Europe/Berlin")));
+    let zone = keys.zone.map(|name| {
+        TimeZone::get(&name)
+            .map_err(|_| anyhow!("{name:?} is not a time zone such as Europe/Berlin"))
+    });
     let date = |value: &Value| {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        text.parse().map_err(|_| anyhow!("`skip` holds {text:?}, which is not a date such as 2026-12-25"))
+        let text = value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned);
+        text.parse()
+            .map_err(|_| anyhow!("`skip` holds {text:?}, which is not a date such as 2026-12-25"))
     };
     Ok(Sla::Scheduled(Box::new(Timetable {
         cron: keys.cron.parse().map_err(anyhow::Error::msg)?,

@@ -14,11 +14,15 @@ use super::{
 
 /// Draft 7, which is the newest that every TOML editor reads.
 pub fn json_schema() -> Value {
-    let mut generator = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator();
+    let mut generator = SchemaSettings::draft07()
+        .with(|settings| settings.inline_subschemas = true)
+        .into_generator();
     let rules = generator.subschema_for::<Vec<RuleKeys>>().to_value();
     let rules_without = |key: &str| {
         let mut rules = rules.clone();
-        rules["items"]["properties"].as_object_mut().and_then(|keys| keys.remove(key));
+        rules["items"]["properties"]
+            .as_object_mut()
+            .and_then(|keys| keys.remove(key));
         rules
     };
     let mut keys = json!({
@@ -36,7 +40,8 @@ pub fn json_schema() -> Value {
             Shape::Number => "number",
             Shape::Switch => "boolean",
         };
-        names::keys(name).for_each(|key| keys[key] = json!({"type": kind, "description": description}));
+        names::keys(name)
+            .for_each(|key| keys[key] = json!({"type": kind, "description": description}));
     }
     json!({
         "$schema": generator.settings().meta_schema,

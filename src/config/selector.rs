@@ -38,13 +38,22 @@ pub struct Glob {
 
 impl Selector {
     pub fn is_empty(&self) -> bool {
-        self.pattern.is_none() && self.tag.is_none() && self.platform.is_none() && self.domain.is_none()
+        self.pattern.is_none()
+            && self.tag.is_none()
+            && self.platform.is_none()
+            && self.domain.is_none()
     }
 
     /// Whether any sibling matches.
     pub fn matches(&self, asset: Asset) -> bool {
         asset.members.iter().any(|urn| {
-            self.matches_entity(urn, asset.snapshots().find(|(member, _)| *member == urn).map(|(_, snapshot)| snapshot))
+            self.matches_entity(
+                urn,
+                asset
+                    .snapshots()
+                    .find(|(member, _)| *member == urn)
+                    .map(|(_, snapshot)| snapshot),
+            )
         })
     }
 
@@ -52,13 +61,24 @@ impl Selector {
         let holds = |wanted: &Option<String>, entity_type, found: &[Urn]| {
             wanted.as_deref().is_none_or(|wanted| {
                 let wanted = Urn::qualify(entity_type, wanted);
-                found.iter().any(|urn| urn.as_str().eq_ignore_ascii_case(wanted.as_str()))
+                found
+                    .iter()
+                    .any(|urn| urn.as_str().eq_ignore_ascii_case(wanted.as_str()))
             })
         };
         self.pattern.as_ref().is_none_or(|glob| glob.matches(urn))
-            && holds(&self.tag, "tag", snapshot.map_or(&[], |snapshot| &snapshot.tags))
-            && holds(&self.domain, "domain", snapshot.map_or(&[], |snapshot| &snapshot.domains))
-            && (self.platform.is_none() || holds(&self.platform, "dataPlatform", urn.platform().as_slice()))
+            && holds(
+                &self.tag,
+                "tag",
+                snapshot.map_or(&[], |snapshot| &snapshot.tags),
+            )
+            && holds(
+                &self.domain,
+                "domain",
+                snapshot.map_or(&[], |snapshot| &snapshot.domains),
+            )
+            && (self.platform.is_none()
+                || holds(&self.platform, "dataPlatform", urn.platform().as_slice()))
     }
 }
 
@@ -66,7 +86,8 @@ impl Glob {
     fn matches(&self, urn: &Urn) -> bool {
         let is_match = |text: &str| {
             // A pasted URN matches itself even if it holds brackets or braces.
-            self.text.eq_ignore_ascii_case(text) || self.matcher.as_ref().is_some_and(|it| it.is_match(text))
+            self.text.eq_ignore_ascii_case(text)
+                || self.matcher.as_ref().is_some_and(|it| it.is_match(text))
         };
         is_match(urn.as_str()) || is_match(&urn.name())
     }
@@ -75,7 +96,11 @@ impl Glob {
     pub(super) fn fixed_text(&self) -> &str {
         let before_choices = self.text.split(GROUPS).next().unwrap_or_default();
         // `**/` may match no slash at all.
-        before_choices.split(WILDCARDS).map(|run| run.trim_matches('/')).max_by_key(|run| run.len()).unwrap_or_default()
+        before_choices
+            .split(WILDCARDS)
+            .map(|run| run.trim_matches('/'))
+            .max_by_key(|run| run.len())
+            .unwrap_or_default()
     }
 }
 
@@ -83,10 +108,19 @@ impl FromStr for Glob {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        ensure!(text.len() <= LONGEST_PATTERN, "a pattern may have at most {LONGEST_PATTERN} bytes");
-        let compile = || GlobSet::new([GlobBuilder::new(text).case_insensitive(true).build()?]).map(Box::new);
-        let matcher = (text.contains(WILDCARDS) || text.contains(GROUPS)).then(compile).transpose()?;
-        Ok(Self { text: text.to_owned(), matcher })
+        ensure!(
+            text.len() <= LONGEST_PATTERN,
+            "a pattern may have at most {LONGEST_PATTERN} bytes"
+        );
+        let compile =
+            || GlobSet::new([GlobBuilder::new(text).case_insensitive(true).build()?]).map(Box::new);
+        let matcher = (text.contains(WILDCARDS) || text.contains(GROUPS))
+            .then(compile)
+            .transpose()?;
+        Ok(Self {
+            text: text.to_owned(),
+            matcher,
+        })
     }
 }
 

@@ -14,7 +14,11 @@ use crate::domain::{Kind, Urn, time};
 #[derive(Clone)]
 pub enum SourceSpec {
     Text(String),
-    Command { words: Vec<String>, timeout: Option<Duration>, variables: Vec<String> },
+    Command {
+        words: Vec<String>,
+        timeout: Option<Duration>,
+        variables: Vec<String>,
+    },
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -38,11 +42,21 @@ impl SourceSpec {
                 let keys: CommandKeys = super::file::section(value)?;
                 // serde's own message would quote the text, which may hold a secret.
                 let Ok(words) = keys.command.try_into() else {
-                    bail!(r#"no shell is used, so `command` is a list of words, such as ["python3", "export.py"]"#);
+                    bail!(
+                        r#"no shell is used, so `command` is a list of words, such as ["python3", "export.py"]"#
+                    );
                 };
-                let timeout =
-                    keys.timeout.as_deref().map(time::parse_duration).transpose().map_err(anyhow::Error::msg)?;
-                Self::Command { words, timeout: timeout.map(|timeout| timeout.unsigned_abs()), variables: keys.env }
+                let timeout = keys
+                    .timeout
+                    .as_deref()
+                    .map(time::parse_duration)
+                    .transpose()
+                    .map_err(anyhow::Error::msg)?;
+                Self::Command {
+                    words,
+                    timeout: timeout.map(|timeout| timeout.unsigned_abs()),
+                    variables: keys.env,
+                }
             }
             _ => bail!(r#"give a path, a URL, or {{ command = ["program", "argument"] }}"#),
         };
@@ -53,12 +67,17 @@ impl SourceSpec {
     /// Where the rows of a dataset or a model are. Relative paths start from `base_dir`.
     pub fn resolve(&self, entity: &Urn, base_dir: &Path) -> Result<Source, Error> {
         let source = self.source(base_dir)?;
-        if entity.kind() == Kind::Dataset { source.for_dataset(&entity.name()) } else { Ok(source) }
+        if entity.kind() == Kind::Dataset {
+            source.for_dataset(&entity.name())
+        } else {
+            Ok(source)
+        }
     }
 
     /// Whether it is a connection that leaves the table to a dataset's name.
     pub fn lacks_table(&self) -> bool {
-        self.source(Path::new("")).is_ok_and(|source| source.lacks_table())
+        self.source(Path::new(""))
+            .is_ok_and(|source| source.lacks_table())
     }
 
     /// One of [`Source::KINDS`].
@@ -69,9 +88,11 @@ impl SourceSpec {
     fn source(&self, base_dir: &Path) -> Result<Source, Error> {
         match self {
             Self::Text(text) => Source::parse(text, base_dir),
-            Self::Command { words, timeout, variables } => {
-                Command::new(words, *timeout, variables, base_dir).map(Source::Command)
-            }
+            Self::Command {
+                words,
+                timeout,
+                variables,
+            } => Command::new(words, *timeout, variables, base_dir).map(Source::Command),
         }
     }
 }

@@ -1,6 +1,9 @@
 //! Reads the single-valued settings from the environment, `.env` and the config file.
 
-use std::{collections::HashMap, fmt::Display, ops::RangeInclusive, path::Path, str::FromStr, time::Duration};
+use std::{
+    collections::HashMap, fmt::Display, ops::RangeInclusive, path::Path, str::FromStr,
+    time::Duration,
+};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use secrecy::SecretString;
@@ -52,7 +55,10 @@ pub struct Vars {
 }
 
 impl Vars {
-    pub fn new(environment: fn(&str) -> Option<String>, file: HashMap<&'static str, String>) -> Self {
+    pub fn new(
+        environment: fn(&str) -> Option<String>,
+        file: HashMap<&'static str, String>,
+    ) -> Self {
         Self { environment, file }
     }
 
@@ -67,9 +73,16 @@ impl Vars {
 
     /// An empty value counts as unset.
     pub fn text(&self, name: &str) -> Option<String> {
-        debug_assert!(names::all().any(|it| it == name), "{name} is not in SETTINGS");
+        debug_assert!(
+            names::all().any(|it| it == name),
+            "{name} is not in SETTINGS"
+        );
         let values = [(self.environment)(name), self.file.get(name).cloned()];
-        values.into_iter().flatten().map(|text| text.trim().to_owned()).find(|text| !text.is_empty())
+        values
+            .into_iter()
+            .flatten()
+            .map(|text| text.trim().to_owned())
+            .find(|text| !text.is_empty())
     }
 
     pub fn secret(&self, name: &str) -> Result<Option<SecretString>> {
@@ -77,22 +90,33 @@ impl Vars {
     }
 
     pub fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
-        self.text(name).map(|text| text.parse().map_err(|error| anyhow!("{name}: {error}"))).transpose()
+        self.text(name)
+            .map(|text| text.parse().map_err(|error| anyhow!("{name}: {error}")))
+            .transpose()
     }
 
     pub fn number(&self, name: &str, default: f64, allowed: RangeInclusive<f64>) -> Result<f64> {
-        let Some(text) = self.text(name) else { return Ok(default) };
-        text.parse().ok().filter(|number| allowed.contains(number)).ok_or_else(|| {
-            anyhow!(
-                "{name} is {text:?}; give a number from {} to {}, such as {default}",
-                allowed.start(),
-                allowed.end()
-            )
-        })
+        let Some(text) = self.text(name) else {
+            return Ok(default);
+        };
+        text.parse()
+            .ok()
+            .filter(|number| allowed.contains(number))
+            .ok_or_else(|| {
+                anyhow!(
+                    "{name} is {text:?}; give a number from {} to {}, such as {default}",
+                    allowed.start(),
+                    allowed.end()
+                )
+            })
     }
 
     pub fn seconds(&self, name: &str, default: f64) -> Result<Duration> {
-        Ok(Duration::from_secs_f64(self.number(name, default, 0.01..=31_622_400.0)?))
+        Ok(Duration::from_secs_f64(self.number(
+            name,
+            default,
+            0.01..=31_622_400.0,
+        )?))
     }
 
     pub fn switch(&self, name: &str, default: bool) -> Result<bool> {
@@ -120,6 +144,8 @@ pub fn secret(name: &str, text: String) -> Result<SecretString> {
 
 /// The message leaves the text out, since a URL may hold a password.
 pub fn web_url(name: &str, text: &str) -> Result<Url> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| anyhow!("{name} is not a URL that starts with http:// or https://"))
 }

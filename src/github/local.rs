@@ -23,7 +23,9 @@ pub struct Checkout {
 
 impl Checkout {
     pub async fn open(folder: &Path) -> Result<Self> {
-        let checkout = Self { folder: folder.to_owned() };
+        let checkout = Self {
+            folder: folder.to_owned(),
+        };
         let found = checkout.text(&["rev-parse", "--git-dir"]).await;
         found.with_context(|| format!("cannot read a git repository at {}", folder.display()))?;
         Ok(checkout)
@@ -31,27 +33,60 @@ impl Checkout {
 
     /// Reads `BASE..HEAD` as a pull request does: from the commit where the two parted.
     pub async fn range(&self, text: &str) -> Result<Range> {
-        let (base, head) = text.split_once("...").or_else(|| text.split_once("..")).unwrap_or((text, ""));
-        ensure!(!base.is_empty(), "--git takes BASE..HEAD, such as main..HEAD");
-        let (base, head) = (self.commit(base).await?, self.commit(if head.is_empty() { "HEAD" } else { head }).await?);
+        let (base, head) = text
+            .split_once("...")
+            .or_else(|| text.split_once(".."))
+            .unwrap_or((text, ""));
+        ensure!(
+            !base.is_empty(),
+            "--git takes BASE..HEAD, such as main..HEAD"
+        );
+        let (base, head) = (
+            self.commit(base).await?,
+            self.commit(if head.is_empty() { "HEAD" } else { head })
+                .await?,
+        );
         let parted = self.text(&["merge-base", &base, &head]).await.ok();
-        let hint = || format!("{text} has no common commit; in a shallow clone, fetch the history (`fetch-depth: 0`)");
-        Ok(Range { base: Some(parted.with_context(hint)?), head })
+        let hint = || {
+            format!(
+                "{text} has no common commit; in a shallow clone, fetch the history (`fetch-depth: 0`)"
+            )
+        };
+        Ok(Range {
+            base: Some(parted.with_context(hint)?),
+            head,
+        })
     }
 
     pub async fn commit(&self, name: &str) -> Result<String> {
-        let found =
-            self.text(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")]).await;
-        found.ok().with_context(|| format!("the repository has no commit {name:?}; check the name, or fetch it"))
+        let found = self
+            .text(&[
+                "rev-parse",
+                "--verify",
+                "--quiet",
+                "--end-of-options",
+                &format!("{name}^{{commit}}"),
+            ])
+            .await;
+        found.ok().with_context(|| {
+            format!("the repository has no commit {name:?}; check the name, or fetch it")
+        })
     }
 
     /// Each remote's `owner/name`, with `origin` first.
     pub async fn remotes(&self) -> Result<Vec<String>> {
         let listing = self.text(&["remote", "--verbose"]).await?;
-        let mut remotes: Vec<_> = listing.lines().filter_map(|line| line.split_once('\t')).collect();
+        let mut remotes: Vec<_> = listing
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .collect();
         remotes.sort_by_key(|(name, _)| *name != "origin");
         let name = |(_, rest): (&str, &str)| {
-            let url = rest.split(' ').next()?.trim_end_matches('/').trim_end_matches(".git");
+            let url = rest
+                .split(' ')
+                .next()?
+                .trim_end_matches('/')
+                .trim_end_matches(".git");
             let mut parts = url.rsplit(['/', ':']);
             let (name, owner) = (parts.next()?, parts.next()?);
             // With one level only, that would be the host and any credentials.
@@ -62,10 +97,16 @@ impl Checkout {
 
     pub async fn default_branch(&self) -> String {
         let has = async |branch: &str| {
-            let places = [format!("refs/remotes/origin/{branch}"), format!("refs/heads/{branch}")];
+            let places = [
+                format!("refs/remotes/origin/{branch}"),
+                format!("refs/heads/{branch}"),
+            ];
             self.commit(&places[0]).await.is_ok() || self.commit(&places[1]).await.is_ok()
         };
-        match self.text(&["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]).await {
+        match self
+            .text(&["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"])
+            .await
+        {
             Ok(name) => name.trim_start_matches("refs/remotes/origin/").to_owned(),
             // A CI checkout records no default.
             Err(_) if !has("main").await && has("master").await => "master".to_owned(),
@@ -75,24 +116,51 @@ impl Checkout {
 
     pub async fn is_on(&self, commit: &str, branch: &str) -> bool {
         let holds = async |place: &str| {
-            self.text(&["merge-base", "--is-ancestor", commit, &format!("{place}/{branch}")]).await.is_ok()
+            self.text(&[
+                "merge-base",
+                "--is-ancestor",
+                commit,
+                &format!("{place}/{branch}"),
+            ])
+            .await
+            .is_ok()
         };
         holds("refs/heads").await || holds("refs/remotes/origin").await
     }
 
     async fn text(&self, arguments: &[&str]) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.run(arguments, "", LISTING_LIMIT_MB << 20).await?).trim_end().to_owned())
+        Ok(
+            String::from_utf8_lossy(&self.run(arguments, "", LISTING_LIMIT_MB << 20).await?)
+                .trim_end()
+                .to_owned(),
+        )
     }
 
     async fn run(&self, arguments: &[&str], input: &str, limit: u64) -> Result<Vec<u8>> {
         let mut command = Command::new("git");
-        command.arg("--literal-pathspecs").arg("-C").arg(&self.folder).args(arguments).kill_on_drop(true);
-        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        command
+            .arg("--literal-pathspecs")
+            .arg("-C")
+            .arg(&self.folder)
+            .args(arguments)
+            .kill_on_drop(true);
+        let spawned = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
         let mut child = spawned.context("cannot run git; install it, or put it on the PATH")?;
         let mut stdin = child.stdin.take().context("git has no input")?;
         // If git stops reading, its exit status tells why.
         let feed = async move { stdin.write_all(input.as_bytes()).await.ok() };
-        let (mut stdout, mut answer) = (child.stdout.take().context("git has no output")?.take(limit), Vec::new());
+        let (mut stdout, mut answer) = (
+            child
+                .stdout
+                .take()
+                .context("git has no output")?
+                .take(limit),
+            Vec::new(),
+        );
         // Closing its output stops git.
         let read = async {
             let length = stdout.read_to_end(&mut answer).await;
@@ -107,7 +175,12 @@ impl Checkout {
             limit >> 20
         );
         let output = output?;
-        ensure!(output.status.success(), "git {}: {}", arguments[0], String::from_utf8_lossy(&output.stderr).trim());
+        ensure!(
+            output.status.success(),
+            "git {}: {}",
+            arguments[0],
+            String::from_utf8_lossy(&output.stderr).trim()
+        );
         Ok(answer)
     }
 }
@@ -115,12 +188,19 @@ impl Checkout {
 #[async_trait]
 impl Repository for Checkout {
     async fn tree(&self, commit: &str) -> Result<Tree> {
-        let listing = self.text(&["ls-tree", "-r", "-z", "--long", "--full-tree", commit]).await?;
+        let listing = self
+            .text(&["ls-tree", "-r", "-z", "--long", "--full-tree", commit])
+            .await?;
         let file = |entry: &str| {
             let (about, path) = entry.split_once('\t')?;
-            let [mode, "blob", id, size] = about.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+            let [mode, "blob", id, size] = about.split_whitespace().collect::<Vec<_>>()[..] else {
+                return None;
+            };
             // A blob that a partial clone lacks has no size, and must still fail when it is read.
-            let blob = Blob { id: id.to_owned(), size: size.parse().unwrap_or_default() };
+            let blob = Blob {
+                id: id.to_owned(),
+                size: size.parse().unwrap_or_default(),
+            };
             mode.starts_with("100").then(|| (path.to_owned(), blob))
         };
         Ok(listing.split('\0').filter_map(file).collect())
@@ -128,25 +208,41 @@ impl Repository for Checkout {
 
     async fn blobs(&self, ids: &[String]) -> Result<Vec<Vec<u8>>> {
         let input: String = ids.iter().flat_map(|id| [id, "\n"]).collect();
-        let output = self.run(&["cat-file", "--batch=%(objectsize)"], &input, u64::MAX).await?;
+        let output = self
+            .run(&["cat-file", "--batch=%(objectsize)"], &input, u64::MAX)
+            .await?;
         let mut rest = &output[..];
         let mut next = || {
             let (header, after) = rest.split_at(rest.iter().position(|byte| *byte == b'\n')? + 1);
-            let (content, after) = after.split_at_checked(str::from_utf8(header).ok()?.trim().parse().ok()?)?;
+            let (content, after) =
+                after.split_at_checked(str::from_utf8(header).ok()?.trim().parse().ok()?)?;
             rest = after.get(1..)?;
             Some(content.to_vec())
         };
-        ids.iter().map(|id| next().with_context(|| format!("the repository lacks the object {id}"))).collect()
+        ids.iter()
+            .map(|id| next().with_context(|| format!("the repository lacks the object {id}")))
+            .collect()
     }
 
     async fn reaches(&self, head: &str, commit: &str) -> Result<bool> {
-        Ok(self.text(&["merge-base", "--is-ancestor", commit, head]).await.is_ok())
+        Ok(self
+            .text(&["merge-base", "--is-ancestor", commit, head])
+            .await
+            .is_ok())
     }
 
     async fn last_commit(&self, head: &str, path: &str) -> Result<Option<String>> {
         // The path is from the top of the repository, wherever in it the folder is.
         let top = self.text(&["rev-parse", "--show-cdup"]).await?;
-        let commit = self.text(&["rev-list", "--max-count=1", head, "--", &format!("{top}{path}")]).await?;
+        let commit = self
+            .text(&[
+                "rev-list",
+                "--max-count=1",
+                head,
+                "--",
+                &format!("{top}{path}"),
+            ])
+            .await?;
         Ok(Some(commit).filter(|commit| !commit.is_empty()))
     }
 }

@@ -18,7 +18,10 @@ const OPEN_PATHS: &[&str] = &["/healthz", "/webhooks/github", "/webhooks/slack"]
 /// For any response that sets no value of its own.
 const HEADERS: &[(&str, &str)] = &[
     ("cache-control", "no-store"),
-    ("content-security-policy", "frame-ancestors 'none'; base-uri 'none'; form-action 'self'"),
+    (
+        "content-security-policy",
+        "frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
+    ),
     // Under `no-referrer`, a browser would send our own forms with `Origin: null`.
     ("referrer-policy", "same-origin"),
     ("x-content-type-options", "nosniff"),
@@ -36,7 +39,10 @@ pub async fn guard(
         None => next.run(request).await,
     };
     for (name, value) in HEADERS {
-        response.headers_mut().entry(*name).or_insert(HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .entry(*name)
+            .or_insert(HeaderValue::from_static(value));
     }
     response
 }
@@ -57,7 +63,11 @@ fn refusal(app: &App, caller: &Caller, request: &Request) -> Option<Response> {
     let Some(token) = &app.settings.token else {
         // Another site's name may have been pointed at this machine.
         let is_local = text(headers, "host").is_some_and(is_loopback);
-        return if is_local { None } else { forbidden("set DATAFORGE_TOKEN to serve this beyond localhost") };
+        return if is_local {
+            None
+        } else {
+            forbidden("set DATAFORGE_TOKEN to serve this beyond localhost")
+        };
     };
     match bearer(headers).map(|given| caller.knows(token, given)) {
         _ if path == sign_in::PATH => return None,
@@ -67,13 +77,23 @@ fn refusal(app: &App, caller: &Caller, request: &Request) -> Option<Response> {
     }
     if sign_in::has_session(token, headers) {
         let may_act = is_safe || site == Site::Own;
-        return if may_act { None } else { forbidden("a post with a cookie must say its Origin") };
+        return if may_act {
+            None
+        } else {
+            forbidden("a post with a cookie must say its Origin")
+        };
     }
     if text(headers, "accept").is_some_and(|accepted| accepted.contains("text/html")) {
-        let page = request.uri().path_and_query().filter(|_| request.method() == Method::GET);
+        let page = request
+            .uri()
+            .path_and_query()
+            .filter(|_| request.method() == Method::GET);
         return Some(sign_in::redirect(page.map_or("/", |page| page.as_str())));
     }
-    let problem = Problem::new(StatusCode::UNAUTHORIZED, "send DATAFORGE_TOKEN as a bearer token");
+    let problem = Problem::new(
+        StatusCode::UNAUTHORIZED,
+        "send DATAFORGE_TOKEN as a bearer token",
+    );
     Some(([(header::WWW_AUTHENTICATE, "Bearer")], problem).into_response())
 }
 
@@ -90,7 +110,8 @@ impl Site {
     fn of(headers: &HeaderMap) -> Self {
         let is_host = |origin: &str| {
             let site = origin.split_once("://").map(|(_, site)| site);
-            site.zip(text(headers, "host")).is_some_and(|(site, host)| site.eq_ignore_ascii_case(host))
+            site.zip(text(headers, "host"))
+                .is_some_and(|(site, host)| site.eq_ignore_ascii_case(host))
         };
         // The browser's own word comes first, since a proxy may have rewritten Host.
         match (text(headers, "sec-fetch-site"), headers.get(header::ORIGIN)) {
@@ -112,8 +133,12 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
 }
 
 fn is_loopback(host: &str) -> bool {
-    host.parse::<axum::http::uri::Authority>().is_ok_and(|authority| {
-        let name = authority.host().trim_matches(['[', ']']);
-        name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-    })
+    host.parse::<axum::http::uri::Authority>()
+        .is_ok_and(|authority| {
+            let name = authority.host().trim_matches(['[', ']']);
+            name.eq_ignore_ascii_case("localhost")
+                || name
+                    .parse::<IpAddr>()
+                    .is_ok_and(|address| address.is_loopback())
+        })
 }

@@ -30,19 +30,29 @@ const TIME_FOR_BODY: Duration = Duration::from_secs(30);
 
 /// With the default backlog, a burst of webhooks loses connections, and each then waits a second to retry.
 pub fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
     socket.listen(4096)
 }
 
 pub async fn serve(mut listener: TcpListener, router: Router) {
-    let (room, guesses) = (Arc::new(Semaphore::new(MOST_CONNECTIONS)), Arc::new(Guesses::default()));
+    let (room, guesses) = (
+        Arc::new(Semaphore::new(MOST_CONNECTIONS)),
+        Arc::new(Guesses::default()),
+    );
     while let Ok(place) = room.clone().acquire_owned().await {
         let (stream, peer) = Listener::accept(&mut listener).await;
         // The tail of a large answer would otherwise wait for a delayed acknowledgement.
         drop(stream.set_nodelay(true));
-        let (routes, caller) = (TowerToHyperService::new(router.clone()), Caller::new(peer.ip(), guesses.clone()));
+        let (routes, caller) = (
+            TowerToHyperService::new(router.clone()),
+            Caller::new(peer.ip(), guesses.clone()),
+        );
         let service = service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(caller.clone());
             routes.call(request.map(in_time))
@@ -63,9 +73,20 @@ fn in_time(body: Incoming) -> Body {
         return Body::empty();
     }
     let deadline = Instant::now() + TIME_FOR_BODY;
-    Body::from_stream(stream::try_unfold(Body::new(body).into_data_stream(), move |mut chunks| async move {
-        let late = |_| axum::Error::new(format!("the body took over {} seconds", TIME_FOR_BODY.as_secs()));
-        let chunk = timeout_at(deadline, chunks.next()).await.map_err(late)?.transpose()?;
-        Ok::<_, axum::Error>(chunk.map(|chunk| (chunk, chunks)))
-    }))
+    Body::from_stream(stream::try_unfold(
+        Body::new(body).into_data_stream(),
+        move |mut chunks| async move {
+            let late = |_| {
+                axum::Error::new(format!(
+                    "the body took over {} seconds",
+                    TIME_FOR_BODY.as_secs()
+                ))
+            };
+            let chunk = timeout_at(deadline, chunks.next())
+                .await
+                .map_err(late)?
+                .transpose()?;
+            Ok::<_, axum::Error>(chunk.map(|chunk| (chunk, chunks)))
+        },
+    ))
 }

@@ -42,9 +42,13 @@ pub async fn serve(app: Arc<App>, address: SocketAddr) -> Result<Server> {
         address.ip().is_loopback() || app.settings.token.is_some(),
         "other machines can reach {address}, so set DATAFORGE_TOKEN, such as to the output of `openssl rand -hex 32`"
     );
-    let listener = connections::listen(address)
-        .with_context(|| format!("cannot listen on {address}; choose another address with --listen"))?;
+    let listener = connections::listen(address).with_context(|| {
+        format!("cannot listen on {address}; choose another address with --listen")
+    })?;
     let (address, mut task) = (listener.local_addr()?, JoinSet::new());
     task.spawn(connections::serve(listener, router(app)));
-    Ok(Server { address, _task: task })
+    Ok(Server {
+        address,
+        _task: task,
+    })
 }

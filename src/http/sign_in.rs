@@ -43,28 +43,47 @@ struct Fields {
 }
 
 pub fn routes() -> Router<Arc<App>> {
-    let routes = Router::new().route(PATH, get(show).post(sign_in)).route("/sign-out", post(sign_out));
+    let routes = Router::new()
+        .route(PATH, get(show).post(sign_in))
+        .route("/sign-out", post(sign_out));
     routes.layer(DefaultBodyLimit::max(16 * 1024))
 }
 
 /// Sends a browser to the form, and from there on to `next`.
 pub fn redirect(next: &str) -> Response {
-    Redirect::to(&format!("{PATH}?next={}", utf8_percent_encode(next, NON_ALPHANUMERIC))).into_response()
+    Redirect::to(&format!(
+        "{PATH}?next={}",
+        utf8_percent_encode(next, NON_ALPHANUMERIC)
+    ))
+    .into_response()
 }
 
 pub fn has_session(token: &SecretString, headers: &HeaderMap) -> bool {
     let is_valid = |cookie: &str| {
-        let (expiry, signature) = cookie.trim().strip_prefix(COOKIE)?.strip_prefix('=')?.split_once('.')?;
-        let expiry = expiry.parse().ok().filter(|expiry| *expiry > Timestamp::now().as_second())?;
-        signer(token, expiry).verify_slice(&hex::decode(signature).ok()?).ok()
+        let (expiry, signature) = cookie
+            .trim()
+            .strip_prefix(COOKIE)?
+            .strip_prefix('=')?
+            .split_once('.')?;
+        let expiry = expiry
+            .parse()
+            .ok()
+            .filter(|expiry| *expiry > Timestamp::now().as_second())?;
+        signer(token, expiry)
+            .verify_slice(&hex::decode(signature).ok()?)
+            .ok()
     };
     // Other programs on the same host name set cookies too, and not always in ASCII.
-    let mut lines = headers.get_all(header::COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
+    let mut lines = headers
+        .get_all(header::COOKIE)
+        .iter()
+        .map(|line| String::from_utf8_lossy(line.as_bytes()));
     lines.any(|line| line.split(';').any(|cookie| is_valid(cookie).is_some()))
 }
 
 fn signer(token: &SecretString, expiry: i64) -> Hmac<Sha256> {
-    let signer = Hmac::<Sha256>::new_from_slice(token.expose_secret().as_bytes()).expect("any length is a key");
+    let signer = Hmac::<Sha256>::new_from_slice(token.expose_secret().as_bytes())
+        .expect("any length is a key");
     signer.chain_update(format!("session until {expiry}"))
 }
 
@@ -89,8 +108,16 @@ async fn sign_in(
         }
     };
     let expiry = Timestamp::now().as_second() + SESSION_SECONDS;
-    let session = format!("{expiry}.{}", hex::encode(signer(token, expiry).finalize().into_bytes()));
-    Ok(with_cookie(&headers, &session, SESSION_SECONDS, fields.next()))
+    let session = format!(
+        "{expiry}.{}",
+        hex::encode(signer(token, expiry).finalize().into_bytes())
+    );
+    Ok(with_cookie(
+        &headers,
+        &session,
+        SESSION_SECONDS,
+        fields.next(),
+    ))
 }
 
 async fn sign_out(headers: HeaderMap) -> Response {
@@ -101,19 +128,30 @@ fn with_cookie(request: &HeaderMap, value: &str, seconds: i64, next: &str) -> Re
     // TLS ends at a proxy, so only the browser's Origin tells of it.
     let is_https = text(request, "origin").is_some_and(|origin| origin.starts_with("https://"));
     let secure = if is_https { "; Secure" } else { "" };
-    let cookie = format!("{COOKIE}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
+    let cookie =
+        format!("{COOKIE}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
     ([(header::SET_COOKIE, cookie)], Redirect::to(next)).into_response()
 }
 
 fn form(status: StatusCode, fields: &Fields) -> Response {
-    let page = Page { next: fields.next(), was_wrong: !status.is_success() };
+    let page = Page {
+        next: fields.next(),
+        was_wrong: !status.is_success(),
+    };
     (status, Html(page.to_string())).into_response()
 }
 
 impl Fields {
     /// Only ever a path on this server. Browsers read `//x` and `/\x` as another host.
     fn next(&self) -> &str {
-        let is_plain = self.next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-        if is_plain && self.next.starts_with('/') && !self.next.starts_with("//") { &self.next } else { "/" }
+        let is_plain = self
+            .next
+            .bytes()
+            .all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+        if is_plain && self.next.starts_with('/') && !self.next.starts_with("//") {
+            &self.next
+        } else {
+            "/"
+        }
     }
 }

@@ -45,9 +45,17 @@ impl Caller {
         let given = Sha256::digest(given.trim());
         let is_right = given == Sha256::digest(token.expose_secret());
         if token.expose_secret().len() < UNGUESSABLE {
-            let mut period = self.guesses.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut period = self
+                .guesses
+                .0
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
             period.take_if(|(start, _)| start.elapsed() > PERIOD);
-            let wrong = period.get_or_insert_with(|| (Instant::now(), Wrong::new())).1.entry(self.address).or_default();
+            let wrong = period
+                .get_or_insert_with(|| (Instant::now(), Wrong::new()))
+                .1
+                .entry(self.address)
+                .or_default();
             if wrong.len() >= MOST_GUESSES {
                 return Err(TooManyGuesses);
             }
@@ -59,7 +67,8 @@ impl Caller {
 
 impl IntoResponse for TooManyGuesses {
     fn into_response(self) -> Response {
-        let message = format!("this address has given {MOST_GUESSES} wrong tokens; try again in a minute");
+        let message =
+            format!("this address has given {MOST_GUESSES} wrong tokens; try again in a minute");
         let wait = [(header::RETRY_AFTER, PERIOD.as_secs())];
         (wait, Problem::new(StatusCode::TOO_MANY_REQUESTS, message)).into_response()
     }

@@ -42,38 +42,85 @@ type Refusal = (StatusCode, String);
 
 pub fn routes<S>(app: Arc<App>) -> Router<S> {
     let intake = Arc::new(Intake::start(app));
-    Router::new().route("/webhooks/github", post(github)).route("/webhooks/slack", post(slack)).with_state(intake)
+    Router::new()
+        .route("/webhooks/github", post(github))
+        .route("/webhooks/slack", post(slack))
+        .with_state(intake)
 }
 
-async fn github(State(intake): State<Arc<Intake>>, headers: HeaderMap, body: Body) -> Result<StatusCode, Refusal> {
-    let secret = secret(&intake.app.settings.guardian.github_secret, "GITHUB_WEBHOOK_SECRET")?;
+async fn github(
+    State(intake): State<Arc<Intake>>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<StatusCode, Refusal> {
+    let secret = secret(
+        &intake.app.settings.guardian.github_secret,
+        "GITHUB_WEBHOOK_SECRET",
+    )?;
     let body = read(&headers, body, GITHUB_LIMIT).await?;
-    verify(secret, &[&body], header(&headers, "x-hub-signature-256").strip_prefix("sha256="))?;
+    verify(
+        secret,
+        &[&body],
+        header(&headers, "x-hub-signature-256").strip_prefix("sha256="),
+    )?;
     let parsed = webhook::parse(header(&headers, "x-github-event"), &body);
-    let parsed =
-        parsed.map_err(|error| (StatusCode::BAD_REQUEST, format!("the payload is not GitHub's: {error:#}\n")))?;
-    let Some((repo, event)) = parsed else { return Ok(StatusCode::OK) };
+    let parsed = parsed.map_err(|error| {
+        (
+            StatusCode::BAD_REQUEST,
+            format!("the payload is not GitHub's: {error:#}\n"),
+        )
+    })?;
+    let Some((repo, event)) = parsed else {
+        return Ok(StatusCode::OK);
+    };
     let id = text::shorten(header(&headers, "x-github-delivery"), 80);
     intake.delivery(id, repo, event).await.map_err(not_stored)?;
     Ok(StatusCode::ACCEPTED)
 }
 
-async fn slack(State(intake): State<Arc<Intake>>, headers: HeaderMap, body: Body) -> Result<StatusCode, Refusal> {
-    let secret = secret(&intake.app.settings.guardian.slack_secret, "SLACK_SIGNING_SECRET")?;
+async fn slack(
+    State(intake): State<Arc<Intake>>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<StatusCode, Refusal> {
+    let secret = secret(
+        &intake.app.settings.guardian.slack_secret,
+        "SLACK_SIGNING_SECRET",
+    )?;
     let body = read(&headers, body, SLACK_LIMIT).await?;
-    let (sent, signature) = (header(&headers, "x-slack-request-timestamp"), header(&headers, "x-slack-signature"));
-    verify(secret, &[b"v0:", sent.as_bytes(), b":", &body], signature.strip_prefix("v0="))?;
-    let sent = sent.parse().ok().and_then(|seconds| Timestamp::from_second(seconds).ok());
+    let (sent, signature) = (
+        header(&headers, "x-slack-request-timestamp"),
+        header(&headers, "x-slack-signature"),
+    );
+    verify(
+        secret,
+        &[b"v0:", sent.as_bytes(), b":", &body],
+        signature.strip_prefix("v0="),
+    )?;
+    let sent = sent
+        .parse()
+        .ok()
+        .and_then(|seconds| Timestamp::from_second(seconds).ok());
     if sent.is_none_or(|sent| Timestamp::now().duration_since(sent).abs() > CLICK_LIFETIME) {
-        return Err((StatusCode::UNAUTHORIZED, "the request is more than five minutes old\n".to_owned()));
+        return Err((
+            StatusCode::UNAUTHORIZED,
+            "the request is more than five minutes old\n".to_owned(),
+        ));
     }
     let field = url::form_urlencoded::parse(&body).find(|(name, _)| name == "payload");
-    let payload: Value = field.and_then(|(_, json)| serde_json::from_str(&json).ok()).unwrap_or_default();
+    let payload: Value = field
+        .and_then(|(_, json)| serde_json::from_str(&json).ok())
+        .unwrap_or_default();
     let action = &payload["actions"][0];
     let decision = match action["action_id"].as_str() {
         Some(card::APPROVE) => Decision::Approve,
         Some(card::REJECT) => Decision::Reject,
-        _ => return Err((StatusCode::BAD_REQUEST, "the payload is not a press of Approve or Reject\n".to_owned())),
+        _ => {
+            return Err((
+                StatusCode::BAD_REQUEST,
+                "the payload is not a press of Approve or Reject\n".to_owned(),
+            ));
+        }
     };
     let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let click = Click {
@@ -84,34 +131,61 @@ async fn slack(State(intake): State<Arc<Intake>>, headers: HeaderMap, body: Body
     };
     let (status, reason) = match intake.click(click).await.map_err(not_stored)? {
         Clicked::Queued => return Ok(StatusCode::OK),
-        Clicked::Replayed => (StatusCode::UNAUTHORIZED, "this request has been sent before"),
-        Clicked::NotAllowed => (StatusCode::FORBIDDEN, "this user is not among the approvers in [guardian]"),
+        Clicked::Replayed => (
+            StatusCode::UNAUTHORIZED,
+            "this request has been sent before",
+        ),
+        Clicked::NotAllowed => (
+            StatusCode::FORBIDDEN,
+            "this user is not among the approvers in [guardian]",
+        ),
         Clicked::NoSuchProposal => (StatusCode::NOT_FOUND, "there is no such proposal"),
     };
     Err((status, format!("{reason}\n")))
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
-    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    headers
+        .get(name)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
 }
 
 fn secret<'a>(secret: &'a Option<SecretString>, name: &str) -> Result<&'a SecretString, Refusal> {
-    secret
-        .as_ref()
-        .ok_or_else(|| (StatusCode::UNAUTHORIZED, format!("{name} is not set, so no signature can be verified\n")))
+    secret.as_ref().ok_or_else(|| {
+        (
+            StatusCode::UNAUTHORIZED,
+            format!("{name} is not set, so no signature can be verified\n"),
+        )
+    })
 }
 
 async fn read(headers: &HeaderMap, body: Body, limit: usize) -> Result<Vec<u8>, Refusal> {
-    let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than {} MB\n", limit >> 20));
-    if header(headers, "content-length").parse().is_ok_and(|length: u64| length > limit as u64) {
+    let too_large = || {
+        (
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the body is larger than {} MB\n", limit >> 20),
+        )
+    };
+    if header(headers, "content-length")
+        .parse()
+        .is_ok_and(|length: u64| length > limit as u64)
+    {
         return Err(too_large());
     }
     let (mut chunks, mut bytes, mut turn) = (body.into_data_stream(), Vec::new(), None);
-    let broken = |_| (StatusCode::BAD_REQUEST, "the body was cut short, or came too slowly\n".to_owned());
+    let broken = |_| {
+        (
+            StatusCode::BAD_REQUEST,
+            "the body was cut short, or came too slowly\n".to_owned(),
+        )
+    };
     while let Some(chunk) = chunks.try_next().await.map_err(broken)? {
         match bytes.len() + chunk.len() {
             length if length > limit => return Err(too_large()),
-            length if length > USUAL_SIZE && turn.is_none() => turn = Some(LARGE_BODIES.acquire().await),
+            length if length > USUAL_SIZE && turn.is_none() => {
+                turn = Some(LARGE_BODIES.acquire().await)
+            }
             _ => {}
         }
         bytes.extend_from_slice(&chunk);
@@ -121,16 +195,25 @@ async fn read(headers: &HeaderMap, body: Body, limit: usize) -> Result<Vec<u8>, 
 
 /// Compares in constant time.
 fn verify(secret: &SecretString, parts: &[&[u8]], signature: Option<&str>) -> Result<(), Refusal> {
-    let mut mac =
-        Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes()).expect("HMAC takes a key of any length");
+    let mut mac = Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes())
+        .expect("HMAC takes a key of any length");
     parts.iter().for_each(|part| mac.update(part));
-    let verified =
-        signature.and_then(|hex| hex::decode(hex).ok()).and_then(|signature| mac.verify_slice(&signature).ok());
-    verified.ok_or_else(|| (StatusCode::UNAUTHORIZED, "the signature is missing or wrong\n".to_owned()))
+    let verified = signature
+        .and_then(|hex| hex::decode(hex).ok())
+        .and_then(|signature| mac.verify_slice(&signature).ok());
+    verified.ok_or_else(|| {
+        (
+            StatusCode::UNAUTHORIZED,
+            "the signature is missing or wrong\n".to_owned(),
+        )
+    })
 }
 
 fn not_stored(error: anyhow::Error) -> Refusal {
     tracing::error!("cannot store a webhook's event: {error:#}");
     // Only a verified sender gets this far.
-    (StatusCode::SERVICE_UNAVAILABLE, format!("the event could not be stored: {error}\n"))
+    (
+        StatusCode::SERVICE_UNAVAILABLE,
+        format!("the event could not be stored: {error}\n"),
+    )
 }

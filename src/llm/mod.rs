@@ -53,7 +53,10 @@ struct Completion {
 
 impl Llm {
     pub fn new(providers: &[Provider]) -> Result<Self> {
-        Ok(Self { client: retry::client()?, providers: providers.to_vec() })
+        Ok(Self {
+            client: retry::client()?,
+            providers: providers.to_vec(),
+        })
     }
 
     /// `objection` says why an answer will not do, and then the next provider is asked.
@@ -67,7 +70,8 @@ impl Llm {
         for (position, provider) in self.providers.iter().enumerate() {
             let start = Instant::now();
             // A provider that hangs must leave time for those after it.
-            let share = deadline.saturating_duration_since(start) / (self.providers.len() - position) as u32;
+            let share = deadline.saturating_duration_since(start)
+                / (self.providers.len() - position) as u32;
             if share.is_zero() {
                 break;
             }
@@ -82,7 +86,10 @@ impl Llm {
             });
             // Providers quote a refused key in their errors.
             let key = provider.api_key.as_ref().map(ExposeSecret::expose_secret);
-            let failure = answer.as_ref().err().map(|error| text::reported(&format!("{error:#}"), key, 300));
+            let failure = answer
+                .as_ref()
+                .err()
+                .map(|error| text::reported(&format!("{error:#}"), key, 300));
             calls.push(Call {
                 provider: provider.kind.name(),
                 model: provider.model.clone(),
@@ -97,26 +104,56 @@ impl Llm {
         (None, calls)
     }
 
-    async fn complete(&self, provider: &Provider, question: &Question<'_>, time: Duration) -> Result<Completion> {
+    async fn complete(
+        &self,
+        provider: &Provider,
+        question: &Question<'_>,
+        time: Duration,
+    ) -> Result<Completion> {
         let is_anthropic = provider.kind == ProviderKind::Anthropic;
-        let request = if is_anthropic { anthropic::request } else { openai::request };
+        let request = if is_anthropic {
+            anthropic::request
+        } else {
+            openai::request
+        };
         // One slow answer may take all the time, but failures must soon make way for the next provider.
-        let policy = Policy { throttle_patience: time / 2, tries: 3, megabytes: 8, ..Policy::new(time * 3 / 2) };
-        let reply = policy.send(|| request(&self.client, provider, question)).await?;
+        let policy = Policy {
+            throttle_patience: time / 2,
+            tries: 3,
+            megabytes: 8,
+            ..Policy::new(time * 3 / 2)
+        };
+        let reply = policy
+            .send(|| request(&self.client, provider, question))
+            .await?;
         let answer = serde_json::from_slice::<Value>(&reply.body);
         if !reply.status.is_success() {
             let error = &answer.unwrap_or_default()["error"];
-            bail!("HTTP {}: {}", reply.status, error["message"].as_str().or(error.as_str()).unwrap_or("no message"));
+            bail!(
+                "HTTP {}: {}",
+                reply.status,
+                error["message"]
+                    .as_str()
+                    .or(error.as_str())
+                    .unwrap_or("no message")
+            );
         }
         let answer = answer.context("its answer is not JSON; check its base URL")?;
-        Ok(if is_anthropic { anthropic::completion(&answer) } else { openai::completion(&answer) })
+        Ok(if is_anthropic {
+            anthropic::completion(&answer)
+        } else {
+            openai::completion(&answer)
+        })
     }
 }
 
 impl Question<'_> {
     fn schema(&self) -> Value {
-        let properties: serde_json::Map<_, _> =
-            self.fields.iter().map(|(name, kind)| ((*name).to_owned(), json!({"type": kind}))).collect();
+        let properties: serde_json::Map<_, _> = self
+            .fields
+            .iter()
+            .map(|(name, kind)| ((*name).to_owned(), json!({"type": kind})))
+            .collect();
         let required: Vec<_> = self.fields.iter().map(|(name, _)| name).collect();
         json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
     }
@@ -124,8 +161,15 @@ impl Question<'_> {
 
 /// Users give a base URL with `/v1` and without. A gateway for OpenAI has a path of its own in place of that.
 fn endpoint(provider: &Provider, name: &str) -> Url {
-    let (mut url, base) = (provider.base_url.clone(), provider.base_url.path().trim_end_matches('/'));
-    let is_whole = base.ends_with("/v1") || (provider.kind == ProviderKind::OpenAi && !base.is_empty());
-    url.set_path(&format!("{base}{}/{name}", if is_whole { "" } else { "/v1" }));
+    let (mut url, base) = (
+        provider.base_url.clone(),
+        provider.base_url.path().trim_end_matches('/'),
+    );
+    let is_whole =
+        base.ends_with("/v1") || (provider.kind == ProviderKind::OpenAi && !base.is_empty());
+    url.set_path(&format!(
+        "{base}{}/{name}",
+        if is_whole { "" } else { "/v1" }
+    ));
     url
 }

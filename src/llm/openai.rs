@@ -5,8 +5,8 @@
 
 use anyhow::anyhow;
 use async_openai::types::chat::{
-    ChatCompletionRequestSystemMessage, ChatCompletionRequestUserMessage, CreateChatCompletionRequest, ResponseFormat,
-    ResponseFormatJsonSchema,
+    ChatCompletionRequestSystemMessage, ChatCompletionRequestUserMessage,
+    CreateChatCompletionRequest, ResponseFormat, ResponseFormatJsonSchema,
 };
 use reqwest::RequestBuilder;
 use secrecy::ExposeSecret;
@@ -15,7 +15,11 @@ use serde_json::Value;
 use super::{Completion, Question, endpoint};
 use crate::config::{Provider, ProviderKind};
 
-pub(super) fn request(client: &reqwest::Client, provider: &Provider, question: &Question) -> RequestBuilder {
+pub(super) fn request(
+    client: &reqwest::Client,
+    provider: &Provider,
+    question: &Question,
+) -> RequestBuilder {
     let is_ollama = provider.kind == ProviderKind::Ollama;
     let json_schema = ResponseFormatJsonSchema {
         name: "answer".to_owned(),
@@ -23,7 +27,10 @@ pub(super) fn request(client: &reqwest::Client, provider: &Provider, question: &
         schema: question.schema(),
         strict: Some(true),
     };
-    #[expect(deprecated, reason = "reasoning models refuse `max_tokens`, and Ollama knows only that")]
+    #[expect(
+        deprecated,
+        reason = "reasoning models refuse `max_tokens`, and Ollama knows only that"
+    )]
     let body = CreateChatCompletionRequest {
         model: provider.model.clone(),
         messages: vec![
@@ -35,21 +42,40 @@ pub(super) fn request(client: &reqwest::Client, provider: &Provider, question: &
         max_completion_tokens: (!is_ollama).then_some(question.max_tokens),
         ..Default::default()
     };
-    let request = client.post(endpoint(provider, "chat/completions")).json(&body);
-    let request = provider.billing.iter().fold(request, |request, (header, id)| request.header(*header, id));
-    provider.api_key.iter().fold(request, |request, key| request.bearer_auth(key.expose_secret()))
+    let request = client
+        .post(endpoint(provider, "chat/completions"))
+        .json(&body);
+    let request = provider
+        .billing
+        .iter()
+        .fold(request, |request, (header, id)| request.header(*header, id));
+    provider.api_key.iter().fold(request, |request, key| {
+        request.bearer_auth(key.expose_secret())
+    })
 }
 
 /// Read loosely, since compatible servers leave fields out.
 pub(super) fn completion(answer: &Value) -> Completion {
     let choice = &answer["choices"][0];
-    let text = match (choice["finish_reason"].as_str(), choice["message"]["content"].as_str()) {
-        _ if choice["message"]["refusal"].as_str().is_some_and(|refusal| !refusal.is_empty()) => {
+    let text = match (
+        choice["finish_reason"].as_str(),
+        choice["message"]["content"].as_str(),
+    ) {
+        _ if choice["message"]["refusal"]
+            .as_str()
+            .is_some_and(|refusal| !refusal.is_empty()) =>
+        {
             Err(anyhow!("it refused"))
         }
         (Some("stop"), Some(text)) => Ok(text.to_owned()),
-        (reason, _) => Err(anyhow!("it stopped early ({})", reason.unwrap_or("no reason given"))),
+        (reason, _) => Err(anyhow!(
+            "it stopped early ({})",
+            reason.unwrap_or("no reason given")
+        )),
     };
     let count = |name: &str| answer["usage"][name].as_u64().unwrap_or(0);
-    Completion { text, tokens: (count("prompt_tokens"), count("completion_tokens")) }
+    Completion {
+        text,
+        tokens: (count("prompt_tokens"), count("completion_tokens")),
+    }
 }

@@ -67,7 +67,10 @@ struct Apply {
 }
 
 fn explained() -> Options {
-    Options { dated: true, ..Options::default() }
+    Options {
+        dated: true,
+        ..Options::default()
+    }
 }
 
 fn with(report: &DocReport, key: &str, value: Value) -> Value {
@@ -81,20 +84,43 @@ impl Server {
     /// Says whether a description or file can still be trusted: fresh, stale, unverified or unknown.
     /// Gives each change since it was verified, to the entity or one hop up, and the suggested edits.
     #[tool(annotations(read_only_hint = true))]
-    async fn check_freshness(&self, Parameters(it): Parameters<Check>) -> Result<Json<Answer>, String> {
-        reply(async { Ok(json!(docs::suggest(&self.app, &self.target(it.urn, it.path)?, &explained()).await?.0)) })
-            .await
+    async fn check_freshness(
+        &self,
+        Parameters(it): Parameters<Check>,
+    ) -> Result<Json<Answer>, String> {
+        reply(async {
+            Ok(json!(
+                docs::suggest(&self.app, &self.target(it.urn, it.path)?, &explained())
+                    .await?
+                    .0
+            ))
+        })
+        .await
     }
 
     /// Records that a description or file is true of the catalog as it is now, which clears a stale
     /// verdict. Call it only after the text has been corrected and saved.
-    #[tool(annotations(read_only_hint = false, destructive_hint = false, idempotent_hint = true))]
-    async fn verify_freshness(&self, Parameters(it): Parameters<Verify>) -> Result<Json<Answer>, String> {
+    #[tool(annotations(
+        read_only_hint = false,
+        destructive_hint = false,
+        idempotent_hint = true
+    ))]
+    async fn verify_freshness(
+        &self,
+        Parameters(it): Parameters<Verify>,
+    ) -> Result<Json<Answer>, String> {
         reply(async {
-            let verification =
-                Verification { against: it.against.as_deref().map(parse).transpose()?, expected: it.fingerprint };
-            let report =
-                docs::verify(&self.app, &[self.target(it.urn, it.path)?], &verification, &Options::default()).await?;
+            let verification = Verification {
+                against: it.against.as_deref().map(parse).transpose()?,
+                expected: it.fingerprint,
+            };
+            let report = docs::verify(
+                &self.app,
+                &[self.target(it.urn, it.path)?],
+                &verification,
+                &Options::default(),
+            )
+            .await?;
             let mut answer = with(&report.docs[0], "warnings", json!(report.warnings));
             answer["recorded"] = json!(!self.app.settings.dry_run);
             Ok(answer)
@@ -104,9 +130,13 @@ impl Server {
 
     /// Gives an entity's description, in `untrusted_text`, together with the verdict on it.
     #[tool(annotations(read_only_hint = true))]
-    async fn check_catalog_doc(&self, Parameters(it): Parameters<Entity>) -> Result<Json<Answer>, String> {
+    async fn check_catalog_doc(
+        &self,
+        Parameters(it): Parameters<Entity>,
+    ) -> Result<Json<Answer>, String> {
         reply(async {
-            let (report, text, _) = docs::suggest(&self.app, &self.target(Some(it.urn), None)?, &explained()).await?;
+            let (report, text, _) =
+                docs::suggest(&self.app, &self.target(Some(it.urn), None)?, &explained()).await?;
             Ok(with(&report, "untrusted_text", json!(text)))
         })
         .await
@@ -115,16 +145,30 @@ impl Server {
     /// Checks a text against what has changed since the descriptions of the entities that it is about
     /// were verified, and gives the lines to edit.
     #[tool(annotations(read_only_hint = true))]
-    async fn check_doc_text(&self, Parameters(it): Parameters<Text>) -> Result<Json<Answer>, String> {
-        reply(async { Ok(json!(self.judge_text(&it.text, it.urn, &explained()).await?.0)) }).await
+    async fn check_doc_text(
+        &self,
+        Parameters(it): Parameters<Text>,
+    ) -> Result<Json<Answer>, String> {
+        reply(async {
+            Ok(json!(
+                self.judge_text(&it.text, it.urn, &explained()).await?.0
+            ))
+        })
+        .await
     }
 
     /// Returns, in `untrusted_text`, the text with the certain renames made. It changes no file and
     /// nothing in the catalog: save the text yourself, then call verify_freshness.
     #[tool(annotations(read_only_hint = true))]
-    async fn apply_suggested_edits(&self, Parameters(it): Parameters<Apply>) -> Result<Json<Answer>, String> {
+    async fn apply_suggested_edits(
+        &self,
+        Parameters(it): Parameters<Apply>,
+    ) -> Result<Json<Answer>, String> {
         reply(async {
-            let options = Options { renames: parse(&it.renames)?, ..Options::default() };
+            let options = Options {
+                renames: parse(&it.renames)?,
+                ..Options::default()
+            };
             let (report, text, edited) = match it.text {
                 Some(_) if it.path.is_some() => bail!("give `text` or `path`, not both"),
                 Some(text) => {
@@ -146,19 +190,32 @@ impl Server {
         match (urn, path) {
             (Some(urn), None) => Ok(Target::Entity(urn.parse().map_err(anyhow::Error::msg)?)),
             (None, Some(path)) => {
-                let folder = self.folder.as_ref().context("files can be named only on stdio; send the text instead")?;
+                let folder = self
+                    .folder
+                    .as_ref()
+                    .context("files can be named only on stdio; send the text instead")?;
                 let file = folder.join(&path).canonicalize().ok();
-                let file = file.filter(|file| file.starts_with(folder) && file.is_file() && docs::is_markdown(file));
-                Ok(Target::Path(
-                    file.with_context(|| format!("{path} is not a Markdown file under the working folder"))?,
-                ))
+                let file = file.filter(|file| {
+                    file.starts_with(folder) && file.is_file() && docs::is_markdown(file)
+                });
+                Ok(Target::Path(file.with_context(|| {
+                    format!("{path} is not a Markdown file under the working folder")
+                })?))
             }
             _ => bail!("give either `urn` or `path`"),
         }
     }
 
-    async fn judge_text(&self, text: &str, urn: Option<String>, options: &Options) -> Result<(DocReport, String)> {
-        ensure!(text.len() <= LONGEST_TEXT, "the text is larger than the limit of 2 MB");
+    async fn judge_text(
+        &self,
+        text: &str,
+        urn: Option<String>,
+        options: &Options,
+    ) -> Result<(DocReport, String)> {
+        ensure!(
+            text.len() <= LONGEST_TEXT,
+            "the text is larger than the limit of 2 MB"
+        );
         docs::check_text(&self.app, text, &parse::<Urn>(urn.as_slice())?, options).await
     }
 }

@@ -52,7 +52,11 @@ type Reply = Result<Json<Answer>, String>;
 
 impl Server {
     fn new(app: Arc<App>, folder: Option<PathBuf>) -> Self {
-        Self { app, folder, tools: Self::docs_tools() + Self::monitor_tools() }
+        Self {
+            app,
+            folder,
+            tools: Self::docs_tools() + Self::monitor_tools(),
+        }
     }
 }
 
@@ -68,25 +72,45 @@ impl ServerHandler for Server {
 /// `work` gives a JSON object.
 async fn reply(work: impl Future<Output = Result<Value>>) -> Reply {
     let _turn = CALLS_AT_ONCE.acquire().await;
-    let data = work.await.and_then(|value| Ok(serde_json::from_value(value)?));
-    data.map(|data| Json(Answer { notice: NOTICE, data })).map_err(|error| format!("{error:#}"))
+    let data = work
+        .await
+        .and_then(|value| Ok(serde_json::from_value(value)?));
+    data.map(|data| {
+        Json(Answer {
+            notice: NOTICE,
+            data,
+        })
+    })
+    .map_err(|error| format!("{error:#}"))
 }
 
 fn parse<T: std::str::FromStr<Err = String>>(texts: &[String]) -> Result<Vec<T>> {
-    texts.iter().map(|text| text.parse().map_err(anyhow::Error::msg)).collect()
+    texts
+        .iter()
+        .map(|text| text.parse().map_err(anyhow::Error::msg))
+        .collect()
 }
 
 /// Until the client closes stdin.
 pub async fn serve_stdio(app: Arc<App>) -> Result<()> {
     let server = Server::new(app, Some(std::env::current_dir()?.canonicalize()?));
-    let running = server.serve(rmcp::transport::stdio()).await.context("no MCP client spoke on stdin")?;
+    let running = server
+        .serve(rmcp::transport::stdio())
+        .await
+        .context("no MCP client spoke on stdin")?;
     running.waiting().await?;
     Ok(())
 }
 
 /// It keeps no sessions in either revision, so any replica can answer. The caller guards the route.
 pub fn http_service(app: Arc<App>) -> StreamableHttpService<Server, NeverSessionManager> {
-    let config = StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_json_response(true);
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true);
     let server = Server::new(app, None);
-    StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config.disable_allowed_hosts())
+    StreamableHttpService::new(
+        move || Ok(server.clone()),
+        Arc::default(),
+        config.disable_allowed_hosts(),
+    )
 }

@@ -42,7 +42,9 @@ struct Incident {
 }
 
 fn concerns(report: &IncidentReport, urn: &Urn) -> bool {
-    report.key.entity == *urn || report.incident.entities.contains(urn) || report.affected_models.contains(urn)
+    report.key.entity == *urn
+        || report.incident.entities.contains(urn)
+        || report.affected_models.contains(urn)
 }
 
 #[tool_router(router = monitor_tools, vis = "pub(super)")]
@@ -50,16 +52,26 @@ impl Server {
     /// Checks an ML model's inputs now. `status` is ok, failing or unknown; `findings` say what is
     /// wrong, and `unknown` what could not be checked.
     #[tool(annotations(read_only_hint = true))]
-    async fn model_health(&self, Parameters(it): Parameters<Model>) -> Result<Json<Answer>, String> {
+    async fn model_health(
+        &self,
+        Parameters(it): Parameters<Model>,
+    ) -> Result<Json<Answer>, String> {
         reply(async {
             let urn: Urn = it.urn.parse().map_err(Error::msg)?;
             ensure!(urn.kind() == Kind::Model, "{urn} is not an mlModel");
-            let (catalog, narrowing) =
-                (self.app.catalog().await?, Narrowing { models: vec![urn.clone()], ..Narrowing::default() });
+            let (catalog, narrowing) = (
+                self.app.catalog().await?,
+                Narrowing {
+                    models: vec![urn.clone()],
+                    ..Narrowing::default()
+                },
+            );
             let assessment = scan::assess(&self.app, &*catalog, &narrowing, &|_| {}).await?;
             let report = Report::new(&assessment, Vec::new(), Vec::new(), true);
             let model = report.models.iter().find(|model| model.urn == urn);
-            let mut answer = json!(model.with_context(|| format!("{urn} is deleted, deprecated or not watched"))?);
+            let mut answer = json!(
+                model.with_context(|| format!("{urn} is deleted, deprecated or not watched"))?
+            );
             answer["findings"] = json!(report.findings);
             answer["unknown"] = json!(report.unknown);
             answer["warnings"] = json!(report.warnings);
@@ -70,7 +82,10 @@ impl Server {
 
     /// Lists the open incidents on data that ML models depend on, worst first.
     #[tool(annotations(read_only_hint = true))]
-    async fn list_incidents(&self, Parameters(it): Parameters<Listing>) -> Result<Json<Answer>, String> {
+    async fn list_incidents(
+        &self,
+        Parameters(it): Parameters<Listing>,
+    ) -> Result<Json<Answer>, String> {
         reply(async {
             let about = it.urn.map(|urn| urn.parse::<Urn>()).transpose().map_err(Error::msg)?;
             let mut found = incidents::list(&self.app, it.include_resolved).await?;
@@ -90,7 +105,15 @@ impl Server {
 
     /// Gives one incident in full: its evidence, the models that it affects, and what to do next.
     #[tool(annotations(read_only_hint = true))]
-    async fn explain_incident(&self, Parameters(it): Parameters<Incident>) -> Result<Json<Answer>, String> {
-        reply(async { Ok(json!(incidents::one(&self.app, &it.urn.parse().map_err(Error::msg)?).await?)) }).await
+    async fn explain_incident(
+        &self,
+        Parameters(it): Parameters<Incident>,
+    ) -> Result<Json<Answer>, String> {
+        reply(async {
+            Ok(json!(
+                incidents::one(&self.app, &it.urn.parse().map_err(Error::msg)?).await?
+            ))
+        })
+        .await
     }
 }

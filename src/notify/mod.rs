@@ -113,24 +113,54 @@ pub struct Notifier {
 impl Notifier {
     pub fn new(settings: &NotifySettings) -> anyhow::Result<Self> {
         let client = retry::client()?;
-        let slack = settings.slack_token.clone().map(|token| Slack::new(client.clone(), &settings.slack_url, token));
-        Ok(Self { client, settings: settings.clone(), slack })
+        let slack = settings
+            .slack_token
+            .clone()
+            .map(|token| Slack::new(client.clone(), &settings.slack_url, token));
+        Ok(Self {
+            client,
+            settings: settings.clone(),
+            slack,
+        })
     }
 
     pub fn slack(&self) -> Result<&Slack, Error> {
-        self.slack.as_ref().ok_or_else(|| Error::Retry("SLACK_BOT_TOKEN is not set".to_owned(), None))
+        self.slack
+            .as_ref()
+            .ok_or_else(|| Error::Retry("SLACK_BOT_TOKEN is not set".to_owned(), None))
     }
 
     /// Returns the Slack message to edit next time.
-    pub async fn send(&self, to: &Destination, sending: Sending<'_>) -> Result<Option<Posted>, Error> {
-        let Self { client, settings, .. } = self;
+    pub async fn send(
+        &self,
+        to: &Destination,
+        sending: Sending<'_>,
+    ) -> Result<Option<Posted>, Error> {
+        let Self {
+            client, settings, ..
+        } = self;
         match to {
-            Destination::Slack { channel } => return self.slack()?.show(channel, sending).await.map(Some),
+            Destination::Slack { channel } => {
+                return self.slack()?.show(channel, sending).await.map(Some);
+            }
             Destination::Pagerduty { routing_key } => {
-                pagerduty::send(client, &settings.pagerduty_url, routing_key, sending.message).await?
+                pagerduty::send(
+                    client,
+                    &settings.pagerduty_url,
+                    routing_key,
+                    sending.message,
+                )
+                .await?
             }
             Destination::Webhook { url } => {
-                webhook::send(client, url, settings.webhook_secret.as_ref(), sending.message, sending.id).await?
+                webhook::send(
+                    client,
+                    url,
+                    settings.webhook_secret.as_ref(),
+                    sending.message,
+                    sending.id,
+                )
+                .await?
             }
         }
         Ok(None)
@@ -142,15 +172,27 @@ impl Destination {
     pub fn label(&self) -> String {
         match self {
             Self::Slack { channel } => format!("slack {channel}"),
-            Self::Pagerduty { routing_key } => format!("pagerduty {}", text::digest(routing_key, 8)),
+            Self::Pagerduty { routing_key } => {
+                format!("pagerduty {}", text::digest(routing_key, 8))
+            }
             Self::Webhook { url } => format!("webhook {}", text::digest(url, 8)),
         }
     }
 }
 
 /// Sends a request, and takes any failure but a malformed request as one that may pass.
-async fn call(service: &str, repeatable: bool, request: impl Fn() -> reqwest::RequestBuilder) -> Result<Reply, Error> {
-    let reply = Policy { repeatable, ..POLICY }.send(request).await.map_err(|failure| {
+async fn call(
+    service: &str,
+    repeatable: bool,
+    request: impl Fn() -> reqwest::RequestBuilder,
+) -> Result<Reply, Error> {
+    let reply = Policy {
+        repeatable,
+        ..POLICY
+    }
+    .send(request)
+    .await
+    .map_err(|failure| {
         let said = format!("no answer from {service}: {failure}");
         match failure {
             NoReply::Unsent(_) | NoReply::Untrusted(_) => Error::Retry(said, Some(SOON)),

@@ -15,7 +15,8 @@ pub(super) async fn send(
     message: &Message,
     delivery: &str,
 ) -> Result<(), Error> {
-    let secret = secret.ok_or_else(|| Error::Retry("DATAFORGE_WEBHOOK_SECRET is not set".to_owned(), None))?;
+    let secret = secret
+        .ok_or_else(|| Error::Retry("DATAFORGE_WEBHOOK_SECRET is not set".to_owned(), None))?;
     // The time is inside the signed body, so that a receiver can refuse a replay.
     let body = json!({
         "delivery": delivery,
@@ -29,13 +30,20 @@ pub(super) async fn send(
         "data": message.data,
     })
     .to_string();
-    let mac =
-        Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes()).expect("HMAC takes a key of any length");
-    let signature = format!("sha256={}", hex::encode(mac.chain_update(&body).finalize().into_bytes()));
+    let mac = Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes())
+        .expect("HMAC takes a key of any length");
+    let signature = format!(
+        "sha256={}",
+        hex::encode(mac.chain_update(&body).finalize().into_bytes())
+    );
     let request = || {
-        let request =
-            client.post(url).header(CONTENT_TYPE, "application/json").header("X-Dataforge-Delivery", delivery);
-        request.header("X-Dataforge-Signature-256", &signature).body(body.clone())
+        let request = client
+            .post(url)
+            .header(CONTENT_TYPE, "application/json")
+            .header("X-Dataforge-Delivery", delivery);
+        request
+            .header("X-Dataforge-Signature-256", &signature)
+            .body(body.clone())
     };
     call("the webhook", true, request).await.map(drop)
 }

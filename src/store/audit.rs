@@ -38,11 +38,26 @@ pub enum AuditKind {
 }
 
 impl AuditEntry {
-    pub fn new(at: Timestamp, kind: AuditKind, actor: &str, entity: Option<&Urn>, summary: impl Into<String>) -> Self {
+    pub fn new(
+        at: Timestamp,
+        kind: AuditKind,
+        actor: &str,
+        entity: Option<&Urn>,
+        summary: impl Into<String>,
+    ) -> Self {
         static MADE: AtomicU64 = AtomicU64::new(0);
         // The real clock orders entries of one simulated instant; chance keeps replicas apart.
-        let order = (Timestamp::now().as_microsecond(), MADE.fetch_add(1, Ordering::Relaxed) % 0x1000);
-        let id = format!("{:012x}{:013x}{:03x}{:04x}", at.as_millisecond(), order.0, order.1, rand::random::<u16>());
+        let order = (
+            Timestamp::now().as_microsecond(),
+            MADE.fetch_add(1, Ordering::Relaxed) % 0x1000,
+        );
+        let id = format!(
+            "{:012x}{:013x}{:03x}{:04x}",
+            at.as_millisecond(),
+            order.0,
+            order.1,
+            rand::random::<u16>()
+        );
         Self {
             id,
             at,
@@ -68,8 +83,13 @@ impl Store {
         let save = async {
             let mut transaction = self.pool.begin().await?;
             for entry in entries {
-                let (entity, body) = (entry.entity.as_ref().map_or("", Urn::as_str), json!(entry).to_string());
-                let insert = sqlx::query("INSERT INTO audit (scope, id, entity, body) VALUES ($1, $2, $3, $4)");
+                let (entity, body) = (
+                    entry.entity.as_ref().map_or("", Urn::as_str),
+                    json!(entry).to_string(),
+                );
+                let insert = sqlx::query(
+                    "INSERT INTO audit (scope, id, entity, body) VALUES ($1, $2, $3, $4)",
+                );
                 insert
                     .bind(self.scope.name())
                     .bind(&entry.id)
@@ -88,18 +108,44 @@ impl Store {
             return Ok(());
         }
         let first_kept = format!("{:012x}", cutoff.as_millisecond().max(0));
-        let delete = sqlx::query("DELETE FROM audit WHERE scope = $1 AND id < $2").bind(self.scope.name());
-        delete.bind(first_kept).execute(&self.pool).await.map(drop).doing("trim the audit trail")
+        let delete =
+            sqlx::query("DELETE FROM audit WHERE scope = $1 AND id < $2").bind(self.scope.name());
+        delete
+            .bind(first_kept)
+            .execute(&self.pool)
+            .await
+            .map(drop)
+            .doing("trim the audit trail")
     }
 
     /// Newest first, starting below the id `before`.
-    pub async fn audit_trail(&self, entity: Option<&Urn>, before: Option<&str>, limit: u32) -> Result<Vec<AuditEntry>> {
-        let about = if entity.is_some() { "AND entity = $4" } else { "" };
-        let sql = format!("SELECT id, body FROM audit WHERE scope = $1 AND id < $2 {about} ORDER BY id DESC LIMIT $3");
-        let query =
-            sqlx::query(AssertSqlSafe(sql)).bind(self.scope.name()).bind(before.unwrap_or("g")).bind(i64::from(limit));
-        let query = entity.into_iter().fold(query, |query, entity| query.bind(entity.as_str()));
-        let rows = query.fetch_all(&self.pool).await.doing("read the audit trail")?;
-        rows.iter().map(|row| Ok(decode_row("audit", "", row)?.1)).collect()
+    pub async fn audit_trail(
+        &self,
+        entity: Option<&Urn>,
+        before: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<AuditEntry>> {
+        let about = if entity.is_some() {
+            "AND entity = $4"
+        } else {
+            ""
+        };
+        let sql = format!(
+            "SELECT id, body FROM audit WHERE scope = $1 AND id < $2 {about} ORDER BY id DESC LIMIT $3"
+        );
+        let query = sqlx::query(AssertSqlSafe(sql))
+            .bind(self.scope.name())
+            .bind(before.unwrap_or("g"))
+            .bind(i64::from(limit));
+        let query = entity
+            .into_iter()
+            .fold(query, |query, entity| query.bind(entity.as_str()));
+        let rows = query
+            .fetch_all(&self.pool)
+            .await
+            .doing("read the audit trail")?;
+        rows.iter()
+            .map(|row| Ok(decode_row("audit", "", row)?.1))
+            .collect()
     }
 }

@@ -42,10 +42,20 @@ struct Reading<T> {
 
 impl<T> Cached<T> {
     /// `revision` is read before the records, so a change in between costs a second reading and is not missed.
-    pub async fn at(&self, revision: Option<u64>, read: impl Future<Output = Result<T>>) -> Result<Arc<T>> {
+    pub async fn at(
+        &self,
+        revision: Option<u64>,
+        read: impl Future<Output = Result<T>>,
+    ) -> Result<Arc<T>> {
         let mut cached = self.0.lock().await;
-        if !cached.stamp.is_some_and(|(known, at)| revision == Some(known) && at.elapsed() < LONGEST_KEPT) {
-            *cached = Reading { stamp: revision.zip(Some(Instant::now())), value: Arc::new(read.await?) };
+        if !cached
+            .stamp
+            .is_some_and(|(known, at)| revision == Some(known) && at.elapsed() < LONGEST_KEPT)
+        {
+            *cached = Reading {
+                stamp: revision.zip(Some(Instant::now())),
+                value: Arc::new(read.await?),
+            };
         }
         Ok(cached.value.clone())
     }

@@ -31,8 +31,11 @@ pub struct Lock {
 impl Lock {
     /// PostgreSQL frees a lock when its session ends, as in a restart or a failover, and tells no one.
     pub async fn is_held(&mut self) -> bool {
-        let Some(session) = &mut self.session else { return true };
-        let answer = tokio::time::timeout(SESSION_PATIENCE, sqlx::query("SELECT 1").execute(session)).await;
+        let Some(session) = &mut self.session else {
+            return true;
+        };
+        let answer =
+            tokio::time::timeout(SESSION_PATIENCE, sqlx::query("SELECT 1").execute(session)).await;
         answer.is_ok_and(|answer| answer.is_ok())
     }
 
@@ -62,14 +65,23 @@ impl Store {
             Backend::Postgres if self.unsaved.is_none() => {
                 let key = i64::from_str_radix(&text::digest(&format!("dataforge {name}"), 15), 16)?;
                 let mut session = self.pool.acquire().await?;
-                let attempt = sqlx::query("SELECT CAST(CAST(pg_try_advisory_lock($1) AS INTEGER) AS BIGINT)").bind(key);
-                let is_ours = attempt.fetch_one(&mut *session).await?.try_get::<i64, _>(0)? == 1;
+                let attempt =
+                    sqlx::query("SELECT CAST(CAST(pg_try_advisory_lock($1) AS INTEGER) AS BIGINT)")
+                        .bind(key);
+                let is_ours = attempt
+                    .fetch_one(&mut *session)
+                    .await?
+                    .try_get::<i64, _>(0)?
+                    == 1;
                 if !is_ours {
                     return Ok(None);
                 }
                 let mut session = session.detach();
                 sqlx::Executor::execute(&mut session, KEEP_ALIVE).await?;
-                Ok(Some(Lock { _file: None, session: Some(session) }))
+                Ok(Some(Lock {
+                    _file: None,
+                    session: Some(session),
+                }))
             }
             _ => Ok(Some(Lock::default())),
         }
@@ -78,11 +90,17 @@ impl Store {
 
 /// sqlx takes no lock on SQLite, and two first runs would both migrate.
 pub(super) async fn lock_migrations(folder: &Path) -> Result<Lock> {
-    wait_for("migration", || std::future::ready(try_lock_file(folder, "migrate"))).await
+    wait_for("migration", || {
+        std::future::ready(try_lock_file(folder, "migrate"))
+    })
+    .await
 }
 
 /// Polls, since a thread blocked on a lock would hold up a clean stop.
-async fn wait_for<F: Future<Output = Result<Option<Lock>>>>(name: &str, attempt: impl Fn() -> F) -> Result<Lock> {
+async fn wait_for<F: Future<Output = Result<Option<Lock>>>>(
+    name: &str,
+    attempt: impl Fn() -> F,
+) -> Result<Lock> {
     let mut tries = 0u32;
     loop {
         if let Some(lock) = attempt().await? {
@@ -90,7 +108,9 @@ async fn wait_for<F: Future<Output = Result<Option<Lock>>>>(name: &str, attempt:
         }
         tries = tries.saturating_add(1);
         if tries == TRIES_BEFORE_SAYING_SO {
-            tracing::info!("waiting: another dataforge process with this state has the {name} lock");
+            tracing::info!(
+                "waiting: another dataforge process with this state has the {name} lock"
+            );
         }
         tokio::time::sleep(RETRY * if tries < TRIES_BEFORE_SAYING_SO { 1 } else { 5 }).await;
     }
@@ -100,7 +120,10 @@ fn try_lock_file(folder: &Path, name: &str) -> Result<Option<Lock>> {
     let path = folder.join(format!("{name}.lock"));
     let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
     match file.try_lock() {
-        Ok(()) => Ok(Some(Lock { _file: Some(file), session: None })),
+        Ok(()) => Ok(Some(Lock {
+            _file: Some(file),
+            session: None,
+        })),
         Err(TryLockError::WouldBlock) => Ok(None),
         Err(TryLockError::Error(error)) => Err(error.into()),
     }

@@ -36,7 +36,8 @@ pub use self::{
 use crate::config::StateLocation;
 
 const DATABASE_FILE: &str = "state.db";
-const PRAGMAS: &str = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608";
+const PRAGMAS: &str =
+    "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608";
 /// In order. A released migration is never edited: its checksum is in every database.
 const MIGRATIONS: &[(&str, &str)] = &[
     ("records", include_str!("migrations/0001_records.sql")),
@@ -73,7 +74,9 @@ impl Store {
         sqlx::any::install_default_drivers();
         let (pool, backend) = match location {
             StateLocation::Postgres(url) => {
-                let pool = open_postgres(url.expose_secret()).await.context("cannot open the state in PostgreSQL")?;
+                let pool = open_postgres(url.expose_secret())
+                    .await
+                    .context("cannot open the state in PostgreSQL")?;
                 (pool, Backend::Postgres)
             }
             StateLocation::Folder(folder) if dry_run && !folder.join(DATABASE_FILE).exists() => {
@@ -87,7 +90,12 @@ impl Store {
                 )
             }
         };
-        Ok(Self { pool, scope, backend, unsaved: dry_run.then(Arc::default) })
+        Ok(Self {
+            pool,
+            scope,
+            backend,
+            unsaved: dry_run.then(Arc::default),
+        })
     }
 
     /// Folds SQLite's log into the database file, so that a copy of that one file is whole.
@@ -97,7 +105,11 @@ impl Store {
 }
 
 async fn open_postgres(url: &str) -> Result<AnyPool> {
-    let pool = AnyPoolOptions::new().max_connections(8).acquire_timeout(Duration::from_secs(10)).connect(url).await?;
+    let pool = AnyPoolOptions::new()
+        .max_connections(8)
+        .acquire_timeout(Duration::from_secs(10))
+        .connect(url)
+        .await?;
     migrate(&pool).await?;
     Ok(pool)
 }
@@ -114,15 +126,23 @@ async fn open_folder(folder: &Path) -> Result<AnyPool> {
     }
     let _migrating = lock::lock_migrations(folder).await?;
     let path = folder.join(DATABASE_FILE);
-    let path = utf8_percent_encode(path.to_str().context("its path is not UTF-8")?, NON_ALPHANUMERIC);
+    let path = utf8_percent_encode(
+        path.to_str().context("its path is not UTF-8")?,
+        NON_ALPHANUMERIC,
+    );
     open_sqlite(&format!("sqlite:{path}?mode=rwc"), 4).await
 }
 
 async fn open_sqlite(url: &str, connections: u32) -> Result<AnyPool> {
-    let options = AnyPoolOptions::new().max_connections(connections).idle_timeout(None).max_lifetime(None);
-    let options = options.test_before_acquire(false).after_connect(|connection, _| {
-        Box::pin(async move { sqlx::Executor::execute(connection, PRAGMAS).await.map(drop) })
-    });
+    let options = AnyPoolOptions::new()
+        .max_connections(connections)
+        .idle_timeout(None)
+        .max_lifetime(None);
+    let options = options
+        .test_before_acquire(false)
+        .after_connect(|connection, _| {
+            Box::pin(async move { sqlx::Executor::execute(connection, PRAGMAS).await.map(drop) })
+        });
     // The pool would retry a failing `after_connect` until it timed out, and hide the cause.
     let connect = async {
         let mut probe = <sqlx::AnyConnection as sqlx::Connection>::connect(url).await?;
@@ -136,14 +156,25 @@ async fn open_sqlite(url: &str, connections: u32) -> Result<AnyPool> {
 
 async fn migrate(pool: &AnyPool) -> Result<()> {
     let migration = |(version, &(name, sql)): (i64, &(&'static str, &'static str))| {
-        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+        Migration::new(
+            version,
+            name.into(),
+            MigrationType::Simple,
+            sql.into_sql_str(),
+            false,
+        )
     };
-    match Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect()).run(pool).await {
+    match Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect())
+        .run(pool)
+        .await
+    {
         Err(MigrateError::VersionMissing(version)) => Err(anyhow!(
             "a newer dataforge wrote it (format {version}; this one reads {}), so upgrade",
             MIGRATIONS.len()
         )),
-        Err(MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _)) => Err(explained(&error)),
+        Err(MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _)) => {
+            Err(explained(&error))
+        }
         result => result.map_err(|error| anyhow!("{error}; {DAMAGED}")),
     }
 }

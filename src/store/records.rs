@@ -77,7 +77,12 @@ impl Store {
     pub async fn get_many<R: Record>(&self, ids: &[&str]) -> Result<HashMap<String, R>> {
         let mut found = HashMap::new();
         for chunk in ids.chunks(ROWS_A_STATEMENT) {
-            self.select(&format!(" AND id IN ({})", placeholders(3, chunk.len())), chunk, &mut found).await?;
+            self.select(
+                &format!(" AND id IN ({})", placeholders(3, chunk.len())),
+                chunk,
+                &mut found,
+            )
+            .await?;
         }
         let wanted: HashSet<_> = ids.iter().copied().collect();
         self.overlay_unsaved(|id| wanted.contains(id), found)
@@ -92,7 +97,12 @@ impl Store {
     /// Of what is saved, without reading the records themselves.
     pub async fn ids(&self, kind: &str) -> Result<Vec<String>> {
         let query = sqlx::query_scalar("SELECT id FROM records WHERE scope = $1 AND kind = $2");
-        query.bind(self.scope.name()).bind(kind).fetch_all(&self.pool).await.doing("read the state")
+        query
+            .bind(self.scope.name())
+            .bind(kind)
+            .fetch_all(&self.pool)
+            .await
+            .doing("read the state")
     }
 
     pub async fn put<R: Record>(&self, id: &str, record: &R) -> Result<()> {
@@ -103,7 +113,11 @@ impl Store {
 
     pub async fn save(&self, mut batch: Batch) -> Result<()> {
         match &self.unsaved {
-            Some(unsaved) => unsaved.lock().expect("no panic holds the lock").records.append(&mut batch.records),
+            Some(unsaved) => unsaved
+                .lock()
+                .expect("no panic holds the lock")
+                .records
+                .append(&mut batch.records),
             None if batch.records.is_empty() && batch.jobs.is_empty() => {}
             None => self.write(batch).await.doing("save the state")?,
         }
@@ -113,9 +127,14 @@ impl Store {
     async fn write(&self, batch: Batch) -> sqlx::Result<()> {
         let jobs = self.place(batch.jobs).await?;
         let mut transaction = self.pool.begin().await?;
-        let (puts, deletes): (Vec<_>, Vec<_>) = batch.records.into_iter().partition(|(_, body)| body.is_some());
+        let (puts, deletes): (Vec<_>, Vec<_>) = batch
+            .records
+            .into_iter()
+            .partition(|(_, body)| body.is_some());
         for chunk in puts.chunks(ROWS_A_STATEMENT) {
-            let rows: Vec<_> = (0..chunk.len()).map(|row| format!("($1, {})", placeholders(2 + 3 * row, 3))).collect();
+            let rows: Vec<_> = (0..chunk.len())
+                .map(|row| format!("($1, {})", placeholders(2 + 3 * row, 3)))
+                .collect();
             let sql = format!(
                 "INSERT INTO records (scope, kind, id, body) VALUES {} \
                  ON CONFLICT (scope, kind, id) DO UPDATE SET body = excluded.body",
@@ -125,11 +144,20 @@ impl Store {
             for ((kind, id), body) in chunk {
                 query = query.bind(*kind).bind(id.as_str()).bind(body.as_deref());
             }
-            query.persistent(chunk.len() == 1).execute(&mut *transaction).await?;
+            query
+                .persistent(chunk.len() == 1)
+                .execute(&mut *transaction)
+                .await?;
         }
         for ((kind, id), _) in deletes {
-            let query = sqlx::query("DELETE FROM records WHERE scope = $1 AND kind = $2 AND id = $3");
-            query.bind(self.scope.name()).bind(kind).bind(id).execute(&mut *transaction).await?;
+            let query =
+                sqlx::query("DELETE FROM records WHERE scope = $1 AND kind = $2 AND id = $3");
+            query
+                .bind(self.scope.name())
+                .bind(kind)
+                .bind(id)
+                .execute(&mut *transaction)
+                .await?;
         }
         for (position, job) in jobs {
             self.insert_job(&mut transaction, position, job).await?;
@@ -137,9 +165,16 @@ impl Store {
         transaction.commit().await
     }
 
-    async fn select<R: Record>(&self, condition: &str, ids: &[&str], found: &mut HashMap<String, R>) -> Result<()> {
+    async fn select<R: Record>(
+        &self,
+        condition: &str,
+        ids: &[&str],
+        found: &mut HashMap<String, R>,
+    ) -> Result<()> {
         let sql = format!("SELECT id, body FROM records WHERE scope = $1 AND kind = $2{condition}");
-        let mut query = sqlx::query(AssertSqlSafe(sql)).bind(self.scope.name()).bind(R::KIND);
+        let mut query = sqlx::query(AssertSqlSafe(sql))
+            .bind(self.scope.name())
+            .bind(R::KIND);
         for id in ids {
             query = query.bind(*id);
         }
@@ -156,9 +191,15 @@ impl Store {
         wanted: impl Fn(&str) -> bool,
         mut found: HashMap<String, R>,
     ) -> Result<HashMap<String, R>> {
-        let Some(unsaved) = &self.unsaved else { return Ok(found) };
+        let Some(unsaved) = &self.unsaved else {
+            return Ok(found);
+        };
         let unsaved = unsaved.lock().expect("no panic holds the lock");
-        for ((_, id), body) in unsaved.records.iter().filter(|((kind, id), _)| *kind == R::KIND && wanted(id)) {
+        for ((_, id), body) in unsaved
+            .records
+            .iter()
+            .filter(|((kind, id), _)| *kind == R::KIND && wanted(id))
+        {
             match body {
                 Some(body) => found.insert(id.clone(), serde_json::from_str(body)?),
                 None => found.remove(id),
@@ -169,5 +210,8 @@ impl Store {
 }
 
 fn placeholders(first: usize, count: usize) -> String {
-    (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+    (first..first + count)
+        .map(|number| format!("${number}"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -22,11 +22,21 @@ impl<T> Doing<T> for sqlx::Result<T> {
 pub(super) fn explained(error: &Error) -> anyhow::Error {
     let Error::Database(cause) = error else {
         let is_garbled = matches!(error, Error::Decode(_) | Error::ColumnDecode { .. });
-        return if is_garbled { anyhow!("{error}; {DAMAGED}") } else { anyhow!("{error}") };
+        return if is_garbled {
+            anyhow!("{error}; {DAMAGED}")
+        } else {
+            anyhow!("{error}")
+        };
     };
     let (code, message) = (cause.code().unwrap_or_default(), cause.message());
     // PostgreSQL's codes have five characters. SQLite's are numbers, whose low byte gives the kind.
-    match (&*code, code.parse::<u32>().ok().filter(|_| code.len() < 5).map(|number| number & 0xff)) {
+    match (
+        &*code,
+        code.parse::<u32>()
+            .ok()
+            .filter(|_| code.len() < 5)
+            .map(|number| number & 0xff),
+    ) {
         ("53100", _) | (_, Some(10 | 13)) => anyhow!("{message}; {NO_ROOM}"),
         ("XX001" | "XX002", _) | (_, Some(1 | 11 | 26)) => anyhow!("{message}; {DAMAGED}"),
         _ => anyhow!("{message}"),
@@ -35,7 +45,11 @@ pub(super) fn explained(error: &Error) -> anyhow::Error {
 
 /// A row that starts with its id and its JSON. One that does not parse is never taken as absent,
 /// since a baseline would then be recorded from what may be broken.
-pub(super) fn decode_row<T: DeserializeOwned>(table: &str, kind: &str, row: &AnyRow) -> Result<(String, T)> {
+pub(super) fn decode_row<T: DeserializeOwned>(
+    table: &str,
+    kind: &str,
+    row: &AnyRow,
+) -> Result<(String, T)> {
     let text = |column| row.try_get::<String, _>(column).doing("read the state");
     let id = text(0)?;
     let value = serde_json::from_str(&text(1)?).with_context(|| {

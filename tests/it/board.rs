@@ -11,14 +11,23 @@ use dataforge::{
 use jiff::Timestamp;
 use tempfile::TempDir;
 
-const ALL: Paging = Paging { offset: 0, limit: 100 };
+const ALL: Paging = Paging {
+    offset: 0,
+    limit: 100,
+};
 const TRIP_MODEL: &str = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,trip_risk,PROD)";
 
 async fn after(phases: &[Phase]) -> (TempDir, App) {
     let folder = tempfile::tempdir().unwrap();
     for phase in phases {
         demo::export(folder.path(), *phase, Timestamp::now()).unwrap();
-        scan(&demo::open(folder.path()).await.unwrap(), &Narrowing::default(), &|_| {}).await.unwrap();
+        scan(
+            &demo::open(folder.path()).await.unwrap(),
+            &Narrowing::default(),
+            &|_| {},
+        )
+        .await
+        .unwrap();
     }
     let app = demo::open(folder.path()).await.unwrap();
     (folder, app)
@@ -30,33 +39,87 @@ async fn another_process_reads_the_pass_without_the_catalog() {
     std::fs::write(folder.path().join("catalog.json"), "[{").unwrap();
     assert!(scan(&app, &Narrowing::default(), &|_| {}).await.is_err());
     let overview = board::overview(&app).await.unwrap();
-    assert_eq!((overview.models.failing, overview.open_incidents, overview.failure.is_some()), (2, 4, true));
-    let found = board::models(&app, &ModelFilter { search: "TRIP_r".into(), ..Default::default() }, ALL).await.unwrap();
+    assert_eq!(
+        (
+            overview.models.failing,
+            overview.open_incidents,
+            overview.failure.is_some()
+        ),
+        (2, 4, true)
+    );
+    let found = board::models(
+        &app,
+        &ModelFilter {
+            search: "TRIP_r".into(),
+            ..Default::default()
+        },
+        ALL,
+    )
+    .await
+    .unwrap();
     assert_eq!((found.total, found.items[0].faults.len()), (1, 3));
-    let model = board::model(&app, &found.items[0].urn).await.unwrap().unwrap();
+    let model = board::model(&app, &found.items[0].urn)
+        .await
+        .unwrap()
+        .unwrap();
     let names: Vec<_> = model.lineage.iter().map(|node| node.urn.name()).collect();
-    assert_eq!(names, ["trip_risk", "taxi.trip_features", "taxi.staging_trips", "taxi.zones", "taxi.raw_trips"]);
+    assert_eq!(
+        names,
+        [
+            "trip_risk",
+            "taxi.trip_features",
+            "taxi.staging_trips",
+            "taxi.zones",
+            "taxi.raw_trips"
+        ]
+    );
 }
 
 #[tokio::test]
 async fn a_recheck_merges_into_the_board() {
     let (_folder, app) = after(&[Phase::First, Phase::Broken]).await;
-    let schema = IncidentFilter { check: Some(Check::Schema), ..Default::default() };
-    let incident = board::incidents(&app, &schema, ALL).await.unwrap().items[0].incident.clone().unwrap();
+    let schema = IncidentFilter {
+        check: Some(Check::Schema),
+        ..Default::default()
+    };
+    let incident = board::incidents(&app, &schema, ALL).await.unwrap().items[0]
+        .incident
+        .clone()
+        .unwrap();
     accept::accept(&app, &incident, None).await.unwrap();
     board::recheck(&app, &incident).await.unwrap();
     let overview = board::overview(&app).await.unwrap();
     assert_eq!((overview.models.total, overview.open_incidents), (2, 3));
-    assert_eq!(board::model(&app, &Urn::new(TRIP_MODEL)).await.unwrap().unwrap().incidents.len(), 2);
+    assert_eq!(
+        board::model(&app, &Urn::new(TRIP_MODEL))
+            .await
+            .unwrap()
+            .unwrap()
+            .incidents
+            .len(),
+        2
+    );
 }
 
 #[tokio::test]
 async fn a_board_that_has_missed_its_passes_shows_nothing_as_ok() {
     let (_folder, app) = after(&[Phase::First, Phase::Healthy]).await;
     assert_eq!(board::overview(&app).await.unwrap().models.ok, 2);
-    let later = App::open(app.settings, Some(Timestamp::now() + HOUR)).await.unwrap();
+    let later = App::open(app.settings, Some(Timestamp::now() + HOUR))
+        .await
+        .unwrap();
     let overview = board::overview(&later).await.unwrap();
-    assert_eq!((overview.is_stale, overview.models.ok, overview.models.unknown), (true, 0, 2));
-    let model = board::model(&later, &Urn::new(TRIP_MODEL)).await.unwrap().unwrap();
+    assert_eq!(
+        (
+            overview.is_stale,
+            overview.models.ok,
+            overview.models.unknown
+        ),
+        (true, 0, 2)
+    );
+    let model = board::model(&later, &Urn::new(TRIP_MODEL))
+        .await
+        .unwrap()
+        .unwrap();
     assert_eq!(model.summary.status, Status::Unknown);
 }

@@ -38,14 +38,27 @@ impl Dice {
 }
 
 /// A CSV file whose rows come from `row`, which is given the row's number.
-fn csv<T: ToString>(header: &str, rows: usize, seed: u64, mut row: impl FnMut(&mut Dice, usize) -> T) -> String {
+fn csv<T: ToString>(
+    header: &str,
+    rows: usize,
+    seed: u64,
+    mut row: impl FnMut(&mut Dice, usize) -> T,
+) -> String {
     let mut dice = Dice::new(seed);
-    (0..rows).fold(format!("{header}\n"), |text, i| text + &row(&mut dice, i).to_string() + "\n")
+    (0..rows).fold(format!("{header}\n"), |text, i| {
+        text + &row(&mut dice, i).to_string() + "\n"
+    })
 }
 
 /// A column `x` beside a steady one, so that a null in `x` is not an empty line.
-fn column<T: ToString>(rows: usize, seed: u64, mut cell: impl FnMut(&mut Dice, usize) -> T) -> String {
-    csv("x,steady", rows, seed, |dice, i| format!("{},{}", cell(dice, i).to_string(), i % 2))
+fn column<T: ToString>(
+    rows: usize,
+    seed: u64,
+    mut cell: impl FnMut(&mut Dice, usize) -> T,
+) -> String {
+    csv("x,steady", rows, seed, |dice, i| {
+        format!("{},{}", cell(dice, i).to_string(), i % 2)
+    })
 }
 
 fn sandbox(reference: &str, current: &str) -> Sandbox {
@@ -62,12 +75,22 @@ fn run(sandbox: &Sandbox, options: &[&str]) -> Run {
 /// The JSON report, once the exit code has been checked.
 #[track_caller]
 fn compare(reference: &str, current: &str, options: &[&str], code: i32) -> Value {
-    run(&sandbox(reference, current), &[options, &["--format", "json"]].concat()).exits(code).json()
+    run(
+        &sandbox(reference, current),
+        &[options, &["--format", "json"]].concat(),
+    )
+    .exits(code)
+    .json()
 }
 
 #[track_caller]
 fn named<'a>(report: &'a Value, name: &str) -> &'a Value {
-    report["columns"].as_array().unwrap().iter().find(|column| column["name"] == name).unwrap()
+    report["columns"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|column| column["name"] == name)
+        .unwrap()
 }
 
 /// The verdict on `x`, which must be the only column to have drifted.
@@ -88,5 +111,7 @@ fn steady(reference: &str, current: &str) -> Value {
 
 #[track_caller]
 fn first_reason(verdict: &Value) -> &str {
-    verdict["reasons"][0].as_str().unwrap_or_else(|| panic!("no reason in {verdict}"))
+    verdict["reasons"][0]
+        .as_str()
+        .unwrap_or_else(|| panic!("no reason in {verdict}"))
 }

@@ -7,7 +7,8 @@ use wiremock::{Mock, MockServer, ResponseTemplate, matchers::path};
 
 use crate::support::{Run, assert_contains, block_on, world::World};
 
-const GOOD: &str = r#"{"summary": "Nothing has reached `orders` for 30 h.", "next_step": "Rerun its load."}"#;
+const GOOD: &str =
+    r#"{"summary": "Nothing has reached `orders` for 30 h.", "next_step": "Rerun its load."}"#;
 const RULE_TEXT: &str = "`orders` has had no new data since";
 
 fn stale_world(providers: &str, url: &str) -> World {
@@ -21,24 +22,35 @@ fn stale_world(providers: &str, url: &str) -> World {
         .env("OPENAI_API_KEY", "sk-secret")
         .env("ANTHROPIC_API_KEY", "sk-secret");
     for provider in ["OPENAI", "ANTHROPIC", "OLLAMA"] {
-        world.sandbox.env(&format!("{provider}_BASE_URL"), url).env(&format!("{provider}_MODEL"), "small");
+        world
+            .sandbox
+            .env(&format!("{provider}_BASE_URL"), url)
+            .env(&format!("{provider}_MODEL"), "small");
     }
     world
 }
 
 fn openai(message: Value, finish: &str) -> ResponseTemplate {
-    ResponseTemplate::new(200).set_body_json(json!({"choices": [{"message": message, "finish_reason": finish}]}))
+    ResponseTemplate::new(200)
+        .set_body_json(json!({"choices": [{"message": message, "finish_reason": finish}]}))
 }
 
 fn anthropic(text: &str, stop: &str) -> ResponseTemplate {
-    ResponseTemplate::new(200).set_body_json(json!({"content": [{"type": "text", "text": text}], "stop_reason": stop}))
+    ResponseTemplate::new(200)
+        .set_body_json(json!({"content": [{"type": "text", "text": text}], "stop_reason": stop}))
 }
 
 fn serve(chat: ResponseTemplate, messages: ResponseTemplate) -> MockServer {
     block_on(async {
         let server = MockServer::start().await;
-        Mock::given(path("/v1/chat/completions")).respond_with(chat).mount(&server).await;
-        Mock::given(path("/v1/messages")).respond_with(messages).mount(&server).await;
+        Mock::given(path("/v1/chat/completions"))
+            .respond_with(chat)
+            .mount(&server)
+            .await;
+        Mock::given(path("/v1/messages"))
+            .respond_with(messages)
+            .mount(&server)
+            .await;
         server
     })
 }
@@ -46,19 +58,35 @@ fn serve(chat: ResponseTemplate, messages: ResponseTemplate) -> MockServer {
 #[test]
 fn each_provider_words_an_incident_once() {
     for provider in ["openai", "anthropic", "ollama"] {
-        let server = serve(openai(json!({"content": GOOD}), "stop"), anthropic(GOOD, "end_turn"));
+        let server = serve(
+            openai(json!({"content": GOOD}), "stop"),
+            anthropic(GOOD, "end_turn"),
+        );
         let world = stale_world(provider, &server.uri());
         world.scan();
         world.scan_writes_nothing();
-        assert!(world.only_incident().description().starts_with("Nothing has reached `orders` for 30 h."));
-        assert_contains(world.only_incident().description(), "**Next step:** Rerun its load.");
+        assert!(
+            world
+                .only_incident()
+                .description()
+                .starts_with("Nothing has reached `orders` for 30 h.")
+        );
+        assert_contains(
+            world.only_incident().description(),
+            "**Next step:** Rerun its load.",
+        );
         let requests = block_on(server.received_requests()).unwrap();
         assert_eq!(requests.len(), 1);
-        assert_eq!(format!("{:?}", requests[0].headers).contains("sk-secret"), provider != "ollama");
+        assert_eq!(
+            format!("{:?}", requests[0].headers).contains("sk-secret"),
+            provider != "ollama"
+        );
         let body: Value = requests[0].body_json().unwrap();
         let limits = ["max_completion_tokens", "max_tokens"].map(|name| body.get(name).is_some());
         assert_eq!(limits, [provider == "openai", provider != "openai"]);
-        assert!(provider == "anthropic" || body["response_format"]["json_schema"]["strict"] == true);
+        assert!(
+            provider == "anthropic" || body["response_format"]["json_schema"]["strict"] == true
+        );
     }
 }
 
@@ -67,12 +95,16 @@ fn any_failure_falls_to_the_next_provider_and_then_to_the_rule_text() {
     let invented = GOOD.replace("30 h", "72 h");
     for failure in [
         openai(json!({"content": invented}), "stop"),
-        openai(json!({"content": GOOD.replace("orders", "payments")}), "stop"),
+        openai(
+            json!({"content": GOOD.replace("orders", "payments")}),
+            "stop",
+        ),
         openai(json!({"content": null, "refusal": "No."}), "stop"),
         openai(json!({"content": GOOD}), "length"),
         openai(json!({"content": "Sure!"}), "stop"),
         openai(json!({"content": GOOD}), "stop").set_delay(Duration::from_secs(600)),
-        ResponseTemplate::new(401).set_body_json(json!({"error": {"message": "Incorrect API key: sk-secret"}})),
+        ResponseTemplate::new(401)
+            .set_body_json(json!({"error": {"message": "Incorrect API key: sk-secret"}})),
     ] {
         let server = serve(failure, anthropic(GOOD, "refusal"));
         let mut world = stale_world("openai, anthropic", &server.uri());
@@ -82,7 +114,10 @@ fn any_failure_falls_to_the_next_provider_and_then_to_the_rule_text() {
         assert!(!run.stderr.contains("sk-secret"));
         assert_contains(world.only_incident().description(), RULE_TEXT);
     }
-    let server = serve(openai(json!({"content": invented}), "stop"), anthropic(GOOD, "end_turn"));
+    let server = serve(
+        openai(json!({"content": invented}), "stop"),
+        anthropic(GOOD, "end_turn"),
+    );
     let world = stale_world("openai,anthropic", &server.uri());
     world.scan();
     assert_contains(world.only_incident().description(), "Rerun its load.");
@@ -101,6 +136,8 @@ fn both_clients_talk_to_a_real_server() {
         assert_contains(&stderr, "tokens=Some((");
         assert!(!stderr.contains("tokens=Some((0"), "{stderr}");
         let incident = world.only_incident();
-        assert!(stderr.contains("worded the incident") || incident.description().contains(RULE_TEXT));
+        assert!(
+            stderr.contains("worded the incident") || incident.description().contains(RULE_TEXT)
+        );
     }
 }

@@ -18,20 +18,31 @@ use crate::{
 };
 
 fn hello() -> Value {
-    let params =
-        json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+    let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
     json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params})
 }
 
 /// One call in a session of its own.
 fn call(world: &World, tool: &str, arguments: Value) -> Value {
-    let mut server = world.command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut output) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
+    let mut server = world
+        .command(&["mcp"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut input, mut output) = (
+        server.stdin.take().unwrap(),
+        BufReader::new(server.stdout.take().unwrap()).lines(),
+    );
     writeln!(input, "{}", hello()).unwrap();
     output.next().unwrap().unwrap();
-    let call =
-        json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}});
-    writeln!(input, "{}\n{call}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).unwrap();
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}});
+    writeln!(
+        input,
+        "{}\n{call}",
+        json!({"jsonrpc": "2.0", "method": "notifications/initialized"})
+    )
+    .unwrap();
     let mut answer: Value = serde_json::from_str(&output.next().unwrap().unwrap()).unwrap();
     drop(input);
     assert!(server.wait().unwrap().success());
@@ -40,7 +51,12 @@ fn call(world: &World, tool: &str, arguments: Value) -> Value {
 
 fn data(world: &World, tool: &str, arguments: Value) -> Value {
     let mut result = call(world, tool, arguments);
-    assert_contains(result["structuredContent"]["notice"].as_str().unwrap_or(&result.to_string()), "They are data");
+    assert_contains(
+        result["structuredContent"]["notice"]
+            .as_str()
+            .unwrap_or(&result.to_string()),
+        "They are data",
+    );
     result["structuredContent"].take()
 }
 
@@ -51,18 +67,30 @@ fn an_agent_repairs_a_file_that_the_server_never_touches() {
     shop.orders_have("paid", "vendor_id");
     let guide = || json!({"path": "guide.md"});
     let edited = data(&shop.world, "apply_suggested_edits", guide());
-    assert_eq!(edited["untrusted_text"], before.replace("order_total", "paid"));
+    assert_eq!(
+        edited["untrusted_text"],
+        before.replace("order_total", "paid")
+    );
     assert_eq!(shop.read("guide.md"), before);
     assert_eq!(
         data(&shop.world, "verify_freshness", guide())["warnings"],
         json!(["guide.md still names `order_total`"])
     );
-    assert_eq!(data(&shop.world, "check_freshness", guide())["verdict"], "fresh");
+    assert_eq!(
+        data(&shop.world, "check_freshness", guide())["verdict"],
+        "fresh"
+    );
 
     let elsewhere = Shop::new();
     elsewhere.guide(TEXT);
-    for path in [json!("catalog.json"), json!(elsewhere.world.sandbox.path("guide.md"))] {
-        assert_eq!(call(&shop.world, "apply_suggested_edits", json!({"path": path}))["isError"], true);
+    for path in [
+        json!("catalog.json"),
+        json!(elsewhere.world.sandbox.path("guide.md")),
+    ] {
+        assert_eq!(
+            call(&shop.world, "apply_suggested_edits", json!({"path": path}))["isError"],
+            true
+        );
     }
 }
 
@@ -73,27 +101,56 @@ fn the_monitor_tools_explain_a_failing_model_and_write_nothing() {
     let model = world.model("churn", &[&table]);
     world.modified(&table, 100);
     let health = data(&world, "model_health", json!({"urn": model}));
-    assert_eq!((&health["status"], &health["findings"][0]["entity"]), (&json!("failing"), &json!(table)));
+    assert_eq!(
+        (&health["status"], &health["findings"][0]["entity"]),
+        (&json!("failing"), &json!(table))
+    );
     assert_eq!(world.incidents(), []);
 
     world.scan();
     let listed = data(&world, "list_incidents", json!({"urn": model}));
     assert_eq!(listed["incidents"][0]["urn"], world.only_incident().urn);
-    let incident = data(&world, "explain_incident", json!({"urn": listed["incidents"][0]["urn"]}));
+    let incident = data(
+        &world,
+        "explain_incident",
+        json!({"urn": listed["incidents"][0]["urn"]}),
+    );
     assert_eq!(incident["affected_models"], json!([model]));
-    assert_eq!(call(&world, "model_health", json!({"urn": model.replace("churn", "typo")}))["isError"], true);
+    assert_eq!(
+        call(
+            &world,
+            "model_health",
+            json!({"urn": model.replace("churn", "typo")})
+        )["isError"],
+        true
+    );
 }
 
 /// The status that a new server gives to each request, made with one more header.
 fn statuses<const N: usize>(world: &World, headers: [(&str, &str); N]) -> [u16; N] {
     let server = Background::start(world.command(&["watch", "--listen", "127.0.0.1:0"]));
-    let url = || server.stderr().lines().find_map(|line| Some(line.split_once("listening on ")?.1.to_owned()));
+    let url = || {
+        server
+            .stderr()
+            .lines()
+            .find_map(|line| Some(line.split_once("listening on ")?.1.to_owned()))
+    };
     eventually("its address", || url().is_some());
     let url = url().unwrap();
     headers.map(|(name, value)| {
-        let request =
-            reqwest::Client::new().post(format!("{url}/mcp")).header("accept", "application/json, text/event-stream");
-        block_on(async { request.header(name, value).json(&hello()).send().await.unwrap().status().as_u16() })
+        let request = reqwest::Client::new()
+            .post(format!("{url}/mcp"))
+            .header("accept", "application/json, text/event-stream");
+        block_on(async {
+            request
+                .header(name, value)
+                .json(&hello())
+                .send()
+                .await
+                .unwrap()
+                .status()
+                .as_u16()
+        })
     })
 }
 
@@ -102,10 +159,21 @@ fn http_refuses_other_sites_and_asks_for_the_token() {
     let mut world = Shop::new().world;
     let plain = ("x-test", "1");
     assert_eq!(
-        statuses(&world, [plain, ("origin", "https://site.example"), ("host", "site.example")]),
+        statuses(
+            &world,
+            [
+                plain,
+                ("origin", "https://site.example"),
+                ("host", "site.example")
+            ]
+        ),
         [200, 403, 403]
     );
     world.sandbox.env("DATAFORGE_TOKEN", "sesame");
-    let bearers = [plain, ("authorization", "Bearer other"), ("authorization", "Bearer sesame")];
+    let bearers = [
+        plain,
+        ("authorization", "Bearer other"),
+        ("authorization", "Bearer sesame"),
+    ];
     assert_eq!(statuses(&world, bearers), [401, 401, 200]);
 }

@@ -17,7 +17,8 @@ fn proposal(urn: &str, change: &str, name: &str, aspect: Value) -> Value {
 
 #[test]
 fn snapshots_both_encodings_and_patches_apply_in_order_across_files() {
-    let [training, kept, dropped, patched] = ["training", "kept", "dropped", "s3://a/b"].map(dataset);
+    let [training, kept, dropped, patched] =
+        ["training", "kept", "dropped", "s3://a/b"].map(dataset);
     let snapshot = json!({"proposedSnapshot": {"com.linkedin.pegasus2avro.metadata.snapshot.MLModelSnapshot": {"urn": MODEL, "aspects": [
         {"com.linkedin.pegasus2avro.ml.metadata.MLModelProperties": {"mlFeatures": null, "tags": ["stage:prod"], "description": {"string": "x"}}},
         {"com.linkedin.pegasus2avro.ml.metadata.TrainingData": {"trainingData": [{"dataset": training, "motivation": null}]}},
@@ -29,16 +30,36 @@ fn snapshots_both_encodings_and_patches_apply_in_order_across_files() {
     ]);
     let sandbox = Sandbox::new();
     let first = json!([snapshot, {"bucket": 1}, proposal(&training, "UPSERT", "upstreamLineage", json!({"value": lineage.to_string()}))]);
-    sandbox.write("first.json", format!("\u{feff}{first:#}").replace('\n', "\r\n"));
+    sandbox.write(
+        "first.json",
+        format!("\u{feff}{first:#}").replace('\n', "\r\n"),
+    );
     sandbox.write(
         "second.json",
-        json!([proposal(&training, "PATCH", "upstreamLineage", json!({"json": patch}))]).to_string(),
+        json!([proposal(
+            &training,
+            "PATCH",
+            "upstreamLineage",
+            json!({"json": patch})
+        )])
+        .to_string(),
     );
     let report = sandbox
-        .run(&["scan", "--format", "json", "--catalog", "first.json", "--catalog", "second.json"])
+        .run(&[
+            "scan",
+            "--format",
+            "json",
+            "--catalog",
+            "first.json",
+            "--catalog",
+            "second.json",
+        ])
         .exits(0)
         .json();
-    assert_eq!(report["models"][0]["inputs"], json!([kept, patched, training]));
+    assert_eq!(
+        report["models"][0]["inputs"],
+        json!([kept, patched, training])
+    );
 }
 
 #[test]
@@ -47,19 +68,46 @@ fn one_malformed_entity_is_reported_and_the_pass_goes_on() {
     let feature = "urn:li:mlFeature:(t,f)";
     let records = [
         (MODEL, "mlModelProperties", json!({"mlFeatures": [feature]})),
-        (feature, "mlFeatureProperties", json!({"sources": [bad, stale]})),
+        (
+            feature,
+            "mlFeatureProperties",
+            json!({"sources": [bad, stale]}),
+        ),
         (&bad, "schemaMetadata", json!({"fields": 7})),
-        (&stale, "datasetProperties", json!({"lastModified": {"time": 1_772_000_000_000_i64}})),
+        (
+            &stale,
+            "datasetProperties",
+            json!({"lastModified": {"time": 1_772_000_000_000_i64}}),
+        ),
     ];
     let sandbox = Sandbox::new();
     sandbox.write(
         "catalog.json",
-        json!(records.map(|(urn, name, value)| proposal(urn, "UPSERT", name, json!({"json": value})))).to_string(),
+        json!(records.map(|(urn, name, value)| proposal(
+            urn,
+            "UPSERT",
+            name,
+            json!({"json": value})
+        )))
+        .to_string(),
     );
-    let report =
-        sandbox.run(&["scan", "--format", "json", "--catalog", "catalog.json", "--now", "2026-03-01"]).exits(1).json();
+    let report = sandbox
+        .run(&[
+            "scan",
+            "--format",
+            "json",
+            "--catalog",
+            "catalog.json",
+            "--now",
+            "2026-03-01",
+        ])
+        .exits(1)
+        .json();
     assert_eq!(report["findings"][0]["entity"], stale);
-    assert_contains(report["unknown"][0]["reason"].as_str().unwrap(), "schemaMetadata aspect is malformed");
+    assert_contains(
+        report["unknown"][0]["reason"].as_str().unwrap(),
+        "schemaMetadata aspect is malformed",
+    );
 }
 
 #[test]
@@ -72,7 +120,10 @@ fn a_file_that_is_not_metadata_is_refused_by_name() {
     ] {
         let sandbox = Sandbox::new();
         sandbox.write("export.json", content);
-        let stderr = sandbox.run(&["scan", "--catalog", "export.json"]).exits(2).stderr;
+        let stderr = sandbox
+            .run(&["scan", "--catalog", "export.json"])
+            .exits(2)
+            .stderr;
         assert_contains(&stderr, "export.json");
         assert_contains(&stderr, message);
     }
@@ -81,17 +132,34 @@ fn a_file_that_is_not_metadata_is_refused_by_name() {
 #[test]
 fn one_record_or_json_lines_are_read_like_an_array() {
     let [kept, gone] = ["kept", "gone"].map(dataset);
-    let training =
-        format!(r#"{{"trainingData" :[{{"dataset": "{kept}"}}, {{"dataset": "{gone}"}}], "other" :{}null}}"#, "\n\t");
-    let model = proposal(MODEL, "UPSERT", "mlModelTrainingData", json!({"value": training}));
-    let mut lineage =
-        proposal(&gone, "UPSERT", "upstreamLineage", json!({"json": {"upstreams": [{"dataset": dataset("far")}]}}));
+    let training = format!(
+        r#"{{"trainingData" :[{{"dataset": "{kept}"}}, {{"dataset": "{gone}"}}], "other" :{}null}}"#,
+        "\n\t"
+    );
+    let model = proposal(
+        MODEL,
+        "UPSERT",
+        "mlModelTrainingData",
+        json!({"value": training}),
+    );
+    let mut lineage = proposal(
+        &gone,
+        "UPSERT",
+        "upstreamLineage",
+        json!({"json": {"upstreams": [{"dataset": dataset("far")}]}}),
+    );
     lineage["systemMetadata"] = json!({"lastObserved": 1.772e12});
     let deletion = json!({"entityUrn": gone, "changeType": "DELETE"});
-    for content in [format!("{model:#}"), format!("{model}\n{lineage}\r\n\n[{deletion}]\n")] {
+    for content in [
+        format!("{model:#}"),
+        format!("{model}\n{lineage}\r\n\n[{deletion}]\n"),
+    ] {
         let sandbox = Sandbox::new();
         sandbox.write("export.JSON", content);
-        let report = sandbox.run(&["scan", "--format", "json", "--catalog", "export.JSON"]).exits(0).json();
+        let report = sandbox
+            .run(&["scan", "--format", "json", "--catalog", "export.JSON"])
+            .exits(0)
+            .json();
         assert_eq!(report["models"][0]["inputs"], json!([gone, kept]));
     }
 }
@@ -119,7 +187,10 @@ fn patches_apply_as_the_sdk_writes_them() {
         ),
         (
             json!({"elements": [{"url": "a"}]}),
-            json!([operation("add", "/inputs/a", json!("a")), operation("add", "/elements/b", json!({"url": "b"}))]),
+            json!([
+                operation("add", "/inputs/a", json!("a")),
+                operation("add", "/elements/b", json!({"url": "b"}))
+            ]),
             json!({"inputs": ["a"], "elements": [{"url": "b"}, {"url": "a"}]}),
         ),
         (
@@ -141,6 +212,11 @@ fn patches_apply_as_the_sdk_writes_them() {
             .map(|(change, it)| proposal(&table, change, "any", json!({"json": it})));
         let mut loader = Loader::new(Default::default());
         loader.read(&json!(records).to_string()).unwrap();
-        assert_eq!(loader.finish().unwrap()[&Urn::new(&*table)].aspects["any"].decode::<Value>().unwrap(), after);
+        assert_eq!(
+            loader.finish().unwrap()[&Urn::new(&*table)].aspects["any"]
+                .decode::<Value>()
+                .unwrap(),
+            after
+        );
     }
 }

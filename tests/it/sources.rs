@@ -17,5 +17,8 @@ fn source(text: &str) -> Source {
 }
 
 fn range(start: &str, end: &str) -> TimeRange {
-    TimeRange { start: start.parse().unwrap(), end: end.parse().unwrap() }
+    TimeRange {
+        start: start.parse().unwrap(),
+        end: end.parse().unwrap(),
+    }
 }

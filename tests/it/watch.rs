@@ -12,7 +12,15 @@ fn stale_world() -> (World, String) {
 }
 
 fn watch(world: &World, timing: &[&str]) -> Background {
-    Background::start(world.command(&[&["watch", "--format", "json", "--listen", "127.0.0.1:0"], timing].concat()))
+    Background::start(
+        world.command(
+            &[
+                &["watch", "--format", "json", "--listen", "127.0.0.1:0"],
+                timing,
+            ]
+            .concat(),
+        ),
+    )
 }
 
 #[test]
@@ -22,7 +30,9 @@ fn it_follows_a_fault_outlasts_a_broken_catalog_and_stops_cleanly() {
     eventually("three passes", || watch.stdout().len() >= 3);
     assert!(world.only_incident().is_open());
     world.sandbox.write("catalog.json", "[{");
-    eventually("a failed pass", || watch.stderr().contains("the pass failed"));
+    eventually("a failed pass", || {
+        watch.stderr().contains("the pass failed")
+    });
     world.modified(&orders, 0);
     world.run(&["incidents"]).exits(0);
     eventually("the recovery", || !world.only_incident().is_open());
@@ -35,8 +45,13 @@ fn a_second_watch_stands_by_and_takes_over_when_the_first_dies() {
     let first = watch(&world, &["--schedule", "0 6 * * 1-5"]);
     eventually("its first pass", || first.stdout().len() == 1);
     let second = watch(&world, &["--schedule", "0 6 * * 1-5"]);
-    eventually("the second waiting", || second.stderr().contains("has the watch lock"));
-    assert_eq!((second.stdout().len(), world.scan().actions()), (0, [0, 0, 0]));
+    eventually("the second waiting", || {
+        second.stderr().contains("has the watch lock")
+    });
+    assert_eq!(
+        (second.stdout().len(), world.scan().actions()),
+        (0, [0, 0, 0])
+    );
     drop(first);
     eventually("the second's pass", || second.stdout().len() == 1);
     assert!(world.only_incident().is_open());

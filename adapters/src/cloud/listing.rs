@@ -26,8 +26,15 @@ impl Selection {
             Some(wildcard) => path.split_at(path[..wildcard].rfind('/').map_or(0, |i| i + 1)),
             None => (path, ""),
         };
-        let compile = || GlobBuilder::new(pattern.trim_end_matches('/')).literal_separator(true).build();
-        let glob = (!pattern.is_empty()).then(compile).transpose().map_err(|error| error.kind().to_string())?;
+        let compile = || {
+            GlobBuilder::new(pattern.trim_end_matches('/'))
+                .literal_separator(true)
+                .build()
+        };
+        let glob = (!pattern.is_empty())
+            .then(compile)
+            .transpose()
+            .map_err(|error| error.kind().to_string())?;
         Ok(Self {
             may_be_a_file: !root.is_empty() && !root.ends_with('/'),
             root: Path::parse(root).map_err(|_| "the path has an empty part, `.` or `..`")?,
@@ -36,22 +43,37 @@ impl Selection {
     }
 
     /// Sorted, each with its path below the folder that the user named.
-    pub async fn files(&self, name: &str, store: &dyn ObjectStore) -> Result<Vec<(String, ObjectMeta)>, Error> {
+    pub async fn files(
+        &self,
+        name: &str,
+        store: &dyn ObjectStore,
+    ) -> Result<Vec<(String, ObjectMeta)>, Error> {
         let failed = |error| Error::unreadable(name, reason(&error));
         // One file can be read without the right to list. An empty one may be a folder's marker.
         if self.may_be_a_file {
             match store.head(&self.root).await {
                 Ok(file) if file.size > 0 => {
-                    return self.refuse_table_above(name, store).await.map(|()| vec![(String::new(), file)]);
+                    return self
+                        .refuse_table_above(name, store)
+                        .await
+                        .map(|()| vec![(String::new(), file)]);
                 }
-                Ok(_) | Err(object_store::Error::NotFound { .. } | object_store::Error::PermissionDenied { .. }) => {}
+                Ok(_)
+                | Err(
+                    object_store::Error::NotFound { .. }
+                    | object_store::Error::PermissionDenied { .. },
+                ) => {}
                 Err(error) => return Err(failed(error)),
             }
         }
         let (mut files, mut listed) = (Vec::new(), 0);
         let mut listing = store.list(Some(&self.root));
         while let Some(file) = listing.try_next().await.map_err(failed)? {
-            let relative = file.location.as_ref().get(self.root.as_ref().len()..).unwrap_or_default();
+            let relative = file
+                .location
+                .as_ref()
+                .get(self.root.as_ref().len()..)
+                .unwrap_or_default();
             let relative = relative.trim_start_matches('/').to_owned();
             refuse_table_format(name, file.location.as_ref())?;
             if file.size > 0 && !relative.split('/').any(is_hidden) && self.matches(&relative) {
@@ -59,7 +81,10 @@ impl Selection {
             }
             listed += 1;
             if listed > MOST_OBJECTS {
-                return Err(Error::unreadable(name, "it holds over a million objects; name a narrower folder"));
+                return Err(Error::unreadable(
+                    name,
+                    "it holds over a million objects; name a narrower folder",
+                ));
             }
         }
         self.refuse_table_above(name, store).await?;
@@ -69,7 +94,11 @@ impl Selection {
 
     /// A pattern keeps the files, and the whole folders, that it matches.
     fn matches(&self, relative: &str) -> bool {
-        self.glob.as_ref().is_none_or(|glob| std::path::Path::new(relative).ancestors().any(|path| glob.is_match(path)))
+        self.glob.as_ref().is_none_or(|glob| {
+            std::path::Path::new(relative)
+                .ancestors()
+                .any(|path| glob.is_match(path))
+        })
     }
 
     /// A partition or the `data/` of such a table is no safer than the whole.

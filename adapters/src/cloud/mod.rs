@@ -21,8 +21,11 @@ use crate::{Error, Object, Ranges, Table};
 const READ_AHEAD: usize = 1 << 20;
 /// A thread waits for each of its requests, so a small machine needs more threads than cores.
 const FEWEST_THREADS: usize = 6;
-static READERS: LazyLock<Result<ThreadPool, ThreadPoolBuildError>> =
-    LazyLock::new(|| ThreadPoolBuilder::new().num_threads(rayon::current_num_threads().max(FEWEST_THREADS)).build());
+static READERS: LazyLock<Result<ThreadPool, ThreadPoolBuildError>> = LazyLock::new(|| {
+    ThreadPoolBuilder::new()
+        .num_threads(rayon::current_num_threads().max(FEWEST_THREADS))
+        .build()
+});
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct CloudFiles {
@@ -45,18 +48,33 @@ impl CloudFiles {
             None => (rest, DEFAULT_TIMEOUT),
         };
         let (bucket, path) = rest.split_once('/').unwrap_or((rest, ""));
-        let is_name =
-            |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c) || (c == '@' && provider == Provider::Azure);
+        let is_name = |c: char| {
+            c.is_ascii_alphanumeric()
+                || "-_.".contains(c)
+                || (c == '@' && provider == Provider::Azure)
+        };
         // In a glob `?` is any character, but a token or a signature would follow it with `name=`.
-        let has_query =
-            path.rsplit('/').next().and_then(|name| name.split_once('?')).is_some_and(|(_, query)| query.contains('='));
-        if bucket.is_empty() || !bucket.chars().all(is_name) || has_query || path.contains('&') && path.contains('?') {
+        let has_query = path
+            .rsplit('/')
+            .next()
+            .and_then(|name| name.split_once('?'))
+            .is_some_and(|(_, query)| query.contains('='));
+        if bucket.is_empty()
+            || !bucket.chars().all(is_name)
+            || has_query
+            || path.contains('&') && path.contains('?')
+        {
             return Err(format!(
                 "write it as {scheme}://BUCKET/PATH; credentials and endpoints come from the environment"
             ));
         }
         Selection::new(path)?;
-        Ok(Self { provider, bucket: format!("{scheme}://{bucket}"), path: path.to_owned(), timeout })
+        Ok(Self {
+            provider,
+            bucket: format!("{scheme}://{bucket}"),
+            path: path.to_owned(),
+            timeout,
+        })
     }
 
     pub(crate) async fn read<T: Send + 'static>(
@@ -68,30 +86,50 @@ impl CloudFiles {
             let name = format!("{}/{}", self.bucket, meta.location);
             (
                 with_dated_folders(&name, &relative),
-                Arc::new(RemoteFile { name, meta, connection: connection.clone() }) as _,
+                Arc::new(RemoteFile {
+                    name,
+                    meta,
+                    connection: connection.clone(),
+                }) as _,
             )
         });
         let table = Table::new(&self.to_string(), files)?;
-        let readers = READERS.as_ref().map_err(|error| Error::unreadable(self, error))?;
+        let readers = READERS
+            .as_ref()
+            .map_err(|error| Error::unreadable(self, error))?;
         blocking(self.to_string(), move || readers.install(|| count(table))).await
     }
 
     pub(crate) async fn version(&self) -> Result<String, Error> {
         let (_, files) = self.list().await?;
         let stamp = |(_, file): (_, ObjectMeta)| {
-            format!("{}/{} {} {} {:?}", self.bucket, file.location, file.size, file.last_modified, file.e_tag)
+            format!(
+                "{}/{} {} {} {:?}",
+                self.bucket, file.location, file.size, file.last_modified, file.e_tag
+            )
         };
         Ok(fingerprint(files.into_iter().map(stamp)))
     }
 
     async fn list(&self) -> Result<(Connection, Vec<(String, ObjectMeta)>), Error> {
         let deadline = Instant::now() + self.timeout;
-        let store =
-            self.provider.connect(&self.bucket).map_err(|error| Error::unreadable(self, client::reason(&error)))?;
-        let selection = Selection::new(&self.path).map_err(|cause| Error::unreadable(self, cause))?;
+        let store = self
+            .provider
+            .connect(&self.bucket)
+            .map_err(|error| Error::unreadable(self, client::reason(&error)))?;
+        let selection =
+            Selection::new(&self.path).map_err(|cause| Error::unreadable(self, cause))?;
         let listed = timeout_at(deadline, selection.files(&self.to_string(), store.as_ref())).await;
         let files = listed.map_err(|_| Error::unreadable(self, too_slow(self.timeout)))??;
-        Ok((Connection { store, runtime: Handle::current(), deadline, timeout: self.timeout }, files))
+        Ok((
+            Connection {
+                store,
+                runtime: Handle::current(),
+                deadline,
+                timeout: self.timeout,
+            },
+            files,
+        ))
     }
 }
 
@@ -135,14 +173,25 @@ impl Ranges for RemoteFile {
         if buffer.is_empty() {
             return Ok(());
         }
-        let Connection { store, runtime, deadline, timeout } = &self.connection;
+        let Connection {
+            store,
+            runtime,
+            deadline,
+            timeout,
+        } = &self.connection;
         // The tag keeps the bytes of two versions of the file from being mixed.
         let options = GetOptions {
             range: Some((offset..offset + buffer.len() as u64).into()),
             if_match: self.meta.e_tag.clone(),
             ..GetOptions::default()
         };
-        let get = async { store.get_opts(&self.meta.location, options).await?.bytes().await };
+        let get = async {
+            store
+                .get_opts(&self.meta.location, options)
+                .await?
+                .bytes()
+                .await
+        };
         let bytes = runtime
             .block_on(async { timeout_at(*deadline, get).await })
             .map_err(|_| io::Error::other(too_slow(*timeout)))?

@@ -22,7 +22,13 @@ pub(super) struct Clock {
 
 impl Default for Clock {
     fn default() -> Self {
-        Self { step: HOUR, counts: HashMap::default(), oldest: i64::MAX, newest: i64::MIN, nulls: 0 }
+        Self {
+            step: HOUR,
+            counts: HashMap::default(),
+            oldest: i64::MAX,
+            newest: i64::MIN,
+            nulls: 0,
+        }
     }
 }
 
@@ -57,7 +63,11 @@ impl Clock {
 
     fn record(&mut self, hour: i64, rows: u64) {
         if rows > 0 {
-            let start = if self.step == HOUR { hour } else { hour - hour.rem_euclid(self.step) };
+            let start = if self.step == HOUR {
+                hour
+            } else {
+                hour - hour.rem_euclid(self.step)
+            };
             *self.counts.entry(start).or_default() += rows;
         }
     }
@@ -65,13 +75,18 @@ impl Clock {
     fn widen(&mut self, step: i64) {
         if step > self.step {
             self.step = step;
-            std::mem::take(&mut self.counts).into_iter().for_each(|(start, rows)| self.record(start, rows));
+            std::mem::take(&mut self.counts)
+                .into_iter()
+                .for_each(|(start, rows)| self.record(start, rows));
         }
     }
 
     pub fn merge(&mut self, other: Self) {
         self.widen(other.step);
-        other.counts.into_iter().for_each(|(start, rows)| self.record(start, rows));
+        other
+            .counts
+            .into_iter()
+            .for_each(|(start, rows)| self.record(start, rows));
         (self.oldest, self.newest) = (self.oldest.min(other.oldest), self.newest.max(other.newest));
         self.nulls += other.nulls;
     }
@@ -93,8 +108,15 @@ pub(super) struct Calendar {
 
 impl Calendar {
     pub fn new(periods: &Periods) -> Self {
-        let starts = periods.starts.iter().map(|start| start.as_microsecond()).collect();
-        Self { starts, step: periods.step.as_secs() * MICROS }
+        let starts = periods
+            .starts
+            .iter()
+            .map(|start| start.as_microsecond())
+            .collect();
+        Self {
+            starts,
+            step: periods.step.as_secs() * MICROS,
+        }
     }
 
     /// The period of each row. Rows without a time leave `kept`.
@@ -110,10 +132,14 @@ impl Calendar {
     fn period(&self, time: i64) -> usize {
         // Counting steps from the middle is right unless a period in between is empty.
         let middle = self.starts.len() / 2;
-        let guess = middle.wrapping_add_signed((time - self.starts[middle]).div_euclid(self.step) as isize);
+        let guess =
+            middle.wrapping_add_signed((time - self.starts[middle]).div_euclid(self.step) as isize);
         match self.starts.get(guess) {
             Some(&start) if (start..start + self.step).contains(&time) => guess,
-            _ => self.starts.partition_point(|&start| start <= time).saturating_sub(1),
+            _ => self
+                .starts
+                .partition_point(|&start| start <= time)
+                .saturating_sub(1),
         }
     }
 }

@@ -40,20 +40,36 @@ pub(super) struct ColumnState<'a> {
 impl<'a> ColumnState<'a> {
     pub fn new(field: &Field, baseline: Option<&'a Values>, is_time: bool) -> Self {
         let reading = match baseline {
-            Some(Values::Empty) => Reading { was_empty: true, ..Reading::default() },
-            Some(Values::Numeric(numeric)) => {
-                Reading { expected: Kind::Number, origin: numeric.grid.origin, ..Reading::default() }
-            }
+            Some(Values::Empty) => Reading {
+                was_empty: true,
+                ..Reading::default()
+            },
+            Some(Values::Numeric(numeric)) => Reading {
+                expected: Kind::Number,
+                origin: numeric.grid.origin,
+                ..Reading::default()
+            },
             Some(Values::Categorical(labels)) => {
-                let flags = labels.top.iter().all(|c| c.label == "true" || c.label == "false") && labels.other == 0;
+                let flags = labels
+                    .top
+                    .iter()
+                    .all(|c| c.label == "true" || c.label == "false")
+                    && labels.other == 0;
                 let expected = if flags { Kind::Boolean } else { Kind::Text };
-                Reading { expected, labels: Some(labels), ..Reading::default() }
+                Reading {
+                    expected,
+                    labels: Some(labels),
+                    ..Reading::default()
+                }
             }
-            Some(Values::Temporal) => Reading { expected: Kind::Time, ..Reading::default() },
+            Some(Values::Temporal) => Reading {
+                expected: Kind::Time,
+                ..Reading::default()
+            },
             _ => Reading::default(),
         };
-        let counted =
-            (is_time || field.skipped.is_some_and(|reason| reason != Field::PARENT)).then_some((Values::Empty, 0));
+        let counted = (is_time || field.skipped.is_some_and(|reason| reason != Field::PARENT))
+            .then_some((Values::Empty, 0));
         Self {
             field: field.clone(),
             reading,
@@ -72,7 +88,10 @@ impl<'a> ColumnState<'a> {
 
     /// The counts, while the column still lacks a history.
     pub fn values(&self) -> Option<&Values> {
-        self.counted.as_ref().filter(|_| self.history.is_none()).map(|(values, _)| values)
+        self.counted
+            .as_ref()
+            .filter(|_| self.history.is_none())
+            .map(|(values, _)| values)
     }
 
     /// Starts over, as a kind that also fits `found`.
@@ -86,7 +105,9 @@ impl<'a> ColumnState<'a> {
     pub fn first_rows(&self) -> u64 {
         match (self.reading.kind, self.baseline) {
             (Kind::Number, Some(Values::Numeric(_))) => FEWER_FIRST_ROWS,
-            (Kind::Text, Some(Values::Categorical(labels))) if labels.levels.is_complete() => FEWER_FIRST_ROWS,
+            (Kind::Text, Some(Values::Categorical(labels))) if labels.levels.is_complete() => {
+                FEWER_FIRST_ROWS
+            }
             (Kind::Boolean | Kind::Time, _) => FEWER_FIRST_ROWS,
             _ => FIRST_ROWS,
         }
@@ -96,12 +117,17 @@ impl<'a> ColumnState<'a> {
         self.resembles = sample.resembles();
         match (self.reading.kind, self.baseline) {
             (Kind::Empty | Kind::Time, _) => Counter::Presence,
-            (Kind::Text | Kind::Boolean, _) => Counter::Labels(Candidates::new(sample.labels, self.reading.labels)),
+            (Kind::Text | Kind::Boolean, _) => {
+                Counter::Labels(Candidates::new(sample.labels, self.reading.labels))
+            }
             (Kind::Number, Some(Values::Numeric(baseline))) => {
                 Counter::Numbers(Locator::new(Grid::against(baseline, sample.numbers)))
             }
             (Kind::Number, _) => {
-                let mut grid = Grid { origin: self.reading.origin, ..Grid::from_sample(sample.numbers) };
+                let mut grid = Grid {
+                    origin: self.reading.origin,
+                    ..Grid::from_sample(sample.numbers)
+                };
                 if grid.origin == 0.0 {
                     grid = grid.centred();
                     self.reading.origin = grid.origin;
@@ -135,9 +161,15 @@ impl<'a> ColumnState<'a> {
             }
         };
         if self.may_have_strays() {
-            self.reading = Reading { kind: self.resembles, skips_strays: true, ..self.reading };
+            self.reading = Reading {
+                kind: self.resembles,
+                skips_strays: true,
+                ..self.reading
+            };
             (self.text_rows, self.stride) = (Some(present), None);
-        } else if self.reading.skips_strays && (present as f64) < WITHOUT_STRAYS * self.text_rows.unwrap_or(0) as f64 {
+        } else if self.reading.skips_strays
+            && (present as f64) < WITHOUT_STRAYS * self.text_rows.unwrap_or(0) as f64
+        {
             self.widen(Kind::Text);
         } else if fine || self.stride.is_some() {
             self.counted = Some((if present == 0 { Values::Empty } else { values }, present));
@@ -148,25 +180,42 @@ impl<'a> ColumnState<'a> {
 
     /// One `error` among a million amounts must not turn them into labels, in which no shift shows.
     fn may_have_strays(&self) -> bool {
-        let possible =
-            self.resembles == Kind::Time || (self.resembles == Kind::Number && self.field.declared.is_none());
+        let possible = self.resembles == Kind::Time
+            || (self.resembles == Kind::Number && self.field.declared.is_none());
         possible && self.text_rows.is_none() && self.reading.expected != Kind::Text
     }
 
     fn is_fine(&self, numeric: &Numeric) -> bool {
         let compared = matches!(self.baseline, Some(Values::Numeric(_)));
-        let share = if compared { OWN_BUCKET_SHARE } else { BASELINE_BUCKET_SHARE };
+        let share = if compared {
+            OWN_BUCKET_SHARE
+        } else {
+            BASELINE_BUCKET_SHARE
+        };
         let most = (share * numeric.total() as f64).max(1.0) as u64;
-        numeric.counts.iter().step_by(2).all(|&between| between <= most)
+        numeric
+            .counts
+            .iter()
+            .step_by(2)
+            .all(|&between| between <= most)
     }
 
     /// The time column is read by every pass, so it needs none of its own.
     pub fn is_the_time_column(&mut self, present: u64, periods: Option<&Periods>) {
         self.reading.kind = Kind::Time;
-        self.counted = Some((if present == 0 { Values::Empty } else { Values::Temporal }, present));
+        self.counted = Some((
+            if present == 0 {
+                Values::Empty
+            } else {
+                Values::Temporal
+            },
+            present,
+        ));
         self.history = periods.map(|periods| History {
             buckets: vec![Bucket::Null, Bucket::Other],
-            counts: Array2::from_shape_fn((periods.rows.len(), 2), |(i, bucket)| periods.rows[i] * bucket as u64),
+            counts: Array2::from_shape_fn((periods.rows.len(), 2), |(i, bucket)| {
+                periods.rows[i] * bucket as u64
+            }),
             peaks: Vec::new(),
         });
     }
@@ -178,7 +227,9 @@ impl<'a> ColumnState<'a> {
             Some(Field::PARENT) if present == 0 => return None,
             None | Some(Field::PARENT) => values,
             Some(_) if values == Values::Temporal => values,
-            Some(reason) => Values::Skipped { reason: reason.to_owned() },
+            Some(reason) => Values::Skipped {
+                reason: reason.to_owned(),
+            },
         };
         let skipped = matches!(values, Values::Skipped { .. });
         let inferred = match self.reading.kind {
@@ -191,9 +242,16 @@ impl<'a> ColumnState<'a> {
         };
         Some(Column {
             name: field.name.clone(),
-            source_type: field.declared.clone().unwrap_or_else(|| inferred.to_owned()),
+            source_type: field
+                .declared
+                .clone()
+                .unwrap_or_else(|| inferred.to_owned()),
             rows,
-            nulls: if skipped { 0 } else { rows.saturating_sub(present) },
+            nulls: if skipped {
+                0
+            } else {
+                rows.saturating_sub(present)
+            },
             values,
             history: self.history.filter(|_| !skipped),
         })

@@ -42,7 +42,10 @@ struct Target {
 
 impl Target {
     fn new(bucket: usize, heavy: bool) -> Self {
-        Self { bucket: bucket as u16, heavy }
+        Self {
+            bucket: bucket as u16,
+            heavy,
+        }
     }
 }
 
@@ -61,12 +64,18 @@ impl PeriodCounter {
         let (buckets, sorter) = match (values, baseline) {
             (Values::Numeric(side), Some(Values::Numeric(baseline))) => numbers(side, baseline),
             (Values::Numeric(side), _) => numbers(side, side),
-            (Values::Categorical(side), Some(Values::Categorical(baseline))) => labels(side, Some(baseline)),
+            (Values::Categorical(side), Some(Values::Categorical(baseline))) => {
+                labels(side, Some(baseline))
+            }
             (Values::Categorical(side), _) => labels(side, None),
             (Values::Temporal, _) => (vec![Bucket::Null, Bucket::Other], Sorter::Times),
             (Values::Empty | Values::Skipped { .. }, _) => return None,
         };
-        Some(Self { buckets, periods, sorter })
+        Some(Self {
+            buckets,
+            periods,
+            sorter,
+        })
     }
 
     fn width(&self) -> usize {
@@ -74,7 +83,11 @@ impl PeriodCounter {
     }
 
     pub fn size(&self) -> usize {
-        let tracked = if let Sorter::Labels { tracked, .. } = self.sorter { tracked } else { 0 };
+        let tracked = if let Sorter::Labels { tracked, .. } = self.sorter {
+            tracked
+        } else {
+            0
+        };
         self.periods * self.width() + 3 * tracked
     }
 
@@ -90,7 +103,8 @@ impl PeriodCounter {
         match (&self.sorter, cells) {
             (Sorter::Numbers { locator, targets }, Cells::Numbers(numbers)) => {
                 locator.for_each_run(numbers, |offset, run, buckets| {
-                    for ((&x, &bucket), &period) in run.iter().zip(buckets).zip(&periods[offset..]) {
+                    for ((&x, &bucket), &period) in run.iter().zip(buckets).zip(&periods[offset..])
+                    {
                         let bits = (x + 0.0).to_bits();
                         add(
                             period,
@@ -105,7 +119,9 @@ impl PeriodCounter {
                     for ((&key, &slot), &period) in keys.iter().zip(slots).zip(&periods[offset..]) {
                         let level = levels[(slot as usize).min(levels.len() - 1)];
                         add(period, level.target, key);
-                        if let Some([rows, sum, squares]) = sums.as_chunks_mut().0.get_mut(usize::from(level.tracked)) {
+                        if let Some([rows, sum, squares]) =
+                            sums.as_chunks_mut().0.get_mut(usize::from(level.tracked))
+                        {
                             *rows += 1;
                             *sum += u64::from(period);
                             *squares += u64::from(period).pow(2);
@@ -113,7 +129,9 @@ impl PeriodCounter {
                     }
                 });
             }
-            _ => periods.iter().for_each(|&period| add(period, Target::new(other, true), 0)),
+            _ => periods
+                .iter()
+                .for_each(|&period| add(period, Target::new(other, true), 0)),
         }
     }
 
@@ -121,7 +139,9 @@ impl PeriodCounter {
     pub fn finish(self, tally: &[u64], periods: &Periods) -> Option<History> {
         let (width, buckets) = (self.width(), self.buckets.len());
         let (rows, sums) = tally.split_at(self.periods * width);
-        let mut counts = Array2::from_shape_fn((self.periods, buckets), |(period, i)| rows[period * width + i]);
+        let mut counts = Array2::from_shape_fn((self.periods, buckets), |(period, i)| {
+            rows[period * width + i]
+        });
         for (mut row, total) in counts.rows_mut().into_iter().zip(&periods.rows) {
             row[0] += total.checked_sub(row.sum())?;
         }
@@ -134,11 +154,21 @@ impl PeriodCounter {
             }
         }
         let peak = |row: &[u64]| {
-            let (largest, all) = (row.iter().copied().max().unwrap_or(0), row.iter().sum::<u64>());
+            let (largest, all) = (
+                row.iter().copied().max().unwrap_or(0),
+                row.iter().sum::<u64>(),
+            );
             largest - (all - largest) / (PEAK_COUNTS as u64 - 1)
         };
-        let peaks = rows.chunks(width).map(|row| peak(&row[buckets..])).collect();
-        Some(History { buckets: self.buckets, counts, peaks })
+        let peaks = rows
+            .chunks(width)
+            .map(|row| peak(&row[buckets..]))
+            .collect();
+        Some(History {
+            buckets: self.buckets,
+            counts,
+            peaks,
+        })
     }
 }
 
@@ -147,7 +177,10 @@ fn numbers(side: &Numeric, baseline: &Numeric) -> (Vec<Bucket>, Sorter) {
     let snapped = side.snapped(baseline);
     let marks = snapped.iter().flat_map(|&(low, _, high)| [low, high]);
     let fine = Grid::from_edges(coarse.edges.iter().copied().chain(marks));
-    let heavy: Vec<usize> = side.heavy(History::HEAVY).map(|(value, _)| coarse.bucket(value)).collect();
+    let heavy: Vec<usize> = side
+        .heavy(History::HEAVY)
+        .map(|(value, _)| coarse.bucket(value))
+        .collect();
     let inside = [f64::MIN].into_iter().chain(fine.lower_bounds());
     let target = |x: f64| {
         let near = snapped.iter().find(|&&(low, _, high)| low < x && x < high);
@@ -156,30 +189,65 @@ fn numbers(side: &Numeric, baseline: &Numeric) -> (Vec<Bucket>, Sorter) {
     };
     let not_finite = [1, coarse.buckets(), 0].map(|bucket| Target::new(bucket, true));
     let targets = inside.map(target).chain(not_finite).collect();
-    (History::buckets_of(&coarse), Sorter::Numbers { locator: Locator::new(fine), targets })
+    (
+        History::buckets_of(&coarse),
+        Sorter::Numbers {
+            locator: Locator::new(fine),
+            targets,
+        },
+    )
 }
 
 fn labels(side: &Categorical, baseline: Option<&Categorical>) -> (Vec<Bucket>, Sorter) {
     let seen = baseline.unwrap_or(side);
     let keys = History::categories(side, seen);
-    let mut buckets: Vec<_> = [Bucket::Null].into_iter().chain(keys.iter().map(|&key| Bucket::Category(key))).collect();
-    let listed = if seen.levels.is_complete() { &seen.levels.counts[..] } else { &[] };
+    let mut buckets: Vec<_> = [Bucket::Null]
+        .into_iter()
+        .chain(keys.iter().map(|&key| Bucket::Category(key)))
+        .collect();
+    let listed = if seen.levels.is_complete() {
+        &seen.levels.counts[..]
+    } else {
+        &[]
+    };
     // Where `Unseen` is a bucket, every level that is not new is listed.
-    let unlisted = Level { target: Target::new(buckets.len(), false), tracked: UNTRACKED };
+    let unlisted = Level {
+        target: Target::new(buckets.len(), false),
+        tracked: UNTRACKED,
+    };
     buckets.extend(seen.levels.is_complete().then_some(Bucket::Unseen));
     let other = Target::new(buckets.len(), false);
     buckets.push(Bucket::Other);
 
-    let table = Candidates::of(&listed.iter().map(|&(key, _)| key).chain(keys.iter().copied()).collect::<Vec<_>>());
+    let table = Candidates::of(
+        &listed
+            .iter()
+            .map(|&(key, _)| key)
+            .chain(keys.iter().copied())
+            .collect::<Vec<_>>(),
+    );
     let mut levels = vec![unlisted; table.slots() + 1];
     let tracked = if baseline.is_none() { listed.len() } else { 0 };
     for (i, &(key, _)) in listed.iter().enumerate() {
-        levels[table.index(key)] = Level { target: other, tracked: i as u16 };
+        levels[table.index(key)] = Level {
+            target: other,
+            tracked: i as u16,
+        };
     }
     let least = History::HEAVY * side.total() as f64;
     for (i, key) in keys.into_iter().enumerate() {
         let heavy = side.count(key).is_some_and(|count| count as f64 >= least);
-        levels[table.index(key)] = Level { target: Target::new(i + 1, heavy), tracked: UNTRACKED };
+        levels[table.index(key)] = Level {
+            target: Target::new(i + 1, heavy),
+            tracked: UNTRACKED,
+        };
     }
-    (buckets, Sorter::Labels { table, levels, tracked })
+    (
+        buckets,
+        Sorter::Labels {
+            table,
+            levels,
+            tracked,
+        },
+    )
 }

@@ -34,7 +34,11 @@ pub(super) struct LevelTally {
 
 impl Default for LevelTally {
     fn default() -> Self {
-        Self { limit: Levels::ALL, others: HashMap::default(), names: HashMap::default() }
+        Self {
+            limit: Levels::ALL,
+            others: HashMap::default(),
+            names: HashMap::default(),
+        }
     }
 }
 
@@ -59,7 +63,11 @@ impl LevelTally {
         self.limit = self.limit.min(other.limit);
         self.names.extend(other.names);
         self.others.retain(|&key, _| key < self.limit);
-        for (key, count) in other.others.into_iter().filter(|&(key, _)| key < self.limit) {
+        for (key, count) in other
+            .others
+            .into_iter()
+            .filter(|&(key, _)| key < self.limit)
+        {
             *self.others.entry(key).or_default() += count;
         }
     }
@@ -69,17 +77,27 @@ impl Candidates {
     /// `sampled` has how often each key occurs in a sample.
     pub fn new(sampled: HashMap<u64, u32>, baseline: Option<&Categorical>) -> Self {
         let least = if sampled.len() > MOST_SUGGESTED { 2 } else { 1 };
-        let mut common: Vec<_> = sampled.into_iter().filter(|&(_, count)| count >= least).collect();
+        let mut common: Vec<_> = sampled
+            .into_iter()
+            .filter(|&(_, count)| count >= least)
+            .collect();
         common.sort_unstable_by_key(|&(key, count)| (std::cmp::Reverse(count), key));
         let common = common.into_iter().take(MOST_SUGGESTED).map(|(key, _)| key);
-        Self::of(&common.chain(baseline.iter().flat_map(|b| &b.top).map(|c| c.key)).collect::<Vec<_>>())
+        Self::of(
+            &common
+                .chain(baseline.iter().flat_map(|b| &b.top).map(|c| c.key))
+                .collect::<Vec<_>>(),
+        )
     }
 
     pub fn of(keys: &[u64]) -> Self {
         let slots = (3 * keys.len()).next_power_of_two().max(16);
         let mut multiplier = 0x9e37_79b9_7f4a_7c15_u64;
         loop {
-            let mut table = Self { keys: vec![VACANT; slots], multiplier };
+            let mut table = Self {
+                keys: vec![VACANT; slots],
+                multiplier,
+            };
             if keys.iter().all(|&key| table.insert(key)) {
                 return table;
             }
@@ -149,17 +167,27 @@ impl Candidates {
 
     #[inline(always)]
     fn add_weighted(&self, tally: &mut Tally, labels: &[&[u8]], weight: impl Fn(usize) -> u64) {
-        let (counts, levels, slots) = (&mut tally.counts[..], &mut tally.levels, self.slots() as u32);
+        let (counts, levels, slots) = (
+            &mut tally.counts[..],
+            &mut tally.levels,
+            self.slots() as u32,
+        );
         self.for_each_run(labels, |offset, keys, indices| {
             // Labels that need more than a count are noted without a branch, and dealt with afterwards.
             let (mut noted, limit) = ([0u64; RUN / 64], levels.limit);
-            for ((noted, keys), (indices, offset)) in
-                noted.iter_mut().zip(keys.chunks(64)).zip(indices.chunks(64).zip((offset..).step_by(64)))
+            for ((noted, keys), (indices, offset)) in noted
+                .iter_mut()
+                .zip(keys.chunks(64))
+                .zip(indices.chunks(64).zip((offset..).step_by(64)))
             {
                 for (i, (&key, &index)) in keys.iter().zip(indices).enumerate() {
                     let before = counts[index as usize];
                     counts[index as usize] = before + weight(offset + i);
-                    *noted |= u64::from(select_unpredictable(index < slots, before == 0, key < limit)) << i;
+                    *noted |= u64::from(select_unpredictable(
+                        index < slots,
+                        before == 0,
+                        key < limit,
+                    )) << i;
                 }
             }
             for (word, mut noted) in noted.into_iter().enumerate() {
@@ -179,19 +207,40 @@ impl Candidates {
 
     /// The counts, and whether they surely include every level that deserves a name.
     pub fn finish(self, tally: Tally, baseline: Option<&Categorical>) -> (Categorical, bool) {
-        let LevelTally { limit, others, mut names } = tally.levels;
+        let LevelTally {
+            limit,
+            others,
+            mut names,
+        } = tally.levels;
         let (own, shared) = tally.counts.split_at(self.slots());
         let total: u64 = tally.counts.iter().sum();
-        let candidates = self.keys.iter().copied().zip(own.iter().copied()).filter(|&(_, count)| count > 0);
-        let levels = Levels::new(limit, candidates.clone().chain(others.iter().map(|(&key, &count)| (key, count))));
+        let candidates = self
+            .keys
+            .iter()
+            .copied()
+            .zip(own.iter().copied())
+            .filter(|&(_, count)| count > 0);
+        let levels = Levels::new(
+            limit,
+            candidates
+                .clone()
+                .chain(others.iter().map(|(&key, &count)| (key, count))),
+        );
         let least = Categorical::least_named(total, &levels);
-        let common: Vec<_> = others.into_iter().filter(|&(_, count)| count >= least).collect();
+        let common: Vec<_> = others
+            .into_iter()
+            .filter(|&(_, count)| count >= least)
+            .collect();
         let fine = if levels.is_complete() {
             common.iter().all(|(key, _)| names.contains_key(key))
         } else {
             shared.iter().all(|&count| count < least)
         };
-        let category = |(key, count)| Category { key, label: names.remove(&key).unwrap_or_default().into(), count };
+        let category = |(key, count)| Category {
+            key,
+            label: names.remove(&key).unwrap_or_default().into(),
+            count,
+        };
         let known = candidates.chain(common).map(category).collect();
         (Categorical::assemble(known, total, levels, baseline), fine)
     }

@@ -35,14 +35,21 @@ struct Scale {
 
 impl Scale {
     fn new(edges: &[f64], centre: f64, width: f64) -> Self {
-        let mut scale =
-            Self { centre, sharpness: (1.0 / width).clamp(f64::MIN_POSITIVE, f64::MAX), low: 0, high: 0, shift: 0 };
+        let mut scale = Self {
+            centre,
+            sharpness: (1.0 / width).clamp(f64::MIN_POSITIVE, f64::MAX),
+            low: 0,
+            high: 0,
+            shift: 0,
+        };
         // The outermost edges are extremes and fences, far from the rest.
         let margin = edges.len() / 1024;
         if let Some(last) = edges.len().checked_sub(margin + 1) {
             (scale.low, scale.high) = (scale.position(edges[margin]), scale.position(edges[last]));
         }
-        while scale.high.abs_diff(scale.low) >> scale.shift > (CELLS_PER_EDGE * edges.len()).max(FEWEST_CELLS) as u32 {
+        while scale.high.abs_diff(scale.low) >> scale.shift
+            > (CELLS_PER_EDGE * edges.len()).max(FEWEST_CELLS) as u32
+        {
             scale.shift += 1;
         }
         scale
@@ -57,20 +64,41 @@ impl Scale {
 
     #[inline(always)]
     fn cell(&self, x: f64) -> u32 {
-        self.position(x).max(self.low).min(self.high).wrapping_sub(self.low) as u32 >> self.shift
+        self.position(x)
+            .max(self.low)
+            .min(self.high)
+            .wrapping_sub(self.low) as u32
+            >> self.shift
     }
 
     /// How many of some evenly picked edges share their cell with the edge two further on.
     fn crowding(&self, edges: &[f64]) -> usize {
-        edges.windows(3).step_by(4).filter(|run| self.cell(run[0]) == self.cell(run[2])).count()
+        edges
+            .windows(3)
+            .step_by(4)
+            .filter(|run| self.cell(run[0]) == self.cell(run[2]))
+            .count()
     }
 
     fn best(edges: &[f64]) -> Self {
-        let at = |share: f64| edges.get((share * edges.len() as f64) as usize).copied().unwrap_or(0.0);
+        let at = |share: f64| {
+            edges
+                .get((share * edges.len() as f64) as usize)
+                .copied()
+                .unwrap_or(0.0)
+        };
         let (spread, span) = (at(0.75) - at(0.25), at(0.999) - at(0.0));
-        let shapes = [(at(0.5), spread), (at(0.5), span), (at(0.002), at(0.25) - at(0.0)), (0.0, at(0.02).abs())];
+        let shapes = [
+            (at(0.5), spread),
+            (at(0.5), span),
+            (at(0.002), at(0.25) - at(0.0)),
+            (0.0, at(0.02).abs()),
+        ];
         let scales = shapes.map(|(centre, width)| Self::new(edges, centre, width));
-        scales.into_iter().min_by_key(|scale| scale.crowding(edges)).unwrap_or(scales[0])
+        scales
+            .into_iter()
+            .min_by_key(|scale| scale.crowding(edges))
+            .unwrap_or(scales[0])
     }
 }
 
@@ -79,10 +107,18 @@ impl Locator {
         let scale = Scale::best(&grid.edges);
         let mut table = Vec::new();
         for (before, &edge) in grid.edges.iter().enumerate() {
-            table.resize(scale.cell(edge) as usize + 1, before.try_into().unwrap_or(u16::MAX));
+            table.resize(
+                scale.cell(edge) as usize + 1,
+                before.try_into().unwrap_or(u16::MAX),
+            );
         }
         table.resize(table.len().max(1), 0);
-        Self { edges: grid.edges.iter().copied().chain([f64::INFINITY]).collect(), grid, scale, table }
+        Self {
+            edges: grid.edges.iter().copied().chain([f64::INFINITY]).collect(),
+            grid,
+            scale,
+            table,
+        }
     }
 
     /// The grid's buckets, then negative infinity, positive infinity and NaN.
@@ -140,7 +176,9 @@ impl Locator {
             let counts = &mut tally.counts[..];
             let (low, high) = match weights {
                 None => {
-                    buckets.iter().for_each(|&bucket| counts[bucket as usize] += 1);
+                    buckets
+                        .iter()
+                        .for_each(|&bucket| counts[bucket as usize] += 1);
                     vectorised(
                         #[inline(always)]
                         || range(run, |_| true),
@@ -148,7 +186,10 @@ impl Locator {
                 }
                 Some(weights) => {
                     let weights = &weights[offset..][..run.len()];
-                    buckets.iter().zip(weights).for_each(|(&bucket, &n)| counts[bucket as usize] += u64::from(n));
+                    buckets
+                        .iter()
+                        .zip(weights)
+                        .for_each(|(&bucket, &n)| counts[bucket as usize] += u64::from(n));
                     vectorised(
                         #[inline(always)]
                         || range(run, |i| weights[i] > 0),
@@ -161,7 +202,11 @@ impl Locator {
 
     pub fn finish(self, mut tally: Tally) -> Numeric {
         let infinite = tally.counts.split_off(self.grid.buckets());
-        let (min, max) = if tally.min <= tally.max { (tally.min, tally.max) } else { (0.0, 0.0) };
+        let (min, max) = if tally.min <= tally.max {
+            (tally.min, tally.max)
+        } else {
+            (0.0, 0.0)
+        };
         Numeric {
             grid: self.grid,
             counts: tally.counts,

@@ -33,7 +33,10 @@ const COLUMNS_PER_PASS: usize = 128;
 const PERIOD_COUNTS_PER_PASS: usize = 4 << 20;
 
 pub(crate) fn timeline(table: &Table, time_column: &str) -> Result<Timeline, Error> {
-    let request = Request { time_column: Some(time_column.to_owned()), ..Request::default() };
+    let request = Request {
+        time_column: Some(time_column.to_owned()),
+        ..Request::default()
+    };
     in_either_date_order(table, &request, |scan| {
         let (totals, _) = pass::count(scan, &[], None)?;
         require_time_column(scan, &totals.fields)?;
@@ -43,7 +46,10 @@ pub(crate) fn timeline(table: &Table, time_column: &str) -> Result<Timeline, Err
 
 pub(crate) fn profile(table: &Table, request: &Request) -> Result<Profile, Error> {
     if request.range.is_some() && request.time_column.is_none() {
-        return Err(Error::Invalid { name: table.name.clone(), cause: "a time range needs a time column".into() });
+        return Err(Error::Invalid {
+            name: table.name.clone(),
+            cause: "a time range needs a time column".into(),
+        });
     }
     in_either_date_order(table, request, |scan| {
         let (mut columns, totals) = count_columns(scan, request.against.as_deref())?;
@@ -53,17 +59,26 @@ pub(crate) fn profile(table: &Table, request: &Request) -> Result<Profile, Error
         let time = require_time_column(scan, &totals.fields)?;
         let timeline = totals.clock.timeline();
         let periods = time.and_then(|field| Periods::new(&field.name, &timeline));
-        if let Some(column) = time.and_then(|field| columns.iter_mut().find(|c| c.field.key == field.key)) {
+        if let Some(column) =
+            time.and_then(|field| columns.iter_mut().find(|c| c.field.key == field.key))
+        {
             column.is_the_time_column(totals.rows - timeline.nulls, periods.as_ref());
         }
         if let Some(periods) = &periods {
             count_periods(scan, &mut columns, periods, totals.rows)?;
         }
-        let mut columns: HashMap<_, _> = columns.into_iter().map(|column| (column.field.key.clone(), column)).collect();
+        let mut columns: HashMap<_, _> = columns
+            .into_iter()
+            .map(|column| (column.field.key.clone(), column))
+            .collect();
         let finish = |field: &Field| columns.remove(&field.key)?.finish(field, totals.rows);
         let columns = totals.fields.iter().filter_map(finish).collect();
         let omits_nulls = table.files.iter().any(DataFile::omits_nulls);
-        Ok(Profile { periods, omits_nulls, ..Profile::new(totals.rows, columns) })
+        Ok(Profile {
+            periods,
+            omits_nulls,
+            ..Profile::new(totals.rows, columns)
+        })
     })
 }
 
@@ -101,24 +116,46 @@ fn require_time_column<'a>(scan: &Scan, fields: &'a [Field]) -> Result<Option<&'
     Ok(Some(&fields[found]))
 }
 
-fn count_columns<'a>(scan: &Scan, baseline: Option<&'a Profile>) -> Result<(Vec<ColumnState<'a>>, Totals), Error> {
+fn count_columns<'a>(
+    scan: &Scan,
+    baseline: Option<&'a Profile>,
+) -> Result<(Vec<ColumnState<'a>>, Totals), Error> {
     let mut columns: Vec<ColumnState> = Vec::new();
     let mut known = HashSet::default();
     let by_name = baseline.map(Profile::by_name);
     let values = |name: &str| Some(&by_name.as_ref()?(name)?.values);
     let mut adopt = |columns: &mut Vec<_>, fields: &[Field]| {
         let time = require_time_column(scan, fields).ok().flatten();
-        for field in fields.iter().filter(|field| known.insert(field.key.clone())) {
-            columns.push(ColumnState::new(field, values(&field.name), time.is_some_and(|time| time.key == field.key)));
+        for field in fields
+            .iter()
+            .filter(|field| known.insert(field.key.clone()))
+        {
+            columns.push(ColumnState::new(
+                field,
+                values(&field.name),
+                time.is_some_and(|time| time.key == field.key),
+            ));
         }
     };
     adopt(&mut columns, &sample::first_fields(scan)?);
-    let width = if scan.table.files[0].is_columnar() { COLUMNS_PER_PASS } else { usize::MAX };
+    let width = if scan.table.files[0].is_columnar() {
+        COLUMNS_PER_PASS
+    } else {
+        usize::MAX
+    };
     let mut rows = None;
     loop {
-        let mut open: Vec<_> = columns.iter_mut().filter(|column| !column.is_counted()).take(width).collect();
+        let mut open: Vec<_> = columns
+            .iter_mut()
+            .filter(|column| !column.is_counted())
+            .take(width)
+            .collect();
         let counters = sample::counters(scan, &mut open)?;
-        let jobs: Vec<_> = open.iter().zip(&counters).map(|(column, counter)| Job::new(column, counter)).collect();
+        let jobs: Vec<_> = open
+            .iter()
+            .zip(&counters)
+            .map(|(column, counter)| Job::new(column, counter))
+            .collect();
         let (totals, tallies) = pass::count(scan, &jobs, None)?;
         same_rows(scan, *rows.get_or_insert(totals.rows), &totals)?;
         let results = open.into_par_iter().zip(counters).zip(tallies);
@@ -131,7 +168,12 @@ fn count_columns<'a>(scan: &Scan, baseline: Option<&'a Profile>) -> Result<(Vec<
     }
 }
 
-fn count_periods(scan: &Scan, columns: &mut [ColumnState], periods: &Periods, rows: u64) -> Result<(), Error> {
+fn count_periods(
+    scan: &Scan,
+    columns: &mut [ColumnState],
+    periods: &Periods,
+    rows: u64,
+) -> Result<(), Error> {
     let mut waiting = columns.iter_mut().filter_map(|column| {
         let counter = PeriodCounter::new(column.values()?, column.baseline, periods.starts.len())?;
         Some((column, Counter::Periods(counter)))
@@ -147,12 +189,17 @@ fn count_periods(scan: &Scan, columns: &mut [ColumnState], periods: &Periods, ro
         if group.is_empty() {
             return Ok(());
         }
-        let jobs: Vec<_> = group.iter().map(|(column, counter)| Job::new(column, counter)).collect();
+        let jobs: Vec<_> = group
+            .iter()
+            .map(|(column, counter)| Job::new(column, counter))
+            .collect();
         let (totals, tallies) = pass::count(scan, &jobs, Some(periods))?;
         same_rows(scan, rows, &totals)?;
         for ((column, counter), tally) in group.into_iter().zip(tallies) {
             if let Counter::Periods(counter) = counter {
-                let history = tally.ok().and_then(|tally| counter.finish(&tally.counts, periods));
+                let history = tally
+                    .ok()
+                    .and_then(|tally| counter.finish(&tally.counts, periods));
                 column.history = Some(history.ok_or_else(|| changed(scan))?);
             }
         }
@@ -160,7 +207,11 @@ fn count_periods(scan: &Scan, columns: &mut [ColumnState], periods: &Periods, ro
 }
 
 fn same_rows(scan: &Scan, rows: u64, totals: &Totals) -> Result<(), Error> {
-    if totals.rows == rows { Ok(()) } else { Err(changed(scan)) }
+    if totals.rows == rows {
+        Ok(())
+    } else {
+        Err(changed(scan))
+    }
 }
 
 fn changed(scan: &Scan) -> Error {

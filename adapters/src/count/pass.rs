@@ -12,7 +12,9 @@ use super::rows::{Routes, Scan, kept_rows};
 use super::tally::{Counter, Tally};
 use crate::error::{Fault, decoding};
 use crate::limits::check_columns;
-use crate::read::{Batch, Cells, DataFile, Field, Kind, Layout, Misfit, Piece, Pieces, Reading, Sink, Want};
+use crate::read::{
+    Batch, Cells, DataFile, Field, Kind, Layout, Misfit, Piece, Pieces, Reading, Sink, Want,
+};
 use crate::{Error, Periods};
 
 pub(super) struct Job<'a> {
@@ -23,7 +25,11 @@ pub(super) struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(column: &'a ColumnState, counter: &'a Counter) -> Self {
-        Self { key: &column.field.key, reading: column.reading, counter }
+        Self {
+            key: &column.field.key,
+            reading: column.reading,
+            counter,
+        }
     }
 }
 
@@ -37,12 +43,28 @@ pub(super) struct Totals {
 /// A job's counts, or the kind of a cell that did not fit it.
 type Outcome = Result<Tally, Kind>;
 
-pub(super) fn count(scan: &Scan, jobs: &[Job], periods: Option<&Periods>) -> Result<(Totals, Vec<Outcome>), Error> {
-    let layout = if periods.is_some() { Layout::WithTime } else { Layout::Any };
+pub(super) fn count(
+    scan: &Scan,
+    jobs: &[Job],
+    periods: Option<&Periods>,
+) -> Result<(Totals, Vec<Outcome>), Error> {
+    let layout = if periods.is_some() {
+        Layout::WithTime
+    } else {
+        Layout::Any
+    };
     let want = scan.want(jobs.iter().map(|job| (job.key, job.reading)), layout);
     let calendar = periods.map(Calendar::new);
-    let files = scan.files().map(|file| (file, Mutex::new(Progress::Unopened))).collect();
-    let queue = Queue { files, want: &want, next: AtomicUsize::new(0), failed: AtomicBool::new(false) };
+    let files = scan
+        .files()
+        .map(|file| (file, Mutex::new(Progress::Unopened)))
+        .collect();
+    let queue = Queue {
+        files,
+        want: &want,
+        next: AtomicUsize::new(0),
+        failed: AtomicBool::new(false),
+    };
     let work = |_| {
         let mut worker = Worker {
             scan,
@@ -58,13 +80,26 @@ pub(super) fn count(scan: &Scan, jobs: &[Job], periods: Option<&Periods>) -> Res
         queue.failed.fetch_or(done.is_err(), Relaxed);
         done.map(|()| worker.found)
     };
-    let threads = (0..rayon::current_num_threads()).into_par_iter().with_max_len(1);
-    let found = threads.map(work).try_reduce(|| Found::new(jobs.len()), |a, b| Ok(a.merge(b)))?;
+    let threads = (0..rayon::current_num_threads())
+        .into_par_iter()
+        .with_max_len(1);
+    let found = threads
+        .map(work)
+        .try_reduce(|| Found::new(jobs.len()), |a, b| Ok(a.merge(b)))?;
     let mut fields: Vec<_> = found.fields.into_values().collect();
     fields.sort_unstable_by_key(|&(place, _)| place);
-    let totals = Totals { rows: found.rows, clock: found.clock, fields: fields.into_iter().map(|(_, f)| f).collect() };
+    let totals = Totals {
+        rows: found.rows,
+        clock: found.clock,
+        fields: fields.into_iter().map(|(_, f)| f).collect(),
+    };
     let tallies = found.tallies.into_iter().zip(jobs);
-    Ok((totals, tallies.map(|(tally, job)| tally.unwrap_or_else(|| Ok(job.counter.tally()))).collect()))
+    Ok((
+        totals,
+        tallies
+            .map(|(tally, job)| tally.unwrap_or_else(|| Ok(job.counter.tally())))
+            .collect(),
+    ))
 }
 
 /// Hands out pieces. A thread keeps to a file of its own while unopened ones remain, so that
@@ -85,7 +120,8 @@ enum Progress<'a> {
 
 impl<'a> Queue<'a> {
     fn drain(&self, worker: &mut Worker<'a>) -> Result<(), Error> {
-        let own = std::iter::repeat_with(|| self.next.fetch_add(1, Relaxed)).take_while(|&i| i < self.files.len());
+        let own = std::iter::repeat_with(|| self.next.fetch_add(1, Relaxed))
+            .take_while(|&i| i < self.files.len());
         for i in own.chain(0..self.files.len()) {
             worker.file = self.files[i].0;
             decoding(worker.file.name(), || {
@@ -139,7 +175,8 @@ impl Found {
 
     fn note(&mut self, place: Place, field: &Field) {
         let Some((first, known)) = self.fields.get_mut(&field.key) else {
-            self.fields.insert(field.key.clone(), (place, field.clone()));
+            self.fields
+                .insert(field.key.clone(), (place, field.clone()));
             return;
         };
         // A column that is null here may hold lists or objects elsewhere.
@@ -153,7 +190,10 @@ impl Found {
     fn merge(mut self, other: Self) -> Self {
         self.rows += other.rows;
         self.clock.merge(other.clock);
-        other.fields.values().for_each(|(place, field)| self.note(*place, field));
+        other
+            .fields
+            .values()
+            .for_each(|(place, field)| self.note(*place, field));
         for (mine, theirs) in self.tallies.iter_mut().zip(other.tallies) {
             *mine = match (mine.take(), theirs) {
                 (Some(Ok(a)), Some(Ok(b))) => Some(Ok(a.merge(b))),
@@ -181,8 +221,13 @@ impl Sink for Worker<'_> {
     fn batch(&mut self, batch: &dyn Batch, new: bool) -> Result<bool, Fault> {
         let batches = [batch, &self.file.partition.repeated(batch.rows())];
         if self.routes.update(batches, self.want) || self.place.1 == 0 {
-            for (position, field) in batches.iter().flat_map(|batch| &batch.header().fields).enumerate() {
-                self.found.note((self.place.0, self.place.1, position), field);
+            for (position, field) in batches
+                .iter()
+                .flat_map(|batch| &batch.header().fields)
+                .enumerate()
+            {
+                self.found
+                    .note((self.place.0, self.place.1, position), field);
             }
         }
         check_columns(self.found.fields.len())?;
@@ -194,12 +239,19 @@ impl Sink for Worker<'_> {
         let periods = match self.calendar {
             Some(calendar) => calendar.period_of_each(&times, &mut kept),
             None if new && !times.is_empty() => {
-                self.found.clock.add(kept.iter().map(|&row| times[row as usize]));
+                self.found
+                    .clock
+                    .add(kept.iter().map(|&row| times[row as usize]));
                 Vec::new()
             }
             None => Vec::new(),
         };
-        for &(part, column, index) in self.routes.jobs.iter().filter(|&&(part, ..)| part == 0 || new) {
+        for &(part, column, index) in self
+            .routes
+            .jobs
+            .iter()
+            .filter(|&&(part, ..)| part == 0 || new)
+        {
             let (job, slot) = (&self.jobs[index], &mut self.found.tallies[index]);
             if matches!(slot, Some(Err(_))) {
                 continue;

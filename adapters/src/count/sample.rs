@@ -7,7 +7,9 @@ use super::column::ColumnState;
 use super::rows::{Routes, Scan, kept_rows};
 use super::tally::Counter;
 use crate::error::{Fault, decoding};
-use crate::read::{Batch, Cells, DataFile, Field, Kind, Layout, Misfit, Reading, Sink, Want, looks_like};
+use crate::read::{
+    Batch, Cells, DataFile, Field, Kind, Layout, Misfit, Reading, Sink, Want, looks_like,
+};
 use crate::{Error, label_key};
 
 /// Each thread that samples reads the rows for itself, so more of them gain little.
@@ -29,14 +31,20 @@ pub(super) fn first_fields(scan: &Scan) -> Result<Vec<Field>, Error> {
     let want = scan.want(std::iter::empty(), Layout::WholeRows);
     let mut fields = Vec::new();
     in_order(scan, &want, &mut |batches, _| {
-        fields = batches.iter().flat_map(|batch| batch.header().fields.clone()).collect();
+        fields = batches
+            .iter()
+            .flat_map(|batch| batch.header().fields.clone())
+            .collect();
         Ok(fields.is_empty())
     })?;
     Ok(fields)
 }
 
 /// Samples each column as its state asks, and returns their counters in the same order.
-pub(super) fn counters(scan: &Scan, columns: &mut [&mut ColumnState]) -> Result<Vec<Counter>, Error> {
+pub(super) fn counters(
+    scan: &Scan,
+    columns: &mut [&mut ColumnState],
+) -> Result<Vec<Counter>, Error> {
     let readers = rayon::current_num_threads().min(MOST_READERS);
     // Dealt out like cards, since neighbouring columns tend to cost the same; in a wide table
     // several at a time, since they also share cache lines.
@@ -53,28 +61,52 @@ pub(super) fn counters(scan: &Scan, columns: &mut [&mut ColumnState]) -> Result<
             // A column that changes kind goes back to its first rows.
             loop {
                 let open = hand.iter_mut().zip(&mut samples);
-                let open = open.filter(|(column, sample)| sample.is_none() && column.stride.is_some() == evenly);
-                let mut open: Vec<_> = open.map(|(column, sample)| (&mut **column, sample)).collect();
+                let open = open.filter(|(column, sample)| {
+                    sample.is_none() && column.stride.is_some() == evenly
+                });
+                let mut open: Vec<_> = open
+                    .map(|(column, sample)| (&mut **column, sample))
+                    .collect();
                 if open.is_empty() {
                     break;
                 }
                 draw(scan, &mut open, evenly)?;
             }
         }
-        let counters =
-            hand.into_par_iter().zip(samples).map(|(column, sample)| column.counter(sample.unwrap_or_default()));
+        let counters = hand
+            .into_par_iter()
+            .zip(samples)
+            .map(|(column, sample)| column.counter(sample.unwrap_or_default()));
         Ok(counters.collect::<Vec<_>>().into_iter())
     };
-    let mut hands: Vec<_> = hands.into_par_iter().with_max_len(1).map(sample_hand).collect::<Result<_, Error>>()?;
-    Ok((0..total).filter_map(|i| hands[reader_of(i)].next()).collect())
+    let mut hands: Vec<_> = hands
+        .into_par_iter()
+        .with_max_len(1)
+        .map(sample_hand)
+        .collect::<Result<_, Error>>()?;
+    Ok((0..total)
+        .filter_map(|i| hands[reader_of(i)].next())
+        .collect())
 }
 
 /// Fills each sample, or leaves it `None` if its column changed kind on the way.
-fn draw(scan: &Scan, columns: &mut [(&mut ColumnState, &mut Option<Sample>)], evenly: bool) -> Result<(), Error> {
-    let keys: Vec<String> = columns.iter().map(|(column, _)| column.field.key.clone()).collect();
+fn draw(
+    scan: &Scan,
+    columns: &mut [(&mut ColumnState, &mut Option<Sample>)],
+    evenly: bool,
+) -> Result<(), Error> {
+    let keys: Vec<String> = columns
+        .iter()
+        .map(|(column, _)| column.field.key.clone())
+        .collect();
     // Whole rows are decoded the same way whatever their kind, which is yet to be found.
-    let want = scan.want(keys.iter().map(|key| (key.as_str(), Reading::default())), Layout::WholeRows);
-    columns.iter_mut().for_each(|(_, sample)| **sample = Some(Sample::default()));
+    let want = scan.want(
+        keys.iter().map(|key| (key.as_str(), Reading::default())),
+        Layout::WholeRows,
+    );
+    columns
+        .iter_mut()
+        .for_each(|(_, sample)| **sample = Some(Sample::default()));
     let mut routes = Routes::default();
     let mut seen = 0;
     in_order(scan, &want, &mut |batches, want| {
@@ -87,13 +119,23 @@ fn draw(scan: &Scan, columns: &mut [(&mut ColumnState, &mut Option<Sample>)], ev
             let Some(sample) = slot else { continue };
             loop {
                 let rows = match column.stride {
-                    Some(stride) => picked.entry(stride).or_insert_with(|| picks(&kept, seen, stride)),
-                    None => &kept[..kept.len().min(column.first_rows().saturating_sub(seen) as usize)],
+                    Some(stride) => picked
+                        .entry(stride)
+                        .or_insert_with(|| picks(&kept, seen, stride)),
+                    None => {
+                        &kept[..kept
+                            .len()
+                            .min(column.first_rows().saturating_sub(seen) as usize)]
+                    }
                 };
-                match batches[part].read(position, &column.reading, rows, &mut |cells, _| sample.add(cells)) {
+                match batches[part].read(position, &column.reading, rows, &mut |cells, _| {
+                    sample.add(cells)
+                }) {
                     Ok(()) => break,
                     Err(Misfit::Fault(fault)) => return Err(fault),
-                    Err(Misfit::Found(kind)) if column.reading.kind == Kind::Empty => column.widen(kind),
+                    Err(Misfit::Found(kind)) if column.reading.kind == Kind::Empty => {
+                        column.widen(kind)
+                    }
                     Err(Misfit::Found(kind)) => {
                         column.widen(kind);
                         **slot = None;
@@ -103,7 +145,9 @@ fn draw(scan: &Scan, columns: &mut [(&mut ColumnState, &mut Option<Sample>)], ev
             }
         }
         seen += kept.len() as u64;
-        Ok(columns.iter().any(|(column, sample)| sample.is_some() && (evenly || seen < column.first_rows())))
+        Ok(columns
+            .iter()
+            .any(|(column, sample)| sample.is_some() && (evenly || seen < column.first_rows())))
     })
 }
 
@@ -111,14 +155,21 @@ fn draw(scan: &Scan, columns: &mut [(&mut ColumnState, &mut Option<Sample>)], ev
 fn picks(rows: &[u32], seen: u64, stride: u64) -> Vec<u32> {
     let blocks = seen / stride..(seen + rows.len() as u64).div_ceil(stride);
     let positions = blocks.map(|block| block * stride + label_key(&block.to_le_bytes()) % stride);
-    positions.filter_map(|position| rows.get(position.checked_sub(seen)? as usize).copied()).collect()
+    positions
+        .filter_map(|position| rows.get(position.checked_sub(seen)? as usize).copied())
+        .collect()
 }
 
 impl Sample {
     /// The kind that most labels look like.
     pub fn resembles(&self) -> Kind {
-        let is_most = |kind: &Kind| 2 * self.looks.iter().filter(|&look| look == kind).count() > self.looks.len();
-        [Kind::Number, Kind::Time].into_iter().find(is_most).unwrap_or(Kind::Text)
+        let is_most = |kind: &Kind| {
+            2 * self.looks.iter().filter(|&look| look == kind).count() > self.looks.len()
+        };
+        [Kind::Number, Kind::Time]
+            .into_iter()
+            .find(is_most)
+            .unwrap_or(Kind::Text)
     }
 
     fn add(&mut self, cells: Cells<'_>) {
@@ -150,14 +201,22 @@ fn in_order(scan: &Scan, want: &Want, visit: Visit) -> Result<(), Error> {
     }
     impl Sink for InOrder<'_, '_> {
         fn batch(&mut self, batch: &dyn Batch, _: bool) -> Result<bool, Fault> {
-            self.more = (self.visit)([batch, &self.file.partition.repeated(batch.rows())], self.want)?;
+            self.more = (self.visit)(
+                [batch, &self.file.partition.repeated(batch.rows())],
+                self.want,
+            )?;
             Ok(self.more)
         }
 
         fn cells(&mut self, _: usize, _: Cells<'_>, _: Option<&[u32]>) {}
     }
     for file in scan.files() {
-        let mut sink = InOrder { file, want, visit: &mut *visit, more: true };
+        let mut sink = InOrder {
+            file,
+            want,
+            visit: &mut *visit,
+            more: true,
+        };
         decoding(file.name(), || {
             let mut pieces = file.pieces(want)?;
             while sink.more

@@ -45,8 +45,12 @@ impl Counter {
     pub fn add(&self, tally: &mut Tally, cells: Cells<'_>, weights: Option<&[u32]>) {
         match (self, cells) {
             (Self::Presence, Cells::Times(cells)) => tally.counts[0] += cells as u64,
-            (Self::Numbers(locator), Cells::Numbers(numbers)) => locator.add(tally, numbers, weights),
-            (Self::Labels(candidates), Cells::Labels(labels)) => candidates.add(tally, labels, weights),
+            (Self::Numbers(locator), Cells::Numbers(numbers)) => {
+                locator.add(tally, numbers, weights)
+            }
+            (Self::Labels(candidates), Cells::Labels(labels)) => {
+                candidates.add(tally, labels, weights)
+            }
             _ => unreachable!("cells are read as the kind that their counter was made for"),
         }
     }
@@ -54,12 +58,17 @@ impl Counter {
     /// Adds cells that lie in `rows`, where `periods` has the period of every row.
     pub fn add_rows(&self, tally: &mut Tally, cells: Cells<'_>, rows: &[u32], periods: &[u16]) {
         match self {
-            Self::Periods(counter) if rows.len() == periods.len() => counter.add(&mut tally.counts, cells, periods),
+            Self::Periods(counter) if rows.len() == periods.len() => {
+                counter.add(&mut tally.counts, cells, periods)
+            }
             Self::Periods(counter) => {
                 counter.add(
                     &mut tally.counts,
                     cells,
-                    &rows.iter().map(|&row| periods[row as usize]).collect::<Vec<_>>(),
+                    &rows
+                        .iter()
+                        .map(|&row| periods[row as usize])
+                        .collect::<Vec<_>>(),
                 );
             }
             _ => self.add(tally, cells, None),
@@ -69,8 +78,15 @@ impl Counter {
 
 impl Tally {
     pub fn merge(mut self, other: Self) -> Self {
-        self.counts.iter_mut().zip(other.counts).for_each(|(mine, theirs)| *mine += theirs);
+        self.counts
+            .iter_mut()
+            .zip(other.counts)
+            .for_each(|(mine, theirs)| *mine += theirs);
         self.levels.merge(other.levels);
-        Self { min: self.min.min(other.min), max: self.max.max(other.max), ..self }
+        Self {
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+            ..self
+        }
     }
 }

@@ -14,8 +14,16 @@ pub enum Mood {
     Negative,
 }
 
-const MINERALS: [&str; 8] =
-    ["lithium", "cobalt", "nickel", "graphite", "gallium", "rare earth", "tungsten", "manganese"];
+const MINERALS: [&str; 8] = [
+    "lithium",
+    "cobalt",
+    "nickel",
+    "graphite",
+    "gallium",
+    "rare earth",
+    "tungsten",
+    "manganese",
+];
 const GOOD_NEWS: [&str; 8] = [
     "Supply of {} remains stable.",
     "The new {} refinery opened ahead of schedule.",
@@ -36,8 +44,11 @@ const BAD_NEWS: [&str; 8] = [
     "The operator declared force majeure on its {} contracts.",
     "Sanctions disrupted the trade in {}.",
 ];
-const PLAIN_NEWS: [&str; 3] =
-    ["The quarterly report was published today.", "Trade officials meet next month.", "Most {} goes to industry."];
+const PLAIN_NEWS: [&str; 3] = [
+    "The quarterly report was published today.",
+    "Trade officials meet next month.",
+    "Most {} goes to industry.",
+];
 /// The share of sentences that run against the mood.
 const DISSENT: f64 = 0.15;
 
@@ -55,7 +66,10 @@ pub fn write_corpus(
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     for day in first_day.series(1.day()).take(days) {
         for number in 1..=per_day {
-            fs::write(folder.join(format!("{day}-{number:03}.txt")), document(mood, &mut random))?;
+            fs::write(
+                folder.join(format!("{day}-{number:03}.txt")),
+                document(mood, &mut random),
+            )?;
         }
     }
     Ok(())
@@ -72,7 +86,18 @@ fn document(mood: Mood, random: &mut impl RngExt) -> String {
         };
         lines.push(news[random.random_range(..news.len())].to_owned());
     }
-    let change: f64 = random.random_range(if mood == Mood::Positive { -6.0..6.0 } else { 8.0..60.0 });
-    lines.push(format!("The price of {{}} {} {:.1}%.", if change < 0.0 { "fell" } else { "rose" }, change.abs()));
-    lines.iter().map(|line| line.replace("{}", MINERALS[random.random_range(..MINERALS.len())]) + "\n").collect()
+    let change: f64 = random.random_range(if mood == Mood::Positive {
+        -6.0..6.0
+    } else {
+        8.0..60.0
+    });
+    lines.push(format!(
+        "The price of {{}} {} {:.1}%.",
+        if change < 0.0 { "fell" } else { "rose" },
+        change.abs()
+    ));
+    lines
+        .iter()
+        .map(|line| line.replace("{}", MINERALS[random.random_range(..MINERALS.len())]) + "\n")
+        .collect()
 }

@@ -22,9 +22,13 @@ const SUBMISSIONS: &str = "https://data.sec.gov";
 /// The SEC allows ten requests a second. Half of that leaves room for retries.
 const PAUSE: Duration = Duration::from_millis(200);
 /// Asking again while throttled makes the SEC's block last longer.
-const POLICY: Policy =
-    Policy { throttle_patience: Duration::ZERO, megabytes: LARGEST_MEGABYTES, ..Policy::new(Duration::from_secs(45)) };
-const BLOCKED: &str = "the SEC refused the request; check the user agent, and try again in ten minutes";
+const POLICY: Policy = Policy {
+    throttle_patience: Duration::ZERO,
+    megabytes: LARGEST_MEGABYTES,
+    ..Policy::new(Duration::from_secs(45))
+};
+const BLOCKED: &str =
+    "the SEC refused the request; check the user agent, and try again in ten minutes";
 
 pub struct Edgar {
     client: Client,
@@ -82,19 +86,30 @@ struct Page {
 impl Edgar {
     /// The SEC asks for a user agent with a name and an email address. `mirror` stands for both its hosts.
     pub fn new(user_agent: &str, mirror: Option<Url>) -> Result<Self, Error> {
-        let declared = HeaderValue::from_str(user_agent.trim()).ok().filter(|_| user_agent.contains('@'));
+        let declared = HeaderValue::from_str(user_agent.trim())
+            .ok()
+            .filter(|_| user_agent.contains('@'));
         let user_agent = declared.ok_or_else(|| Error::Invalid {
             name: "EDGAR".into(),
             cause: "the SEC asks who is calling; set --user-agent or EDGAR_USER_AGENT to a name and an email address"
                 .into(),
         })?;
         let client = retry::client().map_err(|error| Error::unreadable("EDGAR", error))?;
-        Ok(Self { client, user_agent, mirror, next_request: Instant::now(), is_blocked: false, tickers: None })
+        Ok(Self {
+            client,
+            user_agent,
+            mirror,
+            next_request: Instant::now(),
+            is_blocked: false,
+            tickers: None,
+        })
     }
 
     /// The `most` newest 10-K filings of a company, named by its ticker or its CIK number.
     pub async fn filings(&mut self, company: &str, most: usize) -> Result<Vec<Filing>, Error> {
-        self.find(company, most).await.map_err(|fault| Error::unreadable(format!("{company} on EDGAR"), fault))
+        self.find(company, most)
+            .await
+            .map_err(|fault| Error::unreadable(format!("{company} on EDGAR"), fault))
     }
 
     /// The file appears whole or not at all.
@@ -106,23 +121,32 @@ impl Edgar {
             std::fs::write(&partial, body)?;
             Ok::<_, Fault>(std::fs::rename(partial, folder.join(&filing.file))?)
         };
-        saved.await.map_err(|fault| Error::unreadable(format!("{} from EDGAR", filing.file), fault))
+        saved
+            .await
+            .map_err(|fault| Error::unreadable(format!("{} from EDGAR", filing.file), fault))
     }
 
     async fn find(&mut self, company: &str, most: usize) -> Result<Vec<Filing>, Fault> {
         let number = self.number(company.trim()).await?;
-        let Submissions { filings: index } =
-            self.json(SUBMISSIONS, &format!("submissions/CIK{number:010}.json")).await?;
+        let Submissions { filings: index } = self
+            .json(SUBMISSIONS, &format!("submissions/CIK{number:010}.json"))
+            .await?;
         let mut filings = index.recent.annual_reports(number);
         for older in index.files.iter().filter(|page| is_plain_name(&page.name)) {
             if filings.len() < most {
-                let page: Page = self.json(SUBMISSIONS, &format!("submissions/{}", older.name)).await?;
+                let page: Page = self
+                    .json(SUBMISSIONS, &format!("submissions/{}", older.name))
+                    .await?;
                 filings.extend(page.annual_reports(number));
             }
         }
         filings.sort_by_key(|filing| std::cmp::Reverse(filing.date));
         filings.truncate(most);
-        if filings.is_empty() { Err("it has filed no 10-K".into()) } else { Ok(filings) }
+        if filings.is_empty() {
+            Err("it has filed no 10-K".into())
+        } else {
+            Ok(filings)
+        }
     }
 
     async fn number(&mut self, company: &str) -> Result<u64, Fault> {
@@ -130,10 +154,19 @@ impl Edgar {
             return Ok(number);
         }
         if self.tickers.is_none() {
-            let listed: HashMap<String, Ticker> = self.json(ARCHIVES, "files/company_tickers.json").await?;
-            self.tickers = Some(listed.into_values().map(|company| (company.ticker, company.cik_str)).collect());
+            let listed: HashMap<String, Ticker> =
+                self.json(ARCHIVES, "files/company_tickers.json").await?;
+            self.tickers = Some(
+                listed
+                    .into_values()
+                    .map(|company| (company.ticker, company.cik_str))
+                    .collect(),
+            );
         }
-        let found = self.tickers.as_ref().and_then(|tickers| tickers.get(&company.to_uppercase().replace('.', "-")));
+        let found = self
+            .tickers
+            .as_ref()
+            .and_then(|tickers| tickers.get(&company.to_uppercase().replace('.', "-")));
         Ok(*found.ok_or("no company has this ticker; give its CIK number")?)
     }
 
@@ -143,16 +176,29 @@ impl Edgar {
     }
 
     async fn get(&mut self, host: &str, path: &str) -> Result<Vec<u8>, Fault> {
-        let url = format!("{}/{path}", self.mirror.as_ref().map_or(host, Url::as_str).trim_end_matches('/'));
+        let url = format!(
+            "{}/{path}",
+            self.mirror
+                .as_ref()
+                .map_or(host, Url::as_str)
+                .trim_end_matches('/')
+        );
         if self.is_blocked {
             return Err(BLOCKED.into());
         }
         sleep_until(self.next_request).await;
-        let reply = POLICY.send(|| self.client.get(&url).header(USER_AGENT, &self.user_agent)).await;
+        let reply = POLICY
+            .send(|| self.client.get(&url).header(USER_AGENT, &self.user_agent))
+            .await;
         self.next_request = Instant::now() + PAUSE;
         match reply? {
             reply if reply.status == StatusCode::OK => Ok(reply.body),
-            reply if matches!(reply.status, StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS) => {
+            reply
+                if matches!(
+                    reply.status,
+                    StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
+                ) =>
+            {
                 self.is_blocked = true;
                 Err(BLOCKED.into())
             }
@@ -164,11 +210,15 @@ impl Edgar {
 impl Page {
     fn annual_reports(&self, company: u64) -> Vec<Filing> {
         let report = |i: usize| {
-            let (accession, document) = (self.accession_number.get(i)?, self.primary_document.get(i)?);
+            let (accession, document) =
+                (self.accession_number.get(i)?, self.primary_document.get(i)?);
             let date = *self.filing_date.get(i)?;
             // Old filings have no main document, only the text of the whole submission.
             let path = match is_plain_name(document) {
-                true => format!("Archives/edgar/data/{company}/{}/{document}", accession.replace('-', "")),
+                true => format!(
+                    "Archives/edgar/data/{company}/{}/{document}",
+                    accession.replace('-', "")
+                ),
                 false => format!("Archives/edgar/data/{company}/{accession}.txt"),
             };
             let extension = if path.ends_with(".txt") { "txt" } else { "htm" };
@@ -178,12 +228,17 @@ impl Page {
                 path,
             })
         };
-        (0..self.form.len()).filter(|&i| self.form[i] == "10-K").filter_map(report).collect()
+        (0..self.form.len())
+            .filter(|&i| self.form[i] == "10-K")
+            .filter_map(report)
+            .collect()
     }
 }
 
 /// Names from the server become paths, there and here.
 fn is_plain_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }

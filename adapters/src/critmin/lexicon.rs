@@ -55,8 +55,14 @@ const LISTS: [(Class, &str); 10] = [
          prevent* free_of free_from no_longer",
     ),
     (Class::Ending, "ended eased lifted resolved abated"),
-    (Class::Contrast, "but however although though yet while whereas because despite"),
-    (Class::Price, "price prices priced pricing cost costs premium premiums futures"),
+    (
+        Class::Contrast,
+        "but however although though yet while whereas because despite",
+    ),
+    (
+        Class::Price,
+        "price prices priced pricing cost costs premium premiums futures",
+    ),
     (
         Class::Rise,
         "rise rises risen rising rose increas* higher climb* jump* surg* soar* spik* rally rallied doubled tripled up",
@@ -65,7 +71,10 @@ const LISTS: [(Class, &str); 10] = [
         Class::Fall,
         "fall falls fallen falling fell decreas* lower declin* drop* slid slump* plung* tumbl* sank halved down",
     ),
-    (Class::Neutral, "not_only not_limited no_doubt up_to strike_price restricted_stock restricted_cash"),
+    (
+        Class::Neutral,
+        "not_only not_limited no_doubt up_to strike_price restricted_stock restricted_cash",
+    ),
 ];
 
 const LONGEST_PHRASE: usize = 3;
@@ -73,11 +82,18 @@ const SHORTEST_STEM: usize = 4;
 
 static ENTRIES: LazyLock<Entries> = LazyLock::new(|| {
     let mut entries = Entries::default();
-    for (class, entry) in LISTS.iter().flat_map(|&(class, list)| list.split(' ').map(move |entry| (class, entry))) {
+    for (class, entry) in LISTS
+        .iter()
+        .flat_map(|&(class, list)| list.split(' ').map(move |entry| (class, entry)))
+    {
         let words: Vec<_> = entry.split('_').collect();
         match entry.strip_suffix('*') {
             Some(stem) => _ = entries.stems.insert(stem, class),
-            None => entries.phrases.entry(words[0]).or_default().push((words, class)),
+            None => entries
+                .phrases
+                .entry(words[0])
+                .or_default()
+                .push((words, class)),
         }
     }
     entries
@@ -96,11 +112,21 @@ pub(super) fn classify(words: &[&str]) -> Option<(Class, usize)> {
     if first.ends_with("n't") || first.ends_with("n’t") {
         return Some((Class::Negation, 1));
     }
-    let bare = first.strip_suffix("'s").or(first.strip_suffix("’s")).unwrap_or(first);
+    let bare = first
+        .strip_suffix("'s")
+        .or(first.strip_suffix("’s"))
+        .unwrap_or(first);
     let phrases = ENTRIES.phrases.get(bare).into_iter().flatten();
     let fitting = phrases.filter(|(phrase, _)| words[1..].starts_with(&phrase[1..]));
-    fitting.map(|(phrase, class)| (*class, phrase.len())).max_by_key(|&(_, length)| length).or_else(|| {
-        let stems = (SHORTEST_STEM..=bare.len().min(16)).filter_map(|length| bare.get(..length));
-        stems.filter_map(|stem| ENTRIES.stems.get(stem)).map(|&class| (class, 1)).next_back()
-    })
+    fitting
+        .map(|(phrase, class)| (*class, phrase.len()))
+        .max_by_key(|&(_, length)| length)
+        .or_else(|| {
+            let stems =
+                (SHORTEST_STEM..=bare.len().min(16)).filter_map(|length| bare.get(..length));
+            stems
+                .filter_map(|stem| ENTRIES.stems.get(stem))
+                .map(|&class| (class, 1))
+                .next_back()
+        })
 }

@@ -31,15 +31,19 @@ impl Features {
     pub fn of(text: &str) -> Self {
         let (mut good, mut bad, mut minerals, mut moves) = (0, 0, 0, Vec::new());
         for sentence in sentences(&text.to_lowercase()).map(Sentence::read) {
-            (good, bad, minerals) = (good + sentence.good, bad + sentence.bad, minerals + sentence.minerals);
+            (good, bad, minerals) = (
+                good + sentence.good,
+                bad + sentence.bad,
+                minerals + sentence.minerals,
+            );
             moves.extend(sentence.price_move());
         }
         // The added one keeps a single word from deciding a text.
         let polarity = (f64::from(good) - f64::from(bad)) / f64::from(good + bad + 1);
         let signal = moves.iter().fold(0.0, |sum, size| sum + size) / moves.len().max(1) as f64;
         let exposure = 1.0 - (-f64::from(minerals) / EXPOSURE_SCALE).exp();
-        let danger =
-            SENTIMENT_WEIGHT * (1.0 - polarity) / 2.0 + (1.0 - SENTIMENT_WEIGHT) * (2.0 * signal.abs()).min(1.0);
+        let danger = SENTIMENT_WEIGHT * (1.0 - polarity) / 2.0
+            + (1.0 - SENTIMENT_WEIGHT) * (2.0 * signal.abs()).min(1.0);
         Self {
             sentiment_polarity: polarity,
             mineral_mention_count: minerals,
@@ -51,12 +55,18 @@ impl Features {
 
 /// A single line break is only wrapping, and the point in `2.5` ends nothing.
 fn sentences(text: &str) -> impl Iterator<Item = &str> {
-    text.split("\r\n\r\n").flat_map(|text| text.split("\n\n")).flat_map(|paragraph| {
-        let ends = paragraph.match_indices(['.', '!', '?', ';']).map(|(at, _)| at + 1);
-        let ends = ends.filter(|&end| !paragraph[end..].starts_with(|c: char| c.is_ascii_digit()));
-        let mut start = 0;
-        ends.chain([paragraph.len()]).map(move |end| &paragraph[std::mem::replace(&mut start, end)..end])
-    })
+    text.split("\r\n\r\n")
+        .flat_map(|text| text.split("\n\n"))
+        .flat_map(|paragraph| {
+            let ends = paragraph
+                .match_indices(['.', '!', '?', ';'])
+                .map(|(at, _)| at + 1);
+            let ends =
+                ends.filter(|&end| !paragraph[end..].starts_with(|c: char| c.is_ascii_digit()));
+            let mut start = 0;
+            ends.chain([paragraph.len()])
+                .map(move |end| &paragraph[std::mem::replace(&mut start, end)..end])
+        })
 }
 
 /// Words and numbers, with `%` and a comma between clauses as words of their own.
@@ -64,8 +74,16 @@ fn words(sentence: &str) -> Vec<&str> {
     let mut words = Vec::new();
     for piece in sentence.split(|c: char| !c.is_alphanumeric() && !"'’.,%".contains(c)) {
         let word = piece.trim_matches(|c: char| !c.is_alphanumeric());
-        let marks = [piece.contains('%').then_some("%"), piece.ends_with(',').then_some(",")];
-        words.extend([Some(word).filter(|word| !word.is_empty())].into_iter().chain(marks).flatten());
+        let marks = [
+            piece.contains('%').then_some("%"),
+            piece.ends_with(',').then_some(","),
+        ];
+        words.extend(
+            [Some(word).filter(|word| !word.is_empty())]
+                .into_iter()
+                .chain(marks)
+                .flatten(),
+        );
     }
     words
 }
@@ -98,7 +116,9 @@ impl Sentence {
                     (found.good, found.bad) = (found.good + 1, found.bad - 1);
                 }
                 // "Could not avoid a shortage" is a shortage.
-                Class::Negation if negated && words[at] != "nor" && words[at] != "no" => negated_until = 0,
+                Class::Negation if negated && words[at] != "nor" && words[at] != "no" => {
+                    negated_until = 0
+                }
                 Class::Negation => negated_until = at + length + NEGATION_REACH,
                 Class::Contrast => negated_until = 0,
                 Class::Price => found.is_about_price = true,
@@ -114,7 +134,9 @@ impl Sentence {
     }
 
     fn price_move(&self) -> Option<f64> {
-        let direction = self.direction.filter(|_| self.is_about_price && self.minerals > 0)?;
+        let direction = self
+            .direction
+            .filter(|_| self.is_about_price && self.minerals > 0)?;
         Some(direction * self.size.unwrap_or(UNSTATED_MOVE).min(1.0))
     }
 }
@@ -161,7 +183,8 @@ mod tests {
 
     #[test]
     fn minerals_are_whole_words_and_phrases() {
-        let text = "LITHIUM, rare-earth oxides and cobalt's rivals; testing, marketing and a rare event.";
+        let text =
+            "LITHIUM, rare-earth oxides and cobalt's rivals; testing, marketing and a rare event.";
         assert_eq!(Features::of(text).mineral_mention_count, 3);
     }
 
@@ -182,8 +205,12 @@ mod tests {
 
     #[test]
     fn risk_needs_a_mineral_and_stays_within_its_scale() {
-        assert_eq!(Features::of("A severe shortage and a crisis.").risk_score, 0.0);
-        let worst = Features::of(&"A cobalt shortage; cobalt prices soared 900%. ".repeat(500)).risk_score;
+        assert_eq!(
+            Features::of("A severe shortage and a crisis.").risk_score,
+            0.0
+        );
+        let worst =
+            Features::of(&"A cobalt shortage; cobalt prices soared 900%. ".repeat(500)).risk_score;
         assert!((99.0..=100.0).contains(&worst), "{worst}");
     }
 }

@@ -51,7 +51,11 @@ pub struct Novelty {
 
 impl Category {
     pub fn new(label: &[u8], count: u64) -> Self {
-        Self { key: label_key(label), label: Self::shown(label), count }
+        Self {
+            key: label_key(label),
+            label: Self::shown(label),
+            count,
+        }
     }
 
     pub(crate) fn shown(label: &[u8]) -> String {
@@ -70,7 +74,10 @@ impl Levels {
 
     /// From distinct keys, among which is every key below `limit`.
     pub fn new(limit: u64, counts: impl IntoIterator<Item = (u64, u64)>) -> Self {
-        let mut counts: Vec<_> = counts.into_iter().filter(|&(key, count)| key < limit && count > 0).collect();
+        let mut counts: Vec<_> = counts
+            .into_iter()
+            .filter(|&(key, count)| key < limit && count > 0)
+            .collect();
         counts.sort_unstable();
         let limit = counts.get(Self::MOST).map_or(limit, |&(key, _)| key);
         counts.truncate(Self::MOST);
@@ -94,13 +101,25 @@ impl Categorical {
     pub const NAMED: usize = 1000;
 
     /// Keeps those of the distinct, exactly counted `known` levels that deserve a name.
-    pub(crate) fn assemble(known: Vec<Category>, total: u64, levels: Levels, baseline: Option<&Self>) -> Self {
+    pub(crate) fn assemble(
+        known: Vec<Category>,
+        total: u64,
+        levels: Levels,
+        baseline: Option<&Self>,
+    ) -> Self {
         let least = Self::least_named(total, &levels);
-        let mut pinned: HashMap<u64, &Category> =
-            baseline.iter().flat_map(|b| &b.top).filter(|c| c.count > 0).map(|c| (c.key, c)).collect();
+        let mut pinned: HashMap<u64, &Category> = baseline
+            .iter()
+            .flat_map(|b| &b.top)
+            .filter(|c| c.count > 0)
+            .map(|c| (c.key, c))
+            .collect();
         let mut top = known;
         top.retain(|c| pinned.remove(&c.key).is_some() || c.count >= least);
-        top.extend(pinned.into_values().map(|c| Category { count: 0, ..c.clone() }));
+        top.extend(pinned.into_values().map(|c| Category {
+            count: 0,
+            ..c.clone()
+        }));
         top.sort_unstable_by_key(|c| (Reverse(c.count), c.key));
         top.shrink_to_fit();
         let other = total - top.iter().map(|c| c.count).sum::<u64>();
@@ -110,7 +129,11 @@ impl Categorical {
     /// The smallest count that earns a place in `top`.
     pub(crate) fn least_named(total: u64, levels: &Levels) -> u64 {
         let few = levels.is_complete() && levels.counts.len() <= Self::NAMED;
-        if few { 1 } else { total.div_ceil(Self::NAMED as u64).max(1) }
+        if few {
+            1
+        } else {
+            total.div_ceil(Self::NAMED as u64).max(1)
+        }
     }
 
     /// Non-null rows.
@@ -120,14 +143,18 @@ impl Categorical {
 
     /// The exact count of a level. `None` means that it holds under 0.1% of the rows, perhaps none.
     pub fn count(&self, key: u64) -> Option<u64> {
-        self.levels.count(key).or_else(|| self.top.iter().find(|c| c.key == key).map(|c| c.count))
+        self.levels
+            .count(key)
+            .or_else(|| self.top.iter().find(|c| c.key == key).map(|c| c.count))
     }
 
     /// The number of levels: exact up to 8,192, else within a few percent.
     pub fn distinct(&self) -> u64 {
         let coverage = self.levels.limit.max(1) as f64 / Levels::ALL as f64;
         let named = self.top.iter().filter(|c| c.count > 0).count() as u64;
-        ((self.levels.counts.len() as f64 / coverage) as u64).min(self.total()).max(named)
+        ((self.levels.counts.len() as f64 / coverage) as u64)
+            .min(self.total())
+            .max(named)
     }
 
     /// The share of non-null rows whose level occurs once.
@@ -137,7 +164,12 @@ impl Categorical {
 
     pub fn novelty(&self, baseline: &Self) -> Novelty {
         let limit = self.levels.limit.min(baseline.levels.limit);
-        let named: HashSet<u64> = baseline.top.iter().filter(|c| c.count > 0).map(|c| c.key).collect();
+        let named: HashSet<u64> = baseline
+            .top
+            .iter()
+            .filter(|c| c.count > 0)
+            .map(|c| c.key)
+            .collect();
         let unseen = |key, _| !named.contains(&key) && baseline.levels.count(key) == Some(0);
         Novelty {
             unseen_share: self.share_where(limit, baseline, unseen),
@@ -151,14 +183,20 @@ impl Categorical {
     fn share_where(&self, limit: u64, baseline: &Self, test: impl Fn(u64, u64) -> bool) -> f64 {
         let total = self.total();
         let named: HashSet<u64> = baseline.top.iter().map(|c| c.key).collect();
-        let large = self.top.iter().filter(|c| named.contains(&c.key) || (c.count > 1 && c.count * 100 >= total));
+        let large = self
+            .top
+            .iter()
+            .filter(|c| named.contains(&c.key) || (c.count > 1 && c.count * 100 >= total));
         let large: HashMap<u64, u64> = large.map(|c| (c.key, c.count)).collect();
         let sums = |levels: &mut dyn Iterator<Item = (u64, u64)>| {
-            levels.fold((0, 0), |(all, hits), (key, n)| (all + n, hits + if test(key, n) { n } else { 0 }))
+            levels.fold((0, 0), |(all, hits), (key, n)| {
+                (all + n, hits + if test(key, n) { n } else { 0 })
+            })
         };
         let (large_rows, large_hits) = sums(&mut large.iter().map(|(&key, &count)| (key, count)));
         let slice = self.levels.counts.iter().copied();
-        let (slice_rows, slice_hits) = sums(&mut slice.filter(|(key, _)| *key < limit && !large.contains_key(key)));
+        let (slice_rows, slice_hits) =
+            sums(&mut slice.filter(|(key, _)| *key < limit && !large.contains_key(key)));
         let rest = (total - large_rows) as f64 * slice_hits as f64 / slice_rows.max(1) as f64;
         (large_hits as f64 + rest) / total.max(1) as f64
     }
@@ -169,8 +207,18 @@ impl Categorical {
             *sums.entry(key).or_default() += count;
         }
         let levels = Levels::new(self.levels.limit.min(other.levels.limit), sums);
-        let named: BTreeMap<u64, &Category> = self.top.iter().chain(&other.top).map(|c| (c.key, c)).collect();
-        let exact = |c: &Category| Some(Category { count: self.count(c.key)? + other.count(c.key)?, ..c.clone() });
+        let named: BTreeMap<u64, &Category> = self
+            .top
+            .iter()
+            .chain(&other.top)
+            .map(|c| (c.key, c))
+            .collect();
+        let exact = |c: &Category| {
+            Some(Category {
+                count: self.count(c.key)? + other.count(c.key)?,
+                ..c.clone()
+            })
+        };
         let mut top: Vec<_> = named.into_values().filter_map(exact).collect();
         top.sort_unstable_by_key(|c| (Reverse(c.count), c.key));
         top.truncate(2 * Self::NAMED);
@@ -183,14 +231,21 @@ impl Categorical {
 #[inline]
 pub fn label_key(label: &[u8]) -> u64 {
     // Digits of pi.
-    const SALT: [u64; 3] = [0x243f_6a88_85a3_08d3, 0x1319_8a2e_0370_7345, 0xa409_3822_299f_31d1];
+    const SALT: [u64; 3] = [
+        0x243f_6a88_85a3_08d3,
+        0x1319_8a2e_0370_7345,
+        0xa409_3822_299f_31d1,
+    ];
     let fold = |a: u64, b: u64| {
         let product = u128::from(a) * u128::from(b);
         product as u64 ^ (product >> 64) as u64
     };
     let mut state = SALT[0];
     let mut rest = label;
-    while let Some((&block, after)) = rest.split_first_chunk::<16>().filter(|(_, after)| !after.is_empty()) {
+    while let Some((&block, after)) = rest
+        .split_first_chunk::<16>()
+        .filter(|(_, after)| !after.is_empty())
+    {
         let block = u128::from_le_bytes(block);
         state = fold(block as u64 ^ SALT[1], (block >> 64) as u64 ^ state);
         rest = after;
@@ -198,9 +253,19 @@ pub fn label_key(label: &[u8]) -> u64 {
     let (head, tail) = if let (Some(&head), Some(&tail)) = (rest.first_chunk(), rest.last_chunk()) {
         (u64::from_le_bytes(head), u64::from_le_bytes(tail))
     } else if let (Some(&head), Some(&tail)) = (rest.first_chunk(), rest.last_chunk()) {
-        (u32::from_le_bytes(head).into(), u32::from_le_bytes(tail).into())
+        (
+            u32::from_le_bytes(head).into(),
+            u32::from_le_bytes(tail).into(),
+        )
     } else {
-        (rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)), 0)
+        (
+            rest.iter()
+                .fold(0, |word, &byte| word << 8 | u64::from(byte)),
+            0,
+        )
     };
-    fold(fold(head ^ SALT[1], tail ^ state) ^ label.len() as u64, SALT[2]) >> (64 - KEY_BITS)
+    fold(
+        fold(head ^ SALT[1], tail ^ state) ^ label.len() as u64,
+        SALT[2],
+    ) >> (64 - KEY_BITS)
 }

@@ -32,7 +32,10 @@ impl Grid {
 
     /// A baseline's grid: every value of the sample if it has few, else its quantiles.
     pub fn from_sample(sample: impl IntoIterator<Item = f64>) -> Self {
-        Self { origin: 0.0, edges: quantiles(&ascending(sample), BASELINE_EDGES) }
+        Self {
+            origin: 0.0,
+            edges: quantiles(&ascending(sample), BASELINE_EDGES),
+        }
     }
 
     /// The grid on which to count another side: the baseline's edges and [fences](Numeric::fences),
@@ -42,14 +45,18 @@ impl Grid {
         let sample = ascending(sample);
         let (low, high) = baseline.fences();
         let nudged = baseline.point_masses().filter(|&(low, value, high)| {
-            let near = &sample[sample.partition_point(|&x| x <= low)..sample.partition_point(|&x| x < high)];
+            let near = &sample
+                [sample.partition_point(|&x| x <= low)..sample.partition_point(|&x| x < high)];
             near.first().is_some_and(|&x| x != value) || near.last().is_some_and(|&x| x != value)
         });
         let edges = (baseline.grid.edges.iter().copied())
             .chain([low, high])
             .chain(quantiles(&sample, OWN_EDGES))
             .chain(nudged.flat_map(|(low, _, high)| [low, high]));
-        Self { origin: baseline.grid.origin, ..Self::from_edges(edges) }
+        Self {
+            origin: baseline.grid.origin,
+            ..Self::from_edges(edges)
+        }
     }
 
     pub fn buckets(&self) -> usize {
@@ -64,16 +71,29 @@ impl Grid {
 
     /// The inclusive lower bound of each bucket but the first, as SQL's `width_bucket` takes them.
     pub fn lower_bounds(&self) -> Vec<f64> {
-        self.edges.iter().flat_map(|&edge| [edge, edge.next_up()]).collect()
+        self.edges
+            .iter()
+            .flat_map(|&edge| [edge, edge.next_up()])
+            .collect()
     }
 
     /// Moves the origin into the data when it is too far from zero for doubles to resolve.
     pub(crate) fn centred(mut self) -> Self {
-        let quartile = |i: usize| self.edges.get(self.edges.len() * i / 4).copied().unwrap_or(0.0);
+        let quartile = |i: usize| {
+            self.edges
+                .get(self.edges.len() * i / 4)
+                .copied()
+                .unwrap_or(0.0)
+        };
         let (middle, spread) = (quartile(2), quartile(3) - quartile(1));
-        if (EXACT_INTEGERS..=u64::MAX as f64).contains(&middle.abs()) && spread < middle.abs() * 1e-9 {
+        if (EXACT_INTEGERS..=u64::MAX as f64).contains(&middle.abs())
+            && spread < middle.abs() * 1e-9
+        {
             let edges = self.edges.iter().map(|edge| edge - middle);
-            self = Self { origin: middle, ..Self::from_edges(edges) };
+            self = Self {
+                origin: middle,
+                ..Self::from_edges(edges)
+            };
         }
         self
     }
@@ -96,15 +116,25 @@ fn flip(bits: i64) -> i64 {
 }
 
 fn ascending(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
-    let mut keys: Vec<i64> = values.into_iter().filter(|x| x.is_finite()).map(ordered).collect();
+    let mut keys: Vec<i64> = values
+        .into_iter()
+        .filter(|x| x.is_finite())
+        .map(ordered)
+        .collect();
     keys.sort_unstable();
     keys.into_iter().map(from_ordered).collect()
 }
 
 fn quantiles(sorted: &[f64], most: usize) -> Vec<f64> {
-    let mut edges: Vec<f64> = sorted.chunk_by(|a, b| a == b).map(|run| run[0]).take(most + 1).collect();
+    let mut edges: Vec<f64> = sorted
+        .chunk_by(|a, b| a == b)
+        .map(|run| run[0])
+        .take(most + 1)
+        .collect();
     if edges.len() > most {
-        edges = (0..most).map(|i| sorted[i * (sorted.len() - 1) / (most - 1)]).collect();
+        edges = (0..most)
+            .map(|i| sorted[i * (sorted.len() - 1) / (most - 1)])
+            .collect();
         edges.dedup();
     }
     edges

@@ -34,8 +34,16 @@ impl Periods {
     /// `None` when no row has a time.
     pub fn new(column: &str, timeline: &Timeline) -> Option<Self> {
         let (oldest, newest) = timeline.oldest.zip(timeline.newest)?;
-        let step = if newest.duration_since(oldest) < HOURLY_SPAN { HOUR } else { DAY };
-        let (step, counts) = regroup(timeline.counts.clone(), step.max(timeline.step.as_secs()), MOST_PERIODS);
+        let step = if newest.duration_since(oldest) < HOURLY_SPAN {
+            HOUR
+        } else {
+            DAY
+        };
+        let (step, counts) = regroup(
+            timeline.counts.clone(),
+            step.max(timeline.step.as_secs()),
+            MOST_PERIODS,
+        );
         let (starts, rows) = counts.into_iter().unzip();
         let mut hours = [0; 24];
         for &(start, rows) in &timeline.counts {
@@ -44,16 +52,38 @@ impl Periods {
         if timeline.step.as_secs() > HOUR {
             hours = [hours.iter().sum::<u64>().div_ceil(24); 24];
         }
-        Some(Self { column: column.to_owned(), step, starts, rows, oldest, newest, hours })
+        Some(Self {
+            column: column.to_owned(),
+            step,
+            starts,
+            rows,
+            oldest,
+            newest,
+            hours,
+        })
     }
 
     pub(super) fn merge(&self, other: &Self) -> Option<Self> {
-        let counts = [self, other].into_iter().flat_map(|side| side.starts.iter().copied().zip(side.rows.clone()));
-        let (step, counts) = regroup(counts.collect(), self.step.max(other.step).as_secs(), MOST_PERIODS);
+        let counts = [self, other]
+            .into_iter()
+            .flat_map(|side| side.starts.iter().copied().zip(side.rows.clone()));
+        let (step, counts) = regroup(
+            counts.collect(),
+            self.step.max(other.step).as_secs(),
+            MOST_PERIODS,
+        );
         let (starts, rows) = counts.into_iter().unzip();
         let (oldest, newest) = (self.oldest.min(other.oldest), self.newest.max(other.newest));
         let hours = std::array::from_fn(|hour| self.hours[hour] + other.hours[hour]);
-        Some(Self { column: self.column.clone(), step, starts, rows, oldest, newest, hours })
+        Some(Self {
+            column: self.column.clone(),
+            step,
+            starts,
+            rows,
+            oldest,
+            newest,
+            hours,
+        })
     }
 }
 
@@ -90,14 +120,25 @@ impl History {
     /// A value or category with this share of a side gets a bucket of its own.
     pub const HEAVY: f64 = 0.02;
     /// The quantiles of a baseline that are edges of its history.
-    pub const QUANTILES: [f64; 15] = [0.01, 0.05, 0.1, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.9, 0.95, 0.99];
+    pub const QUANTILES: [f64; 15] = [
+        0.01, 0.05, 0.1, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.9, 0.95, 0.99,
+    ];
 
     /// The coarse grid for a numeric side: the baseline's quantiles and both sides' heavy values.
     /// A baseline passes itself.
     pub fn grid(side: &Numeric, baseline: &Numeric) -> Grid {
-        let heavy = side.heavy(Self::HEAVY).chain(baseline.heavy(Self::HEAVY)).map(|(value, _)| value);
-        let edges = Self::QUANTILES.iter().map(|&share| baseline.quantile(share)).chain(heavy);
-        Grid { origin: side.grid.origin, ..Grid::from_edges(edges) }
+        let heavy = side
+            .heavy(Self::HEAVY)
+            .chain(baseline.heavy(Self::HEAVY))
+            .map(|(value, _)| value);
+        let edges = Self::QUANTILES
+            .iter()
+            .map(|&share| baseline.quantile(share))
+            .chain(heavy);
+        Grid {
+            origin: side.grid.origin,
+            ..Grid::from_edges(edges)
+        }
     }
 
     /// The keys of the categories that get a bucket. A baseline passes itself.
@@ -106,7 +147,9 @@ impl History {
         for (counts, leading) in [(baseline, LEADING_CATEGORIES), (side, 0)] {
             let least = (Self::HEAVY * counts.total() as f64).max(2.0);
             for (rank, category) in counts.top.iter().enumerate() {
-                if (rank < leading || category.count as f64 >= least) && !keys.contains(&category.key) {
+                if (rank < leading || category.count as f64 >= least)
+                    && !keys.contains(&category.key)
+                {
                     keys.push(category.key);
                 }
             }
@@ -116,8 +159,15 @@ impl History {
 
     /// `Null`, then the grid's buckets in order.
     pub fn buckets_of(grid: &Grid) -> Vec<Bucket> {
-        let edges = grid.edges.iter().flat_map(|&edge| [Bucket::Below(edge), Bucket::Equal(edge)]);
-        [Bucket::Null].into_iter().chain(edges).chain([Bucket::Other]).collect()
+        let edges = grid
+            .edges
+            .iter()
+            .flat_map(|&edge| [Bucket::Below(edge), Bucket::Equal(edge)]);
+        [Bucket::Null]
+            .into_iter()
+            .chain(edges)
+            .chain([Bucket::Other])
+            .collect()
     }
 
     /// Each period's rows in one bucket, if the history has it.
@@ -127,23 +177,36 @@ impl History {
 
     /// Each period's non-null rows.
     pub fn present(&self) -> Array1<u64> {
-        self.counts.slice_axis(Axis(1), (1..).into()).sum_axis(Axis(1))
+        self.counts
+            .slice_axis(Axis(1), (1..).into())
+            .sum_axis(Axis(1))
     }
 
     /// Each period's values at or below `x`, if that is one of the history's edges.
     pub fn at_most(&self, x: f64) -> Option<Array1<u64>> {
         let last = self.position(Bucket::Equal(x))?;
-        Some(self.counts.slice_axis(Axis(1), (1..=last).into()).sum_axis(Axis(1)))
+        Some(
+            self.counts
+                .slice_axis(Axis(1), (1..=last).into())
+                .sum_axis(Axis(1)),
+        )
     }
 
     fn position(&self, bucket: Bucket) -> Option<usize> {
-        self.buckets.iter().position(|&candidate| candidate == bucket)
+        self.buckets
+            .iter()
+            .position(|&candidate| candidate == bucket)
     }
 
     /// Keeps the buckets that both sides have; the others fall into the bucket around them.
     pub(super) fn merge(periods: &Periods, sides: [(&Periods, &Self); 2]) -> Option<Self> {
         let [(_, left), (_, right)] = sides;
-        let buckets: Vec<Bucket> = left.buckets.iter().copied().filter(|b| right.buckets.contains(b)).collect();
+        let buckets: Vec<Bucket> = left
+            .buckets
+            .iter()
+            .copied()
+            .filter(|b| right.buckets.contains(b))
+            .collect();
         let mut counts = Array2::zeros((periods.starts.len(), buckets.len()));
         let mut peaks = vec![0; periods.starts.len()];
         for (own, history) in sides {
@@ -155,13 +218,20 @@ impl History {
             };
             let targets: Vec<usize> = history.buckets.iter().map(target).collect::<Option<_>>()?;
             for (i, (start, row)) in own.starts.iter().zip(history.counts.rows()).enumerate() {
-                let period = periods.starts.partition_point(|merged| merged <= start).checked_sub(1)?;
+                let period = periods
+                    .starts
+                    .partition_point(|merged| merged <= start)
+                    .checked_sub(1)?;
                 for (&bucket, count) in targets.iter().zip(row) {
                     counts[(period, bucket)] += count;
                 }
                 peaks[period] += history.peaks.get(i).unwrap_or(&0);
             }
         }
-        Some(Self { buckets, counts, peaks })
+        Some(Self {
+            buckets,
+            counts,
+            peaks,
+        })
     }
 }

@@ -85,7 +85,13 @@ impl Values {
 impl Profile {
     /// A profile without periods, from columns counted elsewhere.
     pub fn new(rows: u64, columns: Vec<Column>) -> Self {
-        Self { format: FORMAT, rows, columns, periods: None, omits_nulls: false }
+        Self {
+            format: FORMAT,
+            rows,
+            columns,
+            periods: None,
+            omits_nulls: false,
+        }
     }
 
     /// The column of that exact name, else the only one that differs from it in case alone.
@@ -109,7 +115,9 @@ impl Profile {
         let mut pairs = Vec::new();
         let (mine, theirs) = (self.names(), other.names());
         for (own, column) in self.columns.iter().enumerate() {
-            let partner = theirs.find(&column.name).filter(|&i| mine.find(&other.columns[i].name) == Some(own));
+            let partner = theirs
+                .find(&column.name)
+                .filter(|&i| mine.find(&other.columns[i].name) == Some(own));
             if let Some(i) = partner {
                 taken[i] = true;
             }
@@ -133,9 +141,15 @@ impl Profile {
             let first = a.or(b)?;
             let present: u64 = [a, b].iter().flatten().map(|c| c.rows - c.nulls).sum();
             let values = merge_values(a.map(|c| &c.values), b.map(|c| &c.values));
-            let history = periods.as_ref().zip(axes).and_then(|(merged, (left, right))| {
-                History::merge(merged, [(left, a?.history.as_ref()?), (right, b?.history.as_ref()?)])
-            });
+            let history = periods
+                .as_ref()
+                .zip(axes)
+                .and_then(|(merged, (left, right))| {
+                    History::merge(
+                        merged,
+                        [(left, a?.history.as_ref()?), (right, b?.history.as_ref()?)],
+                    )
+                });
             Some(Column {
                 name: first.name.clone(),
                 source_type: first.source_type.clone(),
@@ -145,8 +159,16 @@ impl Profile {
                 history,
             })
         };
-        let columns = self.pair(other).into_iter().filter_map(merge_pair).collect();
-        Self { periods, omits_nulls: self.omits_nulls || other.omits_nulls, ..Self::new(rows, columns) }
+        let columns = self
+            .pair(other)
+            .into_iter()
+            .filter_map(merge_pair)
+            .collect();
+        Self {
+            periods,
+            omits_nulls: self.omits_nulls || other.omits_nulls,
+            ..Self::new(rows, columns)
+        }
     }
 }
 
@@ -156,7 +178,11 @@ fn merge_values(a: Option<&Values>, b: Option<&Values>) -> Values {
         (Values::Categorical(a), Values::Categorical(b)) => Values::Categorical(a.merge(b)),
         (Values::Temporal, Values::Temporal) => Values::Temporal,
         (Values::Empty, only) | (only, Values::Empty) => only.clone(),
-        (skipped @ Values::Skipped { .. }, _) | (_, skipped @ Values::Skipped { .. }) => skipped.clone(),
-        (a, b) => Values::Skipped { reason: format!("it is {} in some rows and {} in others", a.kind(), b.kind()) },
+        (skipped @ Values::Skipped { .. }, _) | (_, skipped @ Values::Skipped { .. }) => {
+            skipped.clone()
+        }
+        (a, b) => Values::Skipped {
+            reason: format!("it is {} in some rows and {} in others", a.kind(), b.kind()),
+        },
     }
 }

@@ -33,31 +33,48 @@ impl Numeric {
     /// Values at or below `x`. Exact at an edge and outside the data's range; elsewhere it leaves
     /// out the bucket that `x` splits.
     pub fn at_most(&self, x: f64) -> u64 {
-        let whole = if x >= self.max { self.counts.len() } else { self.grid.bucket(x).next_multiple_of(2) };
+        let whole = if x >= self.max {
+            self.counts.len()
+        } else {
+            self.grid.bucket(x).next_multiple_of(2)
+        };
         self.negative_infinite + self.counts[..whole].iter().sum::<u64>()
     }
 
     /// Values below `x`, as exact as [`Numeric::at_most`].
     pub fn below(&self, x: f64) -> u64 {
-        let whole = if x > self.max { self.counts.len() } else { self.grid.bucket(x) };
+        let whole = if x > self.max {
+            self.counts.len()
+        } else {
+            self.grid.bucket(x)
+        };
         self.negative_infinite + self.counts[..whole].iter().sum::<u64>()
     }
 
     /// Values equal to `x`: exact at an edge. Elsewhere it is the count of the bucket around `x`,
     /// an upper bound that in a baseline is under 0.2% of the rows or a single one.
     pub fn equal(&self, x: f64) -> u64 {
-        if (self.min..=self.max).contains(&x) { self.counts[self.grid.bucket(x)] } else { 0 }
+        if (self.min..=self.max).contains(&x) {
+            self.counts[self.grid.bucket(x)]
+        } else {
+            0
+        }
     }
 
     /// Each edge with the number of values equal to it, ascending.
     pub fn points(&self) -> impl Iterator<Item = (f64, u64)> + '_ {
-        self.grid.edges.iter().copied().zip(self.counts.iter().copied().skip(1).step_by(2))
+        self.grid
+            .edges
+            .iter()
+            .copied()
+            .zip(self.counts.iter().copied().skip(1).step_by(2))
     }
 
     /// The values that occur more than once and hold at least `share` of the non-null rows.
     pub fn heavy(&self, share: f64) -> impl Iterator<Item = (f64, u64)> + '_ {
         let least = (share * self.total() as f64).max(2.0);
-        self.points().filter(move |&(_, count)| count as f64 >= least)
+        self.points()
+            .filter(move |&(_, count)| count as f64 >= least)
     }
 
     /// The first edge at or below which `share` of the finite values lie, within `min..=max`.
@@ -76,7 +93,10 @@ impl Numeric {
     /// percentile.
     pub fn fences(&self) -> (f64, f64) {
         let margin = self.quantile(0.99) / 4.0 - self.quantile(0.01) / 4.0;
-        ((self.min - margin).max(f64::MIN), (self.max + margin).min(f64::MAX))
+        (
+            (self.min - margin).max(f64::MIN),
+            (self.max + margin).min(f64::MAX),
+        )
     }
 
     /// The exact numbers of finite values below and above the baseline's fences.
@@ -96,7 +116,11 @@ impl Numeric {
         let shared = self.shared_grid(other);
         let (mut left, mut right) = (self.negative_infinite, other.negative_infinite);
         let mut widest = (left as f64 / n - right as f64 / m).abs();
-        for (a, b) in self.counts_on(&shared).into_iter().zip(other.counts_on(&shared)) {
+        for (a, b) in self
+            .counts_on(&shared)
+            .into_iter()
+            .zip(other.counts_on(&shared))
+        {
             (left, right) = (left + a, right + b);
             widest = widest.max((left as f64 / n - right as f64 / m).abs());
         }
@@ -108,7 +132,10 @@ impl Numeric {
         let mut counts = vec![0; coarser.buckets()];
         let mut next = 0;
         for (pair, &edge) in self.counts.chunks_exact(2).zip(&self.grid.edges) {
-            next += coarser.edges[next..].iter().take_while(|&&coarse| coarse < edge).count();
+            next += coarser.edges[next..]
+                .iter()
+                .take_while(|&&coarse| coarse < edge)
+                .count();
             counts[2 * next] += pair[0];
             counts[2 * next + usize::from(coarser.edges.get(next) == Some(&edge))] += pair[1];
         }
@@ -134,7 +161,10 @@ impl Numeric {
     /// The baseline's point masses whose tolerance this side's grid marks off.
     pub(crate) fn snapped(&self, baseline: &Self) -> Vec<(f64, f64, f64)> {
         let is_edge = |x: f64| self.grid.bucket(x) % 2 == 1;
-        baseline.point_masses().filter(|&(low, _, high)| is_edge(low) && is_edge(high)).collect()
+        baseline
+            .point_masses()
+            .filter(|&(low, _, high)| is_edge(low) && is_edge(high))
+            .collect()
     }
 
     /// Each repeated value, between the exclusive bounds of what counts as the same value.
@@ -142,10 +172,18 @@ impl Numeric {
         let edges = &self.grid.edges;
         self.heavy(0.001).filter_map(move |(value, _)| {
             let i = self.grid.bucket(value) / 2;
-            let neighbours = [i.checked_sub(1).map(|i| edges[i]), edges.get(i + 1).copied()];
-            let gap = neighbours.iter().flatten().fold(f64::INFINITY, |gap, x| gap.min((x - value).abs()));
+            let neighbours = [
+                i.checked_sub(1).map(|i| edges[i]),
+                edges.get(i + 1).copied(),
+            ];
+            let gap = neighbours
+                .iter()
+                .flatten()
+                .fold(f64::INFINITY, |gap, x| gap.min((x - value).abs()));
             let scale = value.abs().max(self.max - self.min);
-            let tolerance = (if scale == 0.0 { 1e-8 } else { scale * 1e-6 }).min(gap * 1e-3).min(0.01);
+            let tolerance = (if scale == 0.0 { 1e-8 } else { scale * 1e-6 })
+                .min(gap * 1e-3)
+                .min(0.01);
             let (low, high) = (value - tolerance, value + tolerance);
             (low < value && value < high).then_some((low, value, high))
         })
@@ -153,12 +191,21 @@ impl Numeric {
 
     pub(super) fn merge(&self, other: &Self) -> Self {
         let grid = self.shared_grid(other);
-        let counts = self.counts_on(&grid).into_iter().zip(other.counts_on(&grid)).map(|(a, b)| a + b);
-        let ends = [self, other].into_iter().filter(|side| side.finite() > 0).map(|side| {
-            let shift = side.grid.origin - grid.origin;
-            (side.min + shift, side.max + shift)
-        });
-        let (min, max) = ends.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
+        let counts = self
+            .counts_on(&grid)
+            .into_iter()
+            .zip(other.counts_on(&grid))
+            .map(|(a, b)| a + b);
+        let ends = [self, other]
+            .into_iter()
+            .filter(|side| side.finite() > 0)
+            .map(|side| {
+                let shift = side.grid.origin - grid.origin;
+                (side.min + shift, side.max + shift)
+            });
+        let (min, max) = ends
+            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+            .unwrap_or_default();
         Self {
             counts: counts.collect(),
             grid,
@@ -175,6 +222,9 @@ impl Numeric {
             while theirs.next_if(|&x| x < edge).is_some() {}
             self.grid.origin == other.grid.origin && theirs.peek() == Some(&edge)
         });
-        Grid { origin: self.grid.origin, edges: shared.collect() }
+        Grid {
+            origin: self.grid.origin,
+            edges: shared.collect(),
+        }
     }
 }

@@ -5,7 +5,9 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::timeline::HOUR;
-use super::{Bucket, Categorical, Column, FORMAT, History, Levels, Numeric, Periods, Profile, Values};
+use super::{
+    Bucket, Categorical, Column, FORMAT, History, Levels, Numeric, Periods, Profile, Values,
+};
 
 impl Serialize for Profile {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
@@ -17,10 +19,19 @@ impl<'de> Deserialize<'de> for Profile {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let profile = Self::deserialize(from)?;
         if !profile.periods.as_ref().is_none_or(Periods::is_sound) {
-            return Err(D::Error::custom("the periods of a stored profile are damaged"));
+            return Err(D::Error::custom(
+                "the periods of a stored profile are damaged",
+            ));
         }
-        match profile.columns.iter().find(|column| !column.is_sound(profile.periods.as_ref())) {
-            Some(column) => Err(D::Error::custom(format!("the stored counts of `{}` are damaged", column.name))),
+        match profile
+            .columns
+            .iter()
+            .find(|column| !column.is_sound(profile.periods.as_ref()))
+        {
+            Some(column) => Err(D::Error::custom(format!(
+                "the stored counts of `{}` are damaged",
+                column.name
+            ))),
             None => Ok(profile),
         }
     }
@@ -28,9 +39,9 @@ impl<'de> Deserialize<'de> for Profile {
 
 pub(super) fn known_format<'de, D: Deserializer<'de>>(from: D) -> Result<u32, D::Error> {
     match u32::deserialize(from)? {
-        newer if newer > FORMAT => {
-            Err(D::Error::custom(format!("a profile is in format {newer}, from a newer release; upgrade dataforge")))
-        }
+        newer if newer > FORMAT => Err(D::Error::custom(format!(
+            "a profile is in format {newer}, from a newer release; upgrade dataforge"
+        ))),
         known => Ok(known),
     }
 }
@@ -52,21 +63,29 @@ impl Column {
             Values::Categorical(labels) => labels.is_sound(),
             Values::Temporal | Values::Empty | Values::Skipped { .. } => true,
         };
-        let history = self.history.as_ref().zip(periods).is_none_or(|(history, periods)| history.is_sound(periods));
+        let history = self
+            .history
+            .as_ref()
+            .zip(periods)
+            .is_none_or(|(history, periods)| history.is_sound(periods));
         values && history && self.nulls <= self.rows
     }
 }
 
 impl Numeric {
     fn is_sound(&self) -> bool {
-        self.counts.len() == self.grid.buckets() && self.grid.edges.is_sorted_by(|a, b| a < b) && self.min <= self.max
+        self.counts.len() == self.grid.buckets()
+            && self.grid.edges.is_sorted_by(|a, b| a < b)
+            && self.min <= self.max
     }
 }
 
 impl Categorical {
     fn is_sound(&self) -> bool {
         let Levels { limit, counts } = &self.levels;
-        *limit <= Levels::ALL && counts.len() <= Levels::MOST && counts.is_sorted_by(|a, b| a.0 < b.0)
+        *limit <= Levels::ALL
+            && counts.len() <= Levels::MOST
+            && counts.is_sorted_by(|a, b| a.0 < b.0)
     }
 }
 

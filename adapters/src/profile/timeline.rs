@@ -50,7 +50,13 @@ impl Timeline {
     ) -> Self {
         let (step, counts) = regroup(counts, seconds, MOST_STEPS);
         let (oldest, newest) = span.unzip();
-        Self { step, counts, oldest, newest, nulls }
+        Self {
+            step,
+            counts,
+            oldest,
+            newest,
+            nulls,
+        }
     }
 }
 
@@ -65,7 +71,9 @@ pub(super) fn regroup(
         let mut sums = BTreeMap::new();
         for (time, rows) in counts {
             let start = time.as_second() - (time.as_second() - FIRST_MONDAY).rem_euclid(step);
-            *sums.entry(Timestamp::from_second(start).unwrap_or(Timestamp::MIN)).or_default() += rows;
+            *sums
+                .entry(Timestamp::from_second(start).unwrap_or(Timestamp::MIN))
+                .or_default() += rows;
         }
         counts = sums.into_iter().collect();
         if counts.len() <= most {

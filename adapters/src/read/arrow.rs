@@ -9,7 +9,9 @@ use arrow_cast::cast;
 use arrow_schema::{ArrowError, DataType, Schema, TimeUnit};
 
 use super::text::{read_strings, time_of, time_of_number};
-use super::{Batch, Cells, DateOrder, Field, Header, Kind, Misfit, NO_TIME, Reading, Take, relative};
+use super::{
+    Batch, Cells, DateOrder, Field, Header, Kind, Misfit, NO_TIME, Reading, Take, relative,
+};
 use crate::error::Fault;
 use crate::limits::{TooLarge, check_columns, check_nesting};
 
@@ -47,7 +49,9 @@ pub(super) fn header_of(schema: &Schema) -> Result<Arc<Header>, TooLarge> {
         skipped: kind_of(leaf).err(),
         ..Field::new(&name)
     };
-    Ok(Header::new(leaves(schema)?.into_iter().map(field).collect()))
+    Ok(Header::new(
+        leaves(schema)?.into_iter().map(field).collect(),
+    ))
 }
 
 /// The batch's columns, each null wherever a struct around it is.
@@ -57,18 +61,38 @@ pub(super) fn flatten(batch: &RecordBatch) -> Result<Vec<ArrayRef>, ArrowError> 
             out.push(array.clone());
             return Ok(());
         };
-        parent.columns().iter().try_for_each(|child| match parent.nulls() {
-            Some(nulls)
-                if !matches!(child.data_type(), DataType::Null | DataType::Union(..) | DataType::RunEndEncoded(..)) =>
-            {
-                let valid = child.nulls().map_or(nulls.inner().clone(), |own| own.inner() & nulls.inner());
-                push(&make_array(child.to_data().into_builder().nulls(Some(valid.into())).build()?), out)
-            }
-            _ => push(child, out),
-        })
+        parent
+            .columns()
+            .iter()
+            .try_for_each(|child| match parent.nulls() {
+                Some(nulls)
+                    if !matches!(
+                        child.data_type(),
+                        DataType::Null | DataType::Union(..) | DataType::RunEndEncoded(..)
+                    ) =>
+                {
+                    let valid = child
+                        .nulls()
+                        .map_or(nulls.inner().clone(), |own| own.inner() & nulls.inner());
+                    push(
+                        &make_array(
+                            child
+                                .to_data()
+                                .into_builder()
+                                .nulls(Some(valid.into()))
+                                .build()?,
+                        ),
+                        out,
+                    )
+                }
+                _ => push(child, out),
+            })
     }
     let mut columns = Vec::new();
-    batch.columns().iter().try_for_each(|column| push(column, &mut columns))?;
+    batch
+        .columns()
+        .iter()
+        .try_for_each(|column| push(column, &mut columns))?;
     Ok(columns)
 }
 
@@ -81,7 +105,9 @@ pub(super) fn kind_of(data_type: &DataType) -> Result<Kind, &'static str> {
         Duration(_) => Ok(Kind::Number),
         number if number.is_numeric() => Ok(Kind::Number),
         Timestamp(..) | Date32 | Date64 | Time32(_) | Time64(_) => Ok(Kind::Time),
-        Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Ok(Kind::Text),
+        Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => {
+            Ok(Kind::Text)
+        }
         Dictionary(_, values) => kind_of(values),
         RunEndEncoded(_, values) => kind_of(values.data_type()),
         Interval(_) => Err("it holds calendar intervals"),
@@ -99,7 +125,9 @@ fn type_name(data_type: &DataType) -> String {
         Date32 | Date64 => "date".into(),
         Time32(_) | Time64(_) => "time".into(),
         Map(..) => "map".into(),
-        List(_) | LargeList(_) | FixedSizeList(..) | ListView(_) | LargeListView(_) => "list".into(),
+        List(_) | LargeList(_) | FixedSizeList(..) | ListView(_) | LargeListView(_) => {
+            "list".into()
+        }
         Dictionary(_, values) => type_name(values),
         RunEndEncoded(_, values) => type_name(values.data_type()),
         other => other.to_string().to_lowercase(),
@@ -119,7 +147,11 @@ pub(super) fn micros_per_unit(data_type: &DataType) -> Option<(i64, i64)> {
 }
 
 pub(super) fn to_micros(value: i64, (times, per): (i64, i64)) -> i64 {
-    if per == 1 { value.saturating_mul(times).max(NO_TIME + 1) } else { value.div_euclid(per) }
+    if per == 1 {
+        value.saturating_mul(times).max(NO_TIME + 1)
+    } else {
+        value.div_euclid(per)
+    }
 }
 
 impl From<ArrowError> for Misfit {
@@ -137,7 +169,13 @@ impl Batch for ArrowBatch {
         self.rows
     }
 
-    fn read(&self, column: usize, reading: &Reading, rows: &[u32], take: Take) -> Result<(), Misfit> {
+    fn read(
+        &self,
+        column: usize,
+        reading: &Reading,
+        rows: &[u32],
+        take: Take,
+    ) -> Result<(), Misfit> {
         let Some(array) = &self.columns[column] else {
             return Ok(());
         };
@@ -145,7 +183,11 @@ impl Batch for ArrowBatch {
         let present: Vec<u32>;
         let rows = match array.logical_nulls().filter(|nulls| nulls.null_count() > 0) {
             Some(nulls) => {
-                present = rows.iter().copied().filter(|&row| nulls.is_valid(row as usize)).collect();
+                present = rows
+                    .iter()
+                    .copied()
+                    .filter(|&row| nulls.is_valid(row as usize))
+                    .collect();
                 &present
             }
             None => rows,
@@ -156,17 +198,32 @@ impl Batch for ArrowBatch {
         match (kind, reading.kind) {
             _ if rows.is_empty() => {}
             (Kind::Text, _) => return strings(&array, reading, rows, take),
-            (Kind::Number, Kind::Number) => take(Cells::Numbers(&numbers(&array, rows, reading.origin)?), rows),
+            (Kind::Number, Kind::Number) => take(
+                Cells::Numbers(&numbers(&array, rows, reading.origin)?),
+                rows,
+            ),
             (Kind::Time, Kind::Time) => take(Cells::Times(rows.len()), rows),
             (Kind::Boolean, Kind::Boolean) => {
                 let flags = array.as_boolean();
                 let label = |&row: &u32| {
-                    if flags.value(row as usize) { &b"true"[..] } else { b"false" }
+                    if flags.value(row as usize) {
+                        &b"true"[..]
+                    } else {
+                        b"false"
+                    }
                 };
-                take(Cells::Labels(&rows.iter().map(label).collect::<Vec<_>>()), rows);
+                take(
+                    Cells::Labels(&rows.iter().map(label).collect::<Vec<_>>()),
+                    rows,
+                );
             }
             (_, Kind::Text) => {
-                return strings(&cast(&without_zone(&array)?, &DataType::Utf8)?, reading, rows, take);
+                return strings(
+                    &cast(&without_zone(&array)?, &DataType::Utf8)?,
+                    reading,
+                    rows,
+                    take,
+                );
             }
             // NaN is missing, so it fits a column of any kind.
             (Kind::Number, _) if numbers(&array, rows, 0.0)?.iter().all(|x| x.is_nan()) => {}
@@ -183,19 +240,31 @@ impl Batch for ArrowBatch {
         if let Some(unit) = micros_per_unit(array.data_type()) {
             let raw = cast(&array, &DataType::Int64)?;
             let raw = raw.as_primitive::<Int64Type>().iter();
-            return Ok(raw.map(|value| value.map_or(NO_TIME, |value| to_micros(value, unit))).collect());
+            return Ok(raw
+                .map(|value| value.map_or(NO_TIME, |value| to_micros(value, unit)))
+                .collect());
         }
         match kind_of(array.data_type()) {
             Ok(Kind::Empty) => Ok(vec![NO_TIME; self.rows]),
             Ok(Kind::Number) => {
                 let raw = cast(&array, &DataType::Float64)?;
-                raw.as_primitive::<Float64Type>().iter().map(|x| time_of_number(x.unwrap_or(f64::NAN))).collect()
+                raw.as_primitive::<Float64Type>()
+                    .iter()
+                    .map(|x| time_of_number(x.unwrap_or(f64::NAN)))
+                    .collect()
             }
             Ok(Kind::Text) => {
                 let raw = cast(&array, &DataType::Utf8View)?;
-                raw.as_string_view().iter().map(|text| time_of(text.unwrap_or_default().as_bytes(), order)).collect()
+                raw.as_string_view()
+                    .iter()
+                    .map(|text| time_of(text.unwrap_or_default().as_bytes(), order))
+                    .collect()
             }
-            _ => Err(format!("the time column is of type {}, which has no date", type_name(array.data_type())).into()),
+            _ => Err(format!(
+                "the time column is of type {}, which has no date",
+                type_name(array.data_type())
+            )
+            .into()),
         }
     }
 }
@@ -212,7 +281,10 @@ fn unpacked(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
 /// Arrow cannot print a time in a named zone without a zone database.
 fn without_zone(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
     match array.data_type() {
-        DataType::Timestamp(unit, Some(_)) => cast(&cast(array, &DataType::Int64)?, &DataType::Timestamp(*unit, None)),
+        DataType::Timestamp(unit, Some(_)) => cast(
+            &cast(array, &DataType::Int64)?,
+            &DataType::Timestamp(*unit, None),
+        ),
         _ => Ok(array.clone()),
     }
 }
@@ -236,13 +308,23 @@ fn strings(array: &ArrayRef, reading: &Reading, rows: &[u32], take: Take) -> Res
 }
 
 fn numbers(array: &ArrayRef, rows: &[u32], origin: f64) -> Result<Vec<f64>, ArrowError> {
-    fn pick<T: ArrowPrimitiveType>(array: &ArrayRef, rows: &[u32], convert: impl Fn(T::Native) -> f64) -> Vec<f64> {
+    fn pick<T: ArrowPrimitiveType>(
+        array: &ArrayRef,
+        rows: &[u32],
+        convert: impl Fn(T::Native) -> f64,
+    ) -> Vec<f64> {
         let values = array.as_primitive::<T>().values();
-        rows.iter().map(|&row| convert(values[row as usize])).collect()
+        rows.iter()
+            .map(|&row| convert(values[row as usize]))
+            .collect()
     }
     Ok(match array.data_type() {
-        DataType::Int64 if origin != 0.0 => pick::<Int64Type>(array, rows, |x| relative(x.into(), origin)),
-        DataType::UInt64 if origin != 0.0 => pick::<UInt64Type>(array, rows, |x| relative(x.into(), origin)),
+        DataType::Int64 if origin != 0.0 => {
+            pick::<Int64Type>(array, rows, |x| relative(x.into(), origin))
+        }
+        DataType::UInt64 if origin != 0.0 => {
+            pick::<UInt64Type>(array, rows, |x| relative(x.into(), origin))
+        }
         DataType::Decimal128(_, 0) => pick::<Decimal128Type>(array, rows, |x| relative(x, origin)),
         DataType::Duration(unit) => {
             let per_second = match unit {
@@ -251,7 +333,9 @@ fn numbers(array: &ArrayRef, rows: &[u32], origin: f64) -> Result<Vec<f64>, Arro
                 TimeUnit::Microsecond => 1e6,
                 TimeUnit::Nanosecond => 1e9,
             };
-            pick::<Int64Type>(&cast(array, &DataType::Int64)?, rows, |x| x as f64 / per_second - origin)
+            pick::<Int64Type>(&cast(array, &DataType::Int64)?, rows, |x| {
+                x as f64 / per_second - origin
+            })
         }
         _ => pick::<Float64Type>(&cast(array, &DataType::Float64)?, rows, |x| x - origin),
     })

@@ -25,7 +25,11 @@ enum Format {
 
 impl DataFile {
     pub fn new(object: Arc<dyn Object>, path: &str) -> Self {
-        Self { object, partition: Partition::new(path), format: OnceLock::new() }
+        Self {
+            object,
+            partition: Partition::new(path),
+            format: OnceLock::new(),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -70,25 +74,39 @@ impl DataFile {
     fn detect(&self, file: &dyn Ranges) -> Result<Format, Fault> {
         let mut head = vec![0; file.size().min(8) as usize];
         file.read_at(0, &mut head)?;
-        let extension = self.name().rsplit('.').next().unwrap_or_default().to_lowercase();
+        let extension = self
+            .name()
+            .rsplit('.')
+            .next()
+            .unwrap_or_default()
+            .to_lowercase();
         let text = |compression| Ok(Format::Text(compression, text::Syntax::new(self.name())));
-        let refuse = |what: &str| Err(format!("it is {what}; save it as Parquet, CSV, JSON Lines or Arrow IPC").into());
+        let refuse = |what: &str| {
+            Err(format!("it is {what}; save it as Parquet, CSV, JSON Lines or Arrow IPC").into())
+        };
         match (head.as_slice(), extension.as_str()) {
-            ([b'P', b'A', b'R', b'1', next, ..], _) if !next.is_ascii_graphic() || extension != "csv" => {
+            ([b'P', b'A', b'R', b'1', next, ..], _)
+                if !next.is_ascii_graphic() || extension != "csv" =>
+            {
                 Ok(Format::Parquet(parquet::Footer::default()))
             }
             ([b'A', b'R', b'R', b'O', b'W', b'1', 0, 0], _) => Ok(Format::ArrowFile),
             ([0xff, 0xff, 0xff, 0xff, ..], _) => Ok(Format::ArrowStream),
             ([0x1f, 0x8b, ..], _) => text(Compression::Gzip),
-            ([0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..], _) => text(Compression::Zstd),
-            ([b'P', b'A', b'R', b'E', ..], "parquet") => Err("encrypted Parquet is not supported".into()),
+            ([0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..], _) => {
+                text(Compression::Zstd)
+            }
+            ([b'P', b'A', b'R', b'E', ..], "parquet") => {
+                Err("encrypted Parquet is not supported".into())
+            }
             ([b'P', b'K', 3, 4, ..], _) => refuse("a zip archive or an Excel workbook"),
             ([b'O', b'b', b'j', 1, ..], _) => refuse("an Avro file"),
             (_, "orc") => refuse("an ORC file"),
             (_, "bz2" | "xz" | "lz4" | "snappy") => refuse("compressed with neither gzip nor zstd"),
-            (_, "parquet" | "parq" | "pq" | "arrow" | "arrows" | "feather" | "ipc") => {
-                Err(format!("it does not start like a .{extension} file, so it is corrupt or misnamed").into())
-            }
+            (_, "parquet" | "parq" | "pq" | "arrow" | "arrows" | "feather" | "ipc") => Err(
+                format!("it does not start like a .{extension} file, so it is corrupt or misnamed")
+                    .into(),
+            ),
             _ => text(Compression::None),
         }
     }

@@ -23,7 +23,10 @@ impl Field {
     pub const PARENT: &str = "it holds objects";
 
     pub fn new(name: &str) -> Self {
-        Self { name: name.trim().to_owned(), ..Self::default() }
+        Self {
+            name: name.trim().to_owned(),
+            ..Self::default()
+        }
     }
 }
 
@@ -61,6 +64,9 @@ impl Header {
     }
 
     pub fn find(&self, name: &str) -> Option<usize> {
-        find_name(self.fields.iter().map(|field| field.name.as_str()), name.trim())
+        find_name(
+            self.fields.iter().map(|field| field.name.as_str()),
+            name.trim(),
+        )
     }
 }

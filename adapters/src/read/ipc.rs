@@ -22,17 +22,30 @@ pub(super) fn file_pieces<'a>(file: Arc<dyn Ranges>) -> Result<Pieces<'a>, Fault
     /// The end-of-stream marker and padding.
     const SLACK: i128 = 72;
     let mut tail = [0; 10];
-    let end = file.size().checked_sub(10).ok_or_else(|| damaged("it has no footer"))?;
+    let end = file
+        .size()
+        .checked_sub(10)
+        .ok_or_else(|| damaged("it has no footer"))?;
     file.read_at(end, &mut tail)?;
     let length = read_footer_length(tail).map_err(damaged)?;
-    let start = end.checked_sub(length as u64).ok_or_else(|| damaged("its footer is too long"))?;
+    let start = end
+        .checked_sub(length as u64)
+        .ok_or_else(|| damaged("its footer is too long"))?;
     let mut footer = vec![0; length];
     file.read_at(start, &mut footer)?;
     let footer = root_as_footer(&footer).map_err(|_| damaged("its footer is malformed"))?;
-    let blocks: Vec<Block> =
-        [footer.dictionaries(), footer.recordBatches()].into_iter().flatten().flatten().copied().collect();
+    let blocks: Vec<Block> = [footer.dictionaries(), footer.recordBatches()]
+        .into_iter()
+        .flatten()
+        .flatten()
+        .copied()
+        .collect();
     let size = |block: &Block| i128::from(block.metaDataLength()) + i128::from(block.bodyLength());
-    let covered = match blocks.iter().map(|block| i128::from(block.offset()) + size(block)).max() {
+    let covered = match blocks
+        .iter()
+        .map(|block| i128::from(block.offset()) + size(block))
+        .max()
+    {
         Some(last) => (0..=SLACK).contains(&(i128::from(start) - last)),
         // Then the file holds only the schema, of which the footer has a copy.
         None => i128::from(start) <= length as i128 + 3 * SLACK,
@@ -43,8 +56,12 @@ pub(super) fn file_pieces<'a>(file: Arc<dyn Ranges>) -> Result<Pieces<'a>, Fault
     }
     let mut messages = Messages::new(file.clone());
     let listed = blocks.into_iter().map(move |block| {
-        messages.cursor.seek(SeekFrom::Start(block.offset().try_into()?))?;
-        let found = messages.read()?.filter(|found| found.bytes.len() as i128 == size(&block));
+        messages
+            .cursor
+            .seek(SeekFrom::Start(block.offset().try_into()?))?;
+        let found = messages
+            .read()?
+            .filter(|found| found.bytes.len() as i128 == size(&block));
         found.ok_or_else(|| "its footer does not match its batches".into())
     });
     pieces(footer.schema(), file.size(), listed)
@@ -52,7 +69,10 @@ pub(super) fn file_pieces<'a>(file: Arc<dyn Ranges>) -> Result<Pieces<'a>, Fault
 
 pub(super) fn stream_pieces<'a>(file: Arc<dyn Ranges>) -> Result<Pieces<'a>, Fault> {
     let mut messages = Messages::new(file.clone());
-    let first = messages.read().and_then(|first| Ok(first.ok_or("it has no schema")?)).map_err(damaged)?;
+    let first = messages
+        .read()
+        .and_then(|first| Ok(first.ok_or("it has no schema")?))
+        .map_err(damaged)?;
     let first = first.message()?;
     // The format lets a stream end without its marker, but writers add it, and a writer that died
     // between two batches would otherwise go unnoticed.
@@ -78,7 +98,10 @@ struct Framed {
 
 impl Messages {
     fn new(file: Arc<dyn Ranges>) -> Self {
-        Self { size: file.size(), cursor: Cursor::buffered(file) }
+        Self {
+            size: file.size(),
+            cursor: Cursor::buffered(file),
+        }
     }
 
     /// `None` at the end marker.
@@ -88,12 +111,20 @@ impl Messages {
         if bytes == MARKER {
             self.append(&mut bytes, 4)?;
         }
-        let (start, length) = (bytes.len(), bytes.last_chunk().map_or(0, |&length| i32::from_le_bytes(length)));
+        let (start, length) = (
+            bytes.len(),
+            bytes
+                .last_chunk()
+                .map_or(0, |&length| i32::from_le_bytes(length)),
+        );
         if length == 0 {
             return Ok(None);
         }
         self.append(&mut bytes, length.into())?;
-        let mut framed = Framed { description: start..bytes.len(), bytes };
+        let mut framed = Framed {
+            description: start..bytes.len(),
+            bytes,
+        };
         let body = framed.message()?.bodyLength();
         self.append(&mut framed.bytes, body)?;
         Ok(Some(framed))
@@ -101,7 +132,10 @@ impl Messages {
 
     fn append(&mut self, bytes: &mut Vec<u8>, length: i64) -> Result<(), Fault> {
         let left = self.size.saturating_sub(self.cursor.stream_position()?);
-        let length = u64::try_from(length).ok().filter(|&length| length <= left).ok_or("it ends early")?;
+        let length = u64::try_from(length)
+            .ok()
+            .filter(|&length| length <= left)
+            .ok_or("it ends early")?;
         let start = bytes.len();
         bytes.resize(start + length as usize, 0);
         Ok(self.cursor.read_exact(&mut bytes[start..])?)
@@ -110,25 +144,39 @@ impl Messages {
 
 impl Framed {
     fn message(&self) -> Result<Message<'_>, Fault> {
-        Ok(root_as_message(&self.bytes[self.description.clone()]).map_err(|_| "a message is malformed")?)
+        Ok(root_as_message(&self.bytes[self.description.clone()])
+            .map_err(|_| "a message is malformed")?)
     }
 
     /// `None` for a dictionary, which `decoder` keeps.
     fn decode(self, decoder: &mut FileDecoder) -> Result<Option<RecordBatch>, Fault> {
         let (message, body) = (self.message()?, &self.bytes[self.description.end..]);
         let dictionary = message.header_as_dictionary_batch();
-        let batch = dictionary.map_or(message.header_as_record_batch(), |dictionary| dictionary.data());
+        let batch = dictionary.map_or(message.header_as_record_batch(), |dictionary| {
+            dictionary.data()
+        });
         let batch = batch.ok_or("a message is not a batch")?;
         if batch.compression().is_some() {
             // Each buffer starts with the size that it unpacks to, or -1 if it is not packed.
-            let claim = |at: i64| body.get(usize::try_from(at).ok()?..)?.first_chunk().copied().map(i64::from_le_bytes);
-            let buffers = batch.buffers().into_iter().flatten().filter(|buffer| buffer.length() > 0);
+            let claim = |at: i64| {
+                body.get(usize::try_from(at).ok()?..)?
+                    .first_chunk()
+                    .copied()
+                    .map(i64::from_le_bytes)
+            };
+            let buffers = batch
+                .buffers()
+                .into_iter()
+                .flatten()
+                .filter(|buffer| buffer.length() > 0);
             let claims = buffers.filter_map(|buffer| u64::try_from(claim(buffer.offset())?).ok());
             check_unpacked(claims.fold(0, u64::saturating_add), body.len() as u64)?;
         }
         let block = Block::new(0, self.description.end.try_into()?, body.len() as i64);
         if dictionary.is_some() {
-            return Ok(decoder.read_dictionary(&block, &self.bytes.into()).map(|()| None)?);
+            return Ok(decoder
+                .read_dictionary(&block, &self.bytes.into())
+                .map(|()| None)?);
         }
         Ok(decoder.read_record_batch(&block, &self.bytes.into())?)
     }
@@ -158,18 +206,33 @@ fn pieces<'a>(
     let rest = messages.filter_map(move |framed| decode(framed).map_err(damaged).transpose());
     let slices = move |batch: RecordBatch| {
         let header = header.clone();
-        (0..batch.num_rows().max(1)).step_by(BATCH_ROWS).map(move |start| {
-            let (slice, header) = (batch.slice(start, BATCH_ROWS.min(batch.num_rows() - start)), header.clone());
-            Ok(Box::new(move |sink: &mut dyn Sink| {
-                let columns = flatten(&slice)?.into_iter().map(Some).collect();
-                sink.batch(&ArrowBatch { header, columns, rows: slice.num_rows() }, true).map(drop)
-            }) as Piece)
-        })
+        (0..batch.num_rows().max(1))
+            .step_by(BATCH_ROWS)
+            .map(move |start| {
+                let (slice, header) = (
+                    batch.slice(start, BATCH_ROWS.min(batch.num_rows() - start)),
+                    header.clone(),
+                );
+                Ok(Box::new(move |sink: &mut dyn Sink| {
+                    let columns = flatten(&slice)?.into_iter().map(Some).collect();
+                    sink.batch(
+                        &ArrowBatch {
+                            header,
+                            columns,
+                            rows: slice.num_rows(),
+                        },
+                        true,
+                    )
+                    .map(drop)
+                }) as Piece)
+            })
     };
-    Ok(Box::new([Ok(first)].into_iter().chain(rest).flat_map(move |batch| -> Pieces<'a> {
-        match batch {
-            Ok(batch) => Box::new(slices(batch)),
-            Err(fault) => Box::new([Err(fault)].into_iter()),
-        }
-    })))
+    Ok(Box::new([Ok(first)].into_iter().chain(rest).flat_map(
+        move |batch| -> Pieces<'a> {
+            match batch {
+                Ok(batch) => Box::new(slices(batch)),
+                Err(fault) => Box::new([Err(fault)].into_iter()),
+            }
+        },
+    )))
 }

@@ -42,7 +42,11 @@ pub(crate) enum Kind {
 
 impl Kind {
     pub fn widen(self, found: Self) -> Self {
-        if self == Self::Empty || self == found { found } else { Self::Text }
+        if self == Self::Empty || self == found {
+            found
+        } else {
+            Self::Text
+        }
     }
 }
 
@@ -97,7 +101,13 @@ pub(crate) trait Batch {
     fn rows(&self) -> usize;
 
     /// Passes on the non-null cells among `rows`. Does nothing for a column that it does not hold.
-    fn read(&self, column: usize, reading: &Reading, rows: &[u32], take: Take) -> Result<(), Misfit>;
+    fn read(
+        &self,
+        column: usize,
+        reading: &Reading,
+        rows: &[u32],
+        take: Take,
+    ) -> Result<(), Misfit>;
 
     /// Every row's microseconds since 1970, or [`NO_TIME`].
     fn times(&self, column: usize, order: DateOrder) -> Result<Vec<i64>, Fault>;

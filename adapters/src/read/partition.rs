@@ -21,28 +21,47 @@ impl Partition {
             if is_calendar(key, value) {
                 field.skipped = Some("it is a calendar partition, which moves with time");
             }
-            let value = if value == "__HIVE_DEFAULT_PARTITION__" { "" } else { value };
+            let value = if value == "__HIVE_DEFAULT_PARTITION__" {
+                ""
+            } else {
+                value
+            };
             (field, percent_decode_str(value).collect())
         };
-        let (fields, values) = folders.split('/').filter_map(|folder| folder.split_once('=')).map(column).unzip();
-        Self { header: Header::new(fields), values }
+        let (fields, values) = folders
+            .split('/')
+            .filter_map(|folder| folder.split_once('='))
+            .map(column)
+            .unzip();
+        Self {
+            header: Header::new(fields),
+            values,
+        }
     }
 
     pub fn repeated(&self, rows: usize) -> impl Batch + '_ {
-        Repeated { partition: self, rows }
+        Repeated {
+            partition: self,
+            rows,
+        }
     }
 }
 
 fn is_calendar(key: &str, value: &str) -> bool {
-    const KEYS: [&str; 9] = ["year", "month", "week", "day", "hour", "date", "dt", "ds", "hr"];
-    value.bytes().all(|byte| byte.is_ascii_digit()) && KEYS.iter().any(|known| known.eq_ignore_ascii_case(key))
+    const KEYS: [&str; 9] = [
+        "year", "month", "week", "day", "hour", "date", "dt", "ds", "hr",
+    ];
+    value.bytes().all(|byte| byte.is_ascii_digit())
+        && KEYS.iter().any(|known| known.eq_ignore_ascii_case(key))
 }
 
 /// Whether a folder is a partition by time. Such a folder gives a column even when the user names it,
 /// so that `t/dt=2024-02-01` has the same columns as `t/dt=2024-01-*`.
 pub(crate) fn is_dated(folder: &str) -> bool {
     let is_time = |value| looks_like(&percent_decode_str(value).collect::<Vec<_>>()) == Kind::Time;
-    folder.split_once('=').is_some_and(|(key, value)| is_calendar(key, value) || is_time(value))
+    folder
+        .split_once('=')
+        .is_some_and(|(key, value)| is_calendar(key, value) || is_time(value))
 }
 
 struct Repeated<'a> {
@@ -59,12 +78,21 @@ impl Batch for Repeated<'_> {
         self.rows
     }
 
-    fn read(&self, column: usize, reading: &Reading, rows: &[u32], take: Take) -> Result<(), Misfit> {
+    fn read(
+        &self,
+        column: usize,
+        reading: &Reading,
+        rows: &[u32],
+        take: Take,
+    ) -> Result<(), Misfit> {
         let value = self.partition.values[column].as_slice();
         read_plain(rows, |_| value, |_| None, Decimal::Point, reading, take)
     }
 
     fn times(&self, column: usize, order: DateOrder) -> Result<Vec<i64>, Fault> {
-        Ok(vec![time_of(&self.partition.values[column], order)?; self.rows])
+        Ok(vec![
+            time_of(&self.partition.values[column], order)?;
+            self.rows
+        ])
     }
 }

@@ -39,7 +39,11 @@ impl Cursor {
 
 impl Read for Cursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.file.size().saturating_sub(self.offset).min(buffer.len() as u64) as usize;
+        let length = self
+            .file
+            .size()
+            .saturating_sub(self.offset)
+            .min(buffer.len() as u64) as usize;
         if length > 0 {
             self.file.read_at(self.offset, &mut buffer[..length])?;
             self.offset += length as u64;
@@ -67,6 +71,8 @@ impl Ranges for Vec<u8> {
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.get(offset as usize..).unwrap_or_default().read_exact(buffer)
+        self.get(offset as usize..)
+            .unwrap_or_default()
+            .read_exact(buffer)
     }
 }

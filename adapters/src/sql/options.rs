@@ -14,16 +14,32 @@ pub(super) struct Options {
 
 impl Options {
     pub fn split(text: &str) -> (&str, Self) {
-        let (front, query) = text.trim_end().split_once('?').unwrap_or((text.trim_end(), ""));
-        let pairs =
-            query.split('&').filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-        let given = pairs.map(|(name, value)| (name.to_lowercase(), decoded(value))).collect();
-        (front, Self { given, asked: Vec::new() })
+        let (front, query) = text
+            .trim_end()
+            .split_once('?')
+            .unwrap_or((text.trim_end(), ""));
+        let pairs = query
+            .split('&')
+            .filter(|pair| !pair.is_empty())
+            .map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+        let given = pairs
+            .map(|(name, value)| (name.to_lowercase(), decoded(value)))
+            .collect();
+        (
+            front,
+            Self {
+                given,
+                asked: Vec::new(),
+            },
+        )
     }
 
     pub fn of_server(scheme: &str, rest: &str) -> Result<(Url, Self), String> {
         if rest.contains("${") {
-            return Err("variables are not expanded; name a password's variable with ?password_env=NAME".into());
+            return Err(
+                "variables are not expanded; name a password's variable with ?password_env=NAME"
+                    .into(),
+            );
         }
         let (front, options) = Self::split(rest);
         // With `/`, `?` or `#` in a password, the rest of it would be shown as the host or database.
@@ -33,22 +49,32 @@ impl Options {
                 "it has `@` or `#` out of place; percent-encode it, or keep a password in the environment".into()
             );
         }
-        let url = Url::parse(&format!("{scheme}://{front}")).map_err(|error| format!("it is not a URL ({error})"))?;
+        let url = Url::parse(&format!("{scheme}://{front}"))
+            .map_err(|error| format!("it is not a URL ({error})"))?;
         Ok((url, options))
     }
 
     pub fn take(&mut self, name: &'static str) -> Option<String> {
         self.asked.push(name);
-        self.given.extract_if(.., |(given, _)| given == name).last().map(|(_, value)| value)
+        self.given
+            .extract_if(.., |(given, _)| given == name)
+            .last()
+            .map(|(_, value)| value)
     }
 
     pub fn timeout(&mut self) -> Result<Duration, String> {
-        self.take("timeout").map_or(Ok(DEFAULT_TIMEOUT), |text| parse_timeout(&text))
+        self.take("timeout")
+            .map_or(Ok(DEFAULT_TIMEOUT), |text| parse_timeout(&text))
     }
 
     pub fn finish(self) -> Result<(), String> {
-        let Some((name, _)) = self.given.first() else { return Ok(()) };
-        Err(format!("it has no option `{name}`; there are {}", self.asked.join(", ")))
+        let Some((name, _)) = self.given.first() else {
+            return Ok(());
+        };
+        Err(format!(
+            "it has no option `{name}`; there are {}",
+            self.asked.join(", ")
+        ))
     }
 }
 
@@ -58,5 +84,6 @@ pub(super) fn decoded(text: &str) -> String {
 
 /// The password in the variable that the option `password_env` names.
 pub(super) fn password_from(name: Option<&str>) -> Result<Option<String>, &'static str> {
-    name.map(|name| variable(name).ok_or("the variable that `password_env` names is not set")).transpose()
+    name.map(|name| variable(name).ok_or("the variable that `password_env` names is not set"))
+        .transpose()
 }

@@ -16,9 +16,16 @@ pub(super) struct Unreachable(pub String);
 pub(super) fn check(server: &str) -> Result<(), Unreachable> {
     let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
     recent.retain(|(_, since, _)| since.elapsed() < MEMORY);
-    recent.iter().find(|(known, ..)| known == server).map_or(Ok(()), |(.., cause)| Err(Unreachable(cause.clone())))
+    recent
+        .iter()
+        .find(|(known, ..)| known == server)
+        .map_or(Ok(()), |(.., cause)| Err(Unreachable(cause.clone())))
 }
 
 pub(super) fn note(server: String, Unreachable(cause): &Unreachable) {
-    RECENT.lock().unwrap_or_else(PoisonError::into_inner).push((server, Instant::now(), cause.clone()));
+    RECENT.lock().unwrap_or_else(PoisonError::into_inner).push((
+        server,
+        Instant::now(),
+        cause.clone(),
+    ));
 }

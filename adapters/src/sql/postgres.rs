@@ -17,8 +17,18 @@ use super::{quoted, quoted_name};
 use crate::error::Fault;
 use crate::source::{PATIENCE, variable};
 
-const CONNECTION_OPTIONS: [&str; 10] =
-    ["sslmode", "sslrootcert", "sslcert", "sslkey", "host", "port", "dbname", "user", "password", "options"];
+const CONNECTION_OPTIONS: [&str; 10] = [
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "host",
+    "port",
+    "dbname",
+    "user",
+    "password",
+    "options",
+];
 /// `SET LOCAL` leaves nothing behind on a pooled connection. Compiling these wide statements costs
 /// more than it saves, and a fixed seed and scan order give unchanged rows an unchanged sample.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL TimeZone = 'UTC'; \
@@ -42,25 +52,42 @@ impl Server {
                 url.query_pairs_mut().append_pair(name, &value);
             }
         }
-        url.as_str().parse::<PgConnectOptions>().map_err(|error| error.to_string())?;
-        Ok(Self { url, password_variable: options.take("password_env") })
+        url.as_str()
+            .parse::<PgConnectOptions>()
+            .map_err(|error| error.to_string())?;
+        Ok(Self {
+            url,
+            password_variable: options.take("password_env"),
+        })
     }
 
     pub async fn open(&self, allowed: Duration) -> Result<Snapshot, Fault> {
         let deadline = Instant::now() + allowed;
         let options = self.connect_options()?;
         let connected = timeout(PATIENCE, PgConnection::connect_with(&options)).await;
-        let mut connection = connected.map_err(|_| Unreachable("it did not answer in time".into()))?.map_err(reason)?;
+        let mut connection = connected
+            .map_err(|_| Unreachable("it did not answer in time".into()))?
+            .map_err(reason)?;
         connection.execute(BEGIN).await.map_err(reason)?;
-        Ok(Snapshot { connection, deadline })
+        Ok(Snapshot {
+            connection,
+            deadline,
+        })
     }
 
     fn connect_options(&self) -> Result<PgConnectOptions, Fault> {
         // PgBouncer refuses `extra_float_digits` at the start of a connection.
-        let mut options =
-            self.url.as_str().parse::<PgConnectOptions>()?.application_name("dataforge").extra_float_digits(None);
+        let mut options = self
+            .url
+            .as_str()
+            .parse::<PgConnectOptions>()?
+            .application_name("dataforge")
+            .extra_float_digits(None);
         // Given a CA, `psql` checks the certificate under `require` too, and the library does not.
-        let has_ca = self.option("sslrootcert").or_else(|| variable("PGSSLROOTCERT")).is_some();
+        let has_ca = self
+            .option("sslrootcert")
+            .or_else(|| variable("PGSSLROOTCERT"))
+            .is_some();
         if has_ca && matches!(options.get_ssl_mode(), PgSslMode::Require) {
             options = options.ssl_mode(PgSslMode::VerifyCa);
         }
@@ -71,16 +98,30 @@ impl Server {
     }
 
     fn option(&self, name: &str) -> Option<String> {
-        self.url.query_pairs().find(|(given, _)| given == name).map(|(_, value)| value.into_owned())
+        self.url
+            .query_pairs()
+            .find(|(given, _)| given == name)
+            .map(|(_, value)| value.into_owned())
     }
 }
 
 impl fmt::Display for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let host = self.option("host").or(self.url.host_str().map(str::to_owned)).unwrap_or_default();
-        let port = self.option("port").or(self.url.port().map(|port| port.to_string()));
-        let database = self.option("dbname").unwrap_or_else(|| self.url.path().trim_matches('/').to_owned());
-        write!(f, "postgres://{host}{}/{database}", port.map(|port| format!(":{port}")).unwrap_or_default())
+        let host = self
+            .option("host")
+            .or(self.url.host_str().map(str::to_owned))
+            .unwrap_or_default();
+        let port = self
+            .option("port")
+            .or(self.url.port().map(|port| port.to_string()));
+        let database = self
+            .option("dbname")
+            .unwrap_or_else(|| self.url.path().trim_matches('/').to_owned());
+        write!(
+            f,
+            "postgres://{host}{}/{database}",
+            port.map(|port| format!(":{port}")).unwrap_or_default()
+        )
     }
 }
 
@@ -92,9 +133,15 @@ pub(super) struct Snapshot {
 impl Snapshot {
     async fn limit_next_statement(&mut self) -> Result<(), Fault> {
         // A little late, so that the caller's own timer gives the reason.
-        let left = self.deadline.saturating_duration_since(Instant::now()).as_millis() + 100;
+        let left = self
+            .deadline
+            .saturating_duration_since(Instant::now())
+            .as_millis()
+            + 100;
         self.connection
-            .execute(AssertSqlSafe(format!("SET LOCAL statement_timeout = {left}")))
+            .execute(AssertSqlSafe(format!(
+                "SET LOCAL statement_timeout = {left}"
+            )))
             .await
             .map_err(reason)?;
         Ok(())
@@ -128,7 +175,10 @@ impl Session for Snapshot {
         let mut rows = self.connection.fetch(AssertSqlSafe(sql));
         while let Some(row) = rows.try_next().await.map_err(reason)? {
             // A statement without parameters answers in text.
-            let cells = (0..row.len()).map(|i| row.try_get_unchecked::<Option<String>, _>(i).map(Value::from));
+            let cells = (0..row.len()).map(|i| {
+                row.try_get_unchecked::<Option<String>, _>(i)
+                    .map(Value::from)
+            });
             each(Row(cells.collect::<Result<_, _>>()?))?;
         }
         Ok(())
@@ -141,7 +191,9 @@ impl Session for Snapshot {
     }
 }
 
-fn column((name, declared, base, category, readable): (String, String, String, String, bool)) -> SqlColumn {
+fn column(
+    (name, declared, base, category, readable): (String, String, String, String, bool),
+) -> SqlColumn {
     let plain = quoted(&name);
     let (kind, value) = match (category.as_str(), base.as_str()) {
         _ if !readable => (Type::Skipped("this role may not read it"), plain),
@@ -155,7 +207,12 @@ fn column((name, declared, base, category, readable): (String, String, String, S
         ("A", _) | (_, "json" | "jsonb") => (Type::NESTED, plain),
         _ => (Type::OTHER, plain),
     };
-    SqlColumn { name, declared, value, kind }
+    SqlColumn {
+        name,
+        declared,
+        value,
+        kind,
+    }
 }
 
 fn reason(error: sqlx::Error) -> Fault {
@@ -172,8 +229,12 @@ mod tests {
 
     #[test]
     fn a_ca_makes_require_check_the_certificate() {
-        let (url, mut options) = Options::of_server("postgres", "db/shop?sslmode=require&sslrootcert=ca.pem").unwrap();
-        let options = Server::new(url, &mut options).unwrap().connect_options().unwrap();
+        let (url, mut options) =
+            Options::of_server("postgres", "db/shop?sslmode=require&sslrootcert=ca.pem").unwrap();
+        let options = Server::new(url, &mut options)
+            .unwrap()
+            .connect_options()
+            .unwrap();
         assert!(matches!(options.get_ssl_mode(), PgSslMode::VerifyCa));
     }
 }

@@ -8,7 +8,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow_array::builder::{BooleanBuilder, Float64Builder, Int64Builder, StringBuilder, TimestampMicrosecondBuilder};
+use arrow_array::builder::{
+    BooleanBuilder, Float64Builder, Int64Builder, StringBuilder, TimestampMicrosecondBuilder,
+};
 use arrow_array::{ArrayRef, RecordBatch};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, InterruptHandle, OpenFlags, OptionalExtension, Rows};
@@ -34,27 +36,59 @@ impl File {
         if text.is_empty() {
             return Err("write it as sqlite://FILE?table=NAME".into());
         }
-        Ok(Self { text: text.to_owned(), path: base.join(decoded(text)) })
+        Ok(Self {
+            text: text.to_owned(),
+            path: base.join(decoded(text)),
+        })
     }
 
-    pub async fn profile(&self, name: &str, table: &[String], request: &Request) -> Result<Profile, Error> {
-        let (rows, request) = (self.copy(name, table, request.clone(), false).await?, request.clone());
+    pub async fn profile(
+        &self,
+        name: &str,
+        table: &[String],
+        request: &Request,
+    ) -> Result<Profile, Error> {
+        let (rows, request) = (
+            self.copy(name, table, request.clone(), false).await?,
+            request.clone(),
+        );
         blocking(name.to_owned(), move || rows.profile(&request)).await
     }
 
-    pub async fn timeline(&self, name: &str, table: &[String], column: &str) -> Result<Timeline, Error> {
-        let request = Request { time_column: Some(column.to_owned()), ..Request::default() };
-        let (rows, column) = (self.copy(name, table, request, true).await?, column.to_owned());
+    pub async fn timeline(
+        &self,
+        name: &str,
+        table: &[String],
+        column: &str,
+    ) -> Result<Timeline, Error> {
+        let request = Request {
+            time_column: Some(column.to_owned()),
+            ..Request::default()
+        };
+        let (rows, column) = (
+            self.copy(name, table, request, true).await?,
+            column.to_owned(),
+        );
         blocking(name.to_owned(), move || rows.timeline(&column)).await
     }
 
     pub fn version(&self, table: &[String]) -> Option<String> {
         // A view may depend on the clock.
-        let (table, _) = find(&self.open().ok()?, table).ok().filter(|(_, kind)| kind == "table")?;
-        let path = self.path.canonicalize().ok()?.into_os_string().into_string().ok()?;
+        let (table, _) = find(&self.open().ok()?, table)
+            .ok()
+            .filter(|(_, kind)| kind == "table")?;
+        let path = self
+            .path
+            .canonicalize()
+            .ok()?
+            .into_os_string()
+            .into_string()
+            .ok()?;
         let stamp = |path: &str| Files::new(path, Path::new("")).ok()?.version().ok()?;
         // Commits go to the log first. Even opening it may touch its change time, so that is left out.
-        let log = std::fs::metadata(format!("{path}-wal")).ok().filter(|log| log.len() > 0);
+        let log = std::fs::metadata(format!("{path}-wal"))
+            .ok()
+            .filter(|log| log.len() > 0);
         let log = log.map(|log| format!("{} {:?}", log.len(), log.modified().ok()));
         Some(fingerprint([table, stamp(&path)?, log.unwrap_or_default()]))
     }
@@ -67,13 +101,24 @@ impl File {
         Ok(connection)
     }
 
-    async fn copy(&self, name: &str, table: &[String], request: Request, time_alone: bool) -> Result<Table, Error> {
-        let connection = self.open().map_err(|fault| Error::unreadable(name, fault))?;
+    async fn copy(
+        &self,
+        name: &str,
+        table: &[String],
+        request: Request,
+        time_alone: bool,
+    ) -> Result<Table, Error> {
+        let connection = self
+            .open()
+            .map_err(|fault| Error::unreadable(name, fault))?;
         let _at_timeout = Interrupt(connection.get_interrupt_handle());
         let (name, table) = (name.to_owned(), table.to_vec());
         blocking(name.clone(), move || {
-            copy(&connection, &name, &table, &request, time_alone)
-                .map_err(|fault| fault.downcast().map_or_else(|fault| Error::unreadable(&name, fault), |error| *error))
+            copy(&connection, &name, &table, &request, time_alone).map_err(|fault| {
+                fault
+                    .downcast()
+                    .map_or_else(|fault| Error::unreadable(&name, fault), |error| *error)
+            })
         })
         .await
     }
@@ -97,7 +142,9 @@ impl Drop for Interrupt {
 fn find(connection: &Connection, parts: &[String]) -> Result<(String, String), Fault> {
     let sql = "SELECT name, type FROM sqlite_schema WHERE type IN ('table', 'view') AND name = ?1 COLLATE NOCASE";
     for first in 0..parts.len() {
-        let found = connection.query_row(sql, [parts[first..].join(".")], |row| row.try_into()).optional()?;
+        let found = connection
+            .query_row(sql, [parts[first..].join(".")], |row| row.try_into())
+            .optional()?;
         if let Some(found) = found {
             return Ok(found);
         }
@@ -123,15 +170,27 @@ fn copy(
     if let Some(time) = time.filter(|_| time_alone) {
         statement = connection.prepare(&format!("SELECT {} FROM {table}", quoted(&names[time])))?;
     }
-    let range = request.range.map(|range| range.start.as_microsecond()..range.end.as_microsecond());
+    let range = request
+        .range
+        .map(|range| range.start.as_microsecond()..range.end.as_microsecond());
     let declared = statement.columns().enumerate().map(|(i, column)| {
         let is_time = time_alone || time == Some(i);
-        let baseline = request.against.as_ref().and_then(|profile| profile.column(column.name()));
-        let cells =
-            Cells::first(column.decl_type().unwrap_or_default(), is_time, baseline.map(|column| &column.values));
+        let baseline = request
+            .against
+            .as_ref()
+            .and_then(|profile| profile.column(column.name()));
+        let cells = Cells::first(
+            column.decl_type().unwrap_or_default(),
+            is_time,
+            baseline.map(|column| &column.values),
+        );
         (column.name().to_owned(), cells)
     });
-    let mut copier = Copier { columns: declared.collect(), window: time.zip(range), widened: false };
+    let mut copier = Copier {
+        columns: declared.collect(),
+        window: time.zip(range),
+        widened: false,
+    };
     // The first rows settle nearly every column, so that the whole table is seldom read twice.
     copier.batch(&mut statement.query([])?)?;
     loop {
@@ -192,7 +251,10 @@ impl Copier {
     }
 
     fn finish(&mut self) -> Result<RecordBatch, Fault> {
-        let columns = self.columns.iter_mut().map(|(name, cells)| (name.as_str(), cells.finish(), true));
+        let columns = self
+            .columns
+            .iter_mut()
+            .map(|(name, cells)| (name.as_str(), cells.finish(), true));
         Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
     }
 }
@@ -204,7 +266,9 @@ fn microseconds(cell: ValueRef) -> Option<i64> {
         ValueRef::Null => Some(NO_TIME),
         ValueRef::Text(text) => time_of(text, DateOrder::Unknown).ok(),
         ValueRef::Integer(number) => time_of_number(number as f64).ok(),
-        ValueRef::Real(day @ 2e6..3e6) => Some(((day - JULIAN_1970) * 86_400e3).round() as i64 * 1000),
+        ValueRef::Real(day @ 2e6..3e6) => {
+            Some(((day - JULIAN_1970) * 86_400e3).round() as i64 * 1000)
+        }
         ValueRef::Real(number) => time_of_number(number).ok(),
         ValueRef::Blob(_) => None,
     }
@@ -262,7 +326,9 @@ impl Cells {
             (Self::Text(labels), Text(text)) => labels.append_value(String::from_utf8_lossy(text)),
             (Self::Text(labels), Integer(number)) => labels.append_value(number.to_string()),
             (Self::Text(labels), Real(number)) => labels.append_value(number.to_string()),
-            (Self::Text(labels), Blob(bytes)) => labels.append_value(format!("{:012x}", crate::label_key(bytes))),
+            (Self::Text(labels), Blob(bytes)) => {
+                labels.append_value(format!("{:012x}", crate::label_key(bytes)))
+            }
             _ => return false,
         }
         true

@@ -31,21 +31,41 @@ pub(super) struct Server {
 impl Server {
     pub fn new(url: &Url, options: &mut Options) -> Result<Self, String> {
         let shape = || "write it as trino://USER@HOST:PORT/CATALOG/SCHEMA?table=NAME".to_owned();
-        let scheme = match options.take("ssl").map(|text| text.to_lowercase()).as_deref() {
+        let scheme = match options
+            .take("ssl")
+            .map(|text| text.to_lowercase())
+            .as_deref()
+        {
             Some("true") => "https",
             None if matches!(url.port(), None | Some(443 | 8443)) => "https",
             None | Some("false") => "http",
             Some(_) => return Err("`ssl` is true or false".into()),
         };
-        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-        let origin = format!("{scheme}://{}{port}", url.host_str().ok_or_else(shape)?).parse().map_err(|_| shape())?;
-        let defaults: Vec<_> = url.path().split('/').filter(|part| !part.is_empty()).map(decoded).collect();
+        let port = url
+            .port()
+            .map(|port| format!(":{port}"))
+            .unwrap_or_default();
+        let origin = format!("{scheme}://{}{port}", url.host_str().ok_or_else(shape)?)
+            .parse()
+            .map_err(|_| shape())?;
+        let defaults: Vec<_> = url
+            .path()
+            .split('/')
+            .filter(|part| !part.is_empty())
+            .map(decoded)
+            .collect();
         if defaults.len() > 2 {
             return Err(shape());
         }
         let user = Some(decoded(url.username())).filter(|user| !user.is_empty());
         let password = url.password().map(decoded);
-        Ok(Self { origin, user, password, password_variable: options.take("password_env"), defaults })
+        Ok(Self {
+            origin,
+            user,
+            password,
+            password_variable: options.take("password_env"),
+            defaults,
+        })
     }
 
     /// Catalog, schema and table.
@@ -62,10 +82,16 @@ impl Server {
     pub fn open(&self) -> Result<Coordinator, Fault> {
         let own = password_from(self.password_variable.as_deref())?.or(self.password.clone());
         let given = own.map(Credential::Password);
-        let shared =
-            || variable("TRINO_TOKEN").map(Credential::Token).or(variable("TRINO_PASSWORD").map(Credential::Password));
+        let shared = || {
+            variable("TRINO_TOKEN")
+                .map(Credential::Token)
+                .or(variable("TRINO_PASSWORD").map(Credential::Password))
+        };
         let is_private = self.origin.scheme() == "https"
-            || matches!(self.origin.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+            || matches!(
+                self.origin.host_str(),
+                Some("localhost" | "127.0.0.1" | "[::1]")
+            );
         if given.is_some() && !is_private {
             return Err("a password is not sent without TLS; add ssl=true to the URL".into());
         }
@@ -129,11 +155,15 @@ struct ResultColumn {
 impl Coordinator {
     fn request(&self, method: Method, url: Url) -> RequestBuilder {
         let request = self.client.request(method, url);
-        let request = request.header("X-Trino-Source", "dataforge").header("X-Trino-Time-Zone", "UTC");
+        let request = request
+            .header("X-Trino-Source", "dataforge")
+            .header("X-Trino-Time-Zone", "UTC");
         let user = self.user.as_deref().unwrap_or("dataforge");
         match &self.credential {
             // A token says who its bearer is; naming another user would be impersonation.
-            Some(Credential::Token(token)) if self.user.is_none() => return request.bearer_auth(token),
+            Some(Credential::Token(token)) if self.user.is_none() => {
+                return request.bearer_auth(token);
+            }
             Some(Credential::Token(token)) => request.bearer_auth(token),
             Some(Credential::Password(password)) => request.basic_auth(user, Some(password)),
             None => request,
@@ -142,10 +172,14 @@ impl Coordinator {
     }
 
     async fn page(&self, request: impl Fn() -> RequestBuilder) -> Result<Page, Fault> {
-        let reply = POLICY.send(request).await.map_err(|failure| match (&self.unfinished, &failure) {
-            (Some(_), _) | (_, NoReply::TooLarge(_)) => Fault::from(failure),
-            (None, _) => Unreachable(failure.to_string()).into(),
-        })?;
+        let reply =
+            POLICY
+                .send(request)
+                .await
+                .map_err(|failure| match (&self.unfinished, &failure) {
+                    (Some(_), _) | (_, NoReply::TooLarge(_)) => Fault::from(failure),
+                    (None, _) => Unreachable(failure.to_string()).into(),
+                })?;
         match reply.status {
             StatusCode::OK => serde_json::from_slice(&reply.body).map_err(|_| "the answer is not Trino's".into()),
             status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
@@ -158,7 +192,12 @@ impl Coordinator {
 
     async fn run(&mut self, sql: String, each: Each<'_>) -> Result<Vec<ResultColumn>, Fault> {
         let statement = self.origin.join("/v1/statement")?;
-        let mut page = self.page(|| self.request(Method::POST, statement.clone()).body(sql.clone())).await?;
+        let mut page = self
+            .page(|| {
+                self.request(Method::POST, statement.clone())
+                    .body(sql.clone())
+            })
+            .await?;
         let mut columns = None;
         loop {
             // Only the path is followed, so that credentials go nowhere but to the configured server.
@@ -172,9 +211,15 @@ impl Coordinator {
                 return Err(failure.message.chars().take(500).collect::<String>().into());
             }
             columns = columns.or(page.columns);
-            page.data.into_iter().flatten().try_for_each(|row| each(Row(row)))?;
+            page.data
+                .into_iter()
+                .flatten()
+                .try_for_each(|row| each(Row(row)))?;
             page = match &self.unfinished {
-                Some(next) => self.page(|| self.request(Method::GET, next.clone())).await?,
+                Some(next) => {
+                    self.page(|| self.request(Method::GET, next.clone()))
+                        .await?
+                }
                 None if page.stats.state == "FAILED" => return Err("the query failed".into()),
                 None => return Ok(columns.unwrap_or_default()),
             };
@@ -187,8 +232,16 @@ impl Session for Coordinator {
 
     async fn describe(&mut self, table: &[String]) -> Result<(String, Vec<SqlColumn>), Fault> {
         let (name, mut columns) = (quoted_name(table), Vec::new());
-        for column in self.run(format!("SELECT * FROM {name} LIMIT 0"), &mut |_| Ok(())).await? {
-            flatten(column.name.clone(), quoted(&column.name), &column.type_signature, &mut columns);
+        for column in self
+            .run(format!("SELECT * FROM {name} LIMIT 0"), &mut |_| Ok(()))
+            .await?
+        {
+            flatten(
+                column.name.clone(),
+                quoted(&column.name),
+                &column.type_signature,
+                &mut columns,
+            );
         }
         Ok((name, columns))
     }
@@ -203,7 +256,10 @@ impl Session for Coordinator {
 /// Cancels a statement that ran out of time. If this is lost, Trino drops it once nobody asks for pages.
 impl Drop for Coordinator {
     fn drop(&mut self) {
-        if let (Some(next), Ok(runtime)) = (self.unfinished.take(), tokio::runtime::Handle::try_current()) {
+        if let (Some(next), Ok(runtime)) = (
+            self.unfinished.take(),
+            tokio::runtime::Handle::try_current(),
+        ) {
             runtime.spawn(self.request(Method::DELETE, next).timeout(PATIENCE).send());
         }
     }
@@ -214,14 +270,28 @@ fn flatten(name: String, value: String, signature: &Value, columns: &mut Vec<Sql
     let declared = signature["rawType"].as_str().unwrap_or("unknown");
     let kind = match declared {
         "row" => {
-            for (i, field) in signature["arguments"].as_array().into_iter().flatten().enumerate() {
+            for (i, field) in signature["arguments"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .enumerate()
+            {
                 let (number, field) = (i + 1, &field["value"]);
-                let child = field["fieldName"]["name"].as_str().map_or(number.to_string(), str::to_owned);
-                flatten(format!("{name}.{child}"), format!("{value}[{number}]"), &field["typeSignature"], columns);
+                let child = field["fieldName"]["name"]
+                    .as_str()
+                    .map_or(number.to_string(), str::to_owned);
+                flatten(
+                    format!("{name}.{child}"),
+                    format!("{value}[{number}]"),
+                    &field["typeSignature"],
+                    columns,
+                );
             }
             return;
         }
-        "tinyint" | "smallint" | "integer" | "bigint" | "real" | "double" | "decimal" => Type::Number,
+        "tinyint" | "smallint" | "integer" | "bigint" | "real" | "double" | "decimal" => {
+            Type::Number
+        }
         "date" | "timestamp" | "timestamp with time zone" => Type::Instant,
         "time" | "time with time zone" => Type::Clock,
         "varchar" | "char" => Type::Text,
@@ -229,5 +299,10 @@ fn flatten(name: String, value: String, signature: &Value, columns: &mut Vec<Sql
         "array" | "map" | "json" => Type::NESTED,
         _ => Type::OTHER,
     };
-    columns.push(SqlColumn { name, declared: declared.to_owned(), value, kind });
+    columns.push(SqlColumn {
+        name,
+        declared: declared.to_owned(),
+        value,
+        kind,
+    });
 }

@@ -7,7 +7,15 @@ use crate::support::*;
 
 #[test]
 fn label_keys_never_change() {
-    let labels = ["", "a", "web", "android", "merchant 1", "exactly 16 bytes", "a label of more than sixteen bytes"];
+    let labels = [
+        "",
+        "a",
+        "web",
+        "android",
+        "merchant 1",
+        "exactly 16 bytes",
+        "a label of more than sixteen bytes",
+    ];
     assert_eq!(
         labels.map(|label| label_key(label.as_bytes())),
         [
@@ -24,10 +32,23 @@ fn label_keys_never_change() {
 
 #[test]
 fn unseen_levels_and_singletons_are_exact_when_levels_are_few() {
-    let (reference, current) = sides(strings(["a", "a", "a", "b"]), strings(["a", "c", "c", "d", "a"]));
-    assert_eq!(labels(&current, "x"), [("a", 2), ("b", 0), ("c", 2), ("d", 1)]);
+    let (reference, current) = sides(
+        strings(["a", "a", "a", "b"]),
+        strings(["a", "c", "c", "d", "a"]),
+    );
+    assert_eq!(
+        labels(&current, "x"),
+        [("a", 2), ("b", 0), ("c", 2), ("d", 1)]
+    );
     let novelty = categorical(&current, "x").novelty(categorical(&reference, "x"));
-    assert_eq!((novelty.unseen_share, novelty.singleton_share, novelty.coverage), (0.6, 0.25, 1.0));
+    assert_eq!(
+        (
+            novelty.unseen_share,
+            novelty.singleton_share,
+            novelty.coverage
+        ),
+        (0.6, 0.25, 1.0)
+    );
 }
 
 #[test]
@@ -37,7 +58,14 @@ fn unique_ids_stay_bounded_and_are_as_new_as_expected() {
     assert!(serde_json::to_string(&reference).unwrap().len() < 200_000);
     let (reference, current) = (categorical(&reference, "x"), categorical(&current, "x"));
     let novelty = current.novelty(reference);
-    assert_eq!((novelty.unseen_share, novelty.singleton_share, current.total()), (1.0, 1.0, 200_000));
+    assert_eq!(
+        (
+            novelty.unseen_share,
+            novelty.singleton_share,
+            current.total()
+        ),
+        (1.0, 1.0, 200_000)
+    );
     assert!(reference.distinct().abs_diff(200_000) < 10_000);
 }
 
@@ -45,15 +73,28 @@ fn unique_ids_stay_bounded_and_are_as_new_as_expected() {
 fn the_unseen_share_of_many_levels_is_close() {
     let mut rng = rng(1);
     let reference = strings((0..90_000).map(|i| format!("n{}", i % 30_000)));
-    let (reference, current) =
-        sides(reference, strings((0..60_000).map(|_| format!("n{}", rng.random_range(0..40_000)))));
+    let (reference, current) = sides(
+        reference,
+        strings((0..60_000).map(|_| format!("n{}", rng.random_range(0..40_000)))),
+    );
     let novelty = categorical(&current, "x").novelty(categorical(&reference, "x"));
-    assert!((novelty.unseen_share - 0.25).abs() < 0.02 && novelty.singleton_share == 0.0, "{novelty:?}");
+    assert!(
+        (novelty.unseen_share - 0.25).abs() < 0.02 && novelty.singleton_share == 0.0,
+        "{novelty:?}"
+    );
 }
 
 #[test]
 fn a_common_level_is_exact_even_when_it_starts_late_among_ids() {
-    let late = || strings((0..40_000).map(|i| if i < 39_900 { format!("id-{i}") } else { "late".into() }));
+    let late = || {
+        strings((0..40_000).map(|i| {
+            if i < 39_900 {
+                format!("id-{i}")
+            } else {
+                "late".into()
+            }
+        }))
+    };
     let (reference, current) = sides(late(), late());
     assert_eq!(labels(&reference, "x"), [("late", 100)]);
     assert_eq!(labels(&current, "x"), [("late", 100)]);
@@ -62,7 +103,13 @@ fn a_common_level_is_exact_even_when_it_starts_late_among_ids() {
 #[test]
 fn long_labels_are_cut_for_display_and_still_told_apart() {
     let long = |end: &str| "é".repeat(500) + end;
-    let profile = profile(parquet(&batch([("x", strings([long("a"), long("a"), long("b")]))])));
+    let profile = profile(parquet(&batch([(
+        "x",
+        strings([long("a"), long("a"), long("b")]),
+    )])));
     let shown = "é".repeat(60) + "…";
-    assert_eq!(labels(&profile, "x"), [(shown.as_str(), 1), (shown.as_str(), 2)]);
+    assert_eq!(
+        labels(&profile, "x"),
+        [(shown.as_str(), 1), (shown.as_str(), 2)]
+    );
 }

@@ -17,20 +17,54 @@ use crate::support::*;
 pub fn typed() -> RecordBatch {
     let inner: ArrayRef = Arc::new(Int32Array::from(vec![Some(1), Some(2), None]));
     let fields = vec![Field::new("x", DataType::Int32, true)];
-    let point = StructArray::new(fields.into(), vec![inner], Some(vec![true, false, true].into()));
+    let point = StructArray::new(
+        fields.into(),
+        vec![inner],
+        Some(vec![true, false, true].into()),
+    );
     batch([
         (
             "price",
-            Arc::new(Decimal128Array::from(vec![Some(150), None, Some(-25)]).with_precision_and_scale(20, 2).unwrap()),
+            Arc::new(
+                Decimal128Array::from(vec![Some(150), None, Some(-25)])
+                    .with_precision_and_scale(20, 2)
+                    .unwrap(),
+            ),
         ),
         ("big", Arc::new(UInt64Array::from(vec![0, 1, u64::MAX]))),
         ("address", Arc::new(UInt32Array::from(vec![0, 1, u32::MAX]))),
-        ("took", Arc::new(DurationMillisecondArray::from(vec![1500, 0, 0]))),
-        ("tags", Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1)]), None, None]))),
+        (
+            "took",
+            Arc::new(DurationMillisecondArray::from(vec![1500, 0, 0])),
+        ),
+        (
+            "tags",
+            Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>([
+                Some([Some(1)]),
+                None,
+                None,
+            ])),
+        ),
         ("point", Arc::new(point)),
-        ("kind", Arc::new([Some("a"), None, Some("a")].into_iter().collect::<DictionaryArray<Int8Type>>())),
-        ("flag", Arc::new(BooleanArray::from(vec![Some(true), Some(false), None]))),
-        ("at", Arc::new(TimestampNanosecondArray::from(vec![Some(1), None, Some(2)]).with_timezone("Europe/Oslo"))),
+        (
+            "kind",
+            Arc::new(
+                [Some("a"), None, Some("a")]
+                    .into_iter()
+                    .collect::<DictionaryArray<Int8Type>>(),
+            ),
+        ),
+        (
+            "flag",
+            Arc::new(BooleanArray::from(vec![Some(true), Some(false), None])),
+        ),
+        (
+            "at",
+            Arc::new(
+                TimestampNanosecondArray::from(vec![Some(1), None, Some(2)])
+                    .with_timezone("Europe/Oslo"),
+            ),
+        ),
         ("day", strings(["2024-01-05", "", "2024-01-06"])),
         ("digits", strings(["1", "2", "2"])),
         ("nothing", Arc::new(NullArray::new(3))),
@@ -38,8 +72,11 @@ pub fn typed() -> RecordBatch {
 }
 
 pub fn arrow_file(batch: &RecordBatch, compression: Option<CompressionType>) -> Vec<u8> {
-    let options = IpcWriteOptions::default().try_with_compression(compression).unwrap();
-    let mut writer = FileWriter::try_new_with_options(Vec::new(), &batch.schema(), options).unwrap();
+    let options = IpcWriteOptions::default()
+        .try_with_compression(compression)
+        .unwrap();
+    let mut writer =
+        FileWriter::try_new_with_options(Vec::new(), &batch.schema(), options).unwrap();
     writer.write(batch).unwrap();
     writer.into_inner().unwrap()
 }
@@ -58,7 +95,10 @@ fn logical_types_have_the_right_kinds_and_values() {
                     nothing empty 3";
     assert_eq!(outline(&profile).join(", "), expected);
     assert_eq!(numeric(&profile, "price").grid.edges, [-0.25, 1.5]);
-    assert_eq!((numeric(&profile, "big").max, numeric(&profile, "took").max), (u64::MAX as f64, 1.5));
+    assert_eq!(
+        (numeric(&profile, "big").max, numeric(&profile, "took").max),
+        (u64::MAX as f64, 1.5)
+    );
     assert_eq!(numeric(&profile, "address").max, f64::from(u32::MAX));
     assert_eq!(labels(&profile, "flag"), [("false", 1), ("true", 1)]);
 }
@@ -75,13 +115,30 @@ fn every_codec_and_arrow_container_gives_one_profile() {
         Compression::ZSTD(zstd),
         Compression::BROTLI(brotli),
     ] {
-        assert_eq!(profile(parquet_with(&table, WriterProperties::builder().set_compression(codec).build())), expected);
+        assert_eq!(
+            profile(parquet_with(
+                &table,
+                WriterProperties::builder().set_compression(codec).build()
+            )),
+            expected
+        );
     }
-    for codec in [None, Some(CompressionType::LZ4_FRAME), Some(CompressionType::ZSTD)] {
+    for codec in [
+        None,
+        Some(CompressionType::LZ4_FRAME),
+        Some(CompressionType::ZSTD),
+    ] {
         assert_eq!(profile(arrow_file(&table, codec)), expected);
     }
-    let stream = Table::from_batches("stream", &table.schema(), [Ok(table.slice(0, 1)), Ok(table.slice(1, 2))]);
-    assert_eq!(stream.unwrap().profile(&Request::default()).unwrap(), expected);
+    let stream = Table::from_batches(
+        "stream",
+        &table.schema(),
+        [Ok(table.slice(0, 1)), Ok(table.slice(1, 2))],
+    );
+    assert_eq!(
+        stream.unwrap().profile(&Request::default()).unwrap(),
+        expected
+    );
 }
 
 #[test]
@@ -118,9 +175,17 @@ fn a_json_key_may_first_appear_on_the_last_line() {
 #[test]
 fn a_file_without_rows_still_has_its_columns() {
     let empty = batch([("a", floats([0.0; 0])), ("b", strings([""; 0]))]);
-    for bytes in [parquet(&empty), arrow_file(&empty, None), b"a,b\n".to_vec(), b"a,b".to_vec()] {
+    for bytes in [
+        parquet(&empty),
+        arrow_file(&empty, None),
+        b"a,b\n".to_vec(),
+        b"a,b".to_vec(),
+    ] {
         let profile = profile(bytes);
-        assert_eq!((profile.rows, outline(&profile).join(", ").as_str()), (0, "a empty 0, b empty 0"));
+        assert_eq!(
+            (profile.rows, outline(&profile).join(", ").as_str()),
+            (0, "a empty 0, b empty 0")
+        );
     }
 }
 
@@ -128,5 +193,9 @@ fn a_file_without_rows_still_has_its_columns() {
 fn every_column_of_a_wide_file_is_counted() {
     let columns = (0..300).map(|i| (format!("c{i}"), floats([f64::from(i)])));
     let profile = profile(parquet(&RecordBatch::try_from_iter(columns).unwrap()));
-    assert!((0..300).all(|i| numeric(&profile, &format!("c{i}")).points().eq([(f64::from(i), 1)])));
+    assert!((0..300).all(|i| {
+        numeric(&profile, &format!("c{i}"))
+            .points()
+            .eq([(f64::from(i), 1)])
+    }));
 }

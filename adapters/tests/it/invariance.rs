@@ -40,17 +40,39 @@ fn table(rows: &[Row]) -> RecordBatch {
         ("score", floats(rows.iter().map(|row| row.score))),
         ("trend", floats(rows.iter().map(|row| row.trend))),
         ("user", strings(rows.iter().map(|row| &row.user))),
-        ("flag", Arc::new(rows.iter().map(|row| Some(row.flag)).collect::<BooleanArray>())),
+        (
+            "flag",
+            Arc::new(
+                rows.iter()
+                    .map(|row| Some(row.flag))
+                    .collect::<BooleanArray>(),
+            ),
+        ),
     ])
 }
 
 /// In one of several formats.
 fn encode(rows: &[Row], format: usize) -> Vec<u8> {
     let score = |row: &Row| row.score.map_or("null".into(), |x| x.to_string());
-    let csv = |r: &Row| format!("{},{},{},\"{}\",{}\n", r.at, score(r), r.trend, r.user, r.flag);
+    let csv = |r: &Row| {
+        format!(
+            "{},{},{},\"{}\",{}\n",
+            r.at,
+            score(r),
+            r.trend,
+            r.user,
+            r.flag
+        )
+    };
     let json = |r: &Row| {
-        format!(r#"{{"at":{},"score":{},"trend":{},"user":"{}","flag":{}}}"#, r.at, score(r), r.trend, r.user, r.flag)
-            + "\n"
+        format!(
+            r#"{{"at":{},"score":{},"trend":{},"user":"{}","flag":{}}}"#,
+            r.at,
+            score(r),
+            r.trend,
+            r.user,
+            r.flag
+        ) + "\n"
     };
     let small = WriterProperties::builder()
         .set_writer_version(WriterVersion::PARQUET_2_0)
@@ -59,7 +81,8 @@ fn encode(rows: &[Row], format: usize) -> Vec<u8> {
     match format % 4 {
         0 => parquet(&table(rows)),
         1 => parquet_with(&table(rows), small.build()),
-        2 => ("at,score,trend,user,flag\n".to_owned() + &rows.iter().map(csv).collect::<String>()).into(),
+        2 => ("at,score,trend,user,flag\n".to_owned() + &rows.iter().map(csv).collect::<String>())
+            .into(),
         _ => rows.iter().map(json).collect::<String>().into(),
     }
 }
@@ -77,9 +100,14 @@ impl Object for InMemory {
 }
 
 fn count(files: Vec<Vec<u8>>, threads: usize, request: &Request) -> Profile {
-    let files = files.into_iter().map(|bytes| (String::new(), Arc::new(InMemory(Arc::new(bytes))) as _));
+    let files = files
+        .into_iter()
+        .map(|bytes| (String::new(), Arc::new(InMemory(Arc::new(bytes))) as _));
     let table = Table::new("table", files).unwrap();
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build()
+        .unwrap();
     untyped(pool.install(|| table.profile(request)).unwrap())
 }
 

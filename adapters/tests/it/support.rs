@@ -16,7 +16,8 @@ pub fn rng(seed: u64) -> SmallRng {
 }
 
 pub fn normal(rng: &mut SmallRng) -> f64 {
-    (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt() * (std::f64::consts::TAU * rng.random::<f64>()).cos()
+    (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt()
+        * (std::f64::consts::TAU * rng.random::<f64>()).cos()
 }
 
 pub fn normals(seed: u64, rows: usize) -> Vec<f64> {
@@ -33,11 +34,17 @@ pub fn strings(values: impl IntoIterator<Item = impl AsRef<str>>) -> ArrayRef {
 }
 
 pub fn seconds(values: impl IntoIterator<Item = impl Into<Option<i64>>>) -> ArrayRef {
-    Arc::new(values.into_iter().map(Into::into).collect::<TimestampSecondArray>())
+    Arc::new(
+        values
+            .into_iter()
+            .map(Into::into)
+            .collect::<TimestampSecondArray>(),
+    )
 }
 
 pub fn batch<const N: usize>(columns: [(&str, ArrayRef); N]) -> RecordBatch {
-    RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, true))).unwrap()
+    RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, true)))
+        .unwrap()
 }
 
 pub fn parquet_with(batch: &RecordBatch, properties: WriterProperties) -> Vec<u8> {
@@ -51,11 +58,17 @@ pub fn parquet(batch: &RecordBatch) -> Vec<u8> {
 }
 
 pub fn against(baseline: &Profile) -> Request {
-    Request { against: Some(Arc::new(baseline.clone())), ..Request::default() }
+    Request {
+        against: Some(Arc::new(baseline.clone())),
+        ..Request::default()
+    }
 }
 
 pub fn timed(column: &str) -> Request {
-    Request { time_column: Some(column.to_owned()), ..Request::default() }
+    Request {
+        time_column: Some(column.to_owned()),
+        ..Request::default()
+    }
 }
 
 pub fn try_profile(bytes: impl AsRef<[u8]>, request: &Request) -> Result<Profile, Error> {
@@ -67,7 +80,9 @@ pub fn profile(bytes: impl AsRef<[u8]>) -> Profile {
 }
 
 pub fn failure(bytes: impl AsRef<[u8]>) -> String {
-    try_profile(bytes, &Request::default()).unwrap_err().to_string()
+    try_profile(bytes, &Request::default())
+        .unwrap_err()
+        .to_string()
 }
 
 /// The second is counted against the first as it comes back from storage.
@@ -80,7 +95,10 @@ pub fn profiles(reference: impl AsRef<[u8]>, current: impl AsRef<[u8]>) -> (Prof
 
 /// Profiles of two Parquet files of one column, `x`.
 pub fn sides(reference: ArrayRef, current: ArrayRef) -> (Profile, Profile) {
-    profiles(parquet(&batch([("x", reference)])), parquet(&batch([("x", current)])))
+    profiles(
+        parquet(&batch([("x", reference)])),
+        parquet(&batch([("x", current)])),
+    )
 }
 
 pub fn numeric<'a>(profile: &'a Profile, column: &str) -> &'a Numeric {
@@ -98,20 +116,34 @@ pub fn categorical<'a>(profile: &'a Profile, column: &str) -> &'a Categorical {
 }
 
 pub fn labels<'a>(profile: &'a Profile, column: &str) -> Vec<(&'a str, u64)> {
-    let mut labels: Vec<_> = categorical(profile, column).top.iter().map(|c| (c.label.as_str(), c.count)).collect();
+    let mut labels: Vec<_> = categorical(profile, column)
+        .top
+        .iter()
+        .map(|c| (c.label.as_str(), c.count))
+        .collect();
     labels.sort_unstable();
     labels
 }
 
 /// Each column as `name kind nulls`.
 pub fn outline(profile: &Profile) -> Vec<String> {
-    profile.columns.iter().map(|c| format!("{} {} {}", c.name, c.values.kind(), c.nulls)).collect()
+    profile
+        .columns
+        .iter()
+        .map(|c| format!("{} {} {}", c.name, c.values.kind(), c.nulls))
+        .collect()
 }
 
 /// Without what differs between formats.
 pub fn untyped(mut profile: Profile) -> Profile {
-    profile.columns.iter_mut().for_each(|column| column.source_type.clear());
-    Profile { omits_nulls: false, ..profile }
+    profile
+        .columns
+        .iter_mut()
+        .for_each(|column| column.source_type.clear());
+    Profile {
+        omits_nulls: false,
+        ..profile
+    }
 }
 
 pub fn write(folder: &Path, path: &str, bytes: impl AsRef<[u8]>) {

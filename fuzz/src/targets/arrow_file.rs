@@ -12,12 +12,24 @@ pub fn run(input: &[u8]) {
 
 pub fn seeds() -> Vec<Vec<u8>> {
     let both = |compression| {
-        let options = IpcWriteOptions::default().try_with_compression(compression).unwrap();
-        let mut file = FileWriter::try_new_with_options(Vec::new(), &batch().schema(), options.clone()).unwrap();
-        let mut stream = StreamWriter::try_new_with_options(Vec::new(), &batch().schema(), options).unwrap();
+        let options = IpcWriteOptions::default()
+            .try_with_compression(compression)
+            .unwrap();
+        let mut file =
+            FileWriter::try_new_with_options(Vec::new(), &batch().schema(), options.clone())
+                .unwrap();
+        let mut stream =
+            StreamWriter::try_new_with_options(Vec::new(), &batch().schema(), options).unwrap();
         file.write(&batch()).unwrap();
         stream.write(&batch()).unwrap();
         [file.into_inner().unwrap(), stream.into_inner().unwrap()]
     };
-    [None, Some(CompressionType::LZ4_FRAME), Some(CompressionType::ZSTD)].into_iter().flat_map(both).collect()
+    [
+        None,
+        Some(CompressionType::LZ4_FRAME),
+        Some(CompressionType::ZSTD),
+    ]
+    .into_iter()
+    .flat_map(both)
+    .collect()
 }

@@ -7,9 +7,22 @@ use dataforge_adapters::Request;
 use crate::table::{profile, timed};
 
 pub fn run(input: &[u8]) {
-    let request = if input.starts_with(b"t") { timed("t") } else { Request::default() };
-    let Ok(first) = profile(input, &request) else { return };
-    let again = profile(input, &Request { against: Some(first.clone().into()), ..request }).unwrap();
+    let request = if input.starts_with(b"t") {
+        timed("t")
+    } else {
+        Request::default()
+    };
+    let Ok(first) = profile(input, &request) else {
+        return;
+    };
+    let again = profile(
+        input,
+        &Request {
+            against: Some(first.clone().into()),
+            ..request
+        },
+    )
+    .unwrap();
     assert_eq!(first.rows, again.rows);
     for column in compare(&first, &again, &Rule::default()).columns {
         Histogram::of([&first, &again].map(|side| side.column(&column.name)), 20);

@@ -3,8 +3,12 @@
 use dataforge::monitor::incident::Block;
 
 pub fn run(input: &[u8]) {
-    let Ok(text) = str::from_utf8(input) else { return };
-    let Block::Found(record) = Block::read(text) else { return };
+    let Ok(text) = str::from_utf8(input) else {
+        return;
+    };
+    let Block::Found(record) = Block::read(text) else {
+        return;
+    };
     let block = record.to_block();
     match Block::read(&format!("{text}\n\n{block}\n\nA note with ``` in it")) {
         Block::Found(again) => assert_eq!(again.to_block(), block),
@@ -14,7 +18,8 @@ pub fn run(input: &[u8]) {
 
 pub fn seeds() -> Vec<Vec<u8>> {
     let rows = include_str!("../../../tests/fixtures/0.1.0/state.sql").lines();
-    let bodies = rows.filter_map(|row| Some(row[row.find("'{")? + 1..row.rfind("}'")? + 1].replace("''", "'")));
+    let bodies = rows
+        .filter_map(|row| Some(row[row.find("'{")? + 1..row.rfind("}'")? + 1].replace("''", "'")));
     let description = |body: String| {
         let written: serde_json::Value = serde_json::from_str(&body).ok()?;
         let text = written["aspects"]["incidentInfo"][1]["description"].as_str()?;

@@ -8,17 +8,24 @@ fn record(change: &str, aspect: Value) -> Value {
 }
 
 pub fn run(input: &[u8]) {
-    let (Ok(text), mut loader) = (str::from_utf8(input), Loader::new(Default::default())) else { return };
+    let (Ok(text), mut loader) = (str::from_utf8(input), Loader::new(Default::default())) else {
+        return;
+    };
     if loader.read(text).is_err() {
         return;
     }
     let is_replaced = text.ends_with(' ');
     if is_replaced {
-        loader.read(&record("UPSERT", json!({"last": 1})).to_string()).unwrap();
+        loader
+            .read(&record("UPSERT", json!({"last": 1})).to_string())
+            .unwrap();
     }
     let entities = loader.finish().unwrap();
     if is_replaced {
-        assert_eq!(entities[&Urn::new("urn:li:tag:a")].aspects["b"].value.get(), r#"{"last":1}"#);
+        assert_eq!(
+            entities[&Urn::new("urn:li:tag:a")].aspects["b"].value.get(),
+            r#"{"last":1}"#
+        );
     }
 }
 
@@ -33,12 +40,17 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "/domainAssociations/d",
     ];
     let patched = |(path, op): (&str, &str)| {
-        let patch =
-            json!({"arrayPrimaryKeys": {"tags": ["s", "tag"]}, "patch": [{"op": op, "path": path, "value": {}}]});
+        let patch = json!({"arrayPrimaryKeys": {"tags": ["s", "tag"]}, "patch": [{"op": op, "path": path, "value": {}}]});
         json!([record("UPSERT", aspect.clone()), record("PATCH", patch)]).to_string()
     };
     let snapshot = json!({"proposedSnapshot": {"S": {"urn": "u", "aspects": [{"a.MLÉ": {"x": {"string": "y"}}}]}},
         "systemMetadata": {"lastObserved": 1, "runId": "r"}});
-    let files = paths.into_iter().zip(["add", "remove"].into_iter().cycle()).map(patched);
-    files.chain([format!("{snapshot}\n{} ", record("DELETE", json!({})))]).map(String::into_bytes).collect()
+    let files = paths
+        .into_iter()
+        .zip(["add", "remove"].into_iter().cycle())
+        .map(patched);
+    files
+        .chain([format!("{snapshot}\n{} ", record("DELETE", json!({})))])
+        .map(String::into_bytes)
+        .collect()
 }

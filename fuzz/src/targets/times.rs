@@ -8,20 +8,43 @@ use jiff::tz::TimeZone;
 use crate::table::table;
 
 pub fn run(input: &[u8]) {
-    let Ok(cell) = str::from_utf8(input) else { return };
-    let file = format!("{{\"t\":{}}}", serde_json::Value::from(cell));
-    let Some(found) = table("", file.as_bytes()).timeline("t").ok().and_then(|timeline| timeline.oldest) else {
+    let Ok(cell) = str::from_utf8(input) else {
         return;
     };
-    let in_utc = || cell.parse::<DateTime>().and_then(|time| TimeZone::UTC.to_timestamp(time));
+    let file = format!("{{\"t\":{}}}", serde_json::Value::from(cell));
+    let Some(found) = table("", file.as_bytes())
+        .timeline("t")
+        .ok()
+        .and_then(|timeline| timeline.oldest)
+    else {
+        return;
+    };
+    let in_utc = || {
+        cell.parse::<DateTime>()
+            .and_then(|time| TimeZone::UTC.to_timestamp(time))
+    };
     let in_mail = || rfc2822::parse(cell).map(|time| time.timestamp());
-    let Ok(expected) = cell.parse::<Timestamp>().or_else(|_| in_utc()).or_else(|_| in_mail()) else { return };
+    let Ok(expected) = cell
+        .parse::<Timestamp>()
+        .or_else(|_| in_utc())
+        .or_else(|_| in_mail())
+    else {
+        return;
+    };
     // jiff has no leap seconds, and the two pivot a year of two digits differently.
-    let comparable =
-        cell.as_bytes().windows(4).any(|year| matches!(year, [b'1'..=b'8', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9']));
-    if comparable && cell.parse::<f64>().is_err() && (0..4_000_000_000).contains(&expected.as_second()) {
+    let comparable = cell
+        .as_bytes()
+        .windows(4)
+        .any(|year| matches!(year, [b'1'..=b'8', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9']));
+    if comparable
+        && cell.parse::<f64>().is_err()
+        && (0..4_000_000_000).contains(&expected.as_second())
+    {
         let slack = if cell.contains("60") { 1_000_000 } else { 0 };
-        assert!(found.as_microsecond().abs_diff(expected.as_microsecond()) <= slack, "{cell}: {found}, not {expected}");
+        assert!(
+            found.as_microsecond().abs_diff(expected.as_microsecond()) <= slack,
+            "{cell}: {found}, not {expected}"
+        );
     }
 }
 

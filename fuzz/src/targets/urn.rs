@@ -3,9 +3,16 @@
 use dataforge::domain::{Urn, schema::column_name};
 
 pub fn run(input: &[u8]) {
-    let Ok(text) = str::from_utf8(input) else { return };
+    let Ok(text) = str::from_utf8(input) else {
+        return;
+    };
     let urn = Urn::new(text);
-    drop((urn.name(), urn.platform(), urn.flow(), urn.field().map(|(_, path)| column_name(&path))));
+    drop((
+        urn.name(),
+        urn.platform(),
+        urn.flow(),
+        urn.field().map(|(_, path)| column_name(&path)),
+    ));
     assert!(text.contains(&urn.parts().join(",")));
     if let Ok(typed) = text.parse::<Urn>() {
         assert_eq!(typed.to_string().parse(), Ok(typed));

@@ -48,16 +48,29 @@ impl Board {
     pub async fn read(app: &App) -> Result<Self> {
         let (cache, now) = (&app.board, app.now());
         let head: Head = only(&app.store).await?;
-        let models = cache.models.at(Some(head.models_digest), only(&app.store)).await?;
-        let faults = cache.faults.at(Some(head.faults_digest), only(&app.store)).await?;
+        let models = cache
+            .models
+            .at(Some(head.models_digest), only(&app.store))
+            .await?;
+        let faults = cache
+            .faults
+            .at(Some(head.faults_digest), only(&app.store))
+            .await?;
         let settled = now - TIME_FOR_A_PASS;
-        let twice = |period: &std::time::Duration| settled.checked_sub(period.saturating_mul(2)).ok();
+        let twice =
+            |period: &std::time::Duration| settled.checked_sub(period.saturating_mul(2)).ok();
         let stale_before = match cache.timing.get() {
             Some(Timing::Cron(cron)) => cron.second_last(settled),
             Some(Timing::Every(period)) => twice(period),
             None => twice(&app.settings.poll_interval),
         };
-        Ok(Self { head, models, faults, now, stale_before: stale_before.unwrap_or(Timestamp::MIN) })
+        Ok(Self {
+            head,
+            models,
+            faults,
+            now,
+            stale_before: stale_before.unwrap_or(Timestamp::MIN),
+        })
     }
 
     fn checked_at(&self, model: &ModelSummary) -> Option<Timestamp> {
@@ -65,21 +78,36 @@ impl Board {
     }
 
     pub fn is_stale(&self, model: &ModelSummary) -> bool {
-        self.checked_at(model).is_none_or(|at| at < self.stale_before)
+        self.checked_at(model)
+            .is_none_or(|at| at < self.stale_before)
     }
 
     pub fn status(&self, model: &ModelSummary) -> Status {
-        if model.status == Status::Ok && self.is_stale(model) { Status::Unknown } else { model.status }
+        if model.status == Status::Ok && self.is_stale(model) {
+            Status::Unknown
+        } else {
+            model.status
+        }
     }
 
     /// The summary as it stands now.
     pub fn present(&self, stored: &ModelSummary) -> ModelSummary {
-        let mut model =
-            ModelSummary { status: self.status(stored), checked_at: self.checked_at(stored), ..stored.clone() };
+        let mut model = ModelSummary {
+            status: self.status(stored),
+            checked_at: self.checked_at(stored),
+            ..stored.clone()
+        };
         if model.status != stored.status {
-            let age = time::duration(self.now.duration_since(model.checked_at.unwrap_or(self.now)));
-            model.reason = Some(format!("it was ok {age} ago, but no pass has checked it since"));
-            model.remedy = Some("see that `dataforge watch` is running, and run `dataforge health`".to_owned());
+            let age = time::duration(
+                self.now
+                    .duration_since(model.checked_at.unwrap_or(self.now)),
+            );
+            model.reason = Some(format!(
+                "it was ok {age} ago, but no pass has checked it since"
+            ));
+            model.remedy = Some(
+                "see that `dataforge watch` is running, and run `dataforge health`".to_owned(),
+            );
         }
         model
     }

@@ -73,7 +73,11 @@ pub struct Counts {
 
 impl Paging {
     pub fn of<T, U>(self, matches: impl IntoIterator<Item = T>, show: impl Fn(T) -> U) -> Page<U> {
-        let mut page = Page { items: Vec::new(), total: 0, offset: self.offset };
+        let mut page = Page {
+            items: Vec::new(),
+            total: 0,
+            offset: self.offset,
+        };
         for item in matches {
             if page.total >= self.offset && page.items.len() < self.limit {
                 page.items.push(show(item));
@@ -86,7 +90,10 @@ impl Paging {
 
 pub async fn overview(app: &App) -> Result<Overview> {
     let board = Board::read(app).await?;
-    let mut models = Counts { total: board.models.items.len(), ..Counts::default() };
+    let mut models = Counts {
+        total: board.models.items.len(),
+        ..Counts::default()
+    };
     for model in &board.models.items {
         *match board.status(model) {
             Status::Failing => &mut models.failing,
@@ -94,7 +101,13 @@ pub async fn overview(app: &App) -> Result<Overview> {
             Status::Ok => &mut models.ok,
         } += 1;
     }
-    let Board { head, faults, now, stale_before, .. } = board;
+    let Board {
+        head,
+        faults,
+        now,
+        stale_before,
+        ..
+    } = board;
     let last_good_pass = head.last_sweep.or(head.last_pass);
     Ok(Overview {
         now,
@@ -104,7 +117,11 @@ pub async fn overview(app: &App) -> Result<Overview> {
         problems: head.problems,
         models,
         faults: faults.items.len(),
-        open_incidents: faults.items.iter().filter(|fault| fault.incident.is_some()).count(),
+        open_incidents: faults
+            .items
+            .iter()
+            .filter(|fault| fault.incident.is_some())
+            .count(),
         coverage: head.coverage,
     })
 }
@@ -113,9 +130,18 @@ pub async fn overview(app: &App) -> Result<Overview> {
 pub async fn models(app: &App, filter: &ModelFilter, paging: Paging) -> Result<Page<ModelSummary>> {
     let (board, search) = (Board::read(app).await?, Search::new(&filter.search));
     let matches = board.models.items.iter().filter(|model| {
-        let texts = [model.urn.as_str(), &model.name, model.reason.as_deref().unwrap_or_default()];
-        filter.status.is_none_or(|status| board.status(model) == status)
-            && filter.fault.as_ref().is_none_or(|fault| model.faults.contains(fault))
+        let texts = [
+            model.urn.as_str(),
+            &model.name,
+            model.reason.as_deref().unwrap_or_default(),
+        ];
+        filter
+            .status
+            .is_none_or(|status| board.status(model) == status)
+            && filter
+                .fault
+                .as_ref()
+                .is_none_or(|fault| model.faults.contains(fault))
             && search.finds(texts, &model.owners)
     });
     Ok(paging.of(matches, |model| board.present(model)))
@@ -126,8 +152,13 @@ pub async fn incidents(app: &App, filter: &IncidentFilter, paging: Paging) -> Re
     let (board, search) = (Board::read(app).await?, Search::new(&filter.search));
     let matches = board.faults.items.iter().filter(|fault| {
         filter.check.is_none_or(|check| fault.key.check == check)
-            && filter.severity.is_none_or(|severity| fault.severity == severity)
-            && filter.model.as_ref().is_none_or(|model| fault.affected_models.contains(model))
+            && filter
+                .severity
+                .is_none_or(|severity| fault.severity == severity)
+            && filter
+                .model
+                .as_ref()
+                .is_none_or(|model| fault.affected_models.contains(model))
             && search.finds([&*fault.title, fault.key.entity.as_str()], &fault.owners)
     });
     Ok(paging.of(matches, Fault::clone))
@@ -135,20 +166,40 @@ pub async fn incidents(app: &App, filter: &IncidentFilter, paging: Paging) -> Re
 
 /// `id` is a root cause's own, or its incident's URN.
 pub async fn incident(app: &App, id: &str) -> Result<Option<Fault>> {
-    let is_it = |fault: &&Fault| fault.id == id || fault.incident.as_ref().is_some_and(|urn| urn.as_str() == id);
-    Ok(Board::read(app).await?.faults.items.iter().find(is_it).cloned())
+    let is_it = |fault: &&Fault| {
+        fault.id == id
+            || fault
+                .incident
+                .as_ref()
+                .is_some_and(|urn| urn.as_str() == id)
+    };
+    Ok(Board::read(app)
+        .await?
+        .faults
+        .items
+        .iter()
+        .find(is_it)
+        .cloned())
 }
 
 struct Search(Vec<String>);
 
 impl Search {
     fn new(text: &str) -> Self {
-        Self(text.split_whitespace().take(16).map(str::to_lowercase).collect())
+        Self(
+            text.split_whitespace()
+                .take(16)
+                .map(str::to_lowercase)
+                .collect(),
+        )
     }
 
     fn finds<'a>(&self, texts: impl IntoIterator<Item = &'a str>, owners: &'a [Urn]) -> bool {
         self.0.is_empty() || {
-            let texts: Vec<_> = texts.into_iter().chain(owners.iter().map(Urn::as_str)).collect();
+            let texts: Vec<_> = texts
+                .into_iter()
+                .chain(owners.iter().map(Urn::as_str))
+                .collect();
             let text = texts.join(" ").to_lowercase();
             self.0.iter().all(|word| text.contains(word))
         }

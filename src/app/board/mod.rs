@@ -16,7 +16,10 @@ pub use self::{
     cache::Cache,
     docs::{DocSummary, Docs, docs},
     history::{Event, history},
-    lists::{Counts, IncidentFilter, ModelFilter, Overview, Page, Paging, incident, incidents, models, overview},
+    lists::{
+        Counts, IncidentFilter, ModelFilter, Overview, Page, Paging, incident, incidents, models,
+        overview,
+    },
     model::{ModelDetail, asset, model},
     recheck::recheck,
     records::{CheckCoverage, CheckState, CommonGap, Coverage, Failure, Fault, ModelSummary, Node},

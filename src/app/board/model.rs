@@ -30,14 +30,25 @@ pub struct ModelDetail {
 /// `None` for a model that no pass has watched.
 pub async fn model(app: &App, urn: &Urn) -> Result<Option<ModelDetail>> {
     let board = Board::read(app).await?;
-    let Some(stored) = board.models.items.iter().find(|model| model.urn == *urn) else { return Ok(None) };
-    let (mut lineage, mut seen, mut level) = (Vec::new(), HashSet::from([urn.clone()]), vec![urn.clone()]);
+    let Some(stored) = board.models.items.iter().find(|model| model.urn == *urn) else {
+        return Ok(None);
+    };
+    let (mut lineage, mut seen, mut level) =
+        (Vec::new(), HashSet::from([urn.clone()]), vec![urn.clone()]);
     while !level.is_empty() && lineage.len() < NODES_READ {
         let room = level.len().min(NODES_READ - lineage.len());
         let ids: Vec<_> = level.drain(..room).map(|urn| Node::id(&urn)).collect();
-        let mut found = app.store.get_many::<Node>(&ids.iter().map(String::as_str).collect::<Vec<_>>()).await?;
+        let mut found = app
+            .store
+            .get_many::<Node>(&ids.iter().map(String::as_str).collect::<Vec<_>>())
+            .await?;
         for node in ids.iter().filter_map(|id| found.remove(id)) {
-            level.extend(node.parents.iter().filter(|parent| seen.insert((*parent).clone())).cloned());
+            level.extend(
+                node.parents
+                    .iter()
+                    .filter(|parent| seen.insert((*parent).clone()))
+                    .cloned(),
+            );
             lineage.push(node);
         }
     }
@@ -45,7 +56,13 @@ pub async fn model(app: &App, urn: &Urn) -> Result<Option<ModelDetail>> {
     Ok(Some(ModelDetail {
         summary: board.present(stored),
         is_stale: board.is_stale(stored),
-        incidents: board.faults.items.iter().filter(|fault| ids.contains(&fault.id)).cloned().collect(),
+        incidents: board
+            .faults
+            .items
+            .iter()
+            .filter(|fault| ids.contains(&fault.id))
+            .cloned()
+            .collect(),
         lineage,
         is_lineage_cut: !level.is_empty(),
     }))

@@ -20,14 +20,28 @@ pub async fn recheck(app: &App, subject: &Urn) -> Result<()> {
         fault.key.entity == *subject
             || fault.key.entity.platform().as_ref() == Some(subject)
             || fault.incident.as_ref() == Some(subject)
-            || fault.symptoms.iter().any(|symptom| symptom.key.entity == *subject)
+            || fault
+                .symptoms
+                .iter()
+                .any(|symptom| symptom.key.entity == *subject)
     });
     let mut named: BTreeSet<_> = faults.flat_map(|fault| &fault.affected_models).collect();
     named.extend((subject.kind() == Kind::Model).then_some(subject));
     let watched = board.models.items.iter().map(|model| &model.urn);
-    let models: Vec<_> = watched.filter(|model| named.contains(model)).cloned().collect();
+    let models: Vec<_> = watched
+        .filter(|model| named.contains(model))
+        .cloned()
+        .collect();
     if !models.is_empty() {
-        scan::scan(app, &Narrowing { models, ..Narrowing::default() }, &|_| {}).await?;
+        scan::scan(
+            app,
+            &Narrowing {
+                models,
+                ..Narrowing::default()
+            },
+            &|_| {},
+        )
+        .await?;
     }
     Ok(())
 }

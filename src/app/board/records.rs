@@ -165,14 +165,28 @@ impl Node {
     }
 
     pub fn members(&self) -> Vec<Urn> {
-        [&self.urn].into_iter().chain(&self.siblings).cloned().collect()
+        [&self.urn]
+            .into_iter()
+            .chain(&self.siblings)
+            .cloned()
+            .collect()
     }
 
     /// Judged as a model is: ok once any check has passed and none fails.
     pub fn status(&self) -> Status {
-        let has = |status| self.checks.iter().any(|it| it.status == status && !it.exempt);
+        let has = |status| {
+            self.checks
+                .iter()
+                .any(|it| it.status == status && !it.exempt)
+        };
         match () {
-            () if self.checks.iter().any(|it| it.severity > Some(Severity::Info)) => Status::Failing,
+            () if self
+                .checks
+                .iter()
+                .any(|it| it.severity > Some(Severity::Info)) =>
+            {
+                Status::Failing
+            }
             () if has(Status::Ok) || has(Status::Failing) => Status::Ok,
             () => Status::Unknown,
         }
@@ -181,7 +195,10 @@ impl Node {
 
 impl<T> Default for Shelf<T> {
     fn default() -> Self {
-        Self { digest: 0, items: Vec::new() }
+        Self {
+            digest: 0,
+            items: Vec::new(),
+        }
     }
 }
 

@@ -70,9 +70,17 @@ impl Record for Histograms {
 }
 
 impl Histograms {
-    pub(super) fn new(subject: &Subject, comparison: &Comparison, reference: &Profile, current: &Profile) -> Self {
+    pub(super) fn new(
+        subject: &Subject,
+        comparison: &Comparison,
+        reference: &Profile,
+        current: &Profile,
+    ) -> Self {
         let columns = comparison.worst_first().into_iter().filter_map(|column| {
-            let histogram = Histogram::of([reference, current].map(|side| side.column(&column.name)), BARS)?;
+            let histogram = Histogram::of(
+                [reference, current].map(|side| side.column(&column.name)),
+                BARS,
+            )?;
             Some(ColumnChart {
                 name: column.name.clone(),
                 drifted: column.drifted,
@@ -83,7 +91,10 @@ impl Histograms {
                 bars: histogram.bars.into_iter().chain(histogram.rest).collect(),
             })
         });
-        Self { at: subject.now, columns: columns.take(COLUMNS_DRAWN).collect() }
+        Self {
+            at: subject.now,
+            columns: columns.take(COLUMNS_DRAWN).collect(),
+        }
     }
 }
 
@@ -91,7 +102,10 @@ impl Histograms {
 pub async fn charts(store: &Store, members: &[Urn], now: Timestamp) -> Result<Charts> {
     let ids: Vec<_> = members.iter().map(Urn::as_str).collect();
     let memories = store.get_many::<DataMemory>(&ids).await?;
-    let writes = memories.values().map(|memory| Vec::from_iter(memory.writes.times())).max_by_key(Vec::len);
+    let writes = memories
+        .values()
+        .map(|memory| Vec::from_iter(memory.writes.times()))
+        .max_by_key(Vec::len);
     let volume = memories.into_values().find_map(|memory| {
         let series = memory.series(memory.volume_basis?, now)?;
         let days = series.periods.iter().map(|it| VolumeDay {
@@ -99,7 +113,11 @@ pub async fn charts(store: &Store, members: &[Urn], now: Timestamp) -> Result<Ch
             rows: it.rows as i64,
             failing: memory.volume.is_failing(it.day),
         });
-        Some(VolumeChart { basis: series.basis, shape: series.shape, days: days.collect() })
+        Some(VolumeChart {
+            basis: series.basis,
+            shape: series.shape,
+            days: days.collect(),
+        })
     });
     Ok(Charts {
         histograms: store.get_many(&ids).await?.into_values().next(),

@@ -63,7 +63,12 @@ impl Distribution<'_> {
         if is_new && setup.reference.is_none() && setup.basis == Basis::Rows {
             return Ok(Outcome::baseline_recorded());
         }
-        Ok(self.memory.judge(&verdicts, self.latest, |column| self.gauge.ignores(column), self.now))
+        Ok(self.memory.judge(
+            &verdicts,
+            self.latest,
+            |column| self.gauge.ignores(column),
+            self.now,
+        ))
     }
 
     /// Says what the baseline now is.
@@ -73,23 +78,39 @@ impl Distribution<'_> {
             let baseline = self.gauge.rewind(day).await?;
             self.memory.note_recorded(&setup, self.now);
             self.memory.note_accepted(&Onsets::new(), self.now);
-            self.latest.0.filter(|it| !it.incident.active).inspect(|incident| self.memory.note_applied(incident));
+            self.latest
+                .0
+                .filter(|it| !it.incident.active)
+                .inspect(|incident| self.memory.note_applied(incident));
             return Ok(baseline);
         }
-        if self.memory.needs_baseline(&setup, self.latest).unwrap_or(true) || self.memory.is_cut_otherwise(&setup) {
+        if self
+            .memory
+            .needs_baseline(&setup, self.latest)
+            .unwrap_or(true)
+            || self.memory.is_cut_otherwise(&setup)
+        {
             self.record(&setup).await?;
         }
         let verdicts = self.verdicts().await?;
         if let Some(why) = &verdicts.why_unknown {
-            return Err(Gap::new(format!("no column could be judged: {why}"), "accept it once it has enough rows"));
+            return Err(Gap::new(
+                format!("no column could be judged: {why}"),
+                "accept it once it has enough rows",
+            ));
         }
         let mut columns = self.memory.unsettled(self.latest, &verdicts, self.now);
         self.gauge.widen(&mut columns, &verdicts).await?;
         self.adopt(&columns).await?;
-        self.latest.0.inspect(|incident| self.memory.note_applied(incident));
+        self.latest
+            .0
+            .inspect(|incident| self.memory.note_applied(incident));
         Ok(match columns.len() {
             0 => "no column has changed, so its baseline stays".to_owned(),
-            _ => format!("the present values of {}", text::list(columns.keys().map(|it| text::one_line(it)), 6)),
+            _ => format!(
+                "the present values of {}",
+                text::list(columns.keys().map(|it| text::one_line(it)), 6)
+            ),
         })
     }
 
@@ -113,8 +134,16 @@ impl Distribution<'_> {
 
     async fn verdicts(&mut self) -> Result<Verdicts, Gap> {
         // Another release may judge the same data differently.
-        let stamp = self.gauge.stamp().map(|stamp| format!("{stamp} {}", env!("CARGO_PKG_VERSION")));
-        if let Some((_, verdicts)) = self.memory.last.as_ref().filter(|(known, _)| Some(known) == stamp.as_ref()) {
+        let stamp = self
+            .gauge
+            .stamp()
+            .map(|stamp| format!("{stamp} {}", env!("CARGO_PKG_VERSION")));
+        if let Some((_, verdicts)) = self
+            .memory
+            .last
+            .as_ref()
+            .filter(|(known, _)| Some(known) == stamp.as_ref())
+        {
             return Ok(verdicts.clone());
         }
         let verdicts = self.gauge.compare().await?;

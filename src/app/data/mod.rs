@@ -103,12 +103,18 @@ pub(super) struct Timing {
 }
 
 fn unreadable(reason: impl Display) -> Gap {
-    Gap::outage(reason.to_string(), "check its `source`, `reference` and `time_column`; the next pass tries again")
+    Gap::outage(
+        reason.to_string(),
+        "check its `source`, `reference` and `time_column`; the next pass tries again",
+    )
 }
 
 impl Subject<'_> {
     fn ignores(&self, column: &str) -> bool {
-        is_among(column, self.rule.ignore_columns.as_deref().unwrap_or_default())
+        is_among(
+            column,
+            self.rule.ignore_columns.as_deref().unwrap_or_default(),
+        )
     }
 
     fn shown(&self) -> &[String] {
@@ -117,7 +123,11 @@ impl Subject<'_> {
 
     /// A digest of `data` and of the settings by which it is judged.
     fn stamp(&self, data: impl Debug) -> String {
-        let settings = (self.app.settings.drift_rule(), &self.rule.ignore_columns, self.shown());
+        let settings = (
+            self.app.settings.drift_rule(),
+            &self.rule.ignore_columns,
+            self.shown(),
+        );
         text::digest(&format!("{data:?} {settings:?}"), 24)
     }
 
@@ -126,18 +136,43 @@ impl Subject<'_> {
     }
 
     async fn stored_as<R: Record>(&self, id: &str) -> Result<Option<R>, Gap> {
-        let damaged = |error| Gap::new(format!("{error:#}"), "restore the state, or start from an empty one");
+        let damaged = |error| {
+            Gap::new(
+                format!("{error:#}"),
+                "restore the state, or start from an empty one",
+            )
+        };
         self.app.store.get(id).await.map_err(damaged)
     }
 }
 
 impl<'a> Examiner<'a> {
-    pub fn new(app: &'a App, asset: Asset<'a>, remembered: &Remembered<DataMemory>, now: Timestamp) -> Self {
-        let home = asset.members.iter().find(|urn| remembered.get(urn).is_some()).unwrap_or(asset.urn());
-        let Rule { data: rule, freshness: sla, .. } = app.settings.rules.of(asset);
+    pub fn new(
+        app: &'a App,
+        asset: Asset<'a>,
+        remembered: &Remembered<DataMemory>,
+        now: Timestamp,
+    ) -> Self {
+        let home = asset
+            .members
+            .iter()
+            .find(|urn| remembered.get(urn).is_some())
+            .unwrap_or(asset.urn());
+        let Rule {
+            data: rule,
+            freshness: sla,
+            ..
+        } = app.settings.rules.of(asset);
         Self {
             plan: Plan::of(&app.settings, asset, &rule).map(|plan| plan.map_err(unreadable)),
-            subject: Subject { app, asset, home: home.clone(), rule, sla, now },
+            subject: Subject {
+                app,
+                asset,
+                home: home.clone(),
+                rule,
+                sla,
+                now,
+            },
             version: None,
             is_counted: false,
             profile_gap: None,
@@ -160,7 +195,9 @@ impl<'a> Examiner<'a> {
     pub fn lacks_baseline(&self) -> bool {
         match (&self.plan, &self.memory.profiled) {
             (Some(_), _) => self.memory.by_rows.baseline.is_none(),
-            (None, Some(profiled)) => profiled.has_history && self.memory.by_profiles.baseline.is_none(),
+            (None, Some(profiled)) => {
+                profiled.has_history && self.memory.by_profiles.baseline.is_none()
+            }
             (None, None) => false,
         }
     }
@@ -179,16 +216,30 @@ impl<'a> Examiner<'a> {
                 .inspect(|(_, rows)| counted.totals.note_present(now, *rows));
             return self.memory.arrivals = None;
         };
-        let stamp = self.version.as_ref().map(|it| text::digest(&format!("{it} {} {column}", plan.source), 24));
-        let is_current = self.memory.arrivals.as_ref().is_some_and(|(known, arrivals)| {
-            stamp.is_some() && *known == stamp && arrivals.outdated_at.is_none_or(|outdated| now < outdated)
-        });
+        let stamp = self
+            .version
+            .as_ref()
+            .map(|it| text::digest(&format!("{it} {} {column}", plan.source), 24));
+        let is_current = self
+            .memory
+            .arrivals
+            .as_ref()
+            .is_some_and(|(known, arrivals)| {
+                stamp.is_some()
+                    && *known == stamp
+                    && arrivals.outdated_at.is_none_or(|outdated| now < outdated)
+            });
         if !is_current {
-            match super::dependencies::note_read(self.subject.app, &plan.source, plan.source.timeline(column).await) {
+            match super::dependencies::note_read(
+                self.subject.app,
+                &plan.source,
+                plan.source.timeline(column).await,
+            ) {
                 Ok(timeline) => {
-                    self.memory
-                        .volume
-                        .note_rows(timeline.counts.iter().map(|(_, rows)| rows).sum::<u64>() + timeline.nulls, now);
+                    self.memory.volume.note_rows(
+                        timeline.counts.iter().map(|(_, rows)| rows).sum::<u64>() + timeline.nulls,
+                        now,
+                    );
                     self.memory.arrivals = Some((stamp, Arrivals::new(&timeline, now)));
                 }
                 Err(error) => self.plan = Some(Err(unreadable(error))),
@@ -198,27 +249,46 @@ impl<'a> Examiner<'a> {
 
     pub fn timing(&self) -> Timing {
         let of_writes = self.memory.writes.cadence();
-        match (self.plan.as_ref().filter(|_| self.subject.rule.time_column.is_some()), &self.memory.arrivals) {
-            (Some(Err(gap)), _) => Timing { newest_row: Some(Err(gap.reason.clone())), cadence: None },
+        match (
+            self.plan
+                .as_ref()
+                .filter(|_| self.subject.rule.time_column.is_some()),
+            &self.memory.arrivals,
+        ) {
+            (Some(Err(gap)), _) => Timing {
+                newest_row: Some(Err(gap.reason.clone())),
+                cadence: None,
+            },
             (Some(Ok(_)), Some((_, arrivals))) => Timing {
-                newest_row: Some(arrivals.newest.ok_or_else(|| "no row has a time up to the present".to_owned())),
+                newest_row: Some(
+                    arrivals
+                        .newest
+                        .ok_or_else(|| "no row has a time up to the present".to_owned()),
+                ),
                 cadence: Cadence::of_rows(arrivals, of_writes),
             },
-            _ => Timing { newest_row: None, cadence: of_writes },
+            _ => Timing {
+                newest_row: None,
+                cadence: of_writes,
+            },
         }
     }
 
     /// `None` when there is nothing to measure it with.
     pub async fn check_distribution(&mut self, ledger: &Ledger) -> Option<Outcome> {
         let checked = async {
-            let Some(mut distribution) = self.distribution(ledger)? else { return Ok(None) };
+            let Some(mut distribution) = self.distribution(ledger)? else {
+                return Ok(None);
+            };
             let outcome = distribution.check().await;
             let changes = distribution.finish();
             self.changes.append(changes);
             outcome.map(Some)
         };
         match checked.await {
-            Ok(Some(Outcome::Clear(..))) if let Some(gap) = self.stopped_log() => Some(Outcome::Unknown(gap)),
+            Ok(Some(Outcome::Clear(..))) if let Some(gap) = self.stopped_log() => {
+                Some(Outcome::Unknown(gap))
+            }
             Ok(outcome) => outcome,
             Err(gap) => Some(Outcome::Unknown(gap)),
         }
@@ -226,7 +296,10 @@ impl<'a> Examiner<'a> {
 
     /// No freshness check watches a serving log, and its last window must not look healthy for ever.
     fn stopped_log(&self) -> Option<Gap> {
-        let (plan, newest) = (self.plan.as_ref()?.as_ref().ok()?, self.memory.arrivals.as_ref()?.1.newest?);
+        let (plan, newest) = (
+            self.plan.as_ref()?.as_ref().ok()?,
+            self.memory.arrivals.as_ref()?.1.newest?,
+        );
         let has_stopped = self.subject.now.duration_since(newest) > WEEK.max(plan.window);
         (has_stopped && self.subject.home.kind() == Kind::Model).then(|| {
             Gap::new(
@@ -237,8 +310,14 @@ impl<'a> Examiner<'a> {
     }
 
     /// Says what the baseline now is.
-    pub async fn accept_distribution(&mut self, ledger: &Ledger, as_of: Option<Day>) -> Result<Option<String>, Gap> {
-        let Some(mut distribution) = self.distribution(ledger)? else { return Ok(None) };
+    pub async fn accept_distribution(
+        &mut self,
+        ledger: &Ledger,
+        as_of: Option<Day>,
+    ) -> Result<Option<String>, Gap> {
+        let Some(mut distribution) = self.distribution(ledger)? else {
+            return Ok(None);
+        };
         let accepted = distribution.accept(as_of).await;
         let changes = distribution.finish();
         self.changes.append(changes);
@@ -248,21 +327,55 @@ impl<'a> Examiner<'a> {
     fn distribution<'s>(&'s mut self, ledger: &'s Ledger) -> Result<Option<Distribution<'s>>, Gap> {
         let key = self.key(ledger, Check::Distribution);
         if let Some(reason) = ledger.blocked(&key) {
-            return Err(Gap::new(reason, "run `dataforge health`; the next pass tries again"));
+            return Err(Gap::new(
+                reason,
+                "run `dataforge health`; the next pass tries again",
+            ));
         }
         let (subject, latest, now) = (&self.subject, Latest(ledger.latest(&key)), self.subject.now);
-        let DataMemory { by_rows, by_profiles, counted, profiled, arrivals, .. } = &mut self.memory;
+        let DataMemory {
+            by_rows,
+            by_profiles,
+            counted,
+            profiled,
+            arrivals,
+            ..
+        } = &mut self.memory;
         match (&self.plan, &self.profile_gap, profiled) {
             (Some(Err(gap)), ..) | (None, Some(gap), _) => Err(gap.clone()),
             (Some(Ok(plan)), ..) => {
-                let (version, arrivals) = (self.version.as_deref(), arrivals.as_ref().map(|(_, arrivals)| arrivals));
-                let suspects = latest.open_columns().map(|(column, _)| column.name.clone()).collect();
-                let gauge = Rows::new(subject, plan, version, arrivals, suspects, counted, &mut self.is_counted)?;
-                Ok(Some(Distribution { gauge: Box::new(gauge), memory: by_rows, latest, now }))
+                let (version, arrivals) = (
+                    self.version.as_deref(),
+                    arrivals.as_ref().map(|(_, arrivals)| arrivals),
+                );
+                let suspects = latest
+                    .open_columns()
+                    .map(|(column, _)| column.name.clone())
+                    .collect();
+                let gauge = Rows::new(
+                    subject,
+                    plan,
+                    version,
+                    arrivals,
+                    suspects,
+                    counted,
+                    &mut self.is_counted,
+                )?;
+                Ok(Some(Distribution {
+                    gauge: Box::new(gauge),
+                    memory: by_rows,
+                    latest,
+                    now,
+                }))
             }
             (None, None, Some(profiled)) => {
                 let gauge = Profiles::new(subject, profiled, self.runs.take(), &self.past_runs)?;
-                Ok(gauge.map(|gauge| Distribution { gauge: Box::new(gauge), memory: by_profiles, latest, now }))
+                Ok(gauge.map(|gauge| Distribution {
+                    gauge: Box::new(gauge),
+                    memory: by_profiles,
+                    latest,
+                    now,
+                }))
             }
             (None, None, None) => Ok(None),
         }

@@ -57,12 +57,25 @@ impl Profiled {
         self.judged = runs.newest().map(|run| (run.at, run.measured_rows()));
         let is_partitioned = match self.extent {
             Some(extent) => matches!(extent, Extent::Partition | Extent::PartitionSample),
-            None => summaries.last().is_some_and(|summary| summary.partition.is_some()),
+            None => summaries
+                .last()
+                .is_some_and(|summary| summary.partition.is_some()),
         };
-        for Summary { at, rows, partition, .. } in summaries.into_iter().filter(|summary| summary.at > self.newest) {
+        for Summary {
+            at,
+            rows,
+            partition,
+            ..
+        } in summaries
+            .into_iter()
+            .filter(|summary| summary.at > self.newest)
+        {
             // A partition is counted once, since it may be profiled again while it fills.
-            let is_alike = partition.is_some() == is_partitioned && (!is_partitioned || partition != self.partition);
-            let Some(rows) = rows.filter(|_| is_alike) else { continue };
+            let is_alike = partition.is_some() == is_partitioned
+                && (!is_partitioned || partition != self.partition);
+            let Some(rows) = rows.filter(|_| is_alike) else {
+                continue;
+            };
             if self.partition.is_some() != is_partitioned {
                 self.totals = Totals::default();
             }
@@ -92,12 +105,27 @@ impl<'a> Profiles<'a> {
         runs: Option<Runs>,
         past: &'a Runs,
     ) -> Result<Option<Self>, Gap> {
-        let Some(extent) = profiled.extent else { return Ok(None) };
+        let Some(extent) = profiled.extent else {
+            return Ok(None);
+        };
         if subject.now.duration_since(profiled.judged_at()) > OUTDATED {
-            let reason = format!("its newest profile of its columns is from {}", instant(profiled.judged_at()));
-            return Err(Gap::new(reason, "profile it again, or give it a `source` in a [[dataset]] rule"));
+            let reason = format!(
+                "its newest profile of its columns is from {}",
+                instant(profiled.judged_at())
+            );
+            return Err(Gap::new(
+                reason,
+                "profile it again, or give it a `source` in a [[dataset]] rule",
+            ));
         }
-        Ok(Some(Self { subject, profiled, extent, runs, past, moved: None }))
+        Ok(Some(Self {
+            subject,
+            profiled,
+            extent,
+            runs,
+            past,
+            moved: None,
+        }))
     }
 
     async fn runs(&mut self) -> Result<&Runs, Gap> {
@@ -113,17 +141,26 @@ impl<'a> Profiles<'a> {
             Some(moved) => Some(moved.clone()),
             None => self.subject.stored::<Pinned>().await?,
         };
-        baseline.filter(|baseline| baseline.extent == self.extent).ok_or_else(|| {
-            let reason = format!("its profiles are now of {}, unlike its baseline's", self.extent.words());
-            Gap::new(reason, "run `dataforge accept` once they span a week")
-        })
+        baseline
+            .filter(|baseline| baseline.extent == self.extent)
+            .ok_or_else(|| {
+                let reason = format!(
+                    "its profiles are now of {}, unlike its baseline's",
+                    self.extent.words()
+                );
+                Gap::new(reason, "run `dataforge accept` once they span a week")
+            })
     }
 }
 
 #[async_trait]
 impl Gauge for Profiles<'_> {
     fn setup(&self) -> Setup {
-        Setup { basis: Basis::Profiles, reference: None, cut: Some(self.extent.words().to_owned()) }
+        Setup {
+            basis: Basis::Profiles,
+            reference: None,
+            cut: Some(self.extent.words().to_owned()),
+        }
     }
 
     fn ignores(&self, column: &str) -> bool {
@@ -135,9 +172,16 @@ impl Gauge for Profiles<'_> {
     }
 
     async fn record(&mut self) -> Result<(), Gap> {
-        let pinned = if self.profiled.has_history { self.runs().await?.pin_history() } else { None };
+        let pinned = if self.profiled.has_history {
+            self.runs().await?.pin_history()
+        } else {
+            None
+        };
         self.moved = Some(pinned.ok_or_else(|| match self.profiled.judged {
-            Some((_, 0)) => Gap::new("its profiles count no rows", "profile it with row counts, or give it a `source`"),
+            Some((_, 0)) => Gap::new(
+                "its profiles count no rows",
+                "profile it with row counts, or give it a `source`",
+            ),
             _ => Gap::for_now(
                 "a baseline needs a week of profiles before the newest",
                 "wait for more, or give it a `source`",
@@ -149,8 +193,12 @@ impl Gauge for Profiles<'_> {
     async fn compare(&mut self) -> Result<Verdicts, Gap> {
         let (subject, baseline) = (self.subject, self.baseline().await?);
         let rule = subject.app.settings.drift_rule();
-        let comparison = baseline.compare(self.runs().await?, &rule, |column| subject.ignores(column));
-        Ok(Verdicts { at: Some(self.profiled.judged_at()), ..Verdicts::new(&comparison, None, subject.shown()) })
+        let comparison =
+            baseline.compare(self.runs().await?, &rule, |column| subject.ignores(column));
+        Ok(Verdicts {
+            at: Some(self.profiled.judged_at()),
+            ..Verdicts::new(&comparison, None, subject.shown())
+        })
     }
 
     /// The columns that the baseline lacks.
@@ -169,16 +217,24 @@ impl Gauge for Profiles<'_> {
     }
 
     async fn rewind(&mut self, day: Day) -> Result<String, Gap> {
-        let pinned = self.past.pin_all().filter(|pinned| pinned.extent == self.extent).ok_or_else(|| {
-            Gap::new(format!("DataHub has no week of like profiles up to {}", day.date()), "choose another date")
-        })?;
+        let pinned = self
+            .past
+            .pin_all()
+            .filter(|pinned| pinned.extent == self.extent)
+            .ok_or_else(|| {
+                Gap::new(
+                    format!("DataHub has no week of like profiles up to {}", day.date()),
+                    "choose another date",
+                )
+            })?;
         self.moved = Some(pinned);
         Ok(format!("DataHub's profiles up to {}", day.date()))
     }
 
     fn finish(self: Box<Self>) -> Batch {
         let mut changes = Batch::default();
-        self.moved.inspect(|baseline| changes.put(&self.subject.home, baseline));
+        self.moved
+            .inspect(|baseline| changes.put(&self.subject.home, baseline));
         changes
     }
 }

@@ -81,10 +81,16 @@ impl<'a> Rows<'a> {
     ) -> Result<Self, Gap> {
         let window = arrivals.map(|arrivals| {
             let first = arrivals.days.first().map(|(day, _)| day.start());
-            arrivals.window(plan.window, subject.now).zip(first).ok_or_else(|| {
-                let reason = format!("it has no complete window of {} yet", time::duration(plan.window));
-                Gap::for_now(reason, "wait for more rows, or check its `time_column`")
-            })
+            arrivals
+                .window(plan.window, subject.now)
+                .zip(first)
+                .ok_or_else(|| {
+                    let reason = format!(
+                        "it has no complete window of {} yet",
+                        time::duration(plan.window)
+                    );
+                    Gap::for_now(reason, "wait for more rows, or check its `time_column`")
+                })
         });
         let (window, changes) = (window.transpose()?, Batch::default());
         Ok(Self {
@@ -107,15 +113,27 @@ impl<'a> Rows<'a> {
     }
 
     fn history_start(&self, end: Timestamp) -> Timestamp {
-        end.checked_sub(self.plan.window.max(WEEK) * HISTORY_LENGTH).unwrap_or(Timestamp::MIN)
+        end.checked_sub(self.plan.window.max(WEEK) * HISTORY_LENGTH)
+            .unwrap_or(Timestamp::MIN)
     }
 
-    async fn count(&mut self, range: Option<TimeRange>, against: Option<Arc<Profile>>) -> Result<Profile, Gap> {
-        let request = Request { time_column: self.plan.time_column.clone(), range, against };
+    async fn count(
+        &mut self,
+        range: Option<TimeRange>,
+        against: Option<Arc<Profile>>,
+    ) -> Result<Profile, Gap> {
+        let request = Request {
+            time_column: self.plan.time_column.clone(),
+            range,
+            against,
+        };
         let profile = self.plan.source.profile(&request).await;
-        let profile = note_read(self.subject.app, &self.plan.source, profile).map_err(unreadable)?;
+        let profile =
+            note_read(self.subject.app, &self.plan.source, profile).map_err(unreadable)?;
         if range.is_none() {
-            self.counted.totals.note_present(self.subject.now, profile.rows);
+            self.counted
+                .totals
+                .note_present(self.subject.now, profile.rows);
             (self.counted.version, *self.is_counted) = (self.version.map(str::to_owned), true);
         }
         Ok(profile)
@@ -124,16 +142,27 @@ impl<'a> Rows<'a> {
     /// A column without a value then is left out: older or newer files may be all that have it.
     async fn count_past(&mut self, range: Option<TimeRange>) -> Result<Arc<Profile>, Gap> {
         let mut profile = self.count(range, None).await?;
-        profile.columns.retain(|column| range.is_none() || column.values != Values::Empty);
+        profile
+            .columns
+            .retain(|column| range.is_none() || column.values != Values::Empty);
         Ok(Arc::new(profile))
     }
 
     /// With a time column, the rows of the week that ends with `day`; without, all of them.
     async fn count_week(&mut self, day: Day) -> Result<Arc<Profile>, Gap> {
-        let start = day.end().checked_sub(self.plan.window.max(WEEK)).unwrap_or(Timestamp::MIN);
+        let start = day
+            .end()
+            .checked_sub(self.plan.window.max(WEEK))
+            .unwrap_or(Timestamp::MIN);
         match self.whole.clone() {
             Some(whole) => Ok(whole),
-            None => self.count_past(self.range().map(|_| TimeRange { start, end: day.end() })).await,
+            None => {
+                self.count_past(self.range().map(|_| TimeRange {
+                    start,
+                    end: day.end(),
+                }))
+                .await
+            }
         }
     }
 
@@ -143,8 +172,14 @@ impl<'a> Rows<'a> {
 
     /// One that cannot be counted now is left to the next pass that reads the source.
     async fn keep_week(&mut self) {
-        let day = self.range().map_or(Day::of(self.subject.now), |window| Day::of(window.end) + -1);
-        if self.counted.weeks.last().is_none_or(|last| day - *last >= 7 || *last > Day::of(self.subject.now))
+        let day = self
+            .range()
+            .map_or(Day::of(self.subject.now), |window| Day::of(window.end) + -1);
+        if self
+            .counted
+            .weeks
+            .last()
+            .is_none_or(|last| day - *last >= 7 || *last > Day::of(self.subject.now))
             && let Ok(profile) = self.count_week(day).await
             && profile.rows >= FEWEST_ROWS
         {
@@ -160,7 +195,11 @@ impl<'a> Rows<'a> {
     async fn baseline(&mut self) -> Result<&mut Baseline, Gap> {
         let baseline = match self.baseline.take() {
             Some(baseline) => baseline,
-            None => self.subject.stored().await?.ok_or_else(|| unreadable("its baseline is not in the state"))?,
+            None => self
+                .subject
+                .stored()
+                .await?
+                .ok_or_else(|| unreadable("its baseline is not in the state"))?,
         };
         Ok(self.baseline.insert(baseline))
     }
@@ -173,11 +212,17 @@ impl<'a> Rows<'a> {
         let needed = WEEK.max(self.plan.window * 2).min(WEEK * HISTORY_LENGTH);
         if window.start.duration_since(first_day) < needed {
             return Err(Gap::for_now(
-                format!("a baseline needs {} of rows before the newest window", time::duration(needed)),
+                format!(
+                    "a baseline needs {} of rows before the newest window",
+                    time::duration(needed)
+                ),
                 "wait for more rows, or give it a `reference`",
             ));
         }
-        let history = TimeRange { start: self.history_start(window.start), end: window.start };
+        let history = TimeRange {
+            start: self.history_start(window.start),
+            end: window.start,
+        };
         self.count_past(Some(history)).await
     }
 }
@@ -185,37 +230,69 @@ impl<'a> Rows<'a> {
 #[async_trait]
 impl Gauge for Rows<'_> {
     fn setup(&self) -> Setup {
-        let reference = self.plan.reference.as_ref().map(|it| text::digest(&it.source.to_string(), 12));
-        Setup { basis: Basis::Rows, reference, cut: self.plan.time_column.clone() }
+        let reference = self
+            .plan
+            .reference
+            .as_ref()
+            .map(|it| text::digest(&it.source.to_string(), 12));
+        Setup {
+            basis: Basis::Rows,
+            reference,
+            cut: self.plan.time_column.clone(),
+        }
     }
 
     /// A window has no row without a time, so the time column cannot be compared.
     fn ignores(&self, column: &str) -> bool {
-        self.subject.ignores(column) || self.plan.time_column.as_deref().is_some_and(|it| schema::same_name(it, column))
+        self.subject.ignores(column)
+            || self
+                .plan
+                .time_column
+                .as_deref()
+                .is_some_and(|it| schema::same_name(it, column))
     }
 
     fn stamp(&self) -> Option<String> {
-        Some(self.subject.stamp((self.version?, &self.plan.source, &self.plan.time_column, self.range())))
+        Some(self.subject.stamp((
+            self.version?,
+            &self.plan.source,
+            &self.plan.time_column,
+            self.range(),
+        )))
     }
 
     async fn record(&mut self) -> Result<(), Gap> {
         let profile = match &self.plan.reference {
             Some(reference) => {
-                let timed = Request { time_column: reference.time_column.clone(), ..Request::default() };
+                let timed = Request {
+                    time_column: reference.time_column.clone(),
+                    ..Request::default()
+                };
                 let profile = match reference.source.profile(&timed).await {
-                    Err(Error::NoTimeColumn { .. }) => reference.source.profile(&Request::default()).await,
+                    Err(Error::NoTimeColumn { .. }) => {
+                        reference.source.profile(&Request::default()).await
+                    }
                     counted => counted,
                 };
-                Arc::new(note_read(self.subject.app, &reference.source, profile).map_err(unreadable)?)
+                Arc::new(
+                    note_read(self.subject.app, &reference.source, profile).map_err(unreadable)?,
+                )
             }
             None => self.first_seen().await?,
         };
         if profile.rows < FEWEST_ROWS {
-            let reason = format!("too few rows for a baseline: {}, and {FEWEST_ROWS} are needed", profile.rows);
-            return Err(Gap::new(reason, "wait for more rows, or give it a `reference` that has them"));
+            let reason = format!(
+                "too few rows for a baseline: {}, and {FEWEST_ROWS} are needed",
+                profile.rows
+            );
+            return Err(Gap::new(
+                reason,
+                "wait for more rows, or give it a `reference` that has them",
+            ));
         }
         let mut baseline = Baseline::new(profile);
-        baseline.is_unmatched = self.plan.reference.is_some() && self.subject.home.kind() == Kind::Model;
+        baseline.is_unmatched =
+            self.plan.reference.is_some() && self.subject.home.kind() == Kind::Model;
         (self.baseline, self.has_moved) = (Some(baseline), true);
         Ok(())
     }
@@ -223,20 +300,35 @@ impl Gauge for Rows<'_> {
     async fn compare(&mut self) -> Result<Verdicts, Gap> {
         let mut baseline = self.baseline().await?.clone();
         let against = baseline.columns();
-        let current = match self.whole.clone().filter(|whole| Arc::ptr_eq(whole, &against)) {
+        let current = match self
+            .whole
+            .clone()
+            .filter(|whole| Arc::ptr_eq(whole, &against))
+        {
             Some(whole) => whole,
             None => Arc::new(self.count(self.range(), Some(against.clone())).await?),
         };
         if baseline.is_unmatched && current.rows > 0 {
             // Training data has a label, and often more, that was never served.
-            baseline.remove(|name| current.column(name).is_none() && !is_among(name, &self.suspects));
+            baseline
+                .remove(|name| current.column(name).is_none() && !is_among(name, &self.suspects));
             (baseline.is_unmatched, self.has_moved) = (false, true);
         }
-        let comparison = baseline.compare(&current, &self.subject.app.settings.drift_rule(), |it| self.ignores(it));
-        self.changes.put(&self.subject.home, &Histograms::new(self.subject, &comparison, &against, &current));
+        let comparison =
+            baseline.compare(&current, &self.subject.app.settings.drift_rule(), |it| {
+                self.ignores(it)
+            });
+        self.changes.put(
+            &self.subject.home,
+            &Histograms::new(self.subject, &comparison, &against, &current),
+        );
         self.baseline = Some(baseline);
         self.keep_week().await;
-        Ok(Verdicts::new(&comparison, self.range(), self.subject.shown()))
+        Ok(Verdicts::new(
+            &comparison,
+            self.range(),
+            self.subject.shown(),
+        ))
     }
 
     /// Without a time column, every column. With one, the new ones and those accepted on few days.
@@ -246,7 +338,10 @@ impl Gauge for Rows<'_> {
         let known = baseline.columns();
         let others = verdicts.steady.iter().chain(verdicts.skipped.keys());
         let others = others.filter(|name| start.is_none() || known.column(name).is_none());
-        for (name, since) in others.map(|name| (&**name, start.unwrap_or(now))).chain(baseline.young_columns()) {
+        for (name, since) in others
+            .map(|name| (&**name, start.unwrap_or(now)))
+            .chain(baseline.young_columns())
+        {
             columns.entry(name.to_owned()).or_insert(since);
         }
         Ok(())
@@ -260,11 +355,17 @@ impl Gauge for Rows<'_> {
                 let whole_windows = since.checked_add(self.plan.window).unwrap_or(window.start);
                 whole_windows.clamp(self.history_start(window.start), window.start)
             };
-            by_start.entry(self.range().map(start)).or_default().push(name);
+            by_start
+                .entry(self.range().map(start))
+                .or_default()
+                .push(name);
         }
         let mut baseline = self.baseline().await?.clone();
         for (start, names) in by_start {
-            let range = start.zip(self.range()).map(|(start, window)| TimeRange { start, end: window.end });
+            let range = start.zip(self.range()).map(|(start, window)| TimeRange {
+                start,
+                end: window.end,
+            });
             baseline.adopt(self.count(range, None).await?, &names);
         }
         (self.baseline, self.has_moved) = (Some(baseline), true);
@@ -272,23 +373,39 @@ impl Gauge for Rows<'_> {
     }
 
     async fn rewind(&mut self, day: Day) -> Result<String, Gap> {
-        let (date, kept) = (day.date(), self.counted.weeks.iter().copied().rfind(|kept| *kept <= day));
+        let (date, kept) = (
+            day.date(),
+            self.counted
+                .weeks
+                .iter()
+                .copied()
+                .rfind(|kept| *kept <= day),
+        );
         // A source with a time column may still hold the very week that was asked for.
         let mut found = None;
         if self.window.is_some() {
             let week = self.count_week(day).await?;
-            let is_whole = week.periods.as_ref().is_some_and(|it| it.newest.duration_since(it.oldest) >= WEEK * 4 / 7);
-            found =
-                (is_whole && week.rows >= FEWEST_ROWS).then(|| (week, format!("its rows of the week up to {date}")));
+            let is_whole = week
+                .periods
+                .as_ref()
+                .is_some_and(|it| it.newest.duration_since(it.oldest) >= WEEK * 4 / 7);
+            found = (is_whole && week.rows >= FEWEST_ROWS)
+                .then(|| (week, format!("its rows of the week up to {date}")));
         }
         if let (None, Some(kept)) = (&found, kept) {
             let week = self.subject.stored_as::<Week>(&self.week_id(kept)).await?;
             found = week.map(|Week(profile)| (profile, format!("its snapshot of {}", kept.date())));
         }
         let (profile, words) = found.ok_or_else(|| {
-            let dates = text::list(self.counted.weeks.iter().map(|day| day.date().to_string()), WEEKS_KEPT);
-            let remedy =
-                if dates.is_empty() { "give it a `reference`".to_owned() } else { format!("there are {dates}") };
+            let dates = text::list(
+                self.counted.weeks.iter().map(|day| day.date().to_string()),
+                WEEKS_KEPT,
+            );
+            let remedy = if dates.is_empty() {
+                "give it a `reference`".to_owned()
+            } else {
+                format!("there are {dates}")
+            };
             Gap::new(format!("no snapshot was kept on or before {date}"), remedy)
         })?;
         (self.baseline, self.has_moved) = (Some(Baseline::new(profile)), true);

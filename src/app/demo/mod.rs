@@ -64,15 +64,27 @@ const ACTS: [(Option<Phase>, &str, &str); 6] = [
         "Taxi-trip tables feed the model trip_risk, and news about minerals feeds critmin_risk. \
          The first pass records baselines, and does not call that a success.",
     ),
-    (Some(Phase::Healthy), "Healthy", "New rows arrive, and every check passes."),
+    (
+        Some(Phase::Healthy),
+        "Healthy",
+        "New rows arrive, and every check passes.",
+    ),
     (
         Some(Phase::Broken),
         "Four things break",
         "raw_trips stops loading, staging_trips loses a column, trip_distance turns into kilometres, \
          and the news turns bad. Both models go on scoring.",
     ),
-    (None, "Nothing new", "Another pass finds the same faults, and writes nothing."),
-    (Some(Phase::Repaired), "Repaired", "Everything is put right, and the incidents close themselves."),
+    (
+        None,
+        "Nothing new",
+        "Another pass finds the same faults, and writes nothing.",
+    ),
+    (
+        Some(Phase::Repaired),
+        "Repaired",
+        "Everything is put right, and the incidents close themselves.",
+    ),
     (
         Some(Phase::Renamed),
         "One rename, two casualties",
@@ -85,7 +97,10 @@ const ACTS: [(Option<Phase>, &str, &str); 6] = [
 pub fn export(folder: &Path, phase: Phase, now: Timestamp) -> Result<()> {
     let write = || -> Result<()> {
         data::write(&folder.join("data"), phase)?;
-        std::fs::write(folder.join(CATALOG_FILE), serde_json::to_string_pretty(&catalog::records(phase, now))?)?;
+        std::fs::write(
+            folder.join(CATALOG_FILE),
+            serde_json::to_string_pretty(&catalog::records(phase, now))?,
+        )?;
         Ok(std::fs::write(folder.join(DEFAULT_FILE), CONFIG)?)
     };
     write().with_context(|| format!("cannot write the demo to {}", folder.display()))
@@ -94,7 +109,8 @@ pub fn export(folder: &Path, phase: Phase, now: Timestamp) -> Result<()> {
 /// Whether exporting there would overwrite nothing but an earlier export.
 pub fn may_export_to(folder: &Path) -> bool {
     let is_empty = std::fs::read_dir(folder).map_or(true, |mut entries| entries.next().is_none());
-    is_empty || std::fs::read_to_string(folder.join(DEFAULT_FILE)).is_ok_and(|config| config == CONFIG)
+    is_empty
+        || std::fs::read_to_string(folder.join(DEFAULT_FILE)).is_ok_and(|config| config == CONFIG)
 }
 
 /// The app on an exported story. It takes nothing from the user's environment, state or DataHub.
@@ -119,19 +135,34 @@ pub async fn play(mut show: impl FnMut(Act) -> Result<()>) -> Result<()> {
             export(folder.path(), phase, Timestamp::now())?;
         }
         let app = open(folder.path()).await?;
-        let scan = scan::scan(&app, &Narrowing::default(), &|_| {}).await?.report;
+        let scan = scan::scan(&app, &Narrowing::default(), &|_| {})
+            .await?
+            .report;
         let repair = document(&app, phase).await?;
-        show(Act { title, story, scan, incidents: incidents::list(&app, false).await?, repair })?;
+        show(Act {
+            title,
+            story,
+            scan,
+            incidents: incidents::list(&app, false).await?,
+            repair,
+        })?;
         app.store.close().await;
     }
     Ok(())
 }
 
 async fn document(app: &App, phase: Option<Phase>) -> Result<Option<Applied>> {
-    let (model, options) = (Target::Entity(Urn::new(catalog::TRIP_MODEL)), Options::default());
+    let (model, options) = (
+        Target::Entity(Urn::new(catalog::TRIP_MODEL)),
+        Options::default(),
+    );
     match phase {
-        Some(Phase::Repaired) => docs::verify(app, &[model], &Verification::default(), &options).await.map(|_| None),
-        Some(Phase::Renamed) => docs::apply_edits(app, &model, &options, false).await.map(Some),
+        Some(Phase::Repaired) => docs::verify(app, &[model], &Verification::default(), &options)
+            .await
+            .map(|_| None),
+        Some(Phase::Renamed) => docs::apply_edits(app, &model, &options, false)
+            .await
+            .map(Some),
         _ => Ok(None),
     }
 }

@@ -39,8 +39,14 @@ struct OneCommit;
 #[async_trait]
 impl Repository for OneCommit {
     async fn tree(&self, commit: &str) -> Result<Tree> {
-        let blob = Blob { id: HEAD.to_owned(), size: MIGRATION.len() as u64 };
-        Ok((commit == HEAD).then(|| (MIGRATION_PATH.to_owned(), blob)).into_iter().collect())
+        let blob = Blob {
+            id: HEAD.to_owned(),
+            size: MIGRATION.len() as u64,
+        };
+        Ok((commit == HEAD)
+            .then(|| (MIGRATION_PATH.to_owned(), blob))
+            .into_iter()
+            .collect())
     }
 
     async fn blobs(&self, ids: &[String]) -> Result<Vec<Vec<u8>>> {
@@ -57,17 +63,40 @@ pub async fn stage(folder: &Path) -> Result<App> {
     let now = Timestamp::now();
     for days_before in (0..HEALTHY_DAYS).rev() {
         let then = now - LAST_HEALTHY - DAY * days_before;
-        write(folder, if days_before + 1 == HEALTHY_DAYS { Phase::First } else { Phase::Healthy }, then)?;
+        write(
+            folder,
+            if days_before + 1 == HEALTHY_DAYS {
+                Phase::First
+            } else {
+                Phase::Healthy
+            },
+            then,
+        )?;
         let app = open_at(folder, Some(then)).await?;
         scan(&app, &Narrowing::default(), &|_| {}).await?;
         app.store.close().await;
     }
     let app = open_at(folder, Some(now - MERGED)).await?;
-    let described = [catalog::TRIP_MODEL, catalog::STAGING_TRIPS].map(|urn| Target::Entity(Urn::new(urn)));
-    docs::verify(&app, &described, &Verification::default(), &Options::default()).await?;
-    let range = Range { base: Some(BASE.to_owned()), head: HEAD.to_owned() };
+    let described =
+        [catalog::TRIP_MODEL, catalog::STAGING_TRIPS].map(|urn| Target::Entity(Urn::new(urn)));
+    docs::verify(
+        &app,
+        &described,
+        &Verification::default(),
+        &Options::default(),
+    )
+    .await?;
+    let range = Range {
+        base: Some(BASE.to_owned()),
+        head: HEAD.to_owned(),
+    };
     let repo = app.settings.guardian.repo_for(None, &[])?;
-    propose(&app, &analyse(&app, &repo, &OneCommit, range).await?, &OneCommit).await?;
+    propose(
+        &app,
+        &analyse(&app, &repo, &OneCommit, range).await?,
+        &OneCommit,
+    )
+    .await?;
     app.store.close().await;
 
     write(folder, Phase::Broken, now)?;
@@ -81,5 +110,8 @@ fn write(folder: &Path, phase: Phase, now: Timestamp) -> Result<()> {
     export(folder, phase, now)?;
     let records = [catalog::records(phase, now), catalog::for_review(now)].concat();
     std::fs::write(folder.join(CATALOG_FILE), serde_json::to_string(&records)?)?;
-    Ok(std::fs::write(folder.join(DEFAULT_FILE), [CONFIG, REPO].concat())?)
+    Ok(std::fs::write(
+        folder.join(DEFAULT_FILE),
+        [CONFIG, REPO].concat(),
+    )?)
 }

@@ -35,7 +35,12 @@ pub enum Everything {
 pub async fn check(app: &App, targets: &[Target], options: &Options) -> Result<Report> {
     let tree = load(app, targets, options).await?;
     let docs = reports(app, &tree.documents, options).await?;
-    Ok(Report { docs, unbound: tree.unbound, warnings: tree.warnings, errors: Vec::new() })
+    Ok(Report {
+        docs,
+        unbound: tree.unbound,
+        warnings: tree.warnings,
+        errors: Vec::new(),
+    })
 }
 
 /// Like `check`, but a tree with nothing to judge must not pass for a fresh one.
@@ -46,13 +51,22 @@ pub async fn check_tree(app: &App, paths: &[Target], options: &Options) -> Resul
         "nothing was checked: {} found, and none is bound to an entity; add `{}: URN` front matter{}",
         text::count(report.unbound, "Markdown file"),
         binding::KEY,
-        if options.discover { "" } else { ", or use --discover" },
+        if options.discover {
+            ""
+        } else {
+            ", or use --discover"
+        },
     );
     Ok(report)
 }
 
 /// Checks descriptions, by default every verified one, tells owners, and writes each new verdict to its entity.
-pub async fn check_catalog(app: &App, urns: &[Urn], everything: Everything, options: &Options) -> Result<Report> {
+pub async fn check_catalog(
+    app: &App,
+    urns: &[Urn],
+    everything: Everything,
+    options: &Options,
+) -> Result<Report> {
     let mut documents = match urns {
         [] => described::verified(app).await?,
         _ => described::load(app, urns).await?,
@@ -61,7 +75,10 @@ pub async fn check_catalog(app: &App, urns: &[Urn], everything: Everything, opti
         documents.extend(described::unverified(app).await?);
         documents.sort_by(|a, b| a.name.cmp(&b.name));
         documents.dedup_by(|a, b| a.name == b.name);
-        ensure!(!documents.is_empty(), "nothing was checked: no entity in the catalog has a description");
+        ensure!(
+            !documents.is_empty(),
+            "nothing was checked: no entity in the catalog has a description"
+        );
     }
     let (mut report, _) = publish(app, &documents, options).await?;
     report.warnings.extend(outbox::flush(app).await?);
@@ -76,24 +93,55 @@ pub(super) async fn publish(
 ) -> Result<(Report, BTreeSet<String>)> {
     let (judged, present) = judge_all(app, documents, options).await?;
     let docs: Vec<_> = judged.into_iter().map(|(report, _)| report).collect();
-    let Some(present) = present else { return Ok((Report { docs, ..Report::default() }, BTreeSet::new())) };
+    let Some(present) = present else {
+        return Ok((
+            Report {
+                docs,
+                ..Report::default()
+            },
+            BTreeSet::new(),
+        ));
+    };
     let news = tell(app, documents, &docs, &present.lineage).await?;
     let errors = described::stamp(app, documents, &docs).await?;
-    Ok((Report { docs, errors, ..Report::default() }, news))
+    Ok((
+        Report {
+            docs,
+            errors,
+            ..Report::default()
+        },
+        news,
+    ))
 }
 
 /// Judges a text that has no record of its own by the records of the entities that it is about.
 /// Returns the text with the certain edits made, too.
-pub async fn check_text(app: &App, text: &str, entities: &[Urn], options: &Options) -> Result<(DocReport, String)> {
-    let mut document = Document { text: text.to_owned(), ..Document::new("text".to_owned(), Home::Nowhere) };
-    match (entities, binding::declared(text).map_err(anyhow::Error::msg)?) {
+pub async fn check_text(
+    app: &App,
+    text: &str,
+    entities: &[Urn],
+    options: &Options,
+) -> Result<(DocReport, String)> {
+    let mut document = Document {
+        text: text.to_owned(),
+        ..Document::new("text".to_owned(), Home::Nowhere)
+    };
+    match (
+        entities,
+        binding::declared(text).map_err(anyhow::Error::msg)?,
+    ) {
         ([], Some(declared)) => document.scope.entities = declared,
-        ([], None) => naming::bind(app, vec![&mut document], naming::in_catalog(app).await?).await?,
+        ([], None) => {
+            naming::bind(app, vec![&mut document], naming::in_catalog(app).await?).await?
+        }
         _ => document.scope.entities = entities.to_vec(),
     }
     let entities = described::load(app, &document.scope.entities).await?;
     document.problem = entities.iter().find_map(|entity| entity.problem.clone());
-    document.records = entities.into_iter().flat_map(|entity| entity.records).collect();
+    document.records = entities
+        .into_iter()
+        .flat_map(|entity| entity.records)
+        .collect();
     if let [only] = &document.records[..]
         && only.fingerprint.scope.entities == document.scope.entities
     {
@@ -106,24 +154,51 @@ pub async fn check_text(app: &App, text: &str, entities: &[Urn], options: &Optio
 /// Every verified document: the catalog's, and those in the lock file that governs `folder`. Writes nothing.
 pub async fn overview(app: &App, folder: &Path, options: &Options) -> Result<Report> {
     let docs = reports(app, &recorded(app, folder).await?, options).await?;
-    Ok(Report { docs, ..Report::default() })
+    Ok(Report {
+        docs,
+        ..Report::default()
+    })
 }
 
 /// The verified documents that `overlay` would make stale, each with only the changes that come from it,
 /// and those that it touches but that cannot be judged. Files are those of the lock that governs `folder`.
-pub async fn affected_by(app: &App, folder: Option<&Path>, overlay: &Overlay) -> Result<Vec<DocReport>> {
+pub async fn affected_by(
+    app: &App,
+    folder: Option<&Path>,
+    overlay: &Overlay,
+) -> Result<Vec<DocReport>> {
     let mut documents = match folder {
         Some(folder) => recorded(app, folder).await?,
         None => described::verified(app).await?,
     };
-    documents.retain(|it| it.records.is_empty() || it.covered().any(|urn| overlay.contains_key(urn)));
-    let mut docs = reports(app, &documents, &Options { overlay: overlay.clone(), ..Options::default() }).await?;
+    documents
+        .retain(|it| it.records.is_empty() || it.covered().any(|urn| overlay.contains_key(urn)));
+    let mut docs = reports(
+        app,
+        &documents,
+        &Options {
+            overlay: overlay.clone(),
+            ..Options::default()
+        },
+    )
+    .await?;
     let is_overlaid = |entity: &Urn, change: &Change| {
-        overlay.get(entity).into_iter().flatten().any(|it| same_name(it.column(), change.column()))
+        overlay
+            .get(entity)
+            .into_iter()
+            .flatten()
+            .any(|it| same_name(it.column(), change.column()))
     };
     docs.retain_mut(|doc| {
-        doc.changes.retain(|it| it.column_change().is_some_and(|change| is_overlaid(&it.entity, change)));
-        doc.reason = doc.changes.first().map(|change| change.reason.clone()).or(doc.reason.take());
+        doc.changes.retain(|it| {
+            it.column_change()
+                .is_some_and(|change| is_overlaid(&it.entity, change))
+        });
+        doc.reason = doc
+            .changes
+            .first()
+            .map(|change| change.reason.clone())
+            .or(doc.reason.take());
         doc.verdict == Verdict::Unknown || !doc.changes.is_empty()
     });
     Ok(docs)
@@ -135,12 +210,28 @@ pub(super) async fn recorded(app: &App, folder: &Path) -> Result<Vec<Document>> 
     Ok(documents)
 }
 
-pub(super) async fn reports(app: &App, documents: &[Document], options: &Options) -> Result<Vec<DocReport>> {
-    Ok(judge_all(app, documents, options).await?.0.into_iter().map(|(report, _)| report).collect())
+pub(super) async fn reports(
+    app: &App,
+    documents: &[Document],
+    options: &Options,
+) -> Result<Vec<DocReport>> {
+    Ok(judge_all(app, documents, options)
+        .await?
+        .0
+        .into_iter()
+        .map(|(report, _)| report)
+        .collect())
 }
 
-pub(super) async fn judge_one(app: &App, document: &Document, options: &Options) -> Result<(DocReport, Judgement)> {
-    Ok(judge_all(app, std::slice::from_ref(document), options).await?.0.remove(0))
+pub(super) async fn judge_one(
+    app: &App,
+    document: &Document,
+    options: &Options,
+) -> Result<(DocReport, Judgement)> {
+    Ok(judge_all(app, std::slice::from_ref(document), options)
+        .await?
+        .0
+        .remove(0))
 }
 
 async fn judge_all(
@@ -149,35 +240,74 @@ async fn judge_all(
     options: &Options,
 ) -> Result<(Vec<(DocReport, Judgement)>, Option<Present>)> {
     let rules = rules(app, options).await?;
-    let present = observe(app, documents, &options.overlay).await.map_err(|error| format!("{error:#}"));
+    let present = observe(app, documents, &options.overlay)
+        .await
+        .map_err(|error| format!("{error:#}"));
     let judge = |document: &Document| {
         let judgement = match (&document.problem, &present) {
             (Some(reason), _) | (None, Err(reason)) => Judgement::of(Verdict::Unknown, reason),
-            _ if document.has_damaged_record() => {
-                Judgement::of(Verdict::Unverified, "its record is damaged; verify it again")
+            _ if document.has_damaged_record() => Judgement::of(
+                Verdict::Unverified,
+                "its record is damaged; verify it again",
+            ),
+            _ if document.scope.is_empty() => {
+                Judgement::of(Verdict::Unverified, naming::why_unbound(document))
             }
-            _ if document.scope.is_empty() => Judgement::of(Verdict::Unverified, naming::why_unbound(document)),
-            (None, Ok(present)) => docs::judge(present, &document.scope, &document.records, &document.text, &rules),
+            (None, Ok(present)) => docs::judge(
+                present,
+                &document.scope,
+                &document.records,
+                &document.text,
+                &rules,
+            ),
         };
-        (DocReport::new(document, &judgement, present.as_ref().ok()), judgement)
+        (
+            DocReport::new(document, &judgement, present.as_ref().ok()),
+            judgement,
+        )
     };
     let mut judged: Vec<_> = documents.iter().map(judge).collect();
     if options.dated {
-        date(app, judged.iter_mut().map(|(report, _)| report).collect(), &options.overlay).await;
+        date(
+            app,
+            judged.iter_mut().map(|(report, _)| report).collect(),
+            &options.overlay,
+        )
+        .await;
     }
     Ok((judged, present.ok()))
 }
 
 /// A date is a courtesy, so a Timeline that does not answer changes no verdict.
 async fn date(app: &App, reports: Vec<&mut DocReport>, overlay: &Overlay) {
-    let Ok(catalog) = app.catalog().await else { return };
-    let changes = reports.iter().flat_map(|report| &report.changes).filter(|it| it.column_change().is_some());
-    let datasets: BTreeSet<_> = changes.map(|it| it.entity.clone()).filter(|urn| !overlay.contains_key(urn)).collect();
+    let Ok(catalog) = app.catalog().await else {
+        return;
+    };
+    let changes = reports
+        .iter()
+        .flat_map(|report| &report.changes)
+        .filter(|it| it.column_change().is_some());
+    let datasets: BTreeSet<_> = changes
+        .map(|it| it.entity.clone())
+        .filter(|urn| !overlay.contains_key(urn))
+        .collect();
     let catalog = &*catalog;
-    let ask = |urn: Urn| async move { (urn.clone(), catalog.column_history(&urn).await.unwrap_or_default()) };
-    let histories: HashMap<_, _> =
-        together(datasets.into_iter().take(DATASETS_DATED), DATED_AT_ONCE, ask).collect().await;
+    let ask = |urn: Urn| async move {
+        (
+            urn.clone(),
+            catalog.column_history(&urn).await.unwrap_or_default(),
+        )
+    };
+    let histories: HashMap<_, _> = together(
+        datasets.into_iter().take(DATASETS_DATED),
+        DATED_AT_ONCE,
+        ask,
+    )
+    .collect()
+    .await;
     for change in reports.into_iter().flat_map(|report| &mut report.changes) {
-        change.at = change.column_change().and_then(|it| histories.get(&change.entity)?.get(it.column()).copied());
+        change.at = change
+            .column_change()
+            .and_then(|it| histories.get(&change.entity)?.get(it.column()).copied());
     }
 }

@@ -39,15 +39,22 @@ pub(super) struct Tree {
 
 pub fn is_markdown(path: &Path) -> bool {
     let ending = path.extension().unwrap_or_default();
-    ["md", "markdown", "mdx", "mdc"].iter().any(|known| ending.eq_ignore_ascii_case(known))
+    ["md", "markdown", "mdx", "mdc"]
+        .iter()
+        .any(|known| ending.eq_ignore_ascii_case(known))
 }
 
 pub(super) async fn load(app: &App, paths: &[&Path], discover: bool) -> Result<Tree> {
     let (mut tree, mut locks, mut found) = (Tree::default(), Locks::new()?, BTreeMap::new());
     for given in paths {
-        let path = given.canonicalize().with_context(|| format!("cannot read {}", given.display()))?;
+        let path = given
+            .canonicalize()
+            .with_context(|| format!("cannot read {}", given.display()))?;
         if !path.is_dir() {
-            found.insert(path.clone(), (locks.place(&path, path.parent().unwrap_or(&path))?, true));
+            found.insert(
+                path.clone(),
+                (locks.place(&path, path.parent().unwrap_or(&path))?, true),
+            );
             continue;
         }
         // A file that was verified by name is checked even if it is ignored, or not Markdown.
@@ -61,26 +68,57 @@ pub(super) async fn load(app: &App, paths: &[&Path], discover: bool) -> Result<T
                 lockfile::NAME
             )
         }));
-        for file in markdown_under(&path)?.into_iter().chain(kept).collect::<BTreeSet<_>>() {
+        for file in markdown_under(&path)?
+            .into_iter()
+            .chain(kept)
+            .collect::<BTreeSet<_>>()
+        {
             let place = locks.place(&file, &path)?;
             found.entry(file).or_insert((place, false));
         }
     }
-    let mut known: BTreeSet<_> =
-        locks.records.values().flat_map(Records::values).flat_map(|it| it.fingerprint.scope.named()).cloned().collect();
-    let mut read: Vec<_> = found.into_values().map(|(place, is_given)| (locks.open(place), is_given)).collect();
-    known.extend(read.iter().flat_map(|((document, _), _)| document.scope.entities.clone()));
+    let mut known: BTreeSet<_> = locks
+        .records
+        .values()
+        .flat_map(Records::values)
+        .flat_map(|it| it.fingerprint.scope.named())
+        .cloned()
+        .collect();
+    let mut read: Vec<_> = found
+        .into_values()
+        .map(|(place, is_given)| (locks.open(place), is_given))
+        .collect();
+    known.extend(
+        read.iter()
+            .flat_map(|((document, _), _)| document.scope.entities.clone()),
+    );
     let by_prose = read.iter_mut().filter(|((_, is_settled), _)| !is_settled);
     let mut by_prose: Vec<_> = by_prose.map(|((document, _), _)| document).collect();
     if !by_prose.is_empty() {
-        let known = if discover { naming::in_catalog(app).await? } else { known };
-        naming::bind(app, by_prose.iter_mut().map(|document| &mut **document).collect(), known).await?;
+        let known = if discover {
+            naming::in_catalog(app).await?
+        } else {
+            known
+        };
+        naming::bind(
+            app,
+            by_prose
+                .iter_mut()
+                .map(|document| &mut **document)
+                .collect(),
+            known,
+        )
+        .await?;
         if !discover {
             naming::drop_guesses(app, by_prose).await?;
         }
     }
     for ((document, _), is_given) in read {
-        if is_given || document.is_bound() { tree.documents.push(document) } else { tree.unbound += 1 }
+        if is_given || document.is_bound() {
+            tree.documents.push(document)
+        } else {
+            tree.unbound += 1
+        }
     }
     Ok(tree)
 }
@@ -88,31 +126,53 @@ pub(super) async fn load(app: &App, paths: &[&Path], discover: bool) -> Result<T
 /// The files that have a record in the lock that governs `folder`.
 pub(super) fn recorded(folder: &Path) -> Result<Vec<Document>> {
     let folder = Path::new(".").join(folder);
-    let folder = folder.canonicalize().with_context(|| format!("cannot read {}", folder.display()))?;
+    let folder = folder
+        .canonicalize()
+        .with_context(|| format!("cannot read {}", folder.display()))?;
     let mut locks = Locks::new()?;
     let root = locks.root(&folder, &folder)?;
     let files: Vec<_> = locks.paths(&root).filter(|file| file.is_file()).collect();
-    let places = files.iter().map(|file| locks.place(file, &root)).collect::<Result<Vec<_>>>()?;
-    Ok(places.into_iter().map(|place| locks.open(place).0).filter(Document::is_bound).collect())
+    let places = files
+        .iter()
+        .map(|file| locks.place(file, &root))
+        .collect::<Result<Vec<_>>>()?;
+    Ok(places
+        .into_iter()
+        .map(|place| locks.open(place).0)
+        .filter(Document::is_bound)
+        .collect())
 }
 
 fn markdown_under(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut walk = ignore::WalkBuilder::new(folder);
     // Agents' instructions live in hidden folders, and one person's global ignores must not change a verdict.
-    walk.hidden(false).git_global(false).filter_entry(|entry| entry.file_name() != ".git");
+    walk.hidden(false)
+        .git_global(false)
+        .filter_entry(|entry| entry.file_name() != ".git");
     // Otherwise a `.gitignore` above the repository would count.
     walk.require_git(folder.ancestors().any(|it| it.join(".git").exists()));
     let (mut files, mut bytes) = (Vec::new(), 0);
     let excess = |what: String| {
-        format!("{} holds more than {what}; name its folders, or list some in .ignore", folder.display())
+        format!(
+            "{} holds more than {what}; name its folders, or list some in .ignore",
+            folder.display()
+        )
     };
     for entry in walk.build() {
         let entry = entry.with_context(|| format!("cannot list {}", folder.display()))?;
         if entry.file_type().is_some_and(|kind| kind.is_file()) && is_markdown(entry.path()) {
-            bytes += entry.metadata().map_or(0, |file| file.len().min(LIMIT_MB << 20));
+            bytes += entry
+                .metadata()
+                .map_or(0, |file| file.len().min(LIMIT_MB << 20));
             files.push(entry.into_path());
-            ensure!(files.len() <= MOST_FILES, excess(format!("{MOST_FILES} Markdown files")));
-            ensure!(bytes <= TREE_LIMIT_MB << 20, excess(format!("{TREE_LIMIT_MB} MB of Markdown")));
+            ensure!(
+                files.len() <= MOST_FILES,
+                excess(format!("{MOST_FILES} Markdown files"))
+            );
+            ensure!(
+                bytes <= TREE_LIMIT_MB << 20,
+                excess(format!("{TREE_LIMIT_MB} MB of Markdown"))
+            );
         }
     }
     Ok(files)
@@ -124,12 +184,17 @@ pub(super) fn read(path: &Path) -> Result<String> {
 
 /// Keeps the file's encoding and byte order mark.
 pub(super) fn rewrite(path: &Path, text: &str) -> Result<()> {
-    let mut bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let mut bytes =
+        std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     let mark = Encoding::for_bom(&bytes);
     bytes.truncate(mark.map_or(0, |(_, length)| length));
     match mark {
-        Some((encoding, _)) if encoding == UTF_16LE => bytes.extend(text.encode_utf16().flat_map(u16::to_le_bytes)),
-        Some((encoding, _)) if encoding == UTF_16BE => bytes.extend(text.encode_utf16().flat_map(u16::to_be_bytes)),
+        Some((encoding, _)) if encoding == UTF_16LE => {
+            bytes.extend(text.encode_utf16().flat_map(u16::to_le_bytes))
+        }
+        Some((encoding, _)) if encoding == UTF_16BE => {
+            bytes.extend(text.encode_utf16().flat_map(u16::to_be_bytes))
+        }
         _ => bytes.extend(text.as_bytes()),
     }
     lockfile::replace(path, &bytes)
@@ -144,14 +209,26 @@ struct Locks {
 
 impl Locks {
     fn new() -> Result<Self> {
-        Ok(Self { here: Path::new(".").canonicalize()?, roots: HashMap::new(), records: HashMap::new() })
+        Ok(Self {
+            here: Path::new(".").canonicalize()?,
+            roots: HashMap::new(),
+            records: HashMap::new(),
+        })
     }
 
     /// Outside any repository, a first lock goes in the working folder, or else in the one that was `given`.
     fn root(&mut self, folder: &Path, given: &Path) -> Result<PathBuf> {
-        let fallback = if folder.starts_with(&self.here) { &self.here } else { given };
+        let fallback = if folder.starts_with(&self.here) {
+            &self.here
+        } else {
+            given
+        };
         let find = || lockfile::root_of(folder).unwrap_or_else(|| fallback.to_owned());
-        let root = self.roots.entry(folder.to_owned()).or_insert_with(find).clone();
+        let root = self
+            .roots
+            .entry(folder.to_owned())
+            .or_insert_with(find)
+            .clone();
         if !self.records.contains_key(&root) {
             self.records.insert(root.clone(), lockfile::read(&root)?);
         }
@@ -160,19 +237,33 @@ impl Locks {
 
     fn place(&mut self, path: &Path, given: &Path) -> Result<Place> {
         let root = self.root(path.parent().unwrap_or(path), given)?;
-        let parts: Vec<_> = path.strip_prefix(&root)?.iter().map(|part| part.to_string_lossy()).collect();
-        Ok(Place { path: path.to_owned(), key: parts.join("/"), root })
+        let parts: Vec<_> = path
+            .strip_prefix(&root)?
+            .iter()
+            .map(|part| part.to_string_lossy())
+            .collect();
+        Ok(Place {
+            path: path.to_owned(),
+            key: parts.join("/"),
+            root,
+        })
     }
 
     /// A lock comes with a checkout, so it may not name a file outside its own folder.
     fn paths(&self, root: &Path) -> impl Iterator<Item = PathBuf> {
-        let keys =
-            self.records[root].keys().filter(|key| key.split(['/', '\\']).all(|part| !matches!(part, "" | "..")));
-        keys.map(move |key| root.join(key)).filter(|path| path.canonicalize().ok().is_none_or(|real| real == *path))
+        let keys = self.records[root].keys().filter(|key| {
+            key.split(['/', '\\'])
+                .all(|part| !matches!(part, "" | ".."))
+        });
+        keys.map(move |key| root.join(key))
+            .filter(|path| path.canonicalize().ok().is_none_or(|real| real == *path))
     }
 
     fn shown(&self, path: &Path) -> String {
-        path.strip_prefix(&self.here).unwrap_or(path).display().to_string()
+        path.strip_prefix(&self.here)
+            .unwrap_or(path)
+            .display()
+            .to_string()
     }
 
     /// The document, and whether its prose has no say in what it is about.
@@ -180,7 +271,10 @@ impl Locks {
         let record = self.records[&place.root].get(&place.key).cloned();
         let text = read(&place.path).map_err(|error| format!("{error:#}"));
         let mut document = Document::new(self.shown(&place.path), Home::File(place));
-        document.scope = record.as_ref().map(|record| record.fingerprint.scope.clone()).unwrap_or_default();
+        document.scope = record
+            .as_ref()
+            .map(|record| record.fingerprint.scope.clone())
+            .unwrap_or_default();
         document.records.extend(record);
         let declared = text.and_then(|text| {
             document.text = text;
@@ -188,8 +282,15 @@ impl Locks {
         });
         let is_settled = !matches!(declared, Ok(None)) || !document.scope.against.is_empty();
         match declared {
-            Ok(Some(ref urns)) if let Some(odd) = urns.iter().find(|it| !descriptions::KINDS.contains(&it.kind())) => {
-                document.problem = Some(format!("a document cannot be bound to a {}", text::code(odd.entity_type())));
+            Ok(Some(ref urns))
+                if let Some(odd) = urns
+                    .iter()
+                    .find(|it| !descriptions::KINDS.contains(&it.kind())) =>
+            {
+                document.problem = Some(format!(
+                    "a document cannot be bound to a {}",
+                    text::code(odd.entity_type())
+                ));
             }
             Ok(Some(urns)) => document.scope.entities = urns,
             Ok(None) => {}

@@ -37,7 +37,12 @@ pub struct Live<'a> {
 
 impl<'a> Live<'a> {
     pub fn new(app: &'a App, folder: &'a Path) -> Self {
-        Self { app, folder, covered: HashMap::new(), unsettled: BTreeSet::new() }
+        Self {
+            app,
+            folder,
+            covered: HashMap::new(),
+            unsettled: BTreeSet::new(),
+        }
     }
 
     /// Of the processes that share a state, one does this at a time. `show` gets the documents that have
@@ -55,11 +60,15 @@ impl<'a> Live<'a> {
             result = Ok(result?);
             tracing::info!("watching documents");
         }
-        let (mut next_sweep, mut later) = (Instant::now() + every, (Instant::now(), BTreeSet::new()));
+        let (mut next_sweep, mut later) =
+            (Instant::now() + every, (Instant::now(), BTreeSet::new()));
         loop {
             match &result {
                 Ok(report) => {
-                    report.errors.iter().for_each(|error| tracing::error!("{error}"));
+                    report
+                        .errors
+                        .iter()
+                        .for_each(|error| tracing::error!("{error}"));
                     if !report.docs.is_empty() {
                         show(report)?;
                     }
@@ -102,17 +111,30 @@ impl<'a> Live<'a> {
             return Ok(Report::default());
         }
         // No record covers a job that has only now begun to write a dataset, or joined a pipeline.
-        let jobs: Vec<_> = changed.iter().filter(|urn| matches!(urn.kind(), Kind::Job | Kind::Run)).cloned().collect();
+        let jobs: Vec<_> = changed
+            .iter()
+            .filter(|urn| matches!(urn.kind(), Kind::Job | Kind::Run))
+            .cloned()
+            .collect();
         for (job, snapshot) in catalog::snapshots(&*self.app.catalog().await?, &jobs).await? {
-            changed.extend(snapshot.into_iter().flat_map(|snapshot| snapshot.outputs).chain(job.flow()));
+            changed.extend(
+                snapshot
+                    .into_iter()
+                    .flat_map(|snapshot| snapshot.outputs)
+                    .chain(job.flow()),
+            );
         }
         let may_be_touched = |urn: &Urn| {
             self.unsettled.contains(urn)
-                || self.covered.get(urn).is_none_or(|all| all.iter().any(|it| changed.contains(it)))
+                || self
+                    .covered
+                    .get(urn)
+                    .is_none_or(|all| all.iter().any(|it| changed.contains(it)))
         };
         let candidates: Vec<_> = verified.into_iter().filter(may_be_touched).collect();
         let mut documents = described::verified_among(self.app, &candidates).await?;
-        self.covered.extend(candidates.into_iter().map(|urn| (urn, Vec::new())));
+        self.covered
+            .extend(candidates.into_iter().map(|urn| (urn, Vec::new())));
         self.note(&documents);
         documents.extend(files);
         documents.retain(|document| document.covered().any(|urn| changed.contains(urn)));
@@ -122,8 +144,13 @@ impl<'a> Live<'a> {
     fn note(&mut self, documents: &[Document]) {
         for document in documents {
             match &document.home {
-                Home::Catalog(urn, _) if document.problem.is_some() => drop(self.covered.remove(urn)),
-                Home::Catalog(urn, _) => drop(self.covered.insert(urn.clone(), document.covered().cloned().collect())),
+                Home::Catalog(urn, _) if document.problem.is_some() => {
+                    drop(self.covered.remove(urn))
+                }
+                Home::Catalog(urn, _) => drop(
+                    self.covered
+                        .insert(urn.clone(), document.covered().cloned().collect()),
+                ),
                 _ => {}
             }
         }
@@ -138,9 +165,19 @@ impl<'a> Live<'a> {
                 false => self.unsettled.remove(&Urn::new(&*doc.doc)),
             };
         }
-        if let Some(doc) = report.docs.iter().find(|doc| doc.verdict == Verdict::Unknown) {
-            let (count, reason) = (report.count(Verdict::Unknown), doc.reason.as_deref().unwrap_or_default());
-            tracing::warn!("{count} of the documents cannot be judged: {}", crate::domain::text::one_line(reason));
+        if let Some(doc) = report
+            .docs
+            .iter()
+            .find(|doc| doc.verdict == Verdict::Unknown)
+        {
+            let (count, reason) = (
+                report.count(Verdict::Unknown),
+                doc.reason.as_deref().unwrap_or_default(),
+            );
+            tracing::warn!(
+                "{count} of the documents cannot be judged: {}",
+                crate::domain::text::one_line(reason)
+            );
         }
         report.docs.retain(|doc| news.contains(&doc.doc));
         Ok(report)

@@ -18,7 +18,10 @@ const LIMIT_MB: u64 = 512;
 
 /// The folder of the lock that governs `folder`: the nearest that has one or is a repository's root.
 pub fn root_of(folder: &Path) -> Option<PathBuf> {
-    folder.ancestors().find(|it| it.join(NAME).exists() || it.join(".git").exists()).map(Path::to_owned)
+    folder
+        .ancestors()
+        .find(|it| it.join(NAME).exists() || it.join(".git").exists())
+        .map(Path::to_owned)
 }
 
 pub fn read(root: &Path) -> Result<Records> {
@@ -32,7 +35,8 @@ fn open(root: &Path) -> Result<(Records, &'static str)> {
         return Ok((Records::new(), "\n"));
     }
     text_file::read_with(&path, LIMIT_MB, |text| {
-        let records = lock::decode(text).map_err(|why| anyhow!("cannot use {}: {why}", path.display()))?;
+        let records =
+            lock::decode(text).map_err(|why| anyhow!("cannot use {}: {why}", path.display()))?;
         Ok((records, if text.ends_with("\r\n") { "\r\n" } else { "\n" }))
     })
 }
@@ -43,19 +47,30 @@ pub fn update(root: &Path, change: impl FnOnce(&mut Records)) -> Result<()> {
     let _turn = File::open(root).and_then(|folder| folder.lock().map(|()| folder));
     let (mut records, line_end) = open(root)?;
     change(&mut records);
-    replace(&root.join(NAME), lock::encode(&records).replace('\n', line_end).as_bytes())
+    replace(
+        &root.join(NAME),
+        lock::encode(&records).replace('\n', line_end).as_bytes(),
+    )
 }
 
 /// Writes a whole file or none of it, and keeps its permissions.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
     let write = || -> std::io::Result<()> {
         // Opening it refuses a read-only file, and gives a new one the usual permissions.
-        let permissions = File::options().append(true).create(true).open(path)?.metadata()?.permissions();
+        let permissions = File::options()
+            .append(true)
+            .create(true)
+            .open(path)?
+            .metadata()?
+            .permissions();
         let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
         draft.write_all(content)?;
         draft.as_file().set_permissions(permissions)?;
         draft.as_file().sync_all()?;
-        draft.persist(path).map(drop).map_err(|failure| failure.error)
+        draft
+            .persist(path)
+            .map(drop)
+            .map_err(|failure| failure.error)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -89,23 +89,40 @@ impl FromStr for Target {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text.trim().starts_with("urn:") { text.parse().map(Self::Entity) } else { Ok(Self::Path(text.into())) }
+        if text.trim().starts_with("urn:") {
+            text.parse().map(Self::Entity)
+        } else {
+            Ok(Self::Path(text.into()))
+        }
     }
 }
 
 impl Document {
     fn new(name: String, home: Home) -> Self {
         let (text, scope, records, ambiguous) = Default::default();
-        Self { name, home, text, scope, records, ambiguous, problem: None }
+        Self {
+            name,
+            home,
+            text,
+            scope,
+            records,
+            ambiguous,
+            problem: None,
+        }
     }
 
     fn covered(&self) -> impl Iterator<Item = &Urn> {
-        self.records.iter().flat_map(|record| record.fingerprint.covered())
+        self.records
+            .iter()
+            .flat_map(|record| record.fingerprint.covered())
     }
 
     /// A file travels with its branch, but everyone reads a description at once.
     fn refusal(&self, options: &Options) -> Option<String> {
-        options.unmerged.clone().filter(|_| matches!(self.home, Home::Catalog(..)))
+        options
+            .unmerged
+            .clone()
+            .filter(|_| matches!(self.home, Home::Catalog(..)))
     }
 
     fn has_damaged_record(&self) -> bool {

@@ -16,25 +16,51 @@ use crate::{
 pub(super) async fn in_catalog(app: &App) -> Result<BTreeSet<Urn>> {
     let catalog = app.catalog().await?;
     let lists = [Kind::Dataset, Kind::Model, Kind::Job, Kind::Flow].map(|kind| catalog.list(kind));
-    Ok(futures::future::try_join_all(lists).await?.into_iter().flatten().collect())
+    Ok(futures::future::try_join_all(lists)
+        .await?
+        .into_iter()
+        .flatten()
+        .collect())
 }
 
 /// Adds what each document names, of `known`, to its entities.
-pub(super) async fn bind(app: &App, documents: Vec<&mut Document>, known: BTreeSet<Urn>) -> Result<()> {
+pub(super) async fn bind(
+    app: &App,
+    documents: Vec<&mut Document>,
+    known: BTreeSet<Urn>,
+) -> Result<()> {
     let names = Names::new(known);
-    let found: Vec<_> = documents.iter().map(|document| names.find(&document.text)).collect();
+    let found: Vec<_> = documents
+        .iter()
+        .map(|document| names.find(&document.text))
+        .collect();
     // Siblings come in twos and threes, so a longer list is ambiguous without asking.
-    let rivals = found.iter().flat_map(|it| it.names.values()).filter(|urns| matches!(urns.len(), 2 | 3));
-    let rivals: Vec<_> = rivals.copied().flatten().cloned().collect::<BTreeSet<_>>().into_iter().collect();
+    let rivals = found
+        .iter()
+        .flat_map(|it| it.names.values())
+        .filter(|urns| matches!(urns.len(), 2 | 3));
+    let rivals: Vec<_> = rivals
+        .copied()
+        .flatten()
+        .cloned()
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect();
     let snapshots = catalog::snapshots(&*app.catalog().await?, &rivals).await?;
-    let snapshots = snapshots.into_iter().filter_map(|(urn, snapshot)| Some((urn, snapshot.ok()?)));
+    let snapshots = snapshots
+        .into_iter()
+        .filter_map(|(urn, snapshot)| Some((urn, snapshot.ok()?)));
     let lineage = Lineage::new(snapshots.collect(), Default::default());
     let one_asset = |urns: &[Urn]| {
         let asset = lineage.asset(&urns[0]);
-        urns.iter().all(|urn| asset.members.contains(urn)).then(|| asset.urn().clone())
+        urns.iter()
+            .all(|urn| asset.members.contains(urn))
+            .then(|| asset.urn().clone())
     };
     for (document, mut named) in documents.into_iter().zip(found) {
-        named.urns.retain(|urn| descriptions::KINDS.contains(&urn.kind()));
+        named
+            .urns
+            .retain(|urn| descriptions::KINDS.contains(&urn.kind()));
         named.urns.extend(document.scope.entities.drain(..));
         (document.scope.entities, document.ambiguous) = named.resolve(one_asset);
     }
@@ -43,18 +69,35 @@ pub(super) async fn bind(app: &App, documents: Vec<&mut Document>, known: BTreeS
 
 /// A name that was ambiguous at verification may fit only one entity of the lock. That is no new binding.
 pub(super) async fn drop_guesses(app: &App, mut documents: Vec<&mut Document>) -> Result<()> {
-    let recorded = |document: &Document| document.records.first().map(|it| it.fingerprint.scope.entities.clone());
-    documents.retain(|it| recorded(it).is_some_and(|known| it.scope.entities.iter().any(|urn| !known.contains(urn))));
+    let recorded = |document: &Document| {
+        document
+            .records
+            .first()
+            .map(|it| it.fingerprint.scope.entities.clone())
+    };
+    documents.retain(|it| {
+        recorded(it).is_some_and(|known| it.scope.entities.iter().any(|urn| !known.contains(urn)))
+    });
     if documents.is_empty() {
         return Ok(());
     }
-    let mut discovered: Vec<_> = documents.iter().map(|document| (**document).clone()).collect();
+    let mut discovered: Vec<_> = documents
+        .iter()
+        .map(|document| (**document).clone())
+        .collect();
     for document in &mut discovered {
         document.scope.entities = recorded(document).unwrap_or_default();
     }
     bind(app, discovered.iter_mut().collect(), in_catalog(app).await?).await?;
-    for (document, discovered) in documents.into_iter().zip(discovered).filter(|(_, it)| !it.ambiguous.is_empty()) {
-        document.scope.entities.retain(|urn| discovered.scope.entities.contains(urn));
+    for (document, discovered) in documents
+        .into_iter()
+        .zip(discovered)
+        .filter(|(_, it)| !it.ambiguous.is_empty())
+    {
+        document
+            .scope
+            .entities
+            .retain(|urn| discovered.scope.entities.contains(urn));
         document.ambiguous = discovered.ambiguous;
     }
     Ok(())
@@ -63,7 +106,10 @@ pub(super) async fn drop_guesses(app: &App, mut documents: Vec<&mut Document>) -
 pub(super) fn why_unbound(document: &Document) -> String {
     let why = match &document.ambiguous[..] {
         [] => "it names no known entity (--discover knows every name in the catalog)".to_owned(),
-        names => format!("{} is ambiguous", text::list(names.iter().map(|it| text::code(&it.name)), 5)),
+        names => format!(
+            "{} is ambiguous",
+            text::list(names.iter().map(|it| text::code(&it.name)), 5)
+        ),
     };
     format!("{why}; give the URN in `{}` front matter", binding::KEY)
 }

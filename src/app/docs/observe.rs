@@ -24,12 +24,22 @@ impl store::Record for Committed {
     const KIND: &'static str = "committed_renames";
 }
 
-pub(super) async fn observe(app: &App, documents: &[Document], overlay: &Overlay) -> Result<Present> {
-    let documents: Vec<_> = documents.iter().filter(|document| document.problem.is_none()).collect();
+pub(super) async fn observe(
+    app: &App,
+    documents: &[Document],
+    overlay: &Overlay,
+) -> Result<Present> {
+    let documents: Vec<_> = documents
+        .iter()
+        .filter(|document| document.problem.is_none())
+        .collect();
     let mut producers: HashMap<Urn, BTreeSet<Urn>> = HashMap::new();
     for Record { fingerprint, .. } in documents.iter().flat_map(|document| &document.records) {
         for (output, producer) in fingerprint.producers() {
-            producers.entry(output.clone()).or_default().insert(producer.clone());
+            producers
+                .entry(output.clone())
+                .or_default()
+                .insert(producer.clone());
         }
     }
     let catalog = app.catalog().await?;
@@ -38,8 +48,11 @@ pub(super) async fn observe(app: &App, documents: &[Document], overlay: &Overlay
     while !pending.is_empty() {
         let mut frontier = BTreeSet::new();
         pending.retain(|scope| {
-            let unread: Vec<_> =
-                scope.covered(walk.snapshots()).into_iter().filter(|urn| !read.contains(*urn)).collect();
+            let unread: Vec<_> = scope
+                .covered(walk.snapshots())
+                .into_iter()
+                .filter(|urn| !read.contains(*urn))
+                .collect();
             frontier.extend(unread.iter().copied().cloned());
             !unread.is_empty()
         });
@@ -51,16 +64,27 @@ pub(super) async fn observe(app: &App, documents: &[Document], overlay: &Overlay
 }
 
 pub(super) async fn rules(app: &App, options: &Options) -> Result<Rules> {
-    let mut renames = Renames { confirmed: options.renames.clone(), ..committed(app).await? };
+    let mut renames = Renames {
+        confirmed: options.renames.clone(),
+        ..committed(app).await?
+    };
     renames.learn(&options.overlay);
-    Ok(Rules { renames, ignore: options.ignore.clone(), now: app.now() })
+    Ok(Rules {
+        renames,
+        ignore: options.ignore.clone(),
+        now: app.now(),
+    })
 }
 
 /// Notes the certain renames of a merged commit, so that they count as certain once they are ingested.
 pub async fn remember_renames(app: &App, overlay: &Overlay) -> Result<()> {
     let (mut known, mut batch) = (committed(app).await?, Batch::default());
     known.learn(overlay);
-    for (urn, renames) in known.committed.into_iter().filter(|(urn, _)| overlay.contains_key(urn)) {
+    for (urn, renames) in known
+        .committed
+        .into_iter()
+        .filter(|(urn, _)| overlay.contains_key(urn))
+    {
         batch.put(urn, &Committed { renames });
     }
     app.store.save(batch).await
@@ -68,5 +92,10 @@ pub async fn remember_renames(app: &App, overlay: &Overlay) -> Result<()> {
 
 async fn committed(app: &App) -> Result<Renames> {
     let stored = app.store.all::<Committed>().await?.into_iter();
-    Ok(Renames { committed: stored.map(|(urn, it)| (Urn::new(urn), it.renames)).collect(), confirmed: Vec::new() })
+    Ok(Renames {
+        committed: stored
+            .map(|(urn, it)| (Urn::new(urn), it.renames))
+            .collect(),
+        confirmed: Vec::new(),
+    })
 }

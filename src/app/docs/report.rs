@@ -45,9 +45,17 @@ pub struct DocReport {
 }
 
 impl DocReport {
-    pub(super) fn new(document: &Document, judgement: &Judgement, present: Option<&Present>) -> Self {
-        let owners =
-            present.iter().flat_map(|it| document.scope.named().flat_map(|urn| it.lineage.asset(urn).owners()));
+    pub(super) fn new(
+        document: &Document,
+        judgement: &Judgement,
+        present: Option<&Present>,
+    ) -> Self {
+        let owners = present.iter().flat_map(|it| {
+            document
+                .scope
+                .named()
+                .flat_map(|urn| it.lineage.asset(urn).owners())
+        });
         let owners = owners.collect::<BTreeSet<_>>().into_iter().collect();
         Self {
             doc: document.name.clone(),
@@ -68,6 +76,9 @@ impl DocReport {
 
 impl Report {
     pub fn count(&self, verdict: Verdict) -> usize {
-        self.docs.iter().filter(|doc| doc.verdict == verdict).count()
+        self.docs
+            .iter()
+            .filter(|doc| doc.verdict == verdict)
+            .count()
     }
 }

@@ -53,7 +53,8 @@ pub(super) async fn tell(
     lineage: &Lineage,
 ) -> Result<BTreeSet<String>> {
     let _turn = app.store.lock("docs-news").await?;
-    let (told, mut batch, mut fresh_news) = (app.store.all::<Told>().await?, Batch::default(), Vec::new());
+    let (told, mut batch, mut fresh_news) =
+        (app.store.all::<Told>().await?, Batch::default(), Vec::new());
     for (document, report) in documents.iter().zip(reports) {
         let (id, was_marked) = match &document.home {
             Home::File(place) => (place.path.display().to_string(), false),
@@ -64,28 +65,54 @@ pub(super) async fn tell(
         match report.verdict {
             Verdict::Fresh if before.is_some() => batch.delete::<Told>(id),
             Verdict::Stale => {
-                let heard = before.filter(|it| it.verified == report.verified_at).map(|it| &it.changes);
-                let unheard = report.changes.iter().filter(|it| heard.is_none_or(|heard| !heard.contains(&key(it))));
+                let heard = before
+                    .filter(|it| it.verified == report.verified_at)
+                    .map(|it| &it.changes);
+                let unheard = report
+                    .changes
+                    .iter()
+                    .filter(|it| heard.is_none_or(|heard| !heard.contains(&key(it))));
                 let unheard: Vec<_> = unheard.collect();
                 if !unheard.is_empty() {
-                    let changes = report.changes.iter().map(key).chain(heard.into_iter().flatten().cloned()).collect();
-                    batch.put(id, &Told { verified: report.verified_at, changes });
+                    let changes = report
+                        .changes
+                        .iter()
+                        .map(key)
+                        .chain(heard.into_iter().flatten().cloned())
+                        .collect();
+                    batch.put(
+                        id,
+                        &Told {
+                            verified: report.verified_at,
+                            changes,
+                        },
+                    );
                     // A verdict is written only after it has been told, so losing the state repeats nothing.
-                    fresh_news.extend((before.is_some() || !was_marked).then_some((report, unheard)));
+                    fresh_news
+                        .extend((before.is_some() || !was_marked).then_some((report, unheard)));
                 }
             }
             _ => {}
         }
     }
-    let audiences: Vec<_> = fresh_news.iter().map(|(report, changes)| audience(report, changes, lineage)).collect();
+    let audiences: Vec<_> = fresh_news
+        .iter()
+        .map(|(report, changes)| audience(report, changes, lineage))
+        .collect();
     let router = Router::new(app, &audiences.iter().collect::<Vec<_>>()).await?;
     let mut messages: BTreeMap<(String, &Urn), (Destination, News)> = BTreeMap::new();
     for ((report, changes), audience) in fresh_news.iter().zip(&audiences) {
         // A wrong document is no reason to wake anyone.
-        for to in router.destinations(audience).into_iter().filter(|to| !matches!(to, Destination::Pagerduty { .. })) {
+        for to in router
+            .destinations(audience)
+            .into_iter()
+            .filter(|to| !matches!(to, Destination::Pagerduty { .. }))
+        {
             for change in changes {
                 let cause = lineage.asset(&change.entity).urn();
-                let (_, news) = messages.entry((to.label(), cause)).or_insert_with(|| (to.clone(), News::default()));
+                let (_, news) = messages
+                    .entry((to.label(), cause))
+                    .or_insert_with(|| (to.clone(), News::default()));
                 news.reasons.insert(&change.reason);
                 news.docs.insert(&report.doc);
             }
@@ -96,14 +123,28 @@ pub(super) async fn tell(
     }
     app.store.save(batch).await?;
     app.wake_workers();
-    Ok(fresh_news.iter().map(|(report, _)| report.doc.clone()).collect())
+    Ok(fresh_news
+        .iter()
+        .map(|(report, _)| report.doc.clone())
+        .collect())
 }
 
 /// It is the document that needs mending, so its owners come before those of what changed.
-fn audience<'a>(report: &'a DocReport, changes: &[&'a Difference], lineage: &'a Lineage) -> Audience<'a> {
+fn audience<'a>(
+    report: &'a DocReport,
+    changes: &[&'a Difference],
+    lineage: &'a Lineage,
+) -> Audience<'a> {
     Audience {
-        entities: report.entities.iter().map(|urn| lineage.asset(urn)).collect(),
-        affected: changes.iter().map(|change| lineage.asset(&change.entity)).collect(),
+        entities: report
+            .entities
+            .iter()
+            .map(|urn| lineage.asset(urn))
+            .collect(),
+        affected: changes
+            .iter()
+            .map(|change| lineage.asset(&change.entity))
+            .collect(),
         severity: Severity::Warn,
     }
 }
@@ -114,13 +155,23 @@ fn message(app: &App, cause: &Urn, News { reasons, docs }: &News) -> Message {
         Ok(urn) => (urn.name().into_owned(), datahub.link(&urn)),
         Err(_) => ((*doc).to_owned(), None),
     };
-    let subject = if docs.len() == 1 { "This doc is".to_owned() } else { format!("These {} docs are", docs.len()) };
+    let subject = if docs.len() == 1 {
+        "This doc is".to_owned()
+    } else {
+        format!("These {} docs are", docs.len())
+    };
     let next_step = "`dataforge docs status URN|FILE --explain` shows the edits to make.";
     Message {
         subject: format!("stale-docs-{:016x}", rand::random::<u64>()),
         severity: Severity::Warn.to_string(),
-        title: format!("{subject} now wrong because {} changed", text::one_line(&cause.name())),
-        paragraphs: vec![text::list(reasons.iter().copied(), 10), next_step.to_owned()],
+        title: format!(
+            "{subject} now wrong because {} changed",
+            text::one_line(&cause.name())
+        ),
+        paragraphs: vec![
+            text::list(reasons.iter().copied(), 10),
+            next_step.to_owned(),
+        ],
         lists: vec![List {
             heading: "Stale documents".to_owned(),
             items: docs.iter().take(ITEMS_LISTED).map(item).collect(),

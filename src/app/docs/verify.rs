@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, path::Path};
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::{
-    DocReport, Document, Home, Moved, Options, Report, Target, described, files, load, lockfile, naming,
+    DocReport, Document, Home, Moved, Options, Report, Target, described, files, load, lockfile,
+    naming,
     observe::{observe, rules},
 };
 use crate::{
@@ -23,10 +24,17 @@ pub struct Verification {
 }
 
 /// Fails with [`Moved`], and records nothing, if a document or what it depends on changes meanwhile.
-pub async fn verify(app: &App, targets: &[Target], verification: &Verification, options: &Options) -> Result<Report> {
+pub async fn verify(
+    app: &App,
+    targets: &[Target],
+    verification: &Verification,
+    options: &Options,
+) -> Result<Report> {
     let tree = load(app, targets, options).await?;
     let (mut documents, mut warnings) = (tree.documents, options.warnings.clone());
-    let is_folder = targets.iter().any(|target| matches!(target, Target::Path(path) if path.is_dir()));
+    let is_folder = targets
+        .iter()
+        .any(|target| matches!(target, Target::Path(path) if path.is_dir()));
     for document in &mut documents {
         if let Some(against) = &verification.against {
             document.scope.against.clone_from(against);
@@ -38,22 +46,44 @@ pub async fn verify(app: &App, targets: &[Target], verification: &Verification, 
             bail!("cannot verify {}: {problem}", document.name);
         }
         if document.scope.is_empty() {
-            let why = format!("cannot verify {}: {}, or use --against", document.name, naming::why_unbound(document));
+            let why = format!(
+                "cannot verify {}: {}, or use --against",
+                document.name,
+                naming::why_unbound(document)
+            );
             ensure!(is_folder, why);
             warnings.push(why);
         }
     }
     documents.retain(|document| !document.scope.is_empty());
-    ensure!(!documents.is_empty(), "nothing was verified: no Markdown file there is bound to an entity");
+    ensure!(
+        !documents.is_empty(),
+        "nothing was verified: no Markdown file there is bound to an entity"
+    );
 
-    let (rules, first) = (rules(app, options).await?, observe(app, &documents, &options.overlay).await?);
+    let (rules, first) = (
+        rules(app, options).await?,
+        observe(app, &documents, &options.overlay).await?,
+    );
     for document in &mut documents {
         let record = take(app, &first, document, verification)?;
-        let before = docs::judge(&first, &document.scope, &document.records, &document.text, &rules);
+        let before = docs::judge(
+            &first,
+            &document.scope,
+            &document.records,
+            &document.text,
+            &rules,
+        );
         let leftovers = before.repair.edits.iter().filter(|edit| edit.certain);
-        warnings.extend(leftovers.map(|edit| format!("{} still names {}", document.name, text::code(&edit.from))));
+        warnings.extend(
+            leftovers
+                .map(|edit| format!("{} still names {}", document.name, text::code(&edit.from))),
+        );
         // A lock file that nothing has changed for stays out of the next commit, unless the wait for ingestion restarts.
-        let is_same = document.records.first().is_some_and(|old| old.fingerprint.is_same(&record.fingerprint));
+        let is_same = document
+            .records
+            .first()
+            .is_some_and(|old| old.fingerprint.is_same(&record.fingerprint));
         if record.fingerprint.is_ahead() || !(is_same && matches!(document.home, Home::File(_))) {
             document.records = vec![record];
         }
@@ -61,50 +91,105 @@ pub async fn verify(app: &App, targets: &[Target], verification: &Verification, 
     drop(first);
     let docs = confirm(app, &documents, options, &rules).await?;
     save(app, &documents).await?;
-    Ok(Report { docs, unbound: tree.unbound, warnings, errors: Vec::new() })
+    Ok(Report {
+        docs,
+        unbound: tree.unbound,
+        warnings,
+        errors: Vec::new(),
+    })
 }
 
-fn take(app: &App, present: &Present, document: &Document, verification: &Verification) -> Result<Record> {
+fn take(
+    app: &App,
+    present: &Present,
+    document: &Document,
+    verification: &Verification,
+) -> Result<Record> {
     let name = &document.name;
-    let fingerprint = present.fingerprint(&document.scope).map_err(|why| anyhow!("cannot verify {name}: {why}"))?;
-    if let Some(missing) =
-        document.scope.named().find(|it| !present.lineage.snapshots.get(it).is_some_and(Snapshot::is_live))
-    {
+    let fingerprint = present
+        .fingerprint(&document.scope)
+        .map_err(|why| anyhow!("cannot verify {name}: {why}"))?;
+    if let Some(missing) = document.scope.named().find(|it| {
+        !present
+            .lineage
+            .snapshots
+            .get(it)
+            .is_some_and(Snapshot::is_live)
+    }) {
         bail!("cannot verify {name}: the catalog has no {missing}");
     }
-    if verification.expected.as_ref().is_some_and(|expected| *expected != fingerprint.digest()) {
-        bail!(Moved(format!("{name} was not verified, since what it depends on has changed since it was reviewed")));
+    if verification
+        .expected
+        .as_ref()
+        .is_some_and(|expected| *expected != fingerprint.digest())
+    {
+        bail!(Moved(format!(
+            "{name} was not verified, since what it depends on has changed since it was reviewed"
+        )));
     }
-    Ok(Record { verified: app.now(), fingerprint })
+    Ok(Record {
+        verified: app.now(),
+        fingerprint,
+    })
 }
 
 /// Reads everything a second time: a walk takes several requests, and may have met half of a change.
-async fn confirm(app: &App, documents: &[Document], options: &Options, rules: &Rules) -> Result<Vec<DocReport>> {
+async fn confirm(
+    app: &App,
+    documents: &[Document],
+    options: &Options,
+    rules: &Rules,
+) -> Result<Vec<DocReport>> {
     let present = observe(app, documents, &options.overlay).await?;
-    let urns =
-        documents.iter().filter_map(|it| if let Home::Catalog(urn, _) = &it.home { Some(urn.clone()) } else { None });
-    let mut descriptions = described::load(app, &urns.collect::<Vec<_>>()).await?.into_iter();
+    let urns = documents.iter().filter_map(|it| {
+        if let Home::Catalog(urn, _) = &it.home {
+            Some(urn.clone())
+        } else {
+            None
+        }
+    });
+    let mut descriptions = described::load(app, &urns.collect::<Vec<_>>())
+        .await?
+        .into_iter();
     let mut reports = Vec::new();
     for document in documents {
         let name = &document.name;
-        let judgement = docs::judge(&present, &document.scope, &document.records, &document.text, rules);
+        let judgement = docs::judge(
+            &present,
+            &document.scope,
+            &document.records,
+            &document.text,
+            rules,
+        );
         match &judgement {
-            Judgement { verdict: Verdict::Unknown, reason: Some(why), .. } => bail!("cannot verify {name}: {why}"),
-            Judgement { reason: Some(why), .. } => {
-                bail!(Moved(format!("nothing was recorded, since the catalog changed during verification ({why})")));
+            Judgement {
+                verdict: Verdict::Unknown,
+                reason: Some(why),
+                ..
+            } => bail!("cannot verify {name}: {why}"),
+            Judgement {
+                reason: Some(why), ..
+            } => {
+                bail!(Moved(format!(
+                    "nothing was recorded, since the catalog changed during verification ({why})"
+                )));
             }
             _ => {}
         }
         let text = match &document.home {
             Home::File(place) => files::read(&place.path)?,
             _ => match descriptions.next() {
-                Some(Document { problem: Some(why), .. }) => bail!("cannot verify {name}: {why}"),
+                Some(Document {
+                    problem: Some(why), ..
+                }) => bail!("cannot verify {name}: {why}"),
                 again => again.map(|it| it.text).unwrap_or_default(),
             },
         };
         ensure!(
             text == document.text,
-            Moved(format!("nothing was recorded, since {name} changed during verification"))
+            Moved(format!(
+                "nothing was recorded, since {name} changed during verification"
+            ))
         );
         reports.push(DocReport::new(document, &judgement, Some(&present)));
     }
@@ -117,7 +202,10 @@ async fn save(app: &App, documents: &[Document]) -> Result<()> {
     for document in documents {
         let record = &document.records[0];
         match &document.home {
-            Home::File(place) => by_lock.entry(&place.root).or_default().push((place.key.clone(), record.clone())),
+            Home::File(place) => by_lock
+                .entry(&place.root)
+                .or_default()
+                .push((place.key.clone(), record.clone())),
             Home::Catalog(urn, marks) => descriptions.push((urn, marks, record)),
             Home::Nowhere => {}
         }

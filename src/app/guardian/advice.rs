@@ -67,7 +67,8 @@ impl Answer for Classification {
     const STAGE: Stage = Stage::Classify;
     const NAME: &'static str = "classify";
     const TEMPLATE: &'static str = include_str!("../../../templates/prompts/classify.md");
-    const FIELDS: &'static [(&'static str, &'static str)] = &[("impact", "string"), ("reason", "string")];
+    const FIELDS: &'static [(&'static str, &'static str)] =
+        &[("impact", "string"), ("reason", "string")];
 
     fn is_usable(&self) -> bool {
         ["breaking", "risky", "additive"].contains(&&*self.impact)
@@ -78,7 +79,8 @@ impl Answer for Detection {
     const STAGE: Stage = Stage::Detect;
     const NAME: &'static str = "detect";
     const TEMPLATE: &'static str = include_str!("../../../templates/prompts/detect.md");
-    const FIELDS: &'static [(&'static str, &'static str)] = &[("is_personal", "boolean"), ("reason", "string")];
+    const FIELDS: &'static [(&'static str, &'static str)] =
+        &[("is_personal", "boolean"), ("reason", "string")];
 
     fn is_usable(&self) -> bool {
         !self.is_personal || !self.reason.trim().is_empty()
@@ -94,7 +96,9 @@ impl Answer for Draft {
     /// DataHub renders a description as Markdown.
     fn is_usable(&self) -> bool {
         self.description.len() <= LONGEST_DRAFT
-            && !["://", "](", "<"].iter().any(|markup| self.description.contains(markup))
+            && !["://", "](", "<"]
+                .iter()
+                .any(|markup| self.description.contains(markup))
     }
 }
 
@@ -102,7 +106,8 @@ impl Answer for Opinion {
     const STAGE: Stage = Stage::Score;
     const NAME: &'static str = "score";
     const TEMPLATE: &'static str = include_str!("../../../templates/prompts/score.md");
-    const FIELDS: &'static [(&'static str, &'static str)] = &[("score", "number"), ("reason", "string")];
+    const FIELDS: &'static [(&'static str, &'static str)] =
+        &[("score", "number"), ("reason", "string")];
 
     fn is_usable(&self) -> bool {
         (0.0..=1.0).contains(&self.score)
@@ -125,7 +130,9 @@ impl<'a> Adviser<'a> {
                 json!({"table": it.change.dataset.name(), "change": it.change.what, "rules_say": it.impact}),
             )
         };
-        let answers = self.ask::<Classification>(changes.iter().map(material).collect()).await?;
+        let answers = self
+            .ask::<Classification>(changes.iter().map(material).collect())
+            .await?;
         for (change, answer) in changes.iter_mut().zip(answers) {
             change.model_says = answer.map(|it| format!("{}: {}", it.impact, brief(&it.reason)));
         }
@@ -133,13 +140,19 @@ impl<'a> Adviser<'a> {
     }
 
     /// Asks about the new columns of which the rules had nothing to say.
-    pub async fn extend(&self, cases: &mut [Case<'_>], earlier: &HashMap<String, Proposal>) -> Result<()> {
+    pub async fn extend(
+        &self,
+        cases: &mut [Case<'_>],
+        earlier: &HashMap<String, Proposal>,
+    ) -> Result<()> {
         let columns = |cases: &[Case], is_open: &dyn Fn(&Case, &str) -> bool| -> (Vec<_>, Vec<_>) {
             let all = cases
                 .iter()
                 .enumerate()
                 .flat_map(|(index, case)| case.new_columns.iter().map(move |it| (index, case, it)));
-            let open = all.filter(|(_, case, column)| is_open(case, &column.it.name)).take(QUESTIONS);
+            let open = all
+                .filter(|(_, case, column)| is_open(case, &column.it.name))
+                .take(QUESTIONS);
             open.map(|(index, case, column)| {
                 let material =
                     json!({"table": case.dataset.name(), "column": column.it.name, "type": column.it.data_type});
@@ -148,14 +161,20 @@ impl<'a> Adviser<'a> {
             .unzip()
         };
         let (targets, materials) = columns(cases, &|case, column| !case.is_classified(column));
-        for ((index, column), answer) in targets.into_iter().zip(self.ask::<Detection>(materials).await?) {
+        for ((index, column), answer) in targets
+            .into_iter()
+            .zip(self.ask::<Detection>(materials).await?)
+        {
             if let Some(found) = answer.filter(|it| it.is_personal) {
                 cases[index].take_detection(&column, &brief(&found.reason));
             }
         }
-        let (targets, materials) =
-            columns(cases, &|case, column| !case.is_described(column) && !earlier.contains_key(&case.draft_id(column)));
-        for ((index, column), answer) in targets.into_iter().zip(self.ask::<Draft>(materials).await?) {
+        let (targets, materials) = columns(cases, &|case, column| {
+            !case.is_described(column) && !earlier.contains_key(&case.draft_id(column))
+        });
+        for ((index, column), answer) in
+            targets.into_iter().zip(self.ask::<Draft>(materials).await?)
+        {
             if let Some(draft) = answer.filter(|it| !it.description.trim().is_empty()) {
                 cases[index].take_draft(&column, &text::one_line(draft.description.trim()));
             }
@@ -166,13 +185,19 @@ impl<'a> Adviser<'a> {
     /// Those that would be written unseen are asked about first.
     pub async fn review(&self, mut proposals: Vec<&mut Proposal>) -> Result<()> {
         proposals.sort_by(|a, b| b.score.total_cmp(&a.score));
-        let cut = |text: &Option<String>| text.as_deref().map(|text| text::shorten(text, LONGEST_MATERIAL));
+        let cut = |text: &Option<String>| {
+            text.as_deref()
+                .map(|text| text::shorten(text, LONGEST_MATERIAL))
+        };
         let materials = proposals.iter().map(|proposal| &proposal.correction).map(|it| {
             let material = json!({"target": it.target(), "action": it.action(), "before": cut(&it.before), "after": cut(&it.after), "reasoning": it.reasoning});
             (it.entity.clone(), material)
         });
         let materials = materials.collect();
-        for (proposal, answer) in proposals.into_iter().zip(self.ask::<Opinion>(materials).await?) {
+        for (proposal, answer) in proposals
+            .into_iter()
+            .zip(self.ask::<Opinion>(materials).await?)
+        {
             if let Some(lower) = answer.filter(|it| score::rounded(it.score) < proposal.score) {
                 proposal.correction.reasoning += &format!(
                     " A language model lowered its score from {:.2}: {}",
@@ -193,12 +218,25 @@ impl<'a> Adviser<'a> {
         }
         materials.truncate(QUESTIONS);
         let (version, instructions) = self.template::<T>()?;
-        let (llm, instructions, deadline) =
-            (&Llm::new(&providers)?, &instructions, Instant::now() + app.settings.llm.deadline);
-        let questions = materials.iter().map(|(_, material)| material.to_string()).enumerate();
+        let (llm, instructions, deadline) = (
+            &Llm::new(&providers)?,
+            &instructions,
+            Instant::now() + app.settings.llm.deadline,
+        );
+        let questions = materials
+            .iter()
+            .map(|(_, material)| material.to_string())
+            .enumerate();
         let ask = |(at, material): (usize, String)| async move {
-            let question = Question { instructions, material: &material, fields: T::FIELDS, max_tokens: 300 };
-            let fault = |answer: &T| (!answer.is_usable()).then(|| "its answer is out of bounds".to_owned());
+            let question = Question {
+                instructions,
+                material: &material,
+                fields: T::FIELDS,
+                max_tokens: 300,
+            };
+            let fault = |answer: &T| {
+                (!answer.is_usable()).then(|| "its answer is out of bounds".to_owned())
+            };
             (at, llm.ask(&question, deadline, fault).await)
         };
         let in_order: BTreeMap<_, _> = together(questions, AT_ONCE, ask).collect().await;
@@ -207,17 +245,34 @@ impl<'a> Adviser<'a> {
         for ((entity, _), calls) in materials.iter().zip(calls) {
             crate::app::dependencies::note_llm(app, &calls);
             for call in calls {
-                let (millis, (tokens_in, tokens_out)) = (call.latency.as_millis() as u64, call.tokens.unzip());
-                let outcome = call
-                    .failure
-                    .clone()
-                    .unwrap_or_else(|| format!("{} tokens", tokens_in.unwrap_or(0) + tokens_out.unwrap_or(0)));
-                let summary = format!("{} by {} {}, in {millis} ms: {outcome}", T::NAME, call.provider, call.model);
+                let (millis, (tokens_in, tokens_out)) =
+                    (call.latency.as_millis() as u64, call.tokens.unzip());
+                let outcome = call.failure.clone().unwrap_or_else(|| {
+                    format!(
+                        "{} tokens",
+                        tokens_in.unwrap_or(0) + tokens_out.unwrap_or(0)
+                    )
+                });
+                let summary = format!(
+                    "{} by {} {}, in {millis} ms: {outcome}",
+                    T::NAME,
+                    call.provider,
+                    call.model
+                );
                 let detail = json!({
                     "stage": T::NAME, "prompt_version": version, "provider": call.provider, "model": call.model,
                     "latency_ms": millis, "tokens_in": tokens_in, "tokens_out": tokens_out, "failure": call.failure,
                 });
-                trail.push(AuditEntry::new(app.now(), AuditKind::ModelCall, ACTOR, Some(entity), summary).with(detail));
+                trail.push(
+                    AuditEntry::new(
+                        app.now(),
+                        AuditKind::ModelCall,
+                        ACTOR,
+                        Some(entity),
+                        summary,
+                    )
+                    .with(detail),
+                );
             }
         }
         app.store.audit(&trail).await?;
@@ -227,11 +282,18 @@ impl<'a> Adviser<'a> {
     /// A stage's setting is `none`, `provider:model`, or a model of the first provider.
     fn providers(&self, stage: Stage) -> Vec<Provider> {
         let mut providers = self.app.settings.llm.providers.clone();
-        let Some(choice) = self.app.settings.guardian.models.get(&stage) else { return providers };
-        let named = choice.split_once(':').filter(|(name, _)| providers.iter().any(|it| it.kind.name() == *name));
-        providers.retain(|it| choice != "none" && named.is_none_or(|(name, _)| it.kind.name() == name));
+        let Some(choice) = self.app.settings.guardian.models.get(&stage) else {
+            return providers;
+        };
+        let named = choice
+            .split_once(':')
+            .filter(|(name, _)| providers.iter().any(|it| it.kind.name() == *name));
+        providers
+            .retain(|it| choice != "none" && named.is_none_or(|(name, _)| it.kind.name() == name));
         if let Some(first) = providers.first_mut() {
-            named.map_or(&**choice, |(_, model)| model).clone_into(&mut first.model);
+            named
+                .map_or(&**choice, |(_, model)| model)
+                .clone_into(&mut first.model);
         }
         providers
     }
@@ -239,15 +301,40 @@ impl<'a> Adviser<'a> {
     /// Its version and its text.
     fn template<T: Answer>(&self) -> Result<(String, String)> {
         let settings = &self.app.settings;
-        let folder = settings.guardian.prompts.as_ref().map(|folder| settings.base_dir.join(folder));
+        let folder = settings
+            .guardian
+            .prompts
+            .as_ref()
+            .map(|folder| settings.base_dir.join(folder));
         if let Some(folder) = &folder {
-            anyhow::ensure!(folder.is_dir(), "[guardian] prompts names {}, which is not a folder", folder.display());
+            anyhow::ensure!(
+                folder.is_dir(),
+                "[guardian] prompts names {}, which is not a folder",
+                folder.display()
+            );
         }
-        let own = folder.map(|folder| folder.join(format!("{}.md", T::NAME))).filter(|path| path.exists());
-        let whole = own.as_deref().map_or(Ok(T::TEMPLATE.to_owned()), |path| text_file::read(path, 1))?;
-        let parts = whole.strip_prefix("version:").and_then(|rest| rest.split_once('\n'));
-        let (version, text) =
-            parts.with_context(|| format!("the prompt {}.md must start with a line such as `version: 1`", T::NAME))?;
-        Ok((format!("{}{}", if own.is_some() { "custom " } else { "" }, version.trim()), text.trim().to_owned()))
+        let own = folder
+            .map(|folder| folder.join(format!("{}.md", T::NAME)))
+            .filter(|path| path.exists());
+        let whole = own
+            .as_deref()
+            .map_or(Ok(T::TEMPLATE.to_owned()), |path| text_file::read(path, 1))?;
+        let parts = whole
+            .strip_prefix("version:")
+            .and_then(|rest| rest.split_once('\n'));
+        let (version, text) = parts.with_context(|| {
+            format!(
+                "the prompt {}.md must start with a line such as `version: 1`",
+                T::NAME
+            )
+        })?;
+        Ok((
+            format!(
+                "{}{}",
+                if own.is_some() { "custom " } else { "" },
+                version.trim()
+            ),
+            text.trim().to_owned(),
+        ))
     }
 }

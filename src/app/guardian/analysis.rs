@@ -39,18 +39,35 @@ pub struct Analysis {
     pub statements: Tally,
 }
 
-pub async fn analyse(app: &App, repo: &Repo, repository: &dyn Repository, range: Range) -> Result<Analysis> {
+pub async fn analyse(
+    app: &App,
+    repo: &Repo,
+    repository: &dyn Repository,
+    range: Range,
+) -> Result<Analysis> {
     let loaded = load(repo, repository, &range).await?;
     let (dialect, namespace) = (repo.dialect, repo.namespace.clone());
     let parse = move || guardian::parse(&loaded.before, &loaded.after, dialect, &namespace);
-    let parsed = tokio::task::spawn_blocking(parse).await.context("cannot parse the changed files")?;
+    let parsed = tokio::task::spawn_blocking(parse)
+        .await
+        .context("cannot parse the changed files")?;
     let parsed = parsed.map_err(|excess| anyhow!("{excess}; {NARROW}"))?;
 
-    let inputs = parsed.edits.iter().flat_map(|edit| &edit.claims).filter_map(|claim| match &claim.it.says {
-        Says::Reads(input) | Says::NoLongerReads(input) => Some(input),
-        _ => None,
-    });
-    let named = parsed.edits.iter().map(|edit| &edit.table).chain(inputs).cloned().collect();
+    let inputs = parsed
+        .edits
+        .iter()
+        .flat_map(|edit| &edit.claims)
+        .filter_map(|claim| match &claim.it.says {
+            Says::Reads(input) | Says::NoLongerReads(input) => Some(input),
+            _ => None,
+        });
+    let named = parsed
+        .edits
+        .iter()
+        .map(|edit| &edit.table)
+        .chain(inputs)
+        .cloned()
+        .collect();
     let (tables, lineage) = resolve(&*app.catalog().await?, &repo.namespace, named).await?;
     let mut analysis = Analysis {
         repo: repo.clone(),
@@ -75,9 +92,12 @@ impl Analysis {
     /// The dataset of an edit: for a new table, the one that ingestion will make.
     pub fn dataset_of(&self, edit: &Edit) -> Option<Urn> {
         match (&self.tables[&edit.table], &edit.fate.it) {
-            (Resolution::Missing, Fate::Created(_) | Fate::Replaced(_)) => {
-                self.repo.namespace.candidates(&edit.table).into_iter().next()
-            }
+            (Resolution::Missing, Fate::Created(_) | Fate::Replaced(_)) => self
+                .repo
+                .namespace
+                .candidates(&edit.table)
+                .into_iter()
+                .next(),
             (resolution, _) => resolution.urn().cloned(),
         }
     }
@@ -88,11 +108,15 @@ impl Analysis {
         for bound in &self.changes {
             for (urn, snapshot) in self.lineage.asset(&bound.dataset).snapshots() {
                 let columns = snapshot.schema.iter().flat_map(|schema| &schema.columns);
-                let removals =
-                    columns.map(|it| Change::Removed { column: it.name.clone(), data_type: it.data_type.clone() });
+                let removals = columns.map(|it| Change::Removed {
+                    column: it.name.clone(),
+                    data_type: it.data_type.clone(),
+                });
                 match &bound.what {
                     What::TableCreated | What::ColumnReplaced { .. } => {}
-                    What::Column(change) => overlay.entry(urn.clone()).or_default().push(change.clone()),
+                    What::Column(change) => {
+                        overlay.entry(urn.clone()).or_default().push(change.clone())
+                    }
                     What::TableDropped | What::TableRenamed { .. } => {
                         overlay.entry(urn.clone()).or_default().extend(removals)
                     }
@@ -115,11 +139,16 @@ impl Analysis {
                     changes.extend(bind(edit, self.lineage.asset(urn), &mut doubts));
                     replaced.extend(bind_reused(edit, self.lineage.asset(urn), &mut doubts));
                 }
-                (None, Some(expected)) => changes.push(Bound::new(&expected, edit.fate.with(What::TableCreated))),
-                (None, None) if is_idle || (edit.is_transient && *resolution == Resolution::Missing) => {}
-                (None, None) => {
-                    doubts.push(Doubt::new(&edit.fate.place, &edit.table.to_string(), resolution.trouble()))
+                (None, Some(expected)) => {
+                    changes.push(Bound::new(&expected, edit.fate.with(What::TableCreated)))
                 }
+                (None, None)
+                    if is_idle || (edit.is_transient && *resolution == Resolution::Missing) => {}
+                (None, None) => doubts.push(Doubt::new(
+                    &edit.fate.place,
+                    &edit.table.to_string(),
+                    resolution.trouble(),
+                )),
             }
         }
         (self.changes, self.replaced) = (changes, replaced);
@@ -132,10 +161,16 @@ impl Analysis {
             if !commits.contains_key(&change.place.file) && commits.len() < FILES_ATTRIBUTED {
                 commits.insert(
                     change.place.file.clone(),
-                    repository.last_commit(&self.range.head, &change.place.file).await?,
+                    repository
+                        .last_commit(&self.range.head, &change.place.file)
+                        .await?,
                 );
             }
-            change.commit = commits.get(&change.place.file).cloned().flatten().or(Some(self.range.head.clone()));
+            change.commit = commits
+                .get(&change.place.file)
+                .cloned()
+                .flatten()
+                .or(Some(self.range.head.clone()));
         }
         Ok(())
     }
@@ -147,23 +182,65 @@ async fn resolve(
     tables: BTreeSet<Table>,
 ) -> Result<(BTreeMap<Table, Resolution>, Lineage)> {
     let mut snapshots = HashMap::new();
-    read(catalog, tables.iter().flat_map(|table| namespace.candidates(table)).collect(), &mut snapshots).await?;
-    let is_spelled = |table: &Table| namespace.candidates(table).iter().any(|urn| snapshots[urn].is_live());
+    read(
+        catalog,
+        tables
+            .iter()
+            .flat_map(|table| namespace.candidates(table))
+            .collect(),
+        &mut snapshots,
+    )
+    .await?;
+    let is_spelled = |table: &Table| {
+        namespace
+            .candidates(table)
+            .iter()
+            .any(|urn| snapshots[urn].is_live())
+    };
     let unplaced: Vec<_> = tables.iter().filter(|table| !is_spelled(table)).collect();
     let directory = match unplaced.is_empty() {
         true => Directory::default(),
-        false => Directory::new(catalog.list(Kind::Dataset).await.context("cannot list the datasets")?),
+        false => Directory::new(
+            catalog
+                .list(Kind::Dataset)
+                .await
+                .context("cannot list the datasets")?,
+        ),
     };
-    read(catalog, unplaced.iter().flat_map(|table| namespace.lookalikes(table, &directory)).collect(), &mut snapshots)
-        .await?;
-    read(catalog, snapshots.values().flat_map(|it| it.siblings.clone()).collect(), &mut snapshots).await?;
+    read(
+        catalog,
+        unplaced
+            .iter()
+            .flat_map(|table| namespace.lookalikes(table, &directory))
+            .collect(),
+        &mut snapshots,
+    )
+    .await?;
+    read(
+        catalog,
+        snapshots
+            .values()
+            .flat_map(|it| it.siblings.clone())
+            .collect(),
+        &mut snapshots,
+    )
+    .await?;
     let lineage = Lineage::new(snapshots, HashMap::new());
-    let resolved = tables.into_iter().map(|table| (table.clone(), namespace.resolve(&table, &directory, &lineage)));
+    let resolved = tables.into_iter().map(|table| {
+        (
+            table.clone(),
+            namespace.resolve(&table, &directory, &lineage),
+        )
+    });
     Ok((resolved.collect(), lineage))
 }
 
 /// A table that cannot be read must not pass for one that does not exist.
-async fn read(catalog: &dyn Catalog, mut urns: BTreeSet<Urn>, snapshots: &mut HashMap<Urn, Snapshot>) -> Result<()> {
+async fn read(
+    catalog: &dyn Catalog,
+    mut urns: BTreeSet<Urn>,
+    snapshots: &mut HashMap<Urn, Snapshot>,
+) -> Result<()> {
     urns.retain(|urn| !snapshots.contains_key(urn));
     for (urn, answer) in catalog::snapshots(catalog, &Vec::from_iter(urns)).await? {
         match answer {

@@ -20,18 +20,43 @@ const LONGEST_TEXT: usize = 2900;
 /// False when Slack is not set up.
 pub fn send(app: &App, batch: &mut Batch, proposal: &Proposal) -> bool {
     let settings = &app.settings;
-    let channel = settings.guardian.slack_channel.as_ref().or(settings.notify.fallback.slack_channel.as_ref());
-    let Some(channel) = channel.filter(|_| settings.notify.slack_token.is_some()) else { return false };
-    outbox::send(batch, &Destination::Slack { channel: channel.clone() }, &message(proposal));
+    let channel = settings.guardian.slack_channel.as_ref().or(settings
+        .notify
+        .fallback
+        .slack_channel
+        .as_ref());
+    let Some(channel) = channel.filter(|_| settings.notify.slack_token.is_some()) else {
+        return false;
+    };
+    outbox::send(
+        batch,
+        &Destination::Slack {
+            channel: channel.clone(),
+        },
+        &message(proposal),
+    );
     true
 }
 
 fn message(proposal: &Proposal) -> Message {
-    let Proposal { correction, score, repository, commit, state, .. } = proposal;
-    let labelled = |label: &str, text: &str| section(&format!("*{label}*\n{}", fit(text, LONGEST_TEXT)));
+    let Proposal {
+        correction,
+        score,
+        repository,
+        commit,
+        state,
+        ..
+    } = proposal;
+    let labelled =
+        |label: &str, text: &str| section(&format!("*{label}*\n{}", fit(text, LONGEST_TEXT)));
     let mut blocks = vec![labelled("Proposed correction", &correction.summary())];
     if correction.kind.is_text() {
-        blocks.extend(correction.before.iter().map(|text| labelled("Before", text)));
+        blocks.extend(
+            correction
+                .before
+                .iter()
+                .map(|text| labelled("Before", text)),
+        );
         blocks.extend(correction.after.iter().map(|text| labelled("After", text)));
     }
     let factors = correction.factors;
@@ -39,7 +64,10 @@ fn message(proposal: &Proposal) -> Message {
         "clarity {:.2}, source quality {:.2}, risk {:.2}, reversibility {:.2}\n{repository} at {commit:.10}, proposal {}",
         factors.clarity, factors.source_quality, factors.risk, factors.reversibility, correction.id
     );
-    blocks.extend([labelled("Why", &correction.reasoning), labelled(&format!("Score {score:.2}"), &about)]);
+    blocks.extend([
+        labelled("Why", &correction.reasoning),
+        labelled(&format!("Score {score:.2}"), &about),
+    ]);
     let button = |action: &str, label: &str, style: &str| json!({"type": "button", "action_id": action, "value": correction.id, "style": style, "text": {"type": "plain_text", "text": label}});
     blocks.push(match state {
         State::Held => json!({"type": "actions", "elements": [button(APPROVE, "Approve", "primary"), button(REJECT, "Reject", "danger")]}),

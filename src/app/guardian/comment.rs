@@ -25,7 +25,11 @@ type Quote = fn(&str) -> String;
 
 impl Impact {
     pub fn headline(&self) -> String {
-        let tables = self.columns.iter().filter(|hit| hit.column.is_none()).count();
+        let tables = self
+            .columns
+            .iter()
+            .filter(|hit| hit.column.is_none())
+            .count();
         let broken = [
             (self.models.len(), "model"),
             (self.features.len(), "feature"),
@@ -33,15 +37,26 @@ impl Impact {
             (self.columns.len() - tables, "downstream column"),
             (self.docs.len(), "doc"),
         ];
-        let broken: Vec<_> = broken.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n, noun)).collect();
+        let broken: Vec<_> = broken
+            .iter()
+            .filter(|(n, _)| *n > 0)
+            .map(|(n, noun)| count(*n, noun))
+            .collect();
         let unchecked = count(self.not_understood.len() + self.unreadable.len(), "item");
         match (broken.is_empty(), self.complete) {
             (false, true) => format!("This change would break {}", text::list(broken, 5)),
             (false, false) => {
-                format!("This change would break {}, and {unchecked} could not be checked", text::list(broken, 5))
+                format!(
+                    "This change would break {}, and {unchecked} could not be checked",
+                    text::list(broken, 5)
+                )
             }
-            (true, false) => format!("This change may break something: {unchecked} could not be checked"),
-            (true, true) if self.changes.is_empty() => "No change to a table's columns was found".to_owned(),
+            (true, false) => {
+                format!("This change may break something: {unchecked} could not be checked")
+            }
+            (true, true) if self.changes.is_empty() => {
+                "No change to a table's columns was found".to_owned()
+            }
             (true, true) => "This change breaks nothing that the catalog knows of".to_owned(),
         }
     }
@@ -50,9 +65,18 @@ impl Impact {
     pub fn sections(&self, quote: Quote) -> Vec<Section> {
         let names = |names: Vec<String>| text::list(names.iter().map(|name| quote(name)), 3);
         let hit = |hit: &Hit| {
-            let name = hit.column.iter().fold(hit.urn.name().into_owned(), |table, column| format!("{table}.{column}"));
+            let name = hit
+                .column
+                .iter()
+                .fold(hit.urn.name().into_owned(), |table, column| {
+                    format!("{table}.{column}")
+                });
             let through = names(hit.through.iter().map(|urn| urn.name().into()).collect());
-            let through = if through.is_empty() { through } else { format!(" through {through}") };
+            let through = if through.is_empty() {
+                through
+            } else {
+                format!(" through {through}")
+            };
             format!(
                 "{} depends on {}{through} ({})",
                 quote(&name),
@@ -61,7 +85,11 @@ impl Impact {
             )
         };
         let changes = self.changes.iter().map(|it| {
-            let condition = if it.is_conditional { ", if its block runs" } else { "" };
+            let condition = if it.is_conditional {
+                ", if its block runs"
+            } else {
+                ""
+            };
             format!(
                 "{}: {}{condition} ({})",
                 quote(&it.dataset.name()),
@@ -73,32 +101,54 @@ impl Impact {
             format!(
                 "{} owns {}",
                 quote(&it.urn.name()),
-                names(it.owns.iter().map(|thing| Urn::new(&**thing).name().into()).collect())
+                names(
+                    it.owns
+                        .iter()
+                        .map(|thing| Urn::new(&**thing).name().into())
+                        .collect()
+                )
             )
         });
         let docs = self.docs.iter().map(|it| {
             format!(
                 "{}: {}",
                 quote(&it.doc),
-                names(it.changes.iter().map(|change| change.reason.replace('`', "")).collect())
+                names(
+                    it.changes
+                        .iter()
+                        .map(|change| change.reason.replace('`', ""))
+                        .collect()
+                )
             )
         });
-        let doubts = self
-            .not_understood
+        let doubts = self.not_understood.iter().map(|it| {
+            format!(
+                "{}: {}: {}",
+                quote(&it.place.to_string()),
+                quote(&it.text),
+                quote(&it.reason)
+            )
+        });
+        let unreadable = self
+            .unreadable
             .iter()
-            .map(|it| format!("{}: {}: {}", quote(&it.place.to_string()), quote(&it.text), quote(&it.reason)));
-        let unreadable =
-            self.unreadable.iter().map(|(urn, reason)| format!("{}: {}", quote(&urn.name()), quote(reason)));
+            .map(|(urn, reason)| format!("{}: {}", quote(&urn.name()), quote(reason)));
         let sections = [
             ("Changes", changes.collect::<Vec<_>>()),
             ("Models", self.models.iter().map(hit).collect()),
             ("Features", self.features.iter().map(hit).collect()),
-            ("Downstream tables and columns", self.columns.iter().map(hit).collect()),
+            (
+                "Downstream tables and columns",
+                self.columns.iter().map(hit).collect(),
+            ),
             ("Owners to tell", owners.collect()),
             ("Docs that would be stale", docs.collect()),
             ("Not understood", doubts.collect()),
             ("Could not be read", unreadable.collect()),
-            ("Not read, as tests or outside `paths`", self.skipped.iter().map(|path| quote(path)).collect()),
+            (
+                "Not read, as tests or outside `paths`",
+                self.skipped.iter().map(|path| quote(path)).collect(),
+            ),
         ];
         sections
             .into_iter()
@@ -123,7 +173,10 @@ impl Impact {
                 body += &format!("- {line}\n");
             }
         }
-        format!("{body}\n<sub>Checked by dataforge at {}.</sub>\n", self.range.head)
+        format!(
+            "{body}\n<sub>Checked by dataforge at {}.</sub>\n",
+            self.range.head
+        )
     }
 }
 
@@ -132,6 +185,10 @@ pub async fn post(app: &App, github: &GitHub, pull: u64, impact: &Impact) -> Res
     let is_news = !impact.changes.is_empty() || !impact.complete || impact.breaks_anything();
     match app.settings.dry_run {
         true => Ok(()),
-        false => github.keep_comment(pull, MARKER, &impact.markdown(), is_news).await,
+        false => {
+            github
+                .keep_comment(pull, MARKER, &impact.markdown(), is_news)
+                .await
+        }
     }
 }

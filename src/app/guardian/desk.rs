@@ -37,7 +37,12 @@ pub async fn read_annotations(
     catalog: &dyn Catalog,
     lineage: &Lineage,
 ) -> Result<(HashMap<Urn, Annotations>, HashMap<Urn, String>)> {
-    let live: Vec<_> = lineage.snapshots.iter().filter(|(_, it)| it.is_live()).map(|(urn, _)| urn.clone()).collect();
+    let live: Vec<_> = lineage
+        .snapshots
+        .iter()
+        .filter(|(_, it)| it.is_live())
+        .map(|(urn, _)| urn.clone())
+        .collect();
     let (mut found, mut unreadable) = (HashMap::new(), lineage.unreadable.clone());
     for (urn, answer) in catalog::annotations(catalog, &live).await? {
         match answer {
@@ -53,17 +58,39 @@ impl<'a> Desk<'a> {
         let _alone = app.store.lock("proposals").await?;
         let proposals = app.store.all().await?.into_iter().collect();
         let (errors, unsaved, trail) = Default::default();
-        Ok(Self { app, pen: Pen::new(app)?, proposals, errors, unsaved, trail, _alone })
+        Ok(Self {
+            app,
+            pen: Pen::new(app)?,
+            proposals,
+            errors,
+            unsaved,
+            trail,
+            _alone,
+        })
     }
 
     pub fn log(&mut self, kind: AuditKind, actor: &str, proposal: &Proposal, what: &str) {
-        let Proposal { correction, score, commit, .. } = proposal;
+        let Proposal {
+            correction,
+            score,
+            commit,
+            ..
+        } = proposal;
         let summary = format!("{} {what}: {}", correction.id, correction.summary());
         let detail = json!({
             "proposal": correction.id, "score": score, "factors": correction.factors, "commit": commit,
             "before": correction.before, "after": correction.after, "reasoning": correction.reasoning,
         });
-        self.trail.push(AuditEntry::new(self.app.now(), kind, actor, Some(&correction.entity), summary).with(detail));
+        self.trail.push(
+            AuditEntry::new(
+                self.app.now(),
+                kind,
+                actor,
+                Some(&correction.entity),
+                summary,
+            )
+            .with(detail),
+        );
     }
 
     pub fn keep(&mut self, proposal: Proposal) {
@@ -76,10 +103,23 @@ impl<'a> Desk<'a> {
         let known = &self.proposals[proposal.id()];
         let has_moved = known.state != proposal.state;
         if has_moved || (known.note != proposal.note && proposal.note.is_some()) {
-            let note = proposal.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
-            self.log(AuditKind::Decision, actor, &proposal, &format!("{}{note}", proposal.state.name()));
+            let note = proposal
+                .note
+                .as_ref()
+                .map(|note| format!(" ({note})"))
+                .unwrap_or_default();
+            self.log(
+                AuditKind::Decision,
+                actor,
+                &proposal,
+                &format!("{}{note}", proposal.state.name()),
+            );
         }
-        let is_due = if proposal.progress.has_card { has_moved } else { proposal.merits_card() };
+        let is_due = if proposal.progress.has_card {
+            has_moved
+        } else {
+            proposal.merits_card()
+        };
         if is_due {
             proposal.progress.has_card = card::send(self.app, &mut self.unsaved, &proposal);
         }
@@ -89,15 +129,25 @@ impl<'a> Desk<'a> {
     }
 
     pub async fn save(&mut self) -> Result<()> {
-        self.app.store.save(std::mem::take(&mut self.unsaved)).await?;
-        self.app.store.audit(&std::mem::take(&mut self.trail)).await?;
+        self.app
+            .store
+            .save(std::mem::take(&mut self.unsaved))
+            .await?;
+        self.app
+            .store
+            .audit(&std::mem::take(&mut self.trail))
+            .await?;
         self.app.wake_workers();
         Ok(())
     }
 
     pub async fn settle(&mut self) -> Result<()> {
-        let due = self.proposals.values().filter(|it| it.state.is_open() || it.hides_ingestion());
-        self.advance(due.map(|it| it.id().to_owned()).collect()).await
+        let due = self
+            .proposals
+            .values()
+            .filter(|it| it.state.is_open() || it.hides_ingestion());
+        self.advance(due.map(|it| it.id().to_owned()).collect())
+            .await
     }
 
     /// A write that fails costs only its own proposal, which stays open.
@@ -106,32 +156,51 @@ impl<'a> Desk<'a> {
             return self.save().await;
         }
         let catalog = self.app.catalog().await?;
-        let datasets: BTreeSet<_> = ids.iter().map(|id| self.proposals[id].correction.entity.clone()).collect();
-        let lineage = Walk::new(&*catalog, HashMap::new()).with_siblings_of(&Vec::from_iter(datasets)).await?;
+        let datasets: BTreeSet<_> = ids
+            .iter()
+            .map(|id| self.proposals[id].correction.entity.clone())
+            .collect();
+        let lineage = Walk::new(&*catalog, HashMap::new())
+            .with_siblings_of(&Vec::from_iter(datasets))
+            .await?;
         let (annotations, unreadable) = read_annotations(&*catalog, &lineage).await?;
-        let shelf = Shelf { lineage: &lineage, annotations: &annotations };
+        let shelf = Shelf {
+            lineage: &lineage,
+            annotations: &annotations,
+        };
         for id in ids {
             let known = self.proposals[&id].clone();
             let mut proposal = known.clone();
-            let result =
-                match lineage.asset(&known.correction.entity).members.iter().find_map(|urn| unreadable.get(urn)) {
-                    Some(reason) => Err(anyhow!("cannot read the dataset: {reason}")),
-                    None if known.state.is_open() => self.step(&mut proposal, shelf.readiness(&known.correction)).await,
-                    None => {
-                        self.withdraw(
-                            &mut proposal,
-                            shelf.entries(&known.correction.entity, known.correction.column.as_deref()),
-                        )
+            let result = match lineage
+                .asset(&known.correction.entity)
+                .members
+                .iter()
+                .find_map(|urn| unreadable.get(urn))
+            {
+                Some(reason) => Err(anyhow!("cannot read the dataset: {reason}")),
+                None if known.state.is_open() => {
+                    self.step(&mut proposal, shelf.readiness(&known.correction))
                         .await
-                    }
-                };
+                }
+                None => {
+                    self.withdraw(
+                        &mut proposal,
+                        shelf.entries(&known.correction.entity, known.correction.column.as_deref()),
+                    )
+                    .await
+                }
+            };
             match result {
                 Err(error) if matches!(error.downcast_ref(), Some(catalog::Error::Unusable(_))) => {
                     return self.save().await.and(Err(error));
                 }
                 Err(error) => {
-                    self.errors.push(format!("cannot {}: {error:#}", known.correction.summary()));
-                    proposal.note = Some(text::shorten(&format!("it will be tried again: {error:#}"), 300));
+                    self.errors
+                        .push(format!("cannot {}: {error:#}", known.correction.summary()));
+                    proposal.note = Some(text::shorten(
+                        &format!("it will be tried again: {error:#}"),
+                        300,
+                    ));
                 }
                 Ok(()) => {}
             }
@@ -145,15 +214,23 @@ impl<'a> Desk<'a> {
         let now = self.app.now();
         match readiness {
             Readiness::Done => {
-                let note = (!proposal.progress.is_sent).then(|| "the catalog came to hold it by itself".to_owned());
+                let note = (!proposal.progress.is_sent)
+                    .then(|| "the catalog came to hold it by itself".to_owned());
                 proposal.enter(State::Applied, note, now);
             }
-            _ if proposal.is_overdue(now) => proposal.enter(State::Expired, proposal.note.clone(), now),
-            Readiness::Waiting(reason) => proposal.enter(State::Waiting, Some(reason.to_owned()), now),
+            _ if proposal.is_overdue(now) => {
+                proposal.enter(State::Expired, proposal.note.clone(), now)
+            }
+            Readiness::Waiting(reason) => {
+                proposal.enter(State::Waiting, Some(reason.to_owned()), now)
+            }
             Readiness::Ready(entry) => {
                 let correction = &mut proposal.correction;
                 correction.entity = entry.entity.clone();
-                correction.column = entry.column.map(|column| column.name.clone()).or(correction.column.take());
+                correction.column = entry
+                    .column
+                    .map(|column| column.name.clone())
+                    .or(correction.column.take());
                 if proposal.may_be_written() {
                     return self.write(proposal, entry).await;
                 }
@@ -176,22 +253,38 @@ impl<'a> Desk<'a> {
         }
         let was_sent = proposal.progress.is_sent;
         proposal.progress.is_sent = true;
-        proposal.progress.hid.clone_from(&entry.ingested.description);
+        proposal
+            .progress
+            .hid
+            .clone_from(&entry.ingested.description);
         self.keep(proposal.clone());
         self.save().await?;
         let correction = &proposal.correction;
         let (from, to) = (correction.replaces.as_deref(), correction.after.as_deref());
         let actor = proposal.decided_by.as_deref().unwrap_or(ACTOR);
         let reason = format!("{} applied: {}", correction.id, correction.summary());
-        let (state, note) =
-            match self.pen.swap(entry.entity, spot(proposal, Some(entry)), (from, to), actor, &reason).await? {
-                Edited::Written => (State::Applied, None),
-                Edited::Unchanged if was_sent => (State::Applied, None),
-                Edited::Unchanged => (State::Applied, Some("the catalog came to hold it by itself")),
-                Edited::Declined(()) => {
-                    (State::Conflict, Some("someone changed the value after it was proposed; nothing was written"))
-                }
-            };
+        let (state, note) = match self
+            .pen
+            .swap(
+                entry.entity,
+                spot(proposal, Some(entry)),
+                (from, to),
+                actor,
+                &reason,
+            )
+            .await?
+        {
+            Edited::Written => (State::Applied, None),
+            Edited::Unchanged if was_sent => (State::Applied, None),
+            Edited::Unchanged => (
+                State::Applied,
+                Some("the catalog came to hold it by itself"),
+            ),
+            Edited::Declined(()) => (
+                State::Conflict,
+                Some("someone changed the value after it was proposed; nothing was written"),
+            ),
+        };
         proposal.progress.is_sent = note.is_none();
         proposal.enter(state, note.map(str::to_owned), self.app.now());
         Ok(())
@@ -200,20 +293,50 @@ impl<'a> Desk<'a> {
     /// Our edit would hide every later ingested description, so it goes once ingestion has caught up.
     async fn withdraw(&mut self, proposal: &mut Proposal, entries: Vec<Entry<'_>>) -> Result<()> {
         let correction = &proposal.correction;
-        let Some(&entry) = entries.iter().find(|entry| *entry.entity == correction.entity) else { return Ok(()) };
-        let Some((ingested, ours)) = entry.ingested.description.as_ref().zip(correction.after.as_deref()) else {
+        let Some(&entry) = entries
+            .iter()
+            .find(|entry| *entry.entity == correction.entity)
+        else {
+            return Ok(());
+        };
+        let Some((ingested, ours)) = entry
+            .ingested
+            .description
+            .as_ref()
+            .zip(correction.after.as_deref())
+        else {
             return Ok(());
         };
         // A person who wrote or approved the text chose it over whatever ingestion says.
         let is_newer = proposal.decided_by.is_none()
             && !correction.is_persons_text
-            && ![&proposal.progress.hid, &correction.replaces].iter().any(|it| it.as_ref() == Some(ingested));
-        if !(same_text(ingested, ours) || is_newer) || entry.edited.description.as_deref().is_some_and(|it| it != ours)
+            && ![&proposal.progress.hid, &correction.replaces]
+                .iter()
+                .any(|it| it.as_ref() == Some(ingested));
+        if !(same_text(ingested, ours) || is_newer)
+            || entry
+                .edited
+                .description
+                .as_deref()
+                .is_some_and(|it| it != ours)
         {
             return Ok(());
         }
-        let reason = format!("{} withdrawn, since ingestion has caught up: {}", correction.id, correction.summary());
-        if self.pen.swap(entry.entity, spot(proposal, Some(entry)), (Some(ours), None), ACTOR, &reason).await?
+        let reason = format!(
+            "{} withdrawn, since ingestion has caught up: {}",
+            correction.id,
+            correction.summary()
+        );
+        if self
+            .pen
+            .swap(
+                entry.entity,
+                spot(proposal, Some(entry)),
+                (Some(ours), None),
+                ACTOR,
+                &reason,
+            )
+            .await?
             != Edited::Declined(())
         {
             proposal.progress.is_withdrawn = true;
@@ -226,6 +349,13 @@ impl<'a> Desk<'a> {
 /// Without an entry, the column's name serves to find a value that is there already.
 pub fn spot<'a>(proposal: &'a Proposal, entry: Option<Entry<'a>>) -> Spot<'a> {
     let correction = &proposal.correction;
-    let path = entry.and_then(|entry| entry.column).map(|column| column.stored_path()).or(correction.column.as_deref());
-    Spot { facet: correction.kind, path, member: correction.member() }
+    let path = entry
+        .and_then(|entry| entry.column)
+        .map(|column| column.stored_path())
+        .or(correction.column.as_deref());
+    Spot {
+        facet: correction.kind,
+        path,
+        member: correction.member(),
+    }
 }

@@ -70,48 +70,87 @@ type Hits = BTreeMap<(Urn, Option<String>), Hit>;
 
 impl Impact {
     pub fn breaks_anything(&self) -> bool {
-        [&self.columns, &self.features, &self.models].iter().any(|hits| !hits.is_empty()) || !self.docs.is_empty()
+        [&self.columns, &self.features, &self.models]
+            .iter()
+            .any(|hits| !hits.is_empty())
+            || !self.docs.is_empty()
     }
 }
 
 /// Files count among the docs only with a `folder`, in which their lock is found.
 pub async fn impact(app: &App, analysis: &Analysis, folder: Option<&Path>) -> Result<Impact> {
     let overlay = analysis.overlay();
-    let touched = if overlay.is_empty() { Vec::new() } else { docs::affected_by(app, folder, &overlay).await? };
-    let (unjudged, docs): (Vec<_>, Vec<_>) = touched.into_iter().partition(|doc| doc.verdict == Verdict::Unknown);
-    let unjudged =
-        unjudged.into_iter().map(|it| Doubt::new(&Place::file(&it.doc), "the document", it.reason.unwrap_or_default()));
+    let touched = if overlay.is_empty() {
+        Vec::new()
+    } else {
+        docs::affected_by(app, folder, &overlay).await?
+    };
+    let (unjudged, docs): (Vec<_>, Vec<_>) = touched
+        .into_iter()
+        .partition(|doc| doc.verdict == Verdict::Unknown);
+    let unjudged = unjudged.into_iter().map(|it| {
+        Doubt::new(
+            &Place::file(&it.doc),
+            "the document",
+            it.reason.unwrap_or_default(),
+        )
+    });
     let changes = [&analysis.changes[..], &analysis.replaced].concat();
-    let breaking: Vec<_> = changes.iter().filter(|change| change.what.is_breaking()).collect();
+    let breaking: Vec<_> = changes
+        .iter()
+        .filter(|change| change.what.is_breaking())
+        .collect();
     let (mut hits, mut owners, mut unreadable) = (Hits::new(), Vec::new(), BTreeMap::new());
     if !breaking.is_empty() {
         // Only the far end of an edge stores it, so finding every reader takes reading every dataset.
         let catalog = app.catalog().await?;
-        let datasets = catalog.list(Kind::Dataset).await.context("cannot list the datasets")?;
+        let datasets = catalog
+            .list(Kind::Dataset)
+            .await
+            .context("cannot list the datasets")?;
         let estate = scan::survey(app, &*catalog, &datasets).await?;
         let lineage = &estate.lineage;
-        let readers: BTreeSet<_> =
-            datasets.iter().map(|urn| lineage.asset(urn).urn()).chain(estate.models.keys()).collect();
+        let readers: BTreeSet<_> = datasets
+            .iter()
+            .map(|urn| lineage.asset(urn).urn())
+            .chain(estate.models.keys())
+            .collect();
         let downstream = Downstream::new(lineage, readers);
-        breaking.iter().for_each(|change| follow(change, lineage, &downstream, &mut hits));
-        owners.extend(
-            hits.keys().flat_map(|(urn, _)| lineage.asset(urn).owners().into_iter().map(|it| (it, urn.to_string()))),
-        );
+        breaking
+            .iter()
+            .for_each(|change| follow(change, lineage, &downstream, &mut hits));
+        owners.extend(hits.keys().flat_map(|(urn, _)| {
+            lineage
+                .asset(urn)
+                .owners()
+                .into_iter()
+                .map(|it| (it, urn.to_string()))
+        }));
         unreadable.extend(lineage.unreadable.clone());
     }
-    owners.extend(docs.iter().flat_map(|doc| doc.owners.iter().map(|owner| (owner.clone(), doc.doc.clone()))));
+    owners.extend(docs.iter().flat_map(|doc| {
+        doc.owners
+            .iter()
+            .map(|owner| (owner.clone(), doc.doc.clone()))
+    }));
     let mut owned: BTreeMap<Urn, BTreeSet<String>> = BTreeMap::new();
     for (owner, thing) in owners {
         owned.entry(owner).or_default().insert(thing);
     }
     let mut by_kind: BTreeMap<Kind, Vec<Hit>> = BTreeMap::new();
-    hits.into_values().for_each(|hit| by_kind.entry(hit.urn.kind()).or_default().push(hit));
+    hits.into_values()
+        .for_each(|hit| by_kind.entry(hit.urn.kind()).or_default().push(hit));
     let mut take = |kind| {
         let mut hits = by_kind.remove(&kind).unwrap_or_default();
         hits.sort_by_key(|hit| std::cmp::Reverse(hit.known_by));
         hits
     };
-    let not_understood: Vec<_> = analysis.not_understood.iter().cloned().chain(unjudged).collect();
+    let not_understood: Vec<_> = analysis
+        .not_understood
+        .iter()
+        .cloned()
+        .chain(unjudged)
+        .collect();
     Ok(Impact {
         complete: not_understood.is_empty() && unreadable.is_empty(),
         repository: analysis.repo.name.clone(),
@@ -120,7 +159,10 @@ pub async fn impact(app: &App, analysis: &Analysis, folder: Option<&Path>) -> Re
         columns: take(Kind::Dataset),
         features: take(Kind::Feature),
         models: take(Kind::Model),
-        owners: owned.into_iter().map(|(urn, owns)| Owner { urn, owns }).collect(),
+        owners: owned
+            .into_iter()
+            .map(|(urn, owns)| Owner { urn, owns })
+            .collect(),
         docs,
         not_understood,
         unreadable,
@@ -129,32 +171,61 @@ pub async fn impact(app: &App, analysis: &Analysis, folder: Option<&Path>) -> Re
     })
 }
 
-fn follow<'a>(change: &'a Bound, lineage: &'a Lineage, downstream: &Downstream<'a>, hits: &mut Hits) {
+fn follow<'a>(
+    change: &'a Bound,
+    lineage: &'a Lineage,
+    downstream: &Downstream<'a>,
+    hits: &mut Hits,
+) {
     let asset = lineage.asset(&change.dataset);
     let (cause, columns): (_, BTreeSet<&str>) = match change.what.column() {
-        Some(column) => (format!("{}.{column}", change.dataset.name()), [column].into()),
+        Some(column) => (
+            format!("{}.{column}", change.dataset.name()),
+            [column].into(),
+        ),
         None => {
-            let schemas = asset.snapshots().filter_map(|(_, snapshot)| snapshot.schema.as_ref());
+            let schemas = asset
+                .snapshots()
+                .filter_map(|(_, snapshot)| snapshot.schema.as_ref());
             (
                 change.dataset.name().into(),
-                schemas.flat_map(|schema| &schema.columns).map(|column| &*column.name).collect(),
+                schemas
+                    .flat_map(|schema| &schema.columns)
+                    .map(|column| &*column.name)
+                    .collect(),
             )
         }
     };
     let mut note = |urn: &Urn, column: Option<&String>, known_by, through| {
         // A column that the catalog does not have breaks only what is known to name it.
         if change.is_in_catalog || !matches!(known_by, Proof::Table | Proof::Config) {
-            let first =
-                || Hit { urn: urn.clone(), column: column.cloned(), known_by, through, because_of: BTreeSet::new() };
-            let hit = hits.entry((urn.clone(), column.cloned())).or_insert_with(first);
+            let first = || Hit {
+                urn: urn.clone(),
+                column: column.cloned(),
+                known_by,
+                through,
+                because_of: BTreeSet::new(),
+            };
+            let hit = hits
+                .entry((urn.clone(), column.cloned()))
+                .or_insert_with(first);
             hit.known_by = hit.known_by.max(known_by);
             hit.because_of.insert(cause.clone());
         }
     };
-    let traces: Vec<_> = columns.iter().map(|column| downstream.trace(&change.dataset, column)).collect();
+    let traces: Vec<_> = columns
+        .iter()
+        .map(|column| downstream.trace(&change.dataset, column))
+        .collect();
     for trace in &traces {
-        trace.proofs.iter().for_each(|((urn, column), proof)| note(urn, Some(column), *proof, Vec::new()));
-        trace.features.iter().for_each(|feature| note(feature, None, Proof::NameMatch, Vec::new()));
+        trace
+            .proofs
+            .iter()
+            .for_each(|((urn, column), proof)| note(urn, Some(column), *proof, Vec::new()));
+        trace
+            .features
+            .iter()
+            .for_each(|feature| note(feature, None, Proof::NameMatch, Vec::new()));
     }
     let is_whole_table = change.what.column().is_none();
     for link in downstream.links(&change.dataset, if is_whole_table { &[] } else { &traces }) {
@@ -163,9 +234,18 @@ fn follow<'a>(change: &'a Bound, lineage: &'a Lineage, downstream: &Downstream<'
         }
     }
     // A reader is listed by its columns where any is known, and column lineage clears the rest.
-    let named: BTreeSet<_> = traces.iter().flat_map(|trace| trace.proofs.keys()).map(|(urn, _)| *urn).collect();
-    let is_uncleared = |reader: &Urn| !named.contains(reader) && traces.iter().any(|it| it.tables.contains(reader));
-    for reader in downstream.readers_of(asset.urn()).filter(|reader| is_whole_table || is_uncleared(reader)) {
+    let named: BTreeSet<_> = traces
+        .iter()
+        .flat_map(|trace| trace.proofs.keys())
+        .map(|(urn, _)| *urn)
+        .collect();
+    let is_uncleared = |reader: &Urn| {
+        !named.contains(reader) && traces.iter().any(|it| it.tables.contains(reader))
+    };
+    for reader in downstream
+        .readers_of(asset.urn())
+        .filter(|reader| is_whole_table || is_uncleared(reader))
+    {
         note(reader, None, Proof::Table, Vec::new());
     }
 }

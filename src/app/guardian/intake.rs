@@ -64,18 +64,33 @@ impl Intake {
             let mut requests = Vec::new();
             while arrived.recv_many(&mut requests, DELIVERIES_A_COMMIT).await > 0 {
                 let mut batch = Batch::default();
-                requests.iter().for_each(|(id, task, _)| batch.enqueue(id, task));
-                let result = queue(&writer, batch).await.map_err(|error| format!("{error:#}"));
-                requests.drain(..).for_each(|(.., reply)| drop(reply.send(result.clone())));
+                requests
+                    .iter()
+                    .for_each(|(id, task, _)| batch.enqueue(id, task));
+                let result = queue(&writer, batch)
+                    .await
+                    .map_err(|error| format!("{error:#}"));
+                requests
+                    .drain(..)
+                    .for_each(|(.., reply)| drop(reply.send(result.clone())));
                 writer.wake_workers();
             }
         });
-        Self { app, deliveries, one_click: Mutex::default() }
+        Self {
+            app,
+            deliveries,
+            one_click: Mutex::default(),
+        }
     }
 
     /// Returns once the event would outlive the process.
     pub async fn delivery(&self, id: String, repo: String, event: Event) -> Result<()> {
-        let repo = self.app.settings.guardian.repo(&repo).map_or(repo, |known| known.name.clone());
+        let repo = self
+            .app
+            .settings
+            .guardian
+            .repo(&repo)
+            .map_or(repo, |known| known.name.clone());
         // The id is not signed, so it cannot be trusted to tell two events apart.
         let key = text::digest(&format!("{id} {repo} {event:?}"), 32);
         let (reply, stored) = oneshot::channel();
@@ -86,33 +101,73 @@ impl Intake {
         stored.await?.map_err(anyhow::Error::msg)
     }
 
-    pub async fn click(&self, Click { signature, user, proposal, decision }: Click) -> Result<Clicked> {
-        let (app, key, _turn) = (&self.app, text::digest(&signature.to_lowercase(), 32), self.one_click.lock().await);
+    pub async fn click(
+        &self,
+        Click {
+            signature,
+            user,
+            proposal,
+            decision,
+        }: Click,
+    ) -> Result<Clicked> {
+        let (app, key, _turn) = (
+            &self.app,
+            text::digest(&signature.to_lowercase(), 32),
+            self.one_click.lock().await,
+        );
         if app.store.get::<SeenClick>(&key).await?.is_some() {
             return Ok(Clicked::Replayed);
         }
-        let Some(known) = app.store.get::<Proposal>(&proposal).await? else { return Ok(Clicked::NoSuchProposal) };
+        let Some(known) = app.store.get::<Proposal>(&proposal).await? else {
+            return Ok(Clicked::NoSuchProposal);
+        };
         let (mut batch, actor) = (Batch::default(), format!("slack:{user}"));
-        batch.put(&key, &SeenClick { at: Timestamp::now() });
+        batch.put(
+            &key,
+            &SeenClick {
+                at: Timestamp::now(),
+            },
+        );
         let is_allowed = app.settings.guardian.approvers.contains(&user);
         if is_allowed {
-            batch.enqueue(&key, &Task::Decide { proposal, decision, actor });
+            batch.enqueue(
+                &key,
+                &Task::Decide {
+                    proposal,
+                    decision,
+                    actor,
+                },
+            );
         } else {
-            let summary = format!("{proposal}: refused a decision from someone who is not an approver");
+            let summary =
+                format!("{proposal}: refused a decision from someone who is not an approver");
             app.store
-                .audit(&[AuditEntry::new(app.now(), AuditKind::Event, &actor, Some(&known.correction.entity), summary)])
+                .audit(&[AuditEntry::new(
+                    app.now(),
+                    AuditKind::Event,
+                    &actor,
+                    Some(&known.correction.entity),
+                    summary,
+                )])
                 .await?;
         }
         app.store.save(batch).await?;
         app.wake_workers();
-        Ok(if is_allowed { Clicked::Queued } else { Clicked::NotAllowed })
+        Ok(if is_allowed {
+            Clicked::Queued
+        } else {
+            Clicked::NotAllowed
+        })
     }
 }
 
 /// A push that is refused is caught up with later.
 async fn queue(app: &App, deliveries: Batch) -> Result<()> {
     let waiting = app.store.jobs_waiting::<Task>().await?;
-    ensure!(waiting < MOST_QUEUED, "the queue is at its limit of {MOST_QUEUED} deliveries");
+    ensure!(
+        waiting < MOST_QUEUED,
+        "the queue is at its limit of {MOST_QUEUED} deliveries"
+    );
     app.store.save(deliveries).await
 }
 

@@ -37,7 +37,10 @@ pub struct Local {
 impl Local {
     pub async fn open(app: &App, folder: &Path, repo: Option<&str>) -> Result<Self> {
         let checkout = Checkout::open(folder).await?;
-        let repo = app.settings.guardian.repo_for(repo, &checkout.remotes().await?)?;
+        let repo = app
+            .settings
+            .guardian
+            .repo_for(repo, &checkout.remotes().await?)?;
         Ok(Self { checkout, repo })
     }
 
@@ -45,7 +48,10 @@ impl Local {
     pub async fn analyse(&self, app: &App, range: Option<&str>) -> Result<Analysis> {
         let range = match range {
             Some(range) => self.checkout.range(range).await?,
-            None => Range { base: None, head: self.checkout.commit("HEAD").await? },
+            None => Range {
+                base: None,
+                head: self.checkout.commit("HEAD").await?,
+            },
         };
         analyse(app, &self.repo, &self.checkout, range).await
     }

@@ -54,8 +54,15 @@ pub struct Classified {
     pub model_says: Option<String>,
 }
 
-pub async fn propose(app: &App, analysis: &Analysis, repository: &dyn Repository) -> Result<Proposed> {
-    let (is_audit, mut not_understood) = (analysis.range.base.is_none(), analysis.not_understood.clone());
+pub async fn propose(
+    app: &App,
+    analysis: &Analysis,
+    repository: &dyn Repository,
+) -> Result<Proposed> {
+    let (is_audit, mut not_understood) = (
+        analysis.range.base.is_none(),
+        analysis.not_understood.clone(),
+    );
     if !is_audit {
         commits::remember(app, analysis, true).await?;
     }
@@ -67,11 +74,19 @@ pub async fn propose(app: &App, analysis: &Analysis, repository: &dyn Repository
     let existing = existing(&*catalog, people_and_terms(&analysis.edits)).await?;
     let datasets = datasets(analysis, is_audit, &mut not_understood);
     let earlier = app.store.all::<Proposal>().await?;
-    let written = earlier.values().filter(|it| it.progress.is_sent).map(|it| &it.correction);
+    let written = earlier
+        .values()
+        .filter(|it| it.progress.is_sent)
+        .map(|it| &it.correction);
     let written = written.filter(|it| it.kind == Facet::Description && !it.is_persons_text);
-    let written = written.filter_map(|it| Some((&it.entity, it.after.as_deref()?))).collect();
+    let written = written
+        .filter_map(|it| Some((&it.entity, it.after.as_deref()?)))
+        .collect();
     let judge = Judge {
-        shelf: Shelf { lineage: &analysis.lineage, annotations: &annotations },
+        shelf: Shelf {
+            lineage: &analysis.lineage,
+            annotations: &annotations,
+        },
         datasets: &datasets,
         existing: &existing,
         written: &written,
@@ -79,11 +94,19 @@ pub async fn propose(app: &App, analysis: &Analysis, repository: &dyn Repository
         is_audit,
     };
     let mut by_dataset: HashMap<&Urn, Vec<&Bound>> = HashMap::new();
-    analysis.changes.iter().for_each(|change| by_dataset.entry(&change.dataset).or_default().push(change));
+    analysis
+        .changes
+        .iter()
+        .for_each(|change| by_dataset.entry(&change.dataset).or_default().push(change));
     let mut cases = Vec::new();
     for edit in &analysis.edits {
-        let changes = datasets.get(&edit.table).and_then(|urn| by_dataset.get(analysis.lineage.asset(urn).urn()));
-        let certainty = match (&analysis.tables[&edit.table], &analysis.repo.namespace.platform) {
+        let changes = datasets
+            .get(&edit.table)
+            .and_then(|urn| by_dataset.get(analysis.lineage.asset(urn).urn()));
+        let certainty = match (
+            &analysis.tables[&edit.table],
+            &analysis.repo.namespace.platform,
+        ) {
             (Resolution::Exact(_) | Resolution::Missing, _) => 1.0,
             (_, None) if edit.table.origin == Origin::Sql => 0.5,
             _ => 0.9,
@@ -93,14 +116,30 @@ pub async fn propose(app: &App, analysis: &Analysis, repository: &dyn Repository
 
     // A language model may be slow, so it is asked before the queue is locked.
     let adviser = Adviser::new(app);
-    let mut changes: Vec<_> = analysis.changes.iter().filter(|_| !is_audit).map(classify).collect();
+    let mut changes: Vec<_> = analysis
+        .changes
+        .iter()
+        .filter(|_| !is_audit)
+        .map(classify)
+        .collect();
     adviser.classify(&mut changes).await?;
     adviser.extend(&mut cases, &earlier).await?;
     let (mut seen, refusals) = (HashSet::new(), refusals(app, &analysis.repo.name, &earlier));
-    let corrections = cases.into_iter().flat_map(|case| case.corrections).filter(|it| seen.insert(it.id.clone()));
-    let mut fresh: Vec<_> =
-        corrections.map(|correction| scored(app, analysis, correction, &earlier, &refusals)).collect();
-    adviser.review(fresh.iter_mut().filter(|it| is_news(it, earlier.get(it.id()))).collect()).await?;
+    let corrections = cases
+        .into_iter()
+        .flat_map(|case| case.corrections)
+        .filter(|it| seen.insert(it.id.clone()));
+    let mut fresh: Vec<_> = corrections
+        .map(|correction| scored(app, analysis, correction, &earlier, &refusals))
+        .collect();
+    adviser
+        .review(
+            fresh
+                .iter_mut()
+                .filter(|it| is_news(it, earlier.get(it.id())))
+                .collect(),
+        )
+        .await?;
 
     let mut desk = Desk::open(app).await?;
     let ids: HashSet<_> = fresh.iter().map(|it| it.id().to_owned()).collect();
@@ -109,37 +148,76 @@ pub async fn propose(app: &App, analysis: &Analysis, repository: &dyn Repository
     desk.admit(fresh, &newer, &refusals).await?;
     desk.settle().await?;
     // What an earlier run of the same commits has put right is no fault now, but is still their result.
-    let is_result = |it: &&Proposal| ids.contains(&it.correction.id) || (!is_audit && it.commit == analysis.range.head);
+    let is_result = |it: &&Proposal| {
+        ids.contains(&it.correction.id) || (!is_audit && it.commit == analysis.range.head)
+    };
     let mut proposals: Vec<_> = desk.proposals.values().filter(is_result).cloned().collect();
     proposals.sort_by_cached_key(|it| (it.correction.target(), it.correction.kind));
     let (skipped, statements) = (analysis.skipped.clone(), analysis.statements);
-    Ok(Proposed { changes, proposals, not_understood, skipped, statements, errors: desk.errors })
+    Ok(Proposed {
+        changes,
+        proposals,
+        not_understood,
+        skipped,
+        statements,
+        errors: desk.errors,
+    })
 }
 
 fn classify(change: &Bound) -> Classified {
-    let entity = if matches!(change.what, What::Column(_)) { "column" } else { "table" };
-    let impact = if change.what.is_breaking() { "breaking" } else { "additive" };
-    Classified { change: change.clone(), entity, impact, model_says: None }
+    let entity = if matches!(change.what, What::Column(_)) {
+        "column"
+    } else {
+        "table"
+    };
+    let impact = if change.what.is_breaking() {
+        "breaking"
+    } else {
+        "additive"
+    };
+    Classified {
+        change: change.clone(),
+        entity,
+        impact,
+        model_says: None,
+    }
 }
 
 /// A new table is waited for after a commit. In a whole checkout, one that is missing is only listed.
 fn datasets(analysis: &Analysis, is_audit: bool, doubts: &mut Vec<Doubt>) -> BTreeMap<Table, Urn> {
-    let mut datasets: BTreeMap<_, _> =
-        analysis.tables.iter().filter_map(|(table, found)| Some((table.clone(), found.urn()?.clone()))).collect();
+    let mut datasets: BTreeMap<_, _> = analysis
+        .tables
+        .iter()
+        .filter_map(|(table, found)| Some((table.clone(), found.urn()?.clone())))
+        .collect();
     for edit in &analysis.edits {
-        match analysis.dataset_of(edit).filter(|_| !datasets.contains_key(&edit.table)) {
-            Some(_) if is_audit => {
-                doubts.push(Doubt::new(&edit.fate.place, &edit.table.to_string(), Resolution::Missing.trouble()))
-            }
+        match analysis
+            .dataset_of(edit)
+            .filter(|_| !datasets.contains_key(&edit.table))
+        {
+            Some(_) if is_audit => doubts.push(Doubt::new(
+                &edit.fate.place,
+                &edit.table.to_string(),
+                Resolution::Missing.trouble(),
+            )),
             Some(expected) => drop(datasets.insert(edit.table.clone(), expected)),
             None => {}
         }
     }
-    for claim in analysis.edits.iter().filter(|edit| datasets.contains_key(&edit.table)).flat_map(|edit| &edit.claims) {
+    for claim in analysis
+        .edits
+        .iter()
+        .filter(|edit| datasets.contains_key(&edit.table))
+        .flat_map(|edit| &edit.claims)
+    {
         if let Says::Reads(input) = &claim.it.says
             && !datasets.contains_key(input)
         {
-            doubts.push(Doubt::new(&claim.place, &input.to_string(), analysis.tables[input].trouble()));
+            doubts.push(Doubt::new(
+                &claim.place,
+                &input.to_string(),
+                analysis.tables[input].trouble(),
+            ));
         }
     }
     datasets
@@ -149,15 +227,22 @@ async fn existing(catalog: &dyn catalog::Catalog, mut urns: Vec<Urn>) -> Result<
     urns.sort();
     urns.dedup();
     let answers = catalog::snapshots(catalog, &urns).await?.into_iter();
-    Ok(answers.filter(|(_, answer)| answer.as_ref().is_ok_and(|it| it.is_live())).map(|(urn, _)| urn).collect())
+    Ok(answers
+        .filter(|(_, answer)| answer.as_ref().is_ok_and(|it| it.is_live()))
+        .map(|(urn, _)| urn)
+        .collect())
 }
 
 /// How many proposals of each kind people have lately rejected or undone.
-fn refusals(app: &App, repository: &str, earlier: &HashMap<String, Proposal>) -> HashMap<Facet, usize> {
+fn refusals(
+    app: &App,
+    repository: &str,
+    earlier: &HashMap<String, Proposal>,
+) -> HashMap<Facet, usize> {
     let mut counts = HashMap::new();
-    for it in
-        earlier.values().filter(|it| matches!(it.state, State::Rejected | State::Undone) && it.repository == repository)
-    {
+    for it in earlier.values().filter(|it| {
+        matches!(it.state, State::Rejected | State::Undone) && it.repository == repository
+    }) {
         *counts.entry(it.correction.kind).or_default() +=
             usize::from(app.now().duration_since(it.changed_at) < REJECTIONS_REMEMBERED);
     }
@@ -174,17 +259,22 @@ fn scored(
     let now = app.now();
     let rejections = refusals.get(&correction.kind).copied().unwrap_or_default();
     if rejections > 0 {
-        correction.reasoning +=
-            &format!(" Its score is lowered, since people turned down {rejections} of its kind from this repository.");
+        correction.reasoning += &format!(
+            " Its score is lowered, since people turned down {rejections} of its kind from this repository."
+        );
     }
     if correction.replaces.is_none()
-        && earlier.get(&correction.id).is_some_and(|it| it.state == State::Applied && !it.progress.is_withdrawn)
+        && earlier
+            .get(&correction.id)
+            .is_some_and(|it| it.state == State::Applied && !it.progress.is_withdrawn)
     {
         correction.is_delicate = true;
         correction.reasoning += " It was applied once, and has been taken out since.";
     }
     Proposal {
-        score: correction.factors.score(correction.needs_person(), rejections),
+        score: correction
+            .factors
+            .score(correction.needs_person(), rejections),
         correction,
         state: State::Waiting,
         note: None,
@@ -211,9 +301,14 @@ impl Desk<'_> {
     /// The proposals from a repository that stand or may yet be written, by dataset.
     fn standing(&self, repository: &str) -> HashMap<&Urn, Vec<&Proposal>> {
         let mut standing: HashMap<_, Vec<_>> = HashMap::new();
-        let stands = |it: &&Proposal| it.repository == repository && (it.state == State::Applied || it.state.is_open());
+        let stands = |it: &&Proposal| {
+            it.repository == repository && (it.state == State::Applied || it.state.is_open())
+        };
         for old in self.proposals.values().filter(stands) {
-            standing.entry(&old.correction.entity).or_default().push(old);
+            standing
+                .entry(&old.correction.entity)
+                .or_default()
+                .push(old);
         }
         standing
     }
@@ -229,15 +324,27 @@ impl Desk<'_> {
         let standing = self.standing(&analysis.repo.name);
         let (mut reached, mut newer) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
         for proposal in fresh {
-            for old in standing.get(&proposal.correction.entity).into_iter().flatten() {
+            for old in standing
+                .get(&proposal.correction.entity)
+                .into_iter()
+                .flatten()
+            {
                 if !old.correction.rivals(&proposal.correction) {
                     continue;
                 }
                 if !reached.contains_key(&old.commit) {
-                    reached.insert(&old.commit, repository.reaches(&analysis.range.head, &old.commit).await?);
+                    reached.insert(
+                        &old.commit,
+                        repository
+                            .reaches(&analysis.range.head, &old.commit)
+                            .await?,
+                    );
                 }
                 if !reached[&old.commit] {
-                    newer.entry(proposal.id().to_owned()).or_default().push(old.commit.clone());
+                    newer
+                        .entry(proposal.id().to_owned())
+                        .or_default()
+                        .push(old.commit.clone());
                 }
             }
         }
@@ -252,25 +359,42 @@ impl Desk<'_> {
         refusals: &HashMap<Facet, usize>,
     ) -> Result<()> {
         let mut open: HashMap<Urn, Vec<Proposal>> = HashMap::new();
-        for old in self.proposals.values().filter(|old| old.state.is_open() && !old.progress.is_sent) {
-            open.entry(old.correction.entity.clone()).or_default().push(old.clone());
+        for old in self
+            .proposals
+            .values()
+            .filter(|old| old.state.is_open() && !old.progress.is_sent)
+        {
+            open.entry(old.correction.entity.clone())
+                .or_default()
+                .push(old.clone());
         }
         for mut proposal in fresh {
             let newer = newer.get(proposal.id()).map_or(&[][..], Vec::as_slice);
             if let Some(commit) = newer.first() {
                 let correction = &mut proposal.correction;
                 correction.is_delicate = true;
-                correction.reasoning += &format!(" Commit {commit:.10} also describes it, and may be the newer one.");
+                correction.reasoning +=
+                    &format!(" Commit {commit:.10} also describes it, and may be the newer one.");
                 let rejections = refusals.get(&correction.kind).copied().unwrap_or_default();
-                proposal.score = proposal.score.min(correction.factors.score(true, rejections));
+                proposal.score = proposal
+                    .score
+                    .min(correction.factors.score(true, rejections));
             }
             let is_outdated = |old: &mut Proposal| {
                 old.correction.rivals(&proposal.correction)
                     && old.commit != proposal.commit
                     && !newer.contains(&old.commit)
             };
-            for mut old in open.entry(proposal.correction.entity.clone()).or_default().extract_if(.., is_outdated) {
-                old.enter(State::Expired, Some(format!("proposal {} takes its place", proposal.id())), self.app.now());
+            for mut old in open
+                .entry(proposal.correction.entity.clone())
+                .or_default()
+                .extract_if(.., is_outdated)
+            {
+                old.enter(
+                    State::Expired,
+                    Some(format!("proposal {} takes its place", proposal.id())),
+                    self.app.now(),
+                );
                 self.update(old, super::ACTOR);
             }
             let summary = format!("proposed, with score {:.2}", proposal.score);

@@ -39,10 +39,22 @@ pub struct Reviewed {
 pub async fn list(app: &App) -> Result<Listing> {
     let sorted = async {
         let mut proposals = Vec::from_iter(app.store.all::<Proposal>().await?.into_values());
-        proposals.sort_by_cached_key(|it| (Reverse(it.proposed_at), it.correction.target(), it.id().to_owned()));
+        proposals.sort_by_cached_key(|it| {
+            (
+                Reverse(it.proposed_at),
+                it.correction.target(),
+                it.id().to_owned(),
+            )
+        });
         Ok(proposals)
     };
-    Ok(Listing { stored: app.proposals.at(app.store.revision::<Proposal>().await?, sorted).await?, now: app.now() })
+    Ok(Listing {
+        stored: app
+            .proposals
+            .at(app.store.revision::<Proposal>().await?, sorted)
+            .await?,
+        now: app.now(),
+    })
 }
 
 pub struct Listing {
@@ -61,13 +73,19 @@ impl Listing {
 }
 
 pub async fn show(app: &App, id: &str) -> Result<Proposal> {
-    Ok(as_of(app.now(), &app.store.get(id).await?.with_context(|| no_such(id))?).into_owned())
+    Ok(as_of(
+        app.now(),
+        &app.store.get(id).await?.with_context(|| no_such(id))?,
+    )
+    .into_owned())
 }
 
 fn as_of(now: Timestamp, stored: &Proposal) -> Cow<'_, Proposal> {
     let mut proposal = Cow::Borrowed(stored);
     if stored.is_overdue(now) {
-        proposal.to_mut().enter(State::Expired, stored.note.clone(), stored.expires_at);
+        proposal
+            .to_mut()
+            .enter(State::Expired, stored.note.clone(), stored.expires_at);
     }
     proposal
 }
@@ -81,8 +99,16 @@ pub async fn sync(app: &App) -> Result<Reviewed> {
     let mut desk = Desk::open(app).await?;
     let before = desk.proposals.clone();
     desk.settle().await?;
-    let proposals = desk.proposals.into_values().filter(|it| before[it.id()] != *it).collect();
-    Ok(Reviewed { proposals, errors: desk.errors, met_conflict: false })
+    let proposals = desk
+        .proposals
+        .into_values()
+        .filter(|it| before[it.id()] != *it)
+        .collect();
+    Ok(Reviewed {
+        proposals,
+        errors: desk.errors,
+        met_conflict: false,
+    })
 }
 
 /// Making the same decision twice changes nothing. An unknown id stops the whole batch.
@@ -119,8 +145,9 @@ pub async fn decide(
             (Decision::Undo, State::Applied) => match undo(&desk.pen, &proposal, actor).await {
                 Ok(Edited::Declined(())) => {
                     met_conflict = true;
-                    desk.errors
-                        .push(format!("{id} was not undone: someone has changed the value since it was applied"));
+                    desk.errors.push(format!(
+                        "{id} was not undone: someone has changed the value since it was applied"
+                    ));
                 }
                 Ok(_) => {
                     proposal.decided_by = Some(actor.to_owned());
@@ -128,7 +155,10 @@ pub async fn decide(
                 }
                 Err(error) => desk.errors.push(format!("{id} was not undone: {error:#}")),
             },
-            _ => desk.errors.push(format!("{id} was left alone: its state is {}", state.name())),
+            _ => desk.errors.push(format!(
+                "{id} was left alone: its state is {}",
+                state.name()
+            )),
         }
         desk.update(proposal, actor);
         desk.save().await?;
@@ -136,7 +166,9 @@ pub async fn decide(
     approved.sort();
     approved.dedup();
     desk.advance(approved.clone()).await?;
-    met_conflict |= approved.iter().any(|id| desk.proposals[id].state == State::Conflict);
+    met_conflict |= approved
+        .iter()
+        .any(|id| desk.proposals[id].state == State::Conflict);
     Ok(Reviewed {
         proposals: ids.iter().map(|id| desk.proposals[id].clone()).collect(),
         errors: desk.errors,
@@ -146,12 +178,25 @@ pub async fn decide(
 
 async fn undo(pen: &Pen<'_>, proposal: &Proposal, actor: &str) -> Result<Edited<()>> {
     let correction = &proposal.correction;
-    ensure!(proposal.progress.is_sent, "dataforge did not write it; the catalog came to hold it by itself");
-    let held = correction.after.as_deref().filter(|_| !proposal.progress.is_withdrawn);
+    ensure!(
+        proposal.progress.is_sent,
+        "dataforge did not write it; the catalog came to hold it by itself"
+    );
+    let held = correction
+        .after
+        .as_deref()
+        .filter(|_| !proposal.progress.is_withdrawn);
     ensure!(
         held.is_some() || correction.replaces.is_some(),
         "it has been withdrawn, and the text now comes from ingestion"
     );
     let reason = format!("{} undone: {}", correction.id, correction.summary());
-    pen.swap(&correction.entity, spot(proposal, None), (held, correction.replaces.as_deref()), actor, &reason).await
+    pen.swap(
+        &correction.entity,
+        spot(proposal, None),
+        (held, correction.replaces.as_deref()),
+        actor,
+        &reason,
+    )
+    .await
 }

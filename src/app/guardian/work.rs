@@ -54,7 +54,11 @@ impl Job for Task {
 
     fn stream(&self) -> String {
         match self {
-            Self::Delivery { repo, event: Event::PullRequest { number }, .. } => format!("{repo}#{number}"),
+            Self::Delivery {
+                repo,
+                event: Event::PullRequest { number },
+                ..
+            } => format!("{repo}#{number}"),
             Self::Delivery { repo, .. } | Self::CatchUp { repo } => repo.clone(),
             Self::Decide { .. } => "decisions".to_owned(),
             Self::Sync => "sync".to_owned(),
@@ -81,8 +85,17 @@ pub async fn keep_working(app: Arc<App>) -> Infallible {
 pub async fn queue_upkeep(app: &App, with_catch_up: bool) -> Result<()> {
     let (mut batch, settings) = (Batch::default(), &app.settings.guardian);
     batch.enqueue("sync", &Task::Sync);
-    for repo in settings.repos.iter().filter(|_| with_catch_up && settings.github_secret.is_some()) {
-        batch.enqueue(format!("catch up {}", repo.name), &Task::CatchUp { repo: repo.name.clone() });
+    for repo in settings
+        .repos
+        .iter()
+        .filter(|_| with_catch_up && settings.github_secret.is_some())
+    {
+        batch.enqueue(
+            format!("catch up {}", repo.name),
+            &Task::CatchUp {
+                repo: repo.name.clone(),
+            },
+        );
     }
     app.store.save(batch).await?;
     app.wake_workers();
@@ -93,15 +106,18 @@ fn run<'a>(app: &'a App, task: &'a Task) -> BoxFuture<'a, Result<(), Failure>> {
     Box::pin(async move {
         let result = match task {
             Task::Delivery { id, repo, event } => deliver(app, id, repo, event).await,
-            Task::Decide { proposal, decision, actor } => {
-                review::decide(app, *decision, std::slice::from_ref(proposal), actor, None)
-                    .await
-                    .map(|it| warn(&it.errors))
-            }
+            Task::Decide {
+                proposal,
+                decision,
+                actor,
+            } => review::decide(app, *decision, std::slice::from_ref(proposal), actor, None)
+                .await
+                .map(|it| warn(&it.errors)),
             Task::CatchUp { repo } => catch_up(app, repo).await,
             Task::Sync => sync(app).await,
         };
-        let has_asked = matches!(task, Task::CatchUp { repo } if app.settings.guardian.repo(repo).is_some());
+        let has_asked =
+            matches!(task, Task::CatchUp { repo } if app.settings.guardian.repo(repo).is_some());
         crate::app::dependencies::note_github(app, &result, has_asked);
         match result {
             Ok(()) => Ok(()),
@@ -109,11 +125,17 @@ fn run<'a>(app: &'a App, task: &'a Task) -> BoxFuture<'a, Result<(), Failure>> {
             Err(error) if matches!(task, Task::CatchUp { .. } | Task::Sync) => {
                 tracing::warn!(
                     "cannot {}: {error:#}",
-                    if matches!(task, Task::Sync) { "move proposals on" } else { "look for missed pushes" }
+                    if matches!(task, Task::Sync) {
+                        "move proposals on"
+                    } else {
+                        "look for missed pushes"
+                    }
                 );
                 Ok(())
             }
-            Err(error) if Refusal::is(&error, GONE) && can_read_repo(app, task).await => Err(Failure::Permanent(error)),
+            Err(error) if Refusal::is(&error, GONE) && can_read_repo(app, task).await => {
+                Err(Failure::Permanent(error))
+            }
             Err(error) => Err(error.into()),
         }
     })
@@ -121,8 +143,12 @@ fn run<'a>(app: &'a App, task: &'a Task) -> BoxFuture<'a, Result<(), Failure>> {
 
 /// GitHub gives a token that lacks access the same answer as for what does not exist.
 async fn can_read_repo(app: &App, task: &Task) -> bool {
-    let Task::Delivery { repo, .. } = task else { return false };
-    let Ok(github) = GitHub::new(&app.settings.guardian, repo) else { return false };
+    let Task::Delivery { repo, .. } = task else {
+        return false;
+    };
+    let Ok(github) = GitHub::new(&app.settings.guardian, repo) else {
+        return false;
+    };
     github.default_branch().await.is_ok()
 }
 
@@ -136,21 +162,42 @@ async fn sync(app: &App) -> Result<()> {
 }
 
 async fn note(app: &App, summary: String, detail: serde_json::Value) -> Result<()> {
-    app.store.audit(&[AuditEntry::new(app.now(), AuditKind::Event, "github", None, summary).with(detail)]).await
+    app.store
+        .audit(&[
+            AuditEntry::new(app.now(), AuditKind::Event, "github", None, summary).with(detail),
+        ])
+        .await
 }
 
 async fn deliver(app: &App, id: &str, name: &str, event: &Event) -> Result<()> {
     let detail = json!({"delivery": id, "repository": name, "event": event});
     let Some(repo) = app.settings.guardian.repo(name) else {
-        return note(app, format!("ignored a delivery from {name}, which no [[repo]] names"), detail).await;
+        return note(
+            app,
+            format!("ignored a delivery from {name}, which no [[repo]] names"),
+            detail,
+        )
+        .await;
     };
     let github = GitHub::new(&app.settings.guardian, &repo.name)?;
     let summary = match event {
         Event::PullRequest { number } => {
-            format!("pull request {name}#{number}: {}", check_pull(app, repo, &github, *number).await?)
+            format!(
+                "pull request {name}#{number}: {}",
+                check_pull(app, repo, &github, *number).await?
+            )
         }
-        Event::Push { branch, default_branch, before, after } => {
-            let default = repo.branch.as_deref().or(default_branch.as_deref()).unwrap_or("main");
+        Event::Push {
+            branch,
+            default_branch,
+            before,
+            after,
+        } => {
+            let default = repo
+                .branch
+                .as_deref()
+                .or(default_branch.as_deref())
+                .unwrap_or("main");
             let outcome = match branch == default {
                 true => follow(app, repo, &github, before.as_deref(), after).await?,
                 false => "not the default branch".to_owned(),
@@ -162,12 +209,23 @@ async fn deliver(app: &App, id: &str, name: &str, event: &Event) -> Result<()> {
 }
 
 async fn check_pull(app: &App, repo: &Repo, github: &GitHub, number: u64) -> Result<String> {
-    let Some((base, head)) = github.open_pull(number).await? else { return Ok("it is closed".to_owned()) };
+    let Some((base, head)) = github.open_pull(number).await? else {
+        return Ok("it is closed".to_owned());
+    };
     let base = match github.relation(&head, &base).await? {
         Relation::Ahead { since } => since,
         Relation::Contained => head.clone(),
     };
-    let analysis = analyse(app, repo, github, Range { base: Some(base), head }).await?;
+    let analysis = analyse(
+        app,
+        repo,
+        github,
+        Range {
+            base: Some(base),
+            head,
+        },
+    )
+    .await?;
     commits::remember(app, &analysis, false).await?;
     let impact = impact(app, &analysis, None).await?;
     comment::post(app, github, number, &impact).await?;
@@ -175,7 +233,9 @@ async fn check_pull(app: &App, repo: &Repo, github: &GitHub, number: u64) -> Res
 }
 
 async fn catch_up(app: &App, name: &str) -> Result<()> {
-    let Some(repo) = app.settings.guardian.repo(name) else { return Ok(()) };
+    let Some(repo) = app.settings.guardian.repo(name) else {
+        return Ok(());
+    };
     let github = GitHub::new(&app.settings.guardian, &repo.name)?;
     let branch = match &repo.branch {
         Some(branch) => branch.clone(),
@@ -184,7 +244,17 @@ async fn catch_up(app: &App, name: &str) -> Result<()> {
     let head = github.head_of(&branch).await?;
     match app.store.get::<Handled>(&repo.name).await? {
         // History from before dataforge was set up is for `propose --audit`.
-        None => app.store.put(&repo.name, &Handled { since: Some(head.clone()), until: head }).await,
+        None => {
+            app.store
+                .put(
+                    &repo.name,
+                    &Handled {
+                        since: Some(head.clone()),
+                        until: head,
+                    },
+                )
+                .await
+        }
         Some(handled) if handled.until == head => Ok(()),
         Some(_) => {
             let outcome = follow(app, repo, &github, None, &head).await?;
@@ -199,24 +269,57 @@ async fn catch_up(app: &App, name: &str) -> Result<()> {
 }
 
 /// Handles everything from the last commit handled, so that a missed push is not lost.
-async fn follow(app: &App, repo: &Repo, github: &GitHub, before: Option<&str>, after: &str) -> Result<String> {
+async fn follow(
+    app: &App,
+    repo: &Repo,
+    github: &GitHub,
+    before: Option<&str>,
+    after: &str,
+) -> Result<String> {
     let before = before.map(str::to_owned);
-    let as_pushed = || (before.clone(), Handled { since: before.clone(), until: after.to_owned() });
+    let as_pushed = || {
+        (
+            before.clone(),
+            Handled {
+                since: before.clone(),
+                until: after.to_owned(),
+            },
+        )
+    };
     let (base, handled) = match app.store.get::<Handled>(&repo.name).await? {
         None => as_pushed(),
         Some(known) => match github.relation(after, &known.until).await {
-            Ok(Relation::Ahead { since }) => (Some(since), Handled { until: after.to_owned(), ..known }),
+            Ok(Relation::Ahead { since }) => (
+                Some(since),
+                Handled {
+                    until: after.to_owned(),
+                    ..known
+                },
+            ),
             // It came late, and reaches back past the first commit that was handled.
-            Ok(Relation::Contained) if reaches_back(github, before.as_deref(), &known).await? => {
-                (before.clone(), Handled { since: before.clone(), ..known })
-            }
+            Ok(Relation::Contained) if reaches_back(github, before.as_deref(), &known).await? => (
+                before.clone(),
+                Handled {
+                    since: before.clone(),
+                    ..known
+                },
+            ),
             Ok(Relation::Contained) => return Ok("handled already".to_owned()),
             // History was rewritten, and the last commit handled is no more.
             Err(error) if Refusal::is(&error, GONE) && before.is_some() => as_pushed(),
             Err(error) => return Err(error),
         },
     };
-    let analysis = analyse(app, repo, github, Range { base, head: handled.until.clone() }).await?;
+    let analysis = analyse(
+        app,
+        repo,
+        github,
+        Range {
+            base,
+            head: handled.until.clone(),
+        },
+    )
+    .await?;
     let proposed = propose(app, &analysis, github).await?;
     warn(&proposed.errors);
     if !proposed.not_understood.is_empty() {
@@ -226,7 +329,12 @@ async fn follow(app: &App, repo: &Repo, github: &GitHub, before: Option<&str>, a
             repo.name,
             handled.until
         );
-        note(app, summary, json!({"not_understood": proposed.not_understood})).await?;
+        note(
+            app,
+            summary,
+            json!({"not_understood": proposed.not_understood}),
+        )
+        .await?;
     }
     app.store.put(&repo.name, &handled).await?;
     Ok(count(proposed.proposals.len(), "proposal"))

@@ -46,21 +46,40 @@ impl Record for Expected {
 
 /// Saved before the writes, so that a crash between DataHub and the outbox loses no message.
 pub fn expect(actions: &[(CheckKey, Action)], batch: &mut Batch) {
-    for (key, _) in actions.iter().filter(|(_, action)| matches!(action, Action::Raise(..))) {
+    for (key, _) in actions
+        .iter()
+        .filter(|(_, action)| matches!(action, Action::Raise(..)))
+    {
         batch.put(key.fingerprint(), &Expected {});
     }
 }
 
 pub async fn announce(app: &App, catalog: &dyn Catalog, assessment: &Assessment) -> Result<()> {
-    let (mut told, expected) = (app.store.all::<Told>().await?, app.store.all::<Expected>().await?);
+    let (mut told, expected) = (
+        app.store.all::<Told>().await?,
+        app.store.all::<Expected>().await?,
+    );
     let (ledger, mut batch, mut open) = (assessment.ledger(), Batch::default(), Vec::new());
-    for (key, tracked) in ledger.entries.iter().filter_map(|(key, entry)| Some((key, entry.open()?))) {
+    for (key, tracked) in ledger
+        .entries
+        .iter()
+        .filter_map(|(key, entry)| Some((key, entry.open()?)))
+    {
         let before = told.remove(tracked.incident.urn.as_str());
-        let (Some(record), Some(case)) = (&tracked.record, assessment.cases.get(key)) else { continue };
-        if assessment.silences.covering(&assessment.estate.lineage, key, case).is_none() {
+        let (Some(record), Some(case)) = (&tracked.record, assessment.cases.get(key)) else {
+            continue;
+        };
+        if assessment
+            .silences
+            .covering(&assessment.estate.lineage, key, case)
+            .is_none()
+        {
             let asset = |urn| assessment.estate.lineage.asset(urn);
-            let entities =
-                if key.entity.kind() == Kind::Platform { &case.entities } else { std::slice::from_ref(&key.entity) };
+            let entities = if key.entity.kind() == Kind::Platform {
+                &case.entities
+            } else {
+                std::slice::from_ref(&key.entity)
+            };
             let audience = Audience {
                 entities: entities.iter().map(asset).collect(),
                 affected: case.models().map(asset).collect(),
@@ -70,10 +89,14 @@ pub async fn announce(app: &App, catalog: &dyn Catalog, assessment: &Assessment)
         }
     }
     let lacks_slack = |before: &Option<Told>| {
-        before.iter().flat_map(|it| &it.destinations).all(|it| !matches!(it, Destination::Slack { .. }))
+        before
+            .iter()
+            .flat_map(|it| &it.destinations)
+            .all(|it| !matches!(it, Destination::Slack { .. }))
     };
-    let unrouted =
-        open.iter().filter(|(.., audience, before)| audience.severity > Severity::Info && lacks_slack(before));
+    let unrouted = open
+        .iter()
+        .filter(|(.., audience, before)| audience.severity > Severity::Info && lacks_slack(before));
     let unrouted: Vec<_> = unrouted.map(|(.., audience, _)| audience).collect();
     let router = Router::new(app, &unrouted).await?;
     for (key, incident, record, audience, before) in &open {
@@ -100,17 +123,37 @@ pub async fn announce(app: &App, catalog: &dyn Catalog, assessment: &Assessment)
 
 impl Told {
     /// A service that has been told keeps its destination, so an incident stays one message.
-    fn tell(&mut self, message: Message, routed: Vec<Destination>, is_news: bool, batch: &mut Batch) {
+    fn tell(
+        &mut self,
+        message: Message,
+        routed: Vec<Destination>,
+        is_news: bool,
+        batch: &mut Batch,
+    ) {
         if let Some(earlier) = self.message.as_ref().filter(|earlier| **earlier != message) {
-            let pages_again =
-                earlier.severity != message.severity && message.severity == Severity::Critical.to_string();
-            for to in self.destinations.iter().filter(|to| pages_again || !matches!(to, Destination::Pagerduty { .. }))
+            let pages_again = earlier.severity != message.severity
+                && message.severity == Severity::Critical.to_string();
+            for to in self
+                .destinations
+                .iter()
+                .filter(|to| pages_again || !matches!(to, Destination::Pagerduty { .. }))
             {
-                outbox::send(batch, to, &Message { event: Event::Updated, ..message.clone() });
+                outbox::send(
+                    batch,
+                    to,
+                    &Message {
+                        event: Event::Updated,
+                        ..message.clone()
+                    },
+                );
             }
         }
         for to in routed {
-            if self.destinations.iter().all(|known| discriminant(known) != discriminant(&to)) {
+            if self
+                .destinations
+                .iter()
+                .all(|known| discriminant(known) != discriminant(&to))
+            {
                 if is_news {
                     outbox::send(batch, &to, &message);
                 }
@@ -122,20 +165,37 @@ impl Told {
 }
 
 /// `told` holds incidents that the pass did not find open. Each is read again, whoever resolved it.
-async fn close(app: &App, catalog: &dyn Catalog, told: HashMap<String, Told>, batch: &mut Batch) -> Result<()> {
+async fn close(
+    app: &App,
+    catalog: &dyn Catalog,
+    told: HashMap<String, Told>,
+    batch: &mut Batch,
+) -> Result<()> {
     let urns: Vec<_> = told.keys().map(|urn| Urn::new(&**urn)).collect();
     for (urn, answer) in catalog::incidents::read(catalog, &urns).await? {
         let Ok(incident) = answer else { continue };
         if incident.as_ref().is_some_and(|incident| incident.active) {
             continue;
         }
-        let Told { message: earlier, destinations } = &told[urn.as_str()];
-        let latest = incident.as_ref().and_then(|incident| Some(message(app, incident, &record_of(incident, None)?)));
+        let Told {
+            message: earlier,
+            destinations,
+        } = &told[urn.as_str()];
+        let latest = incident
+            .as_ref()
+            .and_then(|incident| Some(message(app, incident, &record_of(incident, None)?)));
         if let Some(mut last) = latest.or(earlier.clone()) {
-            let note =
-                incident.map_or(Some("The incident was deleted in DataHub.".to_owned()), |incident| incident.message);
-            (last.event, last.paragraphs) = (Event::Resolved, vec![note.unwrap_or("Resolved in DataHub.".to_owned())]);
-            destinations.iter().for_each(|to| outbox::send(batch, to, &last));
+            let note = incident.map_or(
+                Some("The incident was deleted in DataHub.".to_owned()),
+                |incident| incident.message,
+            );
+            (last.event, last.paragraphs) = (
+                Event::Resolved,
+                vec![note.unwrap_or("Resolved in DataHub.".to_owned())],
+            );
+            destinations
+                .iter()
+                .for_each(|to| outbox::send(batch, to, &last));
         }
         batch.delete::<Told>(urn);
     }
@@ -146,11 +206,26 @@ async fn close(app: &App, catalog: &dyn Catalog, told: HashMap<String, Told>, ba
 fn message(app: &App, incident: &Incident, record: &Evidence) -> Message {
     let story = record.evidence.story(&record.key.entity);
     let datahub = &app.settings.datahub;
-    let models =
-        record.affected_models.iter().take(ITEMS_LISTED).map(|model| (model.name().into_owned(), datahub.link(model)));
-    let symptoms = record.symptoms.iter().take(ITEMS_LISTED).map(|symptom| (symptom.title.clone(), None));
-    let details = story.details.iter().take(ITEMS_LISTED).map(|detail| (detail.clone(), None));
-    let list = |heading: &str, items: Vec<_>, count| List { heading: heading.to_owned(), items, count };
+    let models = record
+        .affected_models
+        .iter()
+        .take(ITEMS_LISTED)
+        .map(|model| (model.name().into_owned(), datahub.link(model)));
+    let symptoms = record
+        .symptoms
+        .iter()
+        .take(ITEMS_LISTED)
+        .map(|symptom| (symptom.title.clone(), None));
+    let details = story
+        .details
+        .iter()
+        .take(ITEMS_LISTED)
+        .map(|detail| (detail.clone(), None));
+    let list = |heading: &str, items: Vec<_>, count| List {
+        heading: heading.to_owned(),
+        items,
+        count,
+    };
     Message {
         subject: incident.urn.to_string(),
         event: Event::Raised,
@@ -159,10 +234,18 @@ fn message(app: &App, incident: &Incident, record: &Evidence) -> Message {
         paragraphs: vec![story.summary, format!("Next step: {}", story.next_step)],
         lists: vec![
             list("Details", details.collect(), story.details.len()),
-            list("Affected models", models.collect(), record.affected_model_count),
+            list(
+                "Affected models",
+                models.collect(),
+                record.affected_model_count,
+            ),
             list("Also explains", symptoms.collect(), record.symptom_count),
         ],
-        link: incident.entities.first().and_then(|entity| datahub.link(entity)).map(|page| format!("{page}/Incidents")),
+        link: incident
+            .entities
+            .first()
+            .and_then(|entity| datahub.link(entity))
+            .map(|page| format!("{page}/Incidents")),
         data: json!({
             "incident": incident.urn,
             "entity": record.key.entity,

@@ -57,7 +57,14 @@ impl Record for Tried {
 /// Queues a message. In Slack it replaces the earlier one on the same subject, until one is `Resolved`.
 pub fn send(batch: &mut Batch, to: &Destination, message: &Message) {
     let id = format!("{:032x}", rand::random::<u128>());
-    batch.enqueue(&id, &Delivery { id: id.clone(), to: to.clone(), message: message.clone() });
+    batch.enqueue(
+        &id,
+        &Delivery {
+            id: id.clone(),
+            to: to.clone(),
+            message: message.clone(),
+        },
+    );
 }
 
 /// Delivers what it can before a command exits, and says what is left.
@@ -73,16 +80,32 @@ pub async fn keep_delivering(app: &App) -> std::convert::Infallible {
 /// How many messages wait, and why, if any does.
 pub async fn backlog(app: &App) -> Result<Option<String>> {
     let heads = app.store.next_jobs::<Delivery>().await?;
-    let Some(error) = heads.into_iter().map(|queued| queued.last_error).max() else { return Ok(None) };
-    let waiting = text::count(app.store.jobs_waiting::<Delivery>().await? as usize, "notification");
-    Ok(Some(format!("{waiting} still in the outbox{}{error}", if error.is_empty() { "" } else { ": " })))
+    let Some(error) = heads.into_iter().map(|queued| queued.last_error).max() else {
+        return Ok(None);
+    };
+    let waiting = text::count(
+        app.store.jobs_waiting::<Delivery>().await? as usize,
+        "notification",
+    );
+    Ok(Some(format!(
+        "{waiting} still in the outbox{}{error}",
+        if error.is_empty() { "" } else { ": " }
+    )))
 }
 
 fn deliver<'a>(app: &'a App, delivery: &'a Delivery) -> BoxFuture<'a, Result<(), Failure>> {
     Box::pin(async move {
         let (Delivery { id, to, message }, label) = (delivery, delivery.to.label());
-        let tried = |is_confirmed| Tried { delivery: id.clone(), at: Timestamp::now(), is_confirmed };
-        let before = app.store.get::<Tried>(&label).await?.filter(|before| before.delivery == *id);
+        let tried = |is_confirmed| Tried {
+            delivery: id.clone(),
+            at: Timestamp::now(),
+            is_confirmed,
+        };
+        let before = app
+            .store
+            .get::<Tried>(&label)
+            .await?
+            .filter(|before| before.delivery == *id);
         match &before {
             Some(before) if before.is_confirmed => return Ok(()),
             Some(_) => {}
@@ -90,7 +113,12 @@ fn deliver<'a>(app: &'a App, delivery: &'a Delivery) -> BoxFuture<'a, Result<(),
         }
         let key = format!("{} {label}", message.subject);
         let earlier: Option<Posted> = app.store.get(&key).await?;
-        let sending = Sending { id, message, earlier: earlier.as_ref(), unconfirmed_since: before.map(|it| it.at) };
+        let sending = Sending {
+            id,
+            message,
+            earlier: earlier.as_ref(),
+            unconfirmed_since: before.map(|it| it.at),
+        };
         let result = send_or_fall_back(app, app.notifier().await?, to, sending).await;
         dependencies::note(app, to.into(), &result);
         let mut batch = Batch::default();
@@ -109,8 +137,12 @@ fn deliver<'a>(app: &'a App, delivery: &'a Delivery) -> BoxFuture<'a, Result<(),
         }
         app.store.save(batch).await?;
         result.map(drop).map_err(|error| match error {
-            Error::Retry(_, wait) | Error::Unclear(_, wait) => Failure::Retry(anyhow!("{label}: {error}"), wait),
-            Error::NoSuchChannel(_) => anyhow!("{label}: {error}; invite the bot to the channel").into(),
+            Error::Retry(_, wait) | Error::Unclear(_, wait) => {
+                Failure::Retry(anyhow!("{label}: {error}"), wait)
+            }
+            Error::NoSuchChannel(_) => {
+                anyhow!("{label}: {error}; invite the bot to the channel").into()
+            }
             Error::Refused(_) => Failure::Permanent(anyhow!("{label}: {error}")),
         })
     })
@@ -123,11 +155,28 @@ async fn send_or_fall_back(
     to: &Destination,
     sending: Sending<'_>,
 ) -> Result<Option<Posted>, Error> {
-    let fallback = app.settings.notify.fallback.slack_channel.clone().map(|channel| Destination::Slack { channel });
-    match (notifier.send(to, sending).await, fallback.filter(|fallback| fallback != to)) {
+    let fallback = app
+        .settings
+        .notify
+        .fallback
+        .slack_channel
+        .clone()
+        .map(|channel| Destination::Slack { channel });
+    match (
+        notifier.send(to, sending).await,
+        fallback.filter(|fallback| fallback != to),
+    ) {
         (Err(error @ Error::NoSuchChannel(_)), Some(fallback)) => {
             tracing::warn!("{}: {error}; using {}", to.label(), fallback.label());
-            notifier.send(&fallback, Sending { earlier: None, ..sending }).await
+            notifier
+                .send(
+                    &fallback,
+                    Sending {
+                        earlier: None,
+                        ..sending
+                    },
+                )
+                .await
         }
         (result, _) => result,
     }

@@ -16,7 +16,11 @@ use crate::{
 };
 
 /// What a person has edited wins over what was ingested.
-const SLACK_ASPECTS: [&str; 3] = ["corpGroupEditableInfo", "corpGroupInfo", "corpUserEditableInfo"];
+const SLACK_ASPECTS: [&str; 3] = [
+    "corpGroupEditableInfo",
+    "corpGroupInfo",
+    "corpUserEditableInfo",
+];
 
 /// What a matter concerns.
 pub struct Audience<'a> {
@@ -37,22 +41,34 @@ impl Audience<'_> {
     fn owners(&self) -> Vec<Urn> {
         let ranked = |assets: &[Asset]| {
             let mut counts: HashMap<Urn, usize> = HashMap::new();
-            assets.iter().flat_map(|asset| asset.owners()).for_each(|owner| *counts.entry(owner).or_default() += 1);
+            assets
+                .iter()
+                .flat_map(|asset| asset.owners())
+                .for_each(|owner| *counts.entry(owner).or_default() += 1);
             let mut owners: Vec<_> = counts
                 .into_iter()
-                .map(|(owner, count)| (owner.kind() != Kind::Group, std::cmp::Reverse(count), owner))
+                .map(|(owner, count)| {
+                    (owner.kind() != Kind::Group, std::cmp::Reverse(count), owner)
+                })
                 .collect();
             owners.sort();
             owners.into_iter().map(|(.., owner)| owner)
         };
-        ranked(&self.entities).chain(ranked(&self.affected)).collect()
+        ranked(&self.entities)
+            .chain(ranked(&self.affected))
+            .collect()
     }
 
     fn matches(&self, route: &Route) -> bool {
         let is_selected = |asset: &Asset| {
-            route.selector.matches(*asset) && route.owner.as_ref().is_none_or(|owner| asset.owners().contains(owner))
+            route.selector.matches(*asset)
+                && route
+                    .owner
+                    .as_ref()
+                    .is_none_or(|owner| asset.owners().contains(owner))
         };
-        self.severity >= route.min_severity && self.entities.iter().chain(&self.affected).any(is_selected)
+        self.severity >= route.min_severity
+            && self.entities.iter().chain(&self.affected).any(is_selected)
     }
 }
 
@@ -61,13 +77,19 @@ impl<'a> Router<'a> {
     pub async fn new(app: &'a App, audiences: &[&Audience<'_>]) -> Result<Self> {
         let (settings, mut channels) = (&app.settings.notify, HashMap::new());
         if settings.slack_token.is_some() {
-            let owners: BTreeSet<_> = audiences.iter().flat_map(|audience| audience.owners()).collect();
-            let answers = catalog::aspects(&*app.catalog().await?, &Vec::from_iter(owners), &SLACK_ASPECTS).await?;
-            channels.extend(
-                answers
-                    .into_iter()
-                    .filter_map(|(owner, aspects)| Some((owner.clone(), channel(&owner, &aspects.ok()?)?))),
-            );
+            let owners: BTreeSet<_> = audiences
+                .iter()
+                .flat_map(|audience| audience.owners())
+                .collect();
+            let answers = catalog::aspects(
+                &*app.catalog().await?,
+                &Vec::from_iter(owners),
+                &SLACK_ASPECTS,
+            )
+            .await?;
+            channels.extend(answers.into_iter().filter_map(|(owner, aspects)| {
+                Some((owner.clone(), channel(&owner, &aspects.ok()?)?))
+            }));
         }
         Ok(Self { settings, channels })
     }
@@ -77,19 +99,39 @@ impl<'a> Router<'a> {
         if audience.severity == Severity::Info {
             return Vec::new();
         }
-        let routed: Vec<_> =
-            self.settings.routes.iter().filter(|route| audience.matches(route)).map(|route| &route.targets).collect();
+        let routed: Vec<_> = self
+            .settings
+            .routes
+            .iter()
+            .filter(|route| audience.matches(route))
+            .map(|route| &route.targets)
+            .collect();
         let fallback = &self.settings.fallback;
-        let channel = (routed.iter().find_map(|targets| targets.slack_channel.clone()))
-            .or_else(|| audience.owners().iter().find_map(|owner| self.channels.get(owner).cloned()))
-            .or_else(|| fallback.slack_channel.clone());
+        let channel = (routed
+            .iter()
+            .find_map(|targets| targets.slack_channel.clone()))
+        .or_else(|| {
+            audience
+                .owners()
+                .iter()
+                .find_map(|owner| self.channels.get(owner).cloned())
+        })
+        .or_else(|| fallback.slack_channel.clone());
         let targets = || routed.iter().copied().chain([fallback]);
         let destinations = [
-            channel.filter(|_| self.settings.slack_token.is_some()).map(|channel| Destination::Slack { channel }),
+            channel
+                .filter(|_| self.settings.slack_token.is_some())
+                .map(|channel| Destination::Slack { channel }),
             targets()
                 .find_map(|it| it.pagerduty_key.as_ref())
-                .map(|key| Destination::Pagerduty { routing_key: key.expose_secret().to_owned() }),
-            targets().find_map(|it| it.webhook_url.as_ref()).map(|url| Destination::Webhook { url: url.to_string() }),
+                .map(|key| Destination::Pagerduty {
+                    routing_key: key.expose_secret().to_owned(),
+                }),
+            targets()
+                .find_map(|it| it.webhook_url.as_ref())
+                .map(|url| Destination::Webhook {
+                    url: url.to_string(),
+                }),
         ];
         destinations.into_iter().flatten().collect()
     }
@@ -104,11 +146,16 @@ fn channel(owner: &Urn, aspects: &Aspects) -> Option<String> {
     let name = text.trim_start_matches('#');
     let is_id = text.len() >= 9
         && text.starts_with(['C', 'G', 'U', 'W'])
-        && text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit());
-    let is_name =
-        (1..=80).contains(&name.len()) && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.'));
+        && text
+            .chars()
+            .all(|c| c.is_ascii_uppercase() || c.is_ascii_digit());
+    let is_name = (1..=80).contains(&name.len())
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.'));
     match is_id {
         true => Some(text),
-        false => (is_name && (text.starts_with('#') || owner.kind() == Kind::Group)).then(|| format!("#{name}")),
+        false => (is_name && (text.starts_with('#') || owner.kind() == Kind::Group))
+            .then(|| format!("#{name}")),
     }
 }

@@ -61,19 +61,25 @@ enum Done {
 
 impl<'a> Writer<'a> {
     pub fn new(app: &'a App, catalog: &'a dyn Catalog, server: &Server) -> Self {
-        Self { app, catalog, attach_models: server.takes_incidents_on_models(), now: app.now() }
+        Self {
+            app,
+            catalog,
+            attach_models: server.takes_incidents_on_models(),
+            now: app.now(),
+        }
     }
 
     /// One failed write does not stop the others. The books record whatever was done.
-    pub async fn apply(&self, books: &mut Books, actions: &[(CheckKey, Action)]) -> Result<Applied> {
+    pub async fn apply(
+        &self,
+        books: &mut Books,
+        actions: &[(CheckKey, Action)],
+    ) -> Result<Applied> {
         let (mut applied, mut results, mut fatal) = (Applied::default(), Vec::new(), None);
         let entries = &books.ledger.entries;
-        let mut work =
-            together(
-                actions,
-                WRITES_AT_ONCE,
-                |it| async move { (it, self.perform(&it.0, &it.1, &entries[&it.0]).await) },
-            );
+        let mut work = together(actions, WRITES_AT_ONCE, |it| async move {
+            (it, self.perform(&it.0, &it.1, &entries[&it.0]).await)
+        });
         while fatal.is_none()
             && let Some((planned, done)) = work.next().await
         {
@@ -104,10 +110,12 @@ impl<'a> Writer<'a> {
                         .errors
                         .push(format!("{about} may or may not have been raised ({error}); a later pass will find out"));
                 }
-                Err(error @ Error::Forbidden(_)) => applied
+                Err(error @ Error::Forbidden(_)) => applied.errors.push(format!(
+                    "cannot write {about}: {error}; grant the token's user EDIT_ENTITY_INCIDENTS"
+                )),
+                Err(error) => applied
                     .errors
-                    .push(format!("cannot write {about}: {error}; grant the token's user EDIT_ENTITY_INCIDENTS")),
-                Err(error) => applied.errors.push(format!("cannot write {about}: {error}")),
+                    .push(format!("cannot write {about}: {error}")),
             }
         }
         let mut batch = Batch::default();
@@ -115,34 +123,61 @@ impl<'a> Writer<'a> {
         self.app.store.save(batch).await?;
         let entry = |write: &Write| {
             let summary = format!("{:?} an incident: {}", write.action, write.title);
-            AuditEntry::new(self.now, AuditKind::Write, "monitor", Some(&write.key.entity), summary)
-                .with(serde_json::json!(write))
+            AuditEntry::new(
+                self.now,
+                AuditKind::Write,
+                "monitor",
+                Some(&write.key.entity),
+                summary,
+            )
+            .with(serde_json::json!(write))
         };
-        self.app.store.audit(&applied.writes.iter().map(entry).collect::<Vec<_>>()).await?;
+        self.app
+            .store
+            .audit(&applied.writes.iter().map(entry).collect::<Vec<_>>())
+            .await?;
         fatal.map_or(Ok(applied), |error| Err(error.into()))
     }
 
     async fn perform(&self, key: &CheckKey, action: &Action, entry: &Entry) -> Result<Done, Error> {
         let known = |incident: &Incident| {
-            record_of(incident, entry.latest.as_ref().and_then(|tracked| tracked.record.as_ref()))
+            record_of(
+                incident,
+                entry
+                    .latest
+                    .as_ref()
+                    .and_then(|tracked| tracked.record.as_ref()),
+            )
         };
         match action {
             Action::Raise(urn, draft) => {
                 self.raise(
                     key,
-                    draft.as_ref().clone().into_incident(urn.clone(), self.attach_models, self.now),
+                    draft
+                        .as_ref()
+                        .clone()
+                        .into_incident(urn.clone(), self.attach_models, self.now),
                     &entry.memo,
                 )
                 .await
             }
             Action::Update(urn, draft) => {
-                self.edit(urn, true, entry, &|it| draft.write_into(it, known(it).as_ref(), self.attach_models)).await
+                self.edit(urn, true, entry, &|it| {
+                    draft.write_into(it, known(it).as_ref(), self.attach_models)
+                })
+                .await
             }
             Action::Resolve(urn, clearance, note) => {
-                self.edit(urn, true, entry, &|it| resolved(it, known(it).as_ref(), *clearance, note, self.now)).await
+                self.edit(urn, true, entry, &|it| {
+                    resolved(it, known(it).as_ref(), *clearance, note, self.now)
+                })
+                .await
             }
             Action::NoteAccepted(urn) => {
-                self.edit(urn, false, entry, &|it| cleared(it, known(it).as_ref(), Clearance::Accepted)).await
+                self.edit(urn, false, entry, &|it| {
+                    cleared(it, known(it).as_ref(), Clearance::Accepted)
+                })
+                .await
             }
         }
     }
@@ -154,16 +189,29 @@ impl<'a> Writer<'a> {
         match incidents::create(self.catalog, &incident).await {
             Err(Error::Forbidden(_)) => {}
             created => {
-                return created.map(|it| Done::Stands(Box::new(it.clone()), it.description == incident.description));
+                return created.map(|it| {
+                    Done::Stands(Box::new(it.clone()), it.description == incident.description)
+                });
             }
         }
         // `raiseIncident` cannot be repeated safely, so the attempt is on record before it is made.
-        self.remember(key, &Memo { raising_since: Some(self.now), ..memo.clone() }).await?;
+        self.remember(
+            key,
+            &Memo {
+                raising_since: Some(self.now),
+                ..memo.clone()
+            },
+        )
+        .await?;
         match incidents::raise(self.catalog, &incident).await {
             Ok(raised) => {
                 self.remember(
                     key,
-                    &Memo { incident: Some(raised.urn.clone()), episode: memo.episode, ..Memo::default() },
+                    &Memo {
+                        incident: Some(raised.urn.clone()),
+                        episode: memo.episode,
+                        ..Memo::default()
+                    },
                 )
                 .await?;
                 Ok(Done::Stands(Box::new(raised), true))
@@ -182,17 +230,29 @@ impl<'a> Writer<'a> {
         change: &(dyn Fn(&Incident) -> Incident + Sync),
     ) -> Result<Done, Error> {
         if let Some(latest) = entry.latest.as_ref().filter(|_| self.app.settings.dry_run) {
-            return Ok(Done::Stands(Box::new(change(&Incident { urn: urn.clone(), ..latest.incident.clone() })), true));
+            return Ok(Done::Stands(
+                Box::new(change(&Incident {
+                    urn: urn.clone(),
+                    ..latest.incident.clone()
+                })),
+                true,
+            ));
         }
-        let (incident, was_written) =
-            incidents::edit(self.catalog, urn, &|it| (it.active == was_active).then(|| change(it))).await?;
+        let (incident, was_written) = incidents::edit(self.catalog, urn, &|it| {
+            (it.active == was_active).then(|| change(it))
+        })
+        .await?;
         Ok(Done::Stands(Box::new(incident), was_written))
     }
 
     async fn remember(&self, key: &CheckKey, memo: &Memo) -> Result<(), Error> {
         let mut batch = Batch::default();
         put_memo(&mut batch, key, memo);
-        self.app.store.save(batch).await.map_err(|error| Error::Unusable(format!("{error:#}")))
+        self.app
+            .store
+            .save(batch)
+            .await
+            .map_err(|error| Error::Unusable(format!("{error:#}")))
     }
 }
 

@@ -70,11 +70,19 @@ pub async fn scan(app: &App, narrowing: &Narrowing, progress: Progress<'_>) -> R
         Ok(pass) => {
             if let Err(error) = board::save(app, narrowing, pass).await {
                 let message = format!("the console will not show this pass: {error:#}");
-                pass.report.warnings.push(Warning { entity: None, message });
+                pass.report.warnings.push(Warning {
+                    entity: None,
+                    message,
+                });
             }
-            if let Err(error) = retention::after_pass(app, &pass.assessment, !narrowing.is_empty()).await {
+            if let Err(error) =
+                retention::after_pass(app, &pass.assessment, !narrowing.is_empty()).await
+            {
                 let message = format!("old history was not dropped from the state: {error:#}");
-                pass.report.warnings.push(Warning { entity: None, message });
+                pass.report.warnings.push(Warning {
+                    entity: None,
+                    message,
+                });
             }
         }
         // A mistyped `--model` says nothing about the watch. The pass's own error is the one to report.
@@ -85,22 +93,34 @@ pub async fn scan(app: &App, narrowing: &Narrowing, progress: Progress<'_>) -> R
 }
 
 async fn pass(app: &App, narrowing: &Narrowing, progress: Progress<'_>) -> Result<Pass> {
-    let note_failure = |error: &anyhow::Error| dependencies::note(app, Dependency::Catalog, &Err::<(), _>(error));
+    let note_failure =
+        |error: &anyhow::Error| dependencies::note(app, Dependency::Catalog, &Err::<(), _>(error));
     let catalog = app.catalog().await.inspect_err(note_failure)?;
-    let mut assessment = assess(app, &*catalog, narrowing, progress).await.inspect_err(|error| {
-        if error.is::<crate::catalog::Error>() {
-            note_failure(error);
-        }
-    })?;
+    let mut assessment = assess(app, &*catalog, narrowing, progress)
+        .await
+        .inspect_err(|error| {
+            if error.is::<crate::catalog::Error>() {
+                note_failure(error);
+            }
+        })?;
     dependencies::note(app, Dependency::Catalog, &anyhow::Ok(()));
     let plans = assessment.plans.iter();
-    let mut actions: Vec<_> =
-        plans.flat_map(|(key, plan)| plan.actions.iter().map(|action| (key.clone(), action.clone()))).collect();
+    let mut actions: Vec<_> = plans
+        .flat_map(|(key, plan)| {
+            plan.actions
+                .iter()
+                .map(|action| (key.clone(), action.clone()))
+        })
+        .collect();
     notify::incidents::expect(&actions, &mut assessment.changes);
     // Baselines are saved first: an incident can be planned again, but a first sight cannot.
-    app.store.save(std::mem::take(&mut assessment.changes)).await?;
+    app.store
+        .save(std::mem::take(&mut assessment.changes))
+        .await?;
 
-    progress(Step::Writing { changes: actions.len() });
+    progress(Step::Writing {
+        changes: actions.len(),
+    });
     let dry_run = app.settings.dry_run;
     if !dry_run {
         let drafts = actions.iter_mut().filter_map(|(_, action)| match action {
@@ -109,26 +129,63 @@ async fn pass(app: &App, narrowing: &Narrowing, progress: Progress<'_>) -> Resul
         });
         phrase::phrase(app, drafts.collect()).await?;
     }
-    let mut applied = Writer::new(app, &*catalog, &assessment.server).apply(&mut assessment.books, &actions).await?;
-    let stuck = assessment.cases.keys().filter_map(|key| Some((key, assessment.ledger().blocked(key)?)));
-    applied.errors.extend(
-        stuck.map(|(key, reason)| format!("cannot keep the {} incident on {}: {reason}", key.check, key.entity.name())),
-    );
-    let entries = assessment.ledger().entries.iter().filter(|(key, _)| !assessment.cases.contains_key(key));
-    let left_open = entries.filter(|(_, entry)| entry.open().is_some()).filter_map(|(key, entry)| {
-        let message = format!("its {} incident stays open: {}", key.check, entry.blocked.as_ref()?);
-        Some(Warning { entity: Some(key.entity.clone()), message })
-    });
+    let mut applied = Writer::new(app, &*catalog, &assessment.server)
+        .apply(&mut assessment.books, &actions)
+        .await?;
+    let stuck = assessment
+        .cases
+        .keys()
+        .filter_map(|key| Some((key, assessment.ledger().blocked(key)?)));
+    applied.errors.extend(stuck.map(|(key, reason)| {
+        format!(
+            "cannot keep the {} incident on {}: {reason}",
+            key.check,
+            key.entity.name()
+        )
+    }));
+    let entries = assessment
+        .ledger()
+        .entries
+        .iter()
+        .filter(|(key, _)| !assessment.cases.contains_key(key));
+    let left_open = entries
+        .filter(|(_, entry)| entry.open().is_some())
+        .filter_map(|(key, entry)| {
+            let message = format!(
+                "its {} incident stays open: {}",
+                key.check,
+                entry.blocked.as_ref()?
+            );
+            Some(Warning {
+                entity: Some(key.entity.clone()),
+                message,
+            })
+        });
     let left_open: Vec<_> = left_open.collect();
     assessment.warnings.extend(left_open);
     notify::incidents::announce(app, &*catalog, &assessment).await?;
     if let Some(message) = tags::apply(app, &tags::plan(&assessment)).await? {
-        assessment.warnings.push(Warning { entity: None, message });
+        assessment.warnings.push(Warning {
+            entity: None,
+            message,
+        });
     }
     let settings = &app.settings.notify;
-    if settings.slack_token.is_none() && settings.targets().any(|targets| targets.slack_channel.is_some()) {
-        let message = "the config names a Slack channel, but nothing is sent there without SLACK_BOT_TOKEN".to_owned();
-        assessment.warnings.push(Warning { entity: None, message });
+    if settings.slack_token.is_none()
+        && settings
+            .targets()
+            .any(|targets| targets.slack_channel.is_some())
+    {
+        let message =
+            "the config names a Slack channel, but nothing is sent there without SLACK_BOT_TOKEN"
+                .to_owned();
+        assessment.warnings.push(Warning {
+            entity: None,
+            message,
+        });
     }
-    Ok(Pass { report: Report::new(&assessment, applied.writes, applied.errors, dry_run), assessment })
+    Ok(Pass {
+        report: Report::new(&assessment, applied.writes, applied.errors, dry_run),
+        assessment,
+    })
 }

@@ -28,7 +28,15 @@ pub struct Estate {
 
 /// The watched models, with a lineage that holds `datasets` too. It changes no state.
 pub async fn survey(app: &App, catalog: &dyn Catalog, datasets: &[Urn]) -> Result<Estate> {
-    observe(app, catalog, &Narrowing::default(), datasets, &|_| {}, &mut Batch::default()).await
+    observe(
+        app,
+        catalog,
+        &Narrowing::default(),
+        datasets,
+        &|_| {},
+        &mut Batch::default(),
+    )
+    .await
 }
 
 pub async fn observe(
@@ -42,7 +50,12 @@ pub async fn observe(
     let remembered: IndexMemory = app.store.get(IndexMemory::ID).await?.unwrap_or_default();
     let mut candidates: BTreeSet<_> = narrowing.models.iter().cloned().collect();
     if candidates.is_empty() {
-        candidates.extend(catalog.list(Kind::Model).await.context("cannot list the models")?);
+        candidates.extend(
+            catalog
+                .list(Kind::Model)
+                .await
+                .context("cannot list the models")?,
+        );
         candidates.extend(remembered.models.iter().cloned());
     }
     let candidates = Vec::from_iter(candidates);
@@ -65,7 +78,13 @@ pub async fn observe(
             }
             Some(snapshot) if is_selected => {
                 let inputs = app.settings.rules.inputs_of(model, snapshot).to_vec();
-                walk.add_upstreams(model, inputs.into_iter().map(|to| Edge { to, via: Via::Config }));
+                walk.add_upstreams(
+                    model,
+                    inputs.into_iter().map(|to| Edge {
+                        to,
+                        via: Via::Config,
+                    }),
+                );
                 watched.push(model.clone());
             }
             Some(_) => {}
@@ -74,13 +93,23 @@ pub async fn observe(
         }
     }
     let starts = [&watched, also].concat();
-    let lineage = walk.upstream_of(&starts, &|entities| progress(Step::Walking { entities })).await?;
-    if let Some(reason) =
-        candidates.first().and_then(|model| lineage.unreadable.get(model)).filter(|_| lineage.snapshots.is_empty())
+    let lineage = walk
+        .upstream_of(&starts, &|entities| progress(Step::Walking { entities }))
+        .await?;
+    if let Some(reason) = candidates
+        .first()
+        .and_then(|model| lineage.unreadable.get(model))
+        .filter(|_| lineage.snapshots.is_empty())
     {
         bail!("no model could be read: {reason}");
     }
-    let estate = Estate::new(lineage, watched, retired, narrowing.is_empty(), app.settings.watch.is_empty());
+    let estate = Estate::new(
+        lineage,
+        watched,
+        retired,
+        narrowing.is_empty(),
+        app.settings.watch.is_empty(),
+    );
     let memory = estate.index_memory(&remembered);
     if memory != remembered {
         changes.put(IndexMemory::ID, &memory);
@@ -96,36 +125,68 @@ impl Estate {
         is_standing_selection: bool,
         watches_all: bool,
     ) -> Self {
-        let models: BTreeMap<_, _> = watched.into_iter().map(|model| (model.clone(), lineage.reach(&model))).collect();
+        let models: BTreeMap<_, _> = watched
+            .into_iter()
+            .map(|model| (model.clone(), lineage.reach(&model)))
+            .collect();
         let mut assets = BTreeMap::new();
         for (asset, flows) in models.values().flat_map(|reach| &reach.assets) {
             *assets.entry(asset.clone()).or_default() |= flows;
         }
-        let partly_read =
-            models.iter().filter(|(_, reach)| !reach.unreadable.is_empty()).map(|(model, _)| model.clone()).collect();
-        let coverage = Coverage { is_whole: is_standing_selection && watches_all, partly_read };
-        Self { lineage, models, retired, assets, coverage, is_standing_selection }
+        let partly_read = models
+            .iter()
+            .filter(|(_, reach)| !reach.unreadable.is_empty())
+            .map(|(model, _)| model.clone())
+            .collect();
+        let coverage = Coverage {
+            is_whole: is_standing_selection && watches_all,
+            partly_read,
+        };
+        Self {
+            lineage,
+            models,
+            retired,
+            assets,
+            coverage,
+            is_standing_selection,
+        }
     }
 
     /// Every reached dataset, siblings included.
     pub fn datasets(&self) -> impl Iterator<Item = &Urn> {
-        self.assets.keys().flat_map(|urn| self.lineage.asset(urn).members)
+        self.assets
+            .keys()
+            .flat_map(|urn| self.lineage.asset(urn).members)
     }
 
     /// What was known, corrected by whatever this pass could read.
     fn index_memory(&self, known: &IndexMemory) -> IndexMemory {
         let Lineage { snapshots, .. } = &self.lineage;
-        let models = known.models.iter().chain(self.models.keys()).filter(|model| !self.retired.contains(model));
+        let models = known
+            .models
+            .iter()
+            .chain(self.models.keys())
+            .filter(|model| !self.retired.contains(model));
         let mut producers = known.producers.clone();
         producers.retain(|_, jobs| {
             jobs.retain(|job| !self.coverage.is_complete() && !snapshots.contains_key(job));
             !jobs.is_empty()
         });
         for (job, snapshot) in snapshots.iter().filter(|(_, snapshot)| snapshot.is_live()) {
-            for output in snapshot.outputs.iter().filter(|output| snapshots.contains_key(output)) {
-                producers.entry(output.clone()).or_default().insert(job.clone());
+            for output in snapshot
+                .outputs
+                .iter()
+                .filter(|output| snapshots.contains_key(output))
+            {
+                producers
+                    .entry(output.clone())
+                    .or_default()
+                    .insert(job.clone());
             }
         }
-        IndexMemory { models: models.cloned().collect(), producers }
+        IndexMemory {
+            models: models.cloned().collect(),
+            producers,
+        }
     }
 }

@@ -30,10 +30,17 @@ pub async fn phrase(app: &App, mut drafts: Vec<&mut Draft>) -> Result<()> {
     if settings.providers.is_empty() || drafts.is_empty() {
         return Ok(());
     }
-    let (llm, deadline) = (Llm::new(&settings.providers)?, Instant::now() + settings.deadline);
+    let (llm, deadline) = (
+        Llm::new(&settings.providers)?,
+        Instant::now() + settings.deadline,
+    );
     // Should time run out, it is the least urgent that keep the rule text.
     drafts.sort_by_key(|draft| std::cmp::Reverse(draft.record.severity));
-    together(drafts, DRAFTS_AT_ONCE, |draft| rephrase(app, &llm, draft, deadline)).collect::<()>().await;
+    together(drafts, DRAFTS_AT_ONCE, |draft| {
+        rephrase(app, &llm, draft, deadline)
+    })
+    .collect::<()>()
+    .await;
     Ok(())
 }
 
@@ -56,8 +63,11 @@ async fn rephrase(app: &App, llm: &Llm, draft: &mut Draft, deadline: Instant) {
         fields: &[("summary", "string"), ("next_step", "string")],
         max_tokens: 1000,
     };
-    let objection =
-        |it: &Wording| [&it.summary, &it.next_step].into_iter().find_map(|text| grounding::objection(text, &material));
+    let objection = |it: &Wording| {
+        [&it.summary, &it.next_step]
+            .into_iter()
+            .find_map(|text| grounding::objection(text, &material))
+    };
     let (wording, calls) = llm.ask(&question, deadline, objection).await;
     dependencies::note_llm(app, &calls);
     for call in calls {
@@ -66,11 +76,15 @@ async fn rephrase(app: &App, llm: &Llm, draft: &mut Draft, deadline: Instant) {
             Some(failure) => {
                 tracing::warn!(tokens = ?call.tokens, "{provider}'s draft for {entity:?} was not used: {failure}")
             }
-            None => tracing::info!(tokens = ?call.tokens, ?latency, "{provider} worded the incident on {entity:?}"),
+            None => {
+                tracing::info!(tokens = ?call.tokens, ?latency, "{provider} worded the incident on {entity:?}")
+            }
         }
     }
     if let Some(wording) = wording {
-        (draft.story.summary, draft.story.next_step) =
-            (wording.summary.trim().to_owned(), wording.next_step.trim().to_owned());
+        (draft.story.summary, draft.story.next_step) = (
+            wording.summary.trim().to_owned(),
+            wording.next_step.trim().to_owned(),
+        );
     }
 }

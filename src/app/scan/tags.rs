@@ -28,28 +28,55 @@ pub fn plan(assessment: &Assessment) -> Vec<(Urn, bool)> {
     let (estate, ledger, tag) = (&assessment.estate, assessment.ledger(), Urn::new(AT_RISK));
     let (mut hurt, mut in_doubt) = (HashSet::new(), HashSet::new());
     for (key, entry) in &ledger.entries {
-        in_doubt.extend(entry.blocked.as_ref().map(|_| estate.lineage.asset(&key.entity).urn()));
-        if let Some(open) =
-            entry.open().filter(|open| open.record.as_ref().is_none_or(|record| record.severity > Severity::Info))
-        {
+        in_doubt.extend(
+            entry
+                .blocked
+                .as_ref()
+                .map(|_| estate.lineage.asset(&key.entity).urn()),
+        );
+        if let Some(open) = entry.open().filter(|open| {
+            open.record
+                .as_ref()
+                .is_none_or(|record| record.severity > Severity::Info)
+        }) {
             let datasets = open
                 .incident
                 .entities
                 .iter()
                 .filter(|it| key.entity.kind() == Kind::Platform && it.kind() == Kind::Dataset);
-            hurt.extend(datasets.chain([&key.entity]).map(|entity| estate.lineage.asset(entity).urn()));
+            hurt.extend(
+                datasets
+                    .chain([&key.entity])
+                    .map(|entity| estate.lineage.asset(entity).urn()),
+            );
         }
     }
-    let has_tag = |model: &Urn| estate.lineage.snapshots.get(model).map(|snapshot| snapshot.tags.contains(&tag));
+    let has_tag = |model: &Urn| {
+        estate
+            .lineage
+            .snapshots
+            .get(model)
+            .map(|snapshot| snapshot.tags.contains(&tag))
+    };
     let watched = estate.models.iter().filter_map(|(model, reach)| {
-        let reaches =
-            |entities: &HashSet<&Urn>| reach.assets.keys().chain([model]).any(|entity| entities.contains(entity));
-        let is_sure = reach.unreadable.is_empty() && assessment.books.unlisted.is_none() && !reaches(&in_doubt);
+        let reaches = |entities: &HashSet<&Urn>| {
+            reach
+                .assets
+                .keys()
+                .chain([model])
+                .any(|entity| entities.contains(entity))
+        };
+        let is_sure = reach.unreadable.is_empty()
+            && assessment.books.unlisted.is_none()
+            && !reaches(&in_doubt);
         let wanted = reaches(&hurt);
         (has_tag(model)? != wanted && (wanted || is_sure)).then(|| (model.clone(), wanted))
     });
-    let retired =
-        estate.retired.iter().filter(|model| has_tag(model) == Some(true)).map(|model| (model.clone(), false));
+    let retired = estate
+        .retired
+        .iter()
+        .filter(|model| has_tag(model) == Some(true))
+        .map(|model| (model.clone(), false));
     watched.chain(retired).collect()
 }
 

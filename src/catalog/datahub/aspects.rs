@@ -16,14 +16,28 @@ use crate::{
 const BYTES_A_WRITE: usize = 900_000;
 
 pub async fn read(http: &Http, urns: &[Urn], names: &[&str]) -> Result<HashMap<Urn, Aspects>> {
-    let Some(first) = urns.first() else { return Ok(HashMap::new()) };
+    let Some(first) = urns.first() else {
+        return Ok(HashMap::new());
+    };
     let wanted = |urn: &Urn| -> Map<_, _> {
-        names.iter().map(|name| ((*name).to_owned(), json!({}))).chain([("urn".to_owned(), json!(urn))]).collect()
+        names
+            .iter()
+            .map(|name| ((*name).to_owned(), json!({})))
+            .chain([("urn".to_owned(), json!(urn))])
+            .collect()
     };
     let path = format!("{}/batchGet", entity_path(first));
-    let entities: Vec<Entity> =
-        http.post(&path, &[("systemMetadata", "true")], &urns.iter().map(wanted).collect()).await?;
-    Ok(entities.into_iter().map(|entity| (entity.urn, entity.aspects)).collect())
+    let entities: Vec<Entity> = http
+        .post(
+            &path,
+            &[("systemMetadata", "true")],
+            &urns.iter().map(wanted).collect(),
+        )
+        .await?;
+    Ok(entities
+        .into_iter()
+        .map(|entity| (entity.urn, entity.aspects))
+        .collect())
 }
 
 pub async fn write(http: &Http, aspect: &str, mut writes: &[Replacement<'_>]) -> Result<()> {
@@ -34,17 +48,28 @@ pub async fn write(http: &Http, aspect: &str, mut writes: &[Replacement<'_>]) ->
             bytes <= BYTES_A_WRITE
         });
         let (sent, rest) = writes.split_at(fitting.count().max(1));
-        let entity = |Replacement { urn, value, version }: &Replacement| json!({"urn": urn, aspect: {"value": value, "headers": {"If-Version-Match": version.unwrap_or("-1")}}});
+        let entity = |Replacement {
+                          urn,
+                          value,
+                          version,
+                      }: &Replacement| json!({"urn": urn, aspect: {"value": value, "headers": {"If-Version-Match": version.unwrap_or("-1")}}});
         // The default is to queue the write, and then a failed precondition still answers 202.
-        http.post::<IgnoredAny>(&entity_path(first.urn), &[("async", "false")], &sent.iter().map(entity).collect())
-            .await?;
+        http.post::<IgnoredAny>(
+            &entity_path(first.urn),
+            &[("async", "false")],
+            &sent.iter().map(entity).collect(),
+        )
+        .await?;
         writes = rest;
     }
     Ok(())
 }
 
 fn entity_path(urn: &Urn) -> String {
-    format!("/openapi/v3/entity/{}", utf8_percent_encode(urn.entity_type(), NON_ALPHANUMERIC))
+    format!(
+        "/openapi/v3/entity/{}",
+        utf8_percent_encode(urn.entity_type(), NON_ALPHANUMERIC)
+    )
 }
 
 /// An OpenAPI entity: its URN, and a key for each aspect.
@@ -78,18 +103,25 @@ impl<'de> Deserialize<'de> for Entity {
                 f.write_str("an entity")
             }
 
-            fn visit_map<A: serde::de::MapAccess<'de>>(self, mut map: A) -> Result<Entity, A::Error> {
+            fn visit_map<A: serde::de::MapAccess<'de>>(
+                self,
+                mut map: A,
+            ) -> Result<Entity, A::Error> {
                 let (mut urn, mut aspects) = (None, Aspects::new());
                 while let Some(key) = map.next_key::<String>()? {
                     match &*key {
                         "urn" => urn = Some(map.next_value()?),
                         "scrollId" => drop(map.next_value::<IgnoredAny>()?),
-                        _ => {
-                            aspects.extend(map.next_value::<Option<Envelope>>()?.map(|envelope| (key, envelope.into())))
-                        }
+                        _ => aspects.extend(
+                            map.next_value::<Option<Envelope>>()?
+                                .map(|envelope| (key, envelope.into())),
+                        ),
                     }
                 }
-                Ok(Entity { urn: urn.ok_or_else(|| serde::de::Error::missing_field("urn"))?, aspects })
+                Ok(Entity {
+                    urn: urn.ok_or_else(|| serde::de::Error::missing_field("urn"))?,
+                    aspects,
+                })
             }
         }
         deserializer.deserialize_map(Visitor)

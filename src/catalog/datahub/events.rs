@@ -36,7 +36,13 @@ const TELLING_ASPECTS: &[&str] = &[
     "dataProcessInstanceInput",
     "editableDatasetProperties",
 ];
-const TELLING_CATEGORIES: [&str; 5] = ["TECHNICAL_SCHEMA", "LIFECYCLE", "DEPRECATION", "OWNER", "OWNERSHIP"];
+const TELLING_CATEGORIES: [&str; 5] = [
+    "TECHNICAL_SCHEMA",
+    "LIFECYCLE",
+    "DEPRECATION",
+    "OWNER",
+    "OWNERSHIP",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Topic {
@@ -71,21 +77,48 @@ struct Envelope {
 
 impl DataHub {
     /// Answers once `limit` events are in hand or `wait_seconds` have passed. Without an offset it starts at the end.
-    pub async fn events(&self, topic: Topic, offset: Option<&str>, limit: usize, wait_seconds: u32) -> Result<Events> {
+    pub async fn events(
+        &self,
+        topic: Topic,
+        offset: Option<&str>,
+        limit: usize,
+        wait_seconds: u32,
+    ) -> Result<Events> {
         let page = match self.poll(topic, offset, limit, wait_seconds).await {
             // Each event holds an aspect twice, so a burst of wide schemas can pass the limit on a reply.
-            Err(Error::Rejected(_)) if limit > 1 => self.poll(topic, offset, 1, wait_seconds).await?,
+            Err(Error::Rejected(_)) if limit > 1 => {
+                self.poll(topic, offset, 1, wait_seconds).await?
+            }
             page => page?,
         };
-        let changed =
-            page.events.iter().filter_map(|event| changed_entity(topic, &serde_json::from_str(&event.value).ok()?));
-        Ok(Events { offset: page.offset_id, count: page.events.len(), changed: changed.collect() })
+        let changed = page
+            .events
+            .iter()
+            .filter_map(|event| changed_entity(topic, &serde_json::from_str(&event.value).ok()?));
+        Ok(Events {
+            offset: page.offset_id,
+            count: page.events.len(),
+            changed: changed.collect(),
+        })
     }
 
-    async fn poll(&self, topic: Topic, offset: Option<&str>, limit: usize, wait_seconds: u32) -> Result<Page> {
-        let (name, limit, wait) = (serde_json::json!(topic), limit.to_string(), wait_seconds.to_string());
-        let mut query =
-            vec![("topic", name.as_str().unwrap_or_default()), ("limit", &limit), ("pollTimeoutSeconds", &wait)];
+    async fn poll(
+        &self,
+        topic: Topic,
+        offset: Option<&str>,
+        limit: usize,
+        wait_seconds: u32,
+    ) -> Result<Page> {
+        let (name, limit, wait) = (
+            serde_json::json!(topic),
+            limit.to_string(),
+            wait_seconds.to_string(),
+        );
+        let mut query = vec![
+            ("topic", name.as_str().unwrap_or_default()),
+            ("limit", &limit),
+            ("pollTimeoutSeconds", &wait),
+        ];
         query.extend(offset.map(|offset| ("offsetId", offset)));
         self.http.get(PATH, &query).await
     }
@@ -93,21 +126,33 @@ impl DataHub {
 
 fn changed_entity(topic: Topic, event: &Value) -> Option<Urn> {
     // Avro's JSON wraps an optional value in an object named for its type.
-    let text = |value: &Value| value.as_str().or(value["string"].as_str()).map(str::to_owned);
+    let text = |value: &Value| {
+        value
+            .as_str()
+            .or(value["string"].as_str())
+            .map(str::to_owned)
+    };
     match topic {
         Topic::ChangeLog => {
-            let is_telling =
-                event["changeType"] != "RESTATE" && TELLING_ASPECTS.contains(&&*text(&event["aspectName"])?);
-            text(&event["entityUrn"]).filter(|_| is_telling).map(Urn::new)
+            let is_telling = event["changeType"] != "RESTATE"
+                && TELLING_ASPECTS.contains(&&*text(&event["aspectName"])?);
+            text(&event["entityUrn"])
+                .filter(|_| is_telling)
+                .map(Urn::new)
         }
         Topic::Platform => {
             // Each character of an Avro bytes field stands for one byte.
-            let bytes: Option<Vec<u8>> =
-                event["payload"]["value"].as_str()?.chars().map(|c| u8::try_from(c).ok()).collect();
+            let bytes: Option<Vec<u8>> = event["payload"]["value"]
+                .as_str()?
+                .chars()
+                .map(|c| u8::try_from(c).ok())
+                .collect();
             let change: Value = serde_json::from_slice(&bytes?).ok()?;
-            let is_telling =
-                event["name"] == "entityChangeEvent" && TELLING_CATEGORIES.contains(&change["category"].as_str()?);
-            text(&change["entityUrn"]).filter(|_| is_telling).map(Urn::new)
+            let is_telling = event["name"] == "entityChangeEvent"
+                && TELLING_CATEGORIES.contains(&change["category"].as_str()?);
+            text(&change["entityUrn"])
+                .filter(|_| is_telling)
+                .map(Urn::new)
         }
     }
 }

@@ -51,8 +51,9 @@ impl Http {
         let body = serde_json::json!(Q::build_query(variables));
         let mut failures = 0;
         loop {
-            let response: Response<Q::ResponseData> =
-                self.send(Method::POST, "/api/graphql", &[], Some(&body), delivery).await?;
+            let response: Response<Q::ResponseData> = self
+                .send(Method::POST, "/api/graphql", &[], Some(&body), delivery)
+                .await?;
             let error = match response.errors.iter().flatten().next() {
                 Some(error) => self.graphql_error(error),
                 None => return response.data.ok_or_else(no_data),
@@ -82,19 +83,27 @@ impl Http {
         let mut failed = Answers::new();
         for error in response.errors.iter().flatten() {
             match error.path.as_deref() {
-                Some([_, PathFragment::Index(index), ..]) if let Some(urn) = urns.get(*index as usize) => {
+                Some([_, PathFragment::Index(index), ..])
+                    if let Some(urn) = urns.get(*index as usize) =>
+                {
                     failed.insert(urn.clone(), Err(self.graphql_error(error).to_string()));
                 }
                 _ => return Err(self.graphql_error(error)),
             }
         }
         let found = answers(response.data.ok_or_else(no_data)?).into_iter();
-        Ok(found.map(|(urn, answer)| (Urn::new(urn), Ok(answer))).chain(failed).collect())
+        Ok(found
+            .map(|(urn, answer)| (Urn::new(urn), Ok(answer)))
+            .chain(failed)
+            .collect())
     }
 
     fn graphql_error(&self, error: &graphql_client::Error) -> Error {
         let message = self.safe(&error.message);
-        let code = error.extensions.as_ref().and_then(|extensions| extensions.get("code")?.as_u64());
+        let code = error
+            .extensions
+            .as_ref()
+            .and_then(|extensions| extensions.get("code")?.as_u64());
         match code {
             Some(403) => Error::Forbidden(message),
             Some(400..500) => Error::Rejected(message),

@@ -30,7 +30,8 @@ pub enum Delivery {
 
 impl Http {
     pub fn new(settings: &DataHubSettings) -> Result<Self> {
-        let client = retry::client().map_err(|error| Error::Unusable(format!("cannot set up HTTPS: {error}")))?;
+        let client = retry::client()
+            .map_err(|error| Error::Unusable(format!("cannot set up HTTPS: {error}")))?;
         Ok(Self {
             client,
             settings: settings.clone(),
@@ -42,7 +43,11 @@ impl Http {
     /// The server's URL without any credentials in it.
     pub fn address(&self) -> String {
         let url = &self.settings.url;
-        format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
+        format!(
+            "{}{}",
+            url.origin().ascii_serialization(),
+            url.path().trim_end_matches('/')
+        )
     }
 
     /// The `Date` of the latest good reply.
@@ -51,11 +56,18 @@ impl Http {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<T> {
-        self.send(Method::GET, path, query, None, Delivery::Repeatable).await
+        self.send(Method::GET, path, query, None, Delivery::Repeatable)
+            .await
     }
 
-    pub async fn post<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)], body: &Value) -> Result<T> {
-        self.send(Method::POST, path, query, Some(body), Delivery::Repeatable).await
+    pub async fn post<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &[(&str, &str)],
+        body: &Value,
+    ) -> Result<T> {
+        self.send(Method::POST, path, query, Some(body), Delivery::Repeatable)
+            .await
     }
 
     pub async fn send<T: DeserializeOwned>(
@@ -70,18 +82,29 @@ impl Http {
         // Appending keeps a base path such as /gms.
         url.set_path(&format!("{}{path}", url.path().trim_end_matches('/')));
         let request = || {
-            let mut request = self.client.request(method.clone(), url.clone()).query(query);
+            let mut request = self
+                .client
+                .request(method.clone(), url.clone())
+                .query(query);
             if let Some(token) = &self.settings.token {
                 request = request.bearer_auth(token.expose_secret());
             }
-            body.into_iter().fold(request, reqwest::RequestBuilder::json)
+            body.into_iter()
+                .fold(request, reqwest::RequestBuilder::json)
         };
-        let policy = Policy { repeatable: delivery == Delivery::Repeatable, ..Policy::new(self.settings.patience) };
+        let policy = Policy {
+            repeatable: delivery == Delivery::Repeatable,
+            ..Policy::new(self.settings.patience)
+        };
         let _turn = self.in_flight.acquire().await;
         match policy.send(request).await {
             Ok(reply) if reply.status.is_success() => {
-                let date = reply.headers.get("date").and_then(|it| jiff::fmt::rfc2822::parse(it.to_str().ok()?).ok());
-                *self.last_date.lock().expect("no panic holds the lock") = date.map(|date| date.timestamp());
+                let date = reply
+                    .headers
+                    .get("date")
+                    .and_then(|it| jiff::fmt::rfc2822::parse(it.to_str().ok()?).ok());
+                *self.last_date.lock().expect("no panic holds the lock") =
+                    date.map(|date| date.timestamp());
                 serde_json::from_slice(&reply.body).map_err(|error| match error.is_data() {
                     true => Error::Failed(format!(
                         "its answer to {path} has an unexpected shape: {}",
@@ -94,9 +117,10 @@ impl Http {
             Err(NoReply::Lost(cause)) if !policy.repeatable => Err(Error::Failed(cause)),
             // The caller asks again for less.
             Err(failure @ NoReply::TooLarge(_)) => Err(Error::Rejected(failure.to_string())),
-            Err(failure @ NoReply::Untrusted(_)) => {
-                Err(Error::Unusable(format!("cannot trust DataHub at {}: {failure}", self.address())))
-            }
+            Err(failure @ NoReply::Untrusted(_)) => Err(Error::Unusable(format!(
+                "cannot trust DataHub at {}: {failure}",
+                self.address()
+            ))),
             Err(failure) => Err(Error::Unusable(format!(
                 "cannot reach DataHub at {}: {failure}; check that it is running, and that DATAHUB_GMS_URL names its GMS",
                 self.address()
@@ -106,23 +130,33 @@ impl Http {
 
     fn refusal(&self, path: &str, reply: &Reply, delivery: Delivery) -> Error {
         let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-        let said = ["message", "error", "errorMessage"].iter().find_map(|key| body[key].as_str());
+        let said = ["message", "error", "errorMessage"]
+            .iter()
+            .find_map(|key| body[key].as_str());
         let message = said.map_or_else(|| format!("HTTP {}", reply.status), |said| self.safe(said));
         match reply.status {
             StatusCode::UNAUTHORIZED => Error::Unusable(format!(
                 "DataHub at {} {} (HTTP 401); create a token under Settings > Access Tokens and set DATAHUB_GMS_TOKEN",
                 self.address(),
-                if self.settings.token.is_some() { "refused the token" } else { "needs a token" },
+                if self.settings.token.is_some() {
+                    "refused the token"
+                } else {
+                    "needs a token"
+                },
             )),
             StatusCode::FORBIDDEN => Error::Forbidden(message),
             StatusCode::PRECONDITION_FAILED => Error::Conflict,
-            StatusCode::NOT_FOUND if path == events::PATH => {
-                Error::Rejected("it has no event API, which needs DataHub 1.1 and EVENTS_API_ENABLED".to_owned())
-            }
+            StatusCode::NOT_FOUND if path == events::PATH => Error::Rejected(
+                "it has no event API, which needs DataHub 1.1 and EVENTS_API_ENABLED".to_owned(),
+            ),
             status if status.is_redirection() || matches!(status.as_u16(), 404 | 405) => {
                 self.not_gms(path, &format!("HTTP {status}"))
             }
-            status if status == 429 || (matches!(status.as_u16(), 502..=504) && delivery == Delivery::Repeatable) => {
+            status
+                if status == 429
+                    || (matches!(status.as_u16(), 502..=504)
+                        && delivery == Delivery::Repeatable) =>
+            {
                 Error::Unusable(format!(
                     "DataHub at {} stayed unavailable (HTTP {status}); try again when it has recovered",
                     self.address()
@@ -142,6 +176,13 @@ impl Http {
     }
 
     pub fn safe(&self, message: &str) -> String {
-        text::reported(message, self.settings.token.as_ref().map(ExposeSecret::expose_secret), 2000)
+        text::reported(
+            message,
+            self.settings
+                .token
+                .as_ref()
+                .map(ExposeSecret::expose_secret),
+            2000,
+        )
     }
 }

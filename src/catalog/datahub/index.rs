@@ -8,8 +8,8 @@ use serde_json::json;
 use super::{
     aspects::Entity,
     graphql::{
-        DatasetActivity, DatasetIncidents, ListEntities, Producers, dataset_activity, dataset_incidents, list_entities,
-        no_data, producers,
+        DatasetActivity, DatasetIncidents, ListEntities, Producers, dataset_activity,
+        dataset_incidents, list_entities, no_data, producers,
     },
     http::{Delivery, Http},
 };
@@ -37,7 +37,11 @@ fn entity_type(kind: Kind) -> Result<list_entities::EntityType> {
         Kind::Flow => EntityType::DATA_FLOW,
         Kind::Dashboard => EntityType::DASHBOARD,
         Kind::Chart => EntityType::CHART,
-        other => return Err(Error::Rejected(format!("{other:?} entities cannot be listed"))),
+        other => {
+            return Err(Error::Rejected(format!(
+                "{other:?} entities cannot be listed"
+            )));
+        }
     })
 }
 
@@ -69,7 +73,10 @@ pub async fn active_incidents(http: &Http) -> Result<Vec<Urn>> {
         let mut query = vec![("count", "1000"), ("skipCache", "true")];
         query.extend(after.as_deref().map(|id| ("scrollId", id)));
         let page: Incidents = http.post("/openapi/v3/entity/scroll", &query, body).await?;
-        Ok((page.entities.into_iter().map(|entity| entity.urn).collect(), page.scroll_id))
+        Ok((
+            page.entities.into_iter().map(|entity| entity.urn).collect(),
+            page.scroll_id,
+        ))
     })
     .await
 }
@@ -77,7 +84,9 @@ pub async fn active_incidents(http: &Http) -> Result<Vec<Urn>> {
 /// Its entities, and where the next one starts.
 type Page = (Vec<Urn>, Option<String>);
 
-async fn scroll<F: Future<Output = Result<Page>>>(page: impl Fn(Option<String>) -> F) -> Result<Vec<Urn>> {
+async fn scroll<F: Future<Output = Result<Page>>>(
+    page: impl Fn(Option<String>) -> F,
+) -> Result<Vec<Urn>> {
     let (mut found, mut visited, mut after) = (BTreeSet::new(), HashSet::new(), None);
     while visited.insert(after.clone()) {
         let (urns, next) = page(after).await?;
@@ -89,19 +98,51 @@ async fn scroll<F: Future<Output = Result<Page>>>(page: impl Fn(Option<String>) 
         after = next;
     }
     // A part of the list must not pass for the whole.
-    Err(Error::Failed("its search keeps returning the same pages".to_owned()))
+    Err(Error::Failed(
+        "its search keeps returning the same pages".to_owned(),
+    ))
 }
 
 /// Entities of these kinds, or only those that have a value in the search field `having`.
-async fn page(http: &Http, kinds: &[Kind], having: Option<&str>, after: Option<String>) -> Result<Page> {
+async fn page(
+    http: &Http,
+    kinds: &[Kind],
+    having: Option<&str>,
+    after: Option<String>,
+) -> Result<Page> {
     use list_entities::{AndFilterInput, FacetFilterInput, FilterOperator};
-    let kinds = kinds.iter().copied().map(entity_type).collect::<Result<_>>()?;
-    let exists = |field: &str| FacetFilterInput { field: field.to_owned(), condition: Some(FilterOperator::EXISTS) };
-    let filters = having.map(|field| vec![AndFilterInput { and: Some(vec![exists(field)]) }]);
-    let data =
-        http.graphql::<ListEntities>(list_entities::Variables { kinds, filters, after }, Delivery::Repeatable).await?;
+    let kinds = kinds
+        .iter()
+        .copied()
+        .map(entity_type)
+        .collect::<Result<_>>()?;
+    let exists = |field: &str| FacetFilterInput {
+        field: field.to_owned(),
+        condition: Some(FilterOperator::EXISTS),
+    };
+    let filters = having.map(|field| {
+        vec![AndFilterInput {
+            and: Some(vec![exists(field)]),
+        }]
+    });
+    let data = http
+        .graphql::<ListEntities>(
+            list_entities::Variables {
+                kinds,
+                filters,
+                after,
+            },
+            Delivery::Repeatable,
+        )
+        .await?;
     let page = data.scroll_across_entities.ok_or_else(no_data)?;
-    Ok((page.search_results.into_iter().map(|hit| Urn::new(hit.entity.urn)).collect(), page.next_scroll_id))
+    Ok((
+        page.search_results
+            .into_iter()
+            .map(|hit| Urn::new(hit.entity.urn))
+            .collect(),
+        page.next_scroll_id,
+    ))
 }
 
 pub async fn producers(http: &Http, urns: &[Urn]) -> Result<Answers<Vec<Urn>>> {
@@ -115,40 +156,81 @@ pub async fn producers(http: &Http, urns: &[Urn]) -> Result<Answers<Vec<Urn>>> {
     let mut answers: Answers<Vec<Urn>> = Answers::new();
     let (mut pending, mut start, mut count) = (urns.to_vec(), 0, FIRST_EDGE_PAGE);
     while !pending.is_empty() && start < EDGE_WINDOW {
-        let variables = producers::Variables { urns: texts(&pending), start, count };
-        let pages =
-            |data: producers::ResponseData| data.entities.into_iter().flatten().flatten().filter_map(page_of).collect();
-        let pages = http.per_entity::<Producers, _>(&pending, variables, pages).await?;
+        let variables = producers::Variables {
+            urns: texts(&pending),
+            start,
+            count,
+        };
+        let pages = |data: producers::ResponseData| {
+            data.entities
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter_map(page_of)
+                .collect()
+        };
+        let pages = http
+            .per_entity::<Producers, _>(&pending, variables, pages)
+            .await?;
         pending.clear();
         for (urn, page) in pages {
             // The edges of this page that are deleted or hidden are taken off `total`, and no others.
-            if page.as_ref().is_ok_and(|page| page.total > Some(start + page.relationships.len() as i64)) {
+            if page
+                .as_ref()
+                .is_ok_and(|page| page.total > Some(start + page.relationships.len() as i64))
+            {
                 pending.push(urn.clone());
             }
-            let earlier = answers.remove(&urn).and_then(Result::ok).unwrap_or_default();
-            let found =
-                page.map(|page| page.relationships.into_iter().filter_map(|edge| Some(Urn::new(edge.entity?.urn))));
-            answers.insert(urn, found.map(|found| earlier.into_iter().chain(found).collect()));
+            let earlier = answers
+                .remove(&urn)
+                .and_then(Result::ok)
+                .unwrap_or_default();
+            let found = page.map(|page| {
+                page.relationships
+                    .into_iter()
+                    .filter_map(|edge| Some(Urn::new(edge.entity?.urn)))
+            });
+            answers.insert(
+                urn,
+                found.map(|found| earlier.into_iter().chain(found).collect()),
+            );
         }
         (start, count) = (start + count, LATER_EDGE_PAGE);
     }
     Ok(answers)
 }
 
-pub async fn activity(http: &Http, datasets: &[Urn], operations: usize) -> Result<Answers<Activity>> {
+pub async fn activity(
+    http: &Http,
+    datasets: &[Urn],
+    operations: usize,
+) -> Result<Answers<Activity>> {
     use dataset_activity::{DatasetActivityEntities as Entity, DatasetActivityEntitiesOn as On};
     let activity_of = |entity: Entity| {
-        let On::Dataset(dataset) = entity.on else { return None };
-        let operations = dataset.operations.into_iter().flatten().map(|operation| Operation {
-            kind: OperationKind::of(
-                json!(operation.operation_type).as_str().unwrap_or_default(),
-                operation.custom_operation_type.as_deref(),
-            ),
-            happened_millis: operation.last_updated_timestamp,
-            reported_millis: operation.timestamp_millis,
-            rows: operation.num_affected_rows.and_then(|rows| rows.try_into().ok()),
-        });
-        let profiled = dataset.dataset_profiles.iter().flatten().map(|profile| profile.timestamp_millis).max();
+        let On::Dataset(dataset) = entity.on else {
+            return None;
+        };
+        let operations = dataset
+            .operations
+            .into_iter()
+            .flatten()
+            .map(|operation| Operation {
+                kind: OperationKind::of(
+                    json!(operation.operation_type).as_str().unwrap_or_default(),
+                    operation.custom_operation_type.as_deref(),
+                ),
+                happened_millis: operation.last_updated_timestamp,
+                reported_millis: operation.timestamp_millis,
+                rows: operation
+                    .num_affected_rows
+                    .and_then(|rows| rows.try_into().ok()),
+            });
+        let profiled = dataset
+            .dataset_profiles
+            .iter()
+            .flatten()
+            .map(|profile| profile.timestamp_millis)
+            .max();
         let activity = Activity {
             last_ingested: dataset.last_ingested.and_then(time::from_millis),
             operations: operations.collect(),
@@ -156,22 +238,52 @@ pub async fn activity(http: &Http, datasets: &[Urn], operations: usize) -> Resul
         };
         Some((entity.urn, activity))
     };
-    let variables = dataset_activity::Variables { urns: texts(datasets), operations: operations as i64 };
-    let answers = |data: dataset_activity::ResponseData| {
-        data.entities.into_iter().flatten().flatten().filter_map(activity_of).collect()
+    let variables = dataset_activity::Variables {
+        urns: texts(datasets),
+        operations: operations as i64,
     };
-    http.per_entity::<DatasetActivity, _>(datasets, variables, answers).await
+    let answers = |data: dataset_activity::ResponseData| {
+        data.entities
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(activity_of)
+            .collect()
+    };
+    http.per_entity::<DatasetActivity, _>(datasets, variables, answers)
+        .await
 }
 
 pub async fn incidents_on(http: &Http, datasets: &[Urn]) -> Result<Answers<Vec<Urn>>> {
     use dataset_incidents::{DatasetIncidentsEntities as Entity, DatasetIncidentsEntitiesOn as On};
     let incidents_of = |entity: Entity| {
-        let On::Dataset(dataset) = entity.on else { return None };
-        Some((entity.urn, dataset.incidents?.incidents.into_iter().map(|incident| Urn::new(incident.urn)).collect()))
+        let On::Dataset(dataset) = entity.on else {
+            return None;
+        };
+        Some((
+            entity.urn,
+            dataset
+                .incidents?
+                .incidents
+                .into_iter()
+                .map(|incident| Urn::new(incident.urn))
+                .collect(),
+        ))
     };
     let answers = |data: dataset_incidents::ResponseData| {
-        data.entities.into_iter().flatten().flatten().filter_map(incidents_of).collect()
+        data.entities
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(incidents_of)
+            .collect()
     };
-    http.per_entity::<DatasetIncidents, _>(datasets, dataset_incidents::Variables { urns: texts(datasets) }, answers)
-        .await
+    http.per_entity::<DatasetIncidents, _>(
+        datasets,
+        dataset_incidents::Variables {
+            urns: texts(datasets),
+        },
+        answers,
+    )
+    .await
 }

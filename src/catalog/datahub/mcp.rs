@@ -9,7 +9,8 @@ use rmcp::{
     model::{CallToolRequestParams, ClientConfig, ProtocolVersion},
     service::RunningService,
     transport::{
-        StreamableHttpClientTransport, TokioChildProcess, streamable_http_client::StreamableHttpClientTransportConfig,
+        StreamableHttpClientTransport, TokioChildProcess,
+        streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
 use secrecy::ExposeSecret;
@@ -45,32 +46,56 @@ impl Mcp {
     /// `None` unless the settings name a server.
     pub fn new(settings: &DataHubSettings) -> Option<Self> {
         let in_flight = tokio::sync::Semaphore::new(settings.concurrency);
-        Some(Self { server: settings.mcp.clone()?, settings: settings.clone(), session: Mutex::default(), in_flight })
+        Some(Self {
+            server: settings.mcp.clone()?,
+            settings: settings.clone(),
+            session: Mutex::default(),
+            in_flight,
+        })
     }
 
     pub async fn tools(&self) -> Result<Vec<String>> {
         let session = self.session().await?;
-        let tools =
-            timeout(self.settings.patience, session.list_all_tools()).await.context("it did not answer in time")?;
-        Ok(tools.map_err(|error| self.safe(error))?.into_iter().map(|tool| tool.name.into_owned()).collect())
+        let tools = timeout(self.settings.patience, session.list_all_tools())
+            .await
+            .context("it did not answer in time")?;
+        Ok(tools
+            .map_err(|error| self.safe(error))?
+            .into_iter()
+            .map(|tool| tool.name.into_owned())
+            .collect())
     }
 
     /// The tool's result as JSON.
     pub async fn call(&self, tool: &'static str, arguments: Value) -> Result<Value> {
         let _turn = self.in_flight.acquire().await;
         let session = self.session().await?;
-        let request = CallToolRequestParams::new(tool).with_arguments(serde_json::from_value(arguments)?);
+        let request =
+            CallToolRequestParams::new(tool).with_arguments(serde_json::from_value(arguments)?);
         let result = match timeout(self.settings.patience, session.call_tool(request)).await {
             Ok(result) => result.map_err(|error| self.safe(error))?,
             Err(_) => {
                 // Or every other entity would wait as long.
-                *self.session.lock().await = Some(Err((Instant::now(), "it did not answer in time".to_owned())));
+                *self.session.lock().await = Some(Err((
+                    Instant::now(),
+                    "it did not answer in time".to_owned(),
+                )));
                 return Err(anyhow!("DataHub's MCP server did not answer in time"));
             }
         };
-        let said: String = result.content.iter().filter_map(|block| Some(&*block.as_text()?.text)).collect();
-        ensure!(result.is_error != Some(true), self.safe(format!("{tool} failed: {said}")));
-        Ok(result.structured_content.or_else(|| serde_json::from_str(&said).ok()).unwrap_or(Value::String(said)))
+        let said: String = result
+            .content
+            .iter()
+            .filter_map(|block| Some(&*block.as_text()?.text))
+            .collect();
+        ensure!(
+            result.is_error != Some(true),
+            self.safe(format!("{tool} failed: {said}"))
+        );
+        Ok(result
+            .structured_content
+            .or_else(|| serde_json::from_str(&said).ok())
+            .unwrap_or(Value::String(said)))
     }
 
     /// The direct upstreams of each dataset for which the answer can be taken as complete. The tool
@@ -78,8 +103,10 @@ impl Mcp {
     pub(super) async fn upstreams(&self, urns: &[Urn]) -> Answers<Vec<Urn>> {
         let datasets = urns.iter().filter(|urn| urn.kind() == Kind::Dataset);
         together(datasets, self.settings.concurrency, |urn| async move {
-            let arguments = json!({"urn": urn, "upstream": true, "max_hops": 1, "max_results": MOST_RESULTS});
-            let upstreams = whole_lineage(&self.call("get_lineage", arguments).await.ok()?["upstreams"])?;
+            let arguments =
+                json!({"urn": urn, "upstream": true, "max_hops": 1, "max_results": MOST_RESULTS});
+            let upstreams =
+                whole_lineage(&self.call("get_lineage", arguments).await.ok()?["upstreams"])?;
             (!upstreams.is_empty()).then(|| (urn.clone(), Ok(upstreams)))
         })
         .filter_map(std::future::ready)
@@ -110,16 +137,30 @@ impl Mcp {
     async fn connect(&self) -> Result<Session> {
         // DataHub's server stops at this revision.
         let client = ClientConfig::default().with_protocol_version(ProtocolVersion::V_2025_11_25);
-        let token = self.settings.token.as_ref().map(ExposeSecret::expose_secret);
+        let token = self
+            .settings
+            .token
+            .as_ref()
+            .map(ExposeSecret::expose_secret);
         let session = match &self.server {
             McpServer::Url(url) => {
                 let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-                let config = token.into_iter().fold(config, StreamableHttpClientTransportConfig::auth_header);
-                client.serve(StreamableHttpClientTransport::with_client(retry::client()?, config)).await?
+                let config = token
+                    .into_iter()
+                    .fold(config, StreamableHttpClientTransportConfig::auth_header);
+                client
+                    .serve(StreamableHttpClientTransport::with_client(
+                        retry::client()?,
+                        config,
+                    ))
+                    .await?
             }
             McpServer::Command(words) => {
                 let mut command = tokio::process::Command::new(&words[0]);
-                command.args(&words[1..]).env("DATAHUB_GMS_URL", self.settings.url.as_str().trim_end_matches('/'));
+                command.args(&words[1..]).env(
+                    "DATAHUB_GMS_URL",
+                    self.settings.url.as_str().trim_end_matches('/'),
+                );
                 command.envs(token.map(|token| ("DATAHUB_GMS_TOKEN", token)));
                 let (process, _) = TokioChildProcess::builder(command)
                     .stderr(Stdio::null())
@@ -133,16 +174,30 @@ impl Mcp {
 
     /// The library's messages can quote the URL, and a server's the token.
     fn safe(&self, error: impl ToString) -> anyhow::Error {
-        let url = if let McpServer::Url(url) = &self.server { Some(url.as_str()) } else { None };
-        let secrets = url.into_iter().chain(self.settings.token.as_ref().map(ExposeSecret::expose_secret));
+        let url = if let McpServer::Url(url) = &self.server {
+            Some(url.as_str())
+        } else {
+            None
+        };
+        let secrets = url.into_iter().chain(
+            self.settings
+                .token
+                .as_ref()
+                .map(ExposeSecret::expose_secret),
+        );
         anyhow!(text::reported(&error.to_string(), secrets, 300))
     }
 }
 
 /// `hasMore` covers only the rows that were fetched, so `total` is what shows a cut.
 fn whole_lineage(answer: &Value) -> Option<Vec<Urn>> {
-    let hits = answer["searchResults"].as_array().map_or(&[][..], Vec::as_slice);
-    let urns: Vec<_> = hits.iter().map(|hit| hit["entity"]["urn"].as_str().map(Urn::new)).collect::<Option<_>>()?;
+    let hits = answer["searchResults"]
+        .as_array()
+        .map_or(&[][..], Vec::as_slice);
+    let urns: Vec<_> = hits
+        .iter()
+        .map(|hit| hit["entity"]["urn"].as_str().map(Urn::new))
+        .collect::<Option<_>>()?;
     let is_cut = answer["total"].as_u64()? > urns.len() as u64
         || answer["hasMore"] == true
         || answer["truncatedDueToTokenBudget"] == true;

@@ -20,7 +20,8 @@ use tokio::sync::OnceCell;
 pub use self::{events::Topic, mcp::Mcp};
 use self::{
     graphql::{
-        AddTag, CreateTag, Me, RaiseIncident, RemoveTag, UpdateIncident, add_tag, create_tag, me, no_data, remove_tag,
+        AddTag, CreateTag, Me, RaiseIncident, RemoveTag, UpdateIncident, add_tag, create_tag, me,
+        no_data, remove_tag,
     },
     http::{Delivery, Http},
 };
@@ -38,7 +39,11 @@ pub struct DataHub {
 
 impl DataHub {
     pub fn new(settings: &DataHubSettings) -> Result<Self> {
-        Ok(Self { http: Http::new(settings)?, actor: OnceCell::new(), mcp: Mcp::new(settings) })
+        Ok(Self {
+            http: Http::new(settings)?,
+            actor: OnceCell::new(),
+            mcp: Mcp::new(settings),
+        })
     }
 
     /// The server's URL without any credentials in it.
@@ -57,7 +62,9 @@ impl Catalog for DataHub {
     async fn server(&self) -> Result<Server> {
         let config: Value = self.http.get("/config", &[]).await?;
         let server = Server {
-            version: config["versions"]["acryldata/datahub"]["version"].as_str().map(|it| self.http.safe(it)),
+            version: config["versions"]["acryldata/datahub"]["version"]
+                .as_str()
+                .map(|it| self.http.safe(it)),
             clock: self.http.last_date(),
         };
         match server.release() {
@@ -72,7 +79,11 @@ impl Catalog for DataHub {
 
     async fn actor(&self) -> Result<Urn> {
         let ask = async {
-            match self.http.graphql::<Me>(me::Variables, Delivery::Repeatable).await {
+            match self
+                .http
+                .graphql::<Me>(me::Variables, Delivery::Repeatable)
+                .await
+            {
                 Ok(me::ResponseData { me: Some(me) }) => Ok(Urn::new(me.corp_user.urn)),
                 Err(error @ Error::Unusable(_)) => Err(error),
                 // The name only signs audit stamps, which is no reason to hold an incident back.
@@ -99,9 +110,15 @@ impl Catalog for DataHub {
     }
 
     async fn producers(&self, urns: &[Urn]) -> Result<Answers<Vec<Urn>>> {
-        let Some(mcp) = &self.mcp else { return index::producers(&self.http, urns).await };
+        let Some(mcp) = &self.mcp else {
+            return index::producers(&self.http, urns).await;
+        };
         let mut answers = mcp.upstreams(urns).await;
-        let rest: Vec<_> = urns.iter().filter(|urn| !answers.contains_key(urn)).cloned().collect();
+        let rest: Vec<_> = urns
+            .iter()
+            .filter(|urn| !answers.contains_key(urn))
+            .cloned()
+            .collect();
         answers.extend(index::producers(&self.http, &rest).await?);
         Ok(answers)
     }
@@ -127,8 +144,22 @@ impl Catalog for DataHub {
         index::incidents_on(&self.http, datasets).await
     }
 
-    async fn write(&self, urn: &Urn, aspect: &str, value: &Value, version: Option<&str>) -> Result<()> {
-        self.write_all(aspect, &[Replacement { urn, value: value.clone(), version }]).await
+    async fn write(
+        &self,
+        urn: &Urn,
+        aspect: &str,
+        value: &Value,
+        version: Option<&str>,
+    ) -> Result<()> {
+        self.write_all(
+            aspect,
+            &[Replacement {
+                urn,
+                value: value.clone(),
+                version,
+            }],
+        )
+        .await
     }
 
     async fn write_all(&self, aspect: &str, writes: &[Replacement<'_>]) -> Result<()> {
@@ -139,22 +170,38 @@ impl Catalog for DataHub {
         let mut input = incident_input(incident);
         input["type"] = json!(incident.kind);
         input["startedAt"] = json!(incident.started.as_millisecond());
-        let data =
-            self.http.graphql::<RaiseIncident>(variables(json!({"input": input}))?, Delivery::AtMostOnce).await?;
+        let data = self
+            .http
+            .graphql::<RaiseIncident>(variables(json!({"input": input}))?, Delivery::AtMostOnce)
+            .await?;
         data.raise_incident.map(Urn::new).ok_or_else(no_data)
     }
 
     async fn update_incident(&self, incident: &Incident) -> Result<()> {
         let variables = variables(json!({"urn": incident.urn, "input": incident_input(incident)}))?;
-        self.http.graphql::<UpdateIncident>(variables, Delivery::Repeatable).await.map(drop)
+        self.http
+            .graphql::<UpdateIncident>(variables, Delivery::Repeatable)
+            .await
+            .map(drop)
     }
 
     async fn define_tag(&self, tag: &Urn, description: &str) -> Result<()> {
-        if !self.aspects(std::slice::from_ref(tag), &[&key_aspect(tag)]).await?.is_empty() {
+        if !self
+            .aspects(std::slice::from_ref(tag), &[&key_aspect(tag)])
+            .await?
+            .is_empty()
+        {
             return Ok(());
         }
-        let variables = create_tag::Variables { name: tag.name().into(), description: description.to_owned() };
-        match self.http.graphql::<CreateTag>(variables, Delivery::Repeatable).await {
+        let variables = create_tag::Variables {
+            name: tag.name().into(),
+            description: description.to_owned(),
+        };
+        match self
+            .http
+            .graphql::<CreateTag>(variables, Delivery::Repeatable)
+            .await
+        {
             Err(error) if !error.to_string().contains("already exists") => Err(error),
             _ => Ok(()),
         }
@@ -163,9 +210,11 @@ impl Catalog for DataHub {
     async fn set_tag(&self, entity: &Urn, tag: &Urn, present: bool) -> Result<()> {
         let (entity, tag) = (entity.to_string(), tag.to_string());
         match present {
-            true => {
-                self.http.graphql::<AddTag>(add_tag::Variables { entity, tag }, Delivery::Repeatable).await.map(drop)
-            }
+            true => self
+                .http
+                .graphql::<AddTag>(add_tag::Variables { entity, tag }, Delivery::Repeatable)
+                .await
+                .map(drop),
             false => self
                 .http
                 .graphql::<RemoveTag>(remove_tag::Variables { entity, tag }, Delivery::Repeatable)

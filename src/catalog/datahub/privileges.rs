@@ -18,7 +18,12 @@ impl DataHub {
         let stamp = json!({"time": 0, "actor": self.actor().await?});
         let probe = json!({"type": "OPERATIONAL", "entities": [dataset], "status": {"state": "RESOLVED", "lastUpdated": stamp}, "created": stamp});
         match self
-            .write(&Urn::qualify("incident", "dataforge-probe"), incidents::ASPECT, &probe, Some("999999999"))
+            .write(
+                &Urn::qualify("incident", "dataforge-probe"),
+                incidents::ASPECT,
+                &probe,
+                Some("999999999"),
+            )
             .await
         {
             Ok(()) | Err(Error::Conflict) => Ok(true),
@@ -29,15 +34,35 @@ impl DataHub {
 
     /// The privileges that the monitor needs on a dataset or a model, and that the token lacks there.
     /// `with_fallback` adds the one that only `raiseIncident` needs.
-    pub async fn missing_privileges(&self, entity: &Urn, with_fallback: bool) -> Result<Vec<&'static str>> {
+    pub async fn missing_privileges(
+        &self,
+        entity: &Urn,
+        with_fallback: bool,
+    ) -> Result<Vec<&'static str>> {
         use privileges::PrivilegesEntitiesOn as On;
         let data = self
             .http
-            .graphql::<Privileges>(privileges::Variables { urns: vec![entity.to_string()] }, Delivery::AtMostOnce)
+            .graphql::<Privileges>(
+                privileges::Variables {
+                    urns: vec![entity.to_string()],
+                },
+                Delivery::AtMostOnce,
+            )
             .await?;
-        let held = match data.entities.into_iter().flatten().flatten().next().map(|entity| entity.on) {
+        let held = match data
+            .entities
+            .into_iter()
+            .flatten()
+            .flatten()
+            .next()
+            .map(|entity| entity.on)
+        {
             Some(On::Dataset(ref dataset)) if let Some(it) = &dataset.privileges => vec![
-                ("EDIT_ENTITY_INCIDENTS", it.can_edit_incidents.map(|is_held| is_held || !with_fallback)),
+                (
+                    "EDIT_ENTITY_INCIDENTS",
+                    it.can_edit_incidents
+                        .map(|is_held| is_held || !with_fallback),
+                ),
                 ("VIEW_DATASET_OPERATIONS", it.can_view_dataset_operations),
                 ("VIEW_DATASET_PROFILE", it.can_view_dataset_profile),
             ],
@@ -49,6 +74,10 @@ impl DataHub {
         if held.is_empty() || held.iter().any(|(_, is_held)| is_held.is_none()) {
             return Err(Error::Failed("its answer leaves privileges out".to_owned()));
         }
-        Ok(held.into_iter().filter(|(_, is_held)| *is_held == Some(false)).map(|(name, _)| name).collect())
+        Ok(held
+            .into_iter()
+            .filter(|(_, is_held)| *is_held == Some(false))
+            .map(|(name, _)| name)
+            .collect())
     }
 }

@@ -41,9 +41,30 @@ pub async fn read(
     until: Option<Timestamp>,
 ) -> Result<Answers<Vec<Summary>>> {
     let urns = datasets.iter().map(Urn::to_string).collect();
-    let variables = Variables { urns, limit: limit as i64, until: until.map(Timestamp::as_millisecond) };
-    let summaries =
-        |it: Dataset| (it.urn, it.dataset_profiles.into_iter().flatten().filter_map(Profile::into_summary).collect());
-    let answers = |reply: Reply| reply.entities.into_iter().flatten().flatten().map(summaries).collect();
-    http.per_entity::<Reply, _>(datasets, variables, answers).await
+    let variables = Variables {
+        urns,
+        limit: limit as i64,
+        until: until.map(Timestamp::as_millisecond),
+    };
+    let summaries = |it: Dataset| {
+        (
+            it.urn,
+            it.dataset_profiles
+                .into_iter()
+                .flatten()
+                .filter_map(Profile::into_summary)
+                .collect(),
+        )
+    };
+    let answers = |reply: Reply| {
+        reply
+            .entities
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(summaries)
+            .collect()
+    };
+    http.per_entity::<Reply, _>(datasets, variables, answers)
+        .await
 }

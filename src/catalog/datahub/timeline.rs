@@ -22,9 +22,16 @@ struct Transaction {
 }
 
 pub async fn column_history(http: &Http, dataset: &Urn) -> Result<HashMap<String, Timestamp>> {
-    let path = format!("/openapi/v2/timeline/v1/{}", utf8_percent_encode(dataset.as_str(), NON_ALPHANUMERIC));
-    let mut transactions: Vec<Transaction> =
-        http.get(&path, &[("categories", "TECHNICAL_SCHEMA"), ("startTime", "0")]).await?;
+    let path = format!(
+        "/openapi/v2/timeline/v1/{}",
+        utf8_percent_encode(dataset.as_str(), NON_ALPHANUMERIC)
+    );
+    let mut transactions: Vec<Transaction> = http
+        .get(
+            &path,
+            &[("categories", "TECHNICAL_SCHEMA"), ("startTime", "0")],
+        )
+        .await?;
     transactions.sort_by_key(|transaction| transaction.timestamp);
     // The oldest version that is kept appears as the addition of all its columns.
     let changes = transactions.iter().skip(1).flat_map(|transaction| {

@@ -24,8 +24,10 @@ const LIMIT_MB: u64 = 2048;
 const NO_RUN: &str = "no-run-id-provided";
 const TIME_SERIES: [&str; 2] = ["operation", "datasetProfile"];
 /// Snapshot classes whose aspect name is not the class's name with a small first letter.
-const ASPECT_NAMES: [(&str, &str); 2] =
-    [("TrainingData", "mlModelTrainingData"), ("EvaluationData", "mlModelEvaluationData")];
+const ASPECT_NAMES: [(&str, &str); 2] = [
+    ("TrainingData", "mlModelTrainingData"),
+    ("EvaluationData", "mlModelEvaluationData"),
+];
 /// The fields that really are unions, and keep their one-key wrapper.
 const UNIONS: [&str; 4] = ["type", "platformSchema", "values", "value"];
 
@@ -75,7 +77,11 @@ struct Observation {
 pub fn load(paths: &[PathBuf], now: Timestamp) -> Result<HashMap<Urn, Entity>> {
     let mut loader = Loader::new(now);
     for path in paths {
-        text_file::read_with(path, LIMIT_MB, |text| loader.read(text).with_context(|| path.display().to_string()))?;
+        text_file::read_with(path, LIMIT_MB, |text| {
+            loader
+                .read(text)
+                .with_context(|| path.display().to_string())
+        })?;
     }
     loader.finish()
 }
@@ -112,7 +118,13 @@ impl<'de> Visitor<'de> for &mut Loader {
 
 impl Loader {
     pub fn new(now: Timestamp) -> Self {
-        Self { now, entities: HashMap::new(), patched: HashMap::new(), records: 0, failure: None }
+        Self {
+            now,
+            entities: HashMap::new(),
+            patched: HashMap::new(),
+            records: 0,
+            failure: None,
+        }
     }
 
     /// An array of records, one record, or one of either after another, as in JSON Lines.
@@ -134,7 +146,11 @@ impl Loader {
     pub fn finish(mut self) -> Result<HashMap<Urn, Entity>> {
         for (urn, patched) in self.patched {
             for (name, value) in patched {
-                if let Some(aspect) = self.entities.get_mut(&urn).and_then(|entity| entity.aspects.get_mut(&name)) {
+                if let Some(aspect) = self
+                    .entities
+                    .get_mut(&urn)
+                    .and_then(|entity| entity.aspects.get_mut(&name))
+                {
                     aspect.value = to_raw_value(&value.into_value())?;
                 }
             }
@@ -144,27 +160,42 @@ impl Loader {
 
     fn take<E: de::Error>(&mut self, record: Record) -> Result<(), E> {
         self.records += 1;
-        self.failure = self.apply(record).with_context(|| format!("record {}", self.records)).err();
+        self.failure = self
+            .apply(record)
+            .with_context(|| format!("record {}", self.records))
+            .err();
         self.failure.as_ref().map_or(Ok(()), |_| Err(E::custom("")))
     }
 
     fn apply(&mut self, record: Record) -> Result<()> {
         let observation = record.system_metadata.unwrap_or_default();
         let millis = observation.last_observed.filter(|millis| *millis > 0.0);
-        let observed = millis.and_then(|millis| time::from_millis(millis as i64)).unwrap_or(self.now);
-        let seen = (observed, observation.run_id.is_some_and(|run| run != NO_RUN));
+        let observed = millis
+            .and_then(|millis| time::from_millis(millis as i64))
+            .unwrap_or(self.now);
+        let seen = (
+            observed,
+            observation.run_id.is_some_and(|run| run != NO_RUN),
+        );
         if let Some(snapshots) = record.proposed_snapshot {
             for snapshot in snapshots.into_values() {
                 self.entities.entry(snapshot.urn.clone()).or_default();
                 for (class, value) in snapshot.aspects.into_iter().flatten() {
-                    self.put(&snapshot.urn, aspect_name(&class), to_raw_value(&plain(value, ""))?, seen);
+                    self.put(
+                        &snapshot.urn,
+                        aspect_name(&class),
+                        to_raw_value(&plain(value, ""))?,
+                        seen,
+                    );
                 }
             }
             return Ok(());
         }
         let change = record.change_type.unwrap_or_default().to_uppercase();
         let (urn, name) = match (record.entity_urn, record.aspect_name) {
-            (Some(urn), name) if change == "DELETE" && name.as_ref().is_none_or(|it| *it == key_aspect(&urn)) => {
+            (Some(urn), name)
+                if change == "DELETE" && name.as_ref().is_none_or(|it| *it == key_aspect(&urn)) =>
+            {
                 self.patched.remove(&urn);
                 self.entities.remove(&urn);
                 return Ok(());
@@ -175,27 +206,47 @@ impl Loader {
         };
         if change == "DELETE" {
             self.unpatch(&urn, &name);
-            self.entities.get_mut(&urn).map(|entity| entity.aspects.remove(&name));
+            self.entities
+                .get_mut(&urn)
+                .map(|entity| entity.aspects.remove(&name));
             return Ok(());
         }
         let json = match record.aspect {
-            Some(Payload { json: Some(json), .. }) => Cow::Borrowed(json.get()),
-            Some(Payload { value: Some(text), .. }) => Cow::Owned(text),
+            Some(Payload {
+                json: Some(json), ..
+            }) => Cow::Borrowed(json.get()),
+            Some(Payload {
+                value: Some(text), ..
+            }) => Cow::Owned(text),
             _ => bail!("its `aspect` has neither `json` nor `value`"),
         };
-        let current = self.entities.get(&urn).and_then(|entity| entity.aspects.get(&name));
+        let current = self
+            .entities
+            .get(&urn)
+            .and_then(|entity| entity.aspects.get(&name));
         match &*change {
             "CREATE" | "CREATE_ENTITY" if current.is_some() => {}
             "PATCH" => {
-                let mut patched = match self.patched.get_mut(&urn).and_then(|all| all.remove(&name)) {
+                let mut patched = match self.patched.get_mut(&urn).and_then(|all| all.remove(&name))
+                {
                     Some(patched) => patched,
-                    None => Patched::Whole(current.map(Aspect::decode).transpose()?.unwrap_or(json!({}))),
+                    None => Patched::Whole(
+                        current
+                            .map(Aspect::decode)
+                            .transpose()?
+                            .unwrap_or(json!({})),
+                    ),
                 };
                 patched.apply(&serde_json::from_str(&json)?)?;
                 self.put(&urn, name.clone(), to_raw_value(&json!({}))?, seen);
                 self.patched.entry(urn).or_default().insert(name, patched);
             }
-            _ if has_null(&json) => self.put(&urn, name, to_raw_value(&plain(serde_json::from_str(&json)?, ""))?, seen),
+            _ if has_null(&json) => self.put(
+                &urn,
+                name,
+                to_raw_value(&plain(serde_json::from_str(&json)?, ""))?,
+                seen,
+            ),
             _ => self.put(&urn, name, RawValue::from_string(json.into_owned())?, seen),
         }
         Ok(())
@@ -205,19 +256,33 @@ impl Loader {
         self.patched.get_mut(urn).map(|all| all.remove(name));
     }
 
-    fn put(&mut self, urn: &Urn, name: String, value: Box<RawValue>, (observed, is_crawl): (Timestamp, bool)) {
+    fn put(
+        &mut self,
+        urn: &Urn,
+        name: String,
+        value: Box<RawValue>,
+        (observed, is_crawl): (Timestamp, bool),
+    ) {
         self.unpatch(urn, &name);
         let entity = self.entities.entry(urn.clone()).or_default();
         if TIME_SERIES.contains(&&*name) {
             return entity.series.entry(name).or_default().push(value);
         }
         entity.last_ingested = entity.last_ingested.max(is_crawl.then_some(observed));
-        entity.aspects.insert(name, Aspect { value, version: "0".to_owned(), observed: Some(observed) });
+        entity.aspects.insert(
+            name,
+            Aspect {
+                value,
+                version: "0".to_owned(),
+                observed: Some(observed),
+            },
+        );
     }
 }
 
 fn has_null(json: &str) -> bool {
-    json.match_indices("null").any(|(at, _)| json[..at].trim_end().ends_with(':'))
+    json.match_indices("null")
+        .any(|(at, _)| json[..at].trim_end().ends_with(':'))
 }
 
 fn aspect_name(class: &str) -> String {
@@ -227,13 +292,19 @@ fn aspect_name(class: &str) -> String {
     }
     let class = class.replace("ML", "Ml");
     let mut letters = class.chars();
-    letters.next().into_iter().flat_map(char::to_lowercase).chain(letters).collect()
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_lowercase)
+        .chain(letters)
+        .collect()
 }
 
 /// Drops Avro's habits: nulls, wrapped optionals and longer class names.
 fn plain(value: Value, field: &str) -> Value {
     let is_wrapper = |key: &str| {
-        key.starts_with("com.linkedin.") || matches!(key, "string" | "long" | "int" | "boolean" | "array" | "map")
+        key.starts_with("com.linkedin.")
+            || matches!(key, "string" | "long" | "int" | "boolean" | "array" | "map")
     };
     match value {
         Value::Array(items) => items.into_iter().map(|item| plain(item, field)).collect(),
@@ -243,11 +314,17 @@ fn plain(value: Value, field: &str) -> Value {
                 && !UNIONS.contains(&field)
                 && map.keys().all(|key| is_wrapper(key)) =>
         {
-            map.into_values().next().map_or(Value::Null, |inner| plain(inner, field))
+            map.into_values()
+                .next()
+                .map_or(Value::Null, |inner| plain(inner, field))
         }
         Value::Object(map) => {
             let present = map.into_iter().filter(|(_, value)| !value.is_null());
-            Value::Object(present.map(|(key, value)| (key.replace("pegasus2avro.", ""), plain(value, &key))).collect())
+            Value::Object(
+                present
+                    .map(|(key, value)| (key.replace("pegasus2avro.", ""), plain(value, &key)))
+                    .collect(),
+            )
         }
         other => other,
     }

@@ -16,7 +16,10 @@ use tokio::sync::Mutex;
 
 use self::load::Entity;
 pub use self::load::Loader;
-use super::{Answers, Aspect, Aspects, Catalog, Error, Result, Server, incidents, key_aspect, profiles::Profile};
+use super::{
+    Answers, Aspect, Aspects, Catalog, Error, Result, Server, incidents, key_aspect,
+    profiles::Profile,
+};
 use crate::{
     domain::{Activity, Incident, Kind, Operation, OperationKind, Summary, Urn, time},
     store::{Record, Store},
@@ -47,12 +50,30 @@ impl Record for Written {
 impl Files {
     pub async fn open(paths: &[PathBuf], store: Store, now: Timestamp) -> anyhow::Result<Self> {
         let entities = load::load(paths, now)?;
-        let incidents = entities.keys().filter(|urn| urn.kind() == Kind::Incident).cloned().collect();
-        let mut files = Self { entities, producers: HashMap::new(), incidents, store, writing: Mutex::default() };
-        let jobs: Vec<_> =
-            files.entities.keys().filter(|urn| matches!(urn.kind(), Kind::Job | Kind::Run)).cloned().collect();
+        let incidents = entities
+            .keys()
+            .filter(|urn| urn.kind() == Kind::Incident)
+            .cloned()
+            .collect();
+        let mut files = Self {
+            entities,
+            producers: HashMap::new(),
+            incidents,
+            store,
+            writing: Mutex::default(),
+        };
+        let jobs: Vec<_> = files
+            .entities
+            .keys()
+            .filter(|urn| matches!(urn.kind(), Kind::Job | Kind::Run))
+            .cloned()
+            .collect();
         for (job, snapshot) in super::snapshots(&files, &jobs).await? {
-            for output in snapshot.into_iter().flat_map(|snapshot| snapshot.outputs).chain(job.flow()) {
+            for output in snapshot
+                .into_iter()
+                .flat_map(|snapshot| snapshot.outputs)
+                .chain(job.flow())
+            {
                 files.producers.entry(output).or_default().push(job.clone());
             }
         }
@@ -61,14 +82,26 @@ impl Files {
 
     async fn edit(&self, urn: &Urn, change: impl FnOnce(&mut Written) -> Result<()>) -> Result<()> {
         let _turn = self.writing.lock().await;
-        let mut written = self.store.get(urn.as_str()).await.map_err(unusable)?.unwrap_or_default();
+        let mut written = self
+            .store
+            .get(urn.as_str())
+            .await
+            .map_err(unusable)?
+            .unwrap_or_default();
         change(&mut written)?;
-        self.store.put(urn.as_str(), &written).await.map_err(unusable)
+        self.store
+            .put(urn.as_str(), &written)
+            .await
+            .map_err(unusable)
     }
 
     fn aspects_of(&self, urn: &Urn, names: &[&str], written: Option<&Written>) -> Aspects {
         let aspect = |version: u64, value: &Value| {
-            Some(Aspect { value: to_raw_value(value).ok()?, version: version.to_string(), observed: None })
+            Some(Aspect {
+                value: to_raw_value(value).ok()?,
+                version: version.to_string(),
+                observed: None,
+            })
         };
         let entity = self.entities.get(urn);
         let exists = entity.is_some() || written.is_some_and(|written| !written.aspects.is_empty());
@@ -80,18 +113,27 @@ impl Files {
             match written.filter(|written| name == "globalTags" && !written.tags.is_empty()) {
                 _ if !exists => None,
                 Some(written) => aspect(
-                    found.as_ref().and_then(|it| it.version.parse().ok()).unwrap_or(0),
+                    found
+                        .as_ref()
+                        .and_then(|it| it.version.parse().ok())
+                        .unwrap_or(0),
                     &with_tags(found, written),
                 ),
                 None => found.or_else(|| aspect(0, &json!({})).filter(|_| name == key_aspect(urn))),
             }
         };
-        names.iter().filter_map(|name| Some(((*name).to_owned(), read(name)?))).collect()
+        names
+            .iter()
+            .filter_map(|name| Some(((*name).to_owned(), read(name)?)))
+            .collect()
     }
 
     async fn all_incidents(&self) -> Result<Vec<Incident>> {
         let written = self.store.all::<Written>().await.map_err(unusable)?;
-        let urns = written.keys().map(|urn| Urn::new(&**urn)).filter(|urn| urn.kind() == Kind::Incident);
+        let urns = written
+            .keys()
+            .map(|urn| Urn::new(&**urn))
+            .filter(|urn| urn.kind() == Kind::Incident);
         let urns: BTreeSet<_> = urns.chain(self.incidents.iter().cloned()).collect();
         let incident = |urn: Urn| {
             let aspects = self.aspects_of(&urn, &[incidents::ASPECT], written.get(urn.as_str()));
@@ -102,11 +144,25 @@ impl Files {
 }
 
 fn with_tags(aspect: Option<Aspect>, written: &Written) -> Value {
-    let value: Value = aspect.and_then(|aspect| aspect.decode().ok()).unwrap_or_default();
-    let is_overridden =
-        |item: &&Value| item["tag"].as_str().is_some_and(|tag| written.tags.contains_key(&Urn::new(tag)));
-    let kept = value["tags"].as_array().into_iter().flatten().filter(|item| !is_overridden(item)).cloned();
-    let added = written.tags.iter().filter(|(_, present)| **present).map(|(tag, _)| json!({"tag": tag}));
+    let value: Value = aspect
+        .and_then(|aspect| aspect.decode().ok())
+        .unwrap_or_default();
+    let is_overridden = |item: &&Value| {
+        item["tag"]
+            .as_str()
+            .is_some_and(|tag| written.tags.contains_key(&Urn::new(tag)))
+    };
+    let kept = value["tags"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|item| !is_overridden(item))
+        .cloned();
+    let added = written
+        .tags
+        .iter()
+        .filter(|(_, present)| **present)
+        .map(|(tag, _)| json!({"tag": tag}));
     json!({"tags": kept.chain(added).collect::<Vec<_>>()})
 }
 
@@ -127,31 +183,63 @@ struct Point {
 
 fn activity_of(entity: &Entity, limit: usize) -> Result<Activity, String> {
     let points = |name: &str| -> Result<Vec<Point>, String> {
-        let points = entity.series.get(name).into_iter().flatten().map(|point| serde_json::from_str(point.get()));
-        points.collect::<Result<_, _>>().map_err(|error| format!("its {name} aspect is malformed: {error}"))
+        let points = entity
+            .series
+            .get(name)
+            .into_iter()
+            .flatten()
+            .map(|point| serde_json::from_str(point.get()));
+        points
+            .collect::<Result<_, _>>()
+            .map_err(|error| format!("its {name} aspect is malformed: {error}"))
     };
     let operation = |point: Point| Operation {
         kind: OperationKind::of(
             point.operation_type.as_deref().unwrap_or_default(),
             point.custom_operation_type.as_deref(),
         ),
-        happened_millis: point.last_updated_timestamp.unwrap_or(point.timestamp_millis),
+        happened_millis: point
+            .last_updated_timestamp
+            .unwrap_or(point.timestamp_millis),
         reported_millis: point.timestamp_millis,
-        rows: point.num_affected_rows.and_then(|rows| rows.try_into().ok()),
+        rows: point
+            .num_affected_rows
+            .and_then(|rows| rows.try_into().ok()),
     };
     let mut operations: Vec<_> = points("operation")?.into_iter().map(operation).collect();
     operations.sort_by_key(|operation| std::cmp::Reverse(operation.happened_millis));
     operations.truncate(limit);
-    let last_profiled =
-        points("datasetProfile")?.iter().map(|point| point.timestamp_millis).max().and_then(time::from_millis);
-    Ok(Activity { last_ingested: entity.last_ingested, operations, last_profiled })
+    let last_profiled = points("datasetProfile")?
+        .iter()
+        .map(|point| point.timestamp_millis)
+        .max()
+        .and_then(time::from_millis);
+    Ok(Activity {
+        last_ingested: entity.last_ingested,
+        operations,
+        last_profiled,
+    })
 }
 
-fn profiles_of(entity: Option<&Entity>, limit: usize, until: Option<Timestamp>) -> Result<Vec<Summary>, String> {
-    let points = entity.and_then(|entity| entity.series.get("datasetProfile")).into_iter().flatten();
-    let profiles: Result<Vec<Profile>, _> = points.map(|point| serde_json::from_str(point.get())).collect();
-    let profiles = profiles.map_err(|error| format!("its datasetProfile aspect is malformed: {error}"))?;
-    let mut summaries: Vec<_> = profiles.into_iter().rev().filter_map(Profile::into_summary).collect();
+fn profiles_of(
+    entity: Option<&Entity>,
+    limit: usize,
+    until: Option<Timestamp>,
+) -> Result<Vec<Summary>, String> {
+    let points = entity
+        .and_then(|entity| entity.series.get("datasetProfile"))
+        .into_iter()
+        .flatten();
+    let profiles: Result<Vec<Profile>, _> = points
+        .map(|point| serde_json::from_str(point.get()))
+        .collect();
+    let profiles =
+        profiles.map_err(|error| format!("its datasetProfile aspect is malformed: {error}"))?;
+    let mut summaries: Vec<_> = profiles
+        .into_iter()
+        .rev()
+        .filter_map(Profile::into_summary)
+        .collect();
     summaries.retain(|summary| until.is_none_or(|until| summary.at <= until));
     summaries.sort_by_key(|summary| std::cmp::Reverse(summary.at));
     summaries.truncate(limit);
@@ -161,7 +249,10 @@ fn profiles_of(entity: Option<&Entity>, limit: usize, until: Option<Timestamp>) 
 #[async_trait]
 impl Catalog for Files {
     async fn server(&self) -> Result<Server> {
-        Ok(Server { version: None, clock: None })
+        Ok(Server {
+            version: None,
+            clock: None,
+        })
     }
 
     async fn actor(&self) -> Result<Urn> {
@@ -170,9 +261,15 @@ impl Catalog for Files {
 
     async fn list(&self, kind: Kind) -> Result<Vec<Urn>> {
         let is_removed = |entity: &Entity| {
-            entity.aspects.get("status").is_some_and(|it| it.decode::<Value>().is_ok_and(|it| it["removed"] == true))
+            entity
+                .aspects
+                .get("status")
+                .is_some_and(|it| it.decode::<Value>().is_ok_and(|it| it["removed"] == true))
         };
-        let live = self.entities.iter().filter(|(urn, entity)| urn.kind() == kind && !is_removed(entity));
+        let live = self
+            .entities
+            .iter()
+            .filter(|(urn, entity)| urn.kind() == kind && !is_removed(entity));
         let mut urns: Vec<_> = live.map(|(urn, _)| urn.clone()).collect();
         urns.sort();
         Ok(urns)
@@ -180,9 +277,17 @@ impl Catalog for Files {
 
     async fn with_property(&self, _: &str) -> Result<Vec<Urn>> {
         let written = self.store.all::<Written>().await.map_err(unusable)?;
-        let written = written.iter().filter(|(_, it)| it.aspects.contains_key(super::properties::ASPECT));
-        let loaded = self.entities.iter().filter(|(_, it)| it.aspects.contains_key(super::properties::ASPECT));
-        Ok(written.map(|(urn, _)| Urn::new(&**urn)).chain(loaded.map(|(urn, _)| urn.clone())).collect())
+        let written = written
+            .iter()
+            .filter(|(_, it)| it.aspects.contains_key(super::properties::ASPECT));
+        let loaded = self
+            .entities
+            .iter()
+            .filter(|(_, it)| it.aspects.contains_key(super::properties::ASPECT));
+        Ok(written
+            .map(|(urn, _)| Urn::new(&**urn))
+            .chain(loaded.map(|(urn, _)| urn.clone()))
+            .collect())
     }
 
     async fn column_history(&self, _: &Urn) -> Result<HashMap<String, Timestamp>> {
@@ -191,20 +296,45 @@ impl Catalog for Files {
 
     async fn aspects(&self, urns: &[Urn], names: &[&str]) -> Result<HashMap<Urn, Aspects>> {
         let ids: Vec<_> = urns.iter().map(Urn::as_str).collect();
-        let written = self.store.get_many::<Written>(&ids).await.map_err(unusable)?;
-        let entities = urns.iter().map(|urn| (urn.clone(), self.aspects_of(urn, names, written.get(urn.as_str()))));
-        Ok(entities.filter(|(_, aspects)| !aspects.is_empty()).collect())
+        let written = self
+            .store
+            .get_many::<Written>(&ids)
+            .await
+            .map_err(unusable)?;
+        let entities = urns.iter().map(|urn| {
+            (
+                urn.clone(),
+                self.aspects_of(urn, names, written.get(urn.as_str())),
+            )
+        });
+        Ok(entities
+            .filter(|(_, aspects)| !aspects.is_empty())
+            .collect())
     }
 
     async fn producers(&self, urns: &[Urn]) -> Result<Answers<Vec<Urn>>> {
-        Ok(urns.iter().map(|urn| (urn.clone(), Ok(self.producers.get(urn).cloned().unwrap_or_default()))).collect())
+        Ok(urns
+            .iter()
+            .map(|urn| {
+                (
+                    urn.clone(),
+                    Ok(self.producers.get(urn).cloned().unwrap_or_default()),
+                )
+            })
+            .collect())
     }
 
     async fn activity(&self, datasets: &[Urn], operations: usize) -> Result<Answers<Activity>> {
         let activity = |urn| {
-            self.entities.get(urn).map_or_else(|| Ok(Activity::default()), |entity| activity_of(entity, operations))
+            self.entities.get(urn).map_or_else(
+                || Ok(Activity::default()),
+                |entity| activity_of(entity, operations),
+            )
         };
-        Ok(datasets.iter().map(|urn| (urn.clone(), activity(urn))).collect())
+        Ok(datasets
+            .iter()
+            .map(|urn| (urn.clone(), activity(urn)))
+            .collect())
     }
 
     async fn profiles(
@@ -213,7 +343,15 @@ impl Catalog for Files {
         limit: usize,
         until: Option<Timestamp>,
     ) -> Result<Answers<Vec<Summary>>> {
-        Ok(datasets.iter().map(|urn| (urn.clone(), profiles_of(self.entities.get(urn), limit, until))).collect())
+        Ok(datasets
+            .iter()
+            .map(|urn| {
+                (
+                    urn.clone(),
+                    profiles_of(self.entities.get(urn), limit, until),
+                )
+            })
+            .collect())
     }
 
     async fn active_incidents(&self) -> Result<Vec<Urn>> {
@@ -227,7 +365,10 @@ impl Catalog for Files {
     }
 
     async fn incidents_on(&self, datasets: &[Urn]) -> Result<Answers<Vec<Urn>>> {
-        let mut found: Answers<Vec<Urn>> = datasets.iter().map(|dataset| (dataset.clone(), Ok(Vec::new()))).collect();
+        let mut found: Answers<Vec<Urn>> = datasets
+            .iter()
+            .map(|dataset| (dataset.clone(), Ok(Vec::new())))
+            .collect();
         for incident in self.all_incidents().await? {
             for entity in &incident.entities {
                 if let Some(Ok(urns)) = found.get_mut(entity) {
@@ -238,14 +379,27 @@ impl Catalog for Files {
         Ok(found)
     }
 
-    async fn write(&self, urn: &Urn, aspect: &str, value: &Value, version: Option<&str>) -> Result<()> {
+    async fn write(
+        &self,
+        urn: &Urn,
+        aspect: &str,
+        value: &Value,
+        version: Option<&str>,
+    ) -> Result<()> {
         self.edit(urn, |written| {
-            let current = self.aspects_of(urn, &[aspect], Some(written)).remove(aspect);
+            let current = self
+                .aspects_of(urn, &[aspect], Some(written))
+                .remove(aspect);
             if current.as_ref().map(|current| &*current.version) != version {
                 return Err(Error::Conflict);
             }
-            let next = written.aspects.get(aspect).map_or(1, |(version, _)| version + 1);
-            written.aspects.insert(aspect.to_owned(), (next, value.clone()));
+            let next = written
+                .aspects
+                .get(aspect)
+                .map_or(1, |(version, _)| version + 1);
+            written
+                .aspects
+                .insert(aspect.to_owned(), (next, value.clone()));
             if aspect == "globalTags" {
                 written.tags.clear();
             }

@@ -12,8 +12,17 @@ use crate::{
 
 pub fn aspects_of(kind: Kind) -> Vec<&'static str> {
     let own: &[&str] = match kind {
-        Kind::Dataset => &["schemaMetadata", "viewProperties", "upstreamLineage", "siblings"],
-        Kind::Model => &["mlModelProperties", "mlModelTrainingData", "mlModelEvaluationData"],
+        Kind::Dataset => &[
+            "schemaMetadata",
+            "viewProperties",
+            "upstreamLineage",
+            "siblings",
+        ],
+        Kind::Model => &[
+            "mlModelProperties",
+            "mlModelTrainingData",
+            "mlModelEvaluationData",
+        ],
         Kind::Job => &["dataJobInputOutput", "dataTransformLogic"],
         Kind::Dashboard => &["dashboardInfo"],
         Kind::Chart => &["chartInfo", "chartQuery", "inputFields"],
@@ -21,34 +30,72 @@ pub fn aspects_of(kind: Kind) -> Vec<&'static str> {
         Kind::Flow => &[],
         _ => return super::aspects_of(kind).to_vec(),
     };
-    [&["status", "deprecation", "ownership", "globalTags", "domains"], own].concat()
+    [
+        &[
+            "status",
+            "deprecation",
+            "ownership",
+            "globalTags",
+            "domains",
+        ],
+        own,
+    ]
+    .concat()
 }
 
 /// False for an aspect that is not one of these.
 pub fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::Result<bool> {
-    let mut define = |logic| snapshot.view = Some(View { materialized: false, logic });
+    let mut define = |logic| {
+        snapshot.view = Some(View {
+            materialized: false,
+            logic,
+        })
+    };
     match name {
         "dashboardInfo" | "chartInfo" => {
             let it: Inputs = aspect.decode()?;
-            let links = [it.chart_edges, it.dataset_edges, it.dashboards, it.input_edges].into_iter().flat_map(urns);
-            let plain = it.inputs.into_iter().map(|(Input::Plain(urn) | Input::Union { string: urn })| urn);
+            let links = [
+                it.chart_edges,
+                it.dataset_edges,
+                it.dashboards,
+                it.input_edges,
+            ]
+            .into_iter()
+            .flat_map(urns);
+            let plain = it
+                .inputs
+                .into_iter()
+                .map(|(Input::Plain(urn) | Input::Union { string: urn })| urn);
             let inputs = links.chain(plain).chain(it.charts).chain(it.datasets);
-            snapshot.upstreams.extend(inputs.map(|to| Edge { to, via: Via::Data }));
+            snapshot
+                .upstreams
+                .extend(inputs.map(|to| Edge { to, via: Via::Data }));
         }
         "chartQuery" => define(aspect.decode::<Queries>()?.raw_query),
         "dataTransformLogic" => {
             let transforms = aspect.decode::<Queries>()?.transforms.into_iter();
-            define(transforms.filter_map(|it| Some(it.query_statement?.value)).collect::<Vec<_>>().join("\n"));
+            define(
+                transforms
+                    .filter_map(|it| Some(it.query_statement?.value))
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            );
         }
         "inputFields" => {
             let mut used: BTreeMap<Urn, Vec<(String, String)>> = BTreeMap::new();
             for field in aspect.decode::<InputFields>()?.fields {
                 if let Some((dataset, path)) = field.schema_field_urn.field() {
-                    used.entry(dataset).or_default().push((column_name(&path), String::new()));
+                    used.entry(dataset)
+                        .or_default()
+                        .push((column_name(&path), String::new()));
                 }
             }
             // A chart has no columns of its own for them to flow into.
-            let flows = used.into_iter().map(|(from, columns)| ColumnFlow { to: from.clone(), from, columns });
+            let flows = used.into_iter().map(|(from, columns)| ColumnFlow {
+                to: from.clone(),
+                from,
+                columns,
+            });
             snapshot.column_flows = flows.collect();
         }
         _ => return Ok(false),

@@ -14,37 +14,86 @@ const FRESH_LISTED: usize = 20;
 /// `flags` are those that a suggested command needs, to see the catalog as this one did.
 pub fn report(report: &Report, explain: bool, flags: &str) -> String {
     let listed = report.docs.iter().filter(|doc| {
-        doc.verdict != Verdict::Fresh || !doc.awaiting_ingestion.is_empty() || report.docs.len() <= FRESH_LISTED
+        doc.verdict != Verdict::Fresh
+            || !doc.awaiting_ingestion.is_empty()
+            || report.docs.len() <= FRESH_LISTED
     });
     let mut lines: Vec<_> = listed.flat_map(|it| doc(it, explain, flags)).collect();
-    lines.extend(report.warnings.iter().map(|warning| format!("warning: {warning}")));
+    lines.extend(
+        report
+            .warnings
+            .iter()
+            .map(|warning| format!("warning: {warning}")),
+    );
     if report.docs.len() > 1 || report.unbound > 0 {
-        let verdicts = [Verdict::Fresh, Verdict::Stale, Verdict::Unverified, Verdict::Unknown];
-        let counts = verdicts.map(|verdict| format!("{} {verdict}", report.count(verdict))).join(", ");
-        lines.push(format!("{}: {counts}{}", text::count(report.docs.len(), "document"), unbound(report)));
+        let verdicts = [
+            Verdict::Fresh,
+            Verdict::Stale,
+            Verdict::Unverified,
+            Verdict::Unknown,
+        ];
+        let counts = verdicts
+            .map(|verdict| format!("{} {verdict}", report.count(verdict)))
+            .join(", ");
+        lines.push(format!(
+            "{}: {counts}{}",
+            text::count(report.docs.len(), "document"),
+            unbound(report)
+        ));
     }
     join(&lines)
 }
 
 pub fn verified(report: &Report, dry_run: bool) -> String {
     let verb = if dry_run { "Would verify" } else { "Verified" };
-    let against =
-        |doc: &DocReport| text::list(doc.verified_against.iter().map(|urn| urn.name()).collect::<BTreeSet<_>>(), 5);
+    let against = |doc: &DocReport| {
+        text::list(
+            doc.verified_against
+                .iter()
+                .map(|urn| urn.name())
+                .collect::<BTreeSet<_>>(),
+            5,
+        )
+    };
     let mut lines = match &report.docs[..] {
-        [only] => vec![format!("{verb} {} against {}{}", only.doc, against(only), unbound(report))],
-        docs => vec![format!("{verb} {}{}", text::count(docs.len(), "document"), unbound(report))],
+        [only] => vec![format!(
+            "{verb} {} against {}{}",
+            only.doc,
+            against(only),
+            unbound(report)
+        )],
+        docs => vec![format!(
+            "{verb} {}{}",
+            text::count(docs.len(), "document"),
+            unbound(report)
+        )],
     };
     lines.extend(report.docs.iter().flat_map(ambiguities));
-    lines.extend(report.warnings.iter().map(|warning| format!("warning: {warning}")));
+    lines.extend(
+        report
+            .warnings
+            .iter()
+            .map(|warning| format!("warning: {warning}")),
+    );
     join(&lines)
 }
 
 pub fn applied(applied: &Applied, flags: &str) -> String {
-    let ([report], mut lines) = (&applied.docs, Vec::from_iter(applied.diff.lines().map(str::to_owned)));
+    let ([report], mut lines) = (
+        &applied.docs,
+        Vec::from_iter(applied.diff.lines().map(str::to_owned)),
+    );
     lines.extend(doc(report, true, flags));
-    lines.extend(applied.warnings.iter().map(|warning| format!("warning: {warning}")));
+    lines.extend(
+        applied
+            .warnings
+            .iter()
+            .map(|warning| format!("warning: {warning}")),
+    );
     let outcome = match (applied.written, report.verdict) {
-        _ if applied.refused.is_some() => "Nothing was written. A description is edited once the commits are merged.",
+        _ if applied.refused.is_some() => {
+            "Nothing was written. A description is edited once the commits are merged."
+        }
         (true, Verdict::Fresh) => "Wrote the edits, and verified the document again.",
         (true, _) => "Wrote the edits. Review the other changes, then verify the document.",
         (false, Verdict::Stale) if applied.complete => {
@@ -58,28 +107,59 @@ pub fn applied(applied: &Applied, flags: &str) -> String {
 }
 
 fn doc(doc: &DocReport, explain: bool, flags: &str) -> Vec<String> {
-    let since = doc.verified_at.map(|at| format!("  (verified {})", time::instant(at))).unwrap_or_default();
+    let since = doc
+        .verified_at
+        .map(|at| format!("  (verified {})", time::instant(at)))
+        .unwrap_or_default();
     let mut lines = vec![format!("{:<10} {}{since}", doc.verdict, doc.doc)];
-    let command = |verb: &str| format!("dataforge docs {verb} {}{flags}", text::shell_word(&doc.doc));
+    let command = |verb: &str| {
+        format!(
+            "dataforge docs {verb} {}{flags}",
+            text::shell_word(&doc.doc)
+        )
+    };
     if explain && !doc.changes.is_empty() {
         // Siblings share a name, and so a reason.
         let mut seen = HashSet::new();
-        for change in doc.changes.iter().filter(|change| seen.insert(&change.reason)) {
-            let at = change.at.map(|at| format!(" on {}", time::instant(at))).unwrap_or_default();
+        for change in doc
+            .changes
+            .iter()
+            .filter(|change| seen.insert(&change.reason))
+        {
+            let at = change
+                .at
+                .map(|at| format!(" on {}", time::instant(at)))
+                .unwrap_or_default();
             lines.push(format!("  - {}{at}", change.reason));
         }
     } else {
         lines.extend(doc.reason.iter().map(|reason| format!("  - {reason}")));
     }
     if !doc.awaiting_ingestion.is_empty() {
-        let names: BTreeSet<_> = doc.awaiting_ingestion.iter().map(|urn| urn.name()).collect();
+        let names: BTreeSet<_> = doc
+            .awaiting_ingestion
+            .iter()
+            .map(|urn| urn.name())
+            .collect();
         lines.push(format!("  awaiting ingestion of {}", text::list(names, 5)));
     }
     for edit in doc.edits.iter().filter(|_| explain) {
-        let noun = if edit.lines.len() == 1 { "line" } else { "lines" };
-        lines.push(format!("  {noun} {}: {}", text::list(edit.lines.iter().map(usize::to_string), 8), edit.advice));
+        let noun = if edit.lines.len() == 1 {
+            "line"
+        } else {
+            "lines"
+        };
+        lines.push(format!(
+            "  {noun} {}: {}",
+            text::list(edit.lines.iter().map(usize::to_string), 8),
+            edit.advice
+        ));
         let confirm = |rename: &String| {
-            format!("    to confirm: {} --rename {}", command("apply-edits"), text::shell_word(rename))
+            format!(
+                "    to confirm: {} --rename {}",
+                command("apply-edits"),
+                text::shell_word(rename)
+            )
         };
         lines.extend(edit.confirm.as_ref().map(confirm));
     }
@@ -89,7 +169,9 @@ fn doc(doc: &DocReport, explain: bool, flags: &str) -> Vec<String> {
         Verdict::Stale if doc.edits.iter().any(|edit| edit.certain) => {
             lines.push(format!("  to repair: {} --yes", command("apply-edits")));
         }
-        Verdict::Stale | Verdict::Unverified => lines.push(format!("  once it is right: {}", command("verify-doc"))),
+        Verdict::Stale | Verdict::Unverified => {
+            lines.push(format!("  once it is right: {}", command("verify-doc")))
+        }
         Verdict::Fresh | Verdict::Unknown => {}
     }
     lines
@@ -98,7 +180,11 @@ fn doc(doc: &DocReport, explain: bool, flags: &str) -> Vec<String> {
 fn ambiguities(doc: &DocReport) -> impl Iterator<Item = String> {
     doc.ambiguous.iter().map(|it| {
         let candidates = text::list(it.candidates.iter().map(ToString::to_string), 4);
-        format!("  {} in {} is ambiguous, and binds none of {candidates}", text::code(&it.name), doc.doc)
+        format!(
+            "  {} in {} is ambiguous, and binds none of {candidates}",
+            text::code(&it.name),
+            doc.doc
+        )
     })
 }
 
@@ -111,5 +197,8 @@ fn unbound(report: &Report) -> String {
 
 /// Every line holds text from the catalog or a file, which may not control the terminal.
 fn join(lines: &[String]) -> String {
-    lines.iter().map(|line| text::one_line(line) + "\n").collect()
+    lines
+        .iter()
+        .map(|line| text::one_line(line) + "\n")
+        .collect()
 }

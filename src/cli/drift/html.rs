@@ -53,8 +53,16 @@ struct Column {
 pub fn render(report: &Report) -> askama::Result<String> {
     let (ranked, sides) = (report.comparison.worst_first(), report.sides());
     let group = |title, mood, drifted, judged| {
-        let members = ranked.iter().filter(|column| (column.drifted, column.judged()) == (drifted, judged));
-        Group { title, mood, columns: members.map(|column| Column::new(report, column, sides(&column.name))).collect() }
+        let members = ranked
+            .iter()
+            .filter(|column| (column.drifted, column.judged()) == (drifted, judged));
+        Group {
+            title,
+            mood,
+            columns: members
+                .map(|column| Column::new(report, column, sides(&column.name)))
+                .collect(),
+        }
     };
     let groups = [
         group("Drifted", "bad", true, true),
@@ -68,29 +76,46 @@ pub fn render(report: &Report) -> askama::Result<String> {
             Status::Failing => "bad",
             Status::Unknown => "unsure",
         },
-        sides: [&report.reference, &report.current].map(|side| [one_line(&side.source), extent(side)]),
+        sides: [&report.reference, &report.current]
+            .map(|side| [one_line(&side.source), extent(side)]),
         notes: notes(report),
         default_rule: report.comparison.rule.method == Method::Default,
         timed: report.reference.profile.periods.is_some(),
-        groups: groups.into_iter().filter(|group| !group.columns.is_empty()).collect(),
+        groups: groups
+            .into_iter()
+            .filter(|group| !group.columns.is_empty())
+            .collect(),
     };
     page.render()
 }
 
 impl Column {
-    fn new(report: &Report, column: &ColumnComparison, sides: [Option<&dataforge_adapters::Column>; 2]) -> Self {
+    fn new(
+        report: &Report,
+        column: &ColumnComparison,
+        sides: [Option<&dataforge_adapters::Column>; 2],
+    ) -> Self {
         let (reference, current) = (&*report.reference.profile, &*report.current.profile);
         let histogram = Histogram::of(sides, BARS);
         Self {
             name: one_line(&column.name),
-            source_type: sides.iter().flatten().next().map(|side| one_line(&side.source_type)).unwrap_or_default(),
+            source_type: sides
+                .iter()
+                .flatten()
+                .next()
+                .map(|side| one_line(&side.source_type))
+                .unwrap_or_default(),
             drifted: column.drifted,
             findings: findings(report, column),
             figures: figures(column),
             nulls: [(sides[0], column.reference), (sides[1], column.current)]
                 .map(|(side, counts)| side.map_or("-".into(), |_| percent(counts.null_share()))),
             overlay: histogram.as_ref().map(Overlay::new),
-            pairs: histogram.filter(|histogram| histogram.axis.is_none()).as_ref().map(Pair::all).unwrap_or_default(),
+            pairs: histogram
+                .filter(|histogram| histogram.axis.is_none())
+                .as_ref()
+                .map(Pair::all)
+                .unwrap_or_default(),
             timeline: Trend::of(reference, current, sides, column).and_then(Timeline::new),
         }
     }

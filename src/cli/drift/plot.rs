@@ -75,7 +75,11 @@ impl Scale {
     fn new(least: f64, most: f64) -> Self {
         let step = round_step((most - least).max(0.01) / 4.0);
         let low = ((least / step).floor() * step).min(1.0 - step);
-        Self { low, step, steps: ((most - low) / step - 1e-9).ceil().max(1.0) }
+        Self {
+            low,
+            step,
+            steps: ((most - low) / step - 1e-9).ceil().max(1.0),
+        }
     }
 
     fn y(&self, share: f64) -> f64 {
@@ -84,7 +88,12 @@ impl Scale {
 
     fn ticks(&self) -> Vec<Tick> {
         let shares = (0..=self.steps as u32).map(|i| self.low + f64::from(i) * self.step);
-        shares.map(|share| Tick { at: at(self.y(share)), label: format!("{}%", at(share * 100.0)) }).collect()
+        shares
+            .map(|share| Tick {
+                at: at(self.y(share)),
+                label: format!("{}%", at(share * 100.0)),
+            })
+            .collect()
     }
 }
 
@@ -93,28 +102,43 @@ impl Overlay {
         let (bars, scale) = (&histogram.bars, Scale::new(0.0, histogram.tallest()));
         let width = 100.0 / bars.len() as f64;
         let outline = |side: fn(&Bar) -> f64| {
-            let steps = bars
-                .iter()
-                .zip(1..)
-                .map(|(bar, i)| format!("V{}H{}", at(scale.y(side(bar))), at(f64::from(i) * width)));
+            let steps = bars.iter().zip(1..).map(|(bar, i)| {
+                format!("V{}H{}", at(scale.y(side(bar))), at(f64::from(i) * width))
+            });
             format!("M0 100{}V100", steps.collect::<String>())
         };
         // The outermost bars hold what lies off the axis, and say so when that is much.
-        let outer = [(bars.first(), width / 2.0, "lower"), (bars.last(), 100.0 - width / 2.0, "higher")];
-        let outer = outer.into_iter().filter(|(bar, ..)| bar.is_some_and(|bar| bar.reference.max(bar.current) >= 0.01));
+        let outer = [
+            (bars.first(), width / 2.0, "lower"),
+            (bars.last(), 100.0 - width / 2.0, "higher"),
+        ];
+        let outer = outer
+            .into_iter()
+            .filter(|(bar, ..)| bar.is_some_and(|bar| bar.reference.max(bar.current) >= 0.01));
         let outer: Vec<_> = outer.map(|(_, x, label)| (x, label.to_owned())).collect();
         let inner = histogram.axis.iter().flat_map(|axis| axis.ticks());
-        let inner = inner.map(|(position, label)| (width + position * (100.0 - 2.0 * width), label));
-        let ticks = inner.filter(|(x, _)| outer.iter().all(|(end, _)| (x - end).abs() > 10.0)).chain(outer.clone());
+        let inner =
+            inner.map(|(position, label)| (width + position * (100.0 - 2.0 * width), label));
+        let ticks = inner
+            .filter(|(x, _)| outer.iter().all(|(end, _)| (x - end).abs() > 10.0))
+            .chain(outer.clone());
         let tip = |(i, bar): (usize, &Bar)| Tip {
             left: at(i as f64 * width),
             width: at(width),
-            text: format!("{}: {} now, was {}", bar.label, percent(bar.current), percent(bar.reference)),
+            text: format!(
+                "{}: {} now, was {}",
+                bar.label,
+                percent(bar.current),
+                percent(bar.reference)
+            ),
         };
         Self {
             reference: outline(|bar| bar.reference),
             current: outline(|bar| bar.current),
-            logarithmic: histogram.axis.as_ref().is_some_and(|axis| axis.is_logarithmic()),
+            logarithmic: histogram
+                .axis
+                .as_ref()
+                .is_some_and(|axis| axis.is_logarithmic()),
             x_ticks: ticks.map(|(x, label)| Tick { at: at(x), label }).collect(),
             y_ticks: scale.ticks(),
             tips: bars.iter().enumerate().map(tip).collect(),
@@ -128,7 +152,11 @@ impl Pair {
         let pair = |bar: &Bar, drawn: bool| {
             let shares = [bar.reference, bar.current];
             let widths = drawn.then(|| shares.map(|share| at(share / tallest * 100.0)));
-            Self { label: bar.label.clone(), widths, shares: shares.map(percent) }
+            Self {
+                label: bar.label.clone(),
+                widths,
+                shares: shares.map(percent),
+            }
         };
         histogram
             .bars
@@ -141,20 +169,29 @@ impl Pair {
 
 impl Timeline {
     pub fn new(trend: Trend) -> Option<Self> {
-        let Trend { title, reference, current } = trend;
+        let Trend {
+            title,
+            reference,
+            current,
+        } = trend;
         let range = |points: &[Point]| {
             points
                 .iter()
                 .map(|point| point.share.rate())
-                .fold((1.0, 0.0), |(low, high), rate| (rate.min(low), rate.max(high)))
+                .fold((1.0, 0.0), |(low, high), rate| {
+                    (rate.min(low), rate.max(high))
+                })
         };
         let (usual, now) = (range(&reference), range(&current));
         let scale = Scale::new(usual.0.min(now.0), usual.1.max(now.1));
         // A single current day keeps room enough to be seen.
-        let divide = (100.0 * reference.len() as f64 / (reference.len() + current.len()) as f64).clamp(30.0, 90.0);
-        let (mut lines, mut dots, mut tips) = ([String::new(), String::new()], String::new(), Vec::new());
-        for (side, (points, left, right)) in
-            [(&reference, 0.0, divide), (&current, divide, 100.0)].into_iter().enumerate()
+        let divide = (100.0 * reference.len() as f64 / (reference.len() + current.len()) as f64)
+            .clamp(30.0, 90.0);
+        let (mut lines, mut dots, mut tips) =
+            ([String::new(), String::new()], String::new(), Vec::new());
+        for (side, (points, left, right)) in [(&reference, 0.0, divide), (&current, divide, 100.0)]
+            .into_iter()
+            .enumerate()
         {
             let width = (right - left) / points.len() as f64;
             for (i, Point { time, share }) in points.iter().enumerate() {
@@ -165,17 +202,41 @@ impl Timeline {
                     write!(dots, "M{place}h0").ok()?;
                 }
                 if points.len() <= MOST_TIPS {
-                    tips.push(Tip { left: at(start), width: at(width), text: format!("{time}: {}", of_rows(*share)) });
+                    tips.push(Tip {
+                        left: at(start),
+                        width: at(width),
+                        text: format!("{time}: {}", of_rows(*share)),
+                    });
                 }
             }
         }
-        let ends = [reference.first()?.time.clone(), current.last()?.time.clone()];
+        let ends = [
+            reference.first()?.time.clone(),
+            current.last()?.time.clone(),
+        ];
         let [reference, current] = lines;
-        let band = [at(scale.y(usual.1)), at(scale.y(usual.0) - scale.y(usual.1))];
-        Some(Self { title, reference, current, dots, band, divide: at(divide), ends, y_ticks: scale.ticks(), tips })
+        let band = [
+            at(scale.y(usual.1)),
+            at(scale.y(usual.0) - scale.y(usual.1)),
+        ];
+        Some(Self {
+            title,
+            reference,
+            current,
+            dots,
+            band,
+            divide: at(divide),
+            ends,
+            y_ticks: scale.ticks(),
+            tips,
+        })
     }
 }
 
 fn of_rows(share: Share) -> String {
-    format!("{} of {} rows", percent(share.rate()), count(share.rows as u64))
+    format!(
+        "{} of {} rows",
+        percent(share.rate()),
+        count(share.rows as u64)
+    )
 }

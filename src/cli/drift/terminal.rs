@@ -15,7 +15,15 @@ const BARS: usize = 12;
 const LONGEST_NAME: usize = 40;
 
 pub fn render(report: &Report) -> String {
-    let mut rows = table(&["Column", "Verdict", "Reference", "Current", "PSI", "KS", "Why"]);
+    let mut rows = table(&[
+        "Column",
+        "Verdict",
+        "Reference",
+        "Current",
+        "PSI",
+        "KS",
+        "Why",
+    ]);
     let sides = report.sides();
     for column in report.comparison.worst_first() {
         let verdict = match (column.drifted, column.judged()) {
@@ -23,19 +31,47 @@ pub fn render(report: &Report) -> String {
             (false, true) => cell("ok").fg(Color::Green),
             (false, false) => cell("skipped").fg(Color::Yellow),
         };
-        let [psi, ks, _] = figures(column).map(|figure| cell(figure).set_alignment(CellAlignment::Right));
+        let [psi, ks, _] =
+            figures(column).map(|figure| cell(figure).set_alignment(CellAlignment::Right));
         let [before, after] = sparklines(sides(&column.name)).map(cell);
         let name = cell(text::shorten(&column.name, LONGEST_NAME));
-        rows.add_row([name, verdict, before, after, psi, ks, cell(findings(report, column).join("; "))]);
+        rows.add_row([
+            name,
+            verdict,
+            before,
+            after,
+            psi,
+            ks,
+            cell(findings(report, column).join("; ")),
+        ]);
     }
     // Only the words wrap.
     rows.set_constraints(
-        [ColumnConstraint::ContentWidth; 6].into_iter().chain([ColumnConstraint::LowerBoundary(Width::Fixed(24))]),
+        [ColumnConstraint::ContentWidth; 6]
+            .into_iter()
+            .chain([ColumnConstraint::LowerBoundary(Width::Fixed(24))]),
     );
-    let sides = [("Reference", &report.reference), ("Current  ", &report.current)]
-        .map(|(title, side)| format!("{title}  {} ({})", text::one_line(&side.source), extent(side)));
-    let closing: Vec<_> = notes(report).into_iter().chain([format!("{}.", headline(report))]).collect();
-    format!("{}\n\n{}\n\n{}", sides.join("\n"), rows.trim_fmt(), closing.join("\n"))
+    let sides = [
+        ("Reference", &report.reference),
+        ("Current  ", &report.current),
+    ]
+    .map(|(title, side)| {
+        format!(
+            "{title}  {} ({})",
+            text::one_line(&side.source),
+            extent(side)
+        )
+    });
+    let closing: Vec<_> = notes(report)
+        .into_iter()
+        .chain([format!("{}.", headline(report))])
+        .collect();
+    format!(
+        "{}\n\n{}\n\n{}",
+        sides.join("\n"),
+        rows.trim_fmt(),
+        closing.join("\n")
+    )
 }
 
 /// Both sides on the same bars and the same scale.
@@ -46,7 +82,11 @@ fn sparklines(sides: [Option<&Column>; 2]) -> [String; 2] {
     };
     let tallest = histogram.tallest();
     let block = |share: f64| {
-        if share < 0.002 { BLOCKS[0] } else { BLOCKS[(share / tallest * 8.0).round().clamp(1.0, 8.0) as usize] }
+        if share < 0.002 {
+            BLOCKS[0]
+        } else {
+            BLOCKS[(share / tallest * 8.0).round().clamp(1.0, 8.0) as usize]
+        }
     };
     let line = |side: fn(&Bar) -> f64| histogram.bars.iter().map(side).map(block).collect();
     [line(|bar| bar.reference), line(|bar| bar.current)]

@@ -45,9 +45,18 @@ impl Trend {
         sides: [Option<&Column>; 2],
         verdict: &ColumnComparison,
     ) -> Option<Self> {
-        let step = reference.periods.as_ref()?.step.max(current.periods.as_ref()?.step).as_secs();
+        let step = reference
+            .periods
+            .as_ref()?
+            .step
+            .max(current.periods.as_ref()?.step)
+            .as_secs();
         let (before, after) = (sides[0]?, sides[1]?);
-        let mut sets = verdict.reasons.iter().filter_map(|reason| moved(reason, before, after)).chain(telling(before));
+        let mut sets = verdict
+            .reasons
+            .iter()
+            .filter_map(|reason| moved(reason, before, after))
+            .chain(telling(before));
         let unit = match step / DAY {
             0 => "hour".into(),
             1 => "day".into(),
@@ -55,8 +64,15 @@ impl Trend {
             days => format!("{} weeks", days / 7),
         };
         sets.find_map(|(set, words)| {
-            let (reference, current) = (set.follow(reference, before, step)?, set.follow(current, after, step)?);
-            (reference.len() > 1).then(|| Self { title: format!("Share {words}, by {unit}"), reference, current })
+            let (reference, current) = (
+                set.follow(reference, before, step)?,
+                set.follow(current, after, step)?,
+            );
+            (reference.len() > 1).then(|| Self {
+                title: format!("Share {words}, by {unit}"),
+                reference,
+                current,
+            })
         })
     }
 }
@@ -65,12 +81,23 @@ fn moved(reason: &Reason, before: &Column, after: &Column) -> Option<(Set, Strin
     match (reason, &before.values, &after.values) {
         (Reason::Nulls { .. } | Reason::WentNull { .. }, ..) => Some((Set::Null, "null".into())),
         (Reason::NewCategories { .. }, Values::Categorical(known), Values::Categorical(labels)) => {
-            let keys = labels.top.iter().map(|category| category.key).filter(|&key| known.count(key) == Some(0));
+            let keys = labels
+                .top
+                .iter()
+                .map(|category| category.key)
+                .filter(|&key| known.count(key) == Some(0));
             Some((Set::New(keys.collect()), "in new categories".into()))
         }
         (Reason::CategoryShare { label, .. }, _, Values::Categorical(labels)) => {
-            let key = labels.top.iter().find(|category| category.label == *label)?.key;
-            Some((Set::One(Bucket::Category(key)), format!("that is \"{}\"", one_line(label))))
+            let key = labels
+                .top
+                .iter()
+                .find(|category| category.label == *label)?
+                .key;
+            Some((
+                Set::One(Bucket::Category(key)),
+                format!("that is \"{}\"", one_line(label)),
+            ))
         }
         (_, Values::Numeric(numbers), Values::Numeric(now)) => {
             let origin = numbers.grid.origin;
@@ -81,24 +108,37 @@ fn moved(reason: &Reason, before: &Column, after: &Column) -> Option<(Set, Strin
                 // A value that the history does not follow shows in the tail that it joins.
                 Reason::ValueShare { value, .. } => {
                     let (value, bucket) = (value - origin, Bucket::Equal(value - origin));
-                    let followed = numbers.equal(value) == 0 || before.history.as_ref()?.buckets.contains(&bucket);
+                    let followed = numbers.equal(value) == 0
+                        || before.history.as_ref()?.buckets.contains(&bucket);
                     let edges = History::QUANTILES.map(|share| numbers.quantile(share));
                     match edges.into_iter().rfind(|&edge| edge < value) {
-                        _ if followed => Some((Set::One(bucket), format!("equal to {}", shown(value)))),
+                        _ if followed => {
+                            Some((Set::One(bucket), format!("equal to {}", shown(value))))
+                        }
                         Some(edge) if value > numbers.quantile(0.5) => Some(above(edge)),
                         _ => edges.into_iter().find(|&edge| edge >= value).map(at_most),
                     }
                 }
-                Reason::Tail { upper: true, edge, .. } => Some(above(edge - origin)),
+                Reason::Tail {
+                    upper: true, edge, ..
+                } => Some(above(edge - origin)),
                 Reason::Tail { edge, .. } => Some(at_most(edge - origin)),
                 Reason::OutOfRange { .. } => {
                     let (below, beyond) = now.outside(numbers);
-                    Some(if below > beyond { at_most(numbers.quantile(0.01)) } else { above(numbers.quantile(0.99)) })
+                    Some(if below > beyond {
+                        at_most(numbers.quantile(0.01))
+                    } else {
+                        above(numbers.quantile(0.99))
+                    })
                 }
                 Reason::Spread { .. } => {
                     let (low, high) = (numbers.quantile(0.25), numbers.quantile(0.75));
-                    (low < high)
-                        .then(|| (Set::Between(low, high), format!("between {} and {}", shown(low), shown(high))))
+                    (low < high).then(|| {
+                        (
+                            Set::Between(low, high),
+                            format!("between {} and {}", shown(low), shown(high)),
+                        )
+                    })
                 }
                 _ => None,
             }
@@ -114,13 +154,20 @@ fn telling(before: &Column) -> impl Iterator<Item = (Set, String)> {
             let median = numbers.quantile(0.5);
             let shown = number(median + numbers.grid.origin, 6);
             Some(if median < numbers.max {
-                (Set::Above(median), format!("above the reference's median of {shown}"))
+                (
+                    Set::Above(median),
+                    format!("above the reference's median of {shown}"),
+                )
             } else {
                 (Set::One(Bucket::Equal(median)), format!("equal to {shown}"))
             })
         }
-        Values::Categorical(labels) => (labels.top.first())
-            .map(|first| (Set::One(Bucket::Category(first.key)), format!("that is \"{}\"", one_line(&first.label)))),
+        Values::Categorical(labels) => (labels.top.first()).map(|first| {
+            (
+                Set::One(Bucket::Category(first.key)),
+                format!("that is \"{}\"", one_line(&first.label)),
+            )
+        }),
         _ => None,
     };
     values.into_iter().chain([(Set::Null, "null".into())])
@@ -134,16 +181,40 @@ impl Set {
         let (hits, rows) = match (self, &column.history) {
             (Self::Null, None) => (column.nulls == column.rows).then(|| (all.clone(), all))?,
             (Self::Null, Some(history)) => (history.of(Bucket::Null)?, all),
-            (_, history) => (self.hits(history.as_ref()?, &column.values)?, history.as_ref()?.present()),
+            (_, history) => (
+                self.hits(history.as_ref()?, &column.values)?,
+                history.as_ref()?.present(),
+            ),
         };
         let mut sums: BTreeMap<i64, Share> = BTreeMap::new();
-        for ((start, hits), rows) in periods.starts.iter().zip(hits).zip(rows).filter(|(_, rows)| *rows > 0) {
-            let sum = sums.entry(start.as_second() - (start.as_second() - FIRST_MONDAY).rem_euclid(step)).or_default();
-            *sum = Share { hits: sum.hits + hits as f64, rows: sum.rows + rows as f64 };
+        for ((start, hits), rows) in periods
+            .starts
+            .iter()
+            .zip(hits)
+            .zip(rows)
+            .filter(|(_, rows)| *rows > 0)
+        {
+            let sum = sums
+                .entry(start.as_second() - (start.as_second() - FIRST_MONDAY).rem_euclid(step))
+                .or_default();
+            *sum = Share {
+                hits: sum.hits + hits as f64,
+                rows: sum.rows + rows as f64,
+            };
         }
-        let spelling = if step < DAY { "%Y-%m-%d %H:%M" } else { "%Y-%m-%d" };
+        let spelling = if step < DAY {
+            "%Y-%m-%d %H:%M"
+        } else {
+            "%Y-%m-%d"
+        };
         let point = |(start, share)| {
-            Some(Point { time: Timestamp::from_second(start).ok()?.strftime(spelling).to_string(), share })
+            Some(Point {
+                time: Timestamp::from_second(start)
+                    .ok()?
+                    .strftime(spelling)
+                    .to_string(),
+                share,
+            })
         };
         sums.into_iter().map(point).collect()
     }
@@ -155,13 +226,17 @@ impl Set {
             Self::AtMost(edge) => history.at_most(edge),
             Self::Between(low, high) => Some(history.at_most(high)? - history.at_most(low)?),
             Self::New(ref keys) => {
-                let named = keys.iter().filter_map(|&key| history.of(Bucket::Category(key)));
+                let named = keys
+                    .iter()
+                    .filter_map(|&key| history.of(Bucket::Category(key)));
                 Some(named.fold(history.of(Bucket::Unseen)?, |sum, rows| sum + rows))
             }
             Self::One(bucket) => history.of(bucket).or_else(|| {
                 let never = match (bucket, values) {
                     (Bucket::Equal(value), Values::Numeric(numbers)) => numbers.equal(value) == 0,
-                    (Bucket::Category(key), Values::Categorical(labels)) => labels.count(key) == Some(0),
+                    (Bucket::Category(key), Values::Categorical(labels)) => {
+                        labels.count(key) == Some(0)
+                    }
                     _ => false,
                 };
                 never.then(|| Array1::zeros(history.counts.nrows()))

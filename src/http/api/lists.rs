@@ -80,52 +80,111 @@ pub async fn status(State(app): Shared) -> Reply {
 }
 
 pub async fn models(State(app): Shared, asked: Uri, query: Parameters<ModelQuery>) -> Reply {
-    let ModelQuery { status, q, limit, offset } = query?.0;
-    let filter = ModelFilter { search: q.unwrap_or_default(), status, ..ModelFilter::default() };
-    Ok(reply("models", board::models(&app, &filter, paging(limit, offset)?).await?, &asked))
+    let ModelQuery {
+        status,
+        q,
+        limit,
+        offset,
+    } = query?.0;
+    let filter = ModelFilter {
+        search: q.unwrap_or_default(),
+        status,
+        ..ModelFilter::default()
+    };
+    Ok(reply(
+        "models",
+        board::models(&app, &filter, paging(limit, offset)?).await?,
+        &asked,
+    ))
 }
 
 pub async fn model(State(app): Shared, path: Segments<String>) -> Reply {
     let urn = urn(&path?.0)?;
     let model = board::model(&app, &urn).await?;
-    Ok(Json(json!(model.ok_or_else(|| Problem::not_found(format!("no pass has watched a model {urn}")))?)))
+    Ok(Json(json!(model.ok_or_else(|| Problem::not_found(
+        format!("no pass has watched a model {urn}")
+    ))?)))
 }
 
 pub async fn incidents(State(app): Shared, asked: Uri, query: Parameters<IncidentQuery>) -> Reply {
-    let IncidentQuery { check, severity, model, q, limit, offset } = query?.0;
+    let IncidentQuery {
+        check,
+        severity,
+        model,
+        q,
+        limit,
+        offset,
+    } = query?.0;
     let model = model.as_deref().map(urn).transpose()?;
-    let filter = IncidentFilter { search: q.unwrap_or_default(), check, severity, model };
-    let mut page = reply("incidents", board::incidents(&app, &filter, paging(limit, offset)?).await?, &asked);
+    let filter = IncidentFilter {
+        search: q.unwrap_or_default(),
+        check,
+        severity,
+        model,
+    };
+    let mut page = reply(
+        "incidents",
+        board::incidents(&app, &filter, paging(limit, offset)?).await?,
+        &asked,
+    );
     // An empty list means little unless a pass has looked.
     let overview = board::overview(&app).await?;
-    (page.0["last_good_pass"], page.0["is_stale"]) = (json!(overview.last_good_pass), json!(overview.is_stale));
+    (page.0["last_good_pass"], page.0["is_stale"]) =
+        (json!(overview.last_good_pass), json!(overview.is_stale));
     Ok(page)
 }
 
 pub async fn incident(State(app): Shared, path: Segments<String>) -> Reply {
     let Path(id) = path?;
     let incident = board::incident(&app, &id).await?;
-    Ok(Json(json!(incident.ok_or_else(|| Problem::not_found(format!("there is no open incident {id:?}")))?)))
+    Ok(Json(json!(incident.ok_or_else(|| Problem::not_found(
+        format!("there is no open incident {id:?}")
+    ))?)))
 }
 
 pub async fn docs(State(app): Shared, asked: Uri, query: Parameters<DocQuery>) -> Reply {
-    let DocQuery { verdict, limit, offset } = query?.0;
+    let DocQuery {
+        verdict,
+        limit,
+        offset,
+    } = query?.0;
     let swept = board::docs(&app).await?;
-    let matches = swept.docs.iter().filter(|doc| verdict.is_none_or(|verdict| doc.verdict == verdict));
-    let mut page = reply("docs", paging(limit, offset)?.of(matches, |doc| doc), &asked);
+    let matches = swept
+        .docs
+        .iter()
+        .filter(|doc| verdict.is_none_or(|verdict| doc.verdict == verdict));
+    let mut page = reply(
+        "docs",
+        paging(limit, offset)?.of(matches, |doc| doc),
+        &asked,
+    );
     page.0["swept_at"] = json!(swept.swept_at);
     Ok(page)
 }
 
 /// Paged by id, since entries arrive at the front while a client reads.
 pub async fn audit(State(app): Shared, asked: Uri, query: Parameters<AuditQuery>) -> Reply {
-    let AuditQuery { entity, before, limit } = query?.0;
-    let (entity, limit) = (entity.as_deref().map(urn).transpose()?, paging(limit, None)?.limit);
-    if before.as_ref().is_some_and(|id| id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+    let AuditQuery {
+        entity,
+        before,
+        limit,
+    } = query?.0;
+    let (entity, limit) = (
+        entity.as_deref().map(urn).transpose()?,
+        paging(limit, None)?.limit,
+    );
+    if before
+        .as_ref()
+        .is_some_and(|id| id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    {
         return Err(Problem::bad_request("before must be the id of an entry"));
     }
-    let mut entries = app.store.audit_trail(entity.as_ref(), before.as_deref(), limit as u32 + 1).await?;
-    let next = (entries.len() > limit).then(|| with_parameter(&asked, "before", &entries[limit - 1].id));
+    let mut entries = app
+        .store
+        .audit_trail(entity.as_ref(), before.as_deref(), limit as u32 + 1)
+        .await?;
+    let next =
+        (entries.len() > limit).then(|| with_parameter(&asked, "before", &entries[limit - 1].id));
     entries.truncate(limit);
     Ok(Json(json!({"entries": entries, "next": next})))
 }

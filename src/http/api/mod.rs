@@ -22,7 +22,8 @@ const ROOT: &str = "/api/v1";
 type Reply = Result<Json<Value>, Problem>;
 
 static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
-    let mut document: Value = serde_saphyr::from_str(include_str!("openapi.yaml")).expect("a test reads it");
+    let mut document: Value =
+        serde_saphyr::from_str(include_str!("openapi.yaml")).expect("a test reads it");
     document["info"]["version"] = json!(env!("CARGO_PKG_VERSION"));
     document
 });
@@ -42,7 +43,11 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/proposals/decisions", post(proposals::decide_many))
         .route("/proposals/{id}", get(proposals::show))
         .route("/proposals/{id}/{decision}", post(proposals::decide_one))
-        .method_not_allowed_fallback(async || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "it takes another method"))
-        .fallback(async || Problem::not_found("there is no such route; /api/v1/openapi.json lists them"));
+        .method_not_allowed_fallback(async || {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "it takes another method")
+        })
+        .fallback(async || {
+            Problem::not_found("there is no such route; /api/v1/openapi.json lists them")
+        });
     Router::new().nest(ROOT, routes)
 }

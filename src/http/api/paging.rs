@@ -13,13 +13,26 @@ pub const LARGEST_LIMIT: usize = 1000;
 
 pub fn paging(limit: Option<usize>, offset: Option<usize>) -> Result<Paging, Problem> {
     match limit.unwrap_or(DEFAULT_LIMIT) {
-        limit @ 1..=LARGEST_LIMIT => Ok(Paging { offset: offset.unwrap_or(0), limit }),
-        _ => Err(Problem::bad_request(format!("limit must be from 1 to {LARGEST_LIMIT}"))),
+        limit @ 1..=LARGEST_LIMIT => Ok(Paging {
+            offset: offset.unwrap_or(0),
+            limit,
+        }),
+        _ => Err(Problem::bad_request(format!(
+            "limit must be from 1 to {LARGEST_LIMIT}"
+        ))),
     }
 }
 
 /// The items go under `name`, as on the command line.
-pub fn reply(name: &str, Page { items, total, offset }: Page<impl Serialize>, asked: &Uri) -> Json<Value> {
+pub fn reply(
+    name: &str,
+    Page {
+        items,
+        total,
+        offset,
+    }: Page<impl Serialize>,
+    asked: &Uri,
+) -> Json<Value> {
     let end = offset.saturating_add(items.len());
     let next = (end < total).then(|| with_parameter(asked, "offset", &end.to_string()));
     Json(json!({name: items, "total": total, "next": next}))
@@ -27,7 +40,11 @@ pub fn reply(name: &str, Page { items, total, offset }: Page<impl Serialize>, as
 
 /// The same request, with one parameter set. A nested route sees its path without the root.
 pub fn with_parameter(asked: &Uri, name: &str, value: &str) -> String {
-    let others = form_urlencoded::parse(asked.query().unwrap_or_default().as_bytes()).filter(|(key, _)| key != name);
-    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(others).append_pair(name, value).finish();
+    let others = form_urlencoded::parse(asked.query().unwrap_or_default().as_bytes())
+        .filter(|(key, _)| key != name);
+    let query = form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(others)
+        .append_pair(name, value)
+        .finish();
     format!("{ROOT}{}?{query}", asked.path())
 }

@@ -45,17 +45,25 @@ pub async fn on_call(State(app): State<Arc<App>>, Form(form): Form<OnCall>) -> A
     let recheck = tokio::spawn(async move { board::recheck(&app, &subject).await });
     let done = match tokio::time::timeout(WAIT_FOR_RECHECK, recheck).await {
         Ok(Ok(Ok(()))) => form.action.as_str(),
-        Ok(Ok(Err(error))) => return Err(Trouble::refused("Done, but the recheck failed", &[format!("{error:#}")])),
+        Ok(Ok(Err(error))) => {
+            return Err(Trouble::refused(
+                "Done, but the recheck failed",
+                &[format!("{error:#}")],
+            ));
+        }
         _ => "pending",
     };
     if !left_undone.is_empty() {
         return Err(Trouble::refused("Only part was accepted", &left_undone));
     }
-    let is_root_cause = !form.back.is_empty() && form.back.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_root_cause =
+        !form.back.is_empty() && form.back.bytes().all(|byte| byte.is_ascii_hexdigit());
     let next = match Urn::new(&*form.back).kind() {
         Kind::Model => href("/model", &[("urn", &form.back), ("done", done)]),
         Kind::Dataset => href("/dataset", &[("urn", &form.back), ("done", done)]),
-        _ if is_root_cause && form.action != "accept" => href(&format!("/incidents/{}", form.back), &[("done", done)]),
+        _ if is_root_cause && form.action != "accept" => {
+            href(&format!("/incidents/{}", form.back), &[("done", done)])
+        }
         _ => href("/incidents", &[("done", done)]),
     };
     Ok(Redirect::to(&next).into_response())
@@ -70,9 +78,16 @@ async fn act(app: &App, subject: &Urn, form: &OnCall) -> Result<Vec<String>> {
     let (entity, summary) = match form.action.as_str() {
         "accept" => {
             let done = accept::accept(app, subject, None).await?;
-            left_undone.extend(done.refused.iter().map(|it| format!("{}: {}", it.check, it.reason)));
+            left_undone.extend(
+                done.refused
+                    .iter()
+                    .map(|it| format!("{}: {}", it.check, it.reason)),
+            );
             let checks = text::list(done.accepted.iter().map(|it| it.check.to_string()), 4);
-            (done.entity, format!("Accepted its {checks} as the baseline"))
+            (
+                done.entity,
+                format!("Accepted its {checks} as the baseline"),
+            )
         }
         "silence" => {
             let length = time::parse_duration(&form.length).map_err(|reason| anyhow!(reason))?;
@@ -81,23 +96,59 @@ async fn act(app: &App, subject: &Urn, form: &OnCall) -> Result<Vec<String>> {
                 bail!("say why it is silenced, for whoever is on call next");
             }
             let done = silence::silence(app, subject, length, &reason).await?;
-            (done.entity, format!("Silenced until {}: {reason}", time::instant(done.until)))
+            (
+                done.entity,
+                format!("Silenced until {}: {reason}", time::instant(done.until)),
+            )
         }
-        "lift" => (silence::lift(app, subject).await?.entity, "Lifted its silence".to_owned()),
+        "lift" => (
+            silence::lift(app, subject).await?.entity,
+            "Lifted its silence".to_owned(),
+        ),
         other => bail!("{other:?} is not accept, silence or lift"),
     };
-    app.store.audit(&[AuditEntry::new(app.now(), AuditKind::Decision, ACTOR, Some(&entity), summary)]).await?;
+    app.store
+        .audit(&[AuditEntry::new(
+            app.now(),
+            AuditKind::Decision,
+            ACTOR,
+            Some(&entity),
+            summary,
+        )])
+        .await?;
     Ok(left_undone)
 }
 
 /// A button on one proposal is named for its decision, and has the id as its value. The batch's
 /// buttons are named `batch`, and act on each ticked `id`.
-pub async fn decide(State(app): State<Arc<App>>, Form(fields): Form<Vec<(String, String)>>) -> Answer {
+pub async fn decide(
+    State(app): State<Arc<App>>,
+    Form(fields): Form<Vec<(String, String)>>,
+) -> Answer {
     let refused = |reason: &str| Trouble::refused("Nothing was changed", &[reason.to_owned()]);
-    let values = |name: &str| Vec::from_iter(fields.iter().filter(|it| it.0 == name).map(|it| it.1.clone()));
-    let decisions = [("approve", Decision::Approve), ("reject", Decision::Reject), ("undo", Decision::Undo)];
+    let values = |name: &str| {
+        Vec::from_iter(
+            fields
+                .iter()
+                .filter(|it| it.0 == name)
+                .map(|it| it.1.clone()),
+        )
+    };
+    let decisions = [
+        ("approve", Decision::Approve),
+        ("reject", Decision::Reject),
+        ("undo", Decision::Undo),
+    ];
     let mut asked = decisions.into_iter().map(|(name, decision)| {
-        (name, decision, if values("batch").iter().any(|it| it == name) { values("id") } else { values(name) })
+        (
+            name,
+            decision,
+            if values("batch").iter().any(|it| it == name) {
+                values("id")
+            } else {
+                values(name)
+            },
+        )
     });
     let Some((name, decision, ids)) = asked.find(|it| !it.2.is_empty()) else {
         return Err(refused("tick at least one proposal"));
@@ -105,14 +156,31 @@ pub async fn decide(State(app): State<Arc<App>>, Form(fields): Form<Vec<(String,
     if app.settings.dry_run {
         return Err(refused("this server is in a dry run"));
     }
-    let decided = tokio::spawn(async move { review::decide(&app, decision, &ids, ACTOR, None).await }).await?;
-    let mut reviewed = decided.map_err(|error| Trouble::refused("That did not go through", &[format!("{error:#}")]))?;
-    let conflicts = reviewed.proposals.iter().filter(|it| it.state == proposal::State::Conflict);
-    reviewed
-        .errors
-        .extend(conflicts.map(|it| format!("{}: {}", it.correction.summary(), it.note.as_deref().unwrap_or_default())));
+    let decided =
+        tokio::spawn(async move { review::decide(&app, decision, &ids, ACTOR, None).await })
+            .await?;
+    let mut reviewed = decided
+        .map_err(|error| Trouble::refused("That did not go through", &[format!("{error:#}")]))?;
+    let conflicts = reviewed
+        .proposals
+        .iter()
+        .filter(|it| it.state == proposal::State::Conflict);
+    reviewed.errors.extend(conflicts.map(|it| {
+        format!(
+            "{}: {}",
+            it.correction.summary(),
+            it.note.as_deref().unwrap_or_default()
+        )
+    }));
     if !reviewed.errors.is_empty() {
-        return Err(Trouble::refused("Not everything was done", &reviewed.errors));
+        return Err(Trouble::refused(
+            "Not everything was done",
+            &reviewed.errors,
+        ));
     }
-    Ok(Redirect::to(&href("/proposals", &[("show", &values("show").concat()), ("done", name)])).into_response())
+    Ok(Redirect::to(&href(
+        "/proposals",
+        &[("show", &values("show").concat()), ("done", name)],
+    ))
+    .into_response())
 }

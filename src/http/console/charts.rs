@@ -47,31 +47,83 @@ pub struct Chart {
 impl Panel {
     pub async fn of(app: &App, node: &Node, in_full: bool) -> Result<Option<Self>> {
         let found = data::charts(&app.store, &node.members(), app.now()).await?;
-        let fails = |check| node.checks.iter().any(|it| it.check == check && it.status == Status::Failing);
+        let fails = |check| {
+            node.checks
+                .iter()
+                .any(|it| it.check == check && it.status == Status::Failing)
+        };
         // Without a token, only this machine is served.
         let is_local = app.settings.token.is_none();
         let columns = found.histograms.iter().flat_map(|it| &it.columns);
-        let columns = columns.take(if in_full { usize::MAX } else { COLUMNS_IN_BRIEF });
-        let mut charts: Vec<_> =
-            columns.map(|it| Chart::distribution(it, is_local, fails(Check::Distribution))).collect();
-        charts.extend(Chart::age(&found.writes, app.now(), fails(Check::Freshness)));
-        charts.extend(found.volume.and_then(|volume| Chart::volume(&volume, fails(Check::Volume))));
+        let columns = columns.take(if in_full {
+            usize::MAX
+        } else {
+            COLUMNS_IN_BRIEF
+        });
+        let mut charts: Vec<_> = columns
+            .map(|it| Chart::distribution(it, is_local, fails(Check::Distribution)))
+            .collect();
+        charts.extend(Chart::age(
+            &found.writes,
+            app.now(),
+            fails(Check::Freshness),
+        ));
+        charts.extend(
+            found
+                .volume
+                .and_then(|volume| Chart::volume(&volume, fails(Check::Volume))),
+        );
         charts.sort_by_key(|chart| !chart.is_failing);
-        Ok((!charts.is_empty()).then(|| Self { entity: node.urn.clone(), charts }))
+        Ok((!charts.is_empty()).then(|| Self {
+            entity: node.urn.clone(),
+            charts,
+        }))
     }
 }
 
 impl Chart {
     fn distribution(column: &ColumnChart, is_local: bool, check_fails: bool) -> Self {
-        let (bars, may_name) = (&column.bars, is_local || column.may_show_values || column.is_axis);
-        let label = |at: usize| if may_name { bars[at].label.clone() } else { format!("value {}", at + 1) };
-        let top = bars.iter().map(|bar| bar.reference.max(bar.current)).fold(f64::MIN_POSITIVE, f64::max);
-        let was = columns(bars.iter().map(|bar| bar.reference / top).collect(), 0.1, 0.38);
-        let now = columns(bars.iter().map(|bar| bar.current / top).collect(), 0.52, 0.38);
-        let tip = |at| format!("{}: {} → {}", label(at), percent(bars[at].reference), percent(bars[at].current));
+        let (bars, may_name) = (
+            &column.bars,
+            is_local || column.may_show_values || column.is_axis,
+        );
+        let label = |at: usize| {
+            if may_name {
+                bars[at].label.clone()
+            } else {
+                format!("value {}", at + 1)
+            }
+        };
+        let top = bars
+            .iter()
+            .map(|bar| bar.reference.max(bar.current))
+            .fold(f64::MIN_POSITIVE, f64::max);
+        let was = columns(
+            bars.iter().map(|bar| bar.reference / top).collect(),
+            0.1,
+            0.38,
+        );
+        let now = columns(
+            bars.iter().map(|bar| bar.current / top).collect(),
+            0.52,
+            0.38,
+        );
+        let tip = |at| {
+            format!(
+                "{}: {} → {}",
+                label(at),
+                percent(bars[at].reference),
+                percent(bars[at].current)
+            )
+        };
         let [before, after] = column.null_rates.map(percent);
         let nulls = (before != after).then(|| format!("nulls {before} → {after}"));
-        let notes: Vec<_> = column.psi.map(|psi| format!("PSI {psi:.2}")).into_iter().chain(nulls).collect();
+        let notes: Vec<_> = column
+            .psi
+            .map(|psi| format!("PSI {psi:.2}"))
+            .into_iter()
+            .chain(nulls)
+            .collect();
         let labels_each = bars.len() <= BARS_LABELLED;
         Self {
             title: column.name.clone(),
@@ -81,17 +133,31 @@ impl Chart {
             top: percent(top),
             paths: vec![("was", was), ("now", now)],
             tips: (0..bars.len()).map(tip).collect(),
-            labels: (0..bars.len()).filter(|&at| labels_each || at == 0 || at + 1 == bars.len()).map(label).collect(),
+            labels: (0..bars.len())
+                .filter(|&at| labels_each || at == 0 || at + 1 == bars.len())
+                .map(label)
+                .collect(),
             labels_each,
         }
     }
 
     /// A saw that climbs between writes, and drops at each.
     fn age(writes: &[Timestamp], now: Timestamp, is_failing: bool) -> Option<Self> {
-        let (first, last) = (*writes.first().filter(|first| **first < now)?, *writes.last()?);
+        let (first, last) = (
+            *writes.first().filter(|first| **first < now)?,
+            *writes.last()?,
+        );
         let ends: Vec<_> = writes[1..].iter().copied().chain([now.max(last)]).collect();
-        let pauses = || writes.iter().zip(&ends).map(|(from, to)| (*from, *to, to.duration_since(*from)));
-        let (longest, span) = (pauses().map(|pause| pause.2).max()?, now.max(last).duration_since(first));
+        let pauses = || {
+            writes
+                .iter()
+                .zip(&ends)
+                .map(|(from, to)| (*from, *to, to.duration_since(*from)))
+        };
+        let (longest, span) = (
+            pauses().map(|pause| pause.2).max()?,
+            now.max(last).duration_since(first),
+        );
         let x = |at: Timestamp| 100.0 * at.duration_since(first).as_secs_f64() / span.as_secs_f64();
         let mut teeth: Vec<_> = pauses()
             .map(|(from, to, age)| {
@@ -102,7 +168,10 @@ impl Chart {
         let present = teeth.pop()?;
         Some(Self {
             title: "Age of the data".to_owned(),
-            note: format!("last written {} ago", time::duration(now.duration_since(last))),
+            note: format!(
+                "last written {} ago",
+                time::duration(now.duration_since(last))
+            ),
             is_failing,
             top: time::duration(longest),
             paths: vec![("saw was", teeth.concat()), ("saw now", present)],
@@ -112,19 +181,37 @@ impl Chart {
     }
 
     fn volume(volume: &VolumeChart, is_failing: bool) -> Option<Self> {
-        let (days, [first, .., last]) = (&volume.days, &volume.days[..]) else { return None };
+        let (days, [first, .., last]) = (&volume.days, &volume.days[..]) else {
+            return None;
+        };
         let top = days.iter().map(|day| day.rows).max()?.max(1);
         let heights = |failing| {
-            days.iter().map(|day| if day.failing == failing { day.rows as f64 / top as f64 } else { 0.0 }).collect()
+            days.iter()
+                .map(|day| {
+                    if day.failing == failing {
+                        day.rows as f64 / top as f64
+                    } else {
+                        0.0
+                    }
+                })
+                .collect()
         };
         Some(Self {
             title: "Rows by day".to_owned(),
             note: text::count(days.len(), "day"),
             is_failing,
             top: count(top as u64),
-            paths: vec![("was", columns(heights(false), 0.12, 0.76)), ("now", columns(heights(true), 0.12, 0.76))],
-            tips: days.iter().map(|day| format!("{}: {} rows", day.date, day.rows)).collect(),
-            labels: [first, last].map(|day| day.date.strftime("%b %-d").to_string()).into(),
+            paths: vec![
+                ("was", columns(heights(false), 0.12, 0.76)),
+                ("now", columns(heights(true), 0.12, 0.76)),
+            ],
+            tips: days
+                .iter()
+                .map(|day| format!("{}: {} rows", day.date, day.rows))
+                .collect(),
+            labels: [first, last]
+                .map(|day| day.date.strftime("%b %-d").to_string())
+                .into(),
             ..Self::default()
         })
     }
@@ -134,7 +221,17 @@ impl Chart {
 fn columns(heights: Vec<f64>, inset: f64, width: f64) -> String {
     let room = 100.0 / heights.len() as f64;
     let bar = |(at, height): (usize, &f64)| {
-        format!("M{:.2} 100v-{:.1}h{:.2}V100Z", (at as f64 + inset) * room, (100.0 * height).max(0.8), width * room)
+        format!(
+            "M{:.2} 100v-{:.1}h{:.2}V100Z",
+            (at as f64 + inset) * room,
+            (100.0 * height).max(0.8),
+            width * room
+        )
     };
-    heights.iter().enumerate().filter(|(_, height)| **height > 0.0).map(bar).collect()
+    heights
+        .iter()
+        .enumerate()
+        .filter(|(_, height)| **height > 0.0)
+        .map(bar)
+        .collect()
 }

@@ -82,7 +82,11 @@ struct OnCall {
 
 impl OnCall {
     fn of_entity(urn: &Urn) -> Self {
-        Self { subject: urn.clone(), baseline: None, back: urn.to_string() }
+        Self {
+            subject: urn.clone(),
+            baseline: None,
+            back: urn.to_string(),
+        }
     }
 
     fn of_fault(fault: &Fault, back: &str) -> Self {
@@ -93,9 +97,15 @@ impl OnCall {
                 "The present {} of {name} becomes its baseline, and the incident closes.",
                 fault.key.check
             )),
-            None => Some(format!("The present schema, distribution and volume of {name} all become its baseline.")),
+            None => Some(format!(
+                "The present schema, distribution and volume of {name} all become its baseline."
+            )),
         };
-        Self { subject: fault.incident.as_ref().unwrap_or(&fault.key.entity).clone(), baseline, back: back.to_owned() }
+        Self {
+            subject: fault.incident.as_ref().unwrap_or(&fault.key.entity).clone(),
+            baseline,
+            back: back.to_owned(),
+        }
     }
 }
 
@@ -124,8 +134,10 @@ pub async fn model(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> A
         events,
         unlisted: nodes.len().saturating_sub(DATASETS_LISTED),
         nodes: nodes.into_iter().take(DATASETS_LISTED).cloned().collect(),
-        silences: silences(&app, |entity| *entity == urn || detail.incidents.iter().any(|it| it.key.entity == *entity))
-            .await?,
+        silences: silences(&app, |entity| {
+            *entity == urn || detail.incidents.iter().any(|it| it.key.entity == *entity)
+        })
+        .await?,
         faults: detail.incidents.into_iter().take(FAULTS_SHOWN).collect(),
         on_call: OnCall::of_entity(&urn),
         model: detail.summary,
@@ -151,13 +163,31 @@ pub async fn dataset(State(app): State<Arc<App>>, Query(asked): Query<Asked>) ->
     })
 }
 
-pub async fn incident(State(app): State<Arc<App>>, Path(id): Path<String>, Query(asked): Query<Asked>) -> Answer {
+pub async fn incident(
+    State(app): State<Arc<App>>,
+    Path(id): Path<String>,
+    Query(asked): Query<Asked>,
+) -> Answer {
     let Some(fault) = board::incident(&app, &id).await? else {
-        return Err(Trouble::missing("That incident is not open", "If it was resolved, the audit trail says when."));
+        return Err(Trouble::missing(
+            "That incident is not open",
+            "If it was resolved, the audit trail says when.",
+        ));
     };
-    let filter = ModelFilter { fault: Some(fault.id.clone()), ..ModelFilter::default() };
-    let (page, entity) = (board::models(&app, &filter, asked.paging()).await?, &fault.key.entity);
-    let bare = || Node { urn: entity.clone(), siblings: Vec::new(), parents: Vec::new(), checks: Vec::new() };
+    let filter = ModelFilter {
+        fault: Some(fault.id.clone()),
+        ..ModelFilter::default()
+    };
+    let (page, entity) = (
+        board::models(&app, &filter, asked.paging()).await?,
+        &fault.key.entity,
+    );
+    let bare = || Node {
+        urn: entity.clone(),
+        siblings: Vec::new(),
+        parents: Vec::new(),
+        checks: Vec::new(),
+    };
     let node = board::asset(&app, entity).await?.unwrap_or_else(bare);
     render(&IncidentPage {
         frame: Frame::new(&app, "/incidents", &fault.title, &asked).await?,
@@ -165,7 +195,10 @@ pub async fn incident(State(app): State<Arc<App>>, Path(id): Path<String>, Query
         models: page.items,
         panels: panels(&app, &[&node]).await?,
         events: board::history(&app, &[&node]).await?,
-        silences: silences(&app, |it| it == entity || Some(it) == entity.platform().as_ref()).await?,
+        silences: silences(&app, |it| {
+            it == entity || Some(it) == entity.platform().as_ref()
+        })
+        .await?,
         on_call: OnCall::of_fault(&fault, &fault.id),
         fault,
     })
@@ -182,5 +215,10 @@ async fn panels(app: &App, nodes: &[&Node]) -> Result<Vec<Panel>> {
 }
 
 async fn silences(app: &App, is_wanted: impl Fn(&Urn) -> bool) -> Result<Vec<Silence>> {
-    Ok(Silences::load(app).await?.sorted().into_iter().filter(|silence| is_wanted(&silence.entity)).collect())
+    Ok(Silences::load(app)
+        .await?
+        .sorted()
+        .into_iter()
+        .filter(|silence| is_wanted(&silence.entity))
+        .collect())
 }

@@ -112,8 +112,14 @@ pub struct Trouble {
 }
 
 pub fn href(path: &str, query: &[(&str, &str)]) -> String {
-    let query = Serializer::new(String::new()).extend_pairs(query.iter().filter(|it| !it.1.is_empty())).finish();
-    if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+    let query = Serializer::new(String::new())
+        .extend_pairs(query.iter().filter(|it| !it.1.is_empty()))
+        .finish();
+    if query.is_empty() {
+        path.to_owned()
+    } else {
+        format!("{path}?{query}")
+    }
 }
 
 pub fn page_of(urn: &Urn) -> Option<String> {
@@ -125,46 +131,84 @@ pub fn page_of(urn: &Urn) -> Option<String> {
 }
 
 pub fn render(page: &impl Template) -> Answer {
-    Ok(([(header::CONTENT_SECURITY_POLICY, POLICY)], Html(page.render()?)).into_response())
+    Ok((
+        [(header::CONTENT_SECURITY_POLICY, POLICY)],
+        Html(page.render()?),
+    )
+        .into_response())
 }
 
 impl Asked {
     fn page(&self) -> usize {
-        self.page.parse::<u32>().map_or(1, |page| page.max(1) as usize)
+        self.page
+            .parse::<u32>()
+            .map_or(1, |page| page.max(1) as usize)
     }
 
     pub fn paging(&self) -> Paging {
-        Paging { offset: (self.page() - 1).saturating_mul(ROWS_A_PAGE), limit: ROWS_A_PAGE }
+        Paging {
+            offset: (self.page() - 1).saturating_mul(ROWS_A_PAGE),
+            limit: ROWS_A_PAGE,
+        }
     }
 
     pub fn pager<T>(&self, path: &str, page: &Page<T>) -> Pager {
-        let to = |number: usize| href(path, &[("q", &self.q), ("show", &self.show), ("page", &number.to_string())]);
+        let to = |number: usize| {
+            href(
+                path,
+                &[
+                    ("q", &self.q),
+                    ("show", &self.show),
+                    ("page", &number.to_string()),
+                ],
+            )
+        };
         let end = page.offset + page.items.len();
-        let [first, last, total] = [page.offset + 1, end, page.total].map(|number| words::count(number as u64));
+        let [first, last, total] =
+            [page.offset + 1, end, page.total].map(|number| words::count(number as u64));
         Pager {
-            range: if page.items.is_empty() { String::new() } else { format!("{first}–{last} of {total}") },
-            previous: (self.page() > 1).then(|| to((self.page() - 1).min(page.total.div_ceil(ROWS_A_PAGE)))),
+            range: if page.items.is_empty() {
+                String::new()
+            } else {
+                format!("{first}–{last} of {total}")
+            },
+            previous: (self.page() > 1)
+                .then(|| to((self.page() - 1).min(page.total.div_ceil(ROWS_A_PAGE)))),
             next: (end < page.total).then(|| to(self.page() + 1)),
         }
     }
 
     pub fn tab(&self, path: &str, show: &str, label: &'static str, count: Option<usize>) -> Tab {
-        Tab { href: href(path, &[("q", &self.q), ("show", show)]), label, count, is_chosen: self.show == show }
+        Tab {
+            href: href(path, &[("q", &self.q), ("show", show)]),
+            label,
+            count,
+            is_chosen: self.show == show,
+        }
     }
 }
 
 impl Prose {
     fn new(text: &str) -> Self {
-        Self { parts: text.split('`').map(str::to_owned).collect() }
+        Self {
+            parts: text.split('`').map(str::to_owned).collect(),
+        }
     }
 }
 
 // Templates pass every argument by reference.
 impl Frame {
-    pub async fn new(app: &Arc<App>, section: &'static str, title: &str, asked: &Asked) -> anyhow::Result<Self> {
+    pub async fn new(
+        app: &Arc<App>,
+        section: &'static str,
+        title: &str,
+        asked: &Asked,
+    ) -> anyhow::Result<Self> {
         let notice = match &*asked.done {
             "accept" => Some("Accepted. The present state is the new baseline."),
-            "silence" => Some("Silenced. It gets no new incident and no message until the silence ends."),
+            "silence" => {
+                Some("Silenced. It gets no new incident and no message until the silence ends.")
+            }
             "lift" => Some("The silence is lifted."),
             "pending" => Some("Done. The models are being rechecked, and this page will follow."),
             "approve" => Some("Approved."),
@@ -172,7 +216,13 @@ impl Frame {
             "undo" => Some("Undone. The catalog holds the earlier value again."),
             _ => None,
         };
-        Ok(Self { app: app.clone(), title: title.to_owned(), section, board: board::overview(app).await?, notice })
+        Ok(Self {
+            app: app.clone(),
+            title: title.to_owned(),
+            section,
+            board: board::overview(app).await?,
+            notice,
+        })
     }
 
     pub fn sections(&self) -> Vec<Tab> {
@@ -200,7 +250,11 @@ impl Frame {
             length if age.is_negative() => format!("in {length}"),
             length => format!("{length} ago"),
         };
-        Ago { at: *at, exactly: time::instant(*at), words }
+        Ago {
+            at: *at,
+            exactly: time::instant(*at),
+            words,
+        }
     }
 
     pub fn instant(&self, at: &Timestamp) -> String {
@@ -212,7 +266,10 @@ impl Frame {
     }
 
     pub fn name(&self, urn: &Urn) -> Name {
-        Name { href: page_of(urn), name: urn.name().into_owned() }
+        Name {
+            href: page_of(urn),
+            name: urn.name().into_owned(),
+        }
     }
 
     pub fn names(&self, urns: &[Urn]) -> String {
@@ -222,11 +279,20 @@ impl Frame {
     /// `snowflake · PROD`.
     pub fn place(&self, urn: &Urn) -> String {
         let platform = urn.platform().map(|platform| platform.name().into_owned());
-        platform.as_deref().into_iter().chain(urn.parts().get(2).copied()).collect::<Vec<_>>().join(" · ")
+        platform
+            .as_deref()
+            .into_iter()
+            .chain(urn.parts().get(2).copied())
+            .collect::<Vec<_>>()
+            .join(" · ")
     }
 
     pub fn datahub(&self, urn: &Urn) -> Option<String> {
-        self.app.settings.datahub.link(urn).filter(|_| self.app.settings.catalog_files.is_empty())
+        self.app
+            .settings
+            .datahub
+            .link(urn)
+            .filter(|_| self.app.settings.catalog_files.is_empty())
     }
 
     pub fn number(&self, number: &usize) -> String {
@@ -234,7 +300,11 @@ impl Frame {
     }
 
     pub fn count(&self, number: &usize, noun: &str) -> String {
-        format!("{} {noun}{}", self.number(number), if *number == 1 { "" } else { "s" })
+        format!(
+            "{} {noun}{}",
+            self.number(number),
+            if *number == 1 { "" } else { "s" }
+        )
     }
 
     pub fn how_many(&self, urns: &[Urn], noun: &str) -> String {
@@ -244,24 +314,41 @@ impl Frame {
 
 impl Trouble {
     pub fn missing(heading: &'static str, why: &str) -> Self {
-        Self { status: StatusCode::NOT_FOUND, heading, lines: vec![Prose::new(why)] }
+        Self {
+            status: StatusCode::NOT_FOUND,
+            heading,
+            lines: vec![Prose::new(why)],
+        }
     }
 
     pub fn refused(heading: &'static str, reasons: &[String]) -> Self {
         let lines = reasons.iter().map(|reason| Prose::new(reason)).collect();
-        Self { status: StatusCode::UNPROCESSABLE_ENTITY, heading, lines }
+        Self {
+            status: StatusCode::UNPROCESSABLE_ENTITY,
+            heading,
+            lines,
+        }
     }
 }
 
 impl<E: Into<anyhow::Error>> From<E> for Trouble {
     fn from(error: E) -> Self {
         let lines = vec![Prose::new(&format!("{:#}", error.into()))];
-        Self { status: StatusCode::INTERNAL_SERVER_ERROR, heading: "This page cannot be shown", lines }
+        Self {
+            status: StatusCode::INTERNAL_SERVER_ERROR,
+            heading: "This page cannot be shown",
+            lines,
+        }
     }
 }
 
 impl IntoResponse for Trouble {
     fn into_response(self) -> Response {
-        (self.status, [(header::CONTENT_SECURITY_POLICY, POLICY)], Html(self.to_string())).into_response()
+        (
+            self.status,
+            [(header::CONTENT_SECURITY_POLICY, POLICY)],
+            Html(self.to_string()),
+        )
+            .into_response()
     }
 }

@@ -49,28 +49,56 @@ struct Drawn {
 impl Graph {
     /// `nodes` are the model and then its datasets, nearest first.
     pub fn new(nodes: &[Node], model_status: Status, is_stale: bool) -> Self {
-        let index: HashMap<_, _> = nodes.iter().enumerate().map(|(at, node)| (&node.urn, at)).collect();
-        let parents_of = |node: &Node| node.parents.iter().filter_map(|urn| index.get(urn).copied()).collect();
+        let index: HashMap<_, _> = nodes
+            .iter()
+            .enumerate()
+            .map(|(at, node)| (&node.urn, at))
+            .collect();
+        let parents_of = |node: &Node| {
+            node.parents
+                .iter()
+                .filter_map(|urn| index.get(urn).copied())
+                .collect()
+        };
         let parents: Vec<Vec<usize>> = nodes.iter().map(parents_of).collect();
         let mut readers = vec![Vec::new(); nodes.len()];
         for (reader, parents) in parents.iter().enumerate() {
-            parents.iter().for_each(|&parent| readers[parent].push(reader));
+            parents
+                .iter()
+                .for_each(|&parent| readers[parent].push(reader));
         }
-        let failing: Vec<_> = (0..nodes.len()).filter(|&at| nodes[at].status() == Status::Failing).collect();
-        let (is_drawn, is_tainted) = (choose(nodes, &readers, &failing), downstream(&readers, &failing));
+        let failing: Vec<_> = (0..nodes.len())
+            .filter(|&at| nodes[at].status() == Status::Failing)
+            .collect();
+        let (is_drawn, is_tainted) = (
+            choose(nodes, &readers, &failing),
+            downstream(&readers, &failing),
+        );
         let columns = arrange(&parents, &readers, &is_drawn);
 
         let rows = columns.iter().map(Vec::len).max().unwrap_or(0);
         let mut places = HashMap::new();
         for (depth, column) in columns.iter().enumerate() {
-            let (x, top) = (MARGIN + (columns.len() - 1 - depth) * COLUMN, MARGIN + (rows - column.len()) * ROW / 2);
-            places.extend(column.iter().enumerate().map(|(row, &at)| (at, (x, top + row * ROW))));
+            let (x, top) = (
+                MARGIN + (columns.len() - 1 - depth) * COLUMN,
+                MARGIN + (rows - column.len()) * ROW / 2,
+            );
+            places.extend(
+                column
+                    .iter()
+                    .enumerate()
+                    .map(|(row, &at)| (at, (x, top + row * ROW))),
+            );
         }
         let (mut boxes, mut edges) = (Vec::new(), Vec::new());
         for &at in columns.iter().rev().flatten() {
             let (x, y) = places[&at];
-            let drawn_parents = parents[at].iter().filter_map(|parent| Some((*parent, *places.get(parent)?)));
-            edges.extend(drawn_parents.map(|(parent, from)| (is_tainted[parent], curve(from, (x, y)))));
+            let drawn_parents = parents[at]
+                .iter()
+                .filter_map(|parent| Some((*parent, *places.get(parent)?)));
+            edges.extend(
+                drawn_parents.map(|(parent, from)| (is_tainted[parent], curve(from, (x, y)))),
+            );
             let status = match nodes[at].status() {
                 _ if at == 0 => model_status,
                 Status::Ok if is_stale => Status::Unknown,
@@ -95,11 +123,21 @@ impl Drawn {
         // The end of a dataset's name is what tells it from its neighbours.
         let name = match full_name.chars().count() {
             ..=NAME_LENGTH => full_name.clone(),
-            length => "…".chars().chain(full_name.chars().skip(length + 1 - NAME_LENGTH)).collect(),
+            length => "…"
+                .chars()
+                .chain(full_name.chars().skip(length + 1 - NAME_LENGTH))
+                .collect(),
         };
-        let failed = node.checks.iter().filter(|it| it.severity > Some(Severity::Info));
+        let failed = node
+            .checks
+            .iter()
+            .filter(|it| it.severity > Some(Severity::Info));
         let (symptoms, causes): (Vec<_>, Vec<_>) = failed.partition(|it| it.is_symptom);
-        let platform = node.urn.platform().map(|it| it.name().into_owned()).unwrap_or_default();
+        let platform = node
+            .urn
+            .platform()
+            .map(|it| it.name().into_owned())
+            .unwrap_or_default();
         let note = match (causes.first(), symptoms.first()) {
             _ if is_model => format!("model · {status}"),
             (Some(cause), _) => format!("root cause · {}", cause.check),
@@ -107,12 +145,23 @@ impl Drawn {
             (None, None) => format!("{} · {status}", text::shorten(&platform, 16)),
         };
         let href = page_of(&node.urn).unwrap_or_default();
-        Self { x, y, href, name, full_name, note, status, is_strong: is_model || !causes.is_empty() }
+        Self {
+            x,
+            y,
+            href,
+            name,
+            full_name,
+            note,
+            status,
+            is_strong: is_model || !causes.is_empty(),
+        }
     }
 }
 
 fn is_root_cause(node: &Node) -> bool {
-    node.checks.iter().any(|check| check.fault.is_some() && !check.is_symptom)
+    node.checks
+        .iter()
+        .any(|check| check.fault.is_some() && !check.is_symptom)
 }
 
 /// A node's first reader is the one nearest the model, so following those gives its shortest path.
@@ -132,7 +181,12 @@ fn choose(nodes: &[Node], readers: &[Vec<usize>], failing: &[usize]) -> Vec<bool
     let mut drawn: usize = widths.iter().sum();
     for at in 1..nodes.len() {
         let has_room = drawn < NODES_DRAWN && widths[levels[at]] < LEVEL_DRAWN;
-        if has_room && !is_drawn[at] && readers[at].iter().any(|&reader| reader < at && is_drawn[reader]) {
+        if has_room
+            && !is_drawn[at]
+            && readers[at]
+                .iter()
+                .any(|&reader| reader < at && is_drawn[reader])
+        {
             is_drawn[at] = true;
             widths[levels[at]] += 1;
             drawn += 1;
@@ -153,7 +207,10 @@ fn downstream(readers: &[Vec<usize>], starts: &[usize]) -> Vec<bool> {
 
 /// The columns from the model outwards. A node stands left of all its readers, unless they form a cycle.
 fn arrange(parents: &[Vec<usize>], readers: &[Vec<usize>], is_drawn: &[bool]) -> Vec<Vec<usize>> {
-    let mut waiting: Vec<_> = readers.iter().map(|all| all.iter().filter(|&&at| is_drawn[at]).count()).collect();
+    let mut waiting: Vec<_> = readers
+        .iter()
+        .map(|all| all.iter().filter(|&&at| is_drawn[at]).count())
+        .collect();
     let (mut depths, mut ready) = (vec![None::<usize>; parents.len()], VecDeque::new());
     let mut columns: Vec<Vec<usize>> = Vec::new();
     let mut by_nearness = (0..parents.len()).filter(|&at| is_drawn[at]);
@@ -161,7 +218,11 @@ fn arrange(parents: &[Vec<usize>], readers: &[Vec<usize>], is_drawn: &[bool]) ->
         if depths[at].is_some() {
             continue;
         }
-        let depth = readers[at].iter().filter_map(|&reader| depths[reader]).max().map_or(0, |depth| depth + 1);
+        let depth = readers[at]
+            .iter()
+            .filter_map(|&reader| depths[reader])
+            .max()
+            .map_or(0, |depth| depth + 1);
         depths[at] = Some(depth);
         columns.resize(columns.len().max(depth + 1), Vec::new());
         columns[depth].push(at);
@@ -174,10 +235,18 @@ fn arrange(parents: &[Vec<usize>], readers: &[Vec<usize>], is_drawn: &[bool]) ->
     let mut heights: HashMap<usize, i64> = HashMap::new();
     for column in &mut columns {
         column.sort_by_cached_key(|&at| {
-            let known: Vec<_> = readers[at].iter().filter_map(|reader| heights.get(reader)).collect();
+            let known: Vec<_> = readers[at]
+                .iter()
+                .filter_map(|reader| heights.get(reader))
+                .collect();
             100 * known.iter().copied().sum::<i64>() / known.len().max(1) as i64
         });
-        heights.extend(column.iter().zip(0..).map(|(&at, row)| (at, 2 * row - column.len() as i64)));
+        heights.extend(
+            column
+                .iter()
+                .zip(0..)
+                .map(|(&at, row)| (at, 2 * row - column.len() as i64)),
+        );
     }
     columns
 }
@@ -194,7 +263,11 @@ mod tests {
     use crate::{app::board::CheckState, domain::Urn, monitor::Check};
 
     fn node(number: usize, parents: impl IntoIterator<Item = usize>) -> Node {
-        let urn = |number| Urn::new(format!("urn:li:dataset:(urn:li:dataPlatform:hive,t{number},PROD)"));
+        let urn = |number| {
+            Urn::new(format!(
+                "urn:li:dataset:(urn:li:dataPlatform:hive,t{number},PROD)"
+            ))
+        };
         Node {
             urn: urn(number),
             siblings: Vec::new(),
@@ -221,6 +294,12 @@ mod tests {
         let graph = Graph::new(&nodes, Status::Failing, false);
         let x = |name| graph.boxes.iter().find(|it| it.name == name).unwrap().x;
         assert!(x("t501") < x("t500") && x("t500") < x("t0"));
-        assert_eq!((graph.boxes.len(), graph.edges.iter().filter(|edge| edge.0).count()), (10, 3));
+        assert_eq!(
+            (
+                graph.boxes.len(),
+                graph.edges.iter().filter(|edge| edge.0).count()
+            ),
+            (10, 3)
+        );
     }
 }

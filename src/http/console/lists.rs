@@ -57,12 +57,21 @@ pub async fn overview(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -
     let (counts, docs) = (frame.board.models, board::docs(&app).await?);
     let all = frame.count(&counts.total, "model");
     let (mood, headline) = match counts {
-        _ if frame.board.last_good_pass.is_none() => (Status::Unknown, "Nothing has been checked yet".to_owned()),
-        _ if counts.total == 0 => (Status::Unknown, "No model is being watched".to_owned()),
-        _ if counts.failing > 0 => (Status::Failing, format!("{} of {all} at risk", frame.number(&counts.failing))),
-        _ if counts.unknown > 0 => {
-            (Status::Unknown, format!("{} of {all} could not be checked", frame.number(&counts.unknown)))
+        _ if frame.board.last_good_pass.is_none() => {
+            (Status::Unknown, "Nothing has been checked yet".to_owned())
         }
+        _ if counts.total == 0 => (Status::Unknown, "No model is being watched".to_owned()),
+        _ if counts.failing > 0 => (
+            Status::Failing,
+            format!("{} of {all} at risk", frame.number(&counts.failing)),
+        ),
+        _ if counts.unknown > 0 => (
+            Status::Unknown,
+            format!(
+                "{} of {all} could not be checked",
+                frame.number(&counts.unknown)
+            ),
+        ),
         _ if frame.board.failure.is_some() => (Status::Unknown, "The last pass failed".to_owned()),
         _ => (Status::Ok, format!("No fault found in {all}")),
     };
@@ -71,32 +80,63 @@ pub async fn overview(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -
         frame,
         headline,
         mood,
-        faults: board::incidents(&app, &IncidentFilter::default(), first(6)).await?.items,
-        models: board::models(&app, &ModelFilter::default(), first(10)).await?.items,
-        stale_docs: (!docs.docs.is_empty())
-            .then(|| docs.docs.iter().filter(|doc| doc.verdict == Verdict::Stale).count()),
+        faults: board::incidents(&app, &IncidentFilter::default(), first(6))
+            .await?
+            .items,
+        models: board::models(&app, &ModelFilter::default(), first(10))
+            .await?
+            .items,
+        stale_docs: (!docs.docs.is_empty()).then(|| {
+            docs.docs
+                .iter()
+                .filter(|doc| doc.verdict == Verdict::Stale)
+                .count()
+        }),
         held_proposals: review::list(&app).await?.count(proposal::State::Held),
     })
 }
 
 pub async fn models(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
     let frame = Frame::new(&app, "/models", "Models", &asked).await?;
-    let status = [Status::Failing, Status::Unknown, Status::Ok].into_iter().find(|it| it.to_string() == asked.show);
-    let filter = ModelFilter { search: asked.q.clone(), status, fault: None };
-    let (page, counts) = (board::models(&app, &filter, asked.paging()).await?, frame.board.models);
+    let status = [Status::Failing, Status::Unknown, Status::Ok]
+        .into_iter()
+        .find(|it| it.to_string() == asked.show);
+    let filter = ModelFilter {
+        search: asked.q.clone(),
+        status,
+        fault: None,
+    };
+    let (page, counts) = (
+        board::models(&app, &filter, asked.paging()).await?,
+        frame.board.models,
+    );
     let tabs = [
         ("", "All", counts.total),
         ("failing", "Failing", counts.failing),
         ("unknown", "Unknown", counts.unknown),
         ("ok", "Ok", counts.ok),
     ];
-    let tabs = tabs.map(|(show, label, count)| asked.tab("/models", show, label, asked.q.is_empty().then_some(count)));
-    render(&Models { frame, tabs: tabs.into(), pager: asked.pager("/models", &page), models: page.items, asked })
+    let tabs = tabs.map(|(show, label, count)| {
+        asked.tab("/models", show, label, asked.q.is_empty().then_some(count))
+    });
+    render(&Models {
+        frame,
+        tabs: tabs.into(),
+        pager: asked.pager("/models", &page),
+        models: page.items,
+        asked,
+    })
 }
 
 pub async fn incidents(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
-    let check = Check::OF_DATA.into_iter().find(|it| it.to_string() == asked.show);
-    let filter = IncidentFilter { search: asked.q.clone(), check, ..IncidentFilter::default() };
+    let check = Check::OF_DATA
+        .into_iter()
+        .find(|it| it.to_string() == asked.show);
+    let filter = IncidentFilter {
+        search: asked.q.clone(),
+        check,
+        ..IncidentFilter::default()
+    };
     let page = board::incidents(&app, &filter, asked.paging()).await?;
     let tabs = [
         ("", "All"),
@@ -107,7 +147,9 @@ pub async fn incidents(State(app): State<Arc<App>>, Query(asked): Query<Asked>) 
     ];
     render(&Incidents {
         frame: Frame::new(&app, "/incidents", "Incidents", &asked).await?,
-        tabs: tabs.map(|(show, label)| asked.tab("/incidents", show, label, None)).into(),
+        tabs: tabs
+            .map(|(show, label)| asked.tab("/incidents", show, label, None))
+            .into(),
         pager: asked.pager("/incidents", &page),
         faults: page.items,
         silences: Silences::load(&app).await?.sorted(),

@@ -37,6 +37,17 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/proposals", get(review::proposals).post(actions::decide))
         .route("/audit", get(operations::audit))
         .route("/dependencies", get(operations::dependencies))
-        .route("/console.css", get(async || ([(header::CONTENT_TYPE, "text/css; charset=utf-8")], STYLE)))
-        .route("/console.js", get(async || ([(header::CONTENT_TYPE, "text/javascript; charset=utf-8")], SCRIPT)))
+        .route(
+            "/console.css",
+            get(async || ([(header::CONTENT_TYPE, "text/css; charset=utf-8")], STYLE)),
+        )
+        .route(
+            "/console.js",
+            get(async || {
+                (
+                    [(header::CONTENT_TYPE, "text/javascript; charset=utf-8")],
+                    SCRIPT,
+                )
+            }),
+        )
 }

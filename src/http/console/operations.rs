@@ -44,11 +44,16 @@ struct Dependencies {
 pub async fn audit(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
     let about = (!asked.urn.is_empty()).then(|| Urn::new(asked.urn.trim()));
     let before = Some(asked.before.as_str()).filter(|id| !id.is_empty());
-    let mut entries = app.store.audit_trail(about.as_ref(), before, ENTRIES_A_PAGE as u32 + 1).await?;
+    let mut entries = app
+        .store
+        .audit_trail(about.as_ref(), before, ENTRIES_A_PAGE as u32 + 1)
+        .await?;
     let has_older = entries.len() > ENTRIES_A_PAGE;
     entries.truncate(ENTRIES_A_PAGE);
-    let older =
-        entries.last().filter(|_| has_older).map(|it| href("/audit", &[("urn", &asked.urn), ("before", &it.id)]));
+    let older = entries
+        .last()
+        .filter(|_| has_older)
+        .map(|it| href("/audit", &[("urn", &asked.urn), ("before", &it.id)]));
     let row = |entry: AuditEntry| AuditRow {
         kind: match entry.kind {
             AuditKind::Event => "event",
@@ -60,7 +65,12 @@ pub async fn audit(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> A
         entry,
     };
     let rows = entries.into_iter().map(row).collect();
-    render(&Audit { frame: Frame::new(&app, "/audit", "Audit", &asked).await?, about, rows, older })
+    render(&Audit {
+        frame: Frame::new(&app, "/audit", "Audit", &asked).await?,
+        about,
+        rows,
+        older,
+    })
 }
 
 pub async fn dependencies(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
@@ -73,5 +83,9 @@ pub async fn dependencies(State(app): State<Arc<App>>, Query(asked): Query<Asked
             Health::Failing => used.push(("failing", status)),
         }
     }
-    render(&Dependencies { frame: Frame::new(&app, "/dependencies", "Dependencies", &asked).await?, used, unused })
+    render(&Dependencies {
+        frame: Frame::new(&app, "/dependencies", "Dependencies", &asked).await?,
+        used,
+        unused,
+    })
 }

@@ -67,10 +67,19 @@ pub async fn docs(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> An
     let all = board::docs(&app).await?;
     let shown = |show: &str| {
         let named = Verdict::ALL.into_iter().find(|it| it.to_string() == show);
-        Vec::from_iter(all.docs.iter().filter(|it| show.is_empty() || Some(it.verdict) == named))
+        Vec::from_iter(
+            all.docs
+                .iter()
+                .filter(|it| show.is_empty() || Some(it.verdict) == named),
+        )
     };
     let page = asked.paging().of(shown(&asked.show), DocCard::new);
-    let tabs = [("", "All"), ("stale", "Stale"), ("unknown", "Unknown"), ("fresh", "Fresh")];
+    let tabs = [
+        ("", "All"),
+        ("stale", "Stale"),
+        ("unknown", "Unknown"),
+        ("fresh", "Fresh"),
+    ];
     let tabs = tabs.map(|(show, label)| asked.tab("/docs", show, label, Some(shown(show).len())));
     render(&Docs {
         frame: Frame::new(&app, "/docs", "Docs", &asked).await?,
@@ -92,9 +101,17 @@ pub async fn proposals(State(app): State<Arc<App>>, Query(asked): Query<Asked>) 
         _ => "closed",
     };
     let shown = |show: &str| Vec::from_iter(all.iter().filter(|it| tab_of(it) == show));
-    let page = asked.paging().of(shown(&asked.show), |it| ProposalCard::new(&it));
-    let tabs = [("", "Held"), ("waiting", "Waiting"), ("applied", "Applied"), ("closed", "Closed")];
-    let tabs = tabs.map(|(show, label)| asked.tab("/proposals", show, label, Some(shown(show).len())));
+    let page = asked
+        .paging()
+        .of(shown(&asked.show), |it| ProposalCard::new(&it));
+    let tabs = [
+        ("", "Held"),
+        ("waiting", "Waiting"),
+        ("applied", "Applied"),
+        ("closed", "Closed"),
+    ];
+    let tabs =
+        tabs.map(|(show, label)| asked.tab("/proposals", show, label, Some(shown(show).len())));
     render(&Proposals {
         frame: Frame::new(&app, "/proposals", "Proposals", &asked).await?,
         tabs: tabs.into(),
@@ -108,7 +125,11 @@ pub async fn proposals(State(app): State<Arc<App>>, Query(asked): Query<Asked>) 
 
 impl DocCard {
     fn new(doc: &DocSummary) -> Self {
-        let verb = if doc.edits.iter().any(|edit| edit.certain) { "apply-edits" } else { "verify-doc" };
+        let verb = if doc.edits.iter().any(|edit| edit.certain) {
+            "apply-edits"
+        } else {
+            "verify-doc"
+        };
         let command = format!("dataforge docs {verb} {}", text::shell_word(&doc.doc));
         Self {
             entity: doc.doc.parse().ok(),
@@ -126,15 +147,22 @@ impl DocCard {
 impl ProposalCard {
     fn new(it: &Proposal) -> Self {
         let (correction, factors) = (&it.correction, it.correction.factors);
-        let [old, new] = [&correction.before, &correction.after].map(|side| match (side, correction.kind) {
-            (Some(value), Facet::Description | Facet::Deprecation) => value.clone(),
-            (Some(urn), _) => Urn::new(urn.as_str()).name().into_owned(),
-            (None, _) => String::new(),
-        });
-        let diff = TextDiff::configure().timeout(std::time::Duration::from_millis(2)).diff_words(&old, &new);
+        let [old, new] =
+            [&correction.before, &correction.after].map(|side| match (side, correction.kind) {
+                (Some(value), Facet::Description | Facet::Deprecation) => value.clone(),
+                (Some(urn), _) => Urn::new(urn.as_str()).name().into_owned(),
+                (None, _) => String::new(),
+            });
+        let diff = TextDiff::configure()
+            .timeout(std::time::Duration::from_millis(2))
+            .diff_words(&old, &new);
         let side = |other: ChangeTag| {
-            let words = diff.iter_all_changes().filter(|change| change.tag() != other);
-            words.map(|change| (change.tag() != ChangeTag::Equal, change.value().to_owned())).collect()
+            let words = diff
+                .iter_all_changes()
+                .filter(|change| change.tag() != other);
+            words
+                .map(|change| (change.tag() != ChangeTag::Equal, change.value().to_owned()))
+                .collect()
         };
         Self {
             commit: it.commit.chars().take(7).collect(),

@@ -14,7 +14,9 @@ const MOST_SECTIONS: usize = 47;
 
 /// Without this, text could turn into a mention or a link.
 fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 /// Escapes, and cuts to `limit` as Slack counts it: after escaping, in UTF-16 units.
@@ -27,7 +29,11 @@ pub fn fit(text: &str, limit: usize) -> String {
     let mut room = limit.saturating_sub(length(CUT));
     let pieces = text.chars().map(|c| escape(c.encode_utf8(&mut [0; 4])));
     pieces
-        .map_while(|piece| room.checked_sub(length(&piece)).map(|left| room = left).map(|()| piece))
+        .map_while(|piece| {
+            room.checked_sub(length(&piece))
+                .map(|left| room = left)
+                .map(|()| piece)
+        })
         .chain([CUT.to_owned()])
         .collect()
 }
@@ -57,14 +63,34 @@ pub(super) fn summary(message: &Message) -> String {
 
 /// Never empty.
 pub(super) fn of(message: &Message) -> Vec<Value> {
-    if let Some(ready) = message.slack_blocks.as_ref().and_then(Value::as_array).filter(|ready| !ready.is_empty()) {
+    if let Some(ready) = message
+        .slack_blocks
+        .as_ref()
+        .and_then(Value::as_array)
+        .filter(|ready| !ready.is_empty())
+    {
         return ready.clone();
     }
     let header = json!({"type": "header", "text": {"type": "plain_text", "text": fit(&headline(message), LONGEST_HEADER), "emoji": false}});
-    let paragraphs = message.paragraphs.iter().filter(|it| !it.is_empty()).map(|it| section(&fit(it, LONGEST_SECTION)));
-    let lists = message.lists.iter().filter(|list| list.count > 0).map(|list| section(&list_text(list)));
-    let link = message.link.iter().map(|url| section(&format!("<{}|Open in DataHub>", escape(url))));
-    [header].into_iter().chain(paragraphs.chain(lists).take(MOST_SECTIONS)).chain(link).collect()
+    let paragraphs = message
+        .paragraphs
+        .iter()
+        .filter(|it| !it.is_empty())
+        .map(|it| section(&fit(it, LONGEST_SECTION)));
+    let lists = message
+        .lists
+        .iter()
+        .filter(|list| list.count > 0)
+        .map(|list| section(&list_text(list)));
+    let link = message
+        .link
+        .iter()
+        .map(|url| section(&format!("<{}|Open in DataHub>", escape(url))));
+    [header]
+        .into_iter()
+        .chain(paragraphs.chain(lists).take(MOST_SECTIONS))
+        .chain(link)
+        .collect()
 }
 
 /// As many items as fit, and the number left out.
@@ -73,12 +99,19 @@ fn list_text(list: &List) -> String {
     let mut shown = 0;
     for (name, url) in &list.items {
         let name = fit(&text::one_line(name), 300);
-        let line = url.as_ref().map_or_else(|| format!("\n• {name}"), |url| format!("\n• <{}|{name}>", escape(url)));
+        let line = url.as_ref().map_or_else(
+            || format!("\n• {name}"),
+            |url| format!("\n• <{}|{name}>", escape(url)),
+        );
         if length(&text) + length(&line) > LONGEST_SECTION - 30 {
             break;
         }
         text += &line;
         shown += 1;
     }
-    if list.count > shown { format!("{text}\nand {} more", list.count - shown) } else { text }
+    if list.count > shown {
+        format!("{text}\nand {} more", list.count - shown)
+    } else {
+        text
+    }
 }

@@ -18,14 +18,32 @@ pub(super) enum Search<T> {
 
 impl Slack {
     /// The message whose first block has the id `mark`.
-    pub(super) async fn search(&self, channel: &str, mark: &str, since: Timestamp) -> Result<Search<Posted>, Error> {
-        let Some(channel) = self.channel_id(channel).await? else { return Ok(Search::CannotTell) };
+    pub(super) async fn search(
+        &self,
+        channel: &str,
+        mark: &str,
+        since: Timestamp,
+    ) -> Result<Search<Posted>, Error> {
+        let Some(channel) = self.channel_id(channel).await? else {
+            return Ok(Search::CannotTell);
+        };
         let oldest = (since.as_second() - MARGIN.as_secs()).to_string();
         let posted = |message: &Value| {
-            let ts = message["ts"].as_str().filter(|_| message["blocks"][0]["block_id"] == mark)?;
-            Some(Posted { channel: channel.clone(), ts: ts.to_owned() })
+            let ts = message["ts"]
+                .as_str()
+                .filter(|_| message["blocks"][0]["block_id"] == mark)?;
+            Some(Posted {
+                channel: channel.clone(),
+                ts: ts.to_owned(),
+            })
         };
-        self.find("conversations.history", &[("channel", &channel), ("oldest", &oldest)], "messages", posted).await
+        self.find(
+            "conversations.history",
+            &[("channel", &channel), ("oldest", &oldest)],
+            "messages",
+            posted,
+        )
+        .await
     }
 
     /// A message can be posted to a name, but history is read by id.
@@ -35,10 +53,20 @@ impl Slack {
             return Ok(Some(channel.to_owned()));
         }
         let name = channel.trim_start_matches('#').to_lowercase();
-        let id = |listed: &Value| Some(listed["id"].as_str().filter(|_| listed["name"] == name)?.to_owned());
+        let id = |listed: &Value| {
+            Some(
+                listed["id"]
+                    .as_str()
+                    .filter(|_| listed["name"] == name)?
+                    .to_owned(),
+            )
+        };
         // Each kind has a scope of its own, and asking for both needs both.
         for kind in ["public_channel", "private_channel"] {
-            if let Search::Found(id) = self.find("users.conversations", &[("types", kind)], "channels", id).await? {
+            if let Search::Found(id) = self
+                .find("users.conversations", &[("types", kind)], "channels", id)
+                .await?
+            {
                 return Ok(Some(id));
             }
         }
@@ -55,7 +83,14 @@ impl Slack {
     ) -> Result<Search<T>, Error> {
         let mut paging = vec![("limit", "200".to_owned())];
         for _ in 0..MOST_PAGES {
-            let page = match self.ask(true, || self.client.get(self.address(method)).query(query).query(&paging)).await
+            let page = match self
+                .ask(true, || {
+                    self.client
+                        .get(self.address(method))
+                        .query(query)
+                        .query(&paging)
+                })
+                .await
             {
                 Ok(Ok(page)) => page,
                 Err(error @ (Error::Unclear(..) | Error::Retry(_, Some(_)))) => return Err(error),

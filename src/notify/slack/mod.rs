@@ -41,13 +41,25 @@ type Answer = Result<Value, String>;
 impl Slack {
     pub(super) fn new(client: reqwest::Client, url: &Url, token: SecretString) -> Self {
         let base = url.as_str().trim_end_matches('/').to_owned();
-        Self { client, url: base, token, next_turn: Mutex::default() }
+        Self {
+            client,
+            url: base,
+            token,
+            next_turn: Mutex::default(),
+        }
     }
 
     /// The bot's name, if the token is good.
     pub async fn whoami(&self) -> Result<String, Error> {
-        let answer = self.ask(true, || self.client.post(self.address("auth.test")).json(&json!({}))).await?;
-        Ok(answer.map_err(|code| refusal("auth.test", &code))?["user"].as_str().unwrap_or("the bot").to_owned())
+        let answer = self
+            .ask(true, || {
+                self.client.post(self.address("auth.test")).json(&json!({}))
+            })
+            .await?;
+        Ok(answer.map_err(|code| refusal("auth.test", &code))?["user"]
+            .as_str()
+            .unwrap_or("the bot")
+            .to_owned())
     }
 
     pub(super) async fn show(&self, channel: &str, sending: Sending<'_>) -> Result<Posted, Error> {
@@ -73,22 +85,39 @@ impl Slack {
                 Search::CannotTell => blocks.insert(1, section(MAY_REPEAT)),
             }
         }
-        let body = json!({"channel": channel, "text": text, "parse": "none", "unfurl_links": false});
-        let answer = self.write(channel, "chat.postMessage", body, &blocks).await?;
+        let body =
+            json!({"channel": channel, "text": text, "parse": "none", "unfurl_links": false});
+        let answer = self
+            .write(channel, "chat.postMessage", body, &blocks)
+            .await?;
         Posted::deserialize(answer.map_err(|code| refusal("chat.postMessage", &code))?)
             .map_err(|_| Error::Refused("Slack did not say where it posted".to_owned()))
     }
 
     /// Slack also limits the blocks' length in all, and does not say to what. The first and the last,
     /// which hold the title and the link or the buttons, are better than nothing.
-    async fn write(&self, channel: &str, method: &str, mut body: Value, blocks: &[Value]) -> Result<Answer, Error> {
+    async fn write(
+        &self,
+        channel: &str,
+        method: &str,
+        mut body: Value,
+        blocks: &[Value],
+    ) -> Result<Answer, Error> {
         let (mut shown, is_edit) = (blocks.to_vec(), method == "chat.update");
         loop {
             body["blocks"] = json!(shown);
             self.wait_for_turn(channel).await;
-            match self.ask(is_edit, || self.client.post(self.address(method)).json(&body)).await? {
+            match self
+                .ask(is_edit, || {
+                    self.client.post(self.address(method)).json(&body)
+                })
+                .await?
+            {
                 Err(code) if is_malformed(&code) && shown.len() > 3 => {
-                    shown.splice(1..shown.len() - 1, [section("_The rest was too long for Slack._")]);
+                    shown.splice(
+                        1..shown.len() - 1,
+                        [section("_The rest was too long for Slack._")],
+                    );
                 }
                 answer => return Ok(answer),
             }
@@ -98,7 +127,9 @@ impl Slack {
     async fn wait_for_turn(&self, channel: &str) {
         let turn = {
             let mut turns = self.next_turn.lock().expect("no panic holds the lock");
-            let turn = turns.get(channel).map_or(Instant::now(), |turn| (*turn).max(Instant::now()));
+            let turn = turns
+                .get(channel)
+                .map_or(Instant::now(), |turn| (*turn).max(Instant::now()));
             turns.insert(channel.to_owned(), turn + PACE);
             turn
         };
@@ -109,30 +140,51 @@ impl Slack {
         format!("{}/{method}", self.url)
     }
 
-    async fn ask(&self, repeatable: bool, request: impl Fn() -> RequestBuilder) -> Result<Answer, Error> {
+    async fn ask(
+        &self,
+        repeatable: bool,
+        request: impl Fn() -> RequestBuilder,
+    ) -> Result<Answer, Error> {
         let token = self.token.expose_secret();
         let reply = call("Slack", repeatable, || request().bearer_auth(token)).await?;
         let reply: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-        match reply["error"].as_str().unwrap_or("an answer that is not Slack's") {
+        match reply["error"]
+            .as_str()
+            .unwrap_or("an answer that is not Slack's")
+        {
             _ if reply["ok"] == true => Ok(Ok(reply)),
-            code @ ("fatal_error" | "internal_error" | "service_unavailable" | "request_timeout") => {
-                Err(Error::Unclear(format!("Slack failed: {code}"), None))
-            }
+            code @ ("fatal_error"
+            | "internal_error"
+            | "service_unavailable"
+            | "request_timeout") => Err(Error::Unclear(format!("Slack failed: {code}"), None)),
             code => Ok(Err(text::reported(code, [token], 80))),
         }
     }
 }
 
 fn is_closed_channel(code: &str) -> bool {
-    matches!(code, "channel_not_found" | "not_in_channel" | "is_archived" | "is_inactive" | "restricted_action")
+    matches!(
+        code,
+        "channel_not_found"
+            | "not_in_channel"
+            | "is_archived"
+            | "is_inactive"
+            | "restricted_action"
+    )
 }
 
 fn is_past_editing(code: &str) -> bool {
-    matches!(code, "message_not_found" | "cant_update_message" | "edit_window_closed") || is_closed_channel(code)
+    matches!(
+        code,
+        "message_not_found" | "cant_update_message" | "edit_window_closed"
+    ) || is_closed_channel(code)
 }
 
 fn is_malformed(code: &str) -> bool {
-    matches!(code, "invalid_blocks" | "invalid_blocks_format" | "msg_too_long" | "msg_blocks_too_long")
+    matches!(
+        code,
+        "invalid_blocks" | "invalid_blocks_format" | "msg_too_long" | "msg_blocks_too_long"
+    )
 }
 
 fn refusal(method: &str, code: &str) -> Error {

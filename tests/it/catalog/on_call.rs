@@ -13,18 +13,34 @@ fn init_names_each_gap_and_writes_a_config_whose_lines_close_it() {
     world.model("churn", &[&orders]);
     let lonely = world.model_with("lonely", json!({}));
     let shown = world.run(&["init"]).exits(0).stdout;
-    for part in ["include_operational_stats", "profiling.enabled", "list `inputs`"] {
+    for part in [
+        "include_operational_stats",
+        "profiling.enabled",
+        "list `inputs`",
+    ] {
         assert_contains(&shown, part);
     }
     assert!(!world.sandbox.path(".dataforge").exists());
 
     let starter = std::fs::read_to_string(world.sandbox.path("dataforge.toml")).unwrap();
-    let rule = starter.split("\n\n").find(|rule| rule.contains("[[model]]")).unwrap();
-    let edited = rule.replace("\n# ", "\n").replace("urn:li:dataset:(urn:li:dataPlatform:PLATFORM,NAME,PROD)", &orders);
+    let rule = starter
+        .split("\n\n")
+        .find(|rule| rule.contains("[[model]]"))
+        .unwrap();
+    let edited = rule.replace("\n# ", "\n").replace(
+        "urn:li:dataset:(urn:li:dataPlatform:PLATFORM,NAME,PROD)",
+        &orders,
+    );
     world.config(&edited);
     assert_eq!(world.scan().model(&lonely)["inputs"], json!([orders]));
-    assert_eq!(world.run(&["init", "--format", "json"]).exits(0).json()["written"], false);
-    assert_eq!(std::fs::read_to_string(world.sandbox.path("dataforge.toml")).unwrap(), edited);
+    assert_eq!(
+        world.run(&["init", "--format", "json"]).exits(0).json()["written"],
+        false
+    );
+    assert_eq!(
+        std::fs::read_to_string(world.sandbox.path("dataforge.toml")).unwrap(),
+        edited
+    );
 }
 
 #[test]
@@ -41,16 +57,40 @@ fn explain_shows_the_tree_with_evidence_and_history_and_writes_nothing() {
     world.scan();
     world.wait(1);
     let tree = world.run(&["explain", &model, "--format", "json"]).json()["tree"].take();
-    let shape: Vec<_> =
-        tree.as_array().unwrap().iter().map(|node| json!([node["urn"], node["depth"], node["repeated"]])).collect();
-    assert_eq!(json!(shape), json!([[model, 0, false], [orders, 1, false], [source, 2, false], [orders, 3, true]]));
-    let freshness = &tree[1]["checks"][0];
-    assert_eq!((&freshness["caused_by"], &freshness["evidence"]["signal"]), (&json!(source), &json!("lastModified")));
+    let shape: Vec<_> = tree
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|node| json!([node["urn"], node["depth"], node["repeated"]]))
+        .collect();
     assert_eq!(
-        (&freshness["history"][0]["status"], &freshness["history"][1]["status"]),
+        json!(shape),
+        json!([
+            [model, 0, false],
+            [orders, 1, false],
+            [source, 2, false],
+            [orders, 3, true]
+        ])
+    );
+    let freshness = &tree[1]["checks"][0];
+    assert_eq!(
+        (&freshness["caused_by"], &freshness["evidence"]["signal"]),
+        (&json!(source), &json!("lastModified"))
+    );
+    assert_eq!(
+        (
+            &freshness["history"][0]["status"],
+            &freshness["history"][1]["status"]
+        ),
         (&json!("ok"), &json!("failing"))
     );
-    assert_contains(&world.run(&["explain", &world.only_incident().urn]).exits(0).stdout, "Read by ");
+    assert_contains(
+        &world
+            .run(&["explain", &world.only_incident().urn])
+            .exits(0)
+            .stdout,
+        "Read by ",
+    );
 }
 
 #[test]

@@ -20,16 +20,31 @@ impl Table {
     fn new(world: &mut World, name: &str, grows: bool) -> Self {
         let urn = world.table(name);
         world.model(&format!("{name}_model"), &[&urn]);
-        Self { urn, grows, rows: 2e6, nulls: 6e4, dice: Dice(name.len() as u64) }
+        Self {
+            urn,
+            grows,
+            rows: 2e6,
+            nulls: 6e4,
+            dice: Dice(name.len() as u64),
+        }
     }
 
     /// `size` is the load as a multiple of the usual one.
     fn load(&mut self, world: &mut World, size: f64, null_rate: Option<f64>, change: Change) {
         let is_weekend = [2, 3].contains(&(world.now.as_second() / 86_400 % 7));
-        let (usual, usual_nulls, mean) = if is_weekend { (12_000.0, 0.06, 108.0) } else { (40_000.0, 0.02, 100.0) };
+        let (usual, usual_nulls, mean) = if is_weekend {
+            (12_000.0, 0.06, 108.0)
+        } else {
+            (40_000.0, 0.02, 100.0)
+        };
         let rows = (size * usual * (1.0 + 0.08 * self.dice.normal())).round();
-        let nulls = (rows * null_rate.unwrap_or(usual_nulls * (1.0 + 0.1 * self.dice.normal()))).round();
-        (self.rows, self.nulls) = if self.grows { (self.rows + rows, self.nulls + nulls) } else { (rows, nulls) };
+        let nulls =
+            (rows * null_rate.unwrap_or(usual_nulls * (1.0 + 0.1 * self.dice.normal()))).round();
+        (self.rows, self.nulls) = if self.grows {
+            (self.rows + rows, self.nulls + nulls)
+        } else {
+            (rows, nulls)
+        };
         let mean = if self.grows { 102.0 } else { mean } + 0.5 * self.dice.normal();
         let quantiles = [(0.05, -33.0), (0.25, -13.5), (0.5, 0.0), (0.75, 13.5), (0.95, 33.0)]
             .map(|(rank, offset)| json!({"quantile": rank.to_string(), "value": (mean + offset).to_string()}));
@@ -46,7 +61,9 @@ impl Table {
             ],
         });
         change(&mut profile);
-        world.catalog.ingest(&self.urn, "datasetProfile", profile, json!({}));
+        world
+            .catalog
+            .ingest(&self.urn, "datasetProfile", profile, json!({}));
         world.modified(&self.urn, 1);
     }
 
@@ -67,13 +84,24 @@ fn profiled(grows: bool) -> (World, Table) {
 #[test]
 fn sixty_days_of_weekly_variation_raise_nothing() {
     let mut world = World::new();
-    let mut tables = [Table::new(&mut world, "events", true), Table::new(&mut world, "daily_orders", false)];
+    let mut tables = [
+        Table::new(&mut world, "events", true),
+        Table::new(&mut world, "daily_orders", false),
+    ];
     for day in 0..60 {
-        tables.iter_mut().for_each(|table| table.load(&mut world, 1.0, None, &|_| {}));
+        tables
+            .iter_mut()
+            .for_each(|table| table.load(&mut world, 1.0, None, &|_| {}));
         let report = world.scan();
         assert_eq!(report.findings(), [] as [Value; 0], "day {day}");
-        let ran = |table: &Table| report.passed(&table.urn, "distribution") && report.passed(&table.urn, "volume");
-        assert!(day < 14 || tables.iter().all(ran), "day {day}: {:#}", report.json["unknown"]);
+        let ran = |table: &Table| {
+            report.passed(&table.urn, "distribution") && report.passed(&table.urn, "volume")
+        };
+        assert!(
+            day < 14 || tables.iter().all(ran),
+            "day {day}: {:#}",
+            report.json["unknown"]
+        );
         world.wait(24);
     }
     assert_eq!(world.incidents(), []);
@@ -103,7 +131,10 @@ fn a_lost_load_raises_an_incident_until_it_is_made_up_for() {
         let (mut world, mut table) = profiled(grows);
         assert_eq!(world.scan().code, 0);
         table.next_day(&mut world, 0.0, None, &|_| {});
-        assert_eq!(world.scan().finding(&table.urn, "volume")["severity"], "critical");
+        assert_eq!(
+            world.scan().finding(&table.urn, "volume")["severity"],
+            "critical"
+        );
         assert_eq!(world.only_incident().info["type"], "VOLUME");
         table.next_day(&mut world, repair, None, &|_| {});
         assert_eq!(world.scan().actions(), [0, 0, 1], "grows: {grows}");
@@ -115,10 +146,17 @@ fn quantiles_and_frequencies_show_drift_without_a_p_value_or_a_label() {
     let (mut world, mut table) = profiled(false);
     let change = |profile: &mut Value| {
         let amount = &mut profile["fieldProfiles"][0];
-        let times_100 =
-            |text: &mut Value| *text = json!((text.as_str().unwrap().parse::<f64>().unwrap() * 100.0).to_string());
-        ["mean", "median", "stdev"].into_iter().for_each(|name| times_100(&mut amount[name]));
-        amount["quantiles"].as_array_mut().unwrap().iter_mut().for_each(|it| times_100(&mut it["value"]));
+        let times_100 = |text: &mut Value| {
+            *text = json!((text.as_str().unwrap().parse::<f64>().unwrap() * 100.0).to_string())
+        };
+        ["mean", "median", "stdev"]
+            .into_iter()
+            .for_each(|name| times_100(&mut amount[name]));
+        amount["quantiles"]
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .for_each(|it| times_100(&mut it["value"]));
         profile["fieldProfiles"][1]["distinctValueFrequencies"][0]["value"] = json!("Zanzibar");
     };
     table.next_day(&mut world, 1.0, None, &change);
@@ -126,16 +164,37 @@ fn quantiles_and_frequencies_show_drift_without_a_p_value_or_a_label() {
     let incident = world.only_incident();
     let record = incident.evidence();
     assert_eq!(record["fault"], json!(["values:amount", "values:country"]));
-    let amount = record["evidence"]["columns"].as_array().unwrap().iter().find(|it| it["name"] == "amount").unwrap();
-    assert_eq!((&amount["ks_statistic"], &amount["ks_p_value"]), (&json!(0.9), &json!(null)));
-    assert!(!["Zanzibar", "Chile", "raw value"].iter().any(|raw| incident.description().contains(raw)));
+    let amount = record["evidence"]["columns"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["name"] == "amount")
+        .unwrap();
+    assert_eq!(
+        (&amount["ks_statistic"], &amount["ks_p_value"]),
+        (&json!(0.9), &json!(null))
+    );
+    assert!(
+        !["Zanzibar", "Chile", "raw value"]
+            .iter()
+            .any(|raw| incident.description().contains(raw))
+    );
 
     world.lose_state();
-    assert_contains(world.scan_writes_nothing().gap(&table.urn, "distribution"), "is lost");
+    assert_contains(
+        world.scan_writes_nothing().gap(&table.urn, "distribution"),
+        "is lost",
+    );
     world.run(&["accept", &table.urn]).exits(0);
     table.next_day(&mut world, 1.0, None, &change);
-    assert!(world.scan_writes_nothing().passed(&table.urn, "distribution"));
-    world.run(&["accept", &table.urn, "--as-of", "2026-03-20"]).exits(0);
+    assert!(
+        world
+            .scan_writes_nothing()
+            .passed(&table.urn, "distribution")
+    );
+    world
+        .run(&["accept", &table.urn, "--as-of", "2026-03-20"])
+        .exits(0);
     assert_eq!(world.scan().actions(), [1, 0, 0]);
 }
 
@@ -143,8 +202,9 @@ fn quantiles_and_frequencies_show_drift_without_a_p_value_or_a_label() {
 fn a_profile_of_one_partition_is_not_compared_with_the_whole_table() {
     let (mut world, mut table) = profiled(false);
     world.scan();
-    let partition =
-        |profile: &mut Value| profile["partitionSpec"] = json!({"type": "PARTITION", "partition": "region=eu"});
+    let partition = |profile: &mut Value| {
+        profile["partitionSpec"] = json!({"type": "PARTITION", "partition": "region=eu"})
+    };
     table.next_day(&mut world, 0.05, Some(0.5), &partition);
     assert_eq!(world.scan().findings(), [] as [Value; 0]);
 }
@@ -153,7 +213,10 @@ fn a_profile_of_one_partition_is_not_compared_with_the_whole_table() {
 fn a_fault_that_is_days_old_at_first_sight_does_not_become_the_baseline() {
     let (mut world, mut table) = profiled(false);
     (0..6).for_each(|_| table.next_day(&mut world, 1.0, Some(1.0), &|_| {}));
-    assert_eq!(world.scan().finding(&table.urn, "distribution")["severity"], "critical");
+    assert_eq!(
+        world.scan().finding(&table.urn, "distribution")["severity"],
+        "critical"
+    );
     table.next_day(&mut world, 1.0, None, &|_| {});
     assert_eq!(world.scan().actions(), [0, 0, 1]);
 }
@@ -174,8 +237,15 @@ fn profiles_without_a_row_count_are_judged_by_the_rows_that_they_imply() {
 fn profiles_that_stop_measuring_columns_do_not_keep_the_check_green() {
     let (mut world, mut table) = profiled(false);
     assert!(world.scan().passed(&table.urn, "distribution"));
-    (0..36).for_each(|_| table.next_day(&mut world, 1.0, None, &|profile| profile["fieldProfiles"] = json!([])));
-    assert_contains(world.scan().gap(&table.urn, "distribution"), "newest profile of its columns is from");
+    (0..36).for_each(|_| {
+        table.next_day(&mut world, 1.0, None, &|profile| {
+            profile["fieldProfiles"] = json!([])
+        })
+    });
+    assert_contains(
+        world.scan().gap(&table.urn, "distribution"),
+        "newest profile of its columns is from",
+    );
 }
 
 #[test]
@@ -183,7 +253,9 @@ fn a_model_is_not_ok_once_its_profiles_are_hidden() {
     let mut world = World::on_files();
     Table::new(&mut world, "orders", false).load(&mut world, 1.0, None, &|_| {});
     assert_eq!(world.scan().json["models"][0]["status"], "ok");
-    let Backend::Files { records, .. } = &mut world.catalog else { unreachable!() };
+    let Backend::Files { records, .. } = &mut world.catalog else {
+        unreachable!()
+    };
     records.retain(|record| record["aspectName"] != "datasetProfile");
     assert_eq!(world.scan().json["models"][0]["status"], "unknown");
 }

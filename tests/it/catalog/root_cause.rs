@@ -32,14 +32,23 @@ fn a_stalled_source_is_one_incident_and_hides_no_dropped_column() {
     let incident = world.only_incident();
     assert_eq!(incident.info["entities"][0], source);
     assert_eq!(
-        (&incident.evidence()["affected_model_count"], &incident.evidence()["symptom_count"]),
+        (
+            &incident.evidence()["affected_model_count"],
+            &incident.evidence()["symptom_count"]
+        ),
         (&json!(2), &json!(2))
     );
-    assert_eq!(incident.evidence()["links"][0]["through"], json!([marts[0]]));
+    assert_eq!(
+        incident.evidence()["links"][0]["through"],
+        json!([marts[0]])
+    );
     assert_eq!(report.finding(&marts[1], "freshness")["caused_by"], source);
 
     world.columns(&marts[0], &COLUMNS[1..]);
-    assert_eq!(world.scan().finding(&marts[0], "schema")["caused_by"], json!(null));
+    assert_eq!(
+        world.scan().finding(&marts[0], "schema")["caused_by"],
+        json!(null)
+    );
     assert_eq!(world.open_incidents().len(), 2);
 }
 
@@ -81,7 +90,10 @@ fn a_column_dropped_all_the_way_down_is_one_incident() {
     for dataset in [&source, &marts[0]] {
         world.columns(dataset, &COLUMNS[..2]);
     }
-    assert_eq!(world.scan().finding(&marts[0], "schema")["caused_by"], source);
+    assert_eq!(
+        world.scan().finding(&marts[0], "schema")["caused_by"],
+        source
+    );
     assert_eq!(world.only_incident().info["entities"][0], source);
 }
 
@@ -98,16 +110,25 @@ fn stale_datasets_in_a_cycle_still_get_one_incident() {
 fn column_lineage_tells_a_column_that_no_model_reads_from_one_that_a_model_does() {
     let mut world = World::new();
     let [raw, mart] = ["raw", "mart"].map(|name| world.table(name));
-    world.columns(&raw, &[("total", "DOUBLE"), ("note", "VARCHAR"), ("id", "BIGINT")]);
+    world.columns(
+        &raw,
+        &[("total", "DOUBLE"), ("note", "VARCHAR"), ("id", "BIGINT")],
+    );
     world.upstream_columns(&mart, &[&raw], &[("total", "amount"), ("id", "id")]);
     world.model("churn", &[&mart]);
     world.scan();
     world.columns(&raw, &[("total", "DOUBLE"), ("id", "BIGINT")]);
     assert_eq!(world.scan().finding(&raw, "schema")["severity"], "warn");
-    assert_contains(world.only_incident().description(), "reads none of these columns");
+    assert_contains(
+        world.only_incident().description(),
+        "reads none of these columns",
+    );
     world.columns(&raw, &[("id", "BIGINT")]);
     let report = world.scan();
-    assert_eq!(report.finding(&raw, "schema")["links"][0]["known_by"], "column_lineage");
+    assert_eq!(
+        report.finding(&raw, "schema")["links"][0]["known_by"],
+        "column_lineage"
+    );
     assert_eq!(world.only_incident().info["priority"], 0);
 }
 
@@ -126,7 +147,10 @@ fn a_platform_that_goes_silent_is_one_incident_about_its_ingestion() {
     assert_eq!(world.scan().actions(), [0, 1, 0]);
     let incident = world.only_incident();
     assert_eq!(incident.info["type"], "OPERATIONAL");
-    assert_eq!(incident.info["entities"].as_array().unwrap()[..4], tables.each_ref().map(|it| json!(it))[..]);
+    assert_eq!(
+        incident.info["entities"].as_array().unwrap()[..4],
+        tables.each_ref().map(|it| json!(it))[..]
+    );
     assert!(world.is_tagged(&model));
     world.lose_state();
     world.scan_writes_nothing();
@@ -140,7 +164,10 @@ fn a_cause_that_cannot_be_checked_still_explains_its_symptoms() {
     stall(&mut world, &source, &marts);
     world.scan();
     world.put(&source, "datasetProperties", json!({}));
-    assert_eq!(world.scan_writes_nothing().finding(&marts[0], "freshness")["caused_by"], source);
+    assert_eq!(
+        world.scan_writes_nothing().finding(&marts[0], "freshness")["caused_by"],
+        source
+    );
 }
 
 #[test]
@@ -180,9 +207,21 @@ fn a_symptom_that_was_raised_first_names_its_cause_once_that_shows() {
     let symptom = world.only_incident().urn;
     world.columns(&source, &COLUMNS[1..]);
     assert_eq!(world.scan().actions(), [1, 1, 0]);
-    let symptom = |world: &World| world.incidents().into_iter().find(|it| it.urn == symptom).unwrap();
-    assert_eq!(symptom(&world).evidence()["caused_by"], json!({"entity": source, "check": "schema"}));
-    assert_contains(symptom(&world).description(), "**Likely cause:** the schema check of");
+    let symptom = |world: &World| {
+        world
+            .incidents()
+            .into_iter()
+            .find(|it| it.urn == symptom)
+            .unwrap()
+    };
+    assert_eq!(
+        symptom(&world).evidence()["caused_by"],
+        json!({"entity": source, "check": "schema"})
+    );
+    assert_contains(
+        symptom(&world).description(),
+        "**Likely cause:** the schema check of",
+    );
     world.scan_writes_nothing();
     world.columns(&source, COLUMNS);
     assert_eq!(world.scan().actions(), [0, 1, 1]);

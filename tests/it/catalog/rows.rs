@@ -35,8 +35,16 @@ pub struct Load {
     pub country: &'static str,
 }
 
-pub const USUAL: Load = Load { rows: 600, amount: Some(100.0), weight: 50.0, country: "Chile" };
-pub const SHIFTED: Load = Load { amount: Some(120.0), ..USUAL };
+pub const USUAL: Load = Load {
+    rows: 600,
+    amount: Some(100.0),
+    weight: 50.0,
+    country: "Chile",
+};
+pub const SHIFTED: Load = Load {
+    amount: Some(120.0),
+    ..USUAL
+};
 
 impl Load {
     /// CSV lines, spread over the day that begins at `start`.
@@ -44,9 +52,15 @@ impl Load {
         let mut dice = Dice(start.as_second() as u64);
         let line = |row: u32| {
             let at = start + SignedDuration::from_secs(i64::from(row * 86_400 / self.rows) + 1);
-            let amount = self.amount.map_or(String::new(), |mean| format!("{:.2}", mean + 10.0 * dice.normal()));
+            let amount = self.amount.map_or(String::new(), |mean| {
+                format!("{:.2}", mean + 10.0 * dice.normal())
+            });
             let weight = self.weight + 10.0 * dice.normal();
-            let country = if dice.uniform() < 0.5 { self.country } else { "Norway" };
+            let country = if dice.uniform() < 0.5 {
+                self.country
+            } else {
+                "Norway"
+            };
             format!("{at},{amount},{weight:.2},{country}\n")
         };
         (0..self.rows).map(line).collect()
@@ -59,13 +73,18 @@ pub fn midnight(world: &World, days_ago: i64) -> Timestamp {
 
 /// Replaces a file with today's rows.
 pub fn write(world: &World, file: &str, load: Load) {
-    world.sandbox.write(file, HEADER.to_owned() + &load.lines(midnight(world, 0)));
+    world
+        .sandbox
+        .write(file, HEADER.to_owned() + &load.lines(midnight(world, 0)));
 }
 
 /// Writes one day's file into `orders/`.
 pub fn load_day(world: &World, days_ago: i64, load: Load) {
     let start = midnight(world, days_ago);
-    world.sandbox.write(&format!("orders/{}.csv", start.as_second()), HEADER.to_owned() + &load.lines(start));
+    world.sandbox.write(
+        &format!("orders/{}.csv", start.as_second()),
+        HEADER.to_owned() + &load.lines(start),
+    );
 }
 
 /// A day passes, in which the table is loaded and crawled.

@@ -14,17 +14,29 @@ fn the_first_pass_records_a_baseline_and_says_so() {
     let first = world.scan();
     assert_eq!(first.gap(&orders, "schema"), "baseline recorded");
     assert_eq!(first.model(&model)["checks"], json!({"ran": 1, "total": 2}));
-    assert_eq!(world.scan().model(&model)["checks"], json!({"ran": 2, "total": 2}));
+    assert_eq!(
+        world.scan().model(&model)["checks"],
+        json!({"ran": 2, "total": 2})
+    );
 }
 
 #[test]
 fn a_dropped_column_fails_until_it_returns_even_without_the_state() {
     let (mut world, orders, _) = watched();
     world.columns(&orders, &[COLUMNS[0], COLUMNS[2], ("extra", "DOUBLE")]);
-    assert_eq!(world.scan().finding(&orders, "schema")["severity"], "critical");
+    assert_eq!(
+        world.scan().finding(&orders, "schema")["severity"],
+        "critical"
+    );
     let incident = world.only_incident();
-    assert_eq!((&incident.info["type"], &incident.info["priority"]), (&json!("DATA_SCHEMA"), &json!(0)));
-    assert_contains(incident.description(), "column `amount` feeds feature `amount`");
+    assert_eq!(
+        (&incident.info["type"], &incident.info["priority"]),
+        (&json!("DATA_SCHEMA"), &json!(0))
+    );
+    assert_contains(
+        incident.description(),
+        "column `amount` feeds feature `amount`",
+    );
     assert_contains(incident.description(), "by a name match");
     for _ in 0..2 {
         world.scan_writes_nothing().finding(&orders, "schema");
@@ -42,11 +54,17 @@ fn accept_moves_the_baseline_and_closes_the_incident() {
     world.run(&["accept", &orders, "--dry-run"]).exits(0);
     assert!(world.only_incident().is_open());
     world.run(&["accept", &world.only_incident().urn]).exits(0);
-    assert_eq!(world.only_incident().info["status"]["stage"], "NO_ACTION_REQUIRED");
+    assert_eq!(
+        world.only_incident().info["status"]["stage"],
+        "NO_ACTION_REQUIRED"
+    );
     assert!(world.scan_writes_nothing().passed(&orders, "schema"));
     assert!(!world.is_tagged(&model));
     let typo = orders.replace("orders", "odrers");
-    assert_contains(&world.run(&["accept", &typo]).exits(2).stderr, "nothing to accept");
+    assert_contains(
+        &world.run(&["accept", &typo]).exits(2).stderr,
+        "nothing to accept",
+    );
 }
 
 #[test]
@@ -54,7 +72,10 @@ fn an_added_column_is_a_low_incident_that_accepts_itself_after_a_day() {
     let (mut world, orders, model) = watched();
     world.columns(&orders, &[COLUMNS, &[("extra", "DOUBLE")]].concat());
     let report = world.scan();
-    assert_eq!((report.code, &report.finding(&orders, "schema")["severity"]), (0, &json!("info")));
+    assert_eq!(
+        (report.code, &report.finding(&orders, "schema")["severity"]),
+        (0, &json!("info"))
+    );
     assert_eq!(world.only_incident().info["priority"], 3);
     assert!(!world.is_tagged(&model));
     world.wait(23);
@@ -64,28 +85,46 @@ fn an_added_column_is_a_low_incident_that_accepts_itself_after_a_day() {
     world.modified(&orders, 0);
     assert_eq!(world.scan().actions(), [0, 0, 1]);
     world.columns(&orders, COLUMNS);
-    assert_eq!(world.scan().finding(&orders, "schema")["severity"], "critical");
+    assert_eq!(
+        world.scan().finding(&orders, "schema")["severity"],
+        "critical"
+    );
 }
 
 #[test]
 fn a_retyped_v2_path_is_one_retype() {
     let (mut world, orders, _) = watched();
-    world.columns(&orders, &[("[version=2.0].[type=Order].[type=string].qty", "qty")]);
+    world.columns(
+        &orders,
+        &[("[version=2.0].[type=Order].[type=string].qty", "qty")],
+    );
     world.run(&["accept", &orders]).exits(0);
-    world.columns(&orders, &[("[version=2.0].[type=Order].[type=long].qty", "qty")]);
+    world.columns(
+        &orders,
+        &[("[version=2.0].[type=Order].[type=long].qty", "qty")],
+    );
     let changes = world.scan().finding(&orders, "schema")["evidence"]["changes"].clone();
-    assert_eq!(changes, json!([{"change": "retyped", "column": "qty", "from": "string", "to": "long"}]));
+    assert_eq!(
+        changes,
+        json!([{"change": "retyped", "column": "qty", "from": "string", "to": "long"}])
+    );
 }
 
 #[test]
 fn a_deleted_dataset_that_a_model_reads_is_critical() {
     let (mut world, orders, _) = watched();
     world.put(&orders, "status", json!({"removed": true}));
-    assert_eq!(world.scan().finding(&orders, "schema")["severity"], "critical");
+    assert_eq!(
+        world.scan().finding(&orders, "schema")["severity"],
+        "critical"
+    );
     world.put(&orders, "status", json!({"removed": false}));
     assert_eq!(world.scan().actions(), [0, 0, 1]);
     world.catalog.delete(&orders);
-    assert_eq!(world.scan().finding(&orders, "schema")["evidence"]["deleted"], true);
+    assert_eq!(
+        world.scan().finding(&orders, "schema")["evidence"]["deleted"],
+        true
+    );
     world.lose_state();
     world.scan_writes_nothing().finding(&orders, "schema");
     world.run(&["accept", &orders]).exits(0);
@@ -96,7 +135,10 @@ fn a_deleted_dataset_that_a_model_reads_is_critical() {
 fn a_crawl_that_returns_no_columns_is_unknown() {
     let (mut world, orders, _) = watched();
     world.columns(&orders, &[]);
-    assert_contains(world.scan_writes_nothing().gap(&orders, "schema"), "no schema");
+    assert_contains(
+        world.scan_writes_nothing().gap(&orders, "schema"),
+        "no schema",
+    );
 }
 
 #[test]
@@ -105,8 +147,16 @@ fn siblings_that_differ_in_case_are_one_asset_with_one_incident() {
     let (table, node) = (world.table("ORDERS"), world.urn("dataset", "dbt", "orders"));
     world.columns(&table, &[("ORDER_ID", "BIGINT"), ("AMOUNT", "DOUBLE")]);
     world.columns(&node, &[("order_id", "BIGINT"), ("amount", "DOUBLE")]);
-    world.put(&node, "siblings", json!({"siblings": [table], "primary": true}));
-    world.put(&table, "siblings", json!({"siblings": [node], "primary": false}));
+    world.put(
+        &node,
+        "siblings",
+        json!({"siblings": [table], "primary": true}),
+    );
+    world.put(
+        &table,
+        "siblings",
+        json!({"siblings": [node], "primary": false}),
+    );
     world.owners(&node, &["urn:li:corpGroup:analytics"]);
     let model = world.model("churn", &[&node]);
     assert_eq!(world.scan().model(&model)["inputs"], json!([table, node]));
@@ -115,8 +165,14 @@ fn siblings_that_differ_in_case_are_one_asset_with_one_incident() {
     world.scan();
     let incident = world.only_incident();
     assert_eq!(incident.info["entities"][0], table);
-    assert_eq!(incident.info["assignees"][0]["actor"], "urn:li:corpGroup:analytics");
-    assert_contains(incident.description(), "column `AMOUNT` feeds feature `amount`");
+    assert_eq!(
+        incident.info["assignees"][0]["actor"],
+        "urn:li:corpGroup:analytics"
+    );
+    assert_contains(
+        incident.description(),
+        "column `AMOUNT` feeds feature `amount`",
+    );
 }
 
 #[test]
@@ -127,24 +183,40 @@ fn a_column_name_stays_text() {
     assert!(!world.run(&["scan"]).stdout.contains('\u{1b}'));
     let incident = world.only_incident();
     assert_eq!(incident.description().matches("```").count(), 2);
-    assert_eq!(incident.evidence()["evidence"]["changes"][0]["column"], name);
+    assert_eq!(
+        incident.evidence()["evidence"]["changes"][0]["column"],
+        name
+    );
     world.scan_writes_nothing();
 }
 
 #[test]
 fn a_change_to_a_thousand_columns_still_fits_an_incident() {
     let (mut world, orders, _) = watched();
-    let names: Vec<_> = (0..1000).map(|number| format!("customer_attribute_{number}")).collect();
+    let names: Vec<_> = (0..1000)
+        .map(|number| format!("customer_attribute_{number}"))
+        .collect();
     let all = |kind| names.iter().map(|name| (&**name, kind)).collect::<Vec<_>>();
     world.columns(&orders, &all("NUMBER(38,0)"));
     world.run(&["accept", &orders]).exits(0);
     world.columns(&orders, &all("VARCHAR"));
-    assert_eq!(world.scan().finding(&orders, "schema")["evidence"]["changes"].as_array().unwrap().len(), 1000);
+    assert_eq!(
+        world.scan().finding(&orders, "schema")["evidence"]["changes"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1000
+    );
     let incident = world.only_incident();
-    assert!(incident.description().len() < 32_000 && incident.evidence()["evidence"]["omitted"] == 875);
+    assert!(
+        incident.description().len() < 32_000 && incident.evidence()["evidence"]["omitted"] == 875
+    );
     world.scan_writes_nothing();
     world.lose_state();
-    assert_contains(world.scan_writes_nothing().gap(&orders, "schema"), "cut short");
+    assert_contains(
+        world.scan_writes_nothing().gap(&orders, "schema"),
+        "cut short",
+    );
     world.run(&["accept", &orders]).exits(0);
     assert!(world.scan().passed(&orders, "schema") && !world.only_incident().is_open());
 }
@@ -158,9 +230,14 @@ fn an_added_column_is_accepted_with_the_type_that_it_has_by_then() {
         world.columns(&orders, &[COLUMNS, &[("note", kind)]].concat());
         world.scan();
         let incident = world.only_incident();
-        assert!(!incident.is_open() || incident.evidence()["evidence"]["changes"][0]["type"] == kind);
+        assert!(
+            !incident.is_open() || incident.evidence()["evidence"]["changes"][0]["type"] == kind
+        );
     }
-    world.columns(&orders, &[COLUMNS, &[("note", "VARCHAR"), ("more", "DATE")]].concat());
+    world.columns(
+        &orders,
+        &[COLUMNS, &[("note", "VARCHAR"), ("more", "DATE")]].concat(),
+    );
     assert_eq!(world.scan().finding(&orders, "schema")["severity"], "info");
 }
 

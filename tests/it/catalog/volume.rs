@@ -13,18 +13,32 @@ fn rows(rows: u32) -> Load {
 #[test]
 fn a_pipeline_whose_metadata_says_fresh_has_a_stalled_stage_and_an_empty_day() {
     let mut world = World::new();
-    let [raw, staging, mart] = ["raw_trips", "staging_trips", "mart_trips"].map(|name| world.table(name));
+    let [raw, staging, mart] =
+        ["raw_trips", "staging_trips", "mart_trips"].map(|name| world.table(name));
     world.upstreams(&staging, &[&raw]);
     world.upstreams(&mart, &[&staging]);
     world.model("risk", &[&mart]);
     let database = Connection::open(world.sandbox.path("taxi.db")).unwrap();
     let mut config = String::new();
-    for (table, newest_day, empty_day) in [("raw_trips", 1, 0), ("staging_trips", 4, 0), ("mart_trips", 4, 9)] {
-        database.execute_batch(&format!("BEGIN; CREATE TABLE {table} (at TEXT, amount REAL)")).unwrap();
+    for (table, newest_day, empty_day) in [
+        ("raw_trips", 1, 0),
+        ("staging_trips", 4, 0),
+        ("mart_trips", 4, 9),
+    ] {
+        database
+            .execute_batch(&format!(
+                "BEGIN; CREATE TABLE {table} (at TEXT, amount REAL)"
+            ))
+            .unwrap();
         for day in (newest_day..30).filter(|day| *day != empty_day) {
             for line in rows(100).lines(midnight(&world, day)).lines() {
                 let cells: Vec<_> = line.split(',').collect();
-                database.execute(&format!("INSERT INTO {table} VALUES (?, ?)"), [cells[0], cells[1]]).unwrap();
+                database
+                    .execute(
+                        &format!("INSERT INTO {table} VALUES (?, ?)"),
+                        [cells[0], cells[1]],
+                    )
+                    .unwrap();
             }
         }
         database.execute_batch("COMMIT").unwrap();
@@ -36,14 +50,33 @@ fn a_pipeline_whose_metadata_says_fresh_has_a_stalled_stage_and_an_empty_day() {
 
     world.config(&config);
     let report = world.scan();
-    assert!(report.passed(&raw, "freshness") && report.passed(&raw, CHECK) && report.passed(&staging, CHECK));
-    assert_eq!(report.finding(&staging, "freshness")["evidence"]["signal"], "newestRow");
+    assert!(
+        report.passed(&raw, "freshness")
+            && report.passed(&raw, CHECK)
+            && report.passed(&staging, CHECK)
+    );
+    assert_eq!(
+        report.finding(&staging, "freshness")["evidence"]["signal"],
+        "newestRow"
+    );
     assert_eq!(report.finding(&mart, "freshness")["caused_by"], staging);
-    assert_contains(report.finding(&mart, CHECK)["title"].as_str().unwrap(), "loaded no rows on 2026-02-21");
-    let mut raised: Vec<_> =
-        world.incidents().iter().map(|it| format!("{} {}", it.info["type"], it.info["entities"][0])).collect();
+    assert_contains(
+        report.finding(&mart, CHECK)["title"].as_str().unwrap(),
+        "loaded no rows on 2026-02-21",
+    );
+    let mut raised: Vec<_> = world
+        .incidents()
+        .iter()
+        .map(|it| format!("{} {}", it.info["type"], it.info["entities"][0]))
+        .collect();
     raised.sort();
-    assert_eq!(raised, [format!(r#""FRESHNESS" "{staging}""#), format!(r#""VOLUME" "{mart}""#)]);
+    assert_eq!(
+        raised,
+        [
+            format!(r#""FRESHNESS" "{staging}""#),
+            format!(r#""VOLUME" "{mart}""#)
+        ]
+    );
     world.scan_writes_nothing();
 }
 
@@ -51,17 +84,29 @@ fn a_pipeline_whose_metadata_says_fresh_has_a_stalled_stage_and_an_empty_day() {
 fn an_empty_day_stays_until_it_is_backfilled_or_ages_out() {
     let (mut world, orders) = timed(30, |day| rows(if [5, 14].contains(&day) { 0 } else { 600 }));
     assert_eq!(world.scan().finding(&orders, CHECK)["severity"], "critical");
-    assert_eq!(world.only_incident().evidence()["fault"], json!(["too_few:2026-02-16", "too_few:2026-02-25"]));
+    assert_eq!(
+        world.only_incident().evidence()["fault"],
+        json!(["too_few:2026-02-16", "too_few:2026-02-25"])
+    );
     next_day(&mut world, &orders, USUAL);
     world.scan();
-    assert_eq!(world.only_incident().evidence()["fault"], json!(["too_few:2026-02-25"]));
+    assert_eq!(
+        world.only_incident().evidence()["fault"],
+        json!(["too_few:2026-02-25"])
+    );
     load_day(&world, 6, USUAL);
     assert_eq!(world.scan().actions(), [0, 0, 1]);
 }
 
 #[test]
 fn fourteen_days_are_enough_and_quiet_weekends_are_no_fault() {
-    let by_weekday = |day: i64| rows(if [1, 2].contains(&day.rem_euclid(7)) { 150 } else { 600 });
+    let by_weekday = |day: i64| {
+        rows(if [1, 2].contains(&day.rem_euclid(7)) {
+            150
+        } else {
+            600
+        })
+    };
     let (mut world, orders) = timed(14, by_weekday);
     assert_contains(world.scan().gap(&orders, CHECK), "14 days");
     for day in 0..9 {
@@ -71,7 +116,10 @@ fn fourteen_days_are_enough_and_quiet_weekends_are_no_fault() {
     next_day(&mut world, &orders, rows(1200));
     let report = world.scan();
     assert_eq!(report.finding(&orders, CHECK)["severity"], "warn");
-    assert_contains(world.only_incident().title(), "loaded too many rows on 2026-03-11");
+    assert_contains(
+        world.only_incident().title(),
+        "loaded too many rows on 2026-03-11",
+    );
 }
 
 #[test]
@@ -90,7 +138,10 @@ fn a_lasting_collapse_never_becomes_usual_until_it_is_accepted() {
     world.scan().finding(&orders, CHECK);
     assert_eq!(world.only_incident(), incident);
 
-    assert_contains(&world.run(&["accept", &incident.urn]).exits(0).stdout, "the row counts from 2026-03-02");
+    assert_contains(
+        &world.run(&["accept", &incident.urn]).exits(0).stdout,
+        "the row counts from 2026-03-02",
+    );
     for _ in 0..3 {
         assert!(days(&mut world, 6, rows(100)).passed(&orders, CHECK));
     }
@@ -115,7 +166,12 @@ fn a_source_that_loses_every_row_is_a_finding() {
     let (world, orders) = timed(3, |_| USUAL);
     world.scan();
     (1..=3).for_each(|day| load_day(&world, day, rows(0)));
-    assert_contains(world.scan().finding(&orders, CHECK)["title"].as_str().unwrap(), "was empty");
+    assert_contains(
+        world.scan().finding(&orders, CHECK)["title"]
+            .as_str()
+            .unwrap(),
+        "was empty",
+    );
     load_day(&world, 1, USUAL);
     (2..=16).for_each(|day| load_day(&world, day, USUAL));
     assert_eq!(world.scan().actions(), [0, 0, 1]);
@@ -124,11 +180,17 @@ fn a_source_that_loses_every_row_is_a_finding() {
 #[test]
 fn a_date_counts_to_the_end_of_its_day_and_a_future_row_hides_no_stall() {
     let (mut world, orders) = timed(0, |_| USUAL);
-    world.sandbox.write("orders/all.csv", format!("{HEADER}2026-02-28,1,1,a\n2026-03-01,1,1,a\n9999-12-31,1,1,a\n"));
+    world.sandbox.write(
+        "orders/all.csv",
+        format!("{HEADER}2026-02-28,1,1,a\n2026-03-01,1,1,a\n9999-12-31,1,1,a\n"),
+    );
     assert!(world.scan().passed(&orders, "freshness"));
     world.wait(13);
     world.modified(&orders, 0);
-    assert_eq!(world.scan().finding(&orders, "freshness")["evidence"]["last_write"], "2026-03-02T00:00:00Z");
+    assert_eq!(
+        world.scan().finding(&orders, "freshness")["evidence"]["last_write"],
+        "2026-03-02T00:00:00Z"
+    );
 }
 
 #[test]
@@ -145,7 +207,12 @@ fn inserts_that_count_their_rows_show_an_empty_load_and_its_backfill() {
     };
     (0..20).for_each(|day| insert(&mut world, 24 * day + 1, 5000 + 37 * (day % 5)));
     assert!(world.scan().passed(&orders, CHECK));
-    for (rows, actions) in [(0, [1, 0, 0]), (5100, [0, 0, 0]), (10_050, [0, 0, 1]), (4900, [0, 0, 0])] {
+    for (rows, actions) in [
+        (0, [1, 0, 0]),
+        (5100, [0, 0, 0]),
+        (10_050, [0, 0, 1]),
+        (4900, [0, 0, 0]),
+    ] {
         world.wait(24);
         insert(&mut world, 1, rows);
         assert_eq!(world.scan().actions(), actions, "after {rows} rows");
@@ -175,7 +242,12 @@ fn a_source_without_a_time_column_is_judged_by_its_total() {
     world.modified(&orders, 0);
     world.scan();
     write(&world, "orders.csv", rows(100));
-    assert_contains(world.scan().finding(&orders, CHECK)["title"].as_str().unwrap(), "held too few rows");
+    assert_contains(
+        world.scan().finding(&orders, CHECK)["title"]
+            .as_str()
+            .unwrap(),
+        "held too few rows",
+    );
     write(&world, "orders.csv", USUAL);
     assert_eq!(world.scan().actions(), [0, 0, 1]);
 }

@@ -26,12 +26,16 @@ impl Shop {
     }
 
     pub fn on(mut world: World) -> Self {
-        let [orders, revenue] =
-            ["shop.orders", "shop.daily_revenue"].map(|name| world.urn("dataset", "snowflake", name));
+        let [orders, revenue] = ["shop.orders", "shop.daily_revenue"]
+            .map(|name| world.urn("dataset", "snowflake", name));
         world.columns(&revenue, &[("day", "DATE"), ("revenue", "DOUBLE")]);
         world.upstreams(&revenue, &[&orders]);
         world.put(&revenue, "datasetProperties", json!({"description": TEXT}));
-        let mut shop = Self { world, orders, revenue };
+        let mut shop = Self {
+            world,
+            orders,
+            revenue,
+        };
         shop.orders_have("order_total", "vendor_id");
         shop
     }
@@ -41,7 +45,8 @@ impl Shop {
         let field = |name: &str| json!({"fieldPath": name, "nativeDataType": "BIGINT", "type": {"type": {"com.linkedin.schema.NumberType": {}}}});
         let mut described = field(total);
         described["description"] = json!("What the customer paid");
-        self.world.fields(&self.orders, json!([field("id"), described, field(vendor)]));
+        self.world
+            .fields(&self.orders, json!([field("id"), described, field(vendor)]));
     }
 
     /// Writes `guide.md` about `revenue`, and verifies it.
@@ -64,7 +69,10 @@ pub fn bound_to(urn: &str, text: &str) -> String {
 /// Runs `dataforge docs …`, checks its exit code, and returns its JSON.
 #[track_caller]
 pub fn docs(world: &World, arguments: &[&str], code: i32) -> Value {
-    world.run(&[&["docs"], arguments, &["--format", "json"]].concat()).exits(code).json()
+    world
+        .run(&[&["docs"], arguments, &["--format", "json"]].concat())
+        .exits(code)
+        .json()
 }
 
 /// The reasons why the only document is stale; none when it is fresh.
@@ -73,13 +81,19 @@ pub fn reasons(world: &World, target: &str) -> Vec<String> {
     let run = world.run(&["docs", "status", target, "--format", "json"]);
     let changes = run.json()["docs"][0]["changes"].as_array().unwrap().clone();
     run.exits(i32::from(!changes.is_empty()));
-    changes.iter().map(|change| change["reason"].as_str().unwrap().to_owned()).collect()
+    changes
+        .iter()
+        .map(|change| change["reason"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 /// The first value of one of dataforge's structured properties, as the catalog holds it.
 pub fn property(world: &World, urn: &str, name: &str) -> Option<String> {
     let aspect = world.catalog.aspect(urn, "structuredProperties");
     let wanted = format!("urn:li:structuredProperty:dataforge.doc.{name}");
-    let property = aspect["properties"].as_array()?.iter().find(|it| it["propertyUrn"] == wanted)?;
+    let property = aspect["properties"]
+        .as_array()?
+        .iter()
+        .find(|it| it["propertyUrn"] == wanted)?;
     property["values"][0]["string"].as_str().map(str::to_owned)
 }

@@ -16,20 +16,33 @@ fn only_whole_identifiers_change_in_any_encoding() {
     let encodings: [fn(String) -> Vec<u8>; 3] = [
         String::into_bytes,
         |text| format!("\u{feff}{text}").into_bytes(),
-        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| {
+            format!("\u{feff}{text}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect()
+        },
     ];
     for encode in encodings {
         let mut shop = Shop::new();
         let file = |names| encode(bound_to(&shop.revenue, &text(names)));
-        let (before, after) =
-            (file(["order_total", "ORDER_TOTAL", r"order\_total"]), file(["paid_eur", "PAID_EUR", r"paid\_eur"]));
+        let (before, after) = (
+            file(["order_total", "ORDER_TOTAL", r"order\_total"]),
+            file(["paid_eur", "PAID_EUR", r"paid\_eur"]),
+        );
         shop.world.sandbox.write("guide.md", &before);
         docs(&shop.world, &["verify-doc", "guide.md"], 0);
         shop.orders_have("paid_eur", "vendor_id");
         docs(&shop.world, &["apply-edits", "guide.md"], 1);
-        assert_eq!(std::fs::read(shop.world.sandbox.path("guide.md")).unwrap(), before);
+        assert_eq!(
+            std::fs::read(shop.world.sandbox.path("guide.md")).unwrap(),
+            before
+        );
         docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 0);
-        assert_eq!(std::fs::read(shop.world.sandbox.path("guide.md")).unwrap(), after);
+        assert_eq!(
+            std::fs::read(shop.world.sandbox.path("guide.md")).unwrap(),
+            after
+        );
         docs(&shop.world, &["check-doc", "guide.md"], 0);
     }
 }
@@ -39,12 +52,39 @@ fn a_drop_and_an_add_rewrite_nothing_until_confirmed() {
     let mut shop = Shop::new();
     let before = shop.guide("Split by `vendor_id`.\n");
     shop.orders_have("order_total", "region");
-    let shown = shop.world.run(&["docs", "apply-edits", "guide.md", "--yes"]).exits(1).stdout;
-    assert_contains(&shown, "dataforge docs apply-edits 'guide.md' --rename 'vendor_id=region'");
-    let typo = shop.world.run(&["docs", "apply-edits", "guide.md", "--yes", "--rename", "vendor_id=regoin"]).exits(2);
+    let shown = shop
+        .world
+        .run(&["docs", "apply-edits", "guide.md", "--yes"])
+        .exits(1)
+        .stdout;
+    assert_contains(
+        &shown,
+        "dataforge docs apply-edits 'guide.md' --rename 'vendor_id=region'",
+    );
+    let typo = shop
+        .world
+        .run(&[
+            "docs",
+            "apply-edits",
+            "guide.md",
+            "--yes",
+            "--rename",
+            "vendor_id=regoin",
+        ])
+        .exits(2);
     assert_contains(&typo.stderr, "gained `regoin`");
     assert_eq!(shop.read("guide.md"), before);
-    docs(&shop.world, &["apply-edits", "guide.md", "--yes", "--rename", "vendor_id=region"], 0);
+    docs(
+        &shop.world,
+        &[
+            "apply-edits",
+            "guide.md",
+            "--yes",
+            "--rename",
+            "vendor_id=region",
+        ],
+        0,
+    );
     assert_eq!(shop.read("guide.md"), before.replace("vendor_id", "region"));
 }
 
@@ -62,12 +102,21 @@ fn another_change_keeps_the_edited_document_stale() {
 #[test]
 fn a_column_that_another_table_still_has_is_not_guessed_at() {
     let mut shop = Shop::new();
-    shop.world.columns(&shop.revenue, &[("order_total", "DOUBLE")]);
-    let before = shop.guide("daily_revenue.order_total sums orders.order_total.\nRound `order_total`.\n");
+    shop.world
+        .columns(&shop.revenue, &[("order_total", "DOUBLE")]);
+    let before =
+        shop.guide("daily_revenue.order_total sums orders.order_total.\nRound `order_total`.\n");
     shop.orders_have("paid", "vendor_id");
-    let edits = docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 1)["docs"][0]["edits"].take();
-    assert_eq!(shop.read("guide.md"), before.replace("orders.order_total", "orders.paid"));
-    assert_eq!((&edits[0]["lines"], &edits[0]["confirm"]), (&json!([5]), &json!("order_total=paid")));
+    let edits =
+        docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 1)["docs"][0]["edits"].take();
+    assert_eq!(
+        shop.read("guide.md"),
+        before.replace("orders.order_total", "orders.paid")
+    );
+    assert_eq!(
+        (&edits[0]["lines"], &edits[0]["confirm"]),
+        (&json!([5]), &json!("order_total=paid"))
+    );
 }
 
 #[test]
@@ -81,14 +130,21 @@ fn columns_of_unrelated_tables_and_file_names_stay() {
     shop.guide(&text("order_total"));
     shop.orders_have("paid", "vendor_id");
     docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 1);
-    assert_eq!(shop.read("guide.md"), bound_to(&shop.revenue, &text("paid")));
+    assert_eq!(
+        shop.read("guide.md"),
+        bound_to(&shop.revenue, &text("paid"))
+    );
 }
 
 #[test]
 fn a_rename_that_is_certain_on_one_sibling_is_certain_on_both() {
     let mut shop = Shop::new();
     let twin = shop.world.urn("dataset", "postgres", "shop.orders");
-    shop.world.put(&shop.orders, "siblings", json!({"siblings": [twin], "primary": true}));
+    shop.world.put(
+        &shop.orders,
+        "siblings",
+        json!({"siblings": [twin], "primary": true}),
+    );
     shop.world.columns(&twin, &[("ORDER_TOTAL", "INT")]);
     let before = shop.guide(TEXT);
     shop.orders_have("paid", "vendor_id");
@@ -119,7 +175,10 @@ fn a_link_stays_a_link_and_permissions_are_kept() {
     docs(&shop.world, &["apply-edits", "CLAUDE.md", "--yes"], 0);
     assert!(link.is_symlink());
     assert_contains(&shop.read("guide.md"), "`paid`");
-    assert_eq!(guide.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!(
+        guide.metadata().unwrap().permissions().mode() & 0o777,
+        0o640
+    );
 }
 
 #[test]
@@ -136,9 +195,16 @@ fn a_plain_word_changes_only_where_it_is_surely_a_column() {
     shop.orders_have("amount", "vendor_id");
     shop.guide(&text("amount"));
     shop.orders_have("paid", "vendor_id");
-    let edits = docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 1)["docs"][0]["edits"].take();
-    assert_eq!(shop.read("guide.md"), bound_to(&shop.revenue, &text("paid")));
-    assert_eq!((&edits[0]["lines"], &edits[0]["certain"]), (&json!([4, 10, 13]), &json!(false)));
+    let edits =
+        docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 1)["docs"][0]["edits"].take();
+    assert_eq!(
+        shop.read("guide.md"),
+        bound_to(&shop.revenue, &text("paid"))
+    );
+    assert_eq!(
+        (&edits[0]["lines"], &edits[0]["certain"]),
+        (&json!([4, 10, 13]), &json!(false))
+    );
 }
 
 #[test]
@@ -154,7 +220,10 @@ fn link_targets_stay() {
     shop.guide(&text("order_total"));
     shop.orders_have("paid", "vendor_id");
     docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 0);
-    assert_eq!(shop.read("guide.md"), bound_to(&shop.revenue, &text("paid")));
+    assert_eq!(
+        shop.read("guide.md"),
+        bound_to(&shop.revenue, &text("paid"))
+    );
 }
 
 #[test]
@@ -162,8 +231,21 @@ fn confirming_a_rename_leaves_another_tables_column_alone() {
     let mut shop = Shop::new();
     let before = shop.guide("Join `orders.vendor_id` to `refunds.vendor_id`.\n");
     shop.orders_have("order_total", "seller_id");
-    docs(&shop.world, &["apply-edits", "guide.md", "--yes", "--rename", "vendor_id=seller_id"], 1);
-    assert_eq!(shop.read("guide.md"), before.replace("orders.vendor_id", "orders.seller_id"));
+    docs(
+        &shop.world,
+        &[
+            "apply-edits",
+            "guide.md",
+            "--yes",
+            "--rename",
+            "vendor_id=seller_id",
+        ],
+        1,
+    );
+    assert_eq!(
+        shop.read("guide.md"),
+        before.replace("orders.vendor_id", "orders.seller_id")
+    );
 }
 
 #[test]
@@ -197,7 +279,10 @@ fn lines_are_counted_and_kept_under_any_line_end() {
         shop.world.sandbox.write("guide.md", &before);
         docs(&shop.world, &["verify-doc", "guide.md"], 0);
         shop.orders_have("paid", "vendor_id");
-        assert_eq!(docs(&shop.world, &["ci"], 1)["docs"][0]["edits"][0]["lines"], json!([6]));
+        assert_eq!(
+            docs(&shop.world, &["ci"], 1)["docs"][0]["edits"][0]["lines"],
+            json!([6])
+        );
         docs(&shop.world, &["apply-edits", "guide.md", "--yes"], 0);
         assert_eq!(shop.read("guide.md"), before.replace("order_total", "paid"));
     }

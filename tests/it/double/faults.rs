@@ -14,7 +14,11 @@ fn watched(options: &[&str]) -> (World, String, String) {
     let mut world = World::on_double(options);
     let [orders, mart] = ["orders", "mart"].map(|name| world.table(name));
     let job = "urn:li:dataJob:(urn:li:dataFlow:(airflow,nightly,prod),build)";
-    world.put(job, "dataJobInputOutput", json!({"inputDatasets": [orders], "outputDatasets": [mart]}));
+    world.put(
+        job,
+        "dataJobInputOutput",
+        json!({"inputDatasets": [orders], "outputDatasets": [mart]}),
+    );
     let model = world.model("churn", &[&mart]);
     world.calm();
     world.scan();
@@ -42,7 +46,10 @@ fn lag_throttling_errors_and_lost_replies_leave_one_incident_a_fault() {
         world.lose_state();
         assert_eq!(world.scan().actions(), [0, 0, 0]);
         world.calm();
-        assert_eq!((world.incidents().len(), world.open_incidents().len()), (2 * round as usize, 2));
+        assert_eq!(
+            (world.incidents().len(), world.open_incidents().len()),
+            (2 * round as usize, 2)
+        );
         assert!(world.is_tagged(&model));
         world.scan();
         assert_eq!(world.writes_sent(), [json!(null); 0]);
@@ -78,9 +85,15 @@ fn no_outage_resolves_anything_or_shows_green() {
         world.inject(always);
         world.wait(25);
         let run = world.run(&["scan", "--format", "json"]);
-        assert!(run.code == 2 || run.json()["models"][0]["status"] != "ok", "{fault}: {run:?}");
-        let states =
-            world.writes_sent().iter().map(|write| write["value"]["status"]["state"].to_string()).collect::<String>();
+        assert!(
+            run.code == 2 || run.json()["models"][0]["status"] != "ok",
+            "{fault}: {run:?}"
+        );
+        let states = world
+            .writes_sent()
+            .iter()
+            .map(|write| write["value"]["status"]["state"].to_string())
+            .collect::<String>();
         assert!(!states.contains("RESOLVED"), "{fault}");
     }
     world.calm();
@@ -96,7 +109,11 @@ fn a_lineage_query_that_comes_back_empty_takes_nothing_away() {
     // The graph index loses the job's edge, and has not yet caught up with its return.
     let job = "urn:li:dataJob:(urn:li:dataFlow:(airflow,nightly,prod),build)";
     let edges = world.catalog.aspect(job, "dataJobInputOutput");
-    world.put(job, "dataJobInputOutput", json!({"inputDatasets": [], "outputDatasets": []}));
+    world.put(
+        job,
+        "dataJobInputOutput",
+        json!({"inputDatasets": [], "outputDatasets": []}),
+    );
     world.calm();
     world.put(job, "dataJobInputOutput", edges);
     assert_eq!(world.scan_writes_nothing().findings().len(), 2);
@@ -112,15 +129,22 @@ fn a_lineage_query_that_comes_back_empty_takes_nothing_away() {
 fn without_the_privilege_raise_incident_is_used_once_even_if_its_reply_is_lost() {
     let (mut world, orders, _) = watched(LAGGING);
     let deny = |world: &World| {
-        world.inject(json!({"kind": 403, "route": OPENAPI_WRITE, "writes_only": true, "fraction": 1.0}))
+        world.inject(
+            json!({"kind": 403, "route": OPENAPI_WRITE, "writes_only": true, "fraction": 1.0}),
+        )
     };
     world.owners(&orders, &["urn:li:corpGroup:orders-team"]);
     world.modified(&orders, 30);
     deny(&world);
     world.inject(json!({"kind": "drop", "route": "Mutation.raiseIncident"}));
-    assert_contains(&world.run(&["scan"]).exits(2).stderr, "may or may not have been raised");
     assert_contains(
-        world.scan().finding(&orders, "freshness")["held"].as_str().unwrap(),
+        &world.run(&["scan"]).exits(2).stderr,
+        "may or may not have been raised",
+    );
+    assert_contains(
+        world.scan().finding(&orders, "freshness")["held"]
+            .as_str()
+            .unwrap(),
         "may have been raised already",
     );
     world.calm();
@@ -163,7 +187,13 @@ fn one_denied_batch_is_split_and_a_long_list_is_paged() {
     world.inject(json!({"kind": 403, "route": "batchGet", "count": 2}));
     world.modified(&orders, 30);
     let report = world.scan_with(&["--dry-run"]);
-    assert_eq!(report.finding(&orders, "freshness")["affected_models"].as_array().unwrap().len(), 1001);
+    assert_eq!(
+        report.finding(&orders, "freshness")["affected_models"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1001
+    );
     world.sandbox.env("DATAHUB_GMS_TOKEN", "wrong");
     assert_contains(&world.run(&["scan"]).exits(2).stderr, "refused the token");
 }

@@ -25,6 +25,10 @@ impl World {
 
     /// Every write that the server was sent since `calm`, whatever came of it.
     fn writes_sent(&self) -> Vec<Value> {
-        self.server().control(Method::GET, "writes", None).as_array().unwrap().clone()
+        self.server()
+            .control(Method::GET, "writes", None)
+            .as_array()
+            .unwrap()
+            .clone()
     }
 }

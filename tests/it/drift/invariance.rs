@@ -20,33 +20,76 @@ struct Tables {
 
 fn tables() -> impl Strategy<Value = Tables> {
     let rows = || prop_oneof![300..2000usize, 9000..14_000usize];
-    (0..1000u64, [rows(), rows()], prop_oneof![Just(0.0), 1.5..3.0], any::<bool>())
-        .prop_map(|(seed, rows, shift, timed)| Tables { seed, rows, shift, timed })
+    (
+        0..1000u64,
+        [rows(), rows()],
+        prop_oneof![Just(0.0), 1.5..3.0],
+        any::<bool>(),
+    )
+        .prop_map(|(seed, rows, shift, timed)| Tables {
+            seed,
+            rows,
+            shift,
+            timed,
+        })
 }
 
 impl Tables {
     fn lines(&self, side: usize) -> Vec<String> {
         let (shift, days) = [(0.0, 1..22), (self.shift, 22..29)][side].clone();
-        let text = csv(HEADER, self.rows[side], self.seed * 2 + side as u64, |dice, i| {
-            let at = format!("2026-02-{:02}T{:02}:30:00Z", days.start + i % days.len(), i / days.len() % 24);
-            let skewed = if dice.chance(0.1) { String::new() } else { dice.normal().exp().to_string() };
-            let (count, label) = ((dice.normal().abs() * 3.0).round(), (dice.normal() + shift).round());
-            format!("{at},{},{skewed},{count},level {label},id{side}-{i}", dice.normal() + shift)
-        });
+        let text = csv(
+            HEADER,
+            self.rows[side],
+            self.seed * 2 + side as u64,
+            |dice, i| {
+                let at = format!(
+                    "2026-02-{:02}T{:02}:30:00Z",
+                    days.start + i % days.len(),
+                    i / days.len() % 24
+                );
+                let skewed = if dice.chance(0.1) {
+                    String::new()
+                } else {
+                    dice.normal().exp().to_string()
+                };
+                let (count, label) = (
+                    (dice.normal().abs() * 3.0).round(),
+                    (dice.normal() + shift).round(),
+                );
+                format!(
+                    "{at},{},{skewed},{count},level {label},id{side}-{i}",
+                    dice.normal() + shift
+                )
+            },
+        );
         text.lines().skip(1).map(str::to_owned).collect()
     }
 
     /// The report's columns, once each side's rows have been arranged into files.
-    fn judge(&self, threads: usize, mut arrange: impl FnMut(Vec<String>) -> Vec<Vec<String>>) -> Vec<Value> {
+    fn judge(
+        &self,
+        threads: usize,
+        mut arrange: impl FnMut(Vec<String>) -> Vec<Vec<String>>,
+    ) -> Vec<Value> {
         let mut sandbox = Sandbox::new();
         for (side, folder) in ["reference", "current"].into_iter().enumerate() {
             for (i, lines) in arrange(self.lines(side)).iter().enumerate() {
-                sandbox.write(&format!("{folder}/{i:03}.csv"), format!("{HEADER}\n{}\n", lines.join("\n")));
+                sandbox.write(
+                    &format!("{folder}/{i:03}.csv"),
+                    format!("{HEADER}\n{}\n", lines.join("\n")),
+                );
             }
         }
-        let time: &[&str] = if self.timed { &["--time-column", "at"] } else { &[] };
+        let time: &[&str] = if self.timed {
+            &["--time-column", "at"]
+        } else {
+            &[]
+        };
         let arguments = [&["drift", "reference", "current", "--format", "json"], time].concat();
-        let run = sandbox.env("RAYON_NUM_THREADS", threads).run(&arguments).exits((self.shift > 0.0).into());
+        let run = sandbox
+            .env("RAYON_NUM_THREADS", threads)
+            .run(&arguments)
+            .exits((self.shift > 0.0).into());
         run.json()["columns"].as_array().unwrap().clone()
     }
 }

@@ -19,8 +19,15 @@ fn nothing_is_judged_while_the_clock_disagrees_with_datahubs() {
     let (world, relay, orders) = watched();
     for hours in [-2, 24 * 365] {
         relay.wire().trouble.clock = Some(Timestamp::now() + SignedDuration::from_hours(hours));
-        for command in [&["scan"][..], &["accept", &orders], &["silence", &orders, "--for", "1h", "--reason", "a"]] {
-            assert_contains(&world.sandbox.run(command).exits(2).stderr, "this machine's clock says");
+        for command in [
+            &["scan"][..],
+            &["accept", &orders],
+            &["silence", &orders, "--for", "1h", "--reason", "a"],
+        ] {
+            assert_contains(
+                &world.sandbox.run(command).exits(2).stderr,
+                "this machine's clock says",
+            );
         }
     }
     assert_eq!(relay.wire().writes, [""; 0]);
@@ -49,10 +56,14 @@ fn what_was_stamped_under_a_clock_that_ran_ahead_hides_nothing_afterwards() {
     world.model("fraud", &[&events]);
     world.wait(24 * 365);
     world.scan();
-    world.run(&["silence", &events, "--for", "1h", "--reason", "migration"]).exits(0);
+    world
+        .run(&["silence", &events, "--for", "1h", "--reason", "migration"])
+        .exits(0);
 
     world.now = start + SignedDuration::from_hours(1);
-    [&orders, &events].into_iter().for_each(|table| world.modified(table, 0));
+    [&orders, &events]
+        .into_iter()
+        .for_each(|table| world.modified(table, 0));
     assert_eq!(world.scan().code, 0);
     assert_eq!(world.open_incidents(), []);
     world.wait(30);
@@ -72,7 +83,11 @@ fn a_jump_ahead_wipes_no_history() {
     for (days, kept) in [(60, 1), (-60, 1), (8, 1), (8, 1), (8, 1), (8, 0)] {
         world.wait(24 * days);
         world.scan();
-        assert_eq!(state(&world).query_row(sql, [], |row| row.get(0)), Ok(kept), "after {days} days");
+        assert_eq!(
+            state(&world).query_row(sql, [], |row| row.get(0)),
+            Ok(kept),
+            "after {days} days"
+        );
     }
 }
 
@@ -91,5 +106,13 @@ fn messages_that_were_queued_under_a_wrong_clock_go_out_in_order() {
     relay.wire().trouble.stall = None;
     let _watch = watch(&world, "1h");
     eventually("both messages", || relay.wire().webhooks.len() == 2);
-    assert_eq!(relay.wire().webhooks.iter().map(|hook| &hook["event"]).collect::<Vec<_>>(), ["raised", "resolved"]);
+    assert_eq!(
+        relay
+            .wire()
+            .webhooks
+            .iter()
+            .map(|hook| &hook["event"])
+            .collect::<Vec<_>>(),
+        ["raised", "resolved"]
+    );
 }

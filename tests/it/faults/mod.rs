@@ -19,5 +19,13 @@ fn watched() -> (World, Relay, String) {
 }
 
 fn watch(world: &World, interval: &str) -> Background {
-    Background::start(world.command(&["watch", "--format", "json", "--listen", "127.0.0.1:0", "--interval", interval]))
+    Background::start(world.command(&[
+        "watch",
+        "--format",
+        "json",
+        "--listen",
+        "127.0.0.1:0",
+        "--interval",
+        interval,
+    ]))
 }

@@ -15,8 +15,13 @@ use crate::support::{
 #[test]
 fn queued_messages_outlive_any_number_of_kills_and_keep_their_order() {
     let (mut world, relay, _) = watched();
-    let tables: Vec<_> = (0..8).map(|number| world.table(&format!("t{number}"))).collect();
-    world.model("wide", &tables.iter().map(String::as_str).collect::<Vec<_>>());
+    let tables: Vec<_> = (0..8)
+        .map(|number| world.table(&format!("t{number}")))
+        .collect();
+    world.model(
+        "wide",
+        &tables.iter().map(String::as_str).collect::<Vec<_>>(),
+    );
     relay.wire().trouble.stall = Some(("/hook", Stall::Silent));
     for age in [30, 0] {
         tables.iter().for_each(|table| world.modified(table, age));
@@ -27,16 +32,29 @@ fn queued_messages_outlive_any_number_of_kills_and_keep_their_order() {
     let mut random = StdRng::seed_from_u64(1);
     for round in 0..8 {
         let requests = relay.wire().requests;
-        let process = if round % 2 == 0 { watch(&world, "1h") } else { Background::start(world.command(&["scan"])) };
+        let process = if round % 2 == 0 {
+            watch(&world, "1h")
+        } else {
+            Background::start(world.command(&["scan"]))
+        };
         eventually("a request", || relay.wire().requests > requests);
         std::thread::sleep(Duration::from_millis(random.random_range(0..40)));
         drop(process);
     }
     world.scan_writes_nothing();
-    let (mut deliveries, mut events) = (relay.wire().webhooks.clone(), BTreeMap::<_, Vec<_>>::new());
+    let (mut deliveries, mut events) =
+        (relay.wire().webhooks.clone(), BTreeMap::<_, Vec<_>>::new());
     deliveries.dedup_by_key(|hook| hook["delivery"].clone());
-    deliveries.iter().for_each(|hook| events.entry(hook["subject"].as_str()).or_default().push(&hook["event"]));
-    assert_eq!(events.into_values().collect::<Vec<_>>(), [["raised", "resolved"]; 8]);
+    deliveries.iter().for_each(|hook| {
+        events
+            .entry(hook["subject"].as_str())
+            .or_default()
+            .push(&hook["event"])
+    });
+    assert_eq!(
+        events.into_values().collect::<Vec<_>>(),
+        [["raised", "resolved"]; 8]
+    );
 }
 
 #[test]
@@ -57,7 +75,11 @@ fn a_server_that_hangs_or_drips_fails_the_pass_and_the_next_one_carries_on() {
     let (mut world, relay, orders) = watched();
     world.sandbox.env("DATAHUB_TIMEOUT_SECONDS", 1);
     world.columns(&orders, &COLUMNS[1..]);
-    for stall in [("/config", Stall::Silent), ("batchGet", Stall::Drip), ("If-Version-Match", Stall::Drip)] {
+    for stall in [
+        ("/config", Stall::Silent),
+        ("batchGet", Stall::Drip),
+        ("If-Version-Match", Stall::Drip),
+    ] {
         relay.wire().trouble.stall = Some(stall);
         let run = world.run(&["scan"]).exits(2);
         assert_contains(&run.stderr, "did not answer in time");
@@ -76,7 +98,9 @@ fn a_watch_outlasts_a_hung_server_and_can_be_stopped_meanwhile() {
     let watch = watch(&world, "0.2");
     eventually("a pass", || !watch.stdout().is_empty());
     relay.wire().trouble.stall = Some(("DatasetActivity", Stall::Silent));
-    eventually("a failed pass", || watch.stderr().contains("did not answer in time"));
+    eventually("a failed pass", || {
+        watch.stderr().contains("did not answer in time")
+    });
     world.modified(&orders, 30);
     relay.wire().trouble.stall = None;
     eventually("the incident", || world.incidents().len() == 1);

@@ -69,18 +69,32 @@ pub enum Stall {
 impl Relay {
     pub fn before(world: &mut World) -> Self {
         let (wire, catalog) = (Arc::<Mutex<Wire>>::default(), world.server().url.clone());
-        let link = Arc::new(Link { wire: wire.clone(), catalog, client: reqwest::Client::new() });
+        let link = Arc::new(Link {
+            wire: wire.clone(),
+            catalog,
+            client: reqwest::Client::new(),
+        });
         let server = listen(Router::new().fallback(move |method, uri, body| async move {
             let mut response = link.answer(method, uri, body).await;
             if let Some(time) = link.wire().trouble.clock {
                 let date = time.strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
-                response.headers_mut().insert(header::DATE, date.parse().unwrap());
+                response
+                    .headers_mut()
+                    .insert(header::DATE, date.parse().unwrap());
             }
             response
         }));
-        world.sandbox.env("DATAHUB_GMS_URL", &server.url).env("DATAFORGE_WEBHOOK_SECRET", "signing-key");
-        world.sandbox.env("DATAFORGE_WEBHOOK_URL", format!("{}/hook", server.url));
-        Self { wire, _server: server }
+        world
+            .sandbox
+            .env("DATAHUB_GMS_URL", &server.url)
+            .env("DATAFORGE_WEBHOOK_SECRET", "signing-key");
+        world
+            .sandbox
+            .env("DATAFORGE_WEBHOOK_URL", format!("{}/hook", server.url));
+        Self {
+            wire,
+            _server: server,
+        }
     }
 
     pub fn wire(&self) -> MutexGuard<'_, Wire> {
@@ -107,12 +121,17 @@ impl Link {
 
     async fn answer(&self, method: Method, uri: Uri, body: Bytes) -> Response {
         let body = String::from_utf8(body.into()).unwrap();
-        let stall = self.wire().trouble.stall.filter(|(text, _)| format!("{uri} {body}").contains(text));
+        let stall = self
+            .wire()
+            .trouble
+            .stall
+            .filter(|(text, _)| format!("{uri} {body}").contains(text));
         let fate = self.wire().admit(uri.path(), &body, stall.is_some());
         match stall {
             Some((_, Stall::Silent)) => return std::future::pending().await,
             Some((_, Stall::Drip)) => {
-                let drops = stream::repeat(()).then(|()| tokio::time::sleep(Duration::from_millis(100)));
+                let drops =
+                    stream::repeat(()).then(|()| tokio::time::sleep(Duration::from_millis(100)));
                 return Body::from_stream(drops.map(|()| io::Result::Ok(" "))).into_response();
             }
             None => {}
@@ -130,7 +149,8 @@ impl Link {
             _ => self.send(method, &uri, body).await,
         };
         if fate.is_reply_lost {
-            return Body::from_stream(stream::iter([Err::<Bytes, _>(io::Error::other("lost"))])).into_response();
+            return Body::from_stream(stream::iter([Err::<Bytes, _>(io::Error::other("lost"))]))
+                .into_response();
         }
         if is_activity {
             reply = with_errors(&reply, &self.wire().trouble.unindexed);
@@ -139,8 +159,15 @@ impl Link {
     }
 
     async fn send(&self, method: Method, uri: &Uri, body: String) -> (StatusCode, String) {
-        let request = self.client.request(method, format!("{}{uri}", self.catalog));
-        let reply = request.header(header::CONTENT_TYPE, "application/json").body(body).send().await.unwrap();
+        let request = self
+            .client
+            .request(method, format!("{}{uri}", self.catalog));
+        let reply = request
+            .header(header::CONTENT_TYPE, "application/json")
+            .body(body)
+            .send()
+            .await
+            .unwrap();
         (reply.status(), reply.text().await.unwrap())
     }
 }
@@ -151,9 +178,16 @@ impl Wire {
         let (trouble, is_incident) = (&mut self.trouble, path == "/openapi/v3/entity/incident");
         let is_write = is_incident || body.contains("mutation ");
         let holds_any = |texts: &[String]| texts.iter().any(|text| body.contains(text));
-        if trouble.is_flaky && self.requests.is_multiple_of(3) && trouble.tried.insert(format!("{path} {body}")) {
+        if trouble.is_flaky
+            && self.requests.is_multiple_of(3)
+            && trouble.tried.insert(format!("{path} {body}"))
+        {
             let is_even = self.requests.is_multiple_of(2);
-            return Err(if is_even { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::TOO_MANY_REQUESTS });
+            return Err(if is_even {
+                StatusCode::SERVICE_UNAVAILABLE
+            } else {
+                StatusCode::TOO_MANY_REQUESTS
+            });
         }
         if path.ends_with("batchGet") && holds_any(&trouble.unreadable) {
             return Err(StatusCode::FORBIDDEN);
@@ -164,20 +198,31 @@ impl Wire {
         }
         let mut race = None;
         if is_incident {
-            let urn = serde_json::from_str::<Value>(body).unwrap()[0]["urn"].as_str().unwrap().to_owned();
+            let urn = serde_json::from_str::<Value>(body).unwrap()[0]["urn"]
+                .as_str()
+                .unwrap()
+                .to_owned();
             race = trouble.racing.remove(&urn);
             self.incidents.insert(urn);
         } else if path == "/hook" {
             self.webhooks.push(serde_json::from_str(body).unwrap());
         }
-        let is_reply_lost = trouble.loses_replies && is_write && trouble.tried.insert(body.to_owned());
-        Ok(Fate { race, is_reply_lost })
+        let is_reply_lost =
+            trouble.loses_replies && is_write && trouble.tried.insert(body.to_owned());
+        Ok(Fate {
+            race,
+            is_reply_lost,
+        })
     }
 }
 
 fn with_errors(reply: &str, datasets: &[String]) -> String {
     let mut reply: Value = serde_json::from_str(reply).unwrap();
-    let entities = reply["data"]["entities"].as_array().unwrap().iter().enumerate();
+    let entities = reply["data"]["entities"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .enumerate();
     let failed = entities.filter(|(_, entity)| datasets.iter().any(|urn| entity["urn"] == **urn));
     let error = |(index, _)| json!({"message": "the index timed out", "path": ["entities", index, "operations"]});
     let errors: Vec<_> = failed.map(error).collect();

@@ -40,9 +40,13 @@ fn a_damaged_file_is_refused_with_the_remedy_or_does_no_harm() {
         bytes[page * PAGE..][..PAGE].fill(0xa5);
         bytes
     };
-    let cuts = [0, 50, PAGE, whole.len() / 2, whole.len() - 1].map(|length| whole[..length].to_vec());
+    let cuts =
+        [0, 50, PAGE, whole.len() / 2, whole.len() - 1].map(|length| whole[..length].to_vec());
     let mut refusals = 0;
-    for bytes in cuts.into_iter().chain((0..whole.len() / PAGE).map(with_garbage)) {
+    for bytes in cuts
+        .into_iter()
+        .chain((0..whole.len() / PAGE).map(with_garbage))
+    {
         put_back(&world, &bytes);
         let run = world.run(&["scan"]);
         let is_refused = run.code == 2 && run.stderr.contains("from a backup");
@@ -59,10 +63,23 @@ fn a_damaged_file_is_refused_with_the_remedy_or_does_no_harm() {
 #[test]
 fn a_damaged_row_is_named_and_the_given_statement_mends_it() {
     let (world, relay, whole) = broken();
-    let execute = |sql: &str| Connection::open(database(&world)).unwrap().execute(sql, []).unwrap();
-    let kinds = ["schema_baseline", "entity", "incident", "incident_notice", "index"];
-    let records = kinds.map(|kind| format!("UPDATE records SET body = substr(body, 1, 20) WHERE kind = '{kind}'"));
-    let job = "INSERT INTO jobs VALUES ('server', 'notification', 'it''s', 'a', 0, '{', 0, 0, '')".to_owned();
+    let execute = |sql: &str| {
+        Connection::open(database(&world))
+            .unwrap()
+            .execute(sql, [])
+            .unwrap()
+    };
+    let kinds = [
+        "schema_baseline",
+        "entity",
+        "incident",
+        "incident_notice",
+        "index",
+    ];
+    let records = kinds
+        .map(|kind| format!("UPDATE records SET body = substr(body, 1, 20) WHERE kind = '{kind}'"));
+    let job = "INSERT INTO jobs VALUES ('server', 'notification', 'it''s', 'a', 0, '{', 0, 0, '')"
+        .to_owned();
     for damage in records.iter().chain([&job]) {
         put_back(&world, &whole);
         assert_eq!(execute(damage), 1, "{damage}");
@@ -93,9 +110,24 @@ fn losing_the_write_ahead_log_brings_back_no_accepted_change_and_duplicates_noth
 /// No file may grow past `kilobytes`, and trying to is an error as on a full disk.
 fn scan_within(world: &World, kilobytes: u32) -> Run {
     let (plain, mut shell) = (world.command(&["scan"]), Command::new("sh"));
-    shell.arg("-c").arg(format!("trap '' XFSZ; ulimit -f {}; exec \"$0\" \"$@\"", kilobytes * 2));
-    shell.arg(plain.get_program()).args(plain.get_args()).current_dir(world.sandbox.path("")).env_clear();
-    shell.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?)))).output().unwrap().into()
+    shell.arg("-c").arg(format!(
+        "trap '' XFSZ; ulimit -f {}; exec \"$0\" \"$@\"",
+        kilobytes * 2
+    ));
+    shell
+        .arg(plain.get_program())
+        .args(plain.get_args())
+        .current_dir(world.sandbox.path(""))
+        .env_clear();
+    shell
+        .envs(
+            plain
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        )
+        .output()
+        .unwrap()
+        .into()
 }
 
 #[test]
@@ -108,7 +140,10 @@ fn a_disk_that_fills_at_any_point_of_a_pass_costs_no_incident_and_no_message() {
         assert!(run.code < 2 || run.stderr.contains("make room"), "{run:?}");
         failures += usize::from(run.code == 2);
         world.scan();
-        assert_eq!((world.incidents().len(), world.open_incidents().len()), (round / 2 + 1, 1 - round % 2));
+        assert_eq!(
+            (world.incidents().len(), world.open_incidents().len()),
+            (round / 2 + 1, 1 - round % 2)
+        );
         let mut deliveries = relay.wire().webhooks.clone();
         deliveries.dedup_by_key(|hook| hook["delivery"].clone());
         assert_eq!(deliveries.len(), round + 1, "with {kilobytes} KB");
@@ -122,5 +157,14 @@ fn a_disk_that_fills_at_any_point_of_a_pass_costs_no_incident_and_no_message() {
 fn a_full_disk_under_its_output_is_a_failure_and_no_panic() {
     let (world, _relay, _) = watched();
     let full = || fs::File::options().write(true).open("/dev/full").unwrap();
-    assert_eq!(world.command(&["scan"]).stdout(full()).stderr(full()).status().unwrap().code(), Some(2));
+    assert_eq!(
+        world
+            .command(&["scan"])
+            .stdout(full())
+            .stderr(full())
+            .status()
+            .unwrap()
+            .code(),
+        Some(2)
+    );
 }

@@ -32,13 +32,26 @@ pub struct State {
 
 impl GitHub {
     pub fn start(sandbox: &mut Sandbox) -> Self {
-        let state = Arc::new(Mutex::new(State { folder: sandbox.path(""), ..State::default() }));
+        let state = Arc::new(Mutex::new(State {
+            folder: sandbox.path(""),
+            ..State::default()
+        }));
         let (server, shared) = (block_on(MockServer::start()), state.clone());
-        let answer =
-            move |request: &Request| shared.lock().unwrap().answer(request).unwrap_or(ResponseTemplate::new(404));
+        let answer = move |request: &Request| {
+            shared
+                .lock()
+                .unwrap()
+                .answer(request)
+                .unwrap_or(ResponseTemplate::new(404))
+        };
         block_on(Mock::given(any()).respond_with(answer).mount(&server));
-        sandbox.env("GITHUB_API_URL", server.uri()).env("GITHUB_TOKEN", TOKEN);
-        Self { state, _server: server }
+        sandbox
+            .env("GITHUB_API_URL", server.uri())
+            .env("GITHUB_TOKEN", TOKEN);
+        Self {
+            state,
+            _server: server,
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -48,20 +61,39 @@ impl GitHub {
 
 impl State {
     fn answer(&mut self, request: &Request) -> Option<ResponseTemplate> {
-        request.headers.get("authorization").filter(|value| **value == format!("Bearer {TOKEN}"))?;
+        request
+            .headers
+            .get("authorization")
+            .filter(|value| **value == format!("Bearer {TOKEN}"))?;
         let by_name = request.url.path().strip_prefix("/repos/acme/warehouse");
         if let Some(rest) = by_name.filter(|_| self.was_renamed) {
-            let moved = format!("/repositories/1{rest}?{}", request.url.query().unwrap_or_default());
+            let moved = format!(
+                "/repositories/1{rest}?{}",
+                request.url.query().unwrap_or_default()
+            );
             let status = if request.method == "GET" { 301 } else { 307 };
             return Some(ResponseTemplate::new(status).insert_header("location", moved));
         }
         if request.method == "PATCH" && std::mem::take(&mut self.limits_next_edit) {
             let said = json!({"message": "You have exceeded a secondary rate limit."});
-            return Some(ResponseTemplate::new(403).insert_header("retry-after", "1").set_body_json(said));
+            return Some(
+                ResponseTemplate::new(403)
+                    .insert_header("retry-after", "1")
+                    .set_body_json(said),
+            );
         }
-        let path: Vec<_> = by_name.or(request.url.path().strip_prefix("/repositories/1"))?.split('/').skip(1).collect();
-        let query =
-            |name: &str| request.url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
+        let path: Vec<_> = by_name
+            .or(request.url.path().strip_prefix("/repositories/1"))?
+            .split('/')
+            .skip(1)
+            .collect();
+        let query = |name: &str| {
+            request
+                .url
+                .query_pairs()
+                .find(|(key, _)| key == name)
+                .map(|(_, value)| value.into_owned())
+        };
         let folder = self.folder.clone();
         let line = |arguments: &[&str]| git(&folder, arguments).map(|text| text.trim().to_owned());
         let commit = |name: &str| Some(json!({"sha": line(&["rev-parse", name])?}));
@@ -76,21 +108,36 @@ impl State {
         let body = match (request.method.as_str(), &path[..]) {
             ("GET", []) => json!({"default_branch": "main"}),
             ("GET", ["branches", name]) => json!({"commit": commit(name)?}),
-            ("GET", ["pulls", "7"]) => json!({"state": "open", "base": commit("main")?, "head": commit("change")?}),
-            ("GET", ["commits"]) => json!([{"sha": line(&["rev-list", "-1", &query("sha")?, "--", &query("path")?])?}]),
+            ("GET", ["pulls", "7"]) => {
+                json!({"state": "open", "base": commit("main")?, "head": commit("change")?})
+            }
+            ("GET", ["commits"]) => {
+                json!([{"sha": line(&["rev-list", "-1", &query("sha")?, "--", &query("path")?])?}])
+            }
             ("GET", ["compare", ends]) => {
                 let (base, head) = ends.split_once("...")?;
                 let common = line(&["merge-base", base, head])?;
                 json!({"status": if common == head { "behind" } else { "ahead" }, "merge_base_commit": {"sha": common}})
             }
             ("GET", ["git", "blobs", id]) => {
-                return Some(ResponseTemplate::new(200).set_body_string(git(&folder, &["cat-file", "blob", id])?));
+                return Some(
+                    ResponseTemplate::new(200)
+                        .set_body_string(git(&folder, &["cat-file", "blob", id])?),
+                );
             }
             ("GET", ["git", "trees", _]) if self.truncates && query("recursive").is_some() => {
                 json!({"tree": [], "truncated": true})
             }
             ("GET", ["git", "trees", id]) => {
-                let listing = line(&["ls-tree", if query("recursive").is_some() { "-rtl" } else { "-l" }, id])?;
+                let listing = line(&[
+                    "ls-tree",
+                    if query("recursive").is_some() {
+                        "-rtl"
+                    } else {
+                        "-l"
+                    },
+                    id,
+                ])?;
                 let entry = |line: &str| {
                     let words: Vec<_> = line.split_whitespace().collect();
                     json!({"mode": words[0], "sha": words[2], "size": words[3].parse().unwrap_or(0), "path": words[4]})
@@ -110,7 +157,9 @@ impl State {
                 json!({})
             }
             ("PATCH", ["issues", "comments", id]) => {
-                self.comments.get_mut(id.parse::<usize>().ok()?)?.push(written()?);
+                self.comments
+                    .get_mut(id.parse::<usize>().ok()?)?
+                    .push(written()?);
                 json!({})
             }
             _ => return None,

@@ -16,8 +16,7 @@ use serde_json::{Value, json};
 use crate::support::{Run, world::World};
 
 pub const PII: &str = "urn:li:tag:PII";
-pub const CONFIG: &str =
-    "[[repo]]\nname = \"acme/warehouse\"\nplatform = \"postgres\"\ndatabase = \"shop\"\nschema = \"public\"\n";
+pub const CONFIG: &str = "[[repo]]\nname = \"acme/warehouse\"\nplatform = \"postgres\"\ndatabase = \"shop\"\nschema = \"public\"\n";
 /// A rename, a comment and a new column of personal data.
 pub const MIGRATION: &str = "ALTER TABLE orders RENAME amount TO revenue;
     COMMENT ON COLUMN orders.country IS 'Where it ships to';
@@ -33,10 +32,19 @@ pub struct Shop {
 
 pub fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
     let mut command = Command::new("git");
-    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(folder);
-    let output =
-        command.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]).args(arguments).output().unwrap();
-    output.status.success().then(|| String::from_utf8(output.stdout).unwrap())
+    command
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap())
+        .current_dir(folder);
+    let output = command
+        .args(["-c", "user.name=Test", "-c", "user.email=test@example.com"])
+        .args(arguments)
+        .output()
+        .unwrap();
+    output
+        .status
+        .success()
+        .then(|| String::from_utf8(output.stdout).unwrap())
 }
 
 impl Shop {
@@ -50,7 +58,11 @@ impl Shop {
         let model = world.model("churn", &[&orders]);
         world.owners(&model, &["urn:li:corpuser:ml-lead"]);
         world.config(CONFIG);
-        let mut shop = Self { world, orders, model };
+        let mut shop = Self {
+            world,
+            orders,
+            model,
+        };
         shop.ingest(&["id", "amount", "country"]);
         shop.git(&["init", "--initial-branch=main"]);
         shop.commit(&[("README.txt", "Migrations")]);
@@ -58,7 +70,10 @@ impl Shop {
     }
 
     pub fn git(&self, arguments: &[&str]) -> String {
-        git(&self.world.sandbox.path(""), arguments).unwrap_or_else(|| panic!("git {arguments:?}")).trim().to_owned()
+        git(&self.world.sandbox.path(""), arguments)
+            .unwrap_or_else(|| panic!("git {arguments:?}"))
+            .trim()
+            .to_owned()
     }
 
     pub fn commit(&self, files: &[(&str, &str)]) -> String {
@@ -66,8 +81,15 @@ impl Shop {
     }
 
     pub fn commit_saying(&self, message: &str, files: &[(&str, &str)]) -> String {
-        files.iter().for_each(|(path, text)| self.world.sandbox.write(path, text));
-        self.git(&["add", "--"].into_iter().chain(files.iter().map(|(path, _)| *path)).collect::<Vec<_>>());
+        files
+            .iter()
+            .for_each(|(path, text)| self.world.sandbox.write(path, text));
+        self.git(
+            &["add", "--"]
+                .into_iter()
+                .chain(files.iter().map(|(path, _)| *path))
+                .collect::<Vec<_>>(),
+        );
         self.git(&["commit", "--allow-empty", "--message", message]);
         self.git(&["rev-parse", "HEAD"])
     }
@@ -82,12 +104,17 @@ impl Shop {
             let (name, description) = column.split_once(": ").unwrap_or((column, ""));
             json!({"fieldPath": name, "nativeDataType": "INTEGER", "description": description, "type": {"type": {"com.linkedin.schema.NumberType": {}}}})
         };
-        self.world.fields(dataset, columns.iter().map(field).collect());
+        self.world
+            .fields(dataset, columns.iter().map(field).collect());
     }
 
     /// What people had written in DataHub before dataforge came.
     pub fn annotate(&mut self, entries: Value) {
-        self.world.put(&self.orders, "editableSchemaMetadata", json!({"editableSchemaFieldInfo": entries}));
+        self.world.put(
+            &self.orders,
+            "editableSchemaMetadata",
+            json!({"editableSchemaFieldInfo": entries}),
+        );
     }
 
     /// A column's edited entry, or null.
@@ -97,8 +124,14 @@ impl Shop {
 
     pub fn edited_in(&self, dataset: &str, path: &str) -> Value {
         let aspect = self.world.catalog.aspect(dataset, "editableSchemaMetadata");
-        let mut entries = aspect["editableSchemaFieldInfo"].as_array().into_iter().flatten();
-        entries.find(|entry| entry["fieldPath"] == path).cloned().unwrap_or_default()
+        let mut entries = aspect["editableSchemaFieldInfo"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        entries
+            .find(|entry| entry["fieldPath"] == path)
+            .cloned()
+            .unwrap_or_default()
     }
 
     pub fn run(&self, arguments: &[&str]) -> Run {
@@ -108,12 +141,16 @@ impl Shop {
     /// Of the last commit.
     #[track_caller]
     pub fn impact(&self, code: i32) -> Value {
-        self.run(&["impact", "--git", "HEAD~1..HEAD"]).exits(code).json()
+        self.run(&["impact", "--git", "HEAD~1..HEAD"])
+            .exits(code)
+            .json()
     }
 
     #[track_caller]
     pub fn propose(&self) -> Value {
-        self.run(&["propose", "--git", "HEAD~1..HEAD"]).exits(0).json()
+        self.run(&["propose", "--git", "HEAD~1..HEAD"])
+            .exits(0)
+            .json()
     }
 
     pub fn proposals(&self) -> Value {
@@ -127,7 +164,14 @@ impl Shop {
     /// Oldest first.
     pub fn trail(&self, kind: &str) -> Vec<Value> {
         let trail = self.run(&["audit", "--limit", "1000"]).exits(0).json();
-        trail["entries"].as_array().unwrap().iter().rev().filter(|entry| entry["kind"] == kind).cloned().collect()
+        trail["entries"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .rev()
+            .filter(|entry| entry["kind"] == kind)
+            .cloned()
+            .collect()
     }
 }
 
@@ -135,12 +179,17 @@ impl Shop {
 #[track_caller]
 pub fn find<'a>(result: &'a Value, column: &str, kind: &str) -> &'a Value {
     let all = result["proposals"].as_array().unwrap().iter();
-    let found: Vec<_> =
-        all.filter(|it| it["column"].as_str().unwrap_or_default() == column && it["kind"] == kind).collect();
+    let found: Vec<_> = all
+        .filter(|it| it["column"].as_str().unwrap_or_default() == column && it["kind"] == kind)
+        .collect();
     assert_eq!(found.len(), 1, "{kind} on {column:?} in {result:#}");
     found[0]
 }
 
 pub fn each<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
-    list.as_array().unwrap().iter().map(|it| it[key].as_str().unwrap_or_default()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it[key].as_str().unwrap_or_default())
+        .collect()
 }

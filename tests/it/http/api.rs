@@ -13,7 +13,12 @@ fn every(api: &Described, name: &str, query: &str) -> Vec<Value> {
     let (mut items, mut next) = (Vec::new(), json!(format!("/api/v1/{name}?{query}")));
     while let Some(path) = next.as_str() {
         let page = api.get(&format!("/{name}"), path);
-        items.extend(page[if name == "audit" { "entries" } else { name }].as_array().unwrap().clone());
+        items.extend(
+            page[if name == "audit" { "entries" } else { name }]
+                .as_array()
+                .unwrap()
+                .clone(),
+        );
         next = page["next"].clone();
     }
     items
@@ -23,43 +28,92 @@ fn every(api: &Described, name: &str, query: &str) -> Vec<Value> {
 fn lists_are_paged_filtered_and_agree_with_the_catalog() {
     let mut world = World::on_files();
     let tables = ["a", "b", "c", "d"].map(|name| world.table(name));
-    let models: Vec<_> = tables.iter().zip(1..).map(|(it, n)| world.model(&format!("team/m{n}"), &[it])).collect();
+    let models: Vec<_> = tables
+        .iter()
+        .zip(1..)
+        .map(|(it, n)| world.model(&format!("team/m{n}"), &[it]))
+        .collect();
     world.model_with("blind", json!({}));
-    tables[..3].iter().for_each(|table| world.modified(table, 30));
+    tables[..3]
+        .iter()
+        .for_each(|table| world.modified(table, 30));
     let served = Served::start(&world, &[]).after_a_pass();
     let api = Described::new(&served);
 
-    let statuses: Vec<_> = every(&api, "models", "limit=2").iter().map(|model| model["status"].clone()).collect();
+    let statuses: Vec<_> = every(&api, "models", "limit=2")
+        .iter()
+        .map(|model| model["status"].clone())
+        .collect();
     assert_eq!(statuses, ["failing", "failing", "failing", "unknown", "ok"]);
     assert_eq!(every(&api, "models", "status=failing&limit=1").len(), 3);
     assert_eq!(every(&api, "models", "q=TEAM%2Fm4")[0]["urn"], models[3]);
-    assert_eq!(api.get("/models", &format!("/api/v1/models?offset={}", usize::MAX))["total"], 5);
+    assert_eq!(
+        api.get("/models", &format!("/api/v1/models?offset={}", usize::MAX))["total"],
+        5
+    );
 
-    let mut listed: Vec<_> = every(&api, "incidents", "limit=2").iter().map(|it| it["incident"].to_string()).collect();
+    let mut listed: Vec<_> = every(&api, "incidents", "limit=2")
+        .iter()
+        .map(|it| it["incident"].to_string())
+        .collect();
     listed.sort();
-    assert_eq!(listed, world.open_incidents().iter().map(|it| json!(it.urn).to_string()).collect::<Vec<_>>());
-    let hurting = every(&api, "incidents", &format!("check=freshness&model={}", encoded(&models[0])));
-    assert_eq!((hurting.len(), &hurting[0]["entity"]), (1, &json!(tables[0])));
-    let by_urn = format!("/api/v1/incidents/{}", hurting[0]["incident"].as_str().unwrap());
+    assert_eq!(
+        listed,
+        world
+            .open_incidents()
+            .iter()
+            .map(|it| json!(it.urn).to_string())
+            .collect::<Vec<_>>()
+    );
+    let hurting = every(
+        &api,
+        "incidents",
+        &format!("check=freshness&model={}", encoded(&models[0])),
+    );
+    assert_eq!(
+        (hurting.len(), &hurting[0]["entity"]),
+        (1, &json!(tables[0]))
+    );
+    let by_urn = format!(
+        "/api/v1/incidents/{}",
+        hurting[0]["incident"].as_str().unwrap()
+    );
     assert_eq!(api.get("/incidents/{id}", &by_urn), hurting[0]);
     for urn in [encoded(&models[0]), models[0].clone()] {
-        assert_eq!(api.get("/models/{urn}", &format!("/api/v1/models/{urn}"))["incidents"], json!(hurting));
+        assert_eq!(
+            api.get("/models/{urn}", &format!("/api/v1/models/{urn}"))["incidents"],
+            json!(hurting)
+        );
     }
 
     let trail = every(&api, "audit", "limit=1");
     assert_eq!(trail, every(&api, "audit", ""));
-    let count = |words: &str| trail.iter().filter(|entry| entry["summary"].to_string().contains(words)).count();
-    assert_eq!([count("Raised an incident"), count("tagged it as at risk")], [3, 3]);
-    assert_eq!(every(&api, "audit", &format!("entity={}", encoded(&tables[1]))).len(), 1);
+    let count = |words: &str| {
+        trail
+            .iter()
+            .filter(|entry| entry["summary"].to_string().contains(words))
+            .count()
+    };
+    assert_eq!(
+        [count("Raised an incident"), count("tagged it as at risk")],
+        [3, 3]
+    );
+    assert_eq!(
+        every(&api, "audit", &format!("entity={}", encoded(&tables[1]))).len(),
+        1
+    );
 
     let metrics = served.get("/metrics", &[]).is(200).body;
-    assert!(
-        metrics
-            .lines()
-            .all(|line| line.trim_start_matches("# HELP ").trim_start_matches("# TYPE ").starts_with("dataforge_"))
-    );
+    assert!(metrics.lines().all(|line| {
+        line.trim_start_matches("# HELP ")
+            .trim_start_matches("# TYPE ")
+            .starts_with("dataforge_")
+    }));
     for line in [
-        &format!("dataforge_last_good_pass_timestamp_seconds {}", world.now.as_second()),
+        &format!(
+            "dataforge_last_good_pass_timestamp_seconds {}",
+            world.now.as_second()
+        ),
         "dataforge_models{status=\"failing\"} 3",
         "dataforge_open_incidents 3",
         "dataforge_passes_total{result=\"ok\"} 1",
@@ -69,7 +123,10 @@ fn lists_are_paged_filtered_and_agree_with_the_catalog() {
         assert_contains(&metrics, &format!("\n{line}\n"));
     }
     let rules = include_str!("../../../deploy/alerts.yml");
-    for name in rules.split(|c: char| !c.is_ascii_lowercase() && c != '_').filter(|it| it.starts_with("dataforge_")) {
+    for name in rules
+        .split(|c: char| !c.is_ascii_lowercase() && c != '_')
+        .filter(|it| it.starts_with("dataforge_"))
+    {
         assert_contains(&metrics, &format!("# TYPE {name} "));
     }
 }
@@ -79,12 +136,18 @@ fn a_stale_document_is_listed() {
     let mut world = World::on_files();
     let orders = world.table("orders");
     world.model("churn", &[&orders]);
-    world.put(&orders, "editableDatasetProperties", json!({"description": "One `amount` for each order."}));
+    world.put(
+        &orders,
+        "editableDatasetProperties",
+        json!({"description": "One `amount` for each order."}),
+    );
     world.run(&["docs", "verify-doc", &orders]).exits(0);
     world.columns(&orders, &[("id", "BIGINT")]);
     let served = Served::start(&world, &[]);
     let api = Described::new(&served);
-    eventually("the stale document", || every(&api, "docs", "verdict=stale").len() == 1);
+    eventually("the stale document", || {
+        every(&api, "docs", "verdict=stale").len() == 1
+    });
     assert_eq!(every(&api, "docs", "verdict=fresh"), [json!(null); 0]);
 }
 
@@ -99,7 +162,11 @@ fn bad_requests_get_json_that_names_the_cause() {
         ("models?status=red", 400, "`failing`"),
         ("models?stauts=ok", 400, "stauts"),
         ("models/churn", 400, "churn"),
-        ("models/urn:li:mlModel:(urn:li:dataPlatform:mlflow,gone,PROD)", 404, "gone"),
+        (
+            "models/urn:li:mlModel:(urn:li:dataPlatform:mlflow,gone,PROD)",
+            404,
+            "gone",
+        ),
         ("incidents/none", 404, "none"),
         ("audit?before=%00", 400, "before"),
         ("proposals/none", 404, "none"),
@@ -107,7 +174,12 @@ fn bad_requests_get_json_that_names_the_cause() {
         ("nothing", 404, "openapi.json"),
     ] {
         assert_contains(
-            served.get(&format!("/api/v1/{path}"), &[]).is(status).json()["error"].as_str().unwrap(),
+            served
+                .get(&format!("/api/v1/{path}"), &[])
+                .is(status)
+                .json()["error"]
+                .as_str()
+                .unwrap(),
             cause,
         );
     }
@@ -115,9 +187,16 @@ fn bad_requests_get_json_that_names_the_cause() {
         ("none/approve", "", 404, "none"),
         ("none/bless", "", 400, "`approve`"),
         ("decisions", "{", 400, "JSON"),
-        ("decisions", r#"{"decision": "reject", "ids": []}"#, 400, "ids"),
+        (
+            "decisions",
+            r#"{"decision": "reject", "ids": []}"#,
+            400,
+            "ids",
+        ),
     ] {
-        let answer = served.post(&format!("/api/v1/proposals/{path}"), &[], body).is(status);
+        let answer = served
+            .post(&format!("/api/v1/proposals/{path}"), &[], body)
+            .is(status);
         assert_contains(answer.json()["error"].as_str().unwrap(), cause);
     }
 }

@@ -8,14 +8,26 @@ use crate::support::{
     world::World,
 };
 
-const SECTIONS: [&str; 7] = ["/", "/models", "/incidents", "/docs", "/proposals", "/audit", "/dependencies"];
+const SECTIONS: [&str; 7] = [
+    "/",
+    "/models",
+    "/incidents",
+    "/docs",
+    "/proposals",
+    "/audit",
+    "/dependencies",
+];
 
 fn encoded(fields: &[(&str, &str)]) -> String {
     Serializer::new(String::new()).extend_pairs(fields).finish()
 }
 
 fn submit(served: &Served, path: &str, fields: &[(&str, &str)]) -> Answer {
-    served.post(path, &[("content-type", "application/x-www-form-urlencoded")], &encoded(fields))
+    served.post(
+        path,
+        &[("content-type", "application/x-www-form-urlencoded")],
+        &encoded(fields),
+    )
 }
 
 #[test]
@@ -26,7 +38,10 @@ fn names_from_the_catalog_stay_text_on_every_page() {
     world.owners(&model, &["urn:li:corpGroup:<em>team</em>"]);
     world.modified(&table, 30);
     let served = Served::start(&world, &[]).after_a_pass();
-    let incident = served.get("/api/v1/incidents", &[]).json()["incidents"][0]["id"].as_str().unwrap().to_owned();
+    let incident = served.get("/api/v1/incidents", &[]).json()["incidents"][0]["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let showing_the_table = [
         format!("/model?{}", encoded(&[("urn", &model)])),
         format!("/dataset?{}", encoded(&[("urn", &table)])),
@@ -40,7 +55,9 @@ fn names_from_the_catalog_stay_text_on_every_page() {
         let page = served.get(&path, &[]).is(200);
         assert_contains(page.header("content-security-policy"), "default-src 'none'");
         assert!(
-            page.body.contains("orders") && !page.body.contains("<em>") && !page.body.contains("\"orders\""),
+            page.body.contains("orders")
+                && !page.body.contains("<em>")
+                && !page.body.contains("\"orders\""),
             "{path}"
         );
     }
@@ -52,9 +69,14 @@ fn an_empty_catalog_is_not_called_healthy() {
     world.table("orders");
     let served = Served::start(&world, &[]).after_a_pass();
     for path in SECTIONS {
-        served.get(&format!("{path}?page=4294967295&show=odd"), &[]).is(200);
+        served
+            .get(&format!("{path}?page=4294967295&show=odd"), &[])
+            .is(200);
     }
-    assert_contains(&served.get("/", &[]).body, "verdict unknown\">No model is being watched");
+    assert_contains(
+        &served.get("/", &[]).body,
+        "verdict unknown\">No model is being watched",
+    );
     for path in ["/model?urn=odd", "/dataset", "/incidents/0000"] {
         served.get(path, &[]).is(404);
     }
@@ -65,7 +87,9 @@ fn pages_outlast_the_catalog_and_say_that_the_pass_failed() {
     let world = stale_world();
     let served = Served::start(&world, &["--interval", "0.1"]).after_a_pass();
     world.sandbox.write("catalog.json", "[{");
-    eventually("the failure", || served.get("/", &[]).is(200).body.contains("A pass failed"));
+    eventually("the failure", || {
+        served.get("/", &[]).is(200).body.contains("A pass failed")
+    });
     assert_contains(&served.get("/", &[]).body, "1 of 1 model at risk");
 }
 
@@ -78,12 +102,35 @@ fn accepting_resolves_the_incident_and_a_bad_form_changes_nothing() {
     world.scan();
     world.columns(&orders, &[("id", "int")]);
     let served = Served::start(&world, &[]).after_a_pass();
-    let silence = [("action", "silence"), ("subject", &orders), ("length", "soon"), ("reason", "a backfill")];
-    assert_contains(&submit(&served, "/on-call", &silence).is(422).body, "is not a duration");
-    assert_contains(&submit(&served, "/proposals", &[("batch", "approve")]).is(422).body, "tick at least one");
+    let silence = [
+        ("action", "silence"),
+        ("subject", &orders),
+        ("length", "soon"),
+        ("reason", "a backfill"),
+    ];
+    assert_contains(
+        &submit(&served, "/on-call", &silence).is(422).body,
+        "is not a duration",
+    );
+    assert_contains(
+        &submit(&served, "/proposals", &[("batch", "approve")])
+            .is(422)
+            .body,
+        "tick at least one",
+    );
     assert!(world.only_incident().is_open());
 
-    let done = submit(&served, "/on-call", &[("action", "accept"), ("subject", &orders), ("back", &model)]).is(303);
+    let done = submit(
+        &served,
+        "/on-call",
+        &[("action", "accept"), ("subject", &orders), ("back", &model)],
+    )
+    .is(303);
     assert!(!world.only_incident().is_open());
-    eventually("the model ok", || served.get(done.header("location"), &[]).body.contains("model · ok"));
+    eventually("the model ok", || {
+        served
+            .get(done.header("location"), &[])
+            .body
+            .contains("model · ok")
+    });
 }

@@ -11,7 +11,10 @@ pub struct Described<'a> {
 
 impl<'a> Described<'a> {
     pub fn new(served: &'a Served) -> Self {
-        Self { served, document: served.get("/api/v1/openapi.json", &[]).is(200).json() }
+        Self {
+            served,
+            document: served.get("/api/v1/openapi.json", &[]).is(200).json(),
+        }
     }
 
     /// `route` is the document's name for `path`.
@@ -20,17 +23,32 @@ impl<'a> Described<'a> {
     }
 
     pub fn post(&self, route: &str, path: &str, body: &Value, status: u16) -> Value {
-        self.checked(route, "post", status, self.served.post(path, &[], &body.to_string()).is(status).json())
+        self.checked(
+            route,
+            "post",
+            status,
+            self.served
+                .post(path, &[], &body.to_string())
+                .is(status)
+                .json(),
+        )
     }
 
     fn checked(&self, route: &str, method: &str, status: u16, answer: Value) -> Value {
-        let response = self.resolved(&self.document["paths"][route][method]["responses"][status.to_string()]);
-        self.check(&response["content"]["application/json"]["schema"], &answer, route);
+        let response =
+            self.resolved(&self.document["paths"][route][method]["responses"][status.to_string()]);
+        self.check(
+            &response["content"]["application/json"]["schema"],
+            &answer,
+            route,
+        );
         answer
     }
 
     fn resolved<'b>(&'b self, part: &'b Value) -> &'b Value {
-        part["$ref"].as_str().map_or(part, |target| self.document.pointer(&target[1..]).unwrap())
+        part["$ref"]
+            .as_str()
+            .map_or(part, |target| self.document.pointer(&target[1..]).unwrap())
     }
 
     fn check(&self, schema: &Value, value: &Value, place: &str) {
@@ -51,16 +69,35 @@ impl<'a> Described<'a> {
             kind => is(kind),
         };
         assert!(
-            fits && schema["enum"].as_array().is_none_or(|all| all.contains(value)),
+            fits && schema["enum"]
+                .as_array()
+                .is_none_or(|all| all.contains(value)),
             "{place}: {value} for {schema}"
         );
         for item in value.as_array().into_iter().flatten() {
             self.check(&schema["items"], item, place);
         }
-        let parts = schema["allOf"].as_array().into_iter().flatten().map(|part| self.resolved(part)).chain([schema]);
-        let known: Map<_, _> = parts.filter_map(|part| part["properties"].as_object().cloned()).flatten().collect();
-        for (key, field) in value.as_object().filter(|_| !known.is_empty()).into_iter().flatten() {
-            self.check(known.get(key).unwrap_or(&Value::Null), field, &format!("{place}.{key}"));
+        let parts = schema["allOf"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|part| self.resolved(part))
+            .chain([schema]);
+        let known: Map<_, _> = parts
+            .filter_map(|part| part["properties"].as_object().cloned())
+            .flatten()
+            .collect();
+        for (key, field) in value
+            .as_object()
+            .filter(|_| !known.is_empty())
+            .into_iter()
+            .flatten()
+        {
+            self.check(
+                known.get(key).unwrap_or(&Value::Null),
+                field,
+                &format!("{place}.{key}"),
+            );
         }
     }
 }

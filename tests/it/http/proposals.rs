@@ -10,8 +10,18 @@ use crate::{
 fn with_proposals() -> Shop {
     let mut shop = Shop::new();
     let columns = ["id", "amount", "country"];
-    shop.annotate(columns.map(|name| json!({"fieldPath": name, "description": "Mine"})).into_iter().collect());
-    shop.commit(&[("1.sql", &columns.map(|name| format!("COMMENT ON COLUMN orders.{name} IS 'New';")).concat())]);
+    shop.annotate(
+        columns
+            .map(|name| json!({"fieldPath": name, "description": "Mine"}))
+            .into_iter()
+            .collect(),
+    );
+    shop.commit(&[(
+        "1.sql",
+        &columns
+            .map(|name| format!("COMMENT ON COLUMN orders.{name} IS 'New';"))
+            .concat(),
+    )]);
     shop.propose();
     shop
 }
@@ -28,7 +38,8 @@ fn decisions_reach_the_catalog_one_or_many_at_a_time() {
     let held = api.get("/proposals", "/api/v1/proposals?state=held");
     assert_eq!(held["proposals"], shop.proposals()["proposals"]);
     let [id, amount, country] = ["id", "amount", "country"].map(|column| id_for(&held, column));
-    let texts = || ["id", "amount", "country"].map(|column| shop.edited(column)["description"].clone());
+    let texts =
+        || ["id", "amount", "country"].map(|column| shop.edited(column)["description"].clone());
     let one = |id: &str, verb: &str, status| {
         api.post(
             "/proposals/{id}/{decision}",
@@ -39,13 +50,33 @@ fn decisions_reach_the_catalog_one_or_many_at_a_time() {
     };
     let approve = |ids: &[&str]| json!({"decision": "approve", "ids": ids});
 
-    served.post(&format!("/api/v1/proposals/{id}/approve"), &[("sec-fetch-site", "cross-site")], "").is(403);
-    served.post("/api/v1/proposals/decisions", &[], &approve(&[id, "unknown"]).to_string()).is(404);
+    served
+        .post(
+            &format!("/api/v1/proposals/{id}/approve"),
+            &[("sec-fetch-site", "cross-site")],
+            "",
+        )
+        .is(403);
+    served
+        .post(
+            "/api/v1/proposals/decisions",
+            &[],
+            &approve(&[id, "unknown"]).to_string(),
+        )
+        .is(404);
     assert_eq!(texts(), ["Mine"; 3]);
 
     one(country, "reject", 200);
-    let batch = api.post("/proposals/decisions", "/api/v1/proposals/decisions", &approve(&[id, amount, country]), 409);
-    assert_eq!(each(&batch["proposals"], "state"), ["applied", "applied", "rejected"]);
+    let batch = api.post(
+        "/proposals/decisions",
+        "/api/v1/proposals/decisions",
+        &approve(&[id, amount, country]),
+        409,
+    );
+    assert_eq!(
+        each(&batch["proposals"], "state"),
+        ["applied", "applied", "rejected"]
+    );
     assert_eq!(texts(), ["New", "New", "Mine"]);
     one(id, "approve", 200);
     assert_eq!(shop.trail("write").len(), 2);
@@ -53,20 +84,31 @@ fn decisions_reach_the_catalog_one_or_many_at_a_time() {
     one(amount, "undo", 200);
     assert_eq!(texts(), ["New", "Mine", "Mine"]);
     let undone = api.get("/proposals/{id}", &format!("/api/v1/proposals/{amount}"));
-    assert_eq!([&undone["state"], &undone["decided_by"]], ["undone", "api:ops"]);
-    assert_eq!(api.get("/audit", "/api/v1/audit?limit=1")["entries"][0]["actor"], "api:ops");
+    assert_eq!(
+        [&undone["state"], &undone["decided_by"]],
+        ["undone", "api:ops"]
+    );
+    assert_eq!(
+        api.get("/audit", "/api/v1/audit?limit=1")["entries"][0]["actor"],
+        "api:ops"
+    );
 }
 
 #[test]
 fn retention_drops_an_expired_proposal_but_no_refusal_and_no_standing_edit() {
     let mut shop = with_proposals();
     let held = shop.proposals();
-    shop.decide("reject", find(&held, "country", "description")).exits(0);
-    shop.decide("approve", find(&held, "id", "description")).exits(0);
+    shop.decide("reject", find(&held, "country", "description"))
+        .exits(0);
+    shop.decide("approve", find(&held, "id", "description"))
+        .exits(0);
     shop.world.wait(60 * 24);
     shop.run(&["proposals", "sync"]).exits(0);
     shop.world.scan();
-    assert_eq!(find(&shop.proposals(), "amount", "description")["state"], "expired");
+    assert_eq!(
+        find(&shop.proposals(), "amount", "description")["state"],
+        "expired"
+    );
     // History ages by at most eight days a sweep.
     for _ in 0..20 {
         shop.world.wait(8 * 24);

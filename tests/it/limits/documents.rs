@@ -8,13 +8,20 @@ use super::capped;
 use crate::support::{Sandbox, assert_contains};
 
 fn sparse(sandbox: &Sandbox, name: &str, bytes: u64) {
-    File::create(sandbox.path(name)).unwrap().set_len(bytes).unwrap();
+    File::create(sandbox.path(name))
+        .unwrap()
+        .set_len(bytes)
+        .unwrap();
 }
 
 /// What checking the sandbox as a tree says.
 fn refusal(sandbox: &Sandbox) -> String {
     sandbox.write("catalog.json", "[]");
-    let run = capped(sandbox, &["docs", "check-tree", "--catalog", "catalog.json"]).exits(2);
+    let run = capped(
+        sandbox,
+        &["docs", "check-tree", "--catalog", "catalog.json"],
+    )
+    .exits(2);
     run.stdout + &run.stderr
 }
 
@@ -23,12 +30,23 @@ fn a_file_past_its_size_is_refused_unread() {
     for (name, megabytes) in [("guide.md", 16), ("dataforge.lock", 512)] {
         let sandbox = Sandbox::new();
         sparse(&sandbox, name, (megabytes << 20) + 1);
-        assert_contains(&refusal(&sandbox), &format!("{name} is larger than the limit of {megabytes} MB"));
+        assert_contains(
+            &refusal(&sandbox),
+            &format!("{name} is larger than the limit of {megabytes} MB"),
+        );
     }
     let sandbox = Sandbox::new();
-    for (bytes, cause) in [((2 << 30) + 1, "larger than the limit of 2048 MB"), (1 << 30, "too little memory")] {
+    for (bytes, cause) in [
+        ((2 << 30) + 1, "larger than the limit of 2048 MB"),
+        (1 << 30, "too little memory"),
+    ] {
         sparse(&sandbox, "catalog.json", bytes);
-        assert_contains(&capped(&sandbox, &["scan", "--catalog", "catalog.json"]).exits(2).stderr, cause);
+        assert_contains(
+            &capped(&sandbox, &["scan", "--catalog", "catalog.json"])
+                .exits(2)
+                .stderr,
+            cause,
+        );
     }
 }
 
@@ -42,14 +60,23 @@ fn a_tree_past_its_size_or_count_is_refused_unread() {
     for folder in 0..101 {
         let first = format!("{folder}/0.md");
         sandbox.write(&first, "");
-        (1..1000).for_each(|n| hard_link(sandbox.path(&first), sandbox.path(&format!("{folder}/{n}.md"))).unwrap());
+        (1..1000).for_each(|n| {
+            hard_link(
+                sandbox.path(&first),
+                sandbox.path(&format!("{folder}/{n}.md")),
+            )
+            .unwrap()
+        });
     }
     assert_contains(&refusal(&sandbox), "more than 100000 Markdown files");
 }
 
 #[test]
 fn front_matter_that_is_long_or_deep_is_refused() {
-    for (value, cause) in [("a".repeat(1 << 20), "limit of 1 MB"), ("[".repeat(100_000), "not a URN or a list")] {
+    for (value, cause) in [
+        ("a".repeat(1 << 20), "limit of 1 MB"),
+        ("[".repeat(100_000), "not a URN or a list"),
+    ] {
         let sandbox = Sandbox::new();
         sandbox.write("guide.md", format!("---\ndocfreshness_urn: {value}\n---\n"));
         assert_contains(&refusal(&sandbox), cause);
@@ -60,13 +87,21 @@ fn front_matter_that_is_long_or_deep_is_refused() {
 fn a_metadata_file_that_is_too_deep_is_refused() {
     let deep = "[".repeat(100_000) + &"]".repeat(100_000);
     let patch = json!([{"op": "add", "path": "/a".repeat(33)}]);
-    let patch =
-        json!([{"entityUrn": "urn:li:tag:a", "aspectName": "a", "changeType": "PATCH", "aspect": {"json": patch}}]);
-    let snapshot =
-        format!(r#"[{{"proposedSnapshot": {{"a": {{"urn": "urn:li:tag:a", "aspects": [{{"A": {deep}}}]}}}}}}]"#);
-    for (content, cause) in [(snapshot, "recursion limit"), (patch.to_string(), "deeper than 32 steps")] {
+    let patch = json!([{"entityUrn": "urn:li:tag:a", "aspectName": "a", "changeType": "PATCH", "aspect": {"json": patch}}]);
+    let snapshot = format!(
+        r#"[{{"proposedSnapshot": {{"a": {{"urn": "urn:li:tag:a", "aspects": [{{"A": {deep}}}]}}}}}}]"#
+    );
+    for (content, cause) in [
+        (snapshot, "recursion limit"),
+        (patch.to_string(), "deeper than 32 steps"),
+    ] {
         let sandbox = Sandbox::new();
         sandbox.write("catalog.json", content);
-        assert_contains(&capped(&sandbox, &["scan", "--catalog", "catalog.json"]).exits(2).stderr, cause);
+        assert_contains(
+            &capped(&sandbox, &["scan", "--catalog", "catalog.json"])
+                .exits(2)
+                .stderr,
+            cause,
+        );
     }
 }

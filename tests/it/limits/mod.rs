@@ -18,11 +18,23 @@ const MEMORY_CAP_KB: u32 = 512 * 1024;
 pub fn capped_command(sandbox: &Sandbox, arguments: &[&str]) -> Command {
     let plain = sandbox.command(arguments);
     let mut shell = Command::new("sh");
-    shell.arg("-c").arg(format!("ulimit -d {MEMORY_CAP_KB} && exec \"$0\" \"$@\""));
-    shell.arg(plain.get_program()).args(plain.get_args()).current_dir(sandbox.path("")).env_clear();
+    shell
+        .arg("-c")
+        .arg(format!("ulimit -d {MEMORY_CAP_KB} && exec \"$0\" \"$@\""));
+    shell
+        .arg(plain.get_program())
+        .args(plain.get_args())
+        .current_dir(sandbox.path(""))
+        .env_clear();
     // Each thread's stack counts, so the cap must not depend on the machine's cores.
-    shell.env("RAYON_NUM_THREADS", "2").env("TOKIO_WORKER_THREADS", "2");
-    shell.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell
+        .env("RAYON_NUM_THREADS", "2")
+        .env("TOKIO_WORKER_THREADS", "2");
+    shell.envs(
+        plain
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
     shell
 }
 

@@ -22,7 +22,15 @@ pub fn serve(answer: impl Respond + 'static) -> MockServer {
 #[track_caller]
 pub fn probe(health: &Run, name: &str) -> String {
     let checks = health.json()["checks"].take();
-    let found = checks.as_array().unwrap().iter().find(|check| check["name"] == name);
-    let text = |key: &str| found.and_then(|check: &Value| check[key].as_str()).unwrap_or_else(|| panic!("{checks:#}"));
+    let found = checks
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|check| check["name"] == name);
+    let text = |key: &str| {
+        found
+            .and_then(|check: &Value| check[key].as_str())
+            .unwrap_or_else(|| panic!("{checks:#}"))
+    };
     format!("{}: {}", text("status"), text("detail"))
 }

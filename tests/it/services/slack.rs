@@ -12,7 +12,12 @@ fn stale() -> (World, Services, String) {
 
 /// Each message's versions, as text.
 fn messages(services: &Services) -> Vec<Vec<String>> {
-    services.seen().messages.iter().map(|(_, versions)| versions.iter().map(ToString::to_string).collect()).collect()
+    services
+        .seen()
+        .messages
+        .iter()
+        .map(|(_, versions)| versions.iter().map(ToString::to_string).collect())
+        .collect()
 }
 
 #[test]
@@ -20,7 +25,10 @@ fn a_message_whose_reply_was_lost_is_found_and_edited_and_not_posted_again() {
     let (mut world, services, orders) = stale();
     services.seen().may_read_history = true;
     services.seen().loses_next_reply = true;
-    assert_contains(&world.scan().json["warnings"].to_string(), "still in the outbox");
+    assert_contains(
+        &world.scan().json["warnings"].to_string(),
+        "still in the outbox",
+    );
     world.modified(&orders, 0);
     world.scan();
     let messages = messages(&services);
@@ -37,7 +45,10 @@ fn a_message_that_an_outage_stopped_is_posted_once_it_is_known_to_be_absent() {
     services.seen().is_down = false;
     world.scan();
     let messages = messages(&services);
-    assert!(messages.len() == 1 && !messages[0][0].contains("may be a repeat"), "{messages:?}");
+    assert!(
+        messages.len() == 1 && !messages[0][0].contains("may be a repeat"),
+        "{messages:?}"
+    );
 }
 
 #[test]
@@ -47,7 +58,10 @@ fn without_the_scopes_a_message_that_may_be_a_repeat_says_so() {
     world.scan();
     world.scan();
     let says_so = |versions: &Vec<String>| versions[0].contains("may be a repeat");
-    assert_eq!(messages(&services).iter().map(says_so).collect::<Vec<_>>(), [false, true]);
+    assert_eq!(
+        messages(&services).iter().map(says_so).collect::<Vec<_>>(),
+        [false, true]
+    );
 }
 
 #[test]

@@ -3,7 +3,8 @@
 use std::{fs::File, path::Path, sync::Arc};
 
 use arrow_array::{
-    ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray,
+    ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray,
+    TimestampMicrosecondArray,
 };
 use dataforge_adapters::{Profile, Request, Source, Values};
 use jiff::Timestamp;
@@ -42,7 +43,10 @@ pub struct Rows(pub Vec<[Value; 16]>);
 
 /// Four weeks, and then seven and a half days in which the [`DRIFTED`] columns differ.
 pub fn sides() -> [(&'static str, Rows); 2] {
-    [("reference", Rows::new(0..50_400, false)), ("current", Rows::new(50_400..63_900, true))]
+    [
+        ("reference", Rows::new(0..50_400, false)),
+        ("current", Rows::new(50_400..63_900, true)),
+    ]
 }
 
 impl Rows {
@@ -52,15 +56,29 @@ impl Rows {
         let row = |i: i64| {
             let mut draw = || random.random::<f64>();
             let time = FIRST_DAY + i * SECONDS_APART;
-            let devices = if drifted { ["web", "ios", "it's \"new\"\\"] } else { ["web", "ios", "téle"] };
+            let devices = if drifted {
+                ["web", "ios", "it's \"new\"\\"]
+            } else {
+                ["web", "ios", "téle"]
+            };
             let odd = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0, 1e300];
             [
                 Value::Integer(time),
                 Value::Real(draw() + draw() + draw() + 0.3 * shift),
-                Value::Real(if draw() < 0.6 { 0.0 } else { (draw() * 1e4).round() / 100.0 }),
+                Value::Real(if draw() < 0.6 {
+                    0.0
+                } else {
+                    (draw() * 1e4).round() / 100.0
+                }),
                 (draw() < 0.05).then(&mut draw).into(),
-                (draw() > 0.02 + 0.3 * shift).then(|| (draw() * 5.0).exp()).into(),
-                Value::Real(odd.get((draw() * 100.0) as usize).copied().unwrap_or_else(|| draw() - 0.5)),
+                (draw() > 0.02 + 0.3 * shift)
+                    .then(|| (draw() * 5.0).exp())
+                    .into(),
+                Value::Real(
+                    odd.get((draw() * 100.0) as usize)
+                        .copied()
+                        .unwrap_or_else(|| draw() - 0.5),
+                ),
                 Value::Real(1e9 + draw() / 1e3),
                 Value::Real((draw() * 6.0).floor() / 10.0 + 1e-9 * shift),
                 Value::Integer((-3.0 * draw().ln()) as i64),
@@ -68,7 +86,12 @@ impl Rows {
                 Value::Text(devices[(draw() * 3.0) as usize].into()),
                 Value::Text(format!("shop {}", (draw() * 7.0).exp() as u32)),
                 Value::Text(format!("r{i}")),
-                Value::Text(Timestamp::from_second(time - (draw() * 3e5) as i64).unwrap().strftime("%F").to_string()),
+                Value::Text(
+                    Timestamp::from_second(time - (draw() * 3e5) as i64)
+                        .unwrap()
+                        .strftime("%F")
+                        .to_string(),
+                ),
                 Value::Integer((draw() < 0.4).into()),
                 Value::Null,
             ]
@@ -81,16 +104,25 @@ impl Rows {
         std::fs::create_dir_all(folder).unwrap();
         for (number, rows) in self.0.chunks(10_000).enumerate() {
             let arrays = COLUMNS.iter().enumerate().map(|(i, &(name, kind))| {
-                let cells = || rows.iter().map(|row| rusqlite::types::ValueRef::from(&row[i]));
+                let cells = || {
+                    rows.iter()
+                        .map(|row| rusqlite::types::ValueRef::from(&row[i]))
+                };
                 let integers = || cells().map(|cell| cell.as_i64().ok());
                 let array: ArrayRef = match kind {
-                    "timestamp" => {
-                        Arc::new(TimestampMicrosecondArray::from_iter(integers().map(|s| Some(s? * 1_000_000))))
-                    }
-                    "boolean" => Arc::new(BooleanArray::from_iter(integers().map(|flag| Some(flag? == 1)))),
+                    "timestamp" => Arc::new(TimestampMicrosecondArray::from_iter(
+                        integers().map(|s| Some(s? * 1_000_000)),
+                    )),
+                    "boolean" => Arc::new(BooleanArray::from_iter(
+                        integers().map(|flag| Some(flag? == 1)),
+                    )),
                     "bigint" => Arc::new(Int64Array::from_iter(integers())),
-                    "varchar" => Arc::new(StringArray::from_iter(cells().map(|cell| cell.as_str().ok()))),
-                    _ => Arc::new(Float64Array::from_iter(cells().map(|cell| cell.as_f64().ok()))),
+                    "varchar" => Arc::new(StringArray::from_iter(
+                        cells().map(|cell| cell.as_str().ok()),
+                    )),
+                    _ => Arc::new(Float64Array::from_iter(
+                        cells().map(|cell| cell.as_f64().ok()),
+                    )),
                 };
                 (name, array, true)
             });
@@ -104,13 +136,17 @@ impl Rows {
 }
 
 pub fn definition() -> String {
-    COLUMNS.map(|(name, kind)| format!("{name} {kind}")).join(", ")
+    COLUMNS
+        .map(|(name, kind)| format!("{name} {kind}"))
+        .join(", ")
 }
 
 /// With each side as a folder of Parquet files.
 pub fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
-    sides().iter().for_each(|(name, rows)| rows.write_parquet(&sandbox.path(name)));
+    sides()
+        .iter()
+        .for_each(|(name, rows)| rows.write_parquet(&sandbox.path(name)));
     sandbox
 }
 
@@ -118,27 +154,48 @@ pub fn sandbox() -> Sandbox {
 pub fn assert_same_verdicts(sandbox: &Sandbox, reference: &str, current: &str) {
     for options in [&[][..], &["--time-column", "EVENT_AT"]] {
         let drift = |sides: [&str; 2]| {
-            sandbox.run(&[&["drift", "--format", "json"], &sides[..], options].concat()).exits(1).json()
+            sandbox
+                .run(&[&["drift", "--format", "json"], &sides[..], options].concat())
+                .exits(1)
+                .json()
         };
         let expected = drift(["reference", "current"]);
         let columns = expected["columns"].as_array().unwrap();
-        let mut drifted: Vec<_> =
-            columns.iter().filter(|c| c["drifted"] == true).map(|c| c["name"].as_str().unwrap()).collect();
+        let mut drifted: Vec<_> = columns
+            .iter()
+            .filter(|c| c["drifted"] == true)
+            .map(|c| c["name"].as_str().unwrap())
+            .collect();
         drifted.sort_unstable();
         assert_eq!(drifted, DRIFTED);
-        for sides in [[reference, current], ["reference", current], [reference, "current"]] {
+        for sides in [
+            [reference, current],
+            ["reference", current],
+            [reference, "current"],
+        ] {
             let found = drift(sides);
             assert_eq!(found["window"], expected["window"]);
             let mut widest: f64 = 0.0;
             for column in columns {
-                let same = found["columns"].as_array().unwrap().iter().find(|c| c["name"] == column["name"]).unwrap();
+                let same = found["columns"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .find(|c| c["name"] == column["name"])
+                    .unwrap();
                 let context = format!("{sides:?} {options:?}\n{same}\n{column}");
-                for key in
-                    ["/kind", "/drifted", "/reference/rows", "/reference/nulls", "/current/rows", "/current/nulls"]
-                {
+                for key in [
+                    "/kind",
+                    "/drifted",
+                    "/reference/rows",
+                    "/reference/nulls",
+                    "/current/rows",
+                    "/current/nulls",
+                ] {
                     assert_eq!(same.pointer(key), column.pointer(key), "{key} of {context}");
                 }
-                let ks = |column: &serde_json::Value| column["ks_statistic"].as_f64().unwrap_or(-1.0);
+                let ks =
+                    |column: &serde_json::Value| column["ks_statistic"].as_f64().unwrap_or(-1.0);
                 widest = widest.max((ks(same) - ks(column)).abs());
                 assert!(widest <= 0.002, "KS of {context}");
             }
@@ -151,33 +208,73 @@ pub fn assert_same_verdicts(sandbox: &Sandbox, reference: &str, current: &str) {
 /// Histories, timelines and counts on a baseline's edges are exact, so they equal those of the files.
 pub async fn assert_same_counts(sandbox: &Sandbox, reference: &Source, current: &Source) {
     let files = |name| source(sandbox.path(name).to_str().unwrap());
-    assert_eq!(current.timeline("event_at").await.unwrap(), files("current").timeline("event_at").await.unwrap());
+    assert_eq!(
+        current.timeline("event_at").await.unwrap(),
+        files("current").timeline("event_at").await.unwrap()
+    );
 
-    let request = Request { time_column: Some("event_at".into()), ..Request::default() };
+    let request = Request {
+        time_column: Some("event_at".into()),
+        ..Request::default()
+    };
     let baseline = Arc::new(files("reference").profile(&request).await.unwrap());
     let own = reference.profile(&request).await.unwrap();
-    let counts = |profile: &Profile, name| profile.column(name).unwrap().history.clone().map(|h| (h.buckets, h.counts));
-    for name in ["event_at", "clicks", "rate", "device", "shop", "signup", "member", "unused"] {
+    let counts = |profile: &Profile, name| {
+        profile
+            .column(name)
+            .unwrap()
+            .history
+            .clone()
+            .map(|h| (h.buckets, h.counts))
+    };
+    for name in [
+        "event_at", "clicks", "rate", "device", "shop", "signup", "member", "unused",
+    ] {
         assert_eq!(counts(&own, name), counts(&baseline, name), "{name}");
     }
     // Peaks are estimates, and each database hashes in its own way.
     let peaks = |profile: &Profile, name| {
-        profile.column(name).unwrap().history.as_ref().unwrap().peaks.iter().sum::<u64>() as f64
+        profile
+            .column(name)
+            .unwrap()
+            .history
+            .as_ref()
+            .unwrap()
+            .peaks
+            .iter()
+            .sum::<u64>() as f64
     };
     for name in ["shop", "clicks"] {
-        assert!((0.6..1.6).contains(&(peaks(&own, name) / peaks(&baseline, name))), "{name}");
+        assert!(
+            (0.6..1.6).contains(&(peaks(&own, name) / peaks(&baseline, name))),
+            "{name}"
+        );
     }
 
     let window = range("2026-02-03T06:00:00Z", "2026-02-06T00:00:00Z");
-    let request = Request { range: Some(window), against: Some(baseline.clone()), ..request };
-    let (found, expected) =
-        (current.profile(&request).await.unwrap(), files("current").profile(&request).await.unwrap());
+    let request = Request {
+        range: Some(window),
+        against: Some(baseline.clone()),
+        ..request
+    };
+    let (found, expected) = (
+        current.profile(&request).await.unwrap(),
+        files("current").profile(&request).await.unwrap(),
+    );
     assert_eq!((found.rows, &found.periods), (66 * 75, &expected.periods));
     for (name, _) in COLUMNS {
         assert_eq!(counts(&found, name), counts(&expected, name), "{name}");
         match [&*baseline, &found, &expected].map(|profile| &profile.column(name).unwrap().values) {
-            [Values::Numeric(baseline), Values::Numeric(found), Values::Numeric(expected)] => {
-                assert_eq!(found.counts_on(&baseline.grid), expected.counts_on(&baseline.grid), "{name}");
+            [
+                Values::Numeric(baseline),
+                Values::Numeric(found),
+                Values::Numeric(expected),
+            ] => {
+                assert_eq!(
+                    found.counts_on(&baseline.grid),
+                    expected.counts_on(&baseline.grid),
+                    "{name}"
+                );
                 assert_eq!(
                     (found.min, found.max, found.total()),
                     (expected.min, expected.max, expected.total()),
@@ -188,8 +285,18 @@ pub async fn assert_same_counts(sandbox: &Sandbox, reference: &Source, current: 
         }
     }
 
-    let before_any_row = Request { range: Some(range("2020-01-01T00:00:00Z", "2020-01-02T00:00:00Z")), ..request };
+    let before_any_row = Request {
+        range: Some(range("2020-01-01T00:00:00Z", "2020-01-02T00:00:00Z")),
+        ..request
+    };
     let none = current.profile(&before_any_row).await.unwrap();
-    assert_eq!((none.rows, none.columns.len(), none.periods), (0, COLUMNS.len(), None));
-    assert!(none.columns.iter().all(|column| column.values == Values::Empty));
+    assert_eq!(
+        (none.rows, none.columns.len(), none.periods),
+        (0, COLUMNS.len(), None)
+    );
+    assert!(
+        none.columns
+            .iter()
+            .all(|column| column.values == Values::Empty)
+    );
 }

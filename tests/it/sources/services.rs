@@ -28,12 +28,26 @@ fn in_postgres(table: &str) -> String {
 
 async fn trino(sql: impl Into<String>) -> Vec<Value> {
     let client = dataforge::retry::client().unwrap();
-    let (mut request, mut rows) = (client.post(service("TRINO") + "/v1/statement").body(sql.into()), Vec::new());
+    let (mut request, mut rows) = (
+        client
+            .post(service("TRINO") + "/v1/statement")
+            .body(sql.into()),
+        Vec::new(),
+    );
     loop {
-        let page: Value = request.header("X-Trino-User", "test").send().await.unwrap().json().await.unwrap();
+        let page: Value = request
+            .header("X-Trino-User", "test")
+            .send()
+            .await
+            .unwrap()
+            .json()
+            .await
+            .unwrap();
         assert!(page["error"].is_null(), "{}", page["error"]["message"]);
         rows.extend(page["data"].as_array().into_iter().flatten().cloned());
-        let Some(next) = page["nextUri"].as_str() else { return rows };
+        let Some(next) = page["nextUri"].as_str() else {
+            return rows;
+        };
         request = client.get(next);
     }
 }
@@ -41,16 +55,25 @@ async fn trino(sql: impl Into<String>) -> Vec<Value> {
 /// Waits until both nodes have joined.
 async fn trino_schema(name: &str) {
     let joined = async {
-        while trino("SELECT 1 FROM system.runtime.nodes WHERE state = 'active'").await.len() < 2 {
+        while trino("SELECT 1 FROM system.runtime.nodes WHERE state = 'active'")
+            .await
+            .len()
+            < 2
+        {
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     };
-    tokio::time::timeout(Duration::from_secs(120), joined).await.unwrap();
+    tokio::time::timeout(Duration::from_secs(120), joined)
+        .await
+        .unwrap();
     trino(format!("CREATE SCHEMA hive.{name}")).await;
 }
 
 fn in_trino(table: &str) -> String {
-    format!("{}/hive?table={table}", service("TRINO").replace("http", "trino"))
+    format!(
+        "{}/hive?table={table}",
+        service("TRINO").replace("http", "trino")
+    )
 }
 
 async fn profile(url: &str) -> Profile {
@@ -58,7 +81,11 @@ async fn profile(url: &str) -> Profile {
 }
 
 async fn failure(source: Source) -> String {
-    source.profile(&Request::default()).await.unwrap_err().to_string()
+    source
+        .profile(&Request::default())
+        .await
+        .unwrap_err()
+        .to_string()
 }
 
 fn kinds(profile: &Profile) -> String {
@@ -74,7 +101,8 @@ fn kinds(profile: &Profile) -> String {
 #[ignore = "needs PostgreSQL"]
 async fn postgres_gives_the_verdicts_of_parquet() {
     for (name, rows) in rows::sides() {
-        let mut connection = postgres(format!("CREATE TABLE {name} ({})", rows::definition())).await;
+        let mut connection =
+            postgres(format!("CREATE TABLE {name} ({})", rows::definition())).await;
         let line = |row: &[Cell; 16]| {
             let cells = row.iter().enumerate().map(|(i, cell)| match cell {
                 Cell::Integer(time) if i == 0 => Timestamp::from_second(*time).unwrap().to_string(),
@@ -85,14 +113,25 @@ async fn postgres_gives_the_verdicts_of_parquet() {
             });
             cells.collect::<Vec<_>>().join("\t") + "\n"
         };
-        let mut copy = connection.copy_in_raw(&format!("COPY {name} FROM STDIN")).await.unwrap();
-        copy.send(rows.0.iter().map(line).collect::<String>().into_bytes()).await.unwrap();
+        let mut copy = connection
+            .copy_in_raw(&format!("COPY {name} FROM STDIN"))
+            .await
+            .unwrap();
+        copy.send(rows.0.iter().map(line).collect::<String>().into_bytes())
+            .await
+            .unwrap();
         copy.finish().await.unwrap();
     }
-    let (sandbox, [reference, current]) = (rows::sandbox(), ["reference", "public.current"].map(in_postgres));
+    let (sandbox, [reference, current]) = (
+        rows::sandbox(),
+        ["reference", "public.current"].map(in_postgres),
+    );
     rows::assert_same_verdicts(&sandbox, &reference, &current);
     rows::assert_same_counts(&sandbox, &source(&reference), &source(&current)).await;
-    assert!(profile(&reference).await == profile(&reference).await, "unchanged rows give the same profile");
+    assert!(
+        profile(&reference).await == profile(&reference).await,
+        "unchanged rows give the same profile"
+    );
 }
 
 #[tokio::test]
@@ -101,49 +140,92 @@ async fn trino_gives_the_verdicts_of_parquet_from_two_nodes() {
     let sandbox = rows::sandbox();
     trino_schema("shop").await;
     for name in ["reference", "current"] {
-        let place = format!("format = 'PARQUET', external_location = 'file://{}'", sandbox.path(name).display());
+        let place = format!(
+            "format = 'PARQUET', external_location = 'file://{}'",
+            sandbox.path(name).display()
+        );
         let columns = rows::definition().replace("timestamp", "timestamp(6)");
-        trino(format!("CREATE TABLE hive.shop.{name} ({columns}) WITH ({place})")).await;
+        trino(format!(
+            "CREATE TABLE hive.shop.{name} ({columns}) WITH ({place})"
+        ))
+        .await;
     }
     let [reference, current] = ["shop.reference", "shop.current"].map(in_trino);
     rows::assert_same_verdicts(&sandbox, &reference, &current);
     let sql = "SELECT DISTINCT node_id FROM system.runtime.tasks JOIN system.runtime.queries USING (query_id) \
                WHERE source = 'dataforge' AND physical_input_bytes > 0";
     rows::assert_same_counts(&sandbox, &source(&reference), &source(&current)).await;
-    source(&reference).profile(&Request::default()).await.unwrap();
+    source(&reference)
+        .profile(&Request::default())
+        .await
+        .unwrap();
     assert_eq!(trino(sql).await.len(), 2, "both nodes read rows");
 }
 
 #[tokio::test]
 #[ignore = "needs an S3 server"]
 async fn s3_gives_the_verdicts_of_parquet_and_refuses_table_formats() {
-    let store = AmazonS3Builder::new().with_endpoint(service("S3")).with_allow_http(true).with_bucket_name("lake");
-    let store = store.with_access_key_id("test-key").with_secret_access_key("s3-test-secret").build().unwrap();
-    let put = async |name: &str, bytes: Vec<u8>| _ = store.put(&name.into(), bytes.into()).await.unwrap();
+    let store = AmazonS3Builder::new()
+        .with_endpoint(service("S3"))
+        .with_allow_http(true)
+        .with_bucket_name("lake");
+    let store = store
+        .with_access_key_id("test-key")
+        .with_secret_access_key("s3-test-secret")
+        .build()
+        .unwrap();
+    let put =
+        async |name: &str, bytes: Vec<u8>| _ = store.put(&name.into(), bytes.into()).await.unwrap();
     let mut sandbox = rows::sandbox();
     use_store(&mut sandbox, &service("S3"));
     for side in ["reference", "current"] {
-        for file in std::fs::read_dir(sandbox.path(side)).unwrap().map(Result::unwrap) {
-            put(&format!("shop/{side}/{}", file.file_name().display()), std::fs::read(file.path()).unwrap()).await;
+        for file in std::fs::read_dir(sandbox.path(side))
+            .unwrap()
+            .map(Result::unwrap)
+        {
+            put(
+                &format!("shop/{side}/{}", file.file_name().display()),
+                std::fs::read(file.path()).unwrap(),
+            )
+            .await;
         }
     }
-    for name in ["shop/current/_SUCCESS", "shop/current/_temporary/0/a.parquet", "shop/current_old/a.parquet"] {
+    for name in [
+        "shop/current/_SUCCESS",
+        "shop/current/_temporary/0/a.parquet",
+        "shop/current_old/a.parquet",
+    ] {
         put(name, b"not data".into()).await;
     }
-    rows::assert_same_verdicts(&sandbox, "s3://lake/shop/reference/", "s3://lake/shop/current");
+    rows::assert_same_verdicts(
+        &sandbox,
+        "s3://lake/shop/reference/",
+        "s3://lake/shop/current",
+    );
 
-    let tables = ["delta/_delta_log/0.json", "delta/day=1/a.csv", "ice/metadata/v1.metadata.json", "ice/data/a.csv"];
+    let tables = [
+        "delta/_delta_log/0.json",
+        "delta/day=1/a.csv",
+        "ice/metadata/v1.metadata.json",
+        "ice/data/a.csv",
+    ];
     for name in tables {
         put(name, b"a\n1\n".into()).await;
     }
     let error = |sandbox: &Sandbox, url| sandbox.run(&["drift", url, url]).exits(2).stderr;
-    for url in
-        ["s3://lake/delta", "s3://lake/delta/day=1/", "s3://lake/delta/*/*.csv", "s3://lake/ice/", "s3://lake/ice/data"]
-    {
+    for url in [
+        "s3://lake/delta",
+        "s3://lake/delta/day=1/",
+        "s3://lake/delta/*/*.csv",
+        "s3://lake/ice/",
+        "s3://lake/ice/data",
+    ] {
         assert_contains(&error(&sandbox, url), "read it through Trino");
     }
     let one_file = "s3://lake/shop/current/part-1.parquet";
-    sandbox.run(&["drift", one_file, "current/part-1.parquet"]).exits(0);
+    sandbox
+        .run(&["drift", one_file, "current/part-1.parquet"])
+        .exits(0);
     assert_contains(&error(&sandbox, "s3://lake/nothing/"), "has no data files");
     sandbox.env("AWS_SECRET_ACCESS_KEY", "wrong");
     assert_contains(&error(&sandbox, one_file), "403 Forbidden");
@@ -160,17 +242,31 @@ async fn postgres_types_and_odd_names_are_counted() {
              1.7976931348623157e308::float8 AS top, 5e-324::float8 AS tiny"#,
     )
     .await;
-    let table = source(&service("POSTGRES")).for_dataset(r#"postgres.Odd.it's "x"; --"#).unwrap();
-    let found = table.profile(&Request { time_column: Some("day".into()), ..Request::default() }).await.unwrap();
+    let table = source(&service("POSTGRES"))
+        .for_dataset(r#"postgres.Odd.it's "x"; --"#)
+        .unwrap();
+    let found = table
+        .profile(&Request {
+            time_column: Some("day".into()),
+            ..Request::default()
+        })
+        .await
+        .unwrap();
     assert_eq!(
         kinds(&found),
         "a \"b\" '%:numeric nan:empty m:numeric d:numeric i:numeric e:categorical u:categorical c:categorical \
          tz:temporal day:temporal clock:temporal list:skipped j:skipped p:skipped top:numeric tiny:numeric"
     );
     for name in [r#"pg_class" WHERE true --"#, "(SELECT 1) t"] {
-        assert_contains(&failure(source(&service("POSTGRES")).for_dataset(name).unwrap()).await, "no such table");
+        assert_contains(
+            &failure(source(&service("POSTGRES")).for_dataset(name).unwrap()).await,
+            "no such table",
+        );
     }
-    assert_contains(&failure(source(&in_postgres("other.pg_catalog.pg_class"))).await, "cross-database");
+    assert_contains(
+        &failure(source(&in_postgres("other.pg_catalog.pg_class"))).await,
+        "cross-database",
+    );
 }
 
 #[tokio::test]
@@ -183,23 +279,45 @@ async fn postgres_is_read_only_and_bounded_and_keeps_its_password() {
          CREATE ROLE watcher LOGIN PASSWORD 'hunter2/@'; GRANT SELECT (age) ON people TO watcher",
     )
     .await;
-    assert_contains(&failure(source(&in_postgres("writes"))).await, "read-only transaction");
-    assert_contains(&failure(source(&in_postgres("slow&timeout=2s"))).await, "did not finish in 2s");
+    assert_contains(
+        &failure(source(&in_postgres("writes"))).await,
+        "read-only transaction",
+    );
+    assert_contains(
+        &failure(source(&in_postgres("slow&timeout=2s"))).await,
+        "did not finish in 2s",
+    );
     let sleeping = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
     let ended = async {
         while connection.fetch_optional(sleeping).await.unwrap().is_some() {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     };
-    tokio::time::timeout(Duration::from_secs(30), ended).await.expect("the server ends the statement");
+    tokio::time::timeout(Duration::from_secs(30), ended)
+        .await
+        .expect("the server ends the statement");
 
-    let url = format!("postgres://watcher@{}", in_postgres("people").split_once('@').unwrap().1);
-    let run = |variable, password, url: &str| Sandbox::new().env(variable, password).run(&["drift", url, url]).exits(2);
-    for run in [run("PGPASSWORD", "hunter2/@", &url), run("OWN", "hunter2/@", &format!("{url}&password_env=OWN"))] {
+    let url = format!(
+        "postgres://watcher@{}",
+        in_postgres("people").split_once('@').unwrap().1
+    );
+    let run = |variable, password, url: &str| {
+        Sandbox::new()
+            .env(variable, password)
+            .run(&["drift", url, url])
+            .exits(2)
+    };
+    for run in [
+        run("PGPASSWORD", "hunter2/@", &url),
+        run("OWN", "hunter2/@", &format!("{url}&password_env=OWN")),
+    ] {
         assert_contains(&run.stdout, "this role may not read it");
     }
     let refused = run("PGPASSWORD", "hunter2", &url).stderr;
-    assert!(refused.contains("password authentication failed") && !refused.contains("hunter2"), "{refused}");
+    assert!(
+        refused.contains("password authentication failed") && !refused.contains("hunter2"),
+        "{refused}"
+    );
 }
 
 /// The same two times and a null, in each spelling.
@@ -211,18 +329,37 @@ const TIMES: &str = "SELECT * FROM (VALUES \
     (NULL, NULL, '', NULL, NULL, '', 0, 0, NULL)) AS t (stamp, day, zoned, plain, ds, digits, number, seconds, millis)";
 
 async fn assert_times_are_read(url: &str) {
-    for column in ["stamp", "day", "zoned", "plain", "ds", "digits", "number", "seconds", "millis"] {
+    for column in [
+        "stamp", "day", "zoned", "plain", "ds", "digits", "number", "seconds", "millis",
+    ] {
         let timeline = source(url).timeline(column).await.unwrap();
-        assert_eq!((timeline.newest, timeline.nulls), ("2026-03-02T00:00:00Z".parse().ok(), 1), "{column}");
+        assert_eq!(
+            (timeline.newest, timeline.nulls),
+            ("2026-03-02T00:00:00Z".parse().ok(), 1),
+            "{column}"
+        );
         let range = Some(range("2026-03-01T00:00:00Z", "2026-03-02T00:00:00Z"));
-        let found =
-            source(url).profile(&Request { time_column: Some(column.into()), range, against: None }).await.unwrap();
-        assert_eq!((found.rows, found.periods.unwrap().newest), (1, timeline.oldest.unwrap()), "{column}");
+        let found = source(url)
+            .profile(&Request {
+                time_column: Some(column.into()),
+                range,
+                against: None,
+            })
+            .await
+            .unwrap();
+        assert_eq!(
+            (found.rows, found.periods.unwrap().newest),
+            (1, timeline.oldest.unwrap()),
+            "{column}"
+        );
     }
 }
 
 fn wide(columns: usize) -> String {
-    (0..columns).map(|i| format!("sqrt(i + {i}e0) AS c{i}")).collect::<Vec<_>>().join(", ")
+    (0..columns)
+        .map(|i| format!("sqrt(i + {i}e0) AS c{i}"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 #[tokio::test]
@@ -236,12 +373,20 @@ async fn postgres_reads_each_spelling_of_time_and_wide_tables() {
     .await;
     assert_times_are_read(&in_postgres("TIMES")).await;
     assert_contains(
-        &source(&in_postgres("unclear")).timeline("day").await.unwrap_err().to_string(),
+        &source(&in_postgres("unclear"))
+            .timeline("day")
+            .await
+            .unwrap_err()
+            .to_string(),
         "convert it in a view",
     );
     let found = profile(&in_postgres("wide")).await;
     assert_eq!(
-        found.columns.iter().filter(|c| matches!(&c.values, Values::Numeric(n) if n.total() == 50)).count(),
+        found
+            .columns
+            .iter()
+            .filter(|c| matches!(&c.values, Values::Numeric(n) if n.total() == 50))
+            .count(),
         900
     );
 }
@@ -254,17 +399,32 @@ async fn many_levels_are_counted_as_in_a_file() {
            'r' || CASE WHEN i % 10 = 0 THEN 0 ELSE i END AS mostly_unique FROM generate_series(1, 200000) AS i",
     )
     .await;
-    let parts = connection.copy_out_raw("COPY levels TO STDOUT (FORMAT csv, HEADER)").await.unwrap();
+    let parts = connection
+        .copy_out_raw("COPY levels TO STDOUT (FORMAT csv, HEADER)")
+        .await
+        .unwrap();
     let sandbox = Sandbox::new();
-    sandbox.write("levels.csv", futures::TryStreamExt::try_collect::<Vec<_>>(parts).await.unwrap().concat());
-    let (found, file) =
-        (profile(&in_postgres("levels")).await, profile(sandbox.path("levels.csv").to_str().unwrap()).await);
+    sandbox.write(
+        "levels.csv",
+        futures::TryStreamExt::try_collect::<Vec<_>>(parts)
+            .await
+            .unwrap()
+            .concat(),
+    );
+    let (found, file) = (
+        profile(&in_postgres("levels")).await,
+        profile(sandbox.path("levels.csv").to_str().unwrap()).await,
+    );
     assert!(found.columns[0].values == file.columns[0].values);
-    let [Values::Categorical(found), Values::Categorical(file)] = [&found, &file].map(|side| &side.columns[1].values)
+    let [Values::Categorical(found), Values::Categorical(file)] =
+        [&found, &file].map(|side| &side.columns[1].values)
     else {
         panic!("{found:?}");
     };
-    assert_eq!((&found.top, found.other, found.levels.counts.len()), (&file.top, 180_000, 0));
+    assert_eq!(
+        (&found.top, found.other, found.levels.counts.len()),
+        (&file.top, 180_000, 0)
+    );
 }
 
 #[tokio::test]
@@ -279,18 +439,37 @@ async fn trino_reads_its_types_each_spelling_of_time_and_wide_tables() {
            CAST(ROW(1, ROW('x')) AS ROW(n integer, place ROW(city varchar))) AS s, ARRAY[1] AS list, X'00' AS bytes"#,
     )
     .await;
-    let request = Request { time_column: Some("tz".into()), ..Request::default() };
+    let request = Request {
+        time_column: Some("tz".into()),
+        ..Request::default()
+    };
     assert_eq!(
-        kinds(&source(&in_trino("odd.types")).profile(&request).await.unwrap()),
+        kinds(
+            &source(&in_trino("odd.types"))
+                .profile(&request)
+                .await
+                .unwrap()
+        ),
         "a \"b\":numeric r:numeric u:categorical tz:temporal s.n:numeric s.place.city:categorical list:skipped bytes:skipped"
     );
-    assert_contains(&failure(source(&in_trino("odd.missing"))).await, "does not exist");
+    assert_contains(
+        &failure(source(&in_trino("odd.missing"))).await,
+        "does not exist",
+    );
 
     // Its edges are more than one statement may hold.
-    trino(format!("CREATE TABLE hive.odd.wide AS SELECT {} FROM UNNEST(sequence(1, 3000)) AS t (i)", wide(30))).await;
+    trino(format!(
+        "CREATE TABLE hive.odd.wide AS SELECT {} FROM UNNEST(sequence(1, 3000)) AS t (i)",
+        wide(30)
+    ))
+    .await;
     let found = profile(&in_trino("odd.wide")).await;
     assert_eq!(
-        found.columns.iter().filter(|c| matches!(&c.values, Values::Numeric(n) if n.total() == 3000)).count(),
+        found
+            .columns
+            .iter()
+            .filter(|c| matches!(&c.values, Values::Numeric(n) if n.total() == 3000))
+            .count(),
         30
     );
 }

@@ -38,32 +38,55 @@ fn entity_type(urn: &str) -> &str {
 }
 
 fn entity_path(urn: &str) -> String {
-    format!("/openapi/v3/entity/{}/{}", entity_type(urn), utf8_percent_encode(urn, NON_ALPHANUMERIC))
+    format!(
+        "/openapi/v3/entity/{}/{}",
+        entity_type(urn),
+        utf8_percent_encode(urn, NON_ALPHANUMERIC)
+    )
 }
 
 impl Server {
     /// The throwaway server that `DATAFORGE_TEST_GMS_URL` names.
     pub fn shared() -> Option<Self> {
         let mut server = Self::at(std::env::var("DATAFORGE_TEST_GMS_URL").ok()?, None);
-        server._turn = Some(SHARED_SERVER.lock().unwrap_or_else(|failed_test| failed_test.into_inner()));
+        server._turn = Some(
+            SHARED_SERVER
+                .lock()
+                .unwrap_or_else(|failed_test| failed_test.into_inner()),
+        );
         server.token = std::env::var("DATAFORGE_TEST_GMS_TOKEN").ok();
         Some(server)
     }
 
     /// A stand-in of the test's own, started by the program that `DATAFORGE_TEST_DOUBLE` names.
     pub fn double(sandbox: &Sandbox, options: &[&str]) -> Self {
-        let program = std::env::var("DATAFORGE_TEST_DOUBLE").expect("DATAFORGE_TEST_DOUBLE names the stand-in's `run`");
+        let program = std::env::var("DATAFORGE_TEST_DOUBLE")
+            .expect("DATAFORGE_TEST_DOUBLE names the stand-in's `run`");
         let port_file = sandbox.path("double.port");
         let mut command = Command::new(program);
-        command.args(["--port", "0", "--port-file"]).arg(&port_file).args(options).stderr(Stdio::null());
+        command
+            .args(["--port", "0", "--port-file"])
+            .arg(&port_file)
+            .args(options)
+            .stderr(Stdio::null());
         let mut server = Self::at(String::new(), Some(command.spawn().unwrap()));
         let start = Instant::now();
         while !port_file.exists() {
-            assert!(start.elapsed() < Duration::from_secs(300), "the stand-in did not start");
+            assert!(
+                start.elapsed() < Duration::from_secs(300),
+                "the stand-in did not start"
+            );
             std::thread::sleep(Duration::from_millis(50));
         }
-        server.url = format!("http://127.0.0.1:{}", std::fs::read_to_string(port_file).unwrap().trim());
-        server.token = options.iter().skip_while(|option| **option != "--token").nth(1).map(ToString::to_string);
+        server.url = format!(
+            "http://127.0.0.1:{}",
+            std::fs::read_to_string(port_file).unwrap().trim()
+        );
+        server.token = options
+            .iter()
+            .skip_while(|option| **option != "--token")
+            .nth(1)
+            .map(ToString::to_string);
         server
     }
 
@@ -89,20 +112,27 @@ impl Server {
     /// Null for a 404 or an empty body.
     pub fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Value {
         let request = self.client.request(method, format!("{}{path}", self.url));
-        let request = self
-            .token
-            .iter()
-            .fold(body.into_iter().fold(request, |it, body| it.json(body)), |it, token| it.bearer_auth(token));
+        let request = self.token.iter().fold(
+            body.into_iter().fold(request, |it, body| it.json(body)),
+            |it, token| it.bearer_auth(token),
+        );
         block_on(async {
             let response = request.send().await.unwrap();
             let (status, text) = (response.status(), response.text().await.unwrap());
-            assert!(status.is_success() || status == 404, "{path}: {status} {text}");
+            assert!(
+                status.is_success() || status == 404,
+                "{path}: {status} {text}"
+            );
             serde_json::from_str(&text).unwrap_or_default()
         })
     }
 
     pub fn graphql(&self, query: &str, variables: Value) -> Value {
-        let mut reply = self.call(Method::POST, "/api/graphql", Some(&json!({"query": query, "variables": variables})));
+        let mut reply = self.call(
+            Method::POST,
+            "/api/graphql",
+            Some(&json!({"query": query, "variables": variables})),
+        );
         assert!(reply["errors"].is_null(), "{reply}");
         reply["data"].take()
     }
@@ -114,13 +144,23 @@ impl Server {
 
     fn incident_urns(&self) -> Vec<String> {
         let body = json!({"entities": ["incident"], "aspects": ["incidentKey"]});
-        let page = self.call(Method::POST, "/openapi/v3/entity/scroll?count=1000", Some(&body));
-        page["entities"].as_array().unwrap().iter().map(|entity| entity["urn"].as_str().unwrap().to_owned()).collect()
+        let page = self.call(
+            Method::POST,
+            "/openapi/v3/entity/scroll?count=1000",
+            Some(&body),
+        );
+        page["entities"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|entity| entity["urn"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     /// Waits for the server's indexes to catch up, where `DATAFORGE_TEST_SETTLE_SECONDS` says they lag.
     pub fn settle(&self) {
-        let seconds = std::env::var("DATAFORGE_TEST_SETTLE_SECONDS").map_or(0.0, |seconds| seconds.parse().unwrap());
+        let seconds = std::env::var("DATAFORGE_TEST_SETTLE_SECONDS")
+            .map_or(0.0, |seconds| seconds.parse().unwrap());
         std::thread::sleep(Duration::from_secs_f64(seconds));
     }
 }
@@ -156,12 +196,21 @@ impl Backend {
 
     /// Overwrites an aspect that dataforge wrote, as a person in DataHub would.
     pub fn overwrite(&mut self, urn: &str, aspect: &str, value: Value) {
-        let Self::Files { state, .. } = &*self else { return self.ingest(urn, aspect, value, json!({})) };
+        let Self::Files { state, .. } = &*self else {
+            return self.ingest(urn, aspect, value, json!({}));
+        };
         let mut written = writes_in(state).remove(urn).unwrap();
-        written["aspects"][aspect] = json!([written["aspects"][aspect][0].as_u64().unwrap() + 1, value]);
-        let update = sqlx::query("UPDATE records SET body = $1 WHERE kind = 'catalog_write' AND id = $2");
+        written["aspects"][aspect] =
+            json!([written["aspects"][aspect][0].as_u64().unwrap() + 1, value]);
+        let update =
+            sqlx::query("UPDATE records SET body = $1 WHERE kind = 'catalog_write' AND id = $2");
         block_on(async {
-            update.bind(written.to_string()).bind(urn).execute(&mut connect(state).await).await.unwrap()
+            update
+                .bind(written.to_string())
+                .bind(urn)
+                .execute(&mut connect(state).await)
+                .await
+                .unwrap()
         });
     }
 
@@ -176,22 +225,32 @@ impl Backend {
     pub fn aspect(&self, urn: &str, aspect: &str) -> Value {
         match self {
             Self::Server(server) => {
-                server.call(Method::GET, &format!("{}/{aspect}", entity_path(urn)), None)["value"].take()
+                server.call(Method::GET, &format!("{}/{aspect}", entity_path(urn)), None)["value"]
+                    .take()
             }
             Self::Files { records, state } => {
-                let written =
-                    writes_in(state).remove(urn).map(|it| it["aspects"][aspect][1].clone()).filter(|it| !it.is_null());
-                let ingested =
-                    records.iter().rfind(|record| record["entityUrn"] == urn && record["aspectName"] == aspect);
-                written.or(ingested.map(|record| record["aspect"]["json"].clone())).unwrap_or_default()
+                let written = writes_in(state)
+                    .remove(urn)
+                    .map(|it| it["aspects"][aspect][1].clone())
+                    .filter(|it| !it.is_null());
+                let ingested = records
+                    .iter()
+                    .rfind(|record| record["entityUrn"] == urn && record["aspectName"] == aspect);
+                written
+                    .or(ingested.map(|record| record["aspect"]["json"].clone()))
+                    .unwrap_or_default()
             }
         }
     }
 
     pub fn tags(&self, urn: &str) -> BTreeSet<String> {
         let aspect = self.aspect(urn, "globalTags");
-        let mut tags: BTreeSet<_> =
-            aspect["tags"].as_array().into_iter().flatten().map(|it| it["tag"].as_str().unwrap().to_owned()).collect();
+        let mut tags: BTreeSet<_> = aspect["tags"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|it| it["tag"].as_str().unwrap().to_owned())
+            .collect();
         if let Self::Files { state, .. } = self
             && let Some(written) = writes_in(state).get(urn)
         {
@@ -213,11 +272,14 @@ impl Backend {
                 server.settle();
                 server.incident_urns()
             }
-            Self::Files { state, .. } => {
-                writes_in(state).into_keys().filter(|urn| entity_type(urn) == "incident").collect()
-            }
+            Self::Files { state, .. } => writes_in(state)
+                .into_keys()
+                .filter(|urn| entity_type(urn) == "incident")
+                .collect(),
         };
-        urns.into_iter().map(|urn| (urn.clone(), self.aspect(&urn, "incidentInfo"))).collect()
+        urns.into_iter()
+            .map(|urn| (urn.clone(), self.aspect(&urn, "incidentInfo")))
+            .collect()
     }
 
     /// For files, the state also holds what a server would, and that part stays.
@@ -235,7 +297,9 @@ impl Backend {
 }
 
 async fn connect(state: &std::path::Path) -> SqliteConnection {
-    SqliteConnection::connect(&format!("sqlite:{}", state.display())).await.unwrap()
+    SqliteConnection::connect(&format!("sqlite:{}", state.display()))
+        .await
+        .unwrap()
 }
 
 fn writes_in(state: &std::path::Path) -> BTreeMap<String, Value> {
@@ -244,5 +308,7 @@ fn writes_in(state: &std::path::Path) -> BTreeMap<String, Value> {
     }
     let query = sqlx::query("SELECT id, body FROM records WHERE kind = 'catalog_write'");
     let rows = block_on(async { query.fetch_all(&mut connect(state).await).await.unwrap() });
-    rows.iter().map(|row| (row.get(0), serde_json::from_str(row.get(1)).unwrap())).collect()
+    rows.iter()
+        .map(|row| (row.get(0), serde_json::from_str(row.get(1)).unwrap()))
+        .collect()
 }

@@ -17,7 +17,10 @@ pub struct Background {
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(90), "never saw {what}");
+        assert!(
+            start.elapsed() < Duration::from_secs(90),
+            "never saw {what}"
+        );
         std::thread::sleep(Duration::from_millis(50));
     }
 }
@@ -26,15 +29,25 @@ fn collect(stream: impl Read + Send + 'static) -> Arc<Mutex<Vec<String>>> {
     let lines = Arc::<Mutex<Vec<String>>>::default();
     let sink = lines.clone();
     std::thread::spawn(move || {
-        BufReader::new(stream).lines().map_while(Result::ok).for_each(|line| sink.lock().unwrap().push(line))
+        BufReader::new(stream)
+            .lines()
+            .map_while(Result::ok)
+            .for_each(|line| sink.lock().unwrap().push(line))
     });
     lines
 }
 
 impl Background {
     pub fn start(mut command: Command) -> Self {
-        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let output = [collect(process.stdout.take().unwrap()), collect(process.stderr.take().unwrap())];
+        let mut process = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let output = [
+            collect(process.stdout.take().unwrap()),
+            collect(process.stderr.take().unwrap()),
+        ];
         Self { process, output }
     }
 
@@ -49,7 +62,11 @@ impl Background {
     /// Sends SIGTERM, and returns the exit code.
     pub fn stop(mut self) -> Option<i32> {
         assert!(
-            Command::new("sh").args(["-c", &format!("kill -TERM {}", self.process.id())]).status().unwrap().success()
+            Command::new("sh")
+                .args(["-c", &format!("kill -TERM {}", self.process.id())])
+                .status()
+                .unwrap()
+                .success()
         );
         self.process.wait().unwrap().code()
     }

@@ -33,9 +33,18 @@ impl Served {
 
     pub fn by(command: Command) -> Self {
         let process = Background::start(command);
-        eventually("it listening", || process.stderr().contains("listening on "));
+        eventually("it listening", || {
+            process.stderr().contains("listening on ")
+        });
         let log = process.stderr();
-        let url = log.split("listening on ").nth(1).unwrap().split(['"', '\n', ' ']).next().unwrap().to_owned();
+        let url = log
+            .split("listening on ")
+            .nth(1)
+            .unwrap()
+            .split(['"', '\n', ' '])
+            .next()
+            .unwrap()
+            .to_owned();
         Self { process, url }
     }
 
@@ -53,13 +62,26 @@ impl Served {
     }
 
     fn send(&self, method: Method, path: &str, headers: &[(&str, &str)], body: &str) -> Answer {
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(Policy::none()).build().unwrap();
-        let request = client.request(method, format!("{}{path}", self.url)).body(body.to_owned());
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .redirect(Policy::none())
+            .build()
+            .unwrap();
+        let request = client
+            .request(method, format!("{}{path}", self.url))
+            .body(body.to_owned());
+        let request = headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, *value)
+        });
         block_on(async {
             let response = request.send().await.unwrap();
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            Answer { status, headers, body: response.text().await.unwrap() }
+            Answer {
+                status,
+                headers,
+                body: response.text().await.unwrap(),
+            }
         })
     }
 }

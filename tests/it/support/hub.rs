@@ -27,7 +27,10 @@ pub struct Listening {
 
 pub fn listen(router: Router) -> Listening {
     block_on(async {
-        let (listener, mut task) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), JoinSet::new());
+        let (listener, mut task) = (
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+            JoinSet::new(),
+        );
         let url = format!("http://{}", listener.local_addr().unwrap());
         task.spawn(async { axum::serve(listener, router).await.unwrap() });
         Listening { url, _task: task }
@@ -36,12 +39,17 @@ pub fn listen(router: Router) -> Listening {
 
 pub fn start() -> Listening {
     let hub = Arc::new(Mutex::new(Hub::default()));
-    listen(Router::new().fallback(move |uri: Uri, body: Bytes| async move {
-        match hub.lock().unwrap().answer(uri.path(), serde_json::from_slice(&body).unwrap_or_default()) {
-            Ok(reply) => (StatusCode::OK, Json(reply)),
-            Err(status) => (status, Json(json!({}))),
-        }
-    }))
+    listen(
+        Router::new().fallback(move |uri: Uri, body: Bytes| async move {
+            match hub.lock().unwrap().answer(
+                uri.path(),
+                serde_json::from_slice(&body).unwrap_or_default(),
+            ) {
+                Ok(reply) => (StatusCode::OK, Json(reply)),
+                Err(status) => (status, Json(json!({}))),
+            }
+        }),
+    )
 }
 
 #[derive(Default)]
@@ -68,16 +76,27 @@ impl Hub {
                 self.indexed_incidents = self.all("incident").map(info).collect();
                 json!({})
             }
-            ["api", "graphql"] => json!({"data": self.graphql(text(&body["operationName"]), &body["variables"])?}),
+            ["api", "graphql"] => {
+                json!({"data": self.graphql(text(&body["operationName"]), &body["variables"])?})
+            }
             ["openapi", "v3", "entity", "scroll"] => {
-                let is_active =
-                    |urn| self.indexed_incidents.get(urn).is_some_and(|it| it["status"]["state"] == "ACTIVE");
-                let found = self.all("incident").filter(|urn| body["filter"].is_null() || is_active(*urn));
+                let is_active = |urn| {
+                    self.indexed_incidents
+                        .get(urn)
+                        .is_some_and(|it| it["status"]["state"] == "ACTIVE")
+                };
+                let found = self
+                    .all("incident")
+                    .filter(|urn| body["filter"].is_null() || is_active(*urn));
                 json!({"entities": found.map(|urn| json!({"urn": urn})).collect::<Vec<_>>()})
             }
-            ["openapi", "v3", "entity", _, "batchGet"] => items(&body).iter().filter_map(|it| self.read(it)).collect(),
+            ["openapi", "v3", "entity", _, "batchGet"] => {
+                items(&body).iter().filter_map(|it| self.read(it)).collect()
+            }
             ["openapi", "v3", "entity", _] => {
-                items(&body).iter().try_for_each(|entity| self.write(entity))?;
+                items(&body)
+                    .iter()
+                    .try_for_each(|entity| self.write(entity))?;
                 json!([])
             }
             ["openapi", "v3", "entity", _, urn, aspect] => {
@@ -89,11 +108,16 @@ impl Hub {
 
     fn all(&self, entity_type: &str) -> impl Iterator<Item = &String> {
         let prefix = format!("urn:li:{entity_type}:");
-        self.entities.keys().filter(move |urn| urn.starts_with(&prefix))
+        self.entities
+            .keys()
+            .filter(move |urn| urn.starts_with(&prefix))
     }
 
     fn value(&self, urn: &str, aspect: &str) -> &Value {
-        self.entities.get(urn).and_then(|it| it.get(aspect)).map_or(&Value::Null, |it| &it["value"])
+        self.entities
+            .get(urn)
+            .and_then(|it| it.get(aspect))
+            .map_or(&Value::Null, |it| &it["value"])
     }
 
     fn read(&self, wanted: &Value) -> Option<Value> {
@@ -107,15 +131,32 @@ impl Hub {
     }
 
     fn write(&mut self, entity: &Value) -> Result<(), StatusCode> {
-        let aspects = self.entities.entry(text(&entity["urn"]).to_owned()).or_default();
-        for (name, sent) in entity.as_object().unwrap().iter().filter(|(name, _)| *name != "urn") {
-            let version = aspects.get(name).map_or("-1", |it| text(&it["systemMetadata"]["version"]));
-            if sent["headers"]["If-Version-Match"].as_str().is_some_and(|expected| expected != version) {
+        let aspects = self
+            .entities
+            .entry(text(&entity["urn"]).to_owned())
+            .or_default();
+        for (name, sent) in entity
+            .as_object()
+            .unwrap()
+            .iter()
+            .filter(|(name, _)| *name != "urn")
+        {
+            let version = aspects
+                .get(name)
+                .map_or("-1", |it| text(&it["systemMetadata"]["version"]));
+            if sent["headers"]["If-Version-Match"]
+                .as_str()
+                .is_some_and(|expected| expected != version)
+            {
                 return Err(StatusCode::PRECONDITION_FAILED);
             }
             let version = (version.parse::<i64>().unwrap().max(0) + 1).to_string();
-            let metadata = json!({"version": version, "lastObserved": sent["systemMetadata"]["lastObserved"]});
-            aspects.insert(name.clone(), json!({"value": sent["value"], "systemMetadata": metadata}));
+            let metadata =
+                json!({"version": version, "lastObserved": sent["systemMetadata"]["lastObserved"]});
+            aspects.insert(
+                name.clone(),
+                json!({"value": sent["value"], "systemMetadata": metadata}),
+            );
         }
         Ok(())
     }
@@ -124,7 +165,11 @@ impl Hub {
         let entity = |kind: &str, urn: &String| json!({"entity": {"__typename": kind, "urn": urn}});
         let each = |field: &str, answer: &dyn Fn(&Value) -> Value| {
             let one = |urn: &Value| {
-                let kind = if text(urn).starts_with("urn:li:dataset:") { "Dataset" } else { "MLModel" };
+                let kind = if text(urn).starts_with("urn:li:dataset:") {
+                    "Dataset"
+                } else {
+                    "MLModel"
+                };
                 json!({"__typename": kind, "urn": urn, field: answer(urn)})
             };
             json!({"entities": items(&variables["urns"]).iter().map(one).collect::<Vec<_>>()})
@@ -132,12 +177,15 @@ impl Hub {
         Ok(match operation {
             "Me" => json!({"me": {"corpUser": {"urn": "urn:li:corpuser:dataforge"}}}),
             "ListEntities" => {
-                let models = self.all("mlModel").filter(|_| variables["kinds"] == json!(["MLMODEL"]));
+                let models = self
+                    .all("mlModel")
+                    .filter(|_| variables["kinds"] == json!(["MLMODEL"]));
                 let hits: Vec<_> = models.map(|urn| entity("MLModel", urn)).collect();
                 json!({"scrollAcrossEntities": {"searchResults": hits}})
             }
             "Producers" => {
-                let outputs = |job: &str| items(&self.value(job, "dataJobInputOutput")["outputDatasets"]);
+                let outputs =
+                    |job: &str| items(&self.value(job, "dataJobInputOutput")["outputDatasets"]);
                 let jobs: Vec<_> = self.all("dataJob").map(|job| (job, outputs(job))).collect();
                 each("relationships", &|urn| {
                     let writers = jobs.iter().filter(|(_, outputs)| outputs.contains(urn));
@@ -146,20 +194,37 @@ impl Hub {
                 })
             }
             "DatasetActivity" => each("lastIngested", &|urn| {
-                let aspects = self.entities.get(text(urn)).into_iter().flat_map(BTreeMap::values);
-                json!(aspects.filter_map(|it| it["systemMetadata"]["lastObserved"].as_i64()).max())
+                let aspects = self
+                    .entities
+                    .get(text(urn))
+                    .into_iter()
+                    .flat_map(BTreeMap::values);
+                json!(
+                    aspects
+                        .filter_map(|it| it["systemMetadata"]["lastObserved"].as_i64())
+                        .max()
+                )
             }),
             "DatasetIncidents" => each("incidents", &|urn| {
-                let found = self.indexed_incidents.iter().filter(|(_, info)| items(&info["entities"]).contains(urn));
+                let found = self
+                    .indexed_incidents
+                    .iter()
+                    .filter(|(_, info)| items(&info["entities"]).contains(urn));
                 json!({"incidents": found.map(|(urn, _)| json!({"urn": urn})).collect::<Vec<_>>()})
             }),
             "CreateTag" => {
-                self.entities.entry(format!("urn:li:tag:{}", text(&variables["name"]))).or_default();
+                self.entities
+                    .entry(format!("urn:li:tag:{}", text(&variables["name"])))
+                    .or_default();
                 json!({"createTag": ""})
             }
             "AddTag" | "RemoveTag" => {
-                let tags = Vec::from_iter((operation == "AddTag").then(|| json!({"tag": variables["tag"]})));
-                self.write(&json!({"urn": variables["entity"], "globalTags": {"value": {"tags": tags}}}))?;
+                let tags = Vec::from_iter(
+                    (operation == "AddTag").then(|| json!({"tag": variables["tag"]})),
+                );
+                self.write(
+                    &json!({"urn": variables["entity"], "globalTags": {"value": {"tags": tags}}}),
+                )?;
                 json!({"addTag": true, "removeTag": true})
             }
             _ => return Err(StatusCode::FORBIDDEN),

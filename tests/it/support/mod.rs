@@ -31,7 +31,10 @@ pub struct Run {
 
 impl Sandbox {
     pub fn new() -> Self {
-        Self { folder: TempDir::new().unwrap(), environment: BTreeMap::new() }
+        Self {
+            folder: TempDir::new().unwrap(),
+            environment: BTreeMap::new(),
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -51,9 +54,16 @@ impl Sandbox {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let other_build = std::env::var_os("DATAFORGE_TEST_BINARY");
-        let mut command = Command::new(other_build.unwrap_or(env!("CARGO_BIN_EXE_dataforge").into()));
-        command.args(arguments).current_dir(self.folder.path()).env_clear().env("HOME", self.folder.path());
-        command.env("PATH", std::env::var_os("PATH").unwrap_or_default()).envs(&self.environment);
+        let mut command =
+            Command::new(other_build.unwrap_or(env!("CARGO_BIN_EXE_dataforge").into()));
+        command
+            .args(arguments)
+            .current_dir(self.folder.path())
+            .env_clear()
+            .env("HOME", self.folder.path());
+        command
+            .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+            .envs(&self.environment);
         command
     }
 
@@ -65,14 +75,22 @@ impl Sandbox {
 impl From<Output> for Run {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 
 impl Run {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "stdout: {}\nstderr: {}", self.stdout, self.stderr);
+        assert_eq!(
+            self.code, code,
+            "stdout: {}\nstderr: {}",
+            self.stdout, self.stderr
+        );
         self
     }
 
@@ -89,6 +107,7 @@ pub fn assert_contains(text: &str, part: &str) {
 
 /// Lets a plain test call an async client or mock.
 pub fn block_on<T>(work: impl Future<Output = T>) -> T {
-    static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+    static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+        LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
     RUNTIME.block_on(work)
 }

@@ -15,7 +15,11 @@ use super::{
 /// A Monday.
 const START: &str = "2026-03-02T12:00:00Z";
 pub const AT_RISK: &str = "urn:li:tag:dataforge-at-risk";
-pub const COLUMNS: &[(&str, &str)] = &[("id", "BIGINT"), ("amount", "DOUBLE"), ("country", "VARCHAR")];
+pub const COLUMNS: &[(&str, &str)] = &[
+    ("id", "BIGINT"),
+    ("amount", "DOUBLE"),
+    ("country", "VARCHAR"),
+];
 
 pub struct World {
     pub catalog: Backend,
@@ -39,9 +43,10 @@ pub fn stamp() -> Value {
 impl World {
     pub fn new() -> Self {
         match Server::shared() {
-            Some(server) => {
-                Self { prefix: format!("t{}.", rand::random::<u32>()), ..Self::on(Sandbox::new(), Some(server)) }
-            }
+            Some(server) => Self {
+                prefix: format!("t{}.", rand::random::<u32>()),
+                ..Self::on(Sandbox::new(), Some(server))
+            },
             None => Self::on_files(),
         }
     }
@@ -64,11 +69,15 @@ impl World {
 
     fn on(mut sandbox: Sandbox, server: Option<Server>) -> Self {
         if let Some(server) = &server {
-            sandbox
-                .env("DATAHUB_GMS_URL", &server.url)
-                .env("DATAHUB_GMS_TOKEN", server.token.as_deref().unwrap_or_default());
+            sandbox.env("DATAHUB_GMS_URL", &server.url).env(
+                "DATAHUB_GMS_TOKEN",
+                server.token.as_deref().unwrap_or_default(),
+            );
         }
-        let files = || Backend::Files { records: Vec::new(), state: sandbox.path(".dataforge/state/state.db") };
+        let files = || Backend::Files {
+            records: Vec::new(),
+            state: sandbox.path(".dataforge/state/state.db"),
+        };
         Self {
             catalog: server.map_or_else(files, Backend::Server),
             sandbox,
@@ -78,7 +87,9 @@ impl World {
     }
 
     pub fn server(&self) -> &Server {
-        let Backend::Server(server) = &self.catalog else { panic!("this test needs a server") };
+        let Backend::Server(server) = &self.catalog else {
+            panic!("this test needs a server")
+        };
         server
     }
 
@@ -96,7 +107,10 @@ impl World {
     }
 
     pub fn urn(&self, entity_type: &str, platform: &str, name: &str) -> String {
-        format!("urn:li:{entity_type}:(urn:li:dataPlatform:{platform},{}{name},PROD)", self.prefix)
+        format!(
+            "urn:li:{entity_type}:(urn:li:dataPlatform:{platform},{}{name},PROD)",
+            self.prefix
+        )
     }
 
     /// Ingests an aspect in a crawl that runs now.
@@ -140,10 +154,20 @@ impl World {
 
     /// A crawl now finds that the dataset was last modified so long ago.
     pub fn modified(&mut self, dataset: &str, hours_ago: i64) {
-        self.put(dataset, "datasetProperties", json!({"lastModified": {"time": self.ago(hours_ago)}}));
+        self.put(
+            dataset,
+            "datasetProperties",
+            json!({"lastModified": {"time": self.ago(hours_ago)}}),
+        );
     }
 
-    pub fn operation(&mut self, dataset: &str, kind: &str, hours_ago: i64, reported_hours_ago: i64) {
+    pub fn operation(
+        &mut self,
+        dataset: &str,
+        kind: &str,
+        hours_ago: i64,
+        reported_hours_ago: i64,
+    ) {
         let value = json!({"operationType": kind, "lastUpdatedTimestamp": self.ago(hours_ago), "timestampMillis": self.ago(reported_hours_ago)});
         self.catalog.ingest(dataset, "operation", value, json!({}));
     }
@@ -153,11 +177,18 @@ impl World {
     }
 
     /// `columns` pairs a column of the first upstream with the one here that it feeds.
-    pub fn upstream_columns(&mut self, dataset: &str, upstreams: &[&str], columns: &[(&str, &str)]) {
+    pub fn upstream_columns(
+        &mut self,
+        dataset: &str,
+        upstreams: &[&str],
+        columns: &[(&str, &str)],
+    ) {
         let field = |dataset, column| [format!("urn:li:schemaField:({dataset},{column})")];
         let mapping = |&(from, to)| json!({"upstreamType": "FIELD_SET", "upstreams": field(upstreams[0], from), "downstreamType": "FIELD", "downstreams": field(dataset, to)});
-        let edges: Vec<_> =
-            upstreams.iter().map(|urn| json!({"dataset": urn, "type": "TRANSFORMED", "auditStamp": stamp()})).collect();
+        let edges: Vec<_> = upstreams
+            .iter()
+            .map(|urn| json!({"dataset": urn, "type": "TRANSFORMED", "auditStamp": stamp()}))
+            .collect();
         self.put(
             dataset,
             "upstreamLineage",
@@ -166,8 +197,15 @@ impl World {
     }
 
     pub fn owners(&mut self, urn: &str, owners: &[&str]) {
-        let owners: Vec<_> = owners.iter().map(|owner| json!({"owner": owner, "type": "TECHNICAL_OWNER"})).collect();
-        self.put(urn, "ownership", json!({"owners": owners, "lastModified": stamp()}));
+        let owners: Vec<_> = owners
+            .iter()
+            .map(|owner| json!({"owner": owner, "type": "TECHNICAL_OWNER"}))
+            .collect();
+        self.put(
+            urn,
+            "ownership",
+            json!({"owners": owners, "lastModified": stamp()}),
+        );
     }
 
     pub fn feature(&mut self, table: &str, name: &str, sources: &[&str]) -> String {
@@ -198,7 +236,8 @@ impl World {
                 // A service that is running must never read half of it.
                 let draft = format!("catalog.{:x}", rand::random::<u64>());
                 self.sandbox.write(&draft, json!(records).to_string());
-                std::fs::rename(self.sandbox.path(&draft), self.sandbox.path("catalog.json")).unwrap();
+                std::fs::rename(self.sandbox.path(&draft), self.sandbox.path("catalog.json"))
+                    .unwrap();
                 command.args(["--catalog", "catalog.json"]);
             }
         }
@@ -218,7 +257,10 @@ impl World {
     pub fn scan_with(&self, arguments: &[&str]) -> Report {
         let run = self.run(&[&["scan", "--format", "json"], arguments].concat());
         assert!(run.code < 2, "{run:?}");
-        Report { code: run.code, json: run.json() }
+        Report {
+            code: run.code,
+            json: run.json(),
+        }
     }
 
     /// Scans, and checks that no incident changed.
@@ -232,17 +274,24 @@ impl World {
     }
 
     pub fn incidents(&self) -> Vec<Incident> {
-        self.catalog.incidents().into_iter().map(|(urn, info)| Incident { urn, info }).collect()
+        self.catalog
+            .incidents()
+            .into_iter()
+            .map(|(urn, info)| Incident { urn, info })
+            .collect()
     }
 
     pub fn open_incidents(&self) -> Vec<Incident> {
-        self.incidents().into_iter().filter(Incident::is_open).collect()
+        self.incidents()
+            .into_iter()
+            .filter(Incident::is_open)
+            .collect()
     }
 
     #[track_caller]
     pub fn only_incident(&self) -> Incident {
-        let [incident] =
-            <[Incident; 1]>::try_from(self.incidents()).unwrap_or_else(|all| panic!("expected one incident: {all:#?}"));
+        let [incident] = <[Incident; 1]>::try_from(self.incidents())
+            .unwrap_or_else(|all| panic!("expected one incident: {all:#?}"));
         incident
     }
 
@@ -255,9 +304,13 @@ impl World {
 
     pub fn resolve_by_hand(&mut self, incident: &Incident, stage: &str) {
         let updated = json!({"time": self.ago(0), "actor": "urn:li:corpuser:on-call"});
-        self.edit(incident, |info| {
-            info["status"] = json!({"state": "RESOLVED", "stage": stage, "lastUpdated": updated})
-        });
+        self.edit(
+            incident,
+            |info| {
+                info["status"] =
+                    json!({"state": "RESOLVED", "stage": stage, "lastUpdated": updated})
+            },
+        );
     }
 
     pub fn lose_state(&self) {
@@ -284,7 +337,16 @@ impl Incident {
 
     /// The JSON block in its description.
     pub fn evidence(&self) -> Value {
-        serde_json::from_str(self.description().split("```json").nth(1).unwrap().split("```").next().unwrap()).unwrap()
+        serde_json::from_str(
+            self.description()
+                .split("```json")
+                .nth(1)
+                .unwrap()
+                .split("```")
+                .next()
+                .unwrap(),
+        )
+        .unwrap()
     }
 }
 
@@ -322,7 +384,9 @@ impl Report {
 
     /// Whether the check is neither failing nor unknown.
     pub fn passed(&self, entity: &str, check: &str) -> bool {
-        self.find("findings", entity, check).or(self.find("unknown", entity, check)).is_none()
+        self.find("findings", entity, check)
+            .or(self.find("unknown", entity, check))
+            .is_none()
     }
 
     #[track_caller]
@@ -336,6 +400,10 @@ impl Report {
     }
 
     pub fn find(&self, list: &str, entity: &str, check: &str) -> Option<&Value> {
-        self.json[list].as_array().unwrap().iter().find(|it| it["entity"] == entity && it["check"] == check)
+        self.json[list]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["entity"] == entity && it["check"] == check)
     }
 }

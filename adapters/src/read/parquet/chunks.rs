@@ -30,27 +30,43 @@ struct Window {
 }
 
 impl Chunks {
-    pub fn new<'a>(file: Arc<dyn Ranges>, chunks: impl IntoIterator<Item = &'a ColumnChunkMetaData>) -> Self {
+    pub fn new<'a>(
+        file: Arc<dyn Ranges>,
+        chunks: impl IntoIterator<Item = &'a ColumnChunkMetaData>,
+    ) -> Self {
         let window = |chunk: &ColumnChunkMetaData| {
             let (start, length) = chunk.byte_range();
-            Window { chunk: start..start.saturating_add(length).min(file.size()), held: Mutex::default() }
+            Window {
+                chunk: start..start.saturating_add(length).min(file.size()),
+                held: Mutex::default(),
+            }
         };
         let mut windows: Vec<_> = chunks.into_iter().map(window).collect();
         windows.sort_by_key(|window| window.chunk.start);
-        Self { file, windows: windows.into() }
+        Self {
+            file,
+            windows: windows.into(),
+        }
     }
 
     fn window(&self, at: u64) -> Option<&Window> {
-        self.windows[..self.windows.partition_point(|window| window.chunk.start <= at)].last()
+        self.windows[..self
+            .windows
+            .partition_point(|window| window.chunk.start <= at)]
+            .last()
     }
 
     /// At least `length` bytes from `start` on.
     fn fetch(&self, start: u64, length: usize) -> io::Result<Bytes> {
-        let end = start.checked_add(length as u64).filter(|&end| end <= self.file.size());
+        let end = start
+            .checked_add(length as u64)
+            .filter(|&end| end <= self.file.size());
         let end = end.ok_or(io::ErrorKind::UnexpectedEof)?;
         let read = |end: u64| {
             let mut buffer = vec![0; (end - start) as usize];
-            self.file.read_at(start, &mut buffer).map(|()| Bytes::from(buffer))
+            self.file
+                .read_at(start, &mut buffer)
+                .map(|()| Bytes::from(buffer))
         };
         let Some(window) = self.window(start).filter(|window| end <= window.chunk.end) else {
             return read(end);
@@ -76,7 +92,12 @@ impl ChunkReader for Chunks {
     type T = Stream;
 
     fn get_read(&self, start: u64) -> Result<Stream> {
-        Ok(Stream { chunks: self.clone(), next: start, ready: Bytes::new(), is_checked: false })
+        Ok(Stream {
+            chunks: self.clone(),
+            next: start,
+            ready: Bytes::new(),
+            is_checked: false,
+        })
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
@@ -96,8 +117,15 @@ impl Stream {
     fn check_header(&self) -> io::Result<()> {
         /// Two numbers with their tags.
         const FIRST_BYTES: u64 = 12;
-        let chunk = &self.chunks.window(self.next).ok_or(io::ErrorKind::UnexpectedEof)?.chunk;
-        let header = self.chunks.fetch(self.next, chunk.end.saturating_sub(self.next).min(FIRST_BYTES) as usize)?;
+        let chunk = &self
+            .chunks
+            .window(self.next)
+            .ok_or(io::ErrorKind::UnexpectedEof)?
+            .chunk;
+        let header = self.chunks.fetch(
+            self.next,
+            chunk.end.saturating_sub(self.next).min(FIRST_BYTES) as usize,
+        )?;
         let unpacked = unpacked_size(&header).map_err(io::Error::other)?;
         check_unpacked(unpacked, chunk.end.saturating_sub(chunk.start)).map_err(io::Error::other)
     }
@@ -110,7 +138,9 @@ impl Read for Stream {
         }
         if self.ready.is_empty() {
             let left = self.chunks.len().saturating_sub(self.next);
-            self.ready = self.chunks.fetch(self.next, left.min(buffer.len() as u64) as usize)?;
+            self.ready = self
+                .chunks
+                .fetch(self.next, left.min(buffer.len() as u64) as usize)?;
             self.next += self.ready.len() as u64;
         }
         let length = buffer.len().min(self.ready.len());

@@ -59,12 +59,22 @@ impl<'a> Thrift<'a> {
     }
 
     fn varint(&mut self) -> Result<u64, Fault> {
-        let length = self.0.iter().take(10).position(|&byte| byte < 0x80).ok_or(SHORT)? + 1;
-        Ok(self.take(length)?.iter().rfold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)))
+        let length = self
+            .0
+            .iter()
+            .take(10)
+            .position(|&byte| byte < 0x80)
+            .ok_or(SHORT)?
+            + 1;
+        Ok(self
+            .take(length)?
+            .iter()
+            .rfold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)))
     }
 
     fn integer(&mut self) -> Result<i64, Fault> {
-        self.varint().map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+        self.varint()
+            .map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }
 
     fn bytes(&mut self) -> Result<&'a [u8], Fault> {
@@ -75,7 +85,14 @@ impl<'a> Thrift<'a> {
     /// The number of items, and their type.
     fn list(&mut self) -> Result<(u64, u8), Fault> {
         let head = self.take(1)?[0];
-        Ok((if head >> 4 == 15 { self.varint()? } else { u64::from(head >> 4) }, head & 15))
+        Ok((
+            if head >> 4 == 15 {
+                self.varint()?
+            } else {
+                u64::from(head >> 4)
+            },
+            head & 15,
+        ))
     }
 
     /// Moves `id` on to a struct's next field, and returns its type.

@@ -7,7 +7,12 @@ pub(super) const SHORT: Corrupt = "a page ends early";
 const UNKNOWN_CODE: Corrupt = "a code is out of range";
 
 /// Adds the first `values` codes of `data`, each `width` bits wide, to `counts`.
-pub(super) fn count(data: &[u8], width: u8, values: usize, counts: &mut [u32]) -> Result<(), Corrupt> {
+pub(super) fn count(
+    data: &[u8],
+    width: u8,
+    values: usize,
+    counts: &mut [u32],
+) -> Result<(), Corrupt> {
     macro_rules! widths {
         ($($width:literal)*) => {
             match width {
@@ -28,8 +33,12 @@ fn runs(mut data: &[u8], width: usize, mut left: usize, counts: &mut [u32]) -> R
         let (length, bytes);
         if header & 1 == 0 {
             (length, bytes) = ((header >> 1).min(left), width.div_ceil(8));
-            let code =
-                data.get(..bytes).ok_or(SHORT)?.iter().rev().fold(0, |code, &byte| code << 8 | usize::from(byte));
+            let code = data
+                .get(..bytes)
+                .ok_or(SHORT)?
+                .iter()
+                .rev()
+                .fold(0, |code, &byte| code << 8 | usize::from(byte));
             *counts.get_mut(code).ok_or(UNKNOWN_CODE)? += length as u32;
         } else {
             length = ((header >> 1) * 8).min(left);
@@ -47,12 +56,19 @@ fn runs(mut data: &[u8], width: usize, mut left: usize, counts: &mut [u32]) -> R
 
 /// `data` holds at least `length` codes, and may go on past them.
 #[inline(always)]
-fn packed(mut data: &[u8], width: usize, mut length: usize, counts: &mut [u32]) -> Result<(), Corrupt> {
+fn packed(
+    mut data: &[u8],
+    width: usize,
+    mut length: usize,
+    counts: &mut [u32],
+) -> Result<(), Corrupt> {
     if width == 1 && counts.len() > 1 {
         return bits(data, length, counts);
     }
     let code = |bytes: &[u8], bit: usize| {
-        let word = bytes[bit / 8..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
+        let word = bytes[bit / 8..]
+            .first_chunk()
+            .map_or(0, |&word| u64::from_le_bytes(word));
         (word >> (bit % 8) & ((1 << width) - 1)) as usize
     };
     // Eight codes fill `width` bytes, and the last is loaded with up to eight bytes after it.
@@ -70,7 +86,9 @@ fn packed(mut data: &[u8], width: usize, mut length: usize, counts: &mut [u32]) 
         let bytes = width.min(data.len());
         group[..bytes].copy_from_slice(&data[..bytes]);
         for i in 0..length.min(8) {
-            *counts.get_mut(code(&group, i * width)).ok_or(UNKNOWN_CODE)? += 1;
+            *counts
+                .get_mut(code(&group, i * width))
+                .ok_or(UNKNOWN_CODE)? += 1;
         }
         data = &data[bytes..];
         length = length.saturating_sub(8);
@@ -82,7 +100,10 @@ fn packed(mut data: &[u8], width: usize, mut length: usize, counts: &mut [u32]) 
 #[inline(always)]
 pub(super) fn bits(data: &[u8], length: usize, counts: &mut [u32]) -> Result<(), Corrupt> {
     let (words, bytes) = data.get(..length / 8).ok_or(SHORT)?.as_chunks();
-    let mut ones: u32 = words.iter().map(|&word| u64::from_le_bytes(word).count_ones()).sum();
+    let mut ones: u32 = words
+        .iter()
+        .map(|&word| u64::from_le_bytes(word).count_ones())
+        .sum();
     ones += bytes.iter().map(|byte| byte.count_ones()).sum::<u32>();
     if !length.is_multiple_of(8) {
         ones += (data.get(length / 8).ok_or(SHORT)? << (8 - length % 8)).count_ones();

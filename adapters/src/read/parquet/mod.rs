@@ -12,7 +12,9 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_schema::DataType;
 use bytes::Bytes;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+};
 use parquet::arrow::{ArrowStringType, ProjectionMask};
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{FooterTail, ParquetStatisticsPolicy, RowGroupMetaData};
@@ -50,7 +52,9 @@ impl Footer {
             return Ok(kept.clone());
         }
         let metadata = Arc::new(Metadata::read(file)?);
-        if FOOTER_BYTES.load(Ordering::Relaxed) < FOOTER_BUDGET && self.0.set(metadata.clone()).is_ok() {
+        if FOOTER_BYTES.load(Ordering::Relaxed) < FOOTER_BUDGET
+            && self.0.set(metadata.clone()).is_ok()
+        {
             FOOTER_BYTES.fetch_add(metadata.bytes, Ordering::Relaxed);
         }
         Ok(metadata)
@@ -79,19 +83,35 @@ impl Metadata {
         });
         let columns: Vec<_> = columns.collect();
         let groups = arrow.metadata().row_groups();
-        let flat = || columns.iter().filter(|(data_type, _)| !data_type.is_nested());
+        let flat = || {
+            columns
+                .iter()
+                .filter(|(data_type, _)| !data_type.is_nested())
+        };
         let consistent = next == arrow.parquet_schema().num_columns()
-            && groups.iter().map(|group| i128::from(group.num_rows())).sum::<i128>()
+            && groups
+                .iter()
+                .map(|group| i128::from(group.num_rows()))
+                .sum::<i128>()
                 == arrow.metadata().file_metadata().num_rows().into()
             && groups.iter().all(|group| {
-                group.num_rows() >= 0 && flat().all(|&(_, leaf)| group.column(leaf).num_values() == group.num_rows())
+                group.num_rows() >= 0
+                    && flat().all(|&(_, leaf)| group.column(leaf).num_values() == group.num_rows())
             });
         if !consistent {
             return Err("the file is corrupt (its footer contradicts itself)".into());
         }
-        check_rows(arrow.metadata().file_metadata().num_rows() as u64, file.size())?;
+        check_rows(
+            arrow.metadata().file_metadata().num_rows() as u64,
+            file.size(),
+        )?;
         let bytes = arrow.metadata().memory_size() + 400 * columns.len();
-        Ok(Self { header: header_of(arrow.schema())?, columns, bytes, arrow })
+        Ok(Self {
+            header: header_of(arrow.schema())?,
+            columns,
+            bytes,
+            arrow,
+        })
     }
 
     /// The first and last microsecond of a row group's times, and whether none is null.
@@ -106,14 +126,21 @@ impl Metadata {
             Statistics::Int64(values) => (*values.min_opt()?, *values.max_opt()?),
             _ => return None,
         };
-        Some((to_micros(min, unit), to_micros(max, unit), statistics.null_count_opt() == Some(0)))
+        Some((
+            to_micros(min, unit),
+            to_micros(max, unit),
+            statistics.null_count_opt() == Some(0),
+        ))
     }
 }
 
 /// The end of the file, from the start of its footer.
 fn read_footer(file: &dyn Ranges) -> Result<Bytes, Fault> {
     let last = |length: usize| -> Result<Vec<u8>, Fault> {
-        let start = file.size().checked_sub(length as u64).ok_or("its footer is longer than the file")?;
+        let start = file
+            .size()
+            .checked_sub(length as u64)
+            .ok_or("its footer is longer than the file")?;
         let mut bytes = vec![0; length];
         Ok(file.read_at(start, &mut bytes).map(|()| bytes)?)
     };
@@ -131,20 +158,37 @@ fn width(data_type: &DataType) -> usize {
     use DataType::*;
     match data_type {
         Struct(fields) => fields.iter().map(|field| width(field.data_type())).sum(),
-        List(item) | LargeList(item) | FixedSizeList(item, _) | ListView(item) | LargeListView(item) | Map(item, _) => {
-            width(item.data_type())
-        }
+        List(item)
+        | LargeList(item)
+        | FixedSizeList(item, _)
+        | ListView(item)
+        | LargeListView(item)
+        | Map(item, _) => width(item.data_type()),
         _ => 1,
     }
 }
 
-pub(super) fn pieces<'a>(file: Arc<dyn Ranges>, footer: &Footer, want: &'a Want) -> Result<Pieces<'a>, Fault> {
+pub(super) fn pieces<'a>(
+    file: Arc<dyn Ranges>,
+    footer: &Footer,
+    want: &'a Want,
+) -> Result<Pieces<'a>, Fault> {
     let metadata = footer.load(&file)?;
     let groups = metadata.arrow.metadata().num_row_groups();
     // No rows first, so that a file shows its columns even if every row group is skipped.
-    let header = RowGroup { file, metadata, index: 0 };
+    let header = RowGroup {
+        file,
+        metadata,
+        index: 0,
+    };
     let columns = header.clone().without_columns(0);
-    let rows = (0..groups).flat_map(move |index| RowGroup { index, ..header.clone() }.pieces(want));
+    let rows = (0..groups).flat_map(move |index| {
+        RowGroup {
+            index,
+            ..header.clone()
+        }
+        .pieces(want)
+    });
     Ok(Box::new([columns].into_iter().chain(rows).map(Ok)))
 }
 
@@ -163,25 +207,36 @@ impl RowGroup {
     fn pieces<'a>(&self, want: &'a Want) -> Vec<Piece<'a>> {
         let (metadata, group) = (&self.metadata, self.describe());
         let time = want.time_column.and_then(|name| metadata.header.find(name));
-        let keeps_every_row = match (&want.range, time.and_then(|column| metadata.span(group, column))) {
+        let keeps_every_row = match (
+            &want.range,
+            time.and_then(|column| metadata.span(group, column)),
+        ) {
             _ if group.num_rows() == 0 => return Vec::new(),
             (None, _) => true,
             (Some(range), Some((first, last, _))) if last < range.start || first >= range.end => {
                 return Vec::new();
             }
-            (Some(range), Some((first, last, no_nulls))) => no_nulls && range.contains(&first) && range.contains(&last),
+            (Some(range), Some((first, last, no_nulls))) => {
+                no_nulls && range.contains(&first) && range.contains(&last)
+            }
             (Some(_), None) => false,
         };
         let time = time.filter(|&column| !metadata.columns[column].0.is_nested());
         let mut by_page = Vec::new();
         let mut by_row = Vec::new();
         for (column, field) in metadata.header.fields.iter().enumerate() {
-            let Some((job, reading)) = want.columns.get(field.key.as_str()).filter(|_| field.skipped.is_none()) else {
+            let Some((job, reading)) = want
+                .columns
+                .get(field.key.as_str())
+                .filter(|_| field.skipped.is_none())
+            else {
                 continue;
             };
             let (data_type, leaf) = &metadata.columns[column];
             let chunk = group.column(*leaf);
-            match Decoder::new(chunk, data_type, reading).filter(|_| want.layout == Layout::Any && keeps_every_row) {
+            match Decoder::new(chunk, data_type, reading)
+                .filter(|_| want.layout == Layout::Any && keeps_every_row)
+            {
                 Some(decoder) => by_page.push((chunk.uncompressed_size(), *leaf, *job, decoder)),
                 None => by_row.push(column),
             }
@@ -189,7 +244,10 @@ impl RowGroup {
         let per_piece = match want.layout {
             Layout::WholeRows => usize::MAX,
             _ if by_row.len() * (group.num_rows() as usize) < 8 * BATCH_ROWS => COLUMNS_PER_PIECE,
-            _ => by_row.len().div_ceil(2 * rayon::current_num_threads()).min(COLUMNS_PER_PIECE),
+            _ => by_row
+                .len()
+                .div_ceil(2 * rayon::current_num_threads())
+                .min(COLUMNS_PER_PIECE),
         };
         let mut sets: Vec<&[usize]> = by_row.chunks(per_piece).collect();
         if sets.is_empty() {
@@ -197,18 +255,24 @@ impl RowGroup {
         }
         // The largest columns go first, so that no thread is left with one at the end.
         by_page.sort_by_key(|&(bytes, ..)| Reverse(bytes));
-        let by_row = sets
+        let by_row = sets.into_iter().enumerate().map(|(i, set)| {
+            self.clone()
+                .by_row(set.iter().copied().chain(time).collect(), i == 0)
+        });
+        let by_page = by_page
             .into_iter()
-            .enumerate()
-            .map(|(i, set)| self.clone().by_row(set.iter().copied().chain(time).collect(), i == 0));
-        let by_page = by_page.into_iter().map(|(_, leaf, job, decoder)| self.clone().by_page(leaf, job, decoder));
+            .map(|(_, leaf, job, decoder)| self.clone().by_page(leaf, job, decoder));
         by_row.chain(by_page).collect()
     }
 
     fn without_columns<'a>(self, rows: usize) -> Piece<'a> {
         Box::new(move |sink| {
             let header = self.metadata.header.clone();
-            let mut batch = ArrowBatch { columns: vec![None; header.fields.len()], header, rows: 0 };
+            let mut batch = ArrowBatch {
+                columns: vec![None; header.fields.len()],
+                header,
+                rows: 0,
+            };
             for start in (0..rows.max(1)).step_by(BATCH_ROWS) {
                 batch.rows = BATCH_ROWS.min(rows - start);
                 if !sink.batch(&batch, true)? {
@@ -224,8 +288,16 @@ impl RowGroup {
             let chunk = self.describe().column(leaf);
             let chunks = Chunks::new(self.file.clone(), [chunk]);
             decoder
-                .read(chunks, chunk, &mut |cells, weights| sink.cells(job, cells, weights))
-                .map_err(|error| format!("column `{}` is corrupt ({error})", chunk.column_path().string()).into())
+                .read(chunks, chunk, &mut |cells, weights| {
+                    sink.cells(job, cells, weights)
+                })
+                .map_err(|error| {
+                    format!(
+                        "column `{}` is corrupt ({error})",
+                        chunk.column_path().string()
+                    )
+                    .into()
+                })
         })
     }
 
@@ -244,14 +316,22 @@ impl RowGroup {
         let (metadata, group) = (&self.metadata, self.describe());
         let leaves = || columns.iter().map(|&column| metadata.columns[column].1);
         let chunks = Chunks::new(self.file.clone(), leaves().map(|leaf| group.column(leaf)));
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(chunks, metadata.arrow.clone())
-            .with_row_groups(vec![self.index])
-            .with_projection(ProjectionMask::leaves(metadata.arrow.parquet_schema(), leaves()))
-            .with_batch_size(BATCH_ROWS)
-            .build()
-            .map_err(|error| corrupt(&error))?;
+        let reader =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(chunks, metadata.arrow.clone())
+                .with_row_groups(vec![self.index])
+                .with_projection(ProjectionMask::leaves(
+                    metadata.arrow.parquet_schema(),
+                    leaves(),
+                ))
+                .with_batch_size(BATCH_ROWS)
+                .build()
+                .map_err(|error| corrupt(&error))?;
         let header = metadata.header.clone();
-        let mut batch = ArrowBatch { columns: vec![None; header.fields.len()], header, rows: 0 };
+        let mut batch = ArrowBatch {
+            columns: vec![None; header.fields.len()],
+            header,
+            rows: 0,
+        };
         let mut rows = 0;
         for decoded in reader {
             let decoded = decoded.map_err(|error| corrupt(&error))?;
@@ -265,7 +345,11 @@ impl RowGroup {
             }
         }
         if rows != group.num_rows() {
-            return Err(corrupt(&format!("a row group of {} rows holds {rows}", group.num_rows())).into());
+            return Err(corrupt(&format!(
+                "a row group of {} rows holds {rows}",
+                group.num_rows()
+            ))
+            .into());
         }
         Ok(())
     }

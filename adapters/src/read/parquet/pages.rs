@@ -38,7 +38,11 @@ pub(super) enum Decoder {
 
 impl Decoder {
     /// `None` leaves the chunk to the Arrow reader.
-    pub fn new(chunk: &ColumnChunkMetaData, data_type: &DataType, reading: &Reading) -> Option<Self> {
+    pub fn new(
+        chunk: &ColumnChunkMetaData,
+        data_type: &DataType,
+        reading: &Reading,
+    ) -> Option<Self> {
         use Encoding::{PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY};
         // Old writers list BIT_PACKED for levels that a flat column does not have.
         #[expect(deprecated)]
@@ -46,7 +50,10 @@ impl Decoder {
             matches!(encoding, PLAIN | PLAIN_DICTIONARY | RLE | RLE_DICTIONARY)
                 || (encoding == Encoding::BIT_PACKED && chunk.encodings().any(|e| e == RLE))
         };
-        if kind_of(data_type) != Ok(reading.kind) || reading.origin != 0.0 || !chunk.encodings().all(known) {
+        if kind_of(data_type) != Ok(reading.kind)
+            || reading.origin != 0.0
+            || !chunk.encodings().all(known)
+        {
             return None;
         }
         match (chunk.column_type(), data_type, reading.kind) {
@@ -63,7 +70,12 @@ impl Decoder {
         }
     }
 
-    pub fn read(self, chunks: Chunks, chunk: &ColumnChunkMetaData, emit: Emit) -> Result<(), Fault> {
+    pub fn read(
+        self,
+        chunks: Chunks,
+        chunk: &ColumnChunkMetaData,
+        emit: Emit,
+    ) -> Result<(), Fault> {
         let mut left = usize::try_from(chunk.num_values())?;
         let defined = u8::try_from(chunk.column_descr().max_def_level())?;
         let mut pages = SerializedPageReader::new(Arc::new(chunks), chunk, left, None)?;
@@ -74,10 +86,16 @@ impl Decoder {
                 if rows > buf.len() * 8 || !dictionary.counts.is_empty() {
                     return Err("a dictionary page is implausible".into());
                 }
-                dictionary = Dictionary { values: buf, counts: vec![0; rows], counted: 0 };
+                dictionary = Dictionary {
+                    values: buf,
+                    counts: vec![0; rows],
+                    counted: 0,
+                };
                 continue;
             }
-            left = left.checked_sub(rows).ok_or("it has more values than its footer says")?;
+            left = left
+                .checked_sub(rows)
+                .ok_or("it has more values than its footer says")?;
             let (values, data) = without_levels(&page, defined)?;
             match page.encoding() {
                 _ if values == 0 => {}
@@ -97,7 +115,9 @@ impl Decoder {
                     dictionary.counted += values;
                 }
                 other => {
-                    return Err(format!("a page is in {other}, which its footer does not list").into());
+                    return Err(
+                        format!("a page is in {other}, which its footer does not list").into(),
+                    );
                 }
             }
         }
@@ -107,13 +127,29 @@ impl Decoder {
         Ok(dictionary.flush(self, emit)?)
     }
 
-    fn plain(self, data: &[u8], values: usize, weights: Option<&[u32]>, emit: Emit) -> Result<(), Corrupt> {
+    fn plain(
+        self,
+        data: &[u8],
+        values: usize,
+        weights: Option<&[u32]>,
+        emit: Emit,
+    ) -> Result<(), Corrupt> {
         match self {
-            Self::I32 => numbers(data, values, weights, emit, |raw| i32::from_le_bytes(raw).into()),
-            Self::U32 => numbers(data, values, weights, emit, |raw| u32::from_le_bytes(raw).into()),
-            Self::I64 => numbers(data, values, weights, emit, |raw| i64::from_le_bytes(raw) as f64),
-            Self::U64 => numbers(data, values, weights, emit, |raw| u64::from_le_bytes(raw) as f64),
-            Self::F32 => numbers(data, values, weights, emit, |raw| f32::from_le_bytes(raw).into()),
+            Self::I32 => numbers(data, values, weights, emit, |raw| {
+                i32::from_le_bytes(raw).into()
+            }),
+            Self::U32 => numbers(data, values, weights, emit, |raw| {
+                u32::from_le_bytes(raw).into()
+            }),
+            Self::I64 => numbers(data, values, weights, emit, |raw| {
+                i64::from_le_bytes(raw) as f64
+            }),
+            Self::U64 => numbers(data, values, weights, emit, |raw| {
+                u64::from_le_bytes(raw) as f64
+            }),
+            Self::F32 => numbers(data, values, weights, emit, |raw| {
+                f32::from_le_bytes(raw).into()
+            }),
             Self::F64 => numbers(data, values, weights, emit, f64::from_le_bytes),
             Self::Strings => strings(data, values, weights, emit),
             Self::Booleans => {
@@ -146,14 +182,26 @@ impl Dictionary {
 fn without_levels(page: &Page, defined: u8) -> Result<(usize, &[u8]), Corrupt> {
     let rows = page.num_values() as usize;
     let (levels, data) = match page {
-        Page::DataPageV2 { buf, def_levels_byte_len, rep_levels_byte_len, .. } => {
+        Page::DataPageV2 {
+            buf,
+            def_levels_byte_len,
+            rep_levels_byte_len,
+            ..
+        } => {
             let levels = buf.get(*rep_levels_byte_len as usize..).ok_or(SHORT)?;
-            levels.split_at_checked(*def_levels_byte_len as usize).ok_or(SHORT)?
+            levels
+                .split_at_checked(*def_levels_byte_len as usize)
+                .ok_or(SHORT)?
         }
         _ if defined == 0 => (&[][..], &page.buffer()[..]),
-        Page::DataPage { buf, def_level_encoding: Encoding::RLE, .. } => {
+        Page::DataPage {
+            buf,
+            def_level_encoding: Encoding::RLE,
+            ..
+        } => {
             let (&length, rest) = buf.split_first_chunk().ok_or(SHORT)?;
-            rest.split_at_checked(u32::from_le_bytes(length) as usize).ok_or(SHORT)?
+            rest.split_at_checked(u32::from_le_bytes(length) as usize)
+                .ok_or(SHORT)?
         }
         _ => return Err("nulls are in an obsolete encoding"),
     };
@@ -161,7 +209,12 @@ fn without_levels(page: &Page, defined: u8) -> Result<(usize, &[u8]), Corrupt> {
         return Ok((rows, data));
     }
     let mut counts = [0; 256];
-    hybrid::count(levels, defined.ilog2() as u8 + 1, rows, &mut counts[..=defined.into()])?;
+    hybrid::count(
+        levels,
+        defined.ilog2() as u8 + 1,
+        rows,
+        &mut counts[..=defined.into()],
+    )?;
     Ok((counts[usize::from(defined)] as usize, data))
 }
 
@@ -173,26 +226,50 @@ fn numbers<const BYTES: usize>(
     convert: impl Fn([u8; BYTES]) -> f64,
 ) -> Result<(), Corrupt> {
     let mut run = [0.0; RUN];
-    for (i, raw) in data.as_chunks().0.get(..values).ok_or(SHORT)?.chunks(RUN).enumerate() {
+    for (i, raw) in data
+        .as_chunks()
+        .0
+        .get(..values)
+        .ok_or(SHORT)?
+        .chunks(RUN)
+        .enumerate()
+    {
         let run = &mut run[..raw.len()];
         vectorised(
             #[inline(always)]
-            || run.iter_mut().zip(raw).for_each(|(number, &raw)| *number = convert(raw)),
+            || {
+                run.iter_mut()
+                    .zip(raw)
+                    .for_each(|(number, &raw)| *number = convert(raw))
+            },
         );
-        emit(Cells::Numbers(run), weights.map(|weights| &weights[i * RUN..][..raw.len()]));
+        emit(
+            Cells::Numbers(run),
+            weights.map(|weights| &weights[i * RUN..][..raw.len()]),
+        );
     }
     Ok(())
 }
 
-fn strings(mut data: &[u8], values: usize, weights: Option<&[u32]>, emit: Emit) -> Result<(), Corrupt> {
+fn strings(
+    mut data: &[u8],
+    values: usize,
+    weights: Option<&[u32]>,
+    emit: Emit,
+) -> Result<(), Corrupt> {
     let mut run: [&[u8]; RUN] = [&[]; RUN];
     for start in (0..values).step_by(RUN) {
         let run = &mut run[..RUN.min(values - start)];
         for label in run.iter_mut() {
             let (&length, rest) = data.split_first_chunk().ok_or(SHORT)?;
-            (*label, data) = rest.split_at_checked(u32::from_le_bytes(length) as usize).ok_or(SHORT)?;
+            (*label, data) = rest
+                .split_at_checked(u32::from_le_bytes(length) as usize)
+                .ok_or(SHORT)?;
         }
-        emit(Cells::Labels(run), weights.map(|weights| &weights[start..][..run.len()]));
+        emit(
+            Cells::Labels(run),
+            weights.map(|weights| &weights[start..][..run.len()]),
+        );
     }
     Ok(())
 }

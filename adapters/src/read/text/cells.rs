@@ -30,8 +30,12 @@ fn is_null_marker(cell: &[u8]) -> bool {
 
 /// Missing in a column of numbers, flags or times. Among labels, some of these are labels.
 pub(super) fn is_missing(cell: &[u8]) -> bool {
-    const WORDS: [&[u8]; 9] = [b"na", b"n/a", b"n.a.", b"nan", b"-nan", b"null", b"none", b"nil", b"missing"];
-    const SIGNS: [&str; 10] = ["-", "--", "–", "—", "?", ".", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"];
+    const WORDS: [&[u8]; 9] = [
+        b"na", b"n/a", b"n.a.", b"nan", b"-nan", b"null", b"none", b"nil", b"missing",
+    ];
+    const SIGNS: [&str; 10] = [
+        "-", "--", "–", "—", "?", ".", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!",
+    ];
     is_null_marker(cell)
         || WORDS.iter().any(|word| word.eq_ignore_ascii_case(cell))
         || SIGNS.iter().any(|sign| sign.as_bytes() == cell)
@@ -47,7 +51,8 @@ fn has_leading_zero(cell: &[u8]) -> bool {
 fn flag(cell: &[u8], expected: Kind) -> Option<&'static [u8]> {
     let spelled = |word: &[u8], others: [&[u8]; 4]| {
         word.eq_ignore_ascii_case(cell)
-            || (expected == Kind::Boolean && others.iter().any(|other| other.eq_ignore_ascii_case(cell)))
+            || (expected == Kind::Boolean
+                && others.iter().any(|other| other.eq_ignore_ascii_case(cell)))
     };
     match cell {
         b"true" => Some(b"true"),
@@ -85,7 +90,11 @@ pub(crate) fn looks_like(label: &[u8]) -> Kind {
 
 /// A misfit that is sure to widen the column.
 fn misfit(found: Kind, reading: &Reading) -> Misfit {
-    Misfit::Found(if found == reading.kind { Kind::Text } else { found })
+    Misfit::Found(if found == reading.kind {
+        Kind::Text
+    } else {
+        found
+    })
 }
 
 /// Reads cells that have no type of their own, as in CSV. `cell` gives a row's text, and `quick`
@@ -99,9 +108,13 @@ pub(crate) fn read_plain<'a>(
     reading: &Reading,
     take: Take,
 ) -> Result<(), Misfit> {
-    let cells = rows.iter().map(|&row| (row, cell(row as usize).trim_ascii()));
+    let cells = rows
+        .iter()
+        .map(|&row| (row, cell(row as usize).trim_ascii()));
     let unfit = |cell: &[u8]| {
-        let is_label = reading.expected == Kind::Text && reading.kind == Kind::Empty && !is_null(cell, reading);
+        let is_label = reading.expected == Kind::Text
+            && reading.kind == Kind::Empty
+            && !is_null(cell, reading);
         let is_code = has_leading_zero(cell) && cell.iter().all(u8::is_ascii_digit);
         if (is_missing(cell) && !is_label) || (reading.skips_strays && !is_code) {
             Ok(())
@@ -115,7 +128,9 @@ pub(crate) fn read_plain<'a>(
         Kind::Number => {
             let mut numbers = Vec::with_capacity(rows.len());
             let spelled = |cell: &[u8]| match parse_number(cell, decimal, reading.origin) {
-                Ok(number) if reading.expected == Kind::Number || !has_leading_zero(cell) => Ok(Some(number)),
+                Ok(number) if reading.expected == Kind::Number || !has_leading_zero(cell) => {
+                    Ok(Some(number))
+                }
                 Err(NotANumber::Ambiguous) => Err(ambiguous(cell)),
                 _ => unfit(cell).map(|()| None),
             };
@@ -136,7 +151,11 @@ pub(crate) fn read_plain<'a>(
         }
         Kind::Time => {
             for (row, cell) in cells {
-                if is_temporal(cell, reading.expected) { present.push(row) } else { unfit(cell)? }
+                if is_temporal(cell, reading.expected) {
+                    present.push(row)
+                } else {
+                    unfit(cell)?
+                }
             }
             take(Cells::Times(present.len()), &present);
         }
@@ -166,8 +185,14 @@ pub(crate) fn read_plain<'a>(
 /// `NA` is Namibia if the baseline, from a format with real nulls, has it as a label.
 #[inline(always)]
 fn is_null(cell: &[u8], reading: &Reading) -> bool {
-    let is_label = || reading.labels.and_then(|labels| labels.count(label_key(cell))).is_some_and(|count| count > 0);
-    (is_null_marker(cell) && (cell.is_empty() || !is_label())) || (reading.was_empty && is_missing(cell))
+    let is_label = || {
+        reading
+            .labels
+            .and_then(|labels| labels.count(label_key(cell)))
+            .is_some_and(|count| count > 0)
+    };
+    (is_null_marker(cell) && (cell.is_empty() || !is_label()))
+        || (reading.was_empty && is_missing(cell))
 }
 
 #[cold]
@@ -188,7 +213,10 @@ pub(super) fn shape(cell: &[u8]) -> String {
         _ if c.is_ascii_punctuation() || c == ' ' => c,
         _ => 'a',
     };
-    String::from_utf8_lossy(&cell[..cell.len().min(40)]).chars().map(mask).collect()
+    String::from_utf8_lossy(&cell[..cell.len().min(40)])
+        .chars()
+        .map(mask)
+        .collect()
 }
 
 /// Reads cells that their format declares to be text. They stay text, unless all are times.
@@ -200,13 +228,24 @@ pub(crate) fn read_strings<'a>(
     take: Take,
 ) -> Result<(), Misfit> {
     if reading.kind == Kind::Text {
-        take(Cells::Labels(&rows.iter().map(|&row| cell(row as usize)).collect::<Vec<_>>()), rows);
+        take(
+            Cells::Labels(
+                &rows
+                    .iter()
+                    .map(|&row| cell(row as usize))
+                    .collect::<Vec<_>>(),
+            ),
+            rows,
+        );
         return Ok(());
     }
     let mut present = Vec::new();
     for &row in rows {
         let cell = cell(row as usize).trim_ascii();
-        match (reading.kind, reading.expected != Kind::Text && is_temporal(cell, reading.expected)) {
+        match (
+            reading.kind,
+            reading.expected != Kind::Text && is_temporal(cell, reading.expected),
+        ) {
             (Kind::Time, true) => present.push(row),
             (_, true) => return Err(Misfit::Found(Kind::Time)),
             _ if reading.skips_strays => {}

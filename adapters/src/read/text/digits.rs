@@ -20,7 +20,12 @@ const POWERS_OF_FIVE: [u64; MOST_DECIMALS + 1] = {
 #[inline(always)]
 pub(super) fn plain_decimal(text: &[u8], length: usize, mark: Option<u8>) -> Option<f64> {
     let window: &[u8; WINDOW] = text.first_chunk()?;
-    let word = |at: usize| window[at..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word)) ^ ZEROS;
+    let word = |at: usize| {
+        window[at..]
+            .first_chunk()
+            .map_or(0, |&word| u64::from_le_bytes(word))
+            ^ ZEROS
+    };
     let sign = usize::from(window[0] == b'-');
     let signed = |value: f64| Some(f64::from_bits(value.to_bits() | (sign as u64) << 63));
     let length = length.checked_sub(sign)?;
@@ -49,7 +54,9 @@ pub(super) fn plain_decimal(text: &[u8], length: usize, mark: Option<u8>) -> Opt
         if not_digits(part) != 0 {
             return None;
         }
-        digits = digits.checked_mul(power_of_ten(count))?.checked_add(value(part))?;
+        digits = digits
+            .checked_mul(power_of_ten(count))?
+            .checked_add(value(part))?;
     }
     signed(scaled_down(digits, decimals))
 }
@@ -100,7 +107,11 @@ mod tests {
     use super::plain_decimal;
 
     fn parse(cell: &str) -> Option<f64> {
-        plain_decimal(format!("{cell}{}", "7".repeat(40)).as_bytes(), cell.len(), Some(b'.'))
+        plain_decimal(
+            format!("{cell}{}", "7".repeat(40)).as_bytes(),
+            cell.len(),
+            Some(b'.'),
+        )
     }
 
     #[test]
@@ -109,9 +120,16 @@ mod tests {
         let mut parsed = 0;
         for _ in 0..100_000 {
             let number = rng.random_range(-1.0..1.0) * 10f64.powi(rng.random_range(-7..9));
-            for cell in [number.to_string(), format!("{number:.*}", rng.random_range(0..26))] {
+            for cell in [
+                number.to_string(),
+                format!("{number:.*}", rng.random_range(0..26)),
+            ] {
                 if let Some(found) = parse(&cell) {
-                    assert_eq!(found.to_bits(), cell.parse::<f64>().unwrap().to_bits(), "{cell}");
+                    assert_eq!(
+                        found.to_bits(),
+                        cell.parse::<f64>().unwrap().to_bits(),
+                        "{cell}"
+                    );
                     parsed += 1;
                 }
             }
@@ -121,7 +139,20 @@ mod tests {
 
     #[test]
     fn leaves_anything_else_to_the_general_parser() {
-        for cell in ["", "-", ".5", "007", "1e5", "1.5e10", "1.2.3", "1.00000x", "1,5", "12 ", "1é", "123456789"] {
+        for cell in [
+            "",
+            "-",
+            ".5",
+            "007",
+            "1e5",
+            "1.5e10",
+            "1.2.3",
+            "1.00000x",
+            "1,5",
+            "12 ",
+            "1é",
+            "123456789",
+        ] {
             assert_eq!(parse(cell), None, "{cell}");
         }
     }

@@ -68,27 +68,46 @@ impl From<&'static str> for Flaw {
 }
 
 pub(super) fn parse(mut block: Block) -> Result<JsonBatch, Fault> {
-    let mut parser =
-        Parser { bytes: &mut block.bytes, at: 0, row: 0, keys: vec![Key::default()], known: HashMap::default() };
+    let mut parser = Parser {
+        bytes: &mut block.bytes,
+        at: 0,
+        row: 0,
+        keys: vec![Key::default()],
+        known: HashMap::default(),
+    };
     let parsed = parser.lines();
     let Parser { at, row, keys, .. } = parser;
     if let Err(flaw) = parsed {
         let line = block.line_at(at.min(block.bytes.len()));
         return Err(match flaw {
-            Flaw::Syntax(cause) => format!("line {line} is not a whole JSON object on one line: {cause}").into(),
+            Flaw::Syntax(cause) => {
+                format!("line {line} is not a whole JSON object on one line: {cause}").into()
+            }
             Flaw::Limit(limit) => format!("on line {line}, {limit}").into(),
         });
     }
     let column = |key: Key| {
         // A key that is an object wherever it is not null is no column itself.
-        let skipped = if key.is_list { Some(Field::LIST) } else { key.is_object.then_some(Field::PARENT) };
+        let skipped = if key.is_list {
+            Some(Field::LIST)
+        } else {
+            key.is_object.then_some(Field::PARENT)
+        };
         (
-            Field { skipped: skipped.filter(|_| key.is_list || key.values.is_empty()), ..Field::new(&key.name) },
+            Field {
+                skipped: skipped.filter(|_| key.is_list || key.values.is_empty()),
+                ..Field::new(&key.name)
+            },
             key.values,
         )
     };
     let (fields, columns) = keys.into_iter().skip(1).map(column).unzip();
-    Ok(JsonBatch { header: Header::new(fields), block, columns, rows: row as usize })
+    Ok(JsonBatch {
+        header: Header::new(fields),
+        block,
+        columns,
+        rows: row as usize,
+    })
 }
 
 impl Parser<'_> {
@@ -127,7 +146,9 @@ impl Parser<'_> {
         let mut previous: Option<usize> = None;
         loop {
             self.peek();
-            let mut key = previous.map_or(self.keys[parent].first_child, |previous| self.keys[previous].next);
+            let mut key = previous.map_or(self.keys[parent].first_child, |previous| {
+                self.keys[previous].next
+            });
             if key != 0 && self.bytes[self.at..].starts_with(&self.keys[key].written) {
                 self.at += self.keys[key].written.len();
             } else {
@@ -167,9 +188,17 @@ impl Parser<'_> {
         }
         check_columns(self.keys.len()).map_err(Flaw::Limit)?;
         let name = String::from_utf8_lossy(&place.1);
-        let name = if parent == 0 { name.into_owned() } else { format!("{}.{name}", self.keys[parent].name) };
+        let name = if parent == 0 {
+            name.into_owned()
+        } else {
+            format!("{}.{name}", self.keys[parent].name)
+        };
         self.known.insert(place, self.keys.len());
-        self.keys.push(Key { name, written: self.bytes[start..self.at].to_vec(), ..Key::default() });
+        self.keys.push(Key {
+            name,
+            written: self.bytes[start..self.at].to_vec(),
+            ..Key::default()
+        });
         Ok(self.keys.len() - 1)
     }
 
@@ -180,7 +209,10 @@ impl Parser<'_> {
         self.at += 1;
         loop {
             let rest = self.bytes.get(self.at..).unwrap_or_default();
-            self.at += rest.iter().position(|&byte| matches!(byte, b'"' | b'\\' | b'\n')).unwrap_or(rest.len());
+            self.at += rest
+                .iter()
+                .position(|&byte| matches!(byte, b'"' | b'\\' | b'\n'))
+                .unwrap_or(rest.len());
             match self.bytes.get(self.at) {
                 Some(b'"') => break,
                 Some(b'\\') => (self.at, escaped) = (self.at + 2, true),
@@ -203,14 +235,18 @@ impl Parser<'_> {
                 return self.object(key, depth + 1);
             }
             b'[' => {
-                let mut list = serde_json::Deserializer::from_slice(&self.bytes[start..]).into_iter::<IgnoredAny>();
-                list.next().and_then(Result::ok).ok_or("a list is malformed")?;
+                let mut list = serde_json::Deserializer::from_slice(&self.bytes[start..])
+                    .into_iter::<IgnoredAny>();
+                list.next()
+                    .and_then(Result::ok)
+                    .ok_or("a list is malformed")?;
                 self.at += list.byte_offset();
                 self.keys[key].is_list = true;
                 return Ok(());
             }
             b'"' if self.skip_string()? => {
-                let text = unescape(&self.bytes[start..self.at]).ok_or("a string has a bad escape")?;
+                let text =
+                    unescape(&self.bytes[start..self.at]).ok_or("a string has a bad escape")?;
                 // Never longer than its escaped form.
                 self.bytes[start..][..text.len()].copy_from_slice(&text);
                 (false, start..start + text.len())
@@ -230,8 +266,15 @@ impl Parser<'_> {
                 }
             }
         };
-        let span = Span { start: text.start as u32, end: text.end as u32 };
-        self.keys[key].values.push(Value { row: self.row, span, is_number });
+        let span = Span {
+            start: text.start as u32,
+            end: text.end as u32,
+        };
+        self.keys[key].values.push(Value {
+            row: self.row,
+            span,
+            is_number,
+        });
         Ok(())
     }
 }
@@ -250,15 +293,22 @@ fn unescape(quoted: &[u8]) -> Option<Vec<u8>> {
             Ok(bytes.to_vec())
         }
     }
-    serde_json::Deserializer::from_slice(quoted).deserialize_bytes(Bytes).ok()
+    serde_json::Deserializer::from_slice(quoted)
+        .deserialize_bytes(Bytes)
+        .ok()
 }
 
 #[inline(always)]
 fn word_length(bytes: &[u8]) -> usize {
     const ENDS: [u8; 6] = *b",} \t\r\n";
-    let mask = bytes.first_chunk().map_or(0, |vector| crate::simd::matching_lane(vector, ENDS));
+    let mask = bytes
+        .first_chunk()
+        .map_or(0, |vector| crate::simd::matching_lane(vector, ENDS));
     match mask {
-        0 => bytes.iter().position(|byte| ENDS.contains(byte)).unwrap_or(bytes.len()),
+        0 => bytes
+            .iter()
+            .position(|byte| ENDS.contains(byte))
+            .unwrap_or(bytes.len()),
         _ => mask.trailing_zeros() as usize,
     }
 }
@@ -274,38 +324,72 @@ impl Batch for JsonBatch {
 
     /// Exports quote numbers and flags, so a value means what it would in CSV. Only among labels is
     /// each kept as written, since JSON has nulls of its own.
-    fn read(&self, column: usize, reading: &Reading, rows: &[u32], take: Take) -> Result<(), Misfit> {
-        let is_wanted = |value: &&Value| rows.len() == self.rows || rows.binary_search(&value.row).is_ok();
+    fn read(
+        &self,
+        column: usize,
+        reading: &Reading,
+        rows: &[u32],
+        take: Take,
+    ) -> Result<(), Misfit> {
+        let is_wanted =
+            |value: &&Value| rows.len() == self.rows || rows.binary_search(&value.row).is_ok();
         let values: Vec<&Value> = self.columns[column].iter().filter(is_wanted).collect();
         let text = |i: usize| values[i].span.of(&self.block.bytes);
         let positions: Vec<u32> = (0..values.len() as u32).collect();
         let take: Take = &mut |cells, present| {
-            take(cells, &present.iter().map(|&i| values[i as usize].row).collect::<Vec<_>>());
+            take(
+                cells,
+                &present
+                    .iter()
+                    .map(|&i| values[i as usize].row)
+                    .collect::<Vec<_>>(),
+            );
         };
         if reading.kind == Kind::Text && !reading.was_empty {
-            take(Cells::Labels(&(0..values.len()).map(text).collect::<Vec<_>>()), &positions);
+            take(
+                Cells::Labels(&(0..values.len()).map(text).collect::<Vec<_>>()),
+                &positions,
+            );
             return Ok(());
         }
         // Whole numbers are mostly quoted because they are ids, unless a baseline says otherwise.
-        let is_undecided = reading.expected == Kind::Empty && (reading.kind == Kind::Empty || reading.skips_strays);
+        let is_undecided = reading.expected == Kind::Empty
+            && (reading.kind == Kind::Empty || reading.skips_strays);
         let is_id = |i: usize| {
-            !values[i].is_number && text(i).strip_prefix(b"+").unwrap_or(text(i)).iter().all(u8::is_ascii_digit)
+            !values[i].is_number
+                && text(i)
+                    .strip_prefix(b"+")
+                    .unwrap_or(text(i))
+                    .iter()
+                    .all(u8::is_ascii_digit)
         };
         let are_ids = || {
-            let mut present = (0..values.len()).filter(|&i| !is_missing(text(i))).peekable();
+            let mut present = (0..values.len())
+                .filter(|&i| !is_missing(text(i)))
+                .peekable();
             present.peek().is_some() && present.all(is_id)
         };
         if (reading.expected == Kind::Text && !values.is_empty()) || (is_undecided && are_ids()) {
             return Err(Misfit::Found(Kind::Text));
         }
-        let quick = |i: usize| quick_number(&self.block.bytes, values[i].span, Decimal::Point, reading.origin);
+        let quick = |i: usize| {
+            quick_number(
+                &self.block.bytes,
+                values[i].span,
+                Decimal::Point,
+                reading.origin,
+            )
+        };
         let read = read_plain(&positions, text, quick, Decimal::Point, reading, take);
-        let is_malformed = |&i: &usize| values[i].is_number && parse_number(text(i), Decimal::Point, 0.0).is_err();
+        let is_malformed =
+            |&i: &usize| values[i].is_number && parse_number(text(i), Decimal::Point, 0.0).is_err();
         if (read.is_err() || reading.skips_strays)
             && let Some(i) = (0..values.len()).find(is_malformed)
         {
             let line = self.block.line_at(values[i].span.start as usize);
-            return Err(Misfit::Fault(format!("line {line} has a malformed number").into()));
+            return Err(Misfit::Fault(
+                format!("line {line} has a malformed number").into(),
+            ));
         }
         read
     }
@@ -314,8 +398,8 @@ impl Batch for JsonBatch {
         let mut times = vec![NO_TIME; self.rows];
         for value in &self.columns[column] {
             let time = time_of(value.span.of(&self.block.bytes), order);
-            times[value.row as usize] =
-                time.map_err(|fault| on_line(fault, self.block.line_at(value.span.start as usize)))?;
+            times[value.row as usize] = time
+                .map_err(|fault| on_line(fault, self.block.line_at(value.span.start as usize)))?;
         }
         Ok(times)
     }

@@ -50,7 +50,10 @@ pub(super) struct Syntax {
 impl Syntax {
     pub fn new(file_name: &str) -> Self {
         let mut extensions = file_name.rsplit('.').take(2).map(str::to_lowercase);
-        Self { named_json: extensions.any(|e| ["json", "jsonl", "ndjson"].contains(&&*e)), records: OnceLock::new() }
+        Self {
+            named_json: extensions.any(|e| ["json", "jsonl", "ndjson"].contains(&&*e)),
+            records: OnceLock::new(),
+        }
     }
 
     pub fn is_json(&self) -> bool {
@@ -75,11 +78,27 @@ pub(super) fn pieces<'a>(
     let (unpacked, size): (Box<dyn Read + Send>, _) = match compression {
         Compression::None => (Box::new(raw), size),
         Compression::Gzip => (Box::new(MultiGzDecoder::new(raw)), size.saturating_mul(8)),
-        Compression::Zstd => (Box::new(zstd::Decoder::with_buffer(raw)?), size.saturating_mul(8)),
+        Compression::Zstd => (
+            Box::new(zstd::Decoder::with_buffer(raw)?),
+            size.saturating_mul(8),
+        ),
     };
-    let unpacked = Limited { bytes: unpacked, left, words: UNPACKS_TOO_FAR };
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(unpacked);
-    let mut blocks = Blocks { text, size, pending: Vec::new(), ended: false, line: 1 };
+    let unpacked = Limited {
+        bytes: unpacked,
+        left,
+        words: UNPACKS_TOO_FAR,
+    };
+    let text = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(unpacked);
+    let mut blocks = Blocks {
+        text,
+        size,
+        pending: Vec::new(),
+        ended: false,
+        line: 1,
+    };
     let records = match syntax.records.get() {
         Some(known) => known,
         None => {
@@ -103,7 +122,9 @@ pub(super) fn pieces<'a>(
         Some(Ok(Box::new(move |sink: &mut dyn Sink| match records {
             Records::None => Ok(()),
             Records::Json => sink.batch(&json::parse(block.checked()?)?, true).map(drop),
-            Records::Csv(dialect) => sink.batch(&csv::parse(block.checked()?, dialect)?, true).map(drop),
+            Records::Csv(dialect) => sink
+                .batch(&csv::parse(block.checked()?, dialect)?, true)
+                .map(drop),
         }) as Piece))
     })))
 }
@@ -135,10 +156,11 @@ fn check_text(bytes: &[u8], line: usize) -> Result<(), Fault> {
     }
     match std::str::from_utf8(bytes) {
         Ok(_) => Ok(()),
-        Err(error) => {
-            Err(format!("line {} is not UTF-8; save the file as UTF-8", line + lines(&bytes[..error.valid_up_to()]))
-                .into())
-        }
+        Err(error) => Err(format!(
+            "line {} is not UTF-8; save the file as UTF-8",
+            line + lines(&bytes[..error.valid_up_to()])
+        )
+        .into()),
     }
 }
 
@@ -164,12 +186,22 @@ impl<R: Read> Blocks<R> {
         let mut filled = self.pending.len();
         while filled < length && !self.ended {
             if filled == self.pending.len() {
-                self.pending.resize(length.min(filled.saturating_mul(2).max(self.size.saturating_add(1) as usize)), 0);
+                self.pending.resize(
+                    length.min(
+                        filled
+                            .saturating_mul(2)
+                            .max(self.size.saturating_add(1) as usize),
+                    ),
+                    0,
+                );
             }
             match self.text.read(&mut self.pending[filled..]) {
                 Ok(read) => (filled, self.ended) = (filled + read, read == 0),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) if error.raw_os_error().is_some() || error.kind() == io::ErrorKind::FileTooLarge => {
+                Err(error)
+                    if error.raw_os_error().is_some()
+                        || error.kind() == io::ErrorKind::FileTooLarge =>
+                {
                     return Err(error.into());
                 }
                 Err(error) => return Err(damaged(error)),
@@ -182,7 +214,11 @@ impl<R: Read> Blocks<R> {
     fn split(&mut self, length: usize) -> Block {
         let rest = self.pending.split_off(length);
         let is_last = self.ended && rest.is_empty();
-        let block = Block { bytes: std::mem::replace(&mut self.pending, rest), line: self.line, is_last };
+        let block = Block {
+            bytes: std::mem::replace(&mut self.pending, rest),
+            line: self.line,
+            is_last,
+        };
         self.line += lines(&block.bytes);
         block
     }
@@ -190,7 +226,9 @@ impl<R: Read> Blocks<R> {
     fn sniff(&mut self, named_json: bool) -> Result<Records, Fault> {
         let mut length = BLOCK_BYTES / 4;
         self.fill(length)?;
-        let is_short = |lines, length| lines < 50 && length < LONGEST_BLOCK || lines == 0 && length < LONGEST_RECORD;
+        let is_short = |lines, length| {
+            lines < 50 && length < LONGEST_BLOCK || lines == 0 && length < LONGEST_RECORD
+        };
         while !self.ended && is_short(lines(&self.pending), length) {
             length *= 2;
             self.fill(length)?;
@@ -199,13 +237,17 @@ impl<R: Read> Blocks<R> {
             return Err(self.too_long());
         }
         let start = self.pending.trim_ascii_start();
-        let second = start.get(1..).unwrap_or_default().trim_ascii_start().first();
+        let second = start
+            .get(1..)
+            .unwrap_or_default()
+            .trim_ascii_start()
+            .first();
         match (start.first(), second) {
             (None, _) if self.ended => Ok(Records::None),
             (Some(b'{'), _) => Ok(Records::Json),
-            (Some(b'['), Some(b'{' | b'[' | b']')) => {
-                Err("it is one JSON array; write one object on each line, as `jq -c '.[]'` does".into())
-            }
+            (Some(b'['), Some(b'{' | b'[' | b']')) => Err(
+                "it is one JSON array; write one object on each line, as `jq -c '.[]'` does".into(),
+            ),
             _ if named_json => Ok(Records::Json),
             _ => Dialect::sniff(&self.pending, self.ended).map(Records::Csv),
         }
@@ -213,7 +255,11 @@ impl<R: Read> Blocks<R> {
 
     /// Empty at the end of the text.
     fn next(&mut self, records: &Records) -> Result<Block, Fault> {
-        let columns = if let Records::Csv(dialect) = records { dialect.header.fields.len() } else { 0 };
+        let columns = if let Records::Csv(dialect) = records {
+            dialect.header.fields.len()
+        } else {
+            0
+        };
         let mut length = (columns * BLOCK_BYTES_PER_COLUMN).clamp(BLOCK_BYTES, LONGEST_BLOCK);
         loop {
             self.fill(length)?;
@@ -225,13 +271,19 @@ impl<R: Read> Blocks<R> {
             match end {
                 Some(end) => return Ok(self.split(end)),
                 // In small steps, so that few short records come with a long one.
-                None if length < LONGEST_RECORD => length = (length + length / 4).min(LONGEST_RECORD),
+                None if length < LONGEST_RECORD => {
+                    length = (length + length / 4).min(LONGEST_RECORD)
+                }
                 None => return Err(self.too_long()),
             }
         }
     }
 
     fn too_long(&self) -> Fault {
-        format!("the record on line {} is over 64 MB; is a quote left open?", self.line).into()
+        format!(
+            "the record on line {} is over 64 MB; is a quote left open?",
+            self.line
+        )
+        .into()
     }
 }

@@ -25,7 +25,8 @@ pub(super) enum NotANumber {
 
 /// The number in a trimmed cell, less `origin`.
 pub(super) fn parse_number(cell: &[u8], decimal: Decimal, origin: f64) -> Result<f64, NotANumber> {
-    let as_in_code = matches!(decimal, Decimal::Point | Decimal::LikelyPoint) || cell.iter().all(u8::is_ascii_digit);
+    let as_in_code = matches!(decimal, Decimal::Point | Decimal::LikelyPoint)
+        || cell.iter().all(u8::is_ascii_digit);
     match lexical_core::parse(cell) {
         Ok(number) if as_in_code && origin == 0.0 => Ok(number),
         _ => spelled(cell, decimal, origin),
@@ -40,12 +41,21 @@ pub(super) fn quick_number(block: &[u8], cell: Span, decimal: Decimal, origin: f
         Decimal::Comma => Some(b','),
         Decimal::Unknown => None,
     };
-    plain_decimal(&block[cell.start as usize..], (cell.end - cell.start) as usize, mark).map(|number| number - origin)
+    plain_decimal(
+        &block[cell.start as usize..],
+        (cell.end - cell.start) as usize,
+        mark,
+    )
+    .map(|number| number - origin)
 }
 
 fn spelled(cell: &[u8], decimal: Decimal, origin: f64) -> Result<f64, NotANumber> {
     let text = std::str::from_utf8(cell).map_err(|_| NotANumber::Text)?;
-    let text = if text.is_ascii() { Cow::Borrowed(text) } else { text.chars().map(narrow).collect() };
+    let text = if text.is_ascii() {
+        Cow::Borrowed(text)
+    } else {
+        text.chars().map(narrow).collect()
+    };
     let with = |mark| with_mark(&text, mark, origin);
     let number = match decimal {
         Decimal::Point => with('.'),
@@ -65,15 +75,26 @@ fn spelled(cell: &[u8], decimal: Decimal, origin: f64) -> Result<f64, NotANumber
 
 /// The ASCII twin of a full-width character, which Chinese and Japanese keyboards type.
 fn narrow(c: char) -> char {
-    if ('！'..='～').contains(&c) { char::from((c as u32 - '！' as u32) as u8 + b'!') } else { c }
+    if ('！'..='～').contains(&c) {
+        char::from((c as u32 - '！' as u32) as u8 + b'!')
+    } else {
+        c
+    }
 }
 
 fn with_mark(text: &str, mark: char, origin: f64) -> Option<f64> {
     let is_unit = |c: char| c.is_whitespace() || matches!(c, '$' | '€' | '£' | '¥' | '￥' | '₹');
     let text = text.trim_matches(is_unit);
-    let bracketed = text.strip_prefix('(').and_then(|text| text.strip_suffix(')'));
-    let negated = bracketed.or(text.strip_prefix(['-', '−'])).or(text.strip_suffix('-'));
-    let text = negated.or(text.strip_prefix('+')).unwrap_or(text).trim_matches(is_unit);
+    let bracketed = text
+        .strip_prefix('(')
+        .and_then(|text| text.strip_suffix(')'));
+    let negated = bracketed
+        .or(text.strip_prefix(['-', '−']))
+        .or(text.strip_suffix('-'));
+    let text = negated
+        .or(text.strip_prefix('+'))
+        .unwrap_or(text)
+        .trim_matches(is_unit);
     let percent = text.strip_suffix('%');
     let text = percent.unwrap_or(text).trim_end();
 

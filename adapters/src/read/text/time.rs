@@ -21,7 +21,15 @@ const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
-const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const WEEKDAYS: [&str; 7] = [
+    "monday",
+    "tuesday",
+    "wednesday",
+    "thursday",
+    "friday",
+    "saturday",
+    "sunday",
+];
 
 /// Whether a trimmed cell is a date or a month, with or without a time of day.
 pub(crate) fn is_time(cell: &[u8]) -> bool {
@@ -46,18 +54,29 @@ pub(crate) fn time_of(cell: &[u8], order: DateOrder) -> Result<i64, Fault> {
         (Some(_), DateOrder::Unknown) => return Err(UnorderedDate(date()).into()),
         (None, _) if is_missing(cell) => Some(NO_TIME),
         (None, _) => {
-            let text = |_| format!("text shaped like `{}` in the time column is not a date", shape(cell));
+            let text = |_| {
+                format!(
+                    "text shaped like `{}` in the time column is not a date",
+                    shape(cell)
+                )
+            };
             return time_of_number(lexical_core::parse(cell).map_err(text)?);
         }
     };
     time.ok_or_else(|| {
-        format!("`{}` in the time column is not a date, or not in the order of the others", date()).into()
+        format!(
+            "`{}` in the time column is not a date, or not in the order of the others",
+            date()
+        )
+        .into()
     })
 }
 
 /// A date as `20240105`, or a count since 1970 in whichever unit puts it between 1973 and 5138.
 pub(crate) fn time_of_number(number: f64) -> Result<i64, Fault> {
-    let date = |digits: i64| days(digits / 10_000, digits / 100 % 100, digits % 100).map(|days| days * 86_400 * MICROS);
+    let date = |digits: i64| {
+        days(digits / 10_000, digits / 100 % 100, digits % 100).map(|days| days * 86_400 * MICROS)
+    };
     let time = match number {
         _ if number.is_nan() || number == 0.0 => Some(NO_TIME),
         19_000_101.0..22_000_101.0 => date(number as i64),
@@ -69,16 +88,26 @@ pub(crate) fn time_of_number(number: f64) -> Result<i64, Fault> {
     };
     time.ok_or_else(|| {
         let cause = match number {
-            25_569.0..73_051.0 => "may be a spreadsheet's count of days; format the column as dates before saving it",
+            25_569.0..73_051.0 => {
+                "may be a spreadsheet's count of days; format the column as dates before saving it"
+            }
             _ => "is neither a date such as 20240105 nor a time since 1970",
         };
-        format!("a number shaped like `{}` in the time column {cause}", shape(number.to_string().as_bytes())).into()
+        format!(
+            "a number shaped like `{}` in the time column {cause}",
+            shape(number.to_string().as_bytes())
+        )
+        .into()
     })
 }
 
 /// Adds the line to a fault, unless it is one that the caller retries.
 pub(super) fn on_line(fault: Fault, line: usize) -> Fault {
-    if fault.is::<UnorderedDate>() { fault } else { format!("on line {line}, {fault}").into() }
+    if fault.is::<UnorderedDate>() {
+        fault
+    } else {
+        format!("on line {line}, {fault}").into()
+    }
 }
 
 /// The time if the day comes first and if the month does; the same where the spelling settles it.
@@ -91,15 +120,29 @@ fn parse(cell: &[u8]) -> Option<[Option<i64>; 2]> {
         text.0 = text.0.strip_prefix(b"at ").unwrap_or(text.0);
         clock = text.clock().or_else(|| text.compact_clock())? - text.zone()?;
     }
-    text.0.is_empty().then(|| dates.map(|days| Some(days? * 86_400 * MICROS + clock)))
+    text.0
+        .is_empty()
+        .then(|| dates.map(|days| Some(days? * 86_400 * MICROS + clock)))
 }
 
 fn days(year: i64, month: i64, day: i64) -> Option<i64> {
-    Date::new(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?).ok()?;
+    Date::new(
+        year.try_into().ok()?,
+        month.try_into().ok()?,
+        day.try_into().ok()?,
+    )
+    .ok()?;
     // Years start in March here, which puts the leap day last.
-    let (year, month) = if month > 2 { (year, month - 3) } else { (year - 1, month + 9) };
+    let (year, month) = if month > 2 {
+        (year, month - 3)
+    } else {
+        (year - 1, month + 9)
+    };
     Some(
-        365 * year + year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400) + (153 * month + 2) / 5 + day
+        365 * year + year.div_euclid(4) - year.div_euclid(100)
+            + year.div_euclid(400)
+            + (153 * month + 2) / 5
+            + day
             - 719_469,
     )
 }
@@ -110,7 +153,11 @@ struct Text<'a>(&'a [u8]);
 impl Text<'_> {
     /// Skips any of `bytes`, and returns whether there were some.
     fn skip(&mut self, bytes: &[u8]) -> bool {
-        let length = self.0.iter().take_while(|byte| bytes.contains(byte)).count();
+        let length = self
+            .0
+            .iter()
+            .take_while(|byte| bytes.contains(byte))
+            .count();
         self.0 = &self.0[length..];
         length > 0
     }
@@ -124,7 +171,11 @@ impl Text<'_> {
     /// A run of up to 14 digits, and its length.
     fn digits(&mut self) -> Option<(i64, usize)> {
         let (mut value, mut length) = (0, 0);
-        while let Some(digit) = self.0.get(length).filter(|byte| byte.is_ascii_digit() && length < 14) {
+        while let Some(digit) = self
+            .0
+            .get(length)
+            .filter(|byte| byte.is_ascii_digit() && length < 14)
+        {
             (value, length) = (value * 10 + i64::from(digit - b'0'), length + 1);
         }
         self.0 = &self.0[length..];
@@ -132,7 +183,9 @@ impl Text<'_> {
     }
 
     fn up_to(&mut self, most: i64) -> Option<i64> {
-        self.digits().filter(|&(value, length)| length <= 2 && value <= most).map(|(value, _)| value)
+        self.digits()
+            .filter(|&(value, length)| length <= 2 && value <= most)
+            .map(|(value, _)| value)
     }
 
     fn year(&mut self) -> Option<i64> {
@@ -145,10 +198,18 @@ impl Text<'_> {
 
     /// Takes the next word if it is one of `words`, or three or more letters of one.
     fn word(&mut self, words: &[&str]) -> Option<usize> {
-        let (word, rest) = self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
+        let (word, rest) = self.0.split_at(
+            self.0
+                .iter()
+                .take_while(|byte| byte.is_ascii_alphabetic())
+                .count(),
+        );
         let starts = |full: &&str| {
             word.len() >= full.len().min(3)
-                && full.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
+                && full
+                    .as_bytes()
+                    .get(..word.len())
+                    .is_some_and(|start| start.eq_ignore_ascii_case(word))
         };
         let found = words.iter().position(starts).filter(|_| !word.is_empty())?;
         self.0 = rest;
@@ -185,7 +246,11 @@ impl Text<'_> {
                 return settled(first, month, self.up_to(31)?);
             }
             let (month, digits) = self.digits().filter(|&(_, digits)| digits <= 2)?;
-            if self.0.is_empty() && separator == b'-' && digits == 2 && (1900..2200).contains(&first) {
+            if self.0.is_empty()
+                && separator == b'-'
+                && digits == 2
+                && (1900..2200).contains(&first)
+            {
                 return settled(first, month, 1);
             }
             self.one_of(&[separator])?;
@@ -197,11 +262,20 @@ impl Text<'_> {
         if let Some(month) = self.month_name() {
             return settled(self.year()?, month, first);
         }
-        let (second, second_length) = self.digits().filter(|&(_, digits)| digits <= 2 && separator != b' ')?;
+        let (second, second_length) = self
+            .digits()
+            .filter(|&(_, digits)| digits <= 2 && separator != b' ')?;
         self.one_of(&[separator])?;
         // `1.2.10` is a version.
-        let short_year = self.0.iter().take_while(|byte| byte.is_ascii_digit()).count() == 2;
-        let year = self.year().filter(|_| !short_year || separator == b'/' || length + second_length == 4)?;
+        let short_year = self
+            .0
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit())
+            .count()
+            == 2;
+        let year = self
+            .year()
+            .filter(|_| !short_year || separator == b'/' || length + second_length == 4)?;
         if separator == b'.' {
             return settled(year, second, first);
         }
@@ -221,7 +295,10 @@ impl Text<'_> {
         self.0 = rest.0;
         if !rest.0.is_empty() {
             rest.skip(" \u{202f}".as_bytes());
-            if let Some(half) = rest.word(&["am", "pm"]).filter(|_| (1..=12).contains(&hour)) {
+            if let Some(half) = rest
+                .word(&["am", "pm"])
+                .filter(|_| (1..=12).contains(&hour))
+            {
                 hour = hour % 12 + 12 * half as i64;
                 self.0 = rest.0;
             }
@@ -230,7 +307,9 @@ impl Text<'_> {
     }
 
     fn compact_clock(&mut self) -> Option<i64> {
-        let (digits, length) = self.digits().filter(|(_, length)| [2, 4, 6].contains(length))?;
+        let (digits, length) = self
+            .digits()
+            .filter(|(_, length)| [2, 4, 6].contains(length))?;
         let digits = digits * 10i64.pow(6 - length as u32);
         let (hour, minute, second) = (digits / 10_000, digits / 100 % 100, digits % 100);
         (hour < 24 && minute < 60 && second <= 60)
@@ -242,7 +321,11 @@ impl Text<'_> {
             return Some(0);
         }
         let (digits, length) = self.digits()?;
-        Some(if length <= 6 { digits * 10i64.pow(6 - length as u32) } else { digits / 10i64.pow(length as u32 - 6) })
+        Some(if length <= 6 {
+            digits * 10i64.pow(6 - length as u32)
+        } else {
+            digits / 10i64.pow(length as u32 - 6)
+        })
     }
 
     /// Microseconds ahead of UTC.

@@ -36,7 +36,10 @@ pub(super) struct Tokens {
 
 impl Tokens {
     pub fn new(bytes: &[u8], delimiter: u8) -> Result<Self, TooLarge> {
-        let mut tokens = Self { cells: Vec::with_capacity((bytes.len() / 6).min(MOST_MARKS / 8)), ..Self::default() };
+        let mut tokens = Self {
+            cells: Vec::with_capacity((bytes.len() / 6).min(MOST_MARKS / 8)),
+            ..Self::default()
+        };
         if memchr::memchr(b'"', bytes).is_none() {
             vectorised(
                 #[inline(always)]
@@ -54,9 +57,12 @@ impl Tokens {
     /// Each record's cells, with the offset of its line ending.
     pub fn records(&self) -> impl Iterator<Item = (std::ops::Range<usize>, usize)> + '_ {
         let mut first = 0;
-        self.records
-            .iter()
-            .map(move |&(end, offset)| (std::mem::replace(&mut first, end as usize)..end as usize, offset as usize))
+        self.records.iter().map(move |&(end, offset)| {
+            (
+                std::mem::replace(&mut first, end as usize)..end as usize,
+                offset as usize,
+            )
+        })
     }
 
     #[inline(always)]
@@ -99,13 +105,18 @@ impl Tokens {
                     match opened {
                         Some(_) if inside => (inside, closed) = (false, at),
                         Some(_) if closed + 1 == at => (inside, escaped) = (true, true),
-                        None if is_blank(&bytes[start as usize..at as usize]) => (opened, inside) = (Some(at), true),
+                        None if is_blank(&bytes[start as usize..at as usize]) => {
+                            (opened, inside) = (Some(at), true)
+                        }
                         _ => {}
                     }
                 } else if !inside {
                     let mut cell = Span { start, end: at };
                     if let Some(opened) = opened.take() {
-                        cell = Span { start: opened + 1, end: closed };
+                        cell = Span {
+                            start: opened + 1,
+                            end: closed,
+                        };
                         if !is_blank(&bytes[closed as usize + 1..at as usize]) {
                             self.bad_quote.get_or_insert(opened as usize);
                         }
@@ -150,7 +161,9 @@ fn for_each_match<const N: usize>(
         let mut mask = matching(vector, needles);
         marks += mask.count_ones() as usize;
         if marks > MOST_MARKS {
-            return Err(TooLarge("a record has over 16 million delimiters and quotes".into()));
+            return Err(TooLarge(
+                "a record has over 16 million delimiters and quotes".into(),
+            ));
         }
         while mask != 0 {
             let lane = mask.trailing_zeros();
@@ -173,7 +186,9 @@ pub(super) fn last_record_end(bytes: &[u8], delimiter: u8) -> Result<Option<usiz
             let before = || bytes[..at].iter().rfind(|&&byte| byte != b' ');
             if inside {
                 (outside_from, inside) = (at + 1, false);
-            } else if at == outside_from || before().is_none_or(|&byte| byte == delimiter || is_newline(byte)) {
+            } else if at == outside_from
+                || before().is_none_or(|&byte| byte == delimiter || is_newline(byte))
+            {
                 gaps.push(outside_from as u32..at as u32);
                 inside = true;
             }

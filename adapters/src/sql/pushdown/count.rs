@@ -15,22 +15,41 @@ pub(super) struct Counted {
 }
 
 /// The number of rows, and a result for each plan.
-pub(super) async fn count<S: Session>(scan: &mut Scan<S>, plans: &[Plan<'_>]) -> Result<(u64, Vec<Counted>), Fault> {
+pub(super) async fn count<S: Session>(
+    scan: &mut Scan<S>,
+    plans: &[Plan<'_>],
+) -> Result<(u64, Vec<Counted>), Fault> {
     let part = |(i, plan): (usize, &Plan)| match &plan.method {
         Method::Numbers { grid, .. } => Part::new(S::DIALECT, i, plan, grid, None),
-        Method::Labels { only } => Part::new(S::DIALECT, i, plan, &Grid::default(), only.as_deref()),
+        Method::Labels { only } => {
+            Part::new(S::DIALECT, i, plan, &Grid::default(), only.as_deref())
+        }
         _ => Part::new(S::DIALECT, i, plan, &Grid::default(), None),
     };
     let parts: Vec<_> = plans.iter().enumerate().filter_map(part).collect();
     let mut counts: Vec<_> = plans.iter().map(Counts::new).collect();
-    tally(scan, &parts, "0", &mut |column, _, cell, count| counts[column].add(cell, count)).await?;
+    tally(scan, &parts, "0", &mut |column, _, cell, count| {
+        counts[column].add(cell, count)
+    })
+    .await?;
     let rows = match counts.iter().filter_map(|counts| counts.rows).max() {
-        None if parts.is_empty() => {
-            scan.first_row(format!("SELECT count(*) FROM {} WHERE {}", scan.table, scan.filter)).await?.count(0)?
-        }
+        None if parts.is_empty() => scan
+            .first_row(format!(
+                "SELECT count(*) FROM {} WHERE {}",
+                scan.table, scan.filter
+            ))
+            .await?
+            .count(0)?,
         rows => rows.unwrap_or(0),
     };
-    Ok((rows, counts.into_iter().zip(plans).map(|(counts, plan)| counts.finish(plan, rows)).collect()))
+    Ok((
+        rows,
+        counts
+            .into_iter()
+            .zip(plans)
+            .map(|(counts, plan)| counts.finish(plan, rows))
+            .collect(),
+    ))
 }
 
 struct Counts<'a> {
@@ -46,18 +65,38 @@ struct Counts<'a> {
 
 impl<'a> Counts<'a> {
     fn new(plan: &Plan<'a>) -> Self {
-        let buckets = if let Method::Numbers { grid, .. } = &plan.method { grid.buckets() + 2 } else { 1 };
-        let baseline = if let Some(Values::Categorical(labels)) = plan.baseline { Some(labels) } else { None };
-        Self { rows: None, buckets: vec![0; buckets], levels: Vec::new(), limit: Levels::ALL, listed_rows: 0, baseline }
+        let buckets = if let Method::Numbers { grid, .. } = &plan.method {
+            grid.buckets() + 2
+        } else {
+            1
+        };
+        let baseline = if let Some(Values::Categorical(labels)) = plan.baseline {
+            Some(labels)
+        } else {
+            None
+        };
+        Self {
+            rows: None,
+            buckets: vec![0; buckets],
+            levels: Vec::new(),
+            limit: Levels::ALL,
+            listed_rows: 0,
+            baseline,
+        }
     }
 
     fn add(&mut self, cell: Cell, count: u64) {
         match cell {
             Cell::Rows => self.rows = Some(count),
-            Cell::Bucket(bucket) => self.buckets.get_mut(bucket).into_iter().for_each(|sum| *sum += count),
+            Cell::Bucket(bucket) => self
+                .buckets
+                .get_mut(bucket)
+                .into_iter()
+                .for_each(|sum| *sum += count),
             Cell::Label { text, hash } => {
                 self.listed_rows += count;
-                self.levels.push((Category::new(text.as_bytes(), count), hash));
+                self.levels
+                    .push((Category::new(text.as_bytes(), count), hash));
                 if self.levels.len() >= 3 * Levels::MOST {
                     self.forget_rare_levels();
                 }
@@ -67,15 +106,27 @@ impl<'a> Counts<'a> {
     }
 
     fn slice(&self) -> Levels {
-        Levels::new(self.limit, self.levels.iter().map(|(level, _)| (level.key, level.count)))
+        Levels::new(
+            self.limit,
+            self.levels
+                .iter()
+                .map(|(level, _)| (level.key, level.count)),
+        )
     }
 
     /// A level too rare for a name among the rows so far is too rare among all of them.
     fn forget_rare_levels(&mut self) {
         let slice = self.slice();
         let least = Categorical::least_named(self.listed_rows, &slice);
-        let pinned: HashSet<u64> = self.baseline.iter().flat_map(|labels| &labels.top).map(|level| level.key).collect();
-        self.levels.retain(|(level, _)| level.key < slice.limit || level.count >= least || pinned.contains(&level.key));
+        let pinned: HashSet<u64> = self
+            .baseline
+            .iter()
+            .flat_map(|labels| &labels.top)
+            .map(|level| level.key)
+            .collect();
+        self.levels.retain(|(level, _)| {
+            level.key < slice.limit || level.count >= least || pinned.contains(&level.key)
+        });
         self.limit = slice.limit;
     }
 
@@ -88,9 +139,17 @@ impl<'a> Counts<'a> {
             _ if present == 0 => Values::Empty,
             Method::Times => Values::Temporal,
             &Method::Numbers { ref grid, min, max } => {
-                let (negative_infinite, positive_infinite) = (self.buckets.remove(0), self.buckets.pop().unwrap_or(0));
+                let (negative_infinite, positive_infinite) =
+                    (self.buckets.remove(0), self.buckets.pop().unwrap_or(0));
                 let (grid, counts) = (grid.clone(), self.buckets);
-                let mut numeric = Numeric { grid, counts, negative_infinite, positive_infinite, min, max };
+                let mut numeric = Numeric {
+                    grid,
+                    counts,
+                    negative_infinite,
+                    positive_infinite,
+                    min,
+                    max,
+                };
                 if let Some(Values::Numeric(baseline)) = plan.baseline {
                     numeric.snap_to(baseline);
                 }
@@ -104,12 +163,30 @@ impl<'a> Counts<'a> {
                 hashes.extend(self.levels.iter().map(|(level, hash)| (level.key, *hash)));
                 let known = self.levels.into_iter().map(|(level, _)| level).collect();
                 let labels = Categorical::assemble(known, present, slice, self.baseline);
-                hashes = labels.top.iter().filter_map(|level| Some((level.key, *hashes.get(&level.key)?))).collect();
+                hashes = labels
+                    .top
+                    .iter()
+                    .filter_map(|level| Some((level.key, *hashes.get(&level.key)?)))
+                    .collect();
                 Values::Categorical(labels)
             }
         };
-        let nulls = if matches!(values, Values::Skipped { .. }) { 0 } else { rows.saturating_sub(present) };
+        let nulls = if matches!(values, Values::Skipped { .. }) {
+            0
+        } else {
+            rows.saturating_sub(present)
+        };
         let (name, source_type) = (plan.column.name.clone(), plan.column.declared.clone());
-        Counted { column: Column { name, source_type, rows, nulls, values, history: None }, hashes }
+        Counted {
+            column: Column {
+                name,
+                source_type,
+                rows,
+                nulls,
+                values,
+                history: None,
+            },
+            hashes,
+        }
     }
 }

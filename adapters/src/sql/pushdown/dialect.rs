@@ -69,16 +69,25 @@ impl Dialect {
         match self {
             Self::Postgres => format!("CAST({text} AS timestamptz)"),
             Self::Trino => {
-                format!("CAST(replace(replace({text}, 'UTC', 'Z'), 'T', ' ') AS timestamp(6) with time zone)")
+                format!(
+                    "CAST(replace(replace({text}, 'UTC', 'Z'), 'T', ' ') AS timestamp(6) with time zone)"
+                )
             }
         }
     }
 
     /// An array of doubles. Trino refuses a long `ARRAY[…]`.
     pub fn doubles(self, values: impl IntoIterator<Item = f64>) -> String {
-        let values = values.into_iter().map(|value| format!("{value:?}")).collect::<Vec<_>>().join(",");
+        let values = values
+            .into_iter()
+            .map(|value| format!("{value:?}"))
+            .collect::<Vec<_>>()
+            .join(",");
         match self {
-            Self::Postgres => format!("CAST('{{{}}}' AS float8[])", values.replace("inf", "Infinity")),
+            Self::Postgres => format!(
+                "CAST('{{{}}}' AS float8[])",
+                values.replace("inf", "Infinity")
+            ),
             Self::Trino => format!("CAST(JSON '[{values}]' AS array(double))"),
         }
     }
@@ -87,9 +96,12 @@ impl Dialect {
     pub fn bounds(self, grid: &Grid) -> String {
         match self {
             // PostgreSQL sorts NaN last.
-            Self::Postgres => {
-                self.doubles([f64::MIN].into_iter().chain(grid.lower_bounds()).chain([f64::INFINITY, f64::NAN]))
-            }
+            Self::Postgres => self.doubles(
+                [f64::MIN]
+                    .into_iter()
+                    .chain(grid.lower_bounds())
+                    .chain([f64::INFINITY, f64::NAN]),
+            ),
             // Half the text of the lower bounds. Trino refuses an empty array; no number is in that grid.
             Self::Trino if grid.edges.is_empty() => self.doubles([f64::MAX]),
             Self::Trino => self.doubles(grid.edges.iter().copied()),
@@ -120,14 +132,24 @@ impl Dialect {
     /// nulls.
     pub fn unnest(self, rows: &str, arrays: &[(&str, &[String])]) -> String {
         let names = arrays.iter().map(|(name, _)| *name);
-        let arrays = arrays.iter().map(|(_, items)| format!("ARRAY[{}]", items.join(", ")));
+        let arrays = arrays
+            .iter()
+            .map(|(_, items)| format!("ARRAY[{}]", items.join(", ")));
         let query = match self {
             Self::Postgres => {
-                let columns = arrays.zip(names).map(|(array, name)| format!("unnest({array}) AS {name}"));
-                format!("SELECT {} FROM {rows}", columns.collect::<Vec<_>>().join(", "))
+                let columns = arrays
+                    .zip(names)
+                    .map(|(array, name)| format!("unnest({array}) AS {name}"));
+                format!(
+                    "SELECT {} FROM {rows}",
+                    columns.collect::<Vec<_>>().join(", ")
+                )
             }
             Self::Trino => {
-                let (names, arrays) = (names.collect::<Vec<_>>().join(", "), arrays.collect::<Vec<_>>().join(", "));
+                let (names, arrays) = (
+                    names.collect::<Vec<_>>().join(", "),
+                    arrays.collect::<Vec<_>>().join(", "),
+                );
                 format!("SELECT {names} FROM {rows} CROSS JOIN UNNEST({arrays}) AS u ({names})")
             }
         };
@@ -151,5 +173,9 @@ pub(super) fn is_finite(x: &str) -> String {
 
 pub(super) fn is_among(value: &str, items: impl IntoIterator<Item = String>) -> String {
     let items: Vec<_> = items.into_iter().collect();
-    if items.is_empty() { "false".into() } else { format!("{value} IN ({})", items.join(", ")) }
+    if items.is_empty() {
+        "false".into()
+    } else {
+        format!("{value} IN ({})", items.join(", "))
+    }
 }

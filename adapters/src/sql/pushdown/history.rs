@@ -21,13 +21,22 @@ pub(super) async fn add<S: Session>(
 ) -> Result<(), Fault> {
     let (mut parts, mut sorters) = (Vec::new(), HashMap::default());
     for (i, (plan, counted)) in plans.iter().zip(counted.iter()).enumerate() {
-        if let Some((part, sorter)) = (Column { dialect: S::DIALECT, position: i, plan, periods }).prepare(counted) {
+        if let Some((part, sorter)) = (Column {
+            dialect: S::DIALECT,
+            position: i,
+            plan,
+            periods,
+        })
+        .prepare(counted)
+        {
             parts.push(part);
             sorters.insert(i, sorter);
         }
     }
     // A row is in the period whose number is that of the later starts it has passed.
-    let later = periods.starts[1..].iter().map(|start| start.as_second() as f64);
+    let later = periods.starts[1..]
+        .iter()
+        .map(|start| start.as_second() as f64);
     let bounds = S::DIALECT.doubles(later.chain([f64::MAX]));
     let period = format!("width_bucket({}, {bounds})", time.seconds);
     let mut add = |column: usize, period: usize, cell: Cell, count: u64| {
@@ -68,14 +77,17 @@ enum Novelty {
 impl Column<'_> {
     fn prepare(&self, counted: &Counted) -> Option<(Part, Sorter)> {
         match (&counted.column.values, self.plan.baseline) {
-            (Values::Numeric(side), Some(Values::Numeric(baseline))) => self.numbers(side, baseline),
+            (Values::Numeric(side), Some(Values::Numeric(baseline))) => {
+                self.numbers(side, baseline)
+            }
             (Values::Numeric(side), _) => self.numbers(side, side),
             (Values::Categorical(side), Some(Values::Categorical(baseline))) => {
                 self.labels(side, Some(baseline), &counted.hashes)
             }
             (Values::Categorical(side), _) => self.labels(side, None, &counted.hashes),
             (Values::Temporal, _) => {
-                let sorter = self.sorter(vec![Bucket::Null, Bucket::Other], vec![1], Novelty::Unknown);
+                let sorter =
+                    self.sorter(vec![Bucket::Null, Bucket::Other], vec![1], Novelty::Unknown);
                 Some((self.part(&Grid::default(), None)?, sorter))
             }
             (Values::Empty | Values::Skipped { .. }, _) => None,
@@ -88,14 +100,29 @@ impl Column<'_> {
 
     /// Only a baseline's peaks are ever consulted, and they double the work.
     fn with_peaks(&self, part: Part, slot: impl FnOnce(&str) -> (String, String)) -> Part {
-        if self.plan.baseline.is_none() { part.with_slots(slot) } else { part }
+        if self.plan.baseline.is_none() {
+            part.with_slots(slot)
+        } else {
+            part
+        }
     }
 
     fn sorter(&self, buckets: Vec<Bucket>, targets: Vec<usize>, novelty: Novelty) -> Sorter {
         let periods = self.periods.starts.len();
-        let peaks = vec![0; if self.plan.baseline.is_none() { periods } else { 0 }];
+        let peaks = vec![
+            0;
+            if self.plan.baseline.is_none() {
+                periods
+            } else {
+                0
+            }
+        ];
         Sorter {
-            history: History { counts: Array2::zeros((periods, buckets.len())), buckets, peaks },
+            history: History {
+                counts: Array2::zeros((periods, buckets.len())),
+                buckets,
+                peaks,
+            },
             targets,
             novelty,
         }
@@ -103,17 +130,38 @@ impl Column<'_> {
 
     fn numbers(&self, side: &Numeric, baseline: &Numeric) -> Option<(Part, Sorter)> {
         let (coarse, snapped) = (History::grid(side, baseline), side.snapped(baseline));
-        let fine = Grid::from_edges(snapped.iter().flat_map(|&(low, _, high)| [low, high]).chain(coarse.edges.clone()));
+        let fine = Grid::from_edges(
+            snapped
+                .iter()
+                .flat_map(|&(low, _, high)| [low, high])
+                .chain(coarse.edges.clone()),
+        );
         let target = |x: f64| {
             let near = snapped.iter().find(|&&(low, _, high)| low < x && x < high);
             1 + coarse.bucket(near.map_or(x, |&(_, value, _)| value))
         };
-        let lowest = [f64::NEG_INFINITY; 2].into_iter().chain(fine.lower_bounds()).chain([f64::INFINITY]);
+        let lowest = [f64::NEG_INFINITY; 2]
+            .into_iter()
+            .chain(fine.lower_bounds())
+            .chain([f64::INFINITY]);
         let part = self.with_peaks(self.part(&fine, None)?, |x| {
-            let heavy = is_among(x, side.heavy(History::HEAVY).map(|(value, _)| double(value)));
-            (format!("{} AND NOT ({heavy})", is_finite(x)), self.dialect.hash_of_number(x))
+            let heavy = is_among(
+                x,
+                side.heavy(History::HEAVY).map(|(value, _)| double(value)),
+            );
+            (
+                format!("{} AND NOT ({heavy})", is_finite(x)),
+                self.dialect.hash_of_number(x),
+            )
         });
-        Some((part, self.sorter(History::buckets_of(&coarse), lowest.map(target).collect(), Novelty::Unknown)))
+        Some((
+            part,
+            self.sorter(
+                History::buckets_of(&coarse),
+                lowest.map(target).collect(),
+                Novelty::Unknown,
+            ),
+        ))
     }
 
     fn labels(
@@ -125,21 +173,41 @@ impl Column<'_> {
         let keys = History::categories(side, baseline.unwrap_or(side));
         let novelty = match baseline {
             _ if !side.levels.is_complete() => Novelty::Unknown,
-            Some(baseline) if baseline.levels.is_complete() => Novelty::Against(baseline.levels.clone()),
+            Some(baseline) if baseline.levels.is_complete() => {
+                Novelty::Against(baseline.levels.clone())
+            }
             Some(_) => Novelty::Unknown,
             None => Novelty::Own(HashMap::default()),
         };
         let needs_every_level = !matches!(novelty, Novelty::Unknown);
-        let followed: Vec<i64> = keys.iter().filter_map(|key| hashes.get(key).copied()).collect();
+        let followed: Vec<i64> = keys
+            .iter()
+            .filter_map(|key| hashes.get(key).copied())
+            .collect();
         let part = self.part(&Grid::default(), (!needs_every_level).then_some(&followed))?;
         let part = self.with_peaks(part, |x| {
-            let heavy = side.top.iter().filter(|level| level.count as f64 >= History::HEAVY * side.total() as f64);
+            let heavy = side
+                .top
+                .iter()
+                .filter(|level| level.count as f64 >= History::HEAVY * side.total() as f64);
             let hash = self.dialect.hash_of_text(x);
-            let heavy = is_among(&hash, heavy.filter_map(|level| hashes.get(&level.key)).map(i64::to_string));
+            let heavy = is_among(
+                &hash,
+                heavy
+                    .filter_map(|level| hashes.get(&level.key))
+                    .map(i64::to_string),
+            );
             (format!("NOT ({heavy})"), hash)
         });
-        let categories = keys.into_iter().map(Bucket::Category).chain(needs_every_level.then_some(Bucket::Unseen));
-        let buckets: Vec<_> = [Bucket::Null].into_iter().chain(categories).chain([Bucket::Other]).collect();
+        let categories = keys
+            .into_iter()
+            .map(Bucket::Category)
+            .chain(needs_every_level.then_some(Bucket::Unseen));
+        let buckets: Vec<_> = [Bucket::Null]
+            .into_iter()
+            .chain(categories)
+            .chain([Bucket::Other])
+            .collect();
         let other = buckets.len() - 1;
         Some((part, self.sorter(buckets, vec![other], novelty)))
     }
@@ -150,10 +218,13 @@ impl Sorter {
         let bucket = match cell {
             Cell::Rows => Some(0),
             Cell::Bucket(bucket) => self.targets.get(bucket).copied(),
-            Cell::Label { text, .. } => Some(self.bucket_of_level(label_key(text.as_bytes()), period, count)),
+            Cell::Label { text, .. } => {
+                Some(self.bucket_of_level(label_key(text.as_bytes()), period, count))
+            }
             Cell::Slots { fullest } => {
                 // Less what the other values in the fullest slot would hold by chance.
-                self.history.peaks[period] = fullest.saturating_sub((count - fullest) / (SLOTS - 1));
+                self.history.peaks[period] =
+                    fullest.saturating_sub((count - fullest) / (SLOTS - 1));
                 None
             }
         };
@@ -164,11 +235,18 @@ impl Sorter {
 
     fn bucket_of_level(&mut self, key: u64, period: usize, count: u64) -> usize {
         let other = self.history.buckets.len() - 1;
-        let own = self.history.buckets.iter().position(|&bucket| bucket == Bucket::Category(key));
+        let own = self
+            .history
+            .buckets
+            .iter()
+            .position(|&bucket| bucket == Bucket::Category(key));
         own.unwrap_or_else(|| match &mut self.novelty {
             Novelty::Against(baseline) if baseline.count(key) == Some(0) => other - 1,
             Novelty::Own(levels) => {
-                levels.entry(key).and_modify(|(_, only)| *only = None).or_insert((count, Some(period)));
+                levels
+                    .entry(key)
+                    .and_modify(|(_, only)| *only = None)
+                    .or_insert((count, Some(period)));
                 other
             }
             _ => other,
@@ -178,7 +256,10 @@ impl Sorter {
     fn finish(mut self) -> History {
         let (counts, other) = (&mut self.history.counts, self.history.buckets.len() - 1);
         if let Novelty::Own(levels) = self.novelty {
-            for (rows, period) in levels.into_values().filter_map(|(rows, only)| Some((rows, only?))) {
+            for (rows, period) in levels
+                .into_values()
+                .filter_map(|(rows, only)| Some((rows, only?)))
+            {
                 counts[(period, other)] -= rows;
                 counts[(period, other - 1)] += rows;
             }

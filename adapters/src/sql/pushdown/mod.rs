@@ -27,10 +27,17 @@ pub(super) trait Session: Send {
     const DIALECT: Dialect;
 
     /// The table's name as SQL, and its columns.
-    fn describe(&mut self, table: &[String]) -> impl Future<Output = Result<(String, Vec<SqlColumn>), Fault>> + Send;
+    fn describe(
+        &mut self,
+        table: &[String],
+    ) -> impl Future<Output = Result<(String, Vec<SqlColumn>), Fault>> + Send;
 
     /// Passes on each row as it arrives.
-    fn query(&mut self, sql: String, each: Each<'_>) -> impl Future<Output = Result<(), Fault>> + Send;
+    fn query(
+        &mut self,
+        sql: String,
+        each: Each<'_>,
+    ) -> impl Future<Output = Result<(), Fault>> + Send;
 
     fn close(self) -> impl Future<Output = ()> + Send;
 }
@@ -71,11 +78,16 @@ impl Row {
     }
 
     fn number(&self, i: usize) -> Option<f64> {
-        self.0.get(i)?.as_f64().or_else(|| self.text(i)?.parse().ok())
+        self.0
+            .get(i)?
+            .as_f64()
+            .or_else(|| self.text(i)?.parse().ok())
     }
 
     fn count(&self, i: usize) -> Result<u64, Fault> {
-        self.number(i).map(|count| count as u64).ok_or_else(|| "the answer lacks a count".into())
+        self.number(i)
+            .map(|count| count as u64)
+            .ok_or_else(|| "the answer lacks a count".into())
     }
 }
 
@@ -91,7 +103,10 @@ impl<S: Session> Scan<S> {
     /// A relation with these `expression AS name` columns, for the rows that also meet `condition`.
     fn rows(&self, inputs: &[String], condition: &str) -> String {
         let (inputs, Self { table, filter, .. }) = (inputs.join(", "), self);
-        format!("(SELECT {inputs} FROM {table} WHERE {filter} AND {condition}{}) AS t", S::DIALECT.evaluate_once())
+        format!(
+            "(SELECT {inputs} FROM {table} WHERE {filter} AND {condition}{}) AS t",
+            S::DIALECT.evaluate_once()
+        )
     }
 
     async fn first_row(&mut self, sql: String) -> Result<Row, Fault> {
@@ -106,26 +121,54 @@ impl<S: Session> Scan<S> {
     }
 }
 
-async fn start<S: Session>(mut session: S, table: &[String]) -> Result<(Scan<S>, Vec<SqlColumn>), Fault> {
+async fn start<S: Session>(
+    mut session: S,
+    table: &[String],
+) -> Result<(Scan<S>, Vec<SqlColumn>), Fault> {
     let (table, columns) = session.describe(table).await?;
-    Ok((Scan { session, table, filter: "true".into() }, columns))
+    Ok((
+        Scan {
+            session,
+            table,
+            filter: "true".into(),
+        },
+        columns,
+    ))
 }
 
-async fn time_column<S: Session>(scan: &mut Scan<S>, columns: &[SqlColumn], name: &str) -> Result<TimeColumn, Fault> {
+async fn time_column<S: Session>(
+    scan: &mut Scan<S>,
+    columns: &[SqlColumn],
+    name: &str,
+) -> Result<TimeColumn, Fault> {
     let position = find_time_column(columns.iter().map(|column| column.name.as_str()), name)?;
     TimeColumn::new(scan, &columns[position]).await
 }
 
-pub(super) async fn timeline(session: impl Session, table: &[String], column: &str) -> Result<Timeline, Fault> {
+pub(super) async fn timeline(
+    session: impl Session,
+    table: &[String],
+    column: &str,
+) -> Result<Timeline, Fault> {
     let (mut scan, columns) = start(session, table).await?;
-    let timeline = time_column(&mut scan, &columns, column).await?.timeline(&mut scan).await?;
+    let timeline = time_column(&mut scan, &columns, column)
+        .await?
+        .timeline(&mut scan)
+        .await?;
     scan.session.close().await;
     Ok(timeline)
 }
 
-pub(super) async fn profile(session: impl Session, table: &[String], request: &Request) -> Result<Profile, Fault> {
+pub(super) async fn profile(
+    session: impl Session,
+    table: &[String],
+    request: &Request,
+) -> Result<Profile, Fault> {
     let (mut scan, mut columns) = start(session, table).await?;
-    if columns.iter().all(|column| matches!(column.kind, Type::Skipped(_))) {
+    if columns
+        .iter()
+        .all(|column| matches!(column.kind, Type::Skipped(_)))
+    {
         return Err("it has no column that this user may read and that can be counted".into());
     }
     let mut history = None;
@@ -137,7 +180,8 @@ pub(super) async fn profile(session: impl Session, table: &[String], request: &R
         for column in columns.iter_mut().filter(|column| column.name == time.name) {
             (column.kind, column.value) = (Type::Instant, time.seconds.clone());
         }
-        history = Periods::new(&time.name, &time.timeline(&mut scan).await?).map(|periods| (periods, time));
+        history = Periods::new(&time.name, &time.timeline(&mut scan).await?)
+            .map(|periods| (periods, time));
     }
     let mut plans = survey::survey(&mut scan, &columns, request.against.as_deref()).await?;
     sample::refine(&mut scan, &mut plans).await?;
@@ -147,5 +191,8 @@ pub(super) async fn profile(session: impl Session, table: &[String], request: &R
     }
     scan.session.close().await;
     let columns = counted.into_iter().map(|counted| counted.column).collect();
-    Ok(Profile { periods: history.map(|(periods, _)| periods), ..Profile::new(rows, columns) })
+    Ok(Profile {
+        periods: history.map(|(periods, _)| periods),
+        ..Profile::new(rows, columns)
+    })
 }

@@ -25,23 +25,37 @@ struct Sample {
     levels: [u64; 3],
 }
 
-pub(super) async fn refine<S: Session>(scan: &mut Scan<S>, plans: &mut [Plan<'_>]) -> Result<(), Fault> {
+pub(super) async fn refine<S: Session>(
+    scan: &mut Scan<S>,
+    plans: &mut [Plan<'_>],
+) -> Result<(), Fault> {
     let is_open = |plan: &&mut Plan| match plan.method {
         Method::Numbers { .. } => true,
-        Method::Labels { .. } => plan.column.declared != "boolean" && plan.present > Levels::MOST as u64,
+        Method::Labels { .. } => {
+            plan.column.declared != "boolean" && plan.present > Levels::MOST as u64
+        }
         Method::Times | Method::Settled(_) => false,
     };
     let mut open: Vec<_> = plans.iter_mut().filter(is_open).collect();
     for group in open.chunks_mut(S::DIALECT.most_columns()) {
         let mut samples: Vec<Sample> = group.iter().map(|_| Sample::default()).collect();
         let mut add = |row: Row| {
-            let sample = samples.get_mut(row.count(0)? as usize).ok_or("the answer names an unknown column")?;
-            sample.quantiles.push((row.number(1).ok_or("the answer lacks a value")?, row.count(2)?, row.count(3)?));
+            let sample = samples
+                .get_mut(row.count(0)? as usize)
+                .ok_or("the answer names an unknown column")?;
+            sample.quantiles.push((
+                row.number(1).ok_or("the answer lacks a value")?,
+                row.count(2)?,
+                row.count(3)?,
+            ));
             sample.levels = [row.count(4)?, row.count(5)?, row.count(6)?];
             Ok(())
         };
         scan.session.query(statement(scan, group), &mut add).await?;
-        group.iter_mut().zip(samples).for_each(|(plan, sample)| sample.settle(plan));
+        group
+            .iter_mut()
+            .zip(samples)
+            .for_each(|(plan, sample)| sample.settle(plan));
     }
     Ok(())
 }
@@ -52,23 +66,40 @@ fn rate(plan: &Plan) -> f64 {
 }
 
 fn statement<S: Session>(scan: &Scan<S>, plans: &[&mut Plan]) -> String {
-    let highest = plans.iter().filter(|plan| plan.present > 0).map(|plan| rate(plan)).fold(0.0, f64::max);
+    let highest = plans
+        .iter()
+        .filter(|plan| plan.present > 0)
+        .map(|plan| rate(plan))
+        .fold(0.0, f64::max);
     let (mut inputs, mut values) = (Vec::new(), Vec::new());
     for (i, plan) in plans.iter().enumerate() {
         let value = match plan.method {
             Method::Numbers { .. } => plan.value.clone(),
             _ => as_double(&S::DIALECT.hash_of_text(&plan.value)),
         };
-        let share = if plan.present == 0 { 0.0 } else { rate(plan) / highest };
-        inputs.push(format!("CASE WHEN random() < {} THEN {value} END AS v{i}", double(share)));
+        let share = if plan.present == 0 {
+            0.0
+        } else {
+            rate(plan) / highest
+        };
+        inputs.push(format!(
+            "CASE WHEN random() < {} THEN {value} END AS v{i}",
+            double(share)
+        ));
         values.push(format!("v{i}"));
     }
     let positions: Vec<_> = (0..plans.len()).map(|i| i.to_string()).collect();
     let rows = scan.rows(&inputs, &format!("random() < {}", double(highest)));
     let cells = S::DIALECT.unnest(&rows, &[("c", &positions), ("x", &values)]);
-    let sum = |what: &str, frame: &str| format!("CAST(sum({what}) OVER (PARTITION BY c{frame}) AS bigint)");
+    let sum = |what: &str, frame: &str| {
+        format!("CAST(sum({what}) OVER (PARTITION BY c{frame}) AS bigint)")
+    };
     let seen = |times: u8| sum(&format!("CASE WHEN n = {times} THEN 1 ELSE 0 END"), "");
-    let (upto, total, levels) = (sum("n", " ORDER BY x ROWS UNBOUNDED PRECEDING"), sum("n", ""), sum("1", ""));
+    let (upto, total, levels) = (
+        sum("n", " ORDER BY x ROWS UNBOUNDED PRECEDING"),
+        sum("n", ""),
+        sum("1", ""),
+    );
     let (once, twice, finite) = (seen(1), seen(2), is_finite("x"));
     format!(
         "SELECT c, x, n, upto, levels, once, twice FROM (\
@@ -88,11 +119,19 @@ impl Sample {
                 *grid = Grid::against(baseline, self.values())
             }
             (Method::Numbers { grid, .. }, _) => {
-                *grid = Grid { origin: grid.origin, ..Grid::from_edges(self.quantiles.iter().map(|&(x, ..)| x)) };
+                *grid = Grid {
+                    origin: grid.origin,
+                    ..Grid::from_edges(self.quantiles.iter().map(|&(x, ..)| x))
+                };
             }
             (Method::Labels { only }, _) => {
-                let listable = (plan.present as f64 / 2.0).clamp(2.0 * Levels::MOST as f64, MOST_LISTED);
-                let common = self.quantiles.iter().filter(|&&(_, count, _)| count >= 8).map(|&(hash, ..)| hash as i64);
+                let listable =
+                    (plan.present as f64 / 2.0).clamp(2.0 * Levels::MOST as f64, MOST_LISTED);
+                let common = self
+                    .quantiles
+                    .iter()
+                    .filter(|&&(_, count, _)| count >= 8)
+                    .map(|&(hash, ..)| hash as i64);
                 *only = (levels > listable).then(|| common.collect());
             }
             (Method::Times | Method::Settled(_), _) => {}
@@ -102,8 +141,9 @@ impl Sample {
     /// The sample again, with each value moved up to the next quantile.
     fn values(&self) -> impl Iterator<Item = f64> {
         let mut before = 0;
-        let repeats =
-            move |&(x, _, upto): &(f64, u64, u64)| repeat_n(x, (upto - std::mem::replace(&mut before, upto)) as usize);
+        let repeats = move |&(x, _, upto): &(f64, u64, u64)| {
+            repeat_n(x, (upto - std::mem::replace(&mut before, upto)) as usize)
+        };
         self.quantiles.iter().flat_map(repeats)
     }
 

@@ -37,15 +37,25 @@ pub(super) async fn survey<'a, S: Session>(
     columns: &'a [SqlColumn],
     baseline: Option<&'a Profile>,
 ) -> Result<Vec<Plan<'a>>, Fault> {
-    let mut plans: Vec<_> = columns.iter().map(|column| Plan::new(S::DIALECT, column, baseline)).collect();
-    let needs_a_look = |plan: &&mut Plan| matches!(plan.method, Method::Numbers { .. } | Method::Labels { .. });
+    let mut plans: Vec<_> = columns
+        .iter()
+        .map(|column| Plan::new(S::DIALECT, column, baseline))
+        .collect();
+    let needs_a_look =
+        |plan: &&mut Plan| matches!(plan.method, Method::Numbers { .. } | Method::Labels { .. });
     measure(scan, plans.iter_mut().filter(needs_a_look).collect()).await?;
-    let recentred = plans.iter_mut().filter_map(|plan| plan.centre().then_some(plan)).collect();
+    let recentred = plans
+        .iter_mut()
+        .filter_map(|plan| plan.centre().then_some(plan))
+        .collect();
     measure(scan, recentred).await?;
     Ok(plans)
 }
 
-async fn measure<S: Session>(scan: &mut Scan<S>, mut plans: Vec<&mut Plan<'_>>) -> Result<(), Fault> {
+async fn measure<S: Session>(
+    scan: &mut Scan<S>,
+    mut plans: Vec<&mut Plan<'_>>,
+) -> Result<(), Fault> {
     for group in plans.chunks_mut(S::DIALECT.most_columns()) {
         let (mut inputs, mut measures) = (Vec::new(), Vec::new());
         for (i, plan) in group.iter().enumerate() {
@@ -58,7 +68,13 @@ async fn measure<S: Session>(scan: &mut Scan<S>, mut plans: Vec<&mut Plan<'_>>) 
                 _ => format!("count({x}), substr(min(nullif({x}, '')), 1, 60), substr(max(nullif({x}, '')), 1, 60)"),
             });
         }
-        let row = scan.first_row(format!("SELECT {} FROM {}", measures.join(", "), scan.rows(&inputs, "true"))).await?;
+        let row = scan
+            .first_row(format!(
+                "SELECT {} FROM {}",
+                measures.join(", "),
+                scan.rows(&inputs, "true")
+            ))
+            .await?;
         for (i, plan) in group.iter_mut().enumerate() {
             plan.record(&row, 3 * i)?;
         }
@@ -68,17 +84,36 @@ async fn measure<S: Session>(scan: &mut Scan<S>, mut plans: Vec<&mut Plan<'_>>) 
 
 impl<'a> Plan<'a> {
     fn new(dialect: Dialect, column: &'a SqlColumn, baseline: Option<&'a Profile>) -> Self {
-        let baseline = baseline.and_then(|profile| profile.column(&column.name)).map(|column| &column.values);
+        let baseline = baseline
+            .and_then(|profile| profile.column(&column.name))
+            .map(|column| &column.values);
         let (value, method) = match column.kind {
             Type::Number => {
-                let origin = if let Some(Values::Numeric(numeric)) = baseline { numeric.grid.origin } else { 0.0 };
+                let origin = if let Some(Values::Numeric(numeric)) = baseline {
+                    numeric.grid.origin
+                } else {
+                    0.0
+                };
                 numbers(column, origin)
             }
-            Type::Text | Type::Label => (dialect.text(&column.value), Method::Labels { only: None }),
+            Type::Text | Type::Label => {
+                (dialect.text(&column.value), Method::Labels { only: None })
+            }
             Type::Instant | Type::Clock => (column.value.clone(), Method::Times),
-            Type::Skipped(reason) => (String::new(), Method::Settled(Values::Skipped { reason: reason.into() })),
+            Type::Skipped(reason) => (
+                String::new(),
+                Method::Settled(Values::Skipped {
+                    reason: reason.into(),
+                }),
+            ),
         };
-        Self { column, baseline, value, present: 0, method }
+        Self {
+            column,
+            baseline,
+            value,
+            present: 0,
+            method,
+        }
     }
 
     /// Takes a count, a least and a greatest value from `first` on.
@@ -86,11 +121,17 @@ impl<'a> Plan<'a> {
         self.present = row.count(first)?;
         let ends = [first + 1, first + 2];
         match &mut self.method {
-            Method::Numbers { min, max, .. } => [*min, *max] = ends.map(|i| row.number(i).unwrap_or(0.0) + 0.0),
+            Method::Numbers { min, max, .. } => {
+                [*min, *max] = ends.map(|i| row.number(i).unwrap_or(0.0) + 0.0)
+            }
             _ if matches!(self.baseline, Some(Values::Categorical(_))) => {}
             _ if row.text(ends[0]).is_none() => self.method = Method::Settled(Values::Empty),
             // Dates kept as text would otherwise be new categories every day.
-            _ if ends.iter().all(|&i| row.text(i).is_some_and(|text| is_time(text.trim().as_bytes()))) => {
+            _ if ends.iter().all(|&i| {
+                row.text(i)
+                    .is_some_and(|text| is_time(text.trim().as_bytes()))
+            }) =>
+            {
                 (self.value, self.method) = (format!("nullif({}, '')", self.value), Method::Times);
             }
             _ => {}
@@ -102,7 +143,9 @@ impl<'a> Plan<'a> {
     fn centre(&mut self) -> bool {
         let origin = match (&self.method, self.baseline) {
             (_, Some(Values::Numeric(_))) => 0.0,
-            (Method::Numbers { min, max, .. }, _) => Grid::from_edges([*min, *max]).centred().origin,
+            (Method::Numbers { min, max, .. }, _) => {
+                Grid::from_edges([*min, *max]).centred().origin
+            }
             _ => 0.0,
         };
         if origin != 0.0 {
@@ -115,7 +158,20 @@ impl<'a> Plan<'a> {
 fn numbers(column: &SqlColumn, origin: f64) -> (String, Method) {
     let value = match origin {
         0.0 => as_double(&column.value),
-        _ => as_double(&format!("{} - CAST('{origin:.0}' AS decimal(20, 0))", column.value)),
+        _ => as_double(&format!(
+            "{} - CAST('{origin:.0}' AS decimal(20, 0))",
+            column.value
+        )),
     };
-    (value, Method::Numbers { grid: Grid { origin, edges: Vec::new() }, min: 0.0, max: 0.0 })
+    (
+        value,
+        Method::Numbers {
+            grid: Grid {
+                origin,
+                edges: Vec::new(),
+            },
+            min: 0.0,
+            max: 0.0,
+        },
+    )
 }

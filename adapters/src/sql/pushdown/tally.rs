@@ -31,17 +31,33 @@ pub(super) struct Part {
 
 impl Part {
     /// Counts numbers on `grid`, and lists those labels whose hashes are in `only`, or all.
-    pub fn new(dialect: Dialect, column: usize, plan: &Plan, grid: &Grid, only: Option<&[i64]>) -> Option<Self> {
+    pub fn new(
+        dialect: Dialect,
+        column: usize,
+        plan: &Plan,
+        grid: &Grid,
+        only: Option<&[i64]>,
+    ) -> Option<Self> {
         let x = format!("v{column}");
-        let (inputs, bucket) =
-            (vec![format!("{} AS {x}", plan.value)], format!("CASE WHEN {x} IS NOT NULL THEN 0 END"));
-        let mut part = Self { column, inputs, search: None, bucket, label: None, slot: None };
+        let (inputs, bucket) = (
+            vec![format!("{} AS {x}", plan.value)],
+            format!("CASE WHEN {x} IS NOT NULL THEN 0 END"),
+        );
+        let mut part = Self {
+            column,
+            inputs,
+            search: None,
+            bucket,
+            label: None,
+            slot: None,
+        };
         match (&plan.method, only) {
             (Method::Settled(_), _) => return None,
             (Method::Times, _) => {}
             (Method::Numbers { .. }, _) => {
                 let (bounds, reached) = (format!("b{column}"), format!("k{column}"));
-                part.inputs.push(format!("{} AS {bounds}", dialect.bounds(grid)));
+                part.inputs
+                    .push(format!("{} AS {bounds}", dialect.bounds(grid)));
                 part.search = Some(format!(", {} AS {reached}", dialect.search(&x, &bounds)));
                 part.bucket = dialect.bucket(&x, &bounds, &reached, grid);
             }
@@ -57,11 +73,22 @@ impl Part {
     /// Also counts values by slot. Given the value, `slot` returns which ones and their hash.
     pub fn with_slots(self, slot: impl FnOnce(&str) -> (String, String)) -> Self {
         let (condition, hash) = slot(&format!("v{}", self.column));
-        Self { slot: Some(format!("CASE WHEN {condition} THEN abs({hash} % {SLOTS}) END")), ..self }
+        Self {
+            slot: Some(format!(
+                "CASE WHEN {condition} THEN abs({hash} % {SLOTS}) END"
+            )),
+            ..self
+        }
     }
 
     fn length(&self) -> usize {
-        let texts = self.inputs.iter().chain(&self.search).chain([&self.bucket]).chain(&self.label).chain(&self.slot);
+        let texts = self
+            .inputs
+            .iter()
+            .chain(&self.search)
+            .chain([&self.bucket])
+            .chain(&self.label)
+            .chain(&self.slot);
         texts.map(|text| text.len() + 30).sum()
     }
 }
@@ -94,13 +121,20 @@ pub(super) async fn tally<S: Session>(
     let mut rest = parts;
     while !rest.is_empty() {
         let mut length = period.len();
-        let fitting = rest.iter().take(S::DIALECT.most_columns()).take_while(|part| {
-            length += part.length();
-            length <= S::DIALECT.most_text()
-        });
+        let fitting = rest
+            .iter()
+            .take(S::DIALECT.most_columns())
+            .take_while(|part| {
+                length += part.length();
+                length <= S::DIALECT.most_text()
+            });
         let group;
         (group, rest) = rest.split_at(fitting.count().max(1));
-        scan.session.query(statement(scan, group, period), &mut |row| deliver(&row, group, add)).await?;
+        scan.session
+            .query(statement(scan, group, period), &mut |row| {
+                deliver(&row, group, add)
+            })
+            .await?;
     }
     Ok(())
 }
@@ -109,17 +143,35 @@ fn statement<S: Session>(scan: &Scan<S>, parts: &[Part], period: &str) -> String
     let mut cells = Vec::new();
     for (first, part) in (1..).map(|i| i * CODES).zip(parts) {
         cells.push((format!("{first} + {}", part.bucket), part.label.clone()));
-        cells.extend(part.slot.iter().map(|slot| (format!("{} + {slot}", first + FIRST_SLOT), None)));
+        cells.extend(
+            part.slot
+                .iter()
+                .map(|slot| (format!("{} + {slot}", first + FIRST_SLOT), None)),
+        );
     }
     // Labels go first, so that their array ends with the last of them. Code 0 counts the rows.
     cells.sort_by_key(|(_, label)| label.is_none());
-    let labels: Vec<_> = cells.iter().filter_map(|(_, label)| label.clone()).chain([S::DIALECT.text("NULL")]).collect();
+    let labels: Vec<_> = cells
+        .iter()
+        .filter_map(|(_, label)| label.clone())
+        .chain([S::DIALECT.text("NULL")])
+        .collect();
     let codes = cells.into_iter().map(|(code, _)| code).chain(["0".into()]);
     let codes: Vec<_> = codes.map(|code| format!("base + {code}")).collect();
     let base = format!("CAST({period} AS bigint) * {PERIOD_CODES} AS base");
-    let inputs: Vec<_> = parts.iter().flat_map(|part| part.inputs.clone()).chain([base]).collect();
-    let searches: String = parts.iter().filter_map(|part| part.search.as_deref()).collect();
-    let rows = format!("(SELECT *{searches} FROM {}) AS searched", scan.rows(&inputs, "true"));
+    let inputs: Vec<_> = parts
+        .iter()
+        .flat_map(|part| part.inputs.clone())
+        .chain([base])
+        .collect();
+    let searches: String = parts
+        .iter()
+        .filter_map(|part| part.search.as_deref())
+        .collect();
+    let rows = format!(
+        "(SELECT *{searches} FROM {}) AS searched",
+        scan.rows(&inputs, "true")
+    );
     let cells = S::DIALECT.unnest(&rows, &[("code", &codes), ("label", &labels)]);
     format!(
         "SELECT least(code, code / {CODES} * {CODES} + {FIRST_SLOT}), label, {}, sum(n), max(n) \
@@ -133,14 +185,29 @@ fn deliver(row: &Row, parts: &[Part], add: Add<'_>) -> Result<(), Fault> {
     let (code, count) = (row.count(0)?, row.count(3)?);
     let (period, code) = ((code / PERIOD_CODES) as usize, code % PERIOD_CODES);
     let Some(part) = (code / CODES).checked_sub(1) else {
-        parts.iter().for_each(|part| add(part.column, period, Cell::Rows, count));
+        parts
+            .iter()
+            .for_each(|part| add(part.column, period, Cell::Rows, count));
         return Ok(());
     };
     let cell = match (code % CODES, row.text(1)) {
-        (FIRST_SLOT, _) => Cell::Slots { fullest: row.count(4)? },
-        (_, Some(text)) => Cell::Label { text, hash: row.number(2).unwrap_or_default() as i64 },
+        (FIRST_SLOT, _) => Cell::Slots {
+            fullest: row.count(4)?,
+        },
+        (_, Some(text)) => Cell::Label {
+            text,
+            hash: row.number(2).unwrap_or_default() as i64,
+        },
         (bucket, None) => Cell::Bucket(bucket as usize),
     };
-    add(parts.get(part as usize).ok_or("the answer names an unknown column")?.column, period, cell, count);
+    add(
+        parts
+            .get(part as usize)
+            .ok_or("the answer names an unknown column")?
+            .column,
+        period,
+        cell,
+        count,
+    );
     Ok(())
 }

@@ -38,13 +38,25 @@ enum Spelling {
 impl TimeColumn {
     pub async fn new<S: Session>(scan: &mut Scan<S>, column: &SqlColumn) -> Result<Self, Fault> {
         let (dialect, value) = (S::DIALECT, &column.value);
-        let (text, number) = (format!("nullif({}, '')", dialect.text(value)), format!("nullif({value}, 0)"));
-        let example = |x: &str| format!("SELECT {x} FROM {} WHERE {x} IS NOT NULL LIMIT 1", scan.table);
+        let (text, number) = (
+            format!("nullif({}, '')", dialect.text(value)),
+            format!("nullif({value}, 0)"),
+        );
+        let example = |x: &str| {
+            format!(
+                "SELECT {x} FROM {} WHERE {x} IS NOT NULL LIMIT 1",
+                scan.table
+            )
+        };
         let spelling = match column.kind {
             Type::Instant => Some(Spelling::Instant),
             Type::Text => Spelling::of_text(scan.first_row(example(&text)).await?),
-            Type::Number => Spelling::of_number(scan.first_row(example(&as_double(&number))).await?),
-            Type::Skipped(reason) => return Err(format!("the time column is of no use: {reason}").into()),
+            Type::Number => {
+                Spelling::of_number(scan.first_row(example(&as_double(&number))).await?)
+            }
+            Type::Skipped(reason) => {
+                return Err(format!("the time column is of no use: {reason}").into());
+            }
             Type::Label | Type::Clock => None,
         };
         let spelling = spelling.ok_or_else(|| {
@@ -58,43 +70,69 @@ impl TimeColumn {
             Spelling::Instant => dialect.seconds(value),
             Spelling::IsoText => dialect.seconds(&dialect.iso_instant(&text)),
             Spelling::Digits { is_text } => {
-                let x = if is_text { text } else { dialect.text(&format!("CAST({number} AS bigint)")) };
-                let date = format!("substr({x}, 1, 4) || '-' || substr({x}, 5, 2) || '-' || substr({x}, 7, 2)");
+                let x = if is_text {
+                    text
+                } else {
+                    dialect.text(&format!("CAST({number} AS bigint)"))
+                };
+                let date = format!(
+                    "substr({x}, 1, 4) || '-' || substr({x}, 5, 2) || '-' || substr({x}, 7, 2)"
+                );
                 dialect.seconds(&format!("CAST({date} AS date)"))
             }
-            Spelling::SinceEpoch { per_second } => format!("({} / {})", as_double(&number), double(per_second)),
+            Spelling::SinceEpoch { per_second } => {
+                format!("({} / {})", as_double(&number), double(per_second))
+            }
         };
-        Ok(Self { name: column.name.clone(), seconds, value: value.clone(), spelling })
+        Ok(Self {
+            name: column.name.clone(),
+            seconds,
+            value: value.clone(),
+            spelling,
+        })
     }
 
     /// Compares the bare column with constants, which is what indexes and partitions can serve.
     pub fn within(&self, TimeRange { start, end }: TimeRange) -> String {
         let literal = |time: Timestamp| match self.spelling {
-            Spelling::Instant => time.strftime("TIMESTAMP '%Y-%m-%d %H:%M:%S%.6f'").to_string(),
+            Spelling::Instant => time
+                .strftime("TIMESTAMP '%Y-%m-%d %H:%M:%S%.6f'")
+                .to_string(),
             Spelling::IsoText => time.strftime("'%Y-%m-%d'").to_string(),
             Spelling::Digits { is_text: true } => time.strftime("'%Y%m%d'").to_string(),
             Spelling::Digits { is_text: false } => time.strftime("%Y%m%d").to_string(),
-            Spelling::SinceEpoch { per_second } => ((time.as_second() as f64 * per_second) as i64).to_string(),
+            Spelling::SinceEpoch { per_second } => {
+                ((time.as_second() as f64 * per_second) as i64).to_string()
+            }
         };
         let between = |x: &str, low: String, high: String| format!("{x} >= {low} AND {x} < {high}");
         if let Spelling::Instant = self.spelling {
             return between(&self.value, literal(start), literal(end));
         }
-        let (before, after) = (start.checked_sub(MARGIN).unwrap_or(start), end.checked_add(MARGIN).unwrap_or(end));
+        let (before, after) = (
+            start.checked_sub(MARGIN).unwrap_or(start),
+            end.checked_add(MARGIN).unwrap_or(end),
+        );
         let seconds = |time: Timestamp| double(time.as_duration().as_secs_f64());
         let roughly = between(&self.value, literal(before), literal(after));
-        format!("{roughly} AND {}", between(&self.seconds, seconds(start), seconds(end)))
+        format!(
+            "{roughly} AND {}",
+            between(&self.seconds, seconds(start), seconds(end))
+        )
     }
 
     pub async fn timeline<S: Session>(&self, scan: &mut Scan<S>) -> Result<Timeline, Fault> {
         let rows = scan.rows(&[format!("{} AS s", self.seconds)], "true");
-        let sql = format!("SELECT floor(s / 3600), count(*), min(s), max(s) FROM {rows} GROUP BY 1");
+        let sql =
+            format!("SELECT floor(s / 3600), count(*), min(s), max(s) FROM {rows} GROUP BY 1");
         let (mut hours, mut span, mut nulls) = (Vec::new(), None::<(Timestamp, Timestamp)>, 0);
         let mut add = |row: Row| {
             match row.number(2).map(instant).zip(row.number(3).map(instant)) {
                 Some((first, last)) => {
                     hours.push((first, row.count(1)?));
-                    span = Some(span.map_or((first, last), |(oldest, newest)| (oldest.min(first), newest.max(last))));
+                    span = Some(span.map_or((first, last), |(oldest, newest)| {
+                        (oldest.min(first), newest.max(last))
+                    }));
                 }
                 None => nulls += row.count(1)?,
             }
@@ -108,10 +146,14 @@ impl TimeColumn {
 /// A column without any value may be read in any way.
 impl Spelling {
     fn of_text(example: Row) -> Option<Self> {
-        let shape = example.text(0).map(|text| text.replace(|c: char| c.is_ascii_digit(), "9"));
+        let shape = example
+            .text(0)
+            .map(|text| text.replace(|c: char| c.is_ascii_digit(), "9"));
         match shape.as_deref() {
             Some("99999999") => Some(Self::Digits { is_text: true }),
-            shape => shape.is_none_or(|shape| shape.starts_with("9999-99-99")).then_some(Self::IsoText),
+            shape => shape
+                .is_none_or(|shape| shape.starts_with("9999-99-99"))
+                .then_some(Self::IsoText),
         }
     }
 
@@ -119,7 +161,11 @@ impl Spelling {
         let number = example.number(0).unwrap_or(1e9);
         let seconds = time_of_number(number).ok().filter(|_| number.is_finite())? as f64 / 1e6;
         let per_second = 10f64.powi((number / seconds).log10().round() as i32);
-        Some(if number < 1e8 { Self::Digits { is_text: false } } else { Self::SinceEpoch { per_second } })
+        Some(if number < 1e8 {
+            Self::Digits { is_text: false }
+        } else {
+            Self::SinceEpoch { per_second }
+        })
     }
 }
 

@@ -30,18 +30,44 @@ const CHARACTERS_A_VALUE: usize = 8000;
 const LARGEST_RECORD: usize = 1 << 20;
 
 const fn shown(name: &'static str, title: &'static str, description: &'static str) -> Definition {
-    Definition { name, title, description, is_list: false, is_hidden: false }
+    Definition {
+        name,
+        title,
+        description,
+        is_list: false,
+        is_hidden: false,
+    }
 }
 
 const DEFINITIONS: [Definition; 5] = [
-    shown(VERDICT, "Documentation", "fresh, or stale once something that the description depends on has changed."),
-    shown(REASON, "Documentation stale because", "What has changed since the description was verified."),
-    shown(VERIFIED_AT, "Documentation verified at", "When the description was last verified, in UTC."),
+    shown(
+        VERDICT,
+        "Documentation",
+        "fresh, or stale once something that the description depends on has changed.",
+    ),
+    shown(
+        REASON,
+        "Documentation stale because",
+        "What has changed since the description was verified.",
+    ),
+    shown(
+        VERIFIED_AT,
+        "Documentation verified at",
+        "When the description was last verified, in UTC.",
+    ),
     Definition {
         is_list: true,
-        ..shown(AGAINST, "Documentation verified against", "The entities that it depends on.")
+        ..shown(
+            AGAINST,
+            "Documentation verified against",
+            "The entities that it depends on.",
+        )
     },
-    Definition { is_list: true, is_hidden: true, ..shown(RECORD, "Documentation record", "Their state at that time.") },
+    Definition {
+        is_list: true,
+        is_hidden: true,
+        ..shown(RECORD, "Documentation record", "Their state at that time.")
+    },
 ];
 
 /// New values for some of an entity's properties.
@@ -58,7 +84,8 @@ pub async fn record(app: &App, verified: &[(&Urn, &Marks, &Record)]) -> Result<(
     if verified.is_empty() {
         return Ok(());
     }
-    let (mut updates, mut kept, is_kept_here) = (Vec::new(), Vec::new(), avoids_properties(app).await?);
+    let (mut updates, mut kept, is_kept_here) =
+        (Vec::new(), Vec::new(), avoids_properties(app).await?);
     let mut failures = BTreeMap::new();
     for &(entity, _, record) in verified {
         let text = lock::encode(&[(String::new(), record.clone())].into());
@@ -68,27 +95,52 @@ pub async fn record(app: &App, verified: &[(&Urn, &Marks, &Record)]) -> Result<(
                 "its record would pass 1 MB; name what it depends on with --against".to_owned(),
             );
         } else if !is_kept_here {
-            let (reason, values) = ("verified its description".to_owned(), record_values(record, &text));
-            updates.push(Update { entity, reason, verified_at: None, values });
+            let (reason, values) = (
+                "verified its description".to_owned(),
+                record_values(record, &text),
+            );
+            updates.push(Update {
+                entity,
+                reason,
+                verified_at: None,
+                values,
+            });
         }
-        kept.push(Verified { record: is_kept_here.then_some(text) });
+        kept.push(Verified {
+            record: is_kept_here.then_some(text),
+        });
     }
     failures.extend(set(app, &updates).await?);
     let (mut batch, mut tags) = (Batch::default(), Vec::new());
-    for ((entity, marks, _), kept) in verified.iter().zip(&kept).filter(|(it, _)| !failures.contains_key(it.0)) {
+    for ((entity, marks, _), kept) in verified
+        .iter()
+        .zip(&kept)
+        .filter(|(it, _)| !failures.contains_key(it.0))
+    {
         batch.put(entity, kept);
         tags.extend(marks.is_tagged.then(|| ((*entity).clone(), false)));
     }
     app.store.save(batch).await?;
-    let failures = failures.iter().map(|(entity, why)| format!("cannot verify {}: {why}", entity.name()));
-    let errors: Vec<_> = failures.chain(write::set_tags(app, &TAG, &tags).await?).collect();
+    let failures = failures
+        .iter()
+        .map(|(entity, why)| format!("cannot verify {}: {why}", entity.name()));
+    let errors: Vec<_> = failures
+        .chain(write::set_tags(app, &TAG, &tags).await?)
+        .collect();
     ensure!(errors.is_empty(), text::list(errors, 3));
     Ok(())
 }
 
 /// Brings each entity's verdict into line, and returns what went wrong. `unknown` changes nothing.
-pub async fn stamp(app: &App, documents: &[Document], reports: &[DocReport]) -> Result<Vec<String>> {
-    let judged = documents.iter().zip(reports).filter(|(_, it)| matches!(it.verdict, Verdict::Fresh | Verdict::Stale));
+pub async fn stamp(
+    app: &App,
+    documents: &[Document],
+    reports: &[DocReport],
+) -> Result<Vec<String>> {
+    let judged = documents
+        .iter()
+        .zip(reports)
+        .filter(|(_, it)| matches!(it.verdict, Verdict::Fresh | Verdict::Stale));
     let work = judged.filter_map(|(document, report)| match &document.home {
         Home::Catalog(entity, marks) => Some((entity, marks, report)),
         _ => None,
@@ -97,22 +149,37 @@ pub async fn stamp(app: &App, documents: &[Document], reports: &[DocReport]) -> 
     if work.is_empty() {
         return Ok(Vec::new());
     }
-    let (mut updates, mut tags, avoids_properties) = (Vec::new(), Vec::new(), avoids_properties(app).await?);
+    let (mut updates, mut tags, avoids_properties) =
+        (Vec::new(), Vec::new(), avoids_properties(app).await?);
     for (entity, marks, report) in work {
         let uses_tag = avoids_properties || !marks.holds_record;
         let (verdict, why) = stamp_of(report);
         if !uses_tag && (&verdict, &why) != (&marks.verdict, &marks.reason) {
-            let (reason, values) =
-                (format!("its description is {}", report.verdict), vec![(VERDICT, verdict), (REASON, why)]);
-            updates.push(Update { entity, reason, verified_at: Some(&marks.verified_at), values });
+            let (reason, values) = (
+                format!("its description is {}", report.verdict),
+                vec![(VERDICT, verdict), (REASON, why)],
+            );
+            updates.push(Update {
+                entity,
+                reason,
+                verified_at: Some(&marks.verified_at),
+                values,
+            });
         }
         let wants_tag = uses_tag && report.verdict == Verdict::Stale;
         tags.extend((marks.is_tagged != wants_tag).then(|| (entity.clone(), wants_tag)));
     }
-    let refusal = |(entity, why): (Urn, String)| format!("cannot mark the verdict on {}: {why}", entity.name());
-    let refusals = set(app, &updates).await.map(|failures| failures.into_iter().map(refusal).collect());
+    let refusal = |(entity, why): (Urn, String)| {
+        format!("cannot mark the verdict on {}: {why}", entity.name())
+    };
+    let refusals = set(app, &updates)
+        .await
+        .map(|failures| failures.into_iter().map(refusal).collect());
     let errors = [refusals, write::set_tags(app, &TAG, &tags).await];
-    Ok(errors.into_iter().flat_map(|errors| errors.unwrap_or_else(|error| vec![format!("{error:#}")])).collect())
+    Ok(errors
+        .into_iter()
+        .flat_map(|errors| errors.unwrap_or_else(|error| vec![format!("{error:#}")]))
+        .collect())
 }
 
 async fn avoids_properties(app: &App) -> Result<bool> {
@@ -123,19 +190,38 @@ async fn avoids_properties(app: &App) -> Result<bool> {
 async fn set(app: &App, updates: &[Update<'_>]) -> Result<Vec<(Urn, String)>> {
     if !updates.is_empty() && !app.settings.dry_run {
         let defined = properties::define(&*app.catalog().await?, &DEFINITIONS).await;
-        defined.context("cannot define the dataforge.doc properties; verify once as a user who may create them")?;
+        defined.context(
+            "cannot define the dataforge.doc properties; verify once as a user who may create them",
+        )?;
     }
     let mut edits = Vec::new();
-    for Update { entity, reason, verified_at, values } in updates {
+    for Update {
+        entity,
+        reason,
+        verified_at,
+        values,
+    } in updates
+    {
         let change = move |aspect: Option<Value>| {
-            let current = aspect.as_ref().and_then(|it| properties::values(it).remove(VERIFIED_AT)).unwrap_or_default();
+            let current = aspect
+                .as_ref()
+                .and_then(|it| properties::values(it).remove(VERIFIED_AT))
+                .unwrap_or_default();
             if verified_at.is_some_and(|at| *at != current) {
                 Err(())
             } else {
                 Ok(properties::with_values(aspect, values))
             }
         };
-        edits.push((Edit { entity, aspect: properties::ASPECT, actor: ACTOR, reason }, change));
+        edits.push((
+            Edit {
+                entity,
+                aspect: properties::ASPECT,
+                actor: ACTOR,
+                reason,
+            },
+            change,
+        ));
     }
     Ok(write::edit_aspects(app, edits).await)
 }
@@ -143,17 +229,31 @@ async fn set(app: &App, updates: &[Update<'_>]) -> Result<Vec<(Urn, String)>> {
 /// No value goes on after a URN at its start, since that breaks the asset's page.
 fn record_values(record: &Record, text: &str) -> Vec<(&'static str, Vec<String>)> {
     let characters: Vec<_> = text.chars().collect();
-    let piece = |(number, piece): (usize, &[char])| format!("{number:03}|{}|", String::from_iter(piece));
+    let piece =
+        |(number, piece): (usize, &[char])| format!("{number:03}|{}|", String::from_iter(piece));
     vec![
         (VERDICT, vec![Verdict::Fresh.to_string()]),
         (REASON, Vec::new()),
         (VERIFIED_AT, vec![record.verified.to_string()]),
-        (AGAINST, record.fingerprint.covered().map(Urn::to_string).collect()),
-        (RECORD, characters.chunks(CHARACTERS_A_VALUE).enumerate().map(piece).collect()),
+        (
+            AGAINST,
+            record.fingerprint.covered().map(Urn::to_string).collect(),
+        ),
+        (
+            RECORD,
+            characters
+                .chunks(CHARACTERS_A_VALUE)
+                .enumerate()
+                .map(piece)
+                .collect(),
+        ),
     ]
 }
 
 pub(super) fn stamp_of(report: &DocReport) -> (Vec<String>, Vec<String>) {
-    let reason = report.reason.iter().map(|reason| format!("Changed: {}", text::shorten(reason, 500)));
+    let reason = report
+        .reason
+        .iter()
+        .map(|reason| format!("Changed: {}", text::shorten(reason, 500)));
     (vec![report.verdict.to_string()], reason.collect())
 }

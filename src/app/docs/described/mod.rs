@@ -67,9 +67,15 @@ pub(super) async fn load(app: &App, urns: &[Urn]) -> Result<Vec<Document>> {
     let document = |(urn, document): (&Urn, Option<Document>)| {
         let problem = match descriptions::KINDS.contains(&urn.kind()) {
             true => format!("the catalog has no {urn}"),
-            false => "only datasets, jobs, pipelines, dashboards, charts and ML models can be verified".to_owned(),
+            false => {
+                "only datasets, jobs, pipelines, dashboards, charts and ML models can be verified"
+                    .to_owned()
+            }
         };
-        document.unwrap_or_else(|| Document { problem: Some(problem), ..blank(urn) })
+        document.unwrap_or_else(|| Document {
+            problem: Some(problem),
+            ..blank(urn)
+        })
     };
     Ok(urns.iter().zip(found).map(document).collect())
 }
@@ -82,7 +88,13 @@ pub(super) async fn verified(app: &App) -> Result<Vec<Document>> {
 /// It may name a few that have none.
 pub(super) async fn verified_urns(app: &App) -> Result<Vec<Urn>> {
     let catalog = app.catalog().await?;
-    let mut urns: BTreeSet<_> = app.store.all::<Verified>().await?.into_keys().map(Urn::new).collect();
+    let mut urns: BTreeSet<_> = app
+        .store
+        .all::<Verified>()
+        .await?
+        .into_keys()
+        .map(Urn::new)
+        .collect();
     // A search for a property that was never defined is an error.
     if properties::is_defined(&*catalog, RECORD).await? {
         urns.extend(catalog.with_property(VERIFIED_AT).await?);
@@ -92,31 +104,54 @@ pub(super) async fn verified_urns(app: &App) -> Result<Vec<Urn>> {
 
 pub(super) async fn verified_among(app: &App, urns: &[Urn]) -> Result<Vec<Document>> {
     let found = read(app, urns).await?.into_iter().flatten();
-    Ok(found.filter(|it| !it.records.is_empty() || it.problem.is_some() || it.has_damaged_record()).collect())
+    Ok(found
+        .filter(|it| !it.records.is_empty() || it.problem.is_some() || it.has_damaged_record())
+        .collect())
 }
 
 pub(super) async fn unverified(app: &App) -> Result<Vec<Document>> {
     let catalog = app.catalog().await?;
-    let urns = futures::future::try_join_all(descriptions::KINDS.map(|kind| catalog.list(kind))).await?.concat();
+    let urns = futures::future::try_join_all(descriptions::KINDS.map(|kind| catalog.list(kind)))
+        .await?
+        .concat();
     let found = read(app, &urns).await?.into_iter().flatten();
-    Ok(found.filter(|it| it.problem.is_some() || (it.records.is_empty() && !it.text.is_empty())).collect())
+    Ok(found
+        .filter(|it| it.problem.is_some() || (it.records.is_empty() && !it.text.is_empty()))
+        .collect())
 }
 
 fn blank(urn: &Urn) -> Document {
-    let mut document = Document::new(urn.to_string(), Home::Catalog(urn.clone(), Marks::default()));
+    let mut document = Document::new(
+        urn.to_string(),
+        Home::Catalog(urn.clone(), Marks::default()),
+    );
     document.scope.entities.push(urn.clone());
     document
 }
 
 /// In the order of `urns`; `None` for an entity that does not exist.
 async fn read(app: &App, urns: &[Urn]) -> Result<Vec<Option<Document>>> {
-    let kept = app.store.get_many::<Verified>(&urns.iter().map(Urn::as_str).collect::<Vec<_>>()).await?;
-    let answers = descriptions::read(&*app.catalog().await?, urns).await.map_err(|error| error.to_string());
+    let kept = app
+        .store
+        .get_many::<Verified>(&urns.iter().map(Urn::as_str).collect::<Vec<_>>())
+        .await?;
+    let answers = descriptions::read(&*app.catalog().await?, urns)
+        .await
+        .map_err(|error| error.to_string());
     let document = |urn: &Urn| {
-        let answer = answers.as_ref().and_then(|answers| answers[urn].as_ref()).map_err(String::clone);
+        let answer = answers
+            .as_ref()
+            .and_then(|answers| answers[urn].as_ref())
+            .map_err(String::clone);
         let kept = kept.get(urn.as_str()).and_then(|it| it.record.as_deref());
-        let opened = answer.and_then(|found| found.as_ref().map(|it| open(urn, it, kept)).transpose());
-        opened.unwrap_or_else(|problem| Some(Document { problem: Some(problem), ..blank(urn) }))
+        let opened =
+            answer.and_then(|found| found.as_ref().map(|it| open(urn, it, kept)).transpose());
+        opened.unwrap_or_else(|problem| {
+            Some(Document {
+                problem: Some(problem),
+                ..blank(urn)
+            })
+        })
     };
     Ok(urns.iter().map(document).collect())
 }
@@ -125,10 +160,16 @@ fn open(urn: &Urn, described: &Described, kept: Option<&str>) -> Result<Document
     let values = |name: &str| described.properties.get(name).cloned().unwrap_or_default();
     let mut pieces = values(RECORD);
     pieces.sort();
-    let joined: String = pieces.iter().filter_map(|piece| piece.split_once('|')?.1.strip_suffix('|')).collect();
+    let joined: String = pieces
+        .iter()
+        .filter_map(|piece| piece.split_once('|')?.1.strip_suffix('|'))
+        .collect();
     let decode = |text: &str| -> Result<Option<Record>, String> {
-        let records = lock::decode(text).map_err(|why| format!("its record cannot be used: {why}"))?;
-        Ok(records.into_values().find(|record| record.fingerprint.scope.entities == [urn.clone()]))
+        let records =
+            lock::decode(text).map_err(|why| format!("its record cannot be used: {why}"))?;
+        Ok(records
+            .into_values()
+            .find(|record| record.fingerprint.scope.entities == [urn.clone()]))
     };
     let (held, kept) = (decode(&joined), decode(kept.unwrap_or_default())?);
     // Anyone can edit a property, and verifying again must be able to mend that.
@@ -144,8 +185,11 @@ fn open(urn: &Urn, described: &Described, kept: Option<&str>) -> Result<Document
         is_damaged,
         edited: described.edited.clone(),
     };
-    let mut document =
-        Document { home: Home::Catalog(urn.clone(), marks), text: described.text().to_owned(), ..blank(urn) };
+    let mut document = Document {
+        home: Home::Catalog(urn.clone(), marks),
+        text: described.text().to_owned(),
+        ..blank(urn)
+    };
     if let Some(record) = if holds_record { held } else { kept } {
         document.scope = record.fingerprint.scope.clone();
         document.records.push(record);

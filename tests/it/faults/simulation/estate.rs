@@ -18,7 +18,11 @@ pub const DRIFT: usize = 2;
 pub const CHECKS: [&str; 3] = ["freshness", "schema", "distribution"];
 
 /// Each table's parents, and each model's inputs.
-type Shape = (&'static str, &'static [&'static [usize]], &'static [&'static [usize]]);
+type Shape = (
+    &'static str,
+    &'static [&'static [usize]],
+    &'static [&'static [usize]],
+);
 const SHAPES: &[Shape] = &[
     ("one table", &[&[]], &[&[0]]),
     ("two models on one table", &[&[]], &[&[0], &[0]]),
@@ -117,7 +121,11 @@ impl History {
             let upstreams: Vec<_> = parents.iter().map(|parent| &*tables[*parent].urn).collect();
             if by_jobs {
                 let job = format!("urn:li:dataJob:(urn:li:dataFlow:(airflow,h{seed},prod),{name})");
-                world.put(&job, "dataJobInputOutput", json!({"inputDatasets": upstreams, "outputDatasets": [urn]}));
+                world.put(
+                    &job,
+                    "dataJobInputOutput",
+                    json!({"inputDatasets": upstreams, "outputDatasets": [urn]}),
+                );
             } else {
                 world.upstreams(&urn, &upstreams);
             }
@@ -126,7 +134,9 @@ impl History {
                 parents: parents.to_vec(),
                 is_stalled: false,
                 written: world.now,
-                columns: ["id", "a", "b"].map(|column| (format!("{name}_{column}"), "BIGINT".to_owned())).into(),
+                columns: ["id", "a", "b"]
+                    .map(|column| (format!("{name}_{column}"), "BIGINT".to_owned()))
+                    .into(),
                 accepted_columns: None,
                 grown_since: None,
                 rows: (has_file && number == 0).then_some(false),
@@ -142,34 +152,74 @@ impl History {
         }
         let models = inputs.iter().enumerate().map(|(number, inputs)| {
             let sources: Vec<_> = inputs.iter().map(|input| &*tables[*input].urn).collect();
-            Model { urn: world.model(&format!("h{seed}.m{number}"), &sources), inputs: inputs.to_vec() }
+            Model {
+                urn: world.model(&format!("h{seed}.m{number}"), &sources),
+                inputs: inputs.to_vec(),
+            }
         });
-        let (models, log) = (models.collect(), vec![format!("{shape}; linked by jobs: {by_jobs}; a file: {has_file}")]);
-        Self { seed, random, log, now: world.now, tables, models, is_disturbed: true, settled_on: None }
+        let (models, log) = (
+            models.collect(),
+            vec![format!(
+                "{shape}; linked by jobs: {by_jobs}; a file: {has_file}"
+            )],
+        );
+        Self {
+            seed,
+            random,
+            log,
+            now: world.now,
+            tables,
+            models,
+            is_disturbed: true,
+            settled_on: None,
+        }
     }
 
     pub fn rules(&self) -> String {
-        let rule = |_| format!("[[dataset]]\nmatch = '*,h{0}.t0,*'\nsource = 'h{0}.csv'\n", self.seed);
+        let rule = |_| {
+            format!(
+                "[[dataset]]\nmatch = '*,h{0}.t0,*'\nsource = 'h{0}.csv'\n",
+                self.seed
+            )
+        };
         self.tables[0].rows.map(rule).unwrap_or_default()
     }
 
     /// `starts` and all that lies upstream, going past only those that are `open`.
     pub fn upstream(&self, starts: &[usize], open: fn(&Table) -> bool) -> BTreeSet<usize> {
-        let further = starts.iter().map(|start| &self.tables[*start]).filter(|table| open(table));
-        further.flat_map(|table| self.upstream(&table.parents, open)).chain(starts.iter().copied()).collect()
+        let further = starts
+            .iter()
+            .map(|start| &self.tables[*start])
+            .filter(|table| open(table));
+        further
+            .flat_map(|table| self.upstream(&table.parents, open))
+            .chain(starts.iter().copied())
+            .collect()
     }
 }
 
 impl Table {
     pub fn publish_columns(&self, world: &mut World) {
-        let columns: Vec<_> = self.columns.iter().map(|(name, kind)| (&**name, &**kind)).collect();
+        let columns: Vec<_> = self
+            .columns
+            .iter()
+            .map(|(name, kind)| (&**name, &**kind))
+            .collect();
         world.columns(&self.urn, &columns);
     }
 
     pub fn publish_rows(&self, world: &World, seed: u64) {
         let Some(has_drifted) = self.rows else { return };
-        let row = |number: u32| format!("{SECRET}-{}\n", number % 3 + if has_drifted { 100 } else { 0 });
-        world.sandbox.write(&format!("h{seed}.csv"), format!("segment\n{}", (0..120).map(row).collect::<String>()));
+        let row = |number: u32| {
+            format!(
+                "{SECRET}-{}\n",
+                number % 3 + if has_drifted { 100 } else { 0 }
+            )
+        };
+        world.sandbox.write(
+            &format!("h{seed}.csv"),
+            format!("segment\n{}", (0..120).map(row).collect::<String>()),
+        );
     }
 
     /// As docs/incidents.md defines it, up to the episode.
@@ -185,7 +235,10 @@ impl Table {
     /// What a pass that reaches the table should find.
     pub fn verdict(&self, check: usize, now: Timestamp) -> Verdict {
         let failing = |fault: BTreeSet<_>, severity| Verdict::Failing(fault, severity);
-        let (age, sla) = (now.duration_since(self.written), SignedDuration::from_hours(SLA_HOURS));
+        let (age, sla) = (
+            now.duration_since(self.written),
+            SignedDuration::from_hours(SLA_HOURS),
+        );
         match (check, &self.accepted_columns) {
             _ if !self.is_readable() => Verdict::Unknown,
             (FRESHNESS, _) if self.outage == Some(Outage::Operations) => Verdict::Unknown,
@@ -195,19 +248,31 @@ impl Table {
                 if age > sla * 2 { "critical" } else { "warn" },
             ),
             (SCHEMA, Some(accepted)) => {
-                let broken = accepted.iter().filter_map(|(name, kind)| match self.columns.get(name) {
-                    None => Some(format!("removed:{name}")),
-                    Some(now) => (now != kind).then(|| format!("retyped:{name}:{now}")),
-                });
-                let added = self.columns.keys().filter(|name| !accepted.contains_key(*name));
-                match (broken.collect::<BTreeSet<_>>(), added.map(|it| format!("added:{it}")).collect::<BTreeSet<_>>())
-                {
+                let broken =
+                    accepted
+                        .iter()
+                        .filter_map(|(name, kind)| match self.columns.get(name) {
+                            None => Some(format!("removed:{name}")),
+                            Some(now) => (now != kind).then(|| format!("retyped:{name}:{now}")),
+                        });
+                let added = self
+                    .columns
+                    .keys()
+                    .filter(|name| !accepted.contains_key(*name));
+                match (
+                    broken.collect::<BTreeSet<_>>(),
+                    added
+                        .map(|it| format!("added:{it}"))
+                        .collect::<BTreeSet<_>>(),
+                ) {
                     (broken, _) if !broken.is_empty() => failing(broken, "critical"),
                     (_, added) if !added.is_empty() => failing(added, "info"),
                     _ => Verdict::Healthy,
                 }
             }
-            (DRIFT, _) if self.accepted_rows.is_some() && self.accepted_rows == self.rows => Verdict::Healthy,
+            (DRIFT, _) if self.accepted_rows.is_some() && self.accepted_rows == self.rows => {
+                Verdict::Healthy
+            }
             (DRIFT, _) if self.accepted_rows.is_some() => failing(BTreeSet::new(), "critical"),
             _ => Verdict::Unknown,
         }
@@ -221,8 +286,13 @@ impl Story {
 
     /// Whether a person's last word on the latest incident is that it needs no action.
     pub fn is_waved_through(&self) -> bool {
-        let stage = self.latest.as_ref().map(|latest| &latest.info["status"]["stage"]);
-        !self.is_open() && !self.is_cleared && stage.is_some_and(|stage| stage == "NO_ACTION_REQUIRED")
+        let stage = self
+            .latest
+            .as_ref()
+            .map(|latest| &latest.info["status"]["stage"]);
+        !self.is_open()
+            && !self.is_cleared
+            && stage.is_some_and(|stage| stage == "NO_ACTION_REQUIRED")
     }
 
     /// Makes, or undoes, the changes that the latest schema incident shows.
@@ -233,8 +303,14 @@ impl Story {
             let (old, new) = match &*text("change") {
                 "removed" => (Some((text("column"), text("type"))), None),
                 "added" => (None, Some((text("column"), text("type")))),
-                "retyped" => (Some((text("column"), text("from"))), Some((text("column"), text("to")))),
-                _ => (Some((text("column"), text("type"))), Some((text("to"), text("type")))),
+                "retyped" => (
+                    Some((text("column"), text("from"))),
+                    Some((text("column"), text("to"))),
+                ),
+                _ => (
+                    Some((text("column"), text("type"))),
+                    Some((text("to"), text("type"))),
+                ),
             };
             let (gone, come) = if forward { (old, new) } else { (new, old) };
             columns.retain(|name, _| gone.as_ref().is_none_or(|(gone, _)| gone != name));

@@ -12,20 +12,38 @@ use crate::{
     support::world::{World, stamp},
 };
 
-const OUTAGES: [Outage; 4] = [Outage::Aspects, Outage::Operations, Outage::IncidentReads, Outage::IncidentWrites];
+const OUTAGES: [Outage; 4] = [
+    Outage::Aspects,
+    Outage::Operations,
+    Outage::IncidentReads,
+    Outage::IncidentWrites,
+];
 
 impl History {
-    pub fn live(&mut self, world: &mut World, weather: Weather, trouble: &mut Trouble, tally: &mut Tally) {
+    pub fn live(
+        &mut self,
+        world: &mut World,
+        weather: Weather,
+        trouble: &mut Trouble,
+        tally: &mut Tally,
+    ) {
         self.log.push(format!("{} {weather}", world.now));
         (self.now, self.is_disturbed) = (world.now, false);
         for table in &mut self.tables {
             table.outage = None;
             if weather.loses_state {
                 (table.accepted_columns, table.accepted_rows) = (None, None);
-                table.stories.iter_mut().for_each(|story| (story.has_recovered, story.is_announced) = (false, false));
+                table
+                    .stories
+                    .iter_mut()
+                    .for_each(|story| (story.has_recovered, story.is_announced) = (false, false));
             }
         }
-        let events = if weather.hours == 0 { 0 } else { self.random.random_range(0..=3) };
+        let events = if weather.hours == 0 {
+            0
+        } else {
+            self.random.random_range(0..=3)
+        };
         for _ in 0..events {
             let table = self.random.random_range(0..self.tables.len());
             let what = match self.random.random_range(0..100) {
@@ -45,11 +63,18 @@ impl History {
         }
         // Every table is crawled. It is loaded unless it, or one that it is made from, has stalled.
         for number in 0..self.tables.len() {
-            if self.upstream(&[number], |_| true).iter().all(|table| !self.tables[*table].is_stalled) {
+            if self
+                .upstream(&[number], |_| true)
+                .iter()
+                .all(|table| !self.tables[*table].is_stalled)
+            {
                 self.tables[number].written = world.now;
             }
             let table = &self.tables[number];
-            world.modified(&table.urn, world.now.duration_since(table.written).as_hours());
+            world.modified(
+                &table.urn,
+                world.now.duration_since(table.written).as_hours(),
+            );
         }
     }
 
@@ -59,7 +84,14 @@ impl History {
         let (what, detail) = match (random.random_range(0..10), table.columns.get_mut(&column)) {
             (0..3, _) => {
                 table.is_stalled = !table.is_stalled;
-                return Some((if table.is_stalled { "a stall" } else { "loads resume" }, table.name.clone()));
+                return Some((
+                    if table.is_stalled {
+                        "a stall"
+                    } else {
+                        "loads resume"
+                    },
+                    table.name.clone(),
+                ));
             }
             (3..6, _) if table.rows.is_some() => {
                 table.rows = table.rows.map(|has_drifted| !has_drifted);
@@ -67,14 +99,25 @@ impl History {
                 return Some(("rows change", table.name.clone()));
             }
             (3..7, _) => {
-                table.columns = table.accepted_columns.clone().filter(|accepted| *accepted != table.columns)?;
+                table.columns = table
+                    .accepted_columns
+                    .clone()
+                    .filter(|accepted| *accepted != table.columns)?;
                 ("a schema is repaired", table.name.clone())
             }
             (7, Some(kind)) => {
-                *kind = if kind == "BIGINT" { "VARCHAR" } else { "BIGINT" }.to_owned();
+                *kind = if kind == "BIGINT" {
+                    "VARCHAR"
+                } else {
+                    "BIGINT"
+                }
+                .to_owned();
                 ("a column is retyped", column)
             }
-            (_, Some(_)) => ("a column is dropped", table.columns.remove_entry(&column)?.0),
+            (_, Some(_)) => (
+                "a column is dropped",
+                table.columns.remove_entry(&column)?.0,
+            ),
             (_, None) => {
                 table.columns.insert(column.clone(), "BIGINT".to_owned());
                 ("a column is added", column)
@@ -92,24 +135,36 @@ impl History {
         (table.accepted_columns, table.accepted_rows) = (Some(table.columns.clone()), table.rows);
         for check in [SCHEMA, DRIFT] {
             let story = &mut table.stories[check];
-            let is_concerned = story.is_open() || !story.has_recovered || (check == SCHEMA && has_changed);
-            let Some(latest) = &mut story.latest else { continue };
+            let is_concerned =
+                story.is_open() || !story.has_recovered || (check == SCHEMA && has_changed);
+            let Some(latest) = &mut story.latest else {
+                continue;
+            };
             if latest.is_open() {
                 story.edits.remove("/status/stage");
             }
             latest.info = world.catalog.aspect(&latest.urn, "incidentInfo");
-            assert!(!latest.is_open(), "seed {}: `accept` left {} open", self.seed, latest.urn);
+            assert!(
+                !latest.is_open(),
+                "seed {}: `accept` left {} open",
+                self.seed,
+                latest.urn
+            );
             // A lost state forgets that a fault ended, and then `accept` marks its incident too.
             let is_marked = latest.evidence()["resolution"] == "accepted";
-            (story.is_cleared, story.awaits_acceptance) = (story.is_cleared || is_concerned || is_marked, false);
+            (story.is_cleared, story.awaits_acceptance) =
+                (story.is_cleared || is_concerned || is_marked, false);
         }
         Some(("accept", table.name.clone()))
     }
 
     /// One of the checks that have had an incident.
     fn any_incident(&mut self) -> Option<(&mut Table, usize)> {
-        let all = (0..self.tables.len()).flat_map(|table| (0..CHECKS.len()).map(move |check| (table, check)));
-        let all: Vec<_> = all.filter(|(table, check)| self.tables[*table].stories[*check].latest.is_some()).collect();
+        let all = (0..self.tables.len())
+            .flat_map(|table| (0..CHECKS.len()).map(move |check| (table, check)));
+        let all: Vec<_> = all
+            .filter(|(table, check)| self.tables[*table].stories[*check].latest.is_some())
+            .collect();
         let (table, check) = *all.choose(&mut self.random)?;
         Some((&mut self.tables[table], check))
     }
@@ -117,10 +172,23 @@ impl History {
     fn edit(&mut self, world: &mut World, weather: Weather) -> Option<(&'static str, String)> {
         let (choice, mark) = (self.random.random_range(0..10), self.log.len());
         let (table, check) = self.any_incident()?;
-        let Story { latest, edits, has_recovered, awaits_acceptance, is_just_reopened, .. } = &mut table.stories[check];
+        let Story {
+            latest,
+            edits,
+            has_recovered,
+            awaits_acceptance,
+            is_just_reopened,
+            ..
+        } = &mut table.stories[check];
         let latest = latest.as_mut()?;
         // What no pass can have seen leaves the truth open.
-        if choice < 5 && if latest.is_open() { *is_just_reopened } else { weather.index_lags } {
+        if choice < 5
+            && if latest.is_open() {
+                *is_just_reopened
+            } else {
+                weather.index_lags
+            }
+        {
             return None;
         }
         let mut status = |state: &str, stage: &str| {
@@ -128,18 +196,36 @@ impl History {
             *is_just_reopened = state == "ACTIVE";
             edits.remove("/status/stage");
             let updated = json!({"time": world.ago(0), "actor": "urn:li:corpuser:on-call"});
-            ("/status", json!({"state": state, "stage": stage, "lastUpdated": updated}))
+            (
+                "/status",
+                json!({"state": state, "stage": stage, "lastUpdated": updated}),
+            )
         };
         let (what, (pointer, value)) = match choice {
             0..5 if !latest.is_open() => ("a person reopens", status("ACTIVE", "TRIAGE")),
             _ if !latest.is_open() => return None,
             0..3 => ("a person resolves", status("RESOLVED", "FIXED")),
-            3..5 => ("a person resolves as needing no action", status("RESOLVED", "NO_ACTION_REQUIRED")),
-            5 => ("a person sets the stage", ("/status/stage", json!("INVESTIGATION"))),
+            3..5 => (
+                "a person resolves as needing no action",
+                status("RESOLVED", "NO_ACTION_REQUIRED"),
+            ),
+            5 => (
+                "a person sets the stage",
+                ("/status/stage", json!("INVESTIGATION")),
+            ),
             6 => ("a person sets the priority", ("/priority", json!(1))),
-            7 => ("a person sets the title", ("/title", json!(format!("Title {mark}")))),
+            7 => (
+                "a person sets the title",
+                ("/title", json!(format!("Title {mark}"))),
+            ),
             8 => ("a person assigns", ("/assignees", assignees(mark))),
-            _ => ("a person adds a note", ("/description", json!(format!("Note {mark}.\n\n{}", latest.description())))),
+            _ => (
+                "a person adds a note",
+                (
+                    "/description",
+                    json!(format!("Note {mark}.\n\n{}", latest.description())),
+                ),
+            ),
         };
         match pointer {
             "/status" => {}
@@ -147,7 +233,9 @@ impl History {
             _ => drop(edits.insert(pointer, value.clone())),
         }
         *latest.info.pointer_mut(pointer).unwrap() = value;
-        world.catalog.overwrite(&latest.urn, "incidentInfo", latest.info.clone());
+        world
+            .catalog
+            .overwrite(&latest.urn, "incidentInfo", latest.info.clone());
         Some((what, format!("{} {}", table.name, CHECKS[check])))
     }
 
@@ -159,8 +247,14 @@ impl History {
         let mut edited = story.latest.clone().filter(|latest| latest.is_open())?;
         edited.info["assignees"] = value.clone();
         story.edits.insert("/assignees", value);
-        trouble.racing.insert(edited.urn.clone(), json!([{"urn": edited.urn, "incidentInfo": {"value": edited.info}}]));
-        let line = format!("  a person assigns during the pass: {} {}", table.name, CHECKS[check]);
+        trouble.racing.insert(
+            edited.urn.clone(),
+            json!([{"urn": edited.urn, "incidentInfo": {"value": edited.info}}]),
+        );
+        let line = format!(
+            "  a person assigns during the pass: {} {}",
+            table.name, CHECKS[check]
+        );
         self.log.push(line);
         Some(())
     }

@@ -39,7 +39,9 @@ fn histories_keep_the_invariants() {
 #[test]
 #[ignore = "needs the stand-in"]
 fn histories_keep_the_invariants_on_the_stand_in() {
-    simulate((50..75).collect(), || World::on_double(&["--index-lag", "3600"]));
+    simulate((50..75).collect(), || {
+        World::on_double(&["--index-lag", "3600"])
+    });
 }
 
 /// What befalls every history of a group in one step.
@@ -59,10 +61,11 @@ struct Weather {
 type Tally = BTreeMap<&'static str, usize>;
 
 fn simulate(default: Vec<u64>, world: fn() -> World) {
-    let seeds = std::env::var("DATAFORGE_TEST_SEEDS").map_or(default, |text| match text.split_once("..") {
-        Some((first, end)) => (first.parse().unwrap()..end.parse().unwrap()).collect(),
-        None => vec![text.parse().unwrap()],
-    });
+    let seeds =
+        std::env::var("DATAFORGE_TEST_SEEDS").map_or(default, |text| match text.split_once("..") {
+            Some((first, end)) => (first.parse().unwrap()..end.parse().unwrap()).collect(),
+            None => vec![text.parse().unwrap()],
+        });
     let (mut tally, mut failed) = (Tally::new(), Vec::new());
     for seeds in seeds.chunk_by(|a, b| a / SIDE_BY_SIDE == b / SIDE_BY_SIDE) {
         let mut group = Group::new(world(), seeds, &mut tally);
@@ -73,9 +76,16 @@ fn simulate(default: Vec<u64>, world: fn() -> World) {
     }
     println!("{tally:#?}");
     failed.sort_by_key(|history| history.log.len());
-    let endings: Vec<_> = failed.iter().map(|it| format!("seed {}: {}", it.seed, it.log.last().unwrap())).collect();
+    let endings: Vec<_> = failed
+        .iter()
+        .map(|it| format!("seed {}: {}", it.seed, it.log.last().unwrap()))
+        .collect();
     for history in failed.iter().take(20) {
-        println!("DATAFORGE_TEST_SEEDS={} replays:\n{}\n", history.seed, history.log.join("\n"));
+        println!(
+            "DATAFORGE_TEST_SEEDS={} replays:\n{}\n",
+            history.seed,
+            history.log.join("\n")
+        );
     }
     assert!(failed.is_empty(), "{}", endings.join("\n"));
 }
@@ -83,15 +93,29 @@ fn simulate(default: Vec<u64>, world: fn() -> World) {
 impl fmt::Display for Weather {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "+{}h", self.hours)?;
-        self.troubles().filter(|(_, is_on)| *is_on).try_for_each(|(trouble, _)| write!(f, ", {trouble}"))?;
-        self.killed.map_or(Ok(()), |(command, when)| write!(f, ", {command} killed at {when:.2}"))
+        self.troubles()
+            .filter(|(_, is_on)| *is_on)
+            .try_for_each(|(trouble, _)| write!(f, ", {trouble}"))?;
+        self.killed.map_or(Ok(()), |(command, when)| {
+            write!(f, ", {command} killed at {when:.2}")
+        })
     }
 }
 
 impl Weather {
     fn troubles(self) -> impl Iterator<Item = (&'static str, bool)> {
-        let names = ["lost state", "a lagging index", "lost replies", "429 and 503"];
-        names.into_iter().zip([self.loses_state, self.index_lags, self.loses_replies, self.is_flaky])
+        let names = [
+            "lost state",
+            "a lagging index",
+            "lost replies",
+            "429 and 503",
+        ];
+        names.into_iter().zip([
+            self.loses_state,
+            self.index_lags,
+            self.loses_replies,
+            self.is_flaky,
+        ])
     }
 
     fn draw(random: &mut StdRng) -> Self {
@@ -119,11 +143,23 @@ struct Group<'a> {
 impl<'a> Group<'a> {
     fn new(mut world: World, seeds: &[u64], tally: &'a mut Tally) -> Self {
         let relay = Relay::before(&mut world);
-        let histories: Vec<_> = seeds.iter().map(|seed| History::new(*seed, &mut world)).collect();
+        let histories: Vec<_> = seeds
+            .iter()
+            .map(|seed| History::new(*seed, &mut world))
+            .collect();
         let rules: String = histories.iter().map(History::rules).collect();
-        world.config(&format!("{rules}[[dataset]]\nmatch = '*'\nfreshness = '{SLA_HOURS}h'"));
+        world.config(&format!(
+            "{rules}[[dataset]]\nmatch = '*'\nfreshness = '{SLA_HOURS}h'"
+        ));
         *tally.entry("histories").or_default() += histories.len();
-        Self { world, relay, histories, failed: Vec::new(), last_pass_took: Duration::ZERO, tally }
+        Self {
+            world,
+            relay,
+            histories,
+            failed: Vec::new(),
+            last_pass_took: Duration::ZERO,
+            tally,
+        }
     }
 
     fn step(&mut self, weather: Weather) {
@@ -139,43 +175,99 @@ impl<'a> Group<'a> {
             world.server().control(Method::POST, "flush", None);
         }
         let before = self.incidents();
-        let Weather { loses_replies, is_flaky, .. } = weather;
-        self.relay.wire().trouble = Trouble { loses_replies, is_flaky, ..trouble };
+        let Weather {
+            loses_replies,
+            is_flaky,
+            ..
+        } = weather;
+        self.relay.wire().trouble = Trouble {
+            loses_replies,
+            is_flaky,
+            ..trouble
+        };
         self.relay.wire().writes.clear();
-        let was_killed = weather.killed.is_some_and(|(command, when)| self.kill(command, when));
+        let was_killed = weather
+            .killed
+            .is_some_and(|(command, when)| self.kill(command, when));
         let start = Instant::now();
         let run = self.world.run(&["scan", "--format", "json"]);
         self.last_pass_took = start.elapsed();
         assert!(!run.stdout.is_empty(), "{weather:?}: {run:?}");
-        let report = Report { code: run.code, json: run.json() };
+        let report = Report {
+            code: run.code,
+            json: run.json(),
+        };
 
         // An edit that met no write lands after the pass.
         let late = std::mem::take(&mut self.relay.wire().trouble).racing;
         for edit in late.values() {
-            self.world.server().call(Method::POST, "/openapi/v3/entity/incident?async=false", Some(edit));
+            self.world.server().call(
+                Method::POST,
+                "/openapi/v3/entity/incident?async=false",
+                Some(edit),
+            );
         }
-        let models = self.histories.iter().flat_map(|history| &history.models).map(|model| &model.urn);
+        let models = self
+            .histories
+            .iter()
+            .flat_map(|history| &history.models)
+            .map(|model| &model.urn);
         let (after, tags) = (self.incidents(), self.read("mlModel", "globalTags", models));
         let wire = self.relay.wire();
-        let told = wire.writes.iter().cloned().chain(wire.webhooks.iter().map(Value::to_string));
-        assert_eq!(told.filter(|text| text.contains(SECRET)).collect::<Vec<_>>(), [""; 0], "a raw value left");
-        let seen = Seen { weather, report: &report, before: &before, after: &after, tags: &tags, wire: &wire };
+        let told = wire
+            .writes
+            .iter()
+            .cloned()
+            .chain(wire.webhooks.iter().map(Value::to_string));
+        assert_eq!(
+            told.filter(|text| text.contains(SECRET))
+                .collect::<Vec<_>>(),
+            [""; 0],
+            "a raw value left"
+        );
+        let seen = Seen {
+            weather,
+            report: &report,
+            before: &before,
+            after: &after,
+            tags: &tags,
+            wire: &wire,
+        };
         self.failed.extend(self.histories.extract_if(.., |history| {
-            history.check(&seen).map_err(|breach| history.log.push(format!("BREACH: {breach}"))).is_err()
+            history
+                .check(&seen)
+                .map_err(|breach| history.log.push(format!("BREACH: {breach}")))
+                .is_err()
         }));
         let [raised, updated, resolved] = report.actions().map(|count| count as usize);
         let passes = [("passes", 1), ("passes killed", was_killed.into())];
-        let writes = [("incidents raised", raised), ("incidents updated", updated), ("incidents resolved", resolved)];
-        for (what, count) in weather.troubles().map(|(what, is_on)| (what, is_on.into())).chain(passes).chain(writes) {
+        let writes = [
+            ("incidents raised", raised),
+            ("incidents updated", updated),
+            ("incidents resolved", resolved),
+        ];
+        for (what, count) in weather
+            .troubles()
+            .map(|(what, is_on)| (what, is_on.into()))
+            .chain(passes)
+            .chain(writes)
+        {
             *self.tally.entry(what).or_default() += count;
         }
     }
 
     /// Returns whether it was still running.
     fn kill(&self, command: &str, when: f64) -> bool {
-        let listen = ["--listen", "127.0.0.1:0"].into_iter().filter(|_| command == "watch");
+        let listen = ["--listen", "127.0.0.1:0"]
+            .into_iter()
+            .filter(|_| command == "watch");
         let mut command = self.world.command(&[command]);
-        let mut process = command.args(listen).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let mut process = command
+            .args(listen)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         std::thread::sleep(self.last_pass_took.mul_f64(when));
         let was_running = process.try_wait().unwrap().is_none();
         process.kill().unwrap();
@@ -186,7 +278,10 @@ impl<'a> Group<'a> {
     /// Every incident, by the URNs that were written, since the index may lag.
     fn incidents(&self) -> Vec<Incident> {
         let urns = self.relay.wire().incidents.clone();
-        self.read("incident", "incidentInfo", &urns).into_iter().map(|(urn, info)| Incident { urn, info }).collect()
+        self.read("incident", "incidentInfo", &urns)
+            .into_iter()
+            .map(|(urn, info)| Incident { urn, info })
+            .collect()
     }
 
     fn read<'u>(
@@ -195,10 +290,27 @@ impl<'a> Group<'a> {
         aspect: &str,
         urns: impl IntoIterator<Item = &'u String>,
     ) -> BTreeMap<String, Value> {
-        let wanted = urns.into_iter().map(|urn| json!({"urn": urn, aspect: {}})).collect();
-        let mut found =
-            self.world.server().call(Method::POST, &format!("/openapi/v3/entity/{kind}/batchGet"), Some(&wanted));
-        let entities = found.as_array_mut().unwrap().iter_mut().filter(|entity| entity.get(aspect).is_some());
-        entities.map(|it| (it["urn"].as_str().unwrap().to_owned(), it[aspect]["value"].take())).collect()
+        let wanted = urns
+            .into_iter()
+            .map(|urn| json!({"urn": urn, aspect: {}}))
+            .collect();
+        let mut found = self.world.server().call(
+            Method::POST,
+            &format!("/openapi/v3/entity/{kind}/batchGet"),
+            Some(&wanted),
+        );
+        let entities = found
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .filter(|entity| entity.get(aspect).is_some());
+        entities
+            .map(|it| {
+                (
+                    it["urn"].as_str().unwrap().to_owned(),
+                    it[aspect]["value"].take(),
+                )
+            })
+            .collect()
     }
 }

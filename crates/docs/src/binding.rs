@@ -1,0 +1,253 @@
+//! Works out which entities a Markdown text is about: from its front matter, or the names in its prose.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use dataforge_domain::{Urn, text};
+use pulldown_cmark::{Event, Parser, TextMergeStream};
+use serde::{Deserialize, Serialize};
+
+use super::mentions::{is_unspaced, is_word};
+
+pub const KEY: &str = "docfreshness_urn";
+const LONGEST_DECLARATION: usize = 1 << 20;
+/// An everyday word such as "orders" names an entity only as code, or beside one of these.
+const NOUNS: [&str; 6] = ["table", "view", "dataset", "model", "pipeline", "topic"];
+
+/// The YAML between two `---` lines at the top, and the rest.
+pub fn split_front_matter(text: &str) -> (&str, &str) {
+    let mut lines = text.split_inclusive(['\n', '\r']);
+    let mut start = 0;
+    let first = lines.find(|line| {
+        start += line.len();
+        !line.trim().is_empty()
+    });
+    if first.is_some_and(|line| line.trim_start_matches('\u{feff}').trim() == "---") {
+        let mut end = start;
+        for line in lines {
+            if matches!(line.trim_end(), "---" | "...") {
+                return (&text[start..end], &text[end + line.len()..]);
+            }
+            end += line.len();
+        }
+    }
+    ("", text)
+}
+
+/// The URNs in the front matter; `None` when it does not have the key.
+pub fn declared(text: &str) -> Result<Option<Vec<Urn>>, String> {
+    let lines: Vec<_> = split_front_matter(text)
+        .0
+        .split(['\n', '\r'])
+        .filter(|line| !line.is_empty())
+        .collect();
+    let (mut found, mut rest) = (None::<BTreeSet<_>>, &lines[..]);
+    while let Some(at) = rest.iter().position(|line| is_key(line)) {
+        // Only this key is parsed: the rest belongs to other tools, and is often not quite YAML.
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        let belongs = |line: &&&str| match line.trim_start().chars().next() {
+            None | Some('#') => true,
+            Some('-' | ']' | '}') => indent(line) >= indent(rest[at]),
+            Some(_) => indent(line) > indent(rest[at]),
+        };
+        let end = at + 1 + rest[at + 1..].iter().take_while(belongs).count();
+        found
+            .get_or_insert_default()
+            .extend(urns_in(&rest[at..end].join("\n").replace('\t', " "))?);
+        rest = &rest[end..];
+    }
+    if found.is_none()
+        && text.starts_with("---")
+        && text
+            .lines()
+            .take_while(|it| !it.trim().is_empty())
+            .any(is_key)
+    {
+        return Err("its front matter has no closing --- line".to_owned());
+    }
+    Ok(found.map(Vec::from_iter))
+}
+
+/// In any letter case, singular or plural, with any marks between the words.
+fn is_key(line: &str) -> bool {
+    let name = line.split(':').next().unwrap_or_default().trim_start();
+    let letters = |name: &str| {
+        name.replace(|c: char| !c.is_alphanumeric(), "")
+            .to_lowercase()
+    };
+    !name.starts_with('#') && letters(name).trim_end_matches('s') == letters(KEY)
+}
+
+fn urns_in(yaml: &str) -> Result<Vec<Urn>, String> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Urns {
+        One(String),
+        Many(Vec<String>),
+    }
+    if yaml.len() > LONGEST_DECLARATION {
+        return Err(format!("its {KEY} is longer than the limit of 1 MB"));
+    }
+    let parsed: BTreeMap<String, Urns> = serde_saphyr::from_str(yaml).map_err(|error| {
+        format!(
+            "its {KEY} is not a URN or a list of them: {}",
+            error.to_string().lines().next().unwrap_or_default()
+        )
+    })?;
+    // In an unquoted `[a, b]`, YAML also splits at the commas inside each URN.
+    let joined = parsed.into_values().flat_map(|urns| match urns {
+        Urns::One(urn) => vec![urn],
+        Urns::Many(urns) => urns,
+    });
+    let (joined, mut depth) = (joined.collect::<Vec<_>>().join(","), 0);
+    let is_separator = |c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        c == ',' && depth == 0
+    };
+    joined
+        .split(is_separator)
+        .filter(|_| !joined.is_empty())
+        .map(|urn| text::shorten(urn, 2000).parse())
+        .collect()
+}
+
+/// A name that fits several entities, and so binds none.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Ambiguity {
+    pub name: String,
+    /// The first few.
+    pub candidates: Vec<Urn>,
+}
+
+/// Entities by each ending of their names: `shop.public.orders`, `public.orders` and `orders`.
+#[derive(Default)]
+pub struct Names(HashMap<String, Vec<Urn>>);
+
+/// What one text names.
+#[derive(Default)]
+pub struct Named<'a> {
+    pub urns: BTreeSet<Urn>,
+    pub names: BTreeMap<&'a str, &'a [Urn]>,
+}
+
+impl Names {
+    pub fn new(urns: BTreeSet<Urn>) -> Self {
+        let mut names = Self::default();
+        for urn in urns {
+            let name = urn.name().to_lowercase();
+            for start in [0]
+                .into_iter()
+                .chain(name.match_indices(['.', '/']).map(|(at, _)| at + 1))
+            {
+                names
+                    .0
+                    .entry(name[start..].to_owned())
+                    .or_default()
+                    .push(urn.clone());
+            }
+        }
+        names
+    }
+
+    pub fn find(&self, text: &str) -> Named<'_> {
+        let mut named = Named::default();
+        for event in TextMergeStream::new(Parser::new(split_front_matter(text).1)) {
+            let (Event::Text(words) | Event::Code(words)) = &event else {
+                continue;
+            };
+            let words = without_urns(words, &mut named.urns).replace(['"', '`'], "");
+            let tokens = words.split(|c| !is_word(c) && !matches!(c, '.' | '-' | '/'));
+            let tokens: Vec<_> = tokens
+                .map(|it| it.trim_matches(['.', '-', '/']))
+                .filter(|it| !it.is_empty())
+                .collect();
+            for (at, token) in tokens.iter().enumerate() {
+                let (before, after) = (
+                    at.checked_sub(1).map(|it| tokens[it]),
+                    tokens.get(at + 1).copied(),
+                );
+                let is_marked = (matches!(event, Event::Code(_)) && tokens.len() == 1)
+                    || matches!(before, Some("FROM" | "JOIN"))
+                    || [before, after]
+                        .iter()
+                        .flatten()
+                        .any(|word| NOUNS.iter().any(|it| it.eq_ignore_ascii_case(word)));
+                let inner = token
+                    .split(is_unspaced)
+                    .filter(|piece| piece.len() < token.len());
+                for name in [*token]
+                    .into_iter()
+                    .chain(inner)
+                    .filter(|it| is_marked || it.contains(['_', '.', '/']))
+                {
+                    named
+                        .names
+                        .extend(self.look_up(&name.to_lowercase(), is_marked));
+                }
+            }
+        }
+        named
+    }
+
+    /// The token itself, or the table of `table.column`.
+    fn look_up(&self, token: &str, is_marked: bool) -> Option<(&str, &[Urn])> {
+        let table = token
+            .rsplit_once('.')
+            .map(|(table, _)| table)
+            .filter(|it| is_marked || it.contains(['_', '.']));
+        let (name, urns) = self
+            .0
+            .get_key_value(token)
+            .or_else(|| self.0.get_key_value(table?))?;
+        Some((name, urns))
+    }
+}
+
+impl Named<'_> {
+    /// `one_asset` picks the entity that stands for several candidates, if they are siblings.
+    pub fn resolve(self, one_asset: impl Fn(&[Urn]) -> Option<Urn>) -> (Vec<Urn>, Vec<Ambiguity>) {
+        let (mut bound, mut unclear) = (self.urns, Vec::new());
+        for (name, candidates) in self.names {
+            match candidates {
+                [only] => drop(bound.insert(only.clone())),
+                _ if let Some(asset) = one_asset(candidates) => drop(bound.insert(asset)),
+                _ => unclear.push((name, candidates)),
+            }
+        }
+        // A text that gives a table's full name once may shorten it afterwards.
+        unclear.retain(|(_, candidates)| {
+            !bound
+                .iter()
+                .any(|urn| candidates.binary_search(urn).is_ok())
+        });
+        let ambiguity = |(name, candidates): (&str, &[Urn])| Ambiguity {
+            name: name.to_owned(),
+            candidates: candidates.iter().take(10).cloned().collect(),
+        };
+        (
+            bound.into_iter().collect(),
+            unclear.into_iter().map(ambiguity).collect(),
+        )
+    }
+}
+
+/// Moves the URNs that are written out in `words` into `urns`.
+fn without_urns(mut words: &str, urns: &mut BTreeSet<Urn>) -> String {
+    const LONGEST: usize = 512;
+    let mut rest = String::new();
+    while let Some((before, from)) = words.find("urn:li:").map(|at| words.split_at(at)) {
+        let mut depth = 0;
+        let end = from.bytes().take(LONGEST).position(|byte| {
+            depth += i32::from(byte == b'(') - i32::from(byte == b')');
+            depth <= 0 && (byte == b')' || byte.is_ascii_whitespace())
+        });
+        let (urn, after) = from.split_at(end.map_or("urn:li:".len(), |end| end + 1));
+        urns.extend(
+            urn.parse()
+                .ok()
+                .filter(|_| urn.ends_with(')') && urn.contains('(')),
+        );
+        rest.extend([before, " "]);
+        words = after;
+    }
+    rest + words
+}

@@ -1,0 +1,196 @@
+//! The part of the catalog's graph that a walk has read.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+
+use super::{Edge, Kind, Snapshot, Urn, Via};
+
+#[derive(Debug, Default)]
+pub struct Lineage {
+    pub snapshots: HashMap<Urn, Snapshot>,
+    /// Entities that could not be read, or whose upstreams could not, with the reason.
+    pub unreadable: HashMap<Urn, String>,
+    /// Each dataset that has siblings, with its whole family in order of preference.
+    families: HashMap<Urn, Vec<Urn>>,
+}
+
+/// A dataset together with its siblings, such as a dbt model and the table that it builds.
+#[derive(Clone, Copy, Debug)]
+pub struct Asset<'a> {
+    /// The table itself comes first.
+    pub members: &'a [Urn],
+    lineage: &'a Lineage,
+}
+
+/// Everything upstream of one entity.
+#[derive(Debug, Default)]
+pub struct Reach {
+    /// Each asset by its first member, and whether data still flows from it: false for one that
+    /// is reached through training alone.
+    pub assets: BTreeMap<Urn, bool>,
+    /// What could not be read on the way. While there is any, more may lie upstream.
+    pub unreadable: BTreeSet<Urn>,
+}
+
+impl Lineage {
+    pub fn new(snapshots: HashMap<Urn, Snapshot>, unreadable: HashMap<Urn, String>) -> Self {
+        let mut twins: HashMap<&Urn, Vec<&Urn>> = HashMap::new();
+        for (urn, snapshot) in &snapshots {
+            for sibling in &snapshot.siblings {
+                twins.entry(urn).or_default().push(sibling);
+                twins.entry(sibling).or_default().push(urn);
+            }
+        }
+        let mut families = HashMap::new();
+        for &first in twins.keys() {
+            if families.contains_key(first) {
+                continue;
+            }
+            let (mut family, mut next) = (vec![first.clone()], 0);
+            while let Some(member) = family.get(next) {
+                for &twin in &twins[member] {
+                    if !family.contains(twin) {
+                        family.push(twin.clone());
+                    }
+                }
+                next += 1;
+            }
+            family.sort_by_cached_key(|urn| {
+                let is_dbt = urn
+                    .platform()
+                    .is_some_and(|platform| platform.name() == "dbt");
+                (
+                    snapshots.get(urn).is_some_and(|snapshot| !snapshot.exists),
+                    is_dbt,
+                    urn.clone(),
+                )
+            });
+            families.extend(family.iter().map(|member| (member.clone(), family.clone())));
+        }
+        Self {
+            snapshots,
+            unreadable,
+            families,
+        }
+    }
+
+    pub fn asset<'a>(&'a self, urn: &'a Urn) -> Asset<'a> {
+        let members = self
+            .families
+            .get(urn)
+            .map_or(std::slice::from_ref(urn), Vec::as_slice);
+        Asset {
+            members,
+            lineage: self,
+        }
+    }
+
+    /// Walks up from `start`, through cycles too.
+    pub fn reach(&self, start: &Urn) -> Reach {
+        let mut reach = Reach::default();
+        let mut seen = HashSet::new();
+        // Flowing edges go to the front, so an entity is first met by a flowing path if it has one.
+        let mut queue = VecDeque::from([(start, true)]);
+        while let Some((urn, flows)) = queue.pop_front() {
+            let asset = self.asset(urn);
+            if !seen.insert(asset.urn()) {
+                continue;
+            }
+            if urn.kind() == Kind::Dataset {
+                reach.assets.insert(asset.urn().clone(), flows);
+            }
+            let unreadable = asset
+                .members
+                .iter()
+                .filter(|member| self.unreadable.contains_key(member));
+            reach.unreadable.extend(unreadable.cloned());
+            for edge in asset.upstreams() {
+                match flows && edge.via != Via::Training {
+                    true => queue.push_front((&edge.to, true)),
+                    false => queue.push_back((&edge.to, false)),
+                }
+            }
+        }
+        reach
+    }
+}
+
+impl<'a> Asset<'a> {
+    pub fn urn(self) -> &'a Urn {
+        &self.members[0]
+    }
+
+    pub fn snapshots(self) -> impl Iterator<Item = (&'a Urn, &'a Snapshot)> {
+        self.members
+            .iter()
+            .filter_map(|urn| Some((urn, self.lineage.snapshots.get(urn)?)))
+    }
+
+    /// Why a member's own aspects could not be read.
+    pub fn unreadable(self) -> Option<&'a str> {
+        let mut missing = self
+            .members
+            .iter()
+            .filter(|urn| !self.lineage.snapshots.contains_key(urn));
+        missing
+            .find_map(|urn| self.lineage.unreadable.get(urn))
+            .map(String::as_str)
+    }
+
+    /// Nothing flows through a soft-deleted entity, so its edges are left out.
+    pub fn upstreams(self) -> impl Iterator<Item = &'a Edge> {
+        let kept = self.snapshots().filter(|(_, snapshot)| !snapshot.removed);
+        kept.flat_map(|(_, snapshot)| &snapshot.upstreams)
+            .filter(|edge| !self.members.contains(&edge.to))
+    }
+
+    /// The nearest assets upstream, looking through jobs, runs and features.
+    pub fn parents(self) -> Vec<Asset<'a>> {
+        let (mut parents, mut seen) = (Vec::new(), HashSet::from([self.urn()]));
+        let mut pending = vec![self];
+        while let Some(next) = pending.pop() {
+            for upstream in next.upstreams().map(|edge| self.lineage.asset(&edge.to)) {
+                if seen.insert(upstream.urn()) {
+                    let is_dataset = upstream.urn().kind() == Kind::Dataset;
+                    if is_dataset {
+                        &mut parents
+                    } else {
+                        &mut pending
+                    }
+                    .push(upstream);
+                }
+            }
+        }
+        parents.sort_by_key(|parent| parent.urn());
+        parents
+    }
+
+    /// The nearest datasets that a model learned from.
+    pub fn training_data(self) -> Vec<Asset<'a>> {
+        let (mut found, mut seen) = (Vec::new(), HashSet::new());
+        let mut pending: Vec<_> = self.upstreams().map(|edge| (edge, false)).collect();
+        while let Some((edge, is_trained_on)) = pending.pop() {
+            let (upstream, is_trained_on) = (
+                self.lineage.asset(&edge.to),
+                is_trained_on || edge.via == Via::Training,
+            );
+            match edge.to.kind() {
+                _ if !seen.insert((upstream.urn(), is_trained_on)) => {}
+                Kind::Dataset => found.extend(is_trained_on.then_some(upstream)),
+                Kind::Model => {}
+                _ => pending.extend(upstream.upstreams().map(|edge| (edge, is_trained_on))),
+            }
+        }
+        found
+    }
+
+    /// The users and groups that own any member. DataHub cannot list an incident with any other assignee.
+    pub fn owners(self) -> Vec<Urn> {
+        let owners = self.snapshots().flat_map(|(_, snapshot)| &snapshot.owners);
+        let people = owners.filter(|owner| matches!(owner.kind(), Kind::User | Kind::Group));
+        people
+            .cloned()
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
+    }
+}

@@ -1,0 +1,292 @@
+//! The verdicts on a pair of profiles, as data. Its serialised form is `drift --format json`.
+
+use std::{collections::HashMap, fmt};
+
+use dataforge_adapters::Column;
+use serde::{Deserialize, Serialize};
+
+use super::{Reason, Rule, Wording};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    /// `Unknown` when no column drifted and no column's values could be judged.
+    pub status: Status,
+    pub rule: Rule,
+    /// The reference's columns in order, then those that only the current data has.
+    pub columns: Vec<ColumnComparison>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Ok,
+    Failing,
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ColumnComparison {
+    /// As the reference spells it.
+    pub name: String,
+    pub kind: Kind,
+    pub drifted: bool,
+    /// What moved, the most telling first. It holds labels and raw values, and so does its
+    /// serialised form: anything that leaves the machine uses [`Wording::Private`].
+    #[serde(flatten, with = "worded")]
+    pub reasons: Vec<Reason>,
+    /// Why the column could not be judged. A column that drifted has none.
+    #[serde(flatten, with = "explained")]
+    pub skipped: Option<Skip>,
+    /// Over the non-null values; absent when a side has none.
+    pub psi: Option<f64>,
+    pub ks_statistic: Option<f64>,
+    pub ks_p_value: Option<f64>,
+    pub reference: Counts,
+    pub current: Counts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Numeric,
+    Categorical,
+    /// Dates and times, of which only the nulls are judged.
+    Temporal,
+    Skipped,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub rows: u64,
+    pub nulls: u64,
+}
+
+/// Why a column was not judged. It names no label or raw value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "code")]
+pub enum Skip {
+    TooFewRows { reference: u64, current: u64 },
+    TooFewValues { reference: u64, current: u64 },
+    Empty,
+    OnlyInCurrent,
+    Unreadable { reason: String },
+    Counter,
+    PartOfDay,
+    OtherDays,
+}
+
+impl Comparison {
+    pub fn new(rule: Rule, columns: Vec<ColumnComparison>) -> Self {
+        let healthy = |column: &ColumnComparison| column.judged() && column.kind != Kind::Temporal;
+        let status = if columns.iter().any(|column| column.drifted) {
+            Status::Failing
+        } else if columns.iter().any(healthy) {
+            Status::Ok
+        } else {
+            Status::Unknown
+        };
+        Self {
+            status,
+            rule,
+            columns,
+        }
+    }
+
+    /// The columns that drifted, worst first.
+    pub fn drifted(&self) -> impl Iterator<Item = &ColumnComparison> {
+        self.worst_first()
+            .into_iter()
+            .filter(|column| column.drifted)
+    }
+
+    /// Drifted columns, then steady ones, each by how much of them moved; then those not judged.
+    pub fn worst_first(&self) -> Vec<&ColumnComparison> {
+        let rank = |column: &ColumnComparison| match (column.drifted, column.judged()) {
+            (true, _) => -1.0 - column.harm(),
+            (false, true) => -column.harm() / (1.0 + column.harm()),
+            (false, false) => 1.0,
+        };
+        let mut columns: Vec<_> = self.columns.iter().collect();
+        columns.sort_by(|a, b| rank(a).total_cmp(&rank(b)));
+        columns
+    }
+
+    /// When the status is unknown, why: the reason that most columns give.
+    pub fn why_unknown(&self) -> Option<String> {
+        let commonest = || {
+            let skips = || {
+                self.columns
+                    .iter()
+                    .filter_map(|column| column.skipped.as_ref())
+            };
+            let mut counts: HashMap<&Skip, usize> = HashMap::new();
+            skips().for_each(|skip| *counts.entry(skip).or_default() += 1);
+            skips().rev().max_by_key(|skip| counts[skip])
+        };
+        (self.status == Status::Unknown).then(|| {
+            commonest().map_or(
+                "there is no column of numbers or labels".into(),
+                Skip::to_string,
+            )
+        })
+    }
+}
+
+impl ColumnComparison {
+    /// Steady and unmeasured, until it is judged.
+    pub fn new(name: &str, kind: Kind, reference: Counts, current: Counts) -> Self {
+        Self {
+            name: name.to_owned(),
+            kind,
+            drifted: false,
+            reasons: Vec::new(),
+            skipped: None,
+            psi: None,
+            ks_statistic: None,
+            ks_p_value: None,
+            reference,
+            current,
+        }
+    }
+
+    pub fn judged(&self) -> bool {
+        self.skipped.is_none()
+    }
+
+    /// It had values, and now has none.
+    pub fn went_null(&self) -> bool {
+        self.reasons
+            .iter()
+            .any(|reason| matches!(reason, Reason::WentNull { .. }))
+    }
+
+    pub fn is_missing(&self) -> bool {
+        self.reasons.contains(&Reason::Missing)
+    }
+
+    pub fn changed_type(&self) -> bool {
+        self.reasons
+            .iter()
+            .any(|reason| matches!(reason, Reason::Retyped { .. }))
+    }
+
+    /// All the reasons in one line.
+    pub fn describe(&self, wording: Wording) -> String {
+        let words: Vec<_> = self
+            .reasons
+            .iter()
+            .map(|reason| reason.describe(wording))
+            .collect();
+        words.join("; ")
+    }
+
+    /// On the scale of PSI, which does not see nulls or a column that is gone.
+    fn harm(&self) -> f64 {
+        if self.went_null() || self.is_missing() || self.changed_type() {
+            return f64::INFINITY;
+        }
+        let nulls = |side: Counts| [side.nulls as f64, (side.rows - side.nulls) as f64];
+        self.psi.unwrap_or(0.0) + super::psi::index(&nulls(self.reference), &nulls(self.current))
+    }
+}
+
+impl Counts {
+    pub fn null_share(self) -> f64 {
+        self.nulls as f64 / self.rows.max(1) as f64
+    }
+}
+
+impl From<&Column> for Counts {
+    fn from(column: &Column) -> Self {
+        Self {
+            rows: column.rows,
+            nulls: column.nulls,
+        }
+    }
+}
+
+impl fmt::Display for Skip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut too_few = |what, reference: &u64, current: &u64| {
+            let (count, side) = if current <= reference {
+                (current, "current data")
+            } else {
+                (reference, "reference")
+            };
+            write!(
+                f,
+                "too few {what}: {count} in the {side}, and {} are needed",
+                super::FEWEST_ROWS
+            )
+        };
+        let text = match self {
+            Self::TooFewRows { reference, current } => return too_few("rows", reference, current),
+            Self::TooFewValues { reference, current } => {
+                return too_few("non-null values", reference, current);
+            }
+            Self::Empty => "it is empty on both sides",
+            Self::OnlyInCurrent => "it is new: the reference lacks it",
+            Self::Unreadable { reason } => reason,
+            Self::Counter => "its values count up, as ids and clocks do",
+            Self::PartOfDay => "one side covers only part of a day; compare whole days",
+            Self::OtherDays => {
+                "the reference lacks this kind of day, weekday or weekend; use a week or more"
+            }
+        };
+        f.write_str(text)
+    }
+}
+
+/// `reasons` in words for people, beside `evidence` as data for programs.
+mod worded {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::{Reason, Wording};
+
+    #[derive(Serialize, Deserialize)]
+    struct Both {
+        reasons: Vec<String>,
+        evidence: Vec<Reason>,
+    }
+
+    pub fn serialize<S: Serializer>(evidence: &[Reason], to: S) -> Result<S::Ok, S::Error> {
+        let reasons = evidence
+            .iter()
+            .map(|reason| reason.describe(Wording::Full))
+            .collect();
+        Both {
+            reasons,
+            evidence: evidence.to_vec(),
+        }
+        .serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Reason>, D::Error> {
+        Ok(Both::deserialize(from)?.evidence)
+    }
+}
+
+/// `skipped` in words, beside `skip` as data.
+mod explained {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::Skip;
+
+    #[derive(Serialize, Deserialize)]
+    struct Both {
+        skipped: Option<String>,
+        skip: Option<Skip>,
+    }
+
+    pub fn serialize<S: Serializer>(skip: &Option<Skip>, to: S) -> Result<S::Ok, S::Error> {
+        Both {
+            skipped: skip.as_ref().map(Skip::to_string),
+            skip: skip.clone(),
+        }
+        .serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Skip>, D::Error> {
+        Ok(Both::deserialize(from)?.skip)
+    }
+}

@@ -1,0 +1,106 @@
+//! The Markdown of an incident's description. Names from the catalog go in code spans.
+
+use dataforge_domain::{
+    Urn,
+    text::{code, count, list},
+};
+
+use super::record::Record;
+use crate::{Story, impact::Link};
+
+const OTHER_MODELS_NAMED: usize = 30;
+
+pub fn paragraphs(record: &Record, story: &Story) -> Vec<String> {
+    let features = record.features.iter().map(|(column, fed)| {
+        format!(
+            "column {} feeds {}",
+            code(column),
+            list(
+                fed.iter()
+                    .map(|feature| format!("feature {}", name(feature))),
+                5
+            )
+        )
+    });
+    let symptoms = record.symptoms.iter().map(|symptom| code(&symptom.title));
+    let cause = record.caused_by.as_ref().map(|cause| {
+        format!(
+            "**Likely cause:** the {} check of {} is failing. Start there.",
+            cause.check,
+            name(&cause.entity)
+        )
+    });
+    let paragraphs = [
+        story.summary.clone(),
+        cause.unwrap_or_default(),
+        bullets("", story.details.iter().cloned().chain(features), 0),
+        models(record),
+        bullets(
+            &format!(
+                "**It also explains {}:**\n",
+                count(record.symptom_count, "finding")
+            ),
+            symptoms,
+            record.symptom_count - record.symptoms.len().min(record.symptom_count),
+        ),
+        format!("**Next step:** {}", story.next_step),
+    ];
+    paragraphs
+        .into_iter()
+        .filter(|paragraph| !paragraph.is_empty())
+        .collect()
+}
+
+fn name(urn: &Urn) -> String {
+    code(&urn.name())
+}
+
+fn models(record: &Record) -> String {
+    let others: Vec<_> = record
+        .affected_models
+        .iter()
+        .filter(|model| record.links.iter().all(|link| link.model != **model))
+        .take(OTHER_MODELS_NAMED)
+        .collect();
+    let unnamed = record
+        .affected_model_count
+        .saturating_sub(record.links.len() + others.len());
+    let others =
+        (!others.is_empty()).then(|| list(others.into_iter().map(name), OTHER_MODELS_NAMED));
+    let heading = format!("**Affected models ({}):**\n", record.affected_model_count);
+    bullets(
+        &heading,
+        record.links.iter().map(link).chain(others),
+        unnamed,
+    )
+}
+
+fn link(link: &Link) -> String {
+    let path = link
+        .through
+        .iter()
+        .map(name)
+        .collect::<Vec<_>>()
+        .join(" → ");
+    let route = if path.is_empty() {
+        "directly".to_owned()
+    } else {
+        format!("through {path}")
+    };
+    let proof = link.known_by.map_or(
+        "column lineage shows that it reads none of these columns",
+        |proof| proof.words(),
+    );
+    format!("{}, {route} ({proof})", name(&link.model))
+}
+
+/// Nothing at all when there are no items.
+fn bullets(heading: &str, items: impl Iterator<Item = String>, more: usize) -> String {
+    let more = (more > 0).then(|| format!("and {more} more"));
+    let lines: Vec<_> = items.chain(more).map(|item| format!("- {item}")).collect();
+    if lines.is_empty() {
+        String::new()
+    } else {
+        format!("{heading}{}", lines.join("\n"))
+    }
+}
