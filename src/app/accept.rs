@@ -245,6 +245,6 @@ async fn accept_schema(
         baseline,
         !baselines
             .get(dataset)
-            .is_some_and(|old| old.matches(snapshot)),
+            .is_some_and(|old| old.matches(dataset, snapshot)),
     )))
 }

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use dataforge_domain::{Change, Lineage, Overlay, Urn, schema::Lookup, text};
+use dataforge_domain::{Change, Lineage, Overlay, Schema, Urn, schema::Lookup, text};
 use jiff::Timestamp;
 
 use super::{
@@ -110,26 +110,11 @@ impl Present {
             let Some(schema) = &mut snapshot.schema else {
                 continue;
             };
-            for change in changes {
-                // A commit's spelling of a name or type may not be the catalog's.
-                let mut change = change.clone();
-                if let Lookup::Found(known) = schema.find(change.column()) {
-                    match &mut change {
-                        Change::Added { .. } => continue,
-                        Change::Renamed {
-                            column, data_type, ..
-                        } => {
-                            (*column, *data_type) = (known.name.clone(), known.data_type.clone());
-                        }
-                        Change::Removed { column, .. } | Change::Retyped { column, .. } => {
-                            column.clone_from(&known.name)
-                        }
-                    }
-                } else if !matches!(change, Change::Added { .. }) {
-                    continue;
-                }
-                schema.apply(&change);
-            }
+            let changes: Vec<_> = changes
+                .iter()
+                .filter_map(|change| as_spelled_in(schema, change))
+                .collect();
+            schema.apply(changes);
             if State::of(urn, snapshot).columns != before.columns {
                 behind.insert(urn.clone(), Arc::new(before));
             }
@@ -197,4 +182,25 @@ impl Present {
             Feeds::new()
         }
     }
+}
+
+/// A commit's change under the catalog's names and types. `None` if the schema shows it already.
+fn as_spelled_in(schema: &Schema, change: &Change) -> Option<Change> {
+    let mut change = change.clone();
+    let Lookup::Found(known) = schema.find(change.column()) else {
+        return matches!(change, Change::Added { .. }).then_some(change);
+    };
+    match &mut change {
+        Change::Added { .. } => return None,
+        Change::Renamed {
+            column, data_type, ..
+        } => {
+            column.clone_from(&known.name);
+            data_type.clone_from(&known.data_type);
+        }
+        Change::Removed { column, .. } | Change::Retyped { column, .. } => {
+            column.clone_from(&known.name)
+        }
+    }
+    Some(change)
 }

@@ -7,7 +7,7 @@ use std::{
 
 use dataforge_domain::{
     Change, Overlay, Schema, Urn,
-    schema::{self, Lookup, same_name},
+    schema::{self, Lookup, Platform, same_name},
 };
 use serde::{Deserialize, Serialize};
 
@@ -84,30 +84,38 @@ impl Renames {
     /// The one schema diff, after the known renames that these two schemas bear out.
     pub(super) fn diff(&self, urn: &Urn, mut before: Schema, after: &Schema) -> Vec<Change> {
         let committed = self.committed.get(urn).into_iter().flatten().rev();
-        let known: Vec<_> = self.confirmed.iter().chain(committed).collect();
+        let mut new_names = HashMap::new();
+        for rename in self.confirmed.iter().chain(committed) {
+            new_names
+                .entry(rename.from.to_lowercase())
+                .or_insert(&rename.to);
+        }
         let mut changes = Vec::new();
-        for position in (0..before.columns.len()).filter(|_| !known.is_empty()) {
-            let old = before.columns[position].clone();
-            let (mut name, mut seen) = (&old.name, HashSet::new());
+        let mut taken = HashSet::new();
+        for old in before.columns.iter().filter(|_| !new_names.is_empty()) {
+            let mut name = &old.name;
+            let mut seen = HashSet::new();
             // A column may have been renamed more than once.
-            while after.find(name) == Lookup::Missing
+            while !after.has(name)
                 && seen.insert(name)
-                && let Some(next) = known.iter().find(|rename| same_name(&rename.from, name))
+                && let Some(next) = new_names.get(&name.to_lowercase())
             {
-                name = &next.to;
+                name = next;
             }
-            if let (Lookup::Found(new), Lookup::Missing) = (after.find(name), before.find(name)) {
-                before.columns[position].name.clone_from(&new.name);
-                let (column, data_type) = (old.name.clone(), old.data_type.clone());
+            if let Lookup::Found(new) = after.find(name)
+                && !before.has(name)
+                && taken.insert(&new.name)
+            {
                 changes.push(Change::Renamed {
-                    column,
+                    column: old.name.clone(),
                     to: new.name.clone(),
-                    data_type,
+                    data_type: old.data_type.clone(),
                     certain: true,
                 });
             }
         }
-        changes.extend(schema::diff(&before, after));
+        before.apply(&changes);
+        changes.extend(schema::diff(Platform::of(urn), &before, after));
         changes
     }
 }

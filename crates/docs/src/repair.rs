@@ -85,7 +85,7 @@ pub(super) fn plan(context: &Context, differences: &[Difference]) -> Repair {
     for difference in differences {
         if let Some(change) = difference
             .column_change()
-            .filter(|change| change.is_breaking())
+            .filter(|change| !matches!(change, Change::Added { .. }))
         {
             by_column
                 .entry(change.column().to_lowercase())

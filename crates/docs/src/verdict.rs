@@ -6,7 +6,11 @@ use std::{
     fmt,
 };
 
-use dataforge_domain::{Change, Urn, schema, text};
+use dataforge_domain::{
+    Change, Urn,
+    schema::{self, Platform},
+    text,
+};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -186,10 +190,9 @@ fn awaited(record: &Record, now: &Fingerprint, time: Timestamp) -> BTreeSet<Urn>
     let is_recent = time.duration_since(record.verified) < INGESTION_AWAITED;
     let unchanged = record.fingerprint.behind.iter().filter(|(urn, old)| {
         is_recent
-            && now
-                .states
-                .get(*urn)
-                .is_some_and(|state| schema::diff(&old.schema(), &state.schema()).is_empty())
+            && now.states.get(*urn).is_some_and(|state| {
+                schema::diff(Platform::of(urn), &old.schema(), &state.schema()).is_empty()
+            })
     });
     unchanged.map(|(urn, _)| urn.clone()).collect()
 }

@@ -10,6 +10,7 @@ mod snapshot;
 mod summary;
 pub mod text;
 pub mod time;
+mod types;
 mod urn;
 
 pub use activity::{Activity, Operation, OperationKind};

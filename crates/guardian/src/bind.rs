@@ -2,7 +2,7 @@
 
 use dataforge_domain::{
     Asset, Change, Column, Schema, Urn,
-    schema::{Lookup, diff},
+    schema::{Effect, Lookup, Platform, diff},
 };
 use serde::Serialize;
 
@@ -111,6 +111,7 @@ pub fn bind(edit: &Edit, asset: Asset, doubts: &mut Vec<Doubt>) -> Vec<Bound> {
     // A dbt twin may list only the columns that are documented.
     schemas.sort_by_key(|(urn, _)| is_dbt(urn));
     let whole = |what| vec![Bound::new(asset.urn(), edit.fate.with(what))];
+    let platform = Platform::of(schemas.first().map_or(asset.urn(), |(urn, _)| urn));
     let mut bound = Vec::new();
     let changes = match (&edit.fate.it, schemas.first()) {
         (Fate::Dropped, _) => return whole(What::TableDropped),
@@ -171,7 +172,7 @@ pub fn bind(edit: &Edit, asset: Asset, doubts: &mut Vec<Doubt>) -> Vec<Bound> {
                 "the catalog has no such column, so only lineage and features that name it are counted",
             );
         }
-        if let Some(change) = complete(cited.it.clone(), known) {
+        for change in complete(cited.it.clone(), known, platform) {
             bound.push(Bound {
                 is_in_catalog: !is_absent,
                 ..Bound::new(asset.urn(), cited.with(What::Column(change)))
@@ -228,7 +229,11 @@ fn replace(current: &Schema, shape: &Shape) -> Vec<Change> {
             .filter(|column| !is_field(column))
             .map(bare),
     );
-    let mut changes = diff(&before, &Schema::new(shape.columns.iter().map(bare)));
+    let mut changes = diff(
+        Platform::Other,
+        &before,
+        &Schema::new(shape.columns.iter().map(bare)),
+    );
     let kept = shape.columns.iter().filter(|column| {
         !column.data_type.is_empty() && before.find(&column.name) != Lookup::Missing
     });
@@ -236,79 +241,49 @@ fn replace(current: &Schema, shape: &Shape) -> Vec<Change> {
         column: it.name.clone(),
         from: String::new(),
         to: it.data_type.clone(),
+        effect: Effect::Breaking,
     }));
     changes
 }
 
-/// `None` for a statement that only restates a column's type.
-fn complete(mut change: Change, known: Option<&Column>) -> Option<Change> {
+/// Fills in what only the catalog knows. A statement that only restates a type gives nothing.
+fn complete(change: Change, known: Option<&Column>, platform: Platform) -> Vec<Change> {
     let Some(known) = known else {
-        return Some(change);
+        return vec![change];
     };
-    match &mut change {
-        Change::Added { .. } => {}
-        Change::Retyped { to, .. } if is_same_type(to, &known.data_type) => return None,
-        Change::Retyped {
+    let retype = |column: &str, to: String| {
+        let effect = platform.redeclare(&known.data_type, &to)?;
+        Some(Change::Retyped {
+            column: column.to_owned(),
+            from: known.data_type.clone(),
+            to,
+            effect,
+        })
+    };
+    let column = known.name.clone();
+    match change {
+        Change::Added { .. } => vec![change],
+        Change::Removed { .. } => vec![Change::Removed {
             column,
-            from: data_type,
-            ..
-        }
-        | Change::Removed { column, data_type } => {
-            (*column, *data_type) = (known.name.clone(), known.data_type.clone());
-        }
+            data_type: known.data_type.clone(),
+        }],
+        Change::Retyped { to, .. } => Vec::from_iter(retype(&column, to)),
         Change::Renamed {
-            column, data_type, ..
+            to,
+            data_type,
+            certain,
+            ..
         } => {
-            column.clone_from(&known.name);
-            if data_type.is_empty() || is_same_type(data_type, &known.data_type) {
-                data_type.clone_from(&known.data_type);
-            }
+            let data_type = match retype(&to, data_type.clone()) {
+                Some(_) => data_type,
+                None => known.data_type.clone(),
+            };
+            vec![Change::Renamed {
+                column,
+                to,
+                data_type,
+                certain,
+            }]
         }
     }
-    Some(change)
-}
-
-/// A size counts only where both spellings give one.
-fn is_same_type(a: &str, b: &str) -> bool {
-    let (a, b) = (type_parts(a), type_parts(b));
-    a.0 == b.0 && a.1.iter().zip(&b.1).all(|(a, b)| a == b)
-}
-
-fn type_parts(spelling: &str) -> (String, Vec<String>) {
-    const SYNONYMS: &[&[&str]] = &[
-        &["integer", "int", "int4", "serial"],
-        &["bigint", "int8", "int64", "bigserial"],
-        &["smallint", "int2"],
-        &["boolean", "bool"],
-        &["varchar", "character varying"],
-        &["char", "character"],
-        &["numeric", "decimal", "number"],
-        &[
-            "double",
-            "double precision",
-            "double_precision",
-            "float8",
-            "float64",
-        ],
-        &["real", "float4"],
-        &["timestamp", "timestamp without time zone"],
-        &["timestamptz", "timestamp with time zone"],
-    ];
-    let spelling = spelling.to_lowercase();
-    let spelling = spelling.split(" collate ").next().unwrap_or_default();
-    let (name, rest) = spelling.split_once('(').unwrap_or((spelling, ""));
-    let (arguments, suffix) = rest.rsplit_once(')').unwrap_or_default();
-    let name = format!("{}{}", name.trim(), suffix.trim_end());
-    let name = SYNONYMS
-        .iter()
-        .find(|group| group.contains(&&*name))
-        .map_or(&*name, |group| group[0])
-        .to_owned();
-    // Ingestion writes `VARCHAR(length=50)`.
-    let values = arguments
-        .split(',')
-        .filter_map(|it| it.rsplit('=').next())
-        .map(str::trim)
-        .filter(|it| !it.is_empty());
-    (name, values.map(str::to_owned).collect())
 }

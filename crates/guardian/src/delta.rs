@@ -6,7 +6,11 @@ use std::{
     hash::Hash,
 };
 
-use dataforge_domain::{Schema, schema::diff, text};
+use dataforge_domain::{
+    Schema,
+    schema::{Platform, diff},
+    text,
+};
 
 use super::{
     fact::{Cited, Claim, Doubt, Fact, Origin, Place, Reading, Says, Shape, Table},
@@ -78,7 +82,7 @@ pub fn delta(before: Reading, after: Reading) -> (Vec<Stated>, Vec<Doubt>) {
                 doubts.extend(
                     (old.unknown != shape.unknown).then(|| unknown_columns(place, table, shape)),
                 );
-                *fact = Fact::Reshaped(diff(&schema(old), &schema(shape)));
+                *fact = Fact::Reshaped(diff(Platform::Other, &schema(old), &schema(shape)));
             }
             // Without OR REPLACE nothing later compares it with the catalog.
             Some(Fact::Defined {

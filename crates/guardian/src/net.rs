@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use dataforge_domain::{Change, Column};
+use dataforge_domain::{Change, Column, schema::Effect};
 
 use super::{
     fact::{Cited, Claim, Fact, Says, Shape, Table},
@@ -338,6 +338,7 @@ impl Live {
                 column: column.clone(),
                 from: String::new(),
                 to,
+                effect: Effect::Breaking,
             })
         };
         let existed = |name: &str| self.began_as(name).is_some();

@@ -78,8 +78,8 @@ fn postgres_clauses_are_read_one_by_one() {
          COMMENT ON COLUMN t.b IS 'It''s; fine';",
         &[
             "t: column a renamed to b",
-            "t: column c retyped from  to NUMERIC(10,2)",
-            "t: column d retyped from  to TEXT",
+            "t: column c retyped to NUMERIC(10,2)",
+            "t: column d retyped to TEXT",
             "t: column key added",
             "t: column f removed",
             "t: b is It's; fine",
@@ -112,7 +112,7 @@ fn the_other_dialects_have_their_own_spellings() {
         &[
             "db.s.t: column a removed",
             "db.s.t: column b removed",
-            "db.s.t: column d retyped from  to VARCHAR(9)",
+            "db.s.t: column d retyped to VARCHAR(9)",
             "db.s.t: c is C",
         ],
     );
@@ -312,7 +312,7 @@ fn names_that_look_like_keywords_or_stand_in_brackets_are_names() {
         &[
             "t: column key removed",
             "t: column index renamed to i",
-            "t: column spatial retyped from  to TEXT",
+            "t: column spatial retyped to TEXT",
         ],
     );
     check(

@@ -8,7 +8,7 @@ use std::iter::repeat_n;
 
 use dataforge_domain::{
     Asset, Change, Schema, Snapshot, Urn,
-    schema::diff,
+    schema::{Platform, diff},
     text::{code, count, list, shell_word},
     time::DAY,
 };
@@ -79,12 +79,12 @@ impl Baseline {
     }
 
     /// Whether a pass would find nothing changed.
-    pub fn matches(&self, snapshot: &Snapshot) -> bool {
+    pub fn matches(&self, dataset: &Urn, snapshot: &Snapshot) -> bool {
         match &snapshot.schema {
             _ if snapshot.is_gone() => self.deletion_accepted,
-            current => current
-                .as_ref()
-                .is_none_or(|current| diff(&self.schema, current).is_empty()),
+            current => current.as_ref().is_none_or(|current| {
+                diff(Platform::of(dataset), &self.schema, current).is_empty()
+            }),
         }
     }
 }
@@ -165,7 +165,8 @@ fn compare(subject: &Subject, baseline: &mut Option<Baseline>, now: Timestamp) -
         return Outcome::baseline_recorded();
     };
     accepted.deletion_accepted = false;
-    let changes = diff(&accepted.schema, current);
+    let platform = Platform::of(subject.dataset);
+    let changes = diff(platform, &accepted.schema, current);
     if changes.is_empty() {
         // Descriptions and order follow the catalog, since they tell a rename from a drop.
         accepted.schema.clone_from(current);
@@ -185,11 +186,8 @@ fn compare(subject: &Subject, baseline: &mut Option<Baseline>, now: Timestamp) -
     // A rebuilt baseline has lost the hints about renames, so the same diff keeps its first telling.
     let still_holds = |standing: &&Evidence| {
         let mut told = accepted.schema.clone();
-        standing
-            .changes
-            .iter()
-            .for_each(|change| told.apply(change));
-        standing.parts(true) == fresh.parts(true) && diff(&told, current).is_empty()
+        told.apply(&standing.changes);
+        standing.parts(true) == fresh.parts(true) && diff(platform, &told, current).is_empty()
     };
     let evidence = standing.filter(still_holds).cloned().unwrap_or(fresh);
     let since = first_seen(subject, &evidence, standing.is_some(), now);
@@ -202,7 +200,7 @@ fn compare(subject: &Subject, baseline: &mut Option<Baseline>, now: Timestamp) -
         accepted.schema.clone_from(current);
         return Outcome::Clear(
             Clearance::Accepted,
-            "added columns are accepted after a day".to_owned(),
+            "a change that breaks nothing is accepted after a day".to_owned(),
         );
     }
     Outcome::Failing(Finding::new(
@@ -234,10 +232,7 @@ fn follow_incident<'a>(
         // Only the changes that the person saw are accepted, and not any made since.
         if baseline.is_some() || evidence.deleted {
             let baseline = baseline.get_or_insert_default();
-            evidence
-                .changes
-                .iter()
-                .for_each(|change| baseline.schema.apply(change));
+            baseline.schema.apply(&evidence.changes);
             (baseline.deletion_accepted, baseline.accepted_incident) =
                 (evidence.deleted, Some(urn.clone()));
         }
@@ -255,10 +250,9 @@ fn follow_incident<'a>(
     // Reopening takes an acceptance back.
     baseline.accepted_incident = None;
     if !baseline.schema.columns.is_empty() {
-        evidence
-            .changes
-            .iter()
-            .for_each(|change| baseline.schema.apply(&change.inverse()));
+        baseline
+            .schema
+            .apply(evidence.changes.iter().map(Change::inverse));
     }
     Some(evidence)
 }
@@ -339,8 +333,13 @@ impl Evidence {
                 Change::Removed { column, .. } | Change::Renamed { column, .. } => {
                     parts.push(format!("removed:{column}"))
                 }
-                Change::Retyped { column, to, .. } => parts.push(format!("retyped:{column}:{to}")),
-                Change::Added { .. } => {}
+                Change::Retyped { column, to, .. } if change.is_breaking() => {
+                    parts.push(format!("retyped:{column}:{to}"))
+                }
+                Change::Retyped { column, to, .. } if with_added => {
+                    parts.push(format!("widened:{column}:{to}"))
+                }
+                Change::Retyped { .. } | Change::Added { .. } => {}
             }
             if let (true, Change::Added { column, .. } | Change::Renamed { to: column, .. }) =
                 (with_added, change)
@@ -408,10 +407,11 @@ impl Testimony for Evidence {
             ),
             Nature::ColumnsAdded(_) => (
                 format!(
-                    "{quoted} has changed: {}. That breaks only a reader that takes columns by position.",
+                    "{quoted} has changed: {}. That breaks only a reader that takes columns by \
+                     position or insists on the exact type.",
                     headline(code)
                 ),
-                "Nothing, unless a model reads every column. This incident closes itself after a day.".to_owned(),
+                "Nothing, unless a model is such a reader. This incident closes itself after a day.".to_owned(),
             ),
             _ => (
                 format!(

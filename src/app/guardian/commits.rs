@@ -60,6 +60,7 @@ pub async fn remember(app: &App, analysis: &Analysis, is_merged: bool) -> Result
                 column: column.clone(),
                 from: String::new(),
                 to: String::new(),
+                effect: Default::default(),
             }),
             other => other.column_change().cloned(),
         };

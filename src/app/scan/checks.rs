@@ -80,9 +80,11 @@ impl Checks<'_> {
         let mut baselines = Remembered::<schema::Baseline>::load(&app.store, datasets).await?;
         // An incident knows what a lost baseline was, and of an acceptance that this state has missed.
         let is_based = |asset: &Asset| {
-            asset
-                .snapshots()
-                .any(|(urn, snapshot)| baselines.get(urn).is_some_and(|it| it.matches(snapshot)))
+            asset.snapshots().any(|(urn, snapshot)| {
+                baselines
+                    .get(urn)
+                    .is_some_and(|it| it.matches(urn, snapshot))
+            })
         };
         let known = assets()
             .filter(|(asset, _)| !is_based(asset))

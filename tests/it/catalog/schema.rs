@@ -254,3 +254,34 @@ fn the_tag_goes_with_the_incident_though_another_input_cannot_be_read() {
         assert_eq!(world.is_tagged(&model), is_tagged);
     }
 }
+
+#[test]
+fn a_respelled_type_is_no_change_and_a_wider_one_is_info() {
+    let mut world = World::new();
+    let orders = world.urn("dataset", "mysql", "shop.orders");
+    world.modified(&orders, 1);
+    world.model("churn", &[&orders]);
+    let mut scan_with = |types: [&str; 3]| {
+        let columns: Vec<_> = ["id", "state", "amount"].into_iter().zip(types).collect();
+        world.columns(&orders, &columns);
+        world.scan().find("findings", &orders, "schema").cloned()
+    };
+    scan_with([
+        "INTEGER()",
+        "ENUM('new', 'paid')",
+        "DECIMAL(precision=10, scale=2)",
+    ]);
+    assert_eq!(
+        scan_with(["int", "enum('new','paid')", "NUMERIC(10, 2)"]),
+        None
+    );
+
+    let wider = scan_with(["BIGINT", "enum('new','paid','sent')", "NUMERIC(10, 2)"]).unwrap();
+    assert_eq!(wider["severity"], "info");
+    assert_contains(
+        wider["title"].as_str().unwrap(),
+        "column id widened from int to BIGINT",
+    );
+    let narrower = scan_with(["BIGINT", "enum('new','paid','sent')", "NUMERIC(10, 0)"]).unwrap();
+    assert_eq!(narrower["severity"], "critical");
+}

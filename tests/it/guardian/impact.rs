@@ -303,3 +303,12 @@ fn a_direct_reader_is_listed_unless_column_lineage_clears_it() {
         "1 downstream table",
     );
 }
+
+#[test]
+fn a_widening_passes_and_a_narrowing_breaks() {
+    let shop = Shop::new();
+    shop.commit(&[("1.sql", "ALTER TABLE orders ALTER amount TYPE int8;")]);
+    assert_eq!(each(&shop.impact(0)["changes"], "effect"), ["widened"]);
+    shop.commit(&[("2.sql", "ALTER TABLE orders ALTER amount TYPE smallint;")]);
+    assert_eq!(each(&shop.impact(1)["models"], "urn"), [&shop.model]);
+}

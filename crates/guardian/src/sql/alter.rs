@@ -1,6 +1,6 @@
 //! `ALTER TABLE` and `ALTER VIEW`, one clause at a time.
 
-use dataforge_domain::Change;
+use dataforge_domain::{Change, schema::Effect};
 use sqlparser::tokenizer::Token;
 
 use super::{
@@ -164,6 +164,7 @@ impl Session {
                     column: name.clone(),
                     from: String::new(),
                     to,
+                    effect: Effect::Breaking,
                 },
             );
         }
