@@ -23,6 +23,12 @@ pub enum Error {
         column: String,
         columns: Vec<String>,
     },
+    #[error("{name} has no column `{column}`; its columns are {}", columns.join(", "))]
+    NoColumn {
+        name: String,
+        column: String,
+        columns: Vec<String>,
+    },
     #[error(
         "cannot read {name}: `{value}` in the time column could be day first or month first, \
          and the other dates do not settle it; write dates as YYYY-MM-DD"
@@ -45,6 +51,14 @@ impl Error {
         Self::Unreadable {
             name: name.to_string(),
             cause: cause.to_string(),
+        }
+    }
+
+    /// `fault` itself if it is an `Error`, else its text as the cause.
+    pub(crate) fn from_fault(name: impl ToString, fault: Fault) -> Self {
+        match fault.downcast() {
+            Ok(error) => *error,
+            Err(fault) => Self::unreadable(name, fault),
         }
     }
 }

@@ -1,33 +1,39 @@
-//! Reads a source and returns mergeable column profiles. Knows nothing of DataHub.
+//! Reads a source and returns column profiles, sampled rows or streamed rows. Knows nothing of
+//! DataHub.
 //!
-//! A [`Source`] lists its files as a [`Table`]. `read` turns each file into batches of cells, and
-//! `count` turns those into a [`Profile`], which is plain data. A database that counts for itself
-//! skips both, and assembles a profile from a [`Grid`] and its own counts.
+//! A [`Source`] is a handle on one of the kinds in `sources`. Most list their files as a [`Table`]:
+//! `read` turns each file into batches of cells, and `count` turns those into a [`Profile`] and a
+//! [`Sample`], which are plain data. A database that counts for itself goes through `sql`.
 
-mod cloud;
-mod command;
+mod background;
 mod count;
 pub mod critmin;
+mod environment;
 mod error;
-mod folder;
+mod fingerprint;
 mod limits;
 mod profile;
 mod read;
+mod reader;
+mod request;
 pub mod retry;
+mod rows;
 mod simd;
 mod source;
+mod sources;
 mod sql;
 mod table;
+mod timeout;
 
-pub use cloud::CloudFiles;
-pub use command::Command;
 pub use error::Error;
-pub use folder::Files;
 pub use profile::{
     Bucket, Categorical, Category, Column, FORMAT, Grid, History, Levels, Novelty, Numeric,
     Periods, Profile, TimeRange, Timeline, Values, label_key,
 };
-pub use read::{Object, Ranges};
-pub use source::{Request, Source};
-pub use sql::Database;
+pub use read::{NO_TIME, Object, Ranges};
+pub use request::{ReadAs, Request, Sampling};
+pub use rows::{
+    BatchColumn, Labels, Level, RowBatch, Sample, SampleColumn, SampleValues, Texts, UNDATED,
+};
+pub use source::Source;
 pub use table::Table;

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 
+use crate::background::check_wanted;
 use crate::error::Fault;
 
 pub(crate) const MOST_COLUMNS: usize = 20_000;
@@ -77,7 +78,7 @@ pub(crate) fn damaged(fault: impl Into<Fault>) -> Fault {
     }
 }
 
-/// Fails with `words` once more than `left` bytes have been read.
+/// Fails with `words` once more than `left` bytes have been read, or the reading is cancelled.
 pub(crate) struct Limited<R> {
     pub bytes: R,
     pub left: u64,
@@ -86,6 +87,7 @@ pub(crate) struct Limited<R> {
 
 impl<R: Read> Read for Limited<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        check_wanted().map_err(io::Error::other)?;
         let read = self.bytes.read(buffer)?;
         let too_long = || io::Error::new(io::ErrorKind::FileTooLarge, self.words);
         self.left = self.left.checked_sub(read as u64).ok_or_else(too_long)?;

@@ -9,7 +9,7 @@ use reqwest::{
 };
 use tokio::time::{Instant, sleep};
 
-use crate::source::variable;
+use crate::environment::variable;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);

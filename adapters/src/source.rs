@@ -5,224 +5,214 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::SignedDuration;
-use sha2::{Digest, Sha256};
+use crate::reader::{Kind, Location, Reader};
+use crate::sources::command::{self, Command};
+use crate::sources::{KINDS, local};
+use crate::timeout::{DEFAULT_TIMEOUT, LONGEST_TIMEOUT, too_slow};
+use crate::{Error, Profile, ReadAs, Request, RowBatch, Sample, Sampling, Timeline};
 
-use crate::critmin::Documents;
-use crate::{CloudFiles, Command, Database, Error, Files, Profile, Table, TimeRange, Timeline};
-
-/// How long one question to a database, an object store or a command may take.
-pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
-/// How long a server may stay unreachable.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
-
-/// Neither `Display` nor `Debug` shows credentials.
-#[derive(Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Source {
-    /// A local file, folder or glob.
-    Files(Files),
-    /// The same on S3, GCS or Azure.
-    Cloud(CloudFiles),
-    /// A table in SQLite, PostgreSQL or Trino.
-    Database(Database),
-    /// What a program prints.
-    Command(Command),
-    /// CritMin's features for each document of a folder.
-    CritMin(Documents),
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Request {
-    /// Adds [`Profile::periods`] and each column's history.
-    pub time_column: Option<String>,
-    /// Counts only the rows whose time lies in it. Needs `time_column`.
-    pub range: Option<TimeRange>,
-    /// The baseline on whose grids to count. Without one the grids come from the data; only such a
-    /// profile is fine enough to serve as a baseline itself.
-    pub against: Option<Arc<Profile>>,
+/// A cheap handle on a source of any kind. Neither `Display` nor `Debug` shows credentials.
+///
+/// Each reading has a deadline and shares no thread or lock with another. Dropping its future
+/// stops its work.
+#[derive(Clone)]
+pub struct Source {
+    kind: &'static str,
+    reader: Arc<dyn Reader>,
+    timeout: Duration,
 }
 
 impl Source {
-    pub const KINDS: [&'static str; 6] = [
-        "File",
-        "Object store",
-        "SQLite",
-        "PostgreSQL",
-        "Trino",
-        "Command",
-    ];
-
-    /// One of [`Self::KINDS`].
-    pub fn kind(&self) -> &'static str {
-        match self {
-            Self::Files(_) | Self::CritMin(_) => "File",
-            Self::Cloud(_) => "Object store",
-            Self::Database(database) => database.kind(),
-            Self::Command(_) => "Command",
-        }
-    }
-
     /// Reads nothing yet. A relative path starts from `base`.
     pub fn parse(text: &str, base: &Path) -> Result<Self, Error> {
         let Some((scheme, rest)) = text.trim_start().split_once("://") else {
-            // A path is shown whole in messages, which a mistyped URL must not be.
-            return match text.split_once(':') {
-                Some((scheme @ ("postgres" | "postgresql" | "trino" | "sqlite" | "s3"), _)) => {
-                    Err(Error::Invalid {
-                        name: format!("{scheme}:…"),
-                        cause: format!("it must start with {scheme}://"),
-                    })
-                }
-                _ => Files::new(text, base).map(Self::Files),
-            };
+            return Self::parse_path(text, base);
         };
         // SQLAlchemy adds a driver, as in `postgresql+psycopg`.
-        let scheme = scheme.split('+').next().unwrap_or_default().to_lowercase();
+        let scheme = &scheme.split('+').next().unwrap_or_default().to_lowercase();
         // The rest may hold a password, so no message repeats it.
         let invalid = |cause| Error::Invalid {
             name: format!("{scheme}://…"),
             cause,
         };
-        match scheme.as_str() {
-            "file" => Files::new(rest, base).map(Self::Files),
-            "critmin" => Documents::new(rest, base).map(Self::CritMin),
-            "sqlite" => Database::sqlite(rest, base).map(Self::Database).map_err(invalid),
-            "postgres" | "postgresql" => Database::postgres(rest).map(Self::Database).map_err(invalid),
-            "trino" => Database::trino(rest).map(Self::Database).map_err(invalid),
-            _ if CloudFiles::serves(&scheme) => CloudFiles::new(&scheme, rest).map(Self::Cloud).map_err(invalid),
-            _ => Err(invalid(
-                "give a path, or s3://, gs://, az://, sqlite://, postgres://, trino:// or critmin://; \
-                 a command source reads anything else"
-                    .into(),
-            )),
+        let kind = kind_of(scheme).ok_or_else(|| invalid(known_schemes()))?;
+        let reader = (kind.parse)(Location { scheme, rest, base }).map_err(invalid)?;
+        Ok(Self::new(kind.name, reader))
+    }
+
+    fn parse_path(text: &str, base: &Path) -> Result<Self, Error> {
+        // A path is shown whole in messages, which a mistyped URL must not be.
+        if let Some((scheme, _)) = text.split_once(':')
+            && kind_of(scheme).is_some()
+        {
+            return Err(Error::Invalid {
+                name: format!("{scheme}:…"),
+                cause: format!("it must start with {scheme}://"),
+            });
         }
+        let location = Location {
+            scheme: "file",
+            rest: text,
+            base,
+        };
+        let reader = (local::KIND.parse)(location).map_err(|cause| Error::Invalid {
+            name: format!("{text:?}"),
+            cause,
+        })?;
+        Ok(Self::new(local::KIND.name, reader))
+    }
+
+    /// What a program prints. It runs in `base`, and `variables` names what it gets from the
+    /// environment; `NAME*` is a prefix.
+    pub fn command(
+        words: &[String],
+        timeout: Option<Duration>,
+        variables: &[String],
+        base: &Path,
+    ) -> Result<Self, Error> {
+        let program = Command::new(words, timeout, variables, base)?;
+        Ok(Self::new(command::KIND.name, Arc::new(program)))
+    }
+
+    fn new(kind: &'static str, reader: Arc<dyn Reader>) -> Self {
+        Self {
+            kind,
+            timeout: reader.timeout().unwrap_or(DEFAULT_TIMEOUT),
+            reader,
+        }
+    }
+
+    /// For a person who waits and can interrupt: local files get no deadline but one they name.
+    pub fn attended(self) -> Self {
+        Self {
+            timeout: self.reader.timeout().unwrap_or(LONGEST_TIMEOUT),
+            ..self
+        }
+    }
+
+    /// The name of every kind of source, such as `PostgreSQL`.
+    pub fn kinds() -> impl Iterator<Item = &'static str> {
+        let mut seen = foldhash::HashSet::default();
+        let names = KINDS.iter().map(|kind| kind.name);
+        names.filter(move |name| seen.insert(*name))
+    }
+
+    /// One of [`Self::kinds`].
+    pub fn kind(&self) -> &'static str {
+        self.kind
+    }
+
+    /// The longest that one reading takes.
+    pub fn timeout(&self) -> Duration {
+        self.timeout
     }
 
     /// Gives a connection that names no table the table of the dataset called `name`. The name may
     /// be anything: it only ever becomes quoted identifiers. Every other source stays as it is.
     pub fn for_dataset(self, name: &str) -> Result<Self, Error> {
-        match self {
-            Self::Database(database) => database.for_dataset(name).map(Self::Database),
-            complete => Ok(complete),
+        match self.reader.for_dataset(name) {
+            Ok(Some(reader)) => Ok(Self { reader, ..self }),
+            Ok(None) => Ok(self),
+            Err(cause) => Err(self.invalid(&cause)),
         }
     }
 
     /// Whether this is a connection that names no table.
     pub fn lacks_table(&self) -> bool {
-        matches!(self, Self::Database(database) if database.lacks_table())
+        self.reader.lacks_table()
     }
 
-    pub async fn profile(&self, request: &Request) -> Result<Profile, Error> {
-        if request.range.is_some() && request.time_column.is_none() {
-            return Err(Error::Invalid {
-                name: self.to_string(),
-                cause: "a time range needs a time column".into(),
-            });
-        }
-        let (range, owned) = (request.range, request.clone());
-        let count = move |table: Table| table.profile(&owned);
-        match self {
-            Self::Files(files) => with_copy(files, move |files| count(files.table()?)).await,
-            Self::CritMin(documents) => {
-                with_copy(documents, move |documents| count(documents.table()?)).await
-            }
-            Self::Cloud(files) => files.read(count).await,
-            Self::Command(command) => command.read(range, count).await,
-            Self::Database(database) => database.profile(request).await,
-        }
-    }
-
-    /// Reads the time column alone.
-    pub async fn timeline(&self, time_column: &str) -> Result<Timeline, Error> {
-        let column = time_column.to_owned();
-        let count = move |table: Table| table.timeline(&column);
-        match self {
-            Self::Files(files) => with_copy(files, move |files| count(files.table()?)).await,
-            Self::CritMin(documents) => {
-                with_copy(documents, move |documents| count(documents.table()?)).await
-            }
-            Self::Cloud(files) => files.read(count).await,
-            Self::Command(command) => command.read(None, count).await,
-            Self::Database(database) => database.timeline(time_column).await,
-        }
+    /// False for a pipe.
+    pub fn can_be_read_again(&self) -> bool {
+        self.reader.can_be_read_again()
     }
 
     /// A fingerprint that changes when the data does, found without reading it. `None` when there
     /// is no such thing, or the source cannot be reached: then read it.
     pub async fn version(&self) -> Option<String> {
-        match self {
-            Self::Files(files) => with_copy(files, |files| files.version()).await.ok()?,
-            Self::CritMin(documents) => with_copy(documents, |documents| documents.version())
-                .await
-                .ok()?,
-            Self::Cloud(files) => files.version().await.ok(),
-            Self::Command(_) => None,
-            Self::Database(database) => with_copy(database, |database| Ok(database.version()))
-                .await
-                .ok()?,
+        let version = tokio::time::timeout(self.timeout, self.reader.version());
+        version.await.ok()?
+    }
+
+    /// Reads the time column alone.
+    pub async fn timeline(&self, time_column: &str) -> Result<Timeline, Error> {
+        let timeline = self.reader.timeline(time_column);
+        self.read(&Request::default(), timeline).await
+    }
+
+    pub async fn profile(&self, request: &Request) -> Result<Profile, Error> {
+        let counts = self.reader.counts(request, None);
+        Ok(self.read(request, counts).await?.0)
+    }
+
+    /// The profile and a sample of the same rows, from one reading.
+    pub async fn profile_with_sample(
+        &self,
+        request: &Request,
+        sampling: &Sampling,
+    ) -> Result<(Profile, Sample), Error> {
+        let counts = self.reader.counts(request, Some(sampling));
+        self.read(request, counts).await
+    }
+
+    /// The sample alone. Only the sampled columns are decoded.
+    pub async fn rows(&self, request: &Request, sampling: &Sampling) -> Result<Sample, Error> {
+        let rows = self.reader.rows(request, sampling);
+        self.read(request, rows).await
+    }
+
+    /// Passes every row of `columns` to `each`, in flat memory. Batches come one at a time, in no
+    /// set order. After an error, what was passed is incomplete.
+    pub async fn stream(
+        &self,
+        request: &Request,
+        columns: &[(String, ReadAs)],
+        mut each: impl FnMut(RowBatch) + Send,
+    ) -> Result<(), Error> {
+        let stream = self.reader.stream(request, columns, &mut each);
+        self.read(request, stream).await
+    }
+
+    /// Runs `reading` under the deadline, unless `request` cannot be answered.
+    async fn read<T>(
+        &self,
+        request: &Request,
+        reading: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        if self.lacks_table() {
+            return Err(self.invalid("it names no table; add ?table=NAME"));
+        }
+        if request.range.is_some() && request.time_column.is_none() {
+            return Err(self.invalid("a time range needs a time column"));
+        }
+        let outcome = tokio::time::timeout(self.timeout, reading).await;
+        outcome.map_err(|_| Error::unreadable(self, too_slow(self.timeout)))?
+    }
+
+    fn invalid(&self, cause: &str) -> Error {
+        Error::Invalid {
+            name: self.to_string(),
+            cause: cause.to_owned(),
         }
     }
 }
 
-async fn with_copy<S: Clone + fmt::Display + Send + 'static, T: Send + 'static>(
-    source: &S,
-    work: impl FnOnce(S) -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    let copy = source.clone();
-    blocking(source.to_string(), move || work(copy)).await
+fn kind_of(scheme: &str) -> Option<&'static Kind> {
+    KINDS.iter().find(|kind| kind.schemes.contains(&scheme))
 }
 
-/// Keeps counting off the async threads.
-pub(crate) async fn blocking<T: Send + 'static>(
-    name: String,
-    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|error| Error::unreadable(name, error))?
-}
-
-/// The `timeout` option of a URL.
-pub(crate) fn parse_timeout(text: &str) -> Result<Duration, String> {
-    let timeout = text
-        .parse::<SignedDuration>()
-        .ok()
-        .and_then(|timeout| Duration::try_from(timeout).ok());
-    let timeout = timeout
-        .filter(|timeout| (Duration::from_millis(1)..=Duration::from_hours(24)).contains(timeout));
-    timeout.ok_or_else(|| "`timeout` is not a duration of up to 24h, such as 30s or 10m".into())
-}
-
-pub(crate) fn too_slow(timeout: Duration) -> String {
-    let timeout = SignedDuration::try_from(timeout).unwrap_or(SignedDuration::MAX);
-    format!("it did not finish in {timeout:#}; give the source a longer `timeout`")
-}
-
-pub(crate) fn fingerprint(parts: impl IntoIterator<Item = String>) -> String {
-    let hash = parts.into_iter().fold(Sha256::new(), |hash, part| {
-        hash.chain_update(part).chain_update([0])
-    });
-    hash.finalize()[..16]
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
-}
-
-/// An empty variable counts as unset.
-pub(crate) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
+fn known_schemes() -> String {
+    let usual = KINDS.iter().filter_map(|kind| kind.schemes.first());
+    let usual: Vec<_> = usual.map(|scheme| format!("{scheme}://")).collect();
+    format!(
+        "give a path, or one of {}; a command source reads anything else",
+        usual.join(", ")
+    )
 }
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Files(files) => files.fmt(f),
-            Self::Cloud(files) => files.fmt(f),
-            Self::Database(database) => database.fmt(f),
-            Self::Command(command) => command.fmt(f),
-            Self::CritMin(documents) => documents.fmt(f),
-        }
+        self.reader.fmt(f)
     }
 }
 

@@ -64,7 +64,7 @@ fn check(profile: &Profile) {
             Values::Numeric(numeric) => numeric.total(),
             Values::Categorical(labels) => labels.total(),
             Values::Empty => 0,
-            Values::Temporal | Values::Skipped { .. } => continue,
+            Values::Temporal | Values::Nested | Values::Skipped { .. } => continue,
         };
         assert_eq!(
             present + column.nulls,

@@ -296,7 +296,7 @@ impl Dependency {
         ];
         [Self::Catalog, Self::State, Self::Events]
             .into_iter()
-            .chain(Source::KINDS.map(Self::Source))
+            .chain(Source::kinds().map(Self::Source))
             .chain(services)
     }
 

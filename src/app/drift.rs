@@ -61,8 +61,9 @@ pub async fn run(
     };
     let mut after = current.profile(&request).await?;
     let mut window = None;
+    // Where the data cannot be read again, the rule allows for its incomplete day.
     if let Some(range) = drift::complete_window(&before, &after)
-        && can_be_read_again(current).await
+        && current.can_be_read_again()
     {
         let whole_days = current
             .profile(&Request {
@@ -88,9 +89,4 @@ pub async fn run(
         current: side(current, Arc::new(after)),
         window,
     })
-}
-
-/// A pipe cannot. The rule then allows for its incomplete day.
-async fn can_be_read_again(source: &Source) -> bool {
-    !matches!(source, Source::Files(_)) || source.version().await.is_some()
 }

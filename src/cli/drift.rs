@@ -14,7 +14,7 @@ use super::{Exit, Global};
 use crate::{
     app::drift::{self, Report, Side},
     domain::{text, time},
-    monitor::drift::{ColumnComparison, Kind, Method, Rule, Status, Wording, words},
+    monitor::drift::{ColumnComparison, Method, Rule, Status, Wording, words},
 };
 
 #[derive(clap::Args)]
@@ -52,7 +52,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             page.display()
         );
     }
-    let source = |text: &str| Source::parse(text, Path::new(""));
+    let source = |text: &str| Source::parse(text, Path::new("")).map(Source::attended);
     let report = drift::run(
         &source(&args.reference)?,
         &source(&args.current)?,
@@ -142,7 +142,7 @@ fn findings(report: &Report, column: &ColumnComparison) -> Vec<String> {
             .iter()
             .map(|reason| reason.describe(Wording::Full))
             .collect(),
-        None if column.kind == Kind::Temporal => vec!["only its nulls are judged".into()],
+        None if column.kind.has_only_nulls_judged() => vec!["only its nulls are judged".into()],
         None if high_psi && report.reference.profile.periods.is_some() => {
             vec!["within chance or its usual swing".into()]
         }

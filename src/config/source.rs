@@ -3,7 +3,7 @@
 use std::{fmt, path::Path, time::Duration};
 
 use anyhow::{Result, bail};
-use dataforge_adapters::{Command, Error, Source};
+use dataforge_adapters::{Error, Source};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Value;
@@ -80,7 +80,7 @@ impl SourceSpec {
             .is_ok_and(|source| source.lacks_table())
     }
 
-    /// One of [`Source::KINDS`].
+    /// One of [`Source::kinds`].
     pub fn kind(&self) -> Option<&'static str> {
         self.source(Path::new("")).ok().map(|source| source.kind())
     }
@@ -92,7 +92,7 @@ impl SourceSpec {
                 words,
                 timeout,
                 variables,
-            } => Command::new(words, *timeout, variables, base_dir).map(Source::Command),
+            } => Source::command(words, *timeout, variables, base_dir),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod command;
 pub mod mocks;
 mod rows;
+mod samples;
 mod scan;
 mod services;
 mod settings;

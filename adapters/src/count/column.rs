@@ -2,10 +2,11 @@
 
 use ndarray::Array2;
 
+use super::counter::Counter;
 use super::labels::Candidates;
 use super::locator::Locator;
-use super::sample::Sample;
-use super::tally::{Counter, Tally};
+use super::preview::Preview;
+use super::tally::Tally;
 use crate::read::{Field, Kind, Reading};
 use crate::{Bucket, Column, Grid, History, Numeric, Periods, Values};
 
@@ -29,6 +30,7 @@ pub(super) struct ColumnState<'a> {
     /// `None` samples the first rows; otherwise one row in every so many.
     pub stride: Option<u64>,
     pub history: Option<History>,
+    is_time: bool,
     /// What most of the sampled text looked like.
     resembles: Kind,
     /// The non-null rows when read as text, once the column has been tried as what it resembles.
@@ -76,14 +78,24 @@ impl<'a> ColumnState<'a> {
             baseline,
             stride: None,
             history: None,
+            is_time,
             resembles: Kind::Text,
             text_rows: None,
             counted,
         }
     }
 
+    pub fn leave_out(&mut self) {
+        self.counted = Some((Values::Empty, 0));
+    }
+
     pub fn is_counted(&self) -> bool {
         self.counted.is_some()
+    }
+
+    /// Whether counting found values in it. The time column is not counted so.
+    pub fn has_cells(&self) -> bool {
+        !self.is_time && matches!(self.counted, Some((_, 1..)))
     }
 
     /// The counts, while the column still lacks a history.
@@ -113,20 +125,20 @@ impl<'a> ColumnState<'a> {
         }
     }
 
-    pub fn counter(&mut self, sample: Sample) -> Counter {
-        self.resembles = sample.resembles();
+    pub fn counter(&mut self, preview: Preview) -> Counter {
+        self.resembles = preview.resembles();
         match (self.reading.kind, self.baseline) {
             (Kind::Empty | Kind::Time, _) => Counter::Presence,
             (Kind::Text | Kind::Boolean, _) => {
-                Counter::Labels(Candidates::new(sample.labels, self.reading.labels))
+                Counter::Labels(Candidates::new(preview.labels, self.reading.labels))
             }
             (Kind::Number, Some(Values::Numeric(baseline))) => {
-                Counter::Numbers(Locator::new(Grid::against(baseline, sample.numbers)))
+                Counter::Numbers(Locator::new(Grid::against(baseline, preview.numbers)))
             }
             (Kind::Number, _) => {
                 let mut grid = Grid {
                     origin: self.reading.origin,
-                    ..Grid::from_sample(sample.numbers)
+                    ..Grid::from_sample(preview.numbers)
                 };
                 if grid.origin == 0.0 {
                     grid = grid.centred();

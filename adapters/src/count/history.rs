@@ -68,7 +68,9 @@ impl PeriodCounter {
                 labels(side, Some(baseline))
             }
             (Values::Categorical(side), _) => labels(side, None),
-            (Values::Temporal, _) => (vec![Bucket::Null, Bucket::Other], Sorter::Times),
+            (Values::Temporal | Values::Nested, _) => {
+                (vec![Bucket::Null, Bucket::Other], Sorter::Times)
+            }
             (Values::Empty | Values::Skipped { .. }, _) => return None,
         };
         Some(Self {

@@ -8,7 +8,7 @@ use std::hint::select_unpredictable;
 
 use foldhash::HashMap;
 
-use super::tally::Tally;
+use super::tally::{LevelTally, Tally};
 use crate::{Categorical, Category, Levels, label_key};
 
 const MOST_SUGGESTED: usize = 2048;
@@ -21,56 +21,6 @@ const VACANT: u64 = u64::MAX;
 pub(super) struct Candidates {
     keys: Vec<u64>,
     multiplier: u64,
-}
-
-/// What the counts alone do not tell: the levels with the lowest keys, and labels.
-pub(super) struct LevelTally {
-    limit: u64,
-    /// Levels below the limit that are no candidates.
-    others: HashMap<u64, u64>,
-    /// The labels of the candidates that were met, and of the first others.
-    names: HashMap<u64, Box<str>>,
-}
-
-impl Default for LevelTally {
-    fn default() -> Self {
-        Self {
-            limit: Levels::ALL,
-            others: HashMap::default(),
-            names: HashMap::default(),
-        }
-    }
-}
-
-impl LevelTally {
-    fn add(&mut self, key: u64, label: &[u8], count: u64) {
-        let before = self.others.len();
-        *self.others.entry(key).or_default() += count;
-        if before < Categorical::NAMED && self.others.len() > before {
-            self.names.insert(key, Category::shown(label).into());
-        }
-        if self.others.len() >= Levels::MOST * 3 / 2 {
-            let mut keys: Vec<u64> = self.others.keys().copied().collect();
-            let limit = *keys.select_nth_unstable(Levels::MOST).1;
-            // A new map, since removals would leave this one to double in size.
-            let mut kept = HashMap::with_capacity_and_hasher(keys.len(), Default::default());
-            kept.extend(self.others.drain().filter(|&(key, _)| key < limit));
-            (self.limit, self.others) = (limit, kept);
-        }
-    }
-
-    pub fn merge(&mut self, other: Self) {
-        self.limit = self.limit.min(other.limit);
-        self.names.extend(other.names);
-        self.others.retain(|&key, _| key < self.limit);
-        for (key, count) in other
-            .others
-            .into_iter()
-            .filter(|&(key, _)| key < self.limit)
-        {
-            *self.others.entry(key).or_default() += count;
-        }
-    }
 }
 
 impl Candidates {

@@ -1,85 +1,137 @@
 //! Counts a table into a profile, in as few passes as its data allows.
 //!
 //! Buckets are guessed from the first rows and all rows are counted exactly. The counts themselves
-//! show whether the guess was good. A column for which it was not, such as a sorted one, is sampled
-//! evenly and counted again; so is one that turns out to be of another kind. Samples are picked by
-//! row number, so the result depends on neither the threads nor where files or pages end.
+//! show whether the guess was good. A column for which it was not, such as a sorted one, is previewed
+//! evenly and counted again; so is one that turns out to be of another kind. Rows are picked by
+//! their number, so the result depends on neither the threads nor where files or pages end.
 
 mod clock;
 mod column;
+mod counter;
+mod draw;
 mod history;
 mod labels;
 mod locator;
 mod pass;
-mod rows;
-mod sample;
+mod preview;
+mod queue;
+mod sampler;
+mod scan;
+mod stream;
+mod survey;
 mod tally;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use self::column::ColumnState;
+use self::counter::Counter;
 use self::history::PeriodCounter;
 use self::pass::{Job, Totals};
-use self::rows::Scan;
-use self::tally::Counter;
-use crate::profile::find_name;
+use self::sampler::Sampler;
+use self::scan::Scan;
+use self::stream::Stream;
 use crate::read::{DataFile, DateOrder, Field};
-use crate::{Error, Periods, Profile, Request, Table, Timeline};
+use crate::{
+    Error, Periods, Profile, ReadAs, Request, RowBatch, Sample, Sampling, Table, Timeline,
+};
 
 /// Columns counted at a time in a columnar file, which keeps memory flat in a wide one.
 const COLUMNS_PER_PASS: usize = 128;
 /// Period counts that one thread holds at a time.
 const PERIOD_COUNTS_PER_PASS: usize = 4 << 20;
 
-pub(crate) fn timeline(table: &Table, time_column: &str) -> Result<Timeline, Error> {
-    let request = Request {
-        time_column: Some(time_column.to_owned()),
-        ..Request::default()
-    };
-    in_either_date_order(table, &request, |scan| {
-        let (totals, _) = pass::count(scan, &[], None)?;
-        require_time_column(scan, &totals.fields)?;
-        Ok(totals.clock.timeline())
-    })
+impl Table {
+    pub fn timeline(&self, time_column: &str) -> Result<Timeline, Error> {
+        let request = Request {
+            time_column: Some(time_column.to_owned()),
+            ..Request::default()
+        };
+        in_either_date_order(self, &request, |scan| {
+            let (totals, _) = pass::count(scan, &[], None, None)?;
+            scan.time_field(&totals.fields)?;
+            Ok(totals.clock.timeline())
+        })
+    }
+
+    pub fn profile(&self, request: &Request) -> Result<Profile, Error> {
+        Ok(self.counts(request, None)?.0)
+    }
+
+    /// The profile, and a sample that is empty unless `sampling` is given.
+    pub fn counts(
+        &self,
+        request: &Request,
+        sampling: Option<&Sampling>,
+    ) -> Result<(Profile, Sample), Error> {
+        let baseline = request.against.as_deref();
+        in_either_date_order(self, request, |scan| count(scan, baseline, sampling, None))
+    }
+
+    /// The sample alone. Its columns are still counted, since a column's kind rests on every cell.
+    pub fn rows(&self, request: &Request, sampling: &Sampling) -> Result<Sample, Error> {
+        let baseline = request.against.as_deref();
+        let work = |scan: &Scan| count(scan, baseline, Some(sampling), Some(sampling));
+        Ok(in_either_date_order(self, request, work)?.1)
+    }
+
+    /// Calls `each` from any thread.
+    pub fn stream(
+        &self,
+        request: &Request,
+        columns: &[(String, ReadAs)],
+        each: &(dyn Fn(RowBatch) + Sync),
+    ) -> Result<(), Error> {
+        let stream = Stream {
+            columns,
+            each,
+            sent: Default::default(),
+        };
+        in_either_date_order(self, request, |scan| stream.run(scan))
+    }
 }
 
-pub(crate) fn profile(table: &Table, request: &Request) -> Result<Profile, Error> {
-    if request.range.is_some() && request.time_column.is_none() {
-        return Err(Error::Invalid {
-            name: table.name.clone(),
-            cause: "a time range needs a time column".into(),
-        });
+/// With `only`, nothing is counted but the columns that it names, and those not by period.
+fn count(
+    scan: &Scan,
+    baseline: Option<&Profile>,
+    sampling: Option<&Sampling>,
+    only: Option<&Sampling>,
+) -> Result<(Profile, Sample), Error> {
+    let mut sampler = Sampler::new(sampling);
+    let (mut columns, totals) = count_columns(scan, baseline, only, &mut sampler)?;
+    if columns.is_empty() {
+        return Err(Error::unreadable(&scan.table.name, "it is empty"));
     }
-    in_either_date_order(table, request, |scan| {
-        let (mut columns, totals) = count_columns(scan, request.against.as_deref())?;
-        if columns.is_empty() {
-            return Err(Error::unreadable(&table.name, "it is empty"));
-        }
-        let time = require_time_column(scan, &totals.fields)?;
-        let timeline = totals.clock.timeline();
-        let periods = time.and_then(|field| Periods::new(&field.name, &timeline));
-        if let Some(column) =
-            time.and_then(|field| columns.iter_mut().find(|c| c.field.key == field.key))
-        {
-            column.is_the_time_column(totals.rows - timeline.nulls, periods.as_ref());
-        }
-        if let Some(periods) = &periods {
-            count_periods(scan, &mut columns, periods, totals.rows)?;
-        }
-        let mut columns: HashMap<_, _> = columns
-            .into_iter()
-            .map(|column| (column.field.key.clone(), column))
-            .collect();
-        let finish = |field: &Field| columns.remove(&field.key)?.finish(field, totals.rows);
-        let columns = totals.fields.iter().filter_map(finish).collect();
-        let omits_nulls = table.files.iter().any(DataFile::omits_nulls);
-        Ok(Profile {
-            periods,
-            omits_nulls,
-            ..Profile::new(totals.rows, columns)
-        })
-    })
+    let time = scan.time_field(&totals.fields)?;
+    let timeline = totals.clock.timeline();
+    let periods = time.and_then(|field| Periods::new(&field.name, &timeline));
+    let is_time = |column: &&mut ColumnState| time.is_some_and(|time| time.key == column.field.key);
+    if let Some(column) = columns.iter_mut().find(is_time) {
+        column.is_the_time_column(totals.rows - timeline.nulls, periods.as_ref());
+    }
+    if let Some(periods) = periods.as_ref().filter(|_| only.is_none()) {
+        count_periods(scan, &mut columns, periods, &mut sampler)?;
+    }
+    sampler.complete(scan, &columns)?;
+    let mut columns: HashMap<_, _> = columns
+        .into_iter()
+        .map(|column| (column.field.key.clone(), column))
+        .collect();
+    let mut finish = |field: &Field| columns.remove(&field.key)?.finish(field, totals.rows);
+    let finished = totals
+        .fields
+        .iter()
+        .filter_map(|field| Some((field, finish(field)?)));
+    let finished: Vec<_> = finished.collect();
+    let sample = sampler.finish(&finished, time);
+    let columns = finished.into_iter().map(|(_, column)| column).collect();
+    let profile = Profile {
+        periods,
+        omits_nulls: scan.table.files.iter().any(DataFile::omits_nulls),
+        ..Profile::new(totals.rows, columns)
+    };
+    Ok((profile, sample))
 }
 
 /// `03/04/2024` has two readings. When such dates turn up, the one that fits every row is used.
@@ -88,10 +140,16 @@ fn in_either_date_order<T>(
     request: &Request,
     work: impl Fn(&Scan) -> Result<T, Error>,
 ) -> Result<T, Error> {
+    if request.range.is_some() && request.time_column.is_none() {
+        return Err(Error::Invalid {
+            name: table.name.clone(),
+            cause: "a time range needs a time column".into(),
+        });
+    }
     let scan = |order| Scan::new(table, request.time_column.as_deref(), request.range, order);
     match work(&scan(DateOrder::Unknown)) {
         Err(ambiguous @ Error::AmbiguousDate { .. }) => {
-            let fits = |order| pass::count(&scan(order), &[], None).map(drop);
+            let fits = |order| pass::count(&scan(order), &[], None, None).map(drop);
             match (fits(DateOrder::DayFirst), fits(DateOrder::MonthFirst)) {
                 (Ok(()), Ok(())) => Err(ambiguous),
                 (Ok(()), Err(_)) => work(&scan(DateOrder::DayFirst)),
@@ -103,65 +161,59 @@ fn in_either_date_order<T>(
     }
 }
 
-fn require_time_column<'a>(scan: &Scan, fields: &'a [Field]) -> Result<Option<&'a Field>, Error> {
-    let Some(column) = scan.time_column else {
-        return Ok(None);
-    };
-    let names = fields.iter().map(|field| field.name.as_str());
-    let found = find_name(names.clone(), column.trim()).ok_or_else(|| Error::NoTimeColumn {
-        name: scan.table.name.clone(),
-        column: column.to_owned(),
-        columns: names.take(50).map(str::to_owned).collect(),
-    })?;
-    Ok(Some(&fields[found]))
-}
-
 fn count_columns<'a>(
     scan: &Scan,
     baseline: Option<&'a Profile>,
+    only: Option<&Sampling>,
+    sampler: &mut Sampler,
 ) -> Result<(Vec<ColumnState<'a>>, Totals), Error> {
     let mut columns: Vec<ColumnState> = Vec::new();
     let mut known = HashSet::default();
     let by_name = baseline.map(Profile::by_name);
     let values = |name: &str| Some(&by_name.as_ref()?(name)?.values);
     let mut adopt = |columns: &mut Vec<_>, fields: &[Field]| {
-        let time = require_time_column(scan, fields).ok().flatten();
+        let time = scan.time_field(fields).ok().flatten();
         for field in fields
             .iter()
             .filter(|field| known.insert(field.key.clone()))
         {
-            columns.push(ColumnState::new(
-                field,
-                values(&field.name),
-                time.is_some_and(|time| time.key == field.key),
-            ));
+            let is_time = time.is_some_and(|time| time.key == field.key);
+            let mut column = ColumnState::new(field, values(&field.name), is_time);
+            if only.is_some_and(|only| !only.includes(&field.name)) {
+                column.leave_out();
+            }
+            columns.push(column);
         }
     };
-    adopt(&mut columns, &sample::first_fields(scan)?);
-    let width = if scan.table.files[0].is_columnar() {
-        COLUMNS_PER_PASS
-    } else {
-        usize::MAX
+    let first_fields = survey::first_fields(scan)?;
+    adopt(&mut columns, &first_fields);
+    sampler.fit(&first_fields);
+    // The pass that counts by period reads whole rows anyway, and knows their positions.
+    let samples_later = scan.time_column.is_some() && only.is_none();
+    if !samples_later {
+        sampler.count_parts(scan)?;
+    }
+    let width = match scan.table.files[0].is_columnar() {
+        true => COLUMNS_PER_PASS,
+        false => usize::MAX,
     };
-    let mut rows = None;
     loop {
-        let mut open: Vec<_> = columns
-            .iter_mut()
-            .filter(|column| !column.is_counted())
-            .take(width)
-            .collect();
-        let counters = sample::counters(scan, &mut open)?;
-        let jobs: Vec<_> = open
-            .iter()
-            .zip(&counters)
+        let open = columns.iter_mut().filter(|column| !column.is_counted());
+        let mut open: Vec<_> = open.take(width).collect();
+        let counters = survey::counters(scan, &mut open)?;
+        let jobs = open.iter().zip(&counters);
+        let jobs: Vec<_> = jobs
             .map(|(column, counter)| Job::new(column, counter))
             .collect();
-        let (totals, tallies) = pass::count(scan, &jobs, None)?;
-        same_rows(scan, *rows.get_or_insert(totals.rows), &totals)?;
+        let (totals, tallies) = match samples_later {
+            true => sampler.pass_without_sample(scan, &jobs)?,
+            false => sampler.pass(scan, &jobs, None)?,
+        };
         let results = open.into_par_iter().zip(counters).zip(tallies);
         results.for_each(|((column, counter), tally)| column.record(counter, tally));
         // Later files, and later lines of JSON, may have columns that the first did not.
         adopt(&mut columns, &totals.fields);
+        sampler.fit(&totals.fields);
         if columns.iter().all(ColumnState::is_counted) {
             return Ok((columns, totals));
         }
@@ -172,14 +224,15 @@ fn count_periods(
     scan: &Scan,
     columns: &mut [ColumnState],
     periods: &Periods,
-    rows: u64,
+    sampler: &mut Sampler,
 ) -> Result<(), Error> {
     let mut waiting = columns.iter_mut().filter_map(|column| {
         let counter = PeriodCounter::new(column.values()?, column.baseline, periods.starts.len())?;
         Some((column, Counter::Periods(counter)))
     });
     loop {
-        let (mut group, mut size) = (Vec::new(), 0);
+        let mut group = Vec::new();
+        let mut size = 0;
         while size < PERIOD_COUNTS_PER_PASS
             && let Some((column, counter)) = waiting.next()
         {
@@ -193,27 +246,14 @@ fn count_periods(
             .iter()
             .map(|(column, counter)| Job::new(column, counter))
             .collect();
-        let (totals, tallies) = pass::count(scan, &jobs, Some(periods))?;
-        same_rows(scan, rows, &totals)?;
+        let (_, tallies) = sampler.pass(scan, &jobs, Some(periods))?;
         for ((column, counter), tally) in group.into_iter().zip(tallies) {
             if let Counter::Periods(counter) = counter {
                 let history = tally
                     .ok()
                     .and_then(|tally| counter.finish(&tally.counts, periods));
-                column.history = Some(history.ok_or_else(|| changed(scan))?);
+                column.history = Some(history.ok_or_else(|| scan.changed())?);
             }
         }
     }
-}
-
-fn same_rows(scan: &Scan, rows: u64, totals: &Totals) -> Result<(), Error> {
-    if totals.rows == rows {
-        Ok(())
-    } else {
-        Err(changed(scan))
-    }
-}
-
-fn changed(scan: &Scan) -> Error {
-    Error::unreadable(&scan.table.name, "it changed while it was being read")
 }

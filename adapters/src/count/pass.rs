@@ -1,163 +1,114 @@
 //! One pass over every row, on all threads. Each keeps tallies of its own, which are added up.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 
 use super::clock::{Calendar, Clock};
 use super::column::ColumnState;
-use super::rows::{Routes, Scan, kept_rows};
-use super::tally::{Counter, Tally};
-use crate::error::{Fault, decoding};
+use super::counter::Counter;
+use super::draw::{Draw, Pick};
+use super::queue::{self, Part, Worker};
+use super::scan::{Routes, Scan, kept_rows};
+use super::tally::Tally;
+use crate::background::check_wanted;
+use crate::error::Fault;
 use crate::limits::check_columns;
 use crate::read::{
-    Batch, Cells, DataFile, Field, Kind, Layout, Misfit, Piece, Pieces, Reading, Sink, Want,
+    Batch, Cells, DataFile, Field, Kind, Layout, Misfit, NO_TIME, Reading, Sink, Want,
 };
+use crate::rows::Packed;
 use crate::{Error, Periods};
 
 pub(super) struct Job<'a> {
-    key: &'a str,
+    pub field: &'a Field,
     reading: Reading<'a>,
-    counter: &'a Counter,
+    /// `None` reads the sampled rows alone.
+    counter: Option<&'a Counter>,
 }
 
 impl<'a> Job<'a> {
     pub fn new(column: &'a ColumnState, counter: &'a Counter) -> Self {
         Self {
-            key: &column.field.key,
+            counter: Some(counter),
+            ..Self::sample_only(column)
+        }
+    }
+
+    pub fn sample_only(column: &'a ColumnState) -> Self {
+        Self {
+            field: &column.field,
             reading: column.reading,
-            counter,
+            counter: None,
         }
     }
 }
 
 pub(super) struct Totals {
     pub rows: u64,
+    /// The rows in range of each part.
+    pub parts: BTreeMap<Part, u64>,
     pub clock: Clock,
     /// Every column met, in order of first appearance.
     pub fields: Vec<Field>,
 }
 
 /// A job's counts, or the kind of a cell that did not fit it.
-type Outcome = Result<Tally, Kind>;
+pub(super) type Outcome = Result<Tally, Kind>;
 
+/// Returns an outcome for each job that has a counter.
 pub(super) fn count(
     scan: &Scan,
     jobs: &[Job],
     periods: Option<&Periods>,
+    draw: Option<&Draw>,
 ) -> Result<(Totals, Vec<Outcome>), Error> {
-    let layout = if periods.is_some() {
-        Layout::WithTime
-    } else {
-        Layout::Any
+    let layout = match periods.is_none() && jobs.iter().all(|job| job.counter.is_some()) {
+        true => Layout::Any,
+        false => Layout::WithTime,
     };
-    let want = scan.want(jobs.iter().map(|job| (job.key, job.reading)), layout);
+    let columns = jobs.iter().map(|job| (job.field.key.as_str(), job.reading));
+    let want = Want {
+        is_sampled: draw.is_some(),
+        ..scan.want(columns, layout)
+    };
     let calendar = periods.map(Calendar::new);
-    let files = scan
-        .files()
-        .map(|file| (file, Mutex::new(Progress::Unopened)))
-        .collect();
-    let queue = Queue {
-        files,
+    let workers = queue::read_all(scan, &want, || Counting {
+        scan,
         want: &want,
-        next: AtomicUsize::new(0),
-        failed: AtomicBool::new(false),
-    };
-    let work = |_| {
-        let mut worker = Worker {
-            scan,
-            want: &want,
-            jobs,
-            calendar: calendar.as_ref(),
-            file: &scan.table.files[0],
-            place: (0, 0),
-            routes: Routes::default(),
-            found: Found::new(jobs.len()),
-        };
-        let done = queue.drain(&mut worker);
-        queue.failed.fetch_or(done.is_err(), Relaxed);
-        done.map(|()| worker.found)
-    };
-    let threads = (0..rayon::current_num_threads())
-        .into_par_iter()
-        .with_max_len(1);
-    let found = threads
-        .map(work)
-        .try_reduce(|| Found::new(jobs.len()), |a, b| Ok(a.merge(b)))?;
+        jobs,
+        calendar: calendar.as_ref(),
+        draw,
+        file: &scan.table.files[0],
+        part: (0, 0),
+        rows_before: 0,
+        picks: Vec::new(),
+        routes: Routes::default(),
+        found: Found::new(jobs.len()),
+    })?;
+    let found = workers.into_iter().map(|worker| worker.found);
+    let found = found.fold(Found::new(jobs.len()), Found::merge);
     let mut fields: Vec<_> = found.fields.into_values().collect();
     fields.sort_unstable_by_key(|&(place, _)| place);
     let totals = Totals {
-        rows: found.rows,
+        rows: found.parts.values().sum(),
+        parts: found.parts,
         clock: found.clock,
-        fields: fields.into_iter().map(|(_, f)| f).collect(),
+        fields: fields.into_iter().map(|(_, field)| field).collect(),
     };
-    let tallies = found.tallies.into_iter().zip(jobs);
-    Ok((
-        totals,
-        tallies
-            .map(|(tally, job)| tally.unwrap_or_else(|| Ok(job.counter.tally())))
-            .collect(),
-    ))
+    let outcome = |(tally, job): (Option<Outcome>, &Job)| {
+        let counter = job.counter?;
+        Some(tally.unwrap_or_else(|| Ok(counter.tally())))
+    };
+    let outcomes = found.tallies.into_iter().zip(jobs).filter_map(outcome);
+    Ok((totals, outcomes.collect()))
 }
 
-/// Hands out pieces. A thread keeps to a file of its own while unopened ones remain, so that
-/// compressed files unpack side by side; after that it helps with the others' files.
-struct Queue<'a> {
-    files: Vec<(&'a DataFile, Mutex<Progress<'a>>)>,
-    want: &'a Want<'a>,
-    next: AtomicUsize,
-    failed: AtomicBool,
-}
-
-enum Progress<'a> {
-    Unopened,
-    /// With the number of pieces handed out.
-    Open(Pieces<'a>, usize),
-    Finished,
-}
-
-impl<'a> Queue<'a> {
-    fn drain(&self, worker: &mut Worker<'a>) -> Result<(), Error> {
-        let own = std::iter::repeat_with(|| self.next.fetch_add(1, Relaxed))
-            .take_while(|&i| i < self.files.len());
-        for i in own.chain(0..self.files.len()) {
-            worker.file = self.files[i].0;
-            decoding(worker.file.name(), || {
-                while let Some((piece, number)) = self.take(i)? {
-                    worker.place = (i, number);
-                    piece(worker)?;
-                }
-                Ok(())
-            })?;
-        }
-        Ok(())
-    }
-
-    fn take(&self, i: usize) -> Result<Option<(Piece<'a>, usize)>, Fault> {
-        let (file, progress) = &self.files[i];
-        let mut progress = progress.lock().unwrap_or_else(PoisonError::into_inner);
-        // Left finished unless a piece comes out, so that nobody reads on after a failure.
-        let (mut pieces, number) = match std::mem::replace(&mut *progress, Progress::Finished) {
-            _ if self.failed.load(Relaxed) => return Ok(None),
-            Progress::Finished => return Ok(None),
-            Progress::Unopened => (file.pieces(self.want)?, 0),
-            Progress::Open(pieces, number) => (pieces, number),
-        };
-        let Some(piece) = pieces.next().transpose()? else {
-            return Ok(None);
-        };
-        *progress = Progress::Open(pieces, number + 1);
-        Ok(Some((piece, number)))
-    }
-}
-
-/// A file, a piece of it and a position in that.
-type Place = (usize, usize, usize);
+/// A part, and a column's position in it.
+type Place = (Part, usize);
 
 struct Found {
-    rows: u64,
+    parts: BTreeMap<Part, u64>,
     clock: Clock,
     fields: HashMap<String, (Place, Field)>,
     tallies: Vec<Option<Outcome>>,
@@ -166,7 +117,7 @@ struct Found {
 impl Found {
     fn new(jobs: usize) -> Self {
         Self {
-            rows: 0,
+            parts: BTreeMap::new(),
             clock: Clock::default(),
             fields: HashMap::default(),
             tallies: (0..jobs).map(|_| None).collect(),
@@ -182,13 +133,14 @@ impl Found {
         // A column that is null here may hold lists or objects elsewhere.
         let skipped = [known.skipped, field.skipped].into_iter().flatten().min();
         if place < *first {
-            (*first, *known) = (place, field.clone());
+            *first = place;
+            *known = field.clone();
         }
         known.skipped = skipped;
     }
 
     fn merge(mut self, other: Self) -> Self {
-        self.rows += other.rows;
+        self.parts.extend(other.parts);
         self.clock.merge(other.clock);
         other
             .fields
@@ -205,65 +157,115 @@ impl Found {
     }
 }
 
-struct Worker<'a> {
+/// One thread's share of a pass.
+struct Counting<'a> {
     scan: &'a Scan<'a>,
     want: &'a Want<'a>,
     jobs: &'a [Job<'a>],
     /// Present when periods are being counted.
     calendar: Option<&'a Calendar>,
+    draw: Option<&'a Draw<'a>>,
     file: &'a DataFile,
-    place: (usize, usize),
+    part: Part,
+    /// The rows in range in this piece's earlier batches.
+    rows_before: u64,
+    /// The sampled rows of the batch or column chunk that is being read.
+    picks: Vec<Pick>,
     routes: Routes,
     found: Found,
 }
 
-impl Sink for Worker<'_> {
-    fn batch(&mut self, batch: &dyn Batch, new: bool) -> Result<bool, Fault> {
-        let batches = [batch, &self.file.partition.repeated(batch.rows())];
-        if self.routes.update(batches, self.want) || self.place.1 == 0 {
-            for (position, field) in batches
-                .iter()
-                .flat_map(|batch| &batch.header().fields)
-                .enumerate()
-            {
-                self.found
-                    .note((self.place.0, self.place.1, position), field);
+impl<'a> Worker<'a> for Counting<'a> {
+    fn start(&mut self, file: &'a DataFile, part: Part) {
+        self.file = file;
+        self.part = part;
+        self.rows_before = 0;
+    }
+
+    fn give_up(&mut self) {
+        self.draw.inspect(|draw| draw.give_up());
+    }
+}
+
+impl Counting<'_> {
+    fn note_columns(&mut self, batches: [&dyn Batch; 2]) -> Result<(), Fault> {
+        let starts_file = self.part.1 == 0 && self.rows_before == 0;
+        if self.routes.update(batches, self.want) || starts_file {
+            let fields = batches.iter().flat_map(|batch| &batch.header().fields);
+            for (position, field) in fields.enumerate() {
+                self.found.note((self.part, position), field);
             }
         }
-        check_columns(self.found.fields.len())?;
+        Ok(check_columns(self.found.fields.len())?)
+    }
+
+    /// Finds the sampled ones among the `kept` rows of a batch.
+    fn pick(&mut self, kept: &[u32]) {
+        if let Some(draw) = self.draw {
+            self.picks = draw.picks(self.part, self.rows_before, kept.len() as u64);
+            for pick in &mut self.picks {
+                pick.row = kept[pick.row as usize];
+            }
+        }
+        self.rows_before += kept.len() as u64;
+    }
+}
+
+impl Sink for Counting<'_> {
+    fn batch(&mut self, batch: &dyn Batch, new: bool) -> Result<bool, Fault> {
+        check_wanted()?;
+        let batches = [batch, &self.file.partition.repeated(batch.rows())];
+        self.note_columns(batches)?;
         let times = self.routes.times(batches, self.scan, self.want)?;
         let mut kept = kept_rows(batch.rows(), &times, self.want);
-        if new {
-            self.found.rows += kept.len() as u64;
+        self.pick(&kept);
+        if new && !kept.is_empty() {
+            *self.found.parts.entry(self.part).or_default() += kept.len() as u64;
+            self.draw
+                .inspect(|draw| draw.keep_times(&self.picks, &times));
         }
-        let periods = match self.calendar {
-            Some(calendar) => calendar.period_of_each(&times, &mut kept),
-            None if new && !times.is_empty() => {
-                self.found
-                    .clock
-                    .add(kept.iter().map(|&row| times[row as usize]));
-                Vec::new()
+        // A row without a time is in no period, but may be in the sample.
+        let mut timeless = Vec::new();
+        let mut periods = Vec::new();
+        if let Some(calendar) = self.calendar {
+            periods = calendar.period_of_each(&times, &mut kept);
+            timeless.extend(
+                self.picks
+                    .iter()
+                    .filter(|pick| times[pick.row as usize] == NO_TIME),
+            );
+        } else if new && !times.is_empty() {
+            self.found
+                .clock
+                .add(kept.iter().map(|&row| times[row as usize]));
+        }
+        let routes = self.routes.jobs.iter();
+        for &(side, column, index) in routes.filter(|&&(side, ..)| side == 0 || new) {
+            let job = &self.jobs[index];
+            let outcome = &mut self.found.tallies[index];
+            let origin = (batches[side], column);
+            if let Some(draw) = self.draw {
+                let uncounted = if job.counter.is_some() {
+                    &timeless
+                } else {
+                    &self.picks
+                };
+                draw.read_cells(index, uncounted, origin, &job.reading)?;
             }
-            None => Vec::new(),
-        };
-        for &(part, column, index) in self
-            .routes
-            .jobs
-            .iter()
-            .filter(|&&(part, ..)| part == 0 || new)
-        {
-            let (job, slot) = (&self.jobs[index], &mut self.found.tallies[index]);
-            if matches!(slot, Some(Err(_))) {
+            let Some(counter) = job.counter.filter(|_| !matches!(outcome, Some(Err(_)))) else {
                 continue;
-            }
-            let read = batches[part].read(column, &job.reading, &kept, &mut |cells, rows| {
-                if let Ok(tally) = slot.get_or_insert_with(|| Ok(job.counter.tally())) {
-                    job.counter.add_rows(tally, cells, rows, &periods);
+            };
+            let read = batches[side].read(column, &job.reading, &kept, &mut |cells, rows| {
+                if let Ok(tally) = outcome.get_or_insert_with(|| Ok(counter.tally())) {
+                    counter.add_rows(tally, cells, rows, &periods);
+                }
+                if let Some(draw) = self.draw {
+                    draw.keep_cells(index, &self.picks, origin, cells, rows);
                 }
             });
             match read {
                 Ok(()) => {}
-                Err(Misfit::Found(kind)) => *slot = Some(Err(kind)),
+                Err(Misfit::Found(kind)) => *outcome = Some(Err(kind)),
                 Err(Misfit::Fault(fault)) => return Err(fault),
             }
         }
@@ -271,9 +273,21 @@ impl Sink for Worker<'_> {
     }
 
     fn cells(&mut self, job: usize, cells: Cells<'_>, weights: Option<&[u32]>) {
-        let counter = self.jobs[job].counter;
-        if let Ok(tally) = self.found.tallies[job].get_or_insert_with(|| Ok(counter.tally())) {
+        if let Some(counter) = self.jobs[job].counter
+            && let Ok(tally) = self.found.tallies[job].get_or_insert_with(|| Ok(counter.tally()))
+        {
             counter.add(tally, cells, weights);
         }
+    }
+
+    fn sampled_rows(&mut self, job: usize, rows: u64) -> Vec<u32> {
+        let draw = self.draw.filter(|draw| draw.samples(job));
+        self.picks = draw.map_or(Vec::new(), |draw| draw.picks(self.part, 0, rows));
+        self.picks.iter().map(|pick| pick.row).collect()
+    }
+
+    fn sampled_cells(&mut self, job: usize, cells: Vec<Packed>) {
+        self.draw
+            .inspect(|draw| draw.keep(job, self.picks.iter().zip(cells)));
     }
 }

@@ -1,18 +1,8 @@
-//! A counter says which count a cell adds to, and is shared by all threads. A tally is one thread's
-//! counts, and any two add up.
+//! A tally is one thread's counts of one column. Any two add up.
 
-use super::history::PeriodCounter;
-use super::labels::{Candidates, LevelTally};
-use super::locator::Locator;
-use crate::read::Cells;
+use foldhash::HashMap;
 
-pub(super) enum Counter {
-    /// Counts only how many cells are not null.
-    Presence,
-    Numbers(Locator),
-    Labels(Candidates),
-    Periods(PeriodCounter),
-}
+use crate::{Categorical, Category, Levels};
 
 pub(super) struct Tally {
     /// Laid out as the counter likes.
@@ -20,60 +10,6 @@ pub(super) struct Tally {
     pub min: f64,
     pub max: f64,
     pub levels: LevelTally,
-}
-
-impl Counter {
-    pub fn size(&self) -> usize {
-        match self {
-            Self::Presence => 1,
-            Self::Numbers(locator) => locator.size(),
-            Self::Labels(candidates) => candidates.size(),
-            Self::Periods(counter) => counter.size(),
-        }
-    }
-
-    pub fn tally(&self) -> Tally {
-        Tally {
-            counts: vec![0; self.size()],
-            min: f64::INFINITY,
-            max: f64::NEG_INFINITY,
-            levels: LevelTally::default(),
-        }
-    }
-
-    /// Adds each cell `weights` times, or once.
-    pub fn add(&self, tally: &mut Tally, cells: Cells<'_>, weights: Option<&[u32]>) {
-        match (self, cells) {
-            (Self::Presence, Cells::Times(cells)) => tally.counts[0] += cells as u64,
-            (Self::Numbers(locator), Cells::Numbers(numbers)) => {
-                locator.add(tally, numbers, weights)
-            }
-            (Self::Labels(candidates), Cells::Labels(labels)) => {
-                candidates.add(tally, labels, weights)
-            }
-            _ => unreachable!("cells are read as the kind that their counter was made for"),
-        }
-    }
-
-    /// Adds cells that lie in `rows`, where `periods` has the period of every row.
-    pub fn add_rows(&self, tally: &mut Tally, cells: Cells<'_>, rows: &[u32], periods: &[u16]) {
-        match self {
-            Self::Periods(counter) if rows.len() == periods.len() => {
-                counter.add(&mut tally.counts, cells, periods)
-            }
-            Self::Periods(counter) => {
-                counter.add(
-                    &mut tally.counts,
-                    cells,
-                    &rows
-                        .iter()
-                        .map(|&row| periods[row as usize])
-                        .collect::<Vec<_>>(),
-                );
-            }
-            _ => self.add(tally, cells, None),
-        }
-    }
 }
 
 impl Tally {
@@ -87,6 +23,57 @@ impl Tally {
             min: self.min.min(other.min),
             max: self.max.max(other.max),
             ..self
+        }
+    }
+}
+
+/// What the counts alone do not tell: the levels with the lowest keys, and labels.
+pub(super) struct LevelTally {
+    pub limit: u64,
+    /// Levels below the limit that are no candidates.
+    pub others: HashMap<u64, u64>,
+    /// The labels of the candidates that were met, and of the first others.
+    pub names: HashMap<u64, Box<str>>,
+}
+
+impl Default for LevelTally {
+    fn default() -> Self {
+        Self {
+            limit: Levels::ALL,
+            others: HashMap::default(),
+            names: HashMap::default(),
+        }
+    }
+}
+
+impl LevelTally {
+    pub fn add(&mut self, key: u64, label: &[u8], count: u64) {
+        let before = self.others.len();
+        *self.others.entry(key).or_default() += count;
+        if before < Categorical::NAMED && self.others.len() > before {
+            self.names.insert(key, Category::shown(label).into());
+        }
+        if self.others.len() >= Levels::MOST * 3 / 2 {
+            let mut keys: Vec<u64> = self.others.keys().copied().collect();
+            let limit = *keys.select_nth_unstable(Levels::MOST).1;
+            // A new map, since removals would leave this one to double in size.
+            let mut kept = HashMap::with_capacity_and_hasher(keys.len(), Default::default());
+            kept.extend(self.others.drain().filter(|&(key, _)| key < limit));
+            self.limit = limit;
+            self.others = kept;
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.limit = self.limit.min(other.limit);
+        self.names.extend(other.names);
+        self.others.retain(|&key, _| key < self.limit);
+        for (key, count) in other
+            .others
+            .into_iter()
+            .filter(|&(key, _)| key < self.limit)
+        {
+            *self.others.entry(key).or_default() += count;
         }
     }
 }

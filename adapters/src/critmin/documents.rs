@@ -15,12 +15,12 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::Features;
+use crate::background::check_wanted;
 use crate::error::Fault;
-use crate::folder::stamp;
+use crate::fingerprint::{fingerprint, stamp};
 use crate::read::{DateOrder, NO_TIME, time_of};
 use crate::retry::root_cause;
-use crate::source::fingerprint;
-use crate::table::is_hidden;
+use crate::table::listing::is_hidden;
 use crate::{Error, Table};
 
 const EXTENSIONS: [&str; 5] = ["txt", "text", "md", "htm", "html"];
@@ -176,6 +176,7 @@ fn extension(path: &Path) -> String {
 }
 
 fn read(path: &Path, name: String) -> Result<Document, Fault> {
+    check_wanted()?;
     let file = fs::File::open(path)?;
     let found = file.metadata()?;
     if found.len() > (LARGEST_MEGABYTES << 20) as u64 {

@@ -1,12 +1,8 @@
 //! Where a numeric column is cut into buckets.
 
-use super::Numeric;
-
 /// Quantile edges in a baseline. A bucket then holds about 0.05% of the rows, and KS is off by at
 /// most one bucket.
 const BASELINE_EDGES: usize = 2048;
-/// Quantile edges that a side adds to its baseline's. Any value holding 1% of it lands on one.
-const OWN_EDGES: usize = 256;
 /// Beyond this, doubles no longer tell neighbouring integers apart.
 const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
 
@@ -35,27 +31,6 @@ impl Grid {
         Self {
             origin: 0.0,
             edges: quantiles(&ascending(sample), BASELINE_EDGES),
-        }
-    }
-
-    /// The grid on which to count another side: the baseline's edges and [fences](Numeric::fences),
-    /// and the quantiles of a `sample` of that side, which may be empty. Pass the counts through
-    /// [`Numeric::snap_to`].
-    pub fn against(baseline: &Numeric, sample: impl IntoIterator<Item = f64>) -> Self {
-        let sample = ascending(sample);
-        let (low, high) = baseline.fences();
-        let nudged = baseline.point_masses().filter(|&(low, value, high)| {
-            let near = &sample
-                [sample.partition_point(|&x| x <= low)..sample.partition_point(|&x| x < high)];
-            near.first().is_some_and(|&x| x != value) || near.last().is_some_and(|&x| x != value)
-        });
-        let edges = (baseline.grid.edges.iter().copied())
-            .chain([low, high])
-            .chain(quantiles(&sample, OWN_EDGES))
-            .chain(nudged.flat_map(|(low, _, high)| [low, high]));
-        Self {
-            origin: baseline.grid.origin,
-            ..Self::from_edges(edges)
         }
     }
 
@@ -115,7 +90,7 @@ fn flip(bits: i64) -> i64 {
     bits ^ (((bits >> 63) as u64) >> 1) as i64
 }
 
-fn ascending(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+pub(super) fn ascending(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     let mut keys: Vec<i64> = values
         .into_iter()
         .filter(|x| x.is_finite())
@@ -125,7 +100,7 @@ fn ascending(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     keys.into_iter().map(from_ordered).collect()
 }
 
-fn quantiles(sorted: &[f64], most: usize) -> Vec<f64> {
+pub(super) fn quantiles(sorted: &[f64], most: usize) -> Vec<f64> {
     let mut edges: Vec<f64> = sorted
         .chunk_by(|a, b| a == b)
         .map(|run| run[0])

@@ -14,7 +14,7 @@ pub use grid::Grid;
 pub(crate) use grid::{from_ordered, ordered};
 pub use history::{Bucket, History, Periods};
 use names::Names;
-pub(crate) use names::find_name;
+pub(crate) use names::{find_name, require_column, require_time_column};
 pub use numeric::Numeric;
 pub use timeline::{TimeRange, Timeline};
 
@@ -61,6 +61,8 @@ pub enum Values {
     Categorical(Categorical),
     /// Dates and times. They are expected to move, so only nulls are counted.
     Temporal,
+    /// Lists and maps, of which only nulls are counted.
+    Nested,
     /// No value at all, whatever type the source declares. It fits a column of any kind.
     Empty,
     /// Not counted, not even its nulls.
@@ -76,6 +78,7 @@ impl Values {
             Self::Numeric(_) => "numeric",
             Self::Categorical(_) => "categorical",
             Self::Temporal => "temporal",
+            Self::Nested => "nested",
             Self::Empty => "empty",
             Self::Skipped { .. } => "skipped",
         }
@@ -177,6 +180,7 @@ fn merge_values(a: Option<&Values>, b: Option<&Values>) -> Values {
         (Values::Numeric(a), Values::Numeric(b)) => Values::Numeric(a.merge(b)),
         (Values::Categorical(a), Values::Categorical(b)) => Values::Categorical(a.merge(b)),
         (Values::Temporal, Values::Temporal) => Values::Temporal,
+        (Values::Nested, Values::Nested) => Values::Nested,
         (Values::Empty, only) | (only, Values::Empty) => only.clone(),
         (skipped @ Values::Skipped { .. }, _) | (_, skipped @ Values::Skipped { .. }) => {
             skipped.clone()

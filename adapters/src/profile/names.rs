@@ -2,6 +2,8 @@
 
 use foldhash::HashMap;
 
+use crate::Error;
+
 fn folded(name: &str) -> impl Iterator<Item = char> {
     name.chars().flat_map(char::to_lowercase)
 }
@@ -43,4 +45,37 @@ impl<'a> Names<'a> {
         let alike = self.0.get(&folded(name).collect::<String>())?;
         Some(alike[find_name(alike.iter().map(|(_, name)| *name), name)?].0)
     }
+}
+
+/// The position of a column that a request names, or an error that lists the columns of `source`.
+pub(crate) fn require_column<'a>(
+    source: &str,
+    names: impl Iterator<Item = &'a str> + Clone,
+    column: &str,
+) -> Result<usize, Error> {
+    find_name(names.clone(), column.trim()).ok_or_else(|| Error::NoColumn {
+        name: source.to_owned(),
+        column: column.to_owned(),
+        columns: names.take(50).map(str::to_owned).collect(),
+    })
+}
+
+/// [`require_column`] for the time column, whose absence has an error of its own.
+pub(crate) fn require_time_column<'a>(
+    source: &str,
+    names: impl Iterator<Item = &'a str> + Clone,
+    column: &str,
+) -> Result<usize, Error> {
+    require_column(source, names, column).map_err(|error| match error {
+        Error::NoColumn {
+            name,
+            column,
+            columns,
+        } => Error::NoTimeColumn {
+            name,
+            column,
+            columns,
+        },
+        other => other,
+    })
 }

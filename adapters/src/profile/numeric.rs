@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Grid;
+use super::grid::{Grid, ascending, quantiles};
+
+/// Quantile edges that a side adds to its baseline's. Any value holding 1% of it lands on one.
+const OWN_EDGES: usize = 256;
 
 /// A side counted against a baseline has all the baseline's edges, so the two compare exactly at
 /// each of them. In every profile, a value that holds over 1% of the rows is an edge.
@@ -225,6 +228,29 @@ impl Numeric {
         Grid {
             origin: self.grid.origin,
             edges: shared.collect(),
+        }
+    }
+}
+
+impl Grid {
+    /// The grid on which to count another side: the baseline's edges and [fences](Numeric::fences),
+    /// and the quantiles of a `sample` of that side, which may be empty. Pass the counts through
+    /// [`Numeric::snap_to`].
+    pub fn against(baseline: &Numeric, sample: impl IntoIterator<Item = f64>) -> Self {
+        let sample = ascending(sample);
+        let (low, high) = baseline.fences();
+        let nudged = baseline.point_masses().filter(|&(low, value, high)| {
+            let near = &sample
+                [sample.partition_point(|&x| x <= low)..sample.partition_point(|&x| x < high)];
+            near.first().is_some_and(|&x| x != value) || near.last().is_some_and(|&x| x != value)
+        });
+        let edges = (baseline.grid.edges.iter().copied())
+            .chain([low, high])
+            .chain(quantiles(&sample, OWN_EDGES))
+            .chain(nudged.flat_map(|(low, _, high)| [low, high]));
+        Self {
+            origin: baseline.grid.origin,
+            ..Self::from_edges(edges)
         }
     }
 }

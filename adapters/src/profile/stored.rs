@@ -61,7 +61,7 @@ impl Column {
         let values = match &self.values {
             Values::Numeric(numeric) => numeric.is_sound(),
             Values::Categorical(labels) => labels.is_sound(),
-            Values::Temporal | Values::Empty | Values::Skipped { .. } => true,
+            Values::Temporal | Values::Nested | Values::Empty | Values::Skipped { .. } => true,
         };
         let history = self
             .history

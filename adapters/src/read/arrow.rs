@@ -10,7 +10,8 @@ use arrow_schema::{ArrowError, DataType, Schema, TimeUnit};
 
 use super::text::{read_strings, time_of, time_of_number};
 use super::{
-    Batch, Cells, DateOrder, Field, Header, Kind, Misfit, NO_TIME, Reading, Take, relative,
+    Batch, Cells, DateOrder, Field, Header, Kind, Misfit, NO_TIME, Reading, Take, dates_of_text,
+    relative,
 };
 use crate::error::Fault;
 use crate::limits::{TooLarge, check_columns, check_nesting};
@@ -230,6 +231,21 @@ impl Batch for ArrowBatch {
             _ => return Err(Misfit::Found(kind)),
         }
         Ok(())
+    }
+
+    fn dates(&self, column: usize, rows: &[u32]) -> Vec<i64> {
+        let typed = || {
+            let array = unpacked(self.columns[column].as_ref()?).ok()?;
+            let unit = micros_per_unit(array.data_type())?;
+            let raw = cast(&array, &DataType::Int64).ok()?;
+            let raw = raw.as_primitive::<Int64Type>();
+            Some(
+                rows.iter()
+                    .map(|&row| to_micros(raw.value(row as usize), unit))
+                    .collect(),
+            )
+        };
+        typed().unwrap_or_else(|| dates_of_text(self, column, rows))
     }
 
     fn times(&self, column: usize, order: DateOrder) -> Result<Vec<i64>, Fault> {

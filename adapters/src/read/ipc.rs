@@ -11,7 +11,7 @@ use arrow_ipc::{Block, Message, MetadataVersion, root_as_footer, root_as_message
 
 use super::arrow::{ArrowBatch, flatten, header_of};
 use super::ranges::Cursor;
-use super::{BATCH_ROWS, Piece, Pieces, Ranges, Sink};
+use super::{BATCH_ROWS, Decode, Pieces, Ranges, Sink, numbered};
 use crate::error::Fault;
 use crate::limits::{check_rows, check_unpacked, damaged};
 
@@ -224,11 +224,11 @@ fn pieces<'a>(
                         true,
                     )
                     .map(drop)
-                }) as Piece)
+                }) as Decode)
             })
     };
-    Ok(Box::new([Ok(first)].into_iter().chain(rest).flat_map(
-        move |batch| -> Pieces<'a> {
+    Ok(numbered([Ok(first)].into_iter().chain(rest).flat_map(
+        move |batch| -> Box<dyn Iterator<Item = _> + Send> {
             match batch {
                 Ok(batch) => Box::new(slices(batch)),
                 Err(fault) => Box::new([Err(fault)].into_iter()),

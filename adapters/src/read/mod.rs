@@ -13,21 +13,23 @@ mod text;
 pub(crate) use file::DataFile;
 pub(crate) use header::{Field, Header};
 pub(crate) use partition::is_dated;
+pub(crate) use ranges::OpenFile;
 pub use ranges::{Object, Ranges};
-pub(crate) use text::{is_time, looks_like, time_of, time_of_number};
+pub(crate) use text::{as_key, date_of, is_time, looks_like, number_of, time_of, time_of_number};
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::Categorical;
 use crate::error::Fault;
+use crate::rows::Packed;
+use crate::{Categorical, UNDATED};
 
 /// Rows decoded at a time: enough to amortise a call, few enough to stay in cache.
-const BATCH_ROWS: usize = 8192;
+pub(crate) const BATCH_ROWS: usize = 8192;
 /// Stands for a missing time among microseconds since 1970.
-pub(crate) const NO_TIME: i64 = i64::MIN;
+pub const NO_TIME: i64 = i64::MIN;
 
 /// What a column's cells are. A column has the narrowest kind that fits all of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -111,6 +113,26 @@ pub(crate) trait Batch {
 
     /// Every row's microseconds since 1970, or [`NO_TIME`].
     fn times(&self, column: usize, order: DateOrder) -> Result<Vec<i64>, Fault>;
+
+    /// The microseconds of `rows`, which are known to hold times, in any column but the time column.
+    fn dates(&self, column: usize, rows: &[u32]) -> Vec<i64> {
+        dates_of_text(self, column, rows)
+    }
+}
+
+fn dates_of_text(batch: &(impl Batch + ?Sized), column: usize, rows: &[u32]) -> Vec<i64> {
+    let as_text = Reading {
+        kind: Kind::Text,
+        ..Reading::default()
+    };
+    let mut dates = Vec::new();
+    let _ = batch.read(column, &as_text, rows, &mut |cells, _| {
+        if let Cells::Labels(labels) = cells {
+            dates.extend(labels.iter().map(|label| date_of(label)));
+        }
+    });
+    dates.resize(rows.len(), UNDATED);
+    dates
 }
 
 pub(crate) trait Sink {
@@ -120,7 +142,15 @@ pub(crate) trait Sink {
 
     /// Cells of the wanted column `job` without their rows, each occurring `weights` times or once.
     /// Only under [`Layout::Any`].
-    fn cells(&mut self, job: usize, cells: Cells<'_>, weights: Option<&[u32]>);
+    fn cells(&mut self, _job: usize, _cells: Cells<'_>, _weights: Option<&[u32]>) {}
+
+    /// Asked before bare cells come: which of their part's `rows` are sampled, ascending.
+    fn sampled_rows(&mut self, _job: usize, _rows: u64) -> Vec<u32> {
+        Vec::new()
+    }
+
+    /// The cell of each of those rows.
+    fn sampled_cells(&mut self, _job: usize, _cells: Vec<Packed>) {}
 }
 
 /// How a columnar file may be cut up.
@@ -142,9 +172,28 @@ pub(crate) struct Want<'a> {
     /// In microseconds. The sink filters rows; a reader may skip those that it knows lie outside.
     pub range: Option<Range<i64>>,
     pub layout: Layout,
+    /// Whether [`Sink::sampled_rows`] may name any.
+    pub is_sampled: bool,
 }
 
-pub(crate) type Piece<'a> = Box<dyn FnOnce(&mut dyn Sink) -> Result<(), Fault> + Send + 'a>;
+pub(crate) struct Piece<'a> {
+    /// The number of its block, batch or row group in the file, the same in every pass. Pieces of
+    /// one part hold different columns of the same rows.
+    pub part: usize,
+    pub read: Decode<'a>,
+}
+
+type Decode<'a> = Box<dyn FnOnce(&mut dyn Sink) -> Result<(), Fault> + Send + 'a>;
+
+/// Makes each of `parts` a piece.
+fn numbered<'a>(parts: impl Iterator<Item = Result<Decode<'a>, Fault>> + Send + 'a) -> Pieces<'a> {
+    Box::new(
+        parts
+            .enumerate()
+            .map(|(part, read)| Ok(Piece { part, read: read? })),
+    )
+}
+
 pub(crate) type Pieces<'a> = Box<dyn Iterator<Item = Result<Piece<'a>, Fault>> + Send + 'a>;
 
 /// `value - origin`, exact until the final rounding.

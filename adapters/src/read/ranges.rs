@@ -1,5 +1,6 @@
 //! The bytes of a file, on a disk or in an object store.
 
+use std::fs;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
@@ -74,5 +75,41 @@ impl Ranges for Vec<u8> {
         self.get(offset as usize..)
             .unwrap_or_default()
             .read_exact(buffer)
+    }
+}
+
+/// A file on a disk.
+pub(crate) struct OpenFile {
+    file: fs::File,
+    size: u64,
+}
+
+impl OpenFile {
+    pub(crate) fn new(file: fs::File) -> io::Result<Self> {
+        Ok(Self {
+            size: file.metadata()?.len(),
+            file,
+        })
+    }
+}
+
+impl Ranges for OpenFile {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    #[cfg(unix)]
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        std::os::unix::fs::FileExt::read_exact_at(&self.file, buffer, offset)
+    }
+
+    #[cfg(windows)]
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let read = std::os::windows::fs::FileExt::seek_read(&self.file, buffer, offset)?;
+        if read == buffer.len() {
+            Ok(())
+        } else {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        }
     }
 }

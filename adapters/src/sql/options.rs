@@ -5,9 +5,10 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::source::{DEFAULT_TIMEOUT, parse_timeout, variable};
+use crate::environment::variable;
+use crate::timeout::{DEFAULT_TIMEOUT, parse_timeout};
 
-pub(super) struct Options {
+pub(crate) struct Options {
     given: Vec<(String, String)>,
     asked: Vec<&'static str>,
 }
@@ -78,12 +79,12 @@ impl Options {
     }
 }
 
-pub(super) fn decoded(text: &str) -> String {
+pub(crate) fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 /// The password in the variable that the option `password_env` names.
-pub(super) fn password_from(name: Option<&str>) -> Result<Option<String>, &'static str> {
+pub(crate) fn password_from(name: Option<&str>) -> Result<Option<String>, &'static str> {
     name.map(|name| variable(name).ok_or("the variable that `password_env` names is not set"))
         .transpose()
 }

@@ -11,7 +11,7 @@ static RECENT: Mutex<Vec<(String, Instant, String)>> = Mutex::new(Vec::new());
 /// No connection could be made, however long was waited.
 #[derive(Debug, thiserror::Error)]
 #[error("the server cannot be reached: {0}")]
-pub(super) struct Unreachable(pub String);
+pub(crate) struct Unreachable(pub String);
 
 pub(super) fn check(server: &str) -> Result<(), Unreachable> {
     let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);

@@ -7,6 +7,7 @@ mod formats;
 mod invariance;
 mod numbers;
 mod parquet_writers;
+mod samples;
 mod spellings;
 mod support;
 mod time;

@@ -3,7 +3,7 @@
 
 use std::{path::Path, time::Duration};
 
-use dataforge_adapters::{Command, Error, Profile, Request, Source, Values};
+use dataforge_adapters::{Error, Profile, Request, Source, Values};
 
 use super::{range, rows, source};
 use crate::support::{Sandbox, assert_contains};
@@ -11,7 +11,7 @@ use crate::support::{Sandbox, assert_contains};
 fn command(words: &[&str], milliseconds: u64, variables: &[&str], folder: &Path) -> Source {
     let owned = |words: &[&str]| words.iter().map(ToString::to_string).collect::<Vec<_>>();
     let timeout = Some(Duration::from_millis(milliseconds));
-    Source::Command(Command::new(&owned(words), timeout, &owned(variables), folder).unwrap())
+    Source::command(&owned(words), timeout, &owned(variables), folder).unwrap()
 }
 
 async fn run(words: &[&str], variables: &[&str]) -> Result<Profile, Error> {

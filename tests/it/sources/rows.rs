@@ -207,6 +207,7 @@ pub fn assert_same_verdicts(sandbox: &Sandbox, reference: &str, current: &str) {
 
 /// Histories, timelines and counts on a baseline's edges are exact, so they equal those of the files.
 pub async fn assert_same_counts(sandbox: &Sandbox, reference: &Source, current: &Source) {
+    super::samples::assert_same_rows(sandbox, current).await;
     let files = |name| source(sandbox.path(name).to_str().unwrap());
     assert_eq!(
         current.timeline("event_at").await.unwrap(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dataforge_adapters::{Profile, Request, Source, Values};
+use dataforge_adapters::{Profile, Request, SampleValues, Sampling, Source, Values};
 use jiff::Timestamp;
 use object_store::{ObjectStoreExt, aws::AmazonS3Builder};
 use rusqlite::types::Value as Cell;
@@ -472,4 +472,51 @@ async fn trino_reads_its_types_each_spelling_of_time_and_wide_tables() {
             .count(),
         30
     );
+}
+
+#[tokio::test]
+#[ignore = "needs Trino"]
+async fn trino_samples_equal_rows_one_by_one() {
+    trino_schema("repeats").await;
+    trino("CREATE TABLE hive.repeats.t AS SELECT n % 4 = 0 AS flag FROM UNNEST(sequence(1, 10000)) AS u (n)").await;
+    let sampling = Sampling {
+        limit: 1000,
+        ..Sampling::default()
+    };
+    let table = source(&in_trino("repeats.t"));
+    let sample = table.rows(&Request::default(), &sampling).await.unwrap();
+    let SampleValues::Labels(flags) = &sample.columns[0].values else {
+        panic!("{sample:?}")
+    };
+    assert_eq!(sample.rows, 1000);
+    assert!((200..300).contains(&flags.codes.iter().sum::<u32>()));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn postgres_cancels_a_reading_that_is_dropped() {
+    let mut connection = postgres("CREATE VIEW dropped AS SELECT 1 AS x FROM pg_sleep(200)").await;
+    let mut running = async |wanted: i64| {
+        let sql = "SELECT count(*) FROM pg_stat_activity \
+                   WHERE application_name = 'dataforge' AND state = 'active' AND query LIKE '%dropped%' \
+                   AND wait_event = 'PgSleep'";
+        for _ in 0..200 {
+            if sqlx::query_scalar::<_, i64>(sql)
+                .fetch_one(&mut connection)
+                .await
+                .unwrap()
+                == wanted
+            {
+                return;
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        panic!("the number of statements did not reach {wanted}");
+    };
+    let url = in_postgres("dropped");
+    tokio::select! {
+        _ = profile(&url) => panic!("the view sleeps"),
+        () = running(1) => {}
+    }
+    running(0).await;
 }

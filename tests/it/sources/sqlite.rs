@@ -142,8 +142,11 @@ async fn a_dataset_names_a_table_and_nothing_else() {
         "not the name of a table",
     );
     assert_eq!(
-        table(&sandbox, "table=Trips").for_dataset("other").unwrap(),
         table(&sandbox, "table=Trips")
+            .for_dataset("other")
+            .unwrap()
+            .to_string(),
+        table(&sandbox, "table=Trips").to_string()
     );
 }
 

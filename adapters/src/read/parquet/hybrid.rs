@@ -1,5 +1,7 @@
 //! Counts the codes in Parquet's hybrid of run-length and bit-packed encoding, without storing them.
 
+use std::ops::Range;
+
 use crate::simd::vectorised;
 
 pub(super) type Corrupt = &'static str;
@@ -124,4 +126,99 @@ fn varint(data: &mut &[u8]) -> Result<usize, Corrupt> {
         }
     }
     Err("a run is too long")
+}
+
+/// Looks codes up by their index. It only moves forwards.
+pub(super) struct Codes<'a> {
+    /// What follows the current run.
+    rest: &'a [u8],
+    width: usize,
+    run: Run<'a>,
+    /// The index of the current run's first code, and of the next run's.
+    start: usize,
+    end: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Run<'a> {
+    Repeated(usize),
+    /// From the run's first byte to the end of the page.
+    Packed(&'a [u8]),
+}
+
+impl<'a> Codes<'a> {
+    /// `width` is at most 32.
+    pub fn new(data: &'a [u8], width: u8) -> Self {
+        Self {
+            rest: data,
+            width: width.into(),
+            run: Run::Repeated(0),
+            start: 0,
+            end: 0,
+        }
+    }
+
+    #[inline(always)]
+    fn next_run(&mut self) -> Result<(), Corrupt> {
+        let header = varint(&mut self.rest)?;
+        self.start = self.end;
+        let bytes = if header & 1 == 0 {
+            let code = self.rest.get(..self.width.div_ceil(8)).ok_or(SHORT)?;
+            self.run = Run::Repeated(bits_at(code, 0, self.width));
+            self.end += header >> 1;
+            code.len()
+        } else {
+            self.run = Run::Packed(self.rest);
+            self.end += (header >> 1) * 8;
+            (header >> 1) * self.width
+        };
+        self.rest = self.rest.get(bytes..).unwrap_or_default();
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, index: usize) -> Result<usize, Corrupt> {
+        while index >= self.end {
+            self.next_run()?;
+        }
+        Ok(match self.run {
+            Run::Repeated(code) => code,
+            Run::Packed(data) => bits_at(data, (index - self.start) * self.width, self.width),
+        })
+    }
+
+    /// How many of the codes at `indexes` equal `wanted`.
+    #[inline(always)]
+    pub fn count(&mut self, wanted: usize, mut indexes: Range<usize>) -> Result<usize, Corrupt> {
+        let mut found = 0;
+        while !indexes.is_empty() {
+            let first = self.get(indexes.start)?;
+            let in_run = self.end.min(indexes.end) - indexes.start;
+            let (length, equal) = match self.run {
+                Run::Repeated(code) => (in_run, if code == wanted { in_run } else { 0 }),
+                Run::Packed(data) if self.width == 1 && wanted == 1 => {
+                    let length = in_run.min(56);
+                    let bits = bits_at(data, indexes.start - self.start, length);
+                    (length, bits.count_ones() as usize)
+                }
+                Run::Packed(_) => (1, usize::from(first == wanted)),
+            };
+            found += equal;
+            indexes.start += length;
+        }
+        Ok(found)
+    }
+}
+
+/// Up to 56 bits of `data`, which reads as zeros past its end.
+#[inline(always)]
+pub(super) fn bits_at(data: &[u8], first: usize, length: usize) -> usize {
+    let bytes = data.get(first / 8..).unwrap_or_default();
+    let word = match bytes.first_chunk() {
+        Some(&word) => u64::from_le_bytes(word),
+        None => bytes
+            .iter()
+            .rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    (word >> (first % 8) & ((1 << length) - 1)) as usize
 }

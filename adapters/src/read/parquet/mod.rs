@@ -5,6 +5,7 @@ mod chunks;
 mod claims;
 mod hybrid;
 mod pages;
+mod picking;
 
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -22,8 +23,9 @@ use parquet::file::statistics::Statistics;
 
 use self::chunks::Chunks;
 use self::pages::Decoder;
+use self::picking::Picker;
 use super::arrow::{ArrowBatch, flatten, header_of, leaves, micros_per_unit, to_micros};
-use super::{BATCH_ROWS, Header, Layout, Piece, Pieces, Ranges, Sink, Want};
+use super::{BATCH_ROWS, Cells, Decode, Header, Layout, Piece, Pieces, Ranges, Sink, Want};
 use crate::error::Fault;
 use crate::limits::{TooLarge, check_rows, damaged};
 
@@ -181,13 +183,20 @@ pub(super) fn pieces<'a>(
         metadata,
         index: 0,
     };
-    let columns = header.clone().without_columns(0);
+    let columns = Piece {
+        part: 0,
+        read: header.clone().without_columns(0),
+    };
     let rows = (0..groups).flat_map(move |index| {
-        RowGroup {
+        let group = RowGroup {
             index,
             ..header.clone()
-        }
-        .pieces(want)
+        };
+        let piece = move |read| Piece {
+            part: index + 1,
+            read,
+        };
+        group.pieces(want).into_iter().map(piece)
     });
     Ok(Box::new([columns].into_iter().chain(rows).map(Ok)))
 }
@@ -204,7 +213,7 @@ impl RowGroup {
         self.metadata.arrow.metadata().row_group(self.index)
     }
 
-    fn pieces<'a>(&self, want: &'a Want) -> Vec<Piece<'a>> {
+    fn pieces<'a>(&self, want: &'a Want) -> Vec<Decode<'a>> {
         let (metadata, group) = (&self.metadata, self.describe());
         let time = want.time_column.and_then(|name| metadata.header.find(name));
         let keeps_every_row = match (
@@ -236,6 +245,7 @@ impl RowGroup {
             let chunk = group.column(*leaf);
             match Decoder::new(chunk, data_type, reading)
                 .filter(|_| want.layout == Layout::Any && keeps_every_row)
+                .filter(|decoder| !want.is_sampled || decoder.can_sample(group.num_rows()))
             {
                 Some(decoder) => by_page.push((chunk.uncompressed_size(), *leaf, *job, decoder)),
                 None => by_row.push(column),
@@ -265,7 +275,7 @@ impl RowGroup {
         by_row.chain(by_page).collect()
     }
 
-    fn without_columns<'a>(self, rows: usize) -> Piece<'a> {
+    fn without_columns<'a>(self, rows: usize) -> Decode<'a> {
         Box::new(move |sink| {
             let header = self.metadata.header.clone();
             let mut batch = ArrowBatch {
@@ -283,25 +293,27 @@ impl RowGroup {
         })
     }
 
-    fn by_page<'a>(self, leaf: usize, job: usize, decoder: Decoder) -> Piece<'a> {
+    fn by_page<'a>(self, leaf: usize, job: usize, decoder: Decoder) -> Decode<'a> {
         Box::new(move |sink| {
             let chunk = self.describe().column(leaf);
             let chunks = Chunks::new(self.file.clone(), [chunk]);
+            let mut picker = Picker::new(sink.sampled_rows(job, chunk.num_values() as u64));
+            let emit =
+                &mut |cells: Cells<'_>, weights: Option<&[u32]>| sink.cells(job, cells, weights);
             decoder
-                .read(chunks, chunk, &mut |cells, weights| {
-                    sink.cells(job, cells, weights)
-                })
+                .read(chunks, chunk, &mut picker, emit)
                 .map_err(|error| {
                     format!(
                         "column `{}` is corrupt ({error})",
                         chunk.column_path().string()
                     )
-                    .into()
-                })
+                })?;
+            sink.sampled_cells(job, picker.finish());
+            Ok(())
         })
     }
 
-    fn by_row<'a>(self, mut columns: Vec<usize>, new: bool) -> Piece<'a> {
+    fn by_row<'a>(self, mut columns: Vec<usize>, new: bool) -> Decode<'a> {
         if columns.is_empty() {
             let rows = self.describe().num_rows() as usize;
             return self.without_columns(rows);

@@ -11,10 +11,12 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::chunks::Chunks;
-use super::hybrid::{self, Corrupt, SHORT};
+use super::hybrid::{self, Codes, Corrupt, SHORT, bits_at};
+use super::picking::{Pick, Picker};
 use crate::error::Fault;
-use crate::read::arrow::kind_of;
+use crate::read::arrow::{kind_of, micros_per_unit, to_micros};
 use crate::read::{Cells, Kind, Reading};
+use crate::rows::Packed;
 use crate::simd::vectorised;
 
 /// Values converted at a time, so that they stay in the first-level cache.
@@ -33,7 +35,8 @@ pub(super) enum Decoder {
     F64,
     Strings,
     Booleans,
-    Times,
+    /// With the bytes of a value and the microseconds in its unit, if it is a plain integer.
+    Times(Option<(usize, (i64, i64))>),
 }
 
 impl Decoder {
@@ -57,7 +60,14 @@ impl Decoder {
             return None;
         }
         match (chunk.column_type(), data_type, reading.kind) {
-            (_, _, Kind::Time) => Some(Self::Times),
+            (physical, _, Kind::Time) => {
+                let bytes = match (physical, data_type) {
+                    (Type::INT32, DataType::Date32) => Some(4),
+                    (Type::INT64, DataType::Timestamp(..)) => Some(8),
+                    _ => None,
+                };
+                Some(Self::Times(bytes.zip(micros_per_unit(data_type))))
+            }
             (Type::BYTE_ARRAY, _, Kind::Text) => Some(Self::Strings),
             (Type::BOOLEAN, DataType::Boolean, _) => Some(Self::Booleans),
             (Type::INT32, DataType::UInt32, _) => Some(Self::U32),
@@ -70,10 +80,16 @@ impl Decoder {
         }
     }
 
+    /// Whether it can give the values of sampled rows, in a chunk of `rows` rows.
+    pub fn can_sample(self, rows: i64) -> bool {
+        self != Self::Times(None) && u32::try_from(rows).is_ok()
+    }
+
     pub fn read(
         self,
         chunks: Chunks,
         chunk: &ColumnChunkMetaData,
+        picker: &mut Picker,
         emit: Emit,
     ) -> Result<(), Fault> {
         let mut left = usize::try_from(chunk.num_values())?;
@@ -89,17 +105,24 @@ impl Decoder {
                 dictionary = Dictionary {
                     values: buf,
                     counts: vec![0; rows],
-                    counted: 0,
+                    ..Dictionary::default()
                 };
                 continue;
             }
             left = left
                 .checked_sub(rows)
                 .ok_or("it has more values than its footer says")?;
-            let (values, data) = without_levels(&page, defined)?;
+            let (values, levels, data) = split_levels(&page, defined)?;
+            let nulls = || {
+                (
+                    Codes::new(levels, defined.ilog2() as u8 + 1),
+                    defined.into(),
+                )
+            };
+            let picks = picker.next_page(rows, (values < rows).then(nulls))?;
             match page.encoding() {
                 _ if values == 0 => {}
-                _ if self == Self::Times => emit(Cells::Times(values), None),
+                _ if matches!(self, Self::Times(_)) => emit(Cells::Times(values), None),
                 Encoding::PLAIN => self.plain(data, values, None, emit)?,
                 Encoding::RLE if self == Self::Booleans => {
                     let mut counts = [0; 2];
@@ -120,7 +143,19 @@ impl Decoder {
                     );
                 }
             }
+            match page.encoding() {
+                _ if picks.is_empty() => {}
+                Encoding::PLAIN => self.pick(data, &picks, picker)?,
+                Encoding::RLE => {
+                    let mut flags = Codes::new(data.get(4..).ok_or(SHORT)?, 1);
+                    for pick in picks {
+                        picker.set(pick, boolean(flags.get(pick.index)?));
+                    }
+                }
+                _ => dictionary.note(data, &picks)?,
+            }
         }
+        dictionary.pick(self, picker)?;
         if left > 0 {
             return Err("it has fewer values than its footer says".into());
         }
@@ -156,7 +191,59 @@ impl Decoder {
                 let mut counts = [0; 2];
                 hybrid::bits(data, values, &mut counts).map(|()| emit_booleans(counts, emit))
             }
-            Self::Times => Ok(()),
+            Self::Times(_) => Ok(()),
+        }
+    }
+
+    /// Gives `picker` the values of `picks` from plain `data`. Among strings they must ascend.
+    fn pick(self, data: &[u8], picks: &[Pick], picker: &mut Picker) -> Result<(), Corrupt> {
+        fn fixed<const BYTES: usize>(
+            (data, picks, picker): (&[u8], &[Pick], &mut Picker),
+            convert: impl Fn([u8; BYTES]) -> Packed,
+        ) -> Result<(), Corrupt> {
+            let values = data.as_chunks().0;
+            for &pick in picks {
+                picker.set(pick, convert(*values.get(pick.index).ok_or(SHORT)?));
+            }
+            Ok(())
+        }
+        let page = (data, picks, &mut *picker);
+        match self {
+            Self::I32 => fixed(page, |raw| Packed::number(i32::from_le_bytes(raw).into())),
+            Self::U32 => fixed(page, |raw| Packed::number(u32::from_le_bytes(raw).into())),
+            Self::I64 => fixed(page, |raw| Packed::number(i64::from_le_bytes(raw) as f64)),
+            Self::U64 => fixed(page, |raw| Packed::number(u64::from_le_bytes(raw) as f64)),
+            Self::F32 => fixed(page, |raw| Packed::number(f32::from_le_bytes(raw).into())),
+            Self::F64 => fixed(page, |raw| Packed::number(f64::from_le_bytes(raw))),
+            Self::Times(Some((4, unit))) => fixed(page, |raw| {
+                Packed::time(to_micros(i32::from_le_bytes(raw).into(), unit))
+            }),
+            Self::Times(Some((_, unit))) => fixed(page, |raw| {
+                Packed::time(to_micros(i64::from_le_bytes(raw), unit))
+            }),
+            Self::Times(None) => Ok(()),
+            Self::Booleans => {
+                for &pick in picks {
+                    picker.set(pick, boolean(bits_at(data, pick.index, 1)));
+                }
+                Ok(())
+            }
+            Self::Strings => {
+                let mut rest = data;
+                let mut passed = 0;
+                let mut cell = Packed::NULL;
+                for &pick in picks {
+                    if passed <= pick.index {
+                        for _ in passed..pick.index {
+                            next_string(&mut rest)?;
+                        }
+                        cell = Packed::label(next_string(&mut rest)?);
+                        passed = pick.index + 1;
+                    }
+                    picker.set(pick, cell);
+                }
+                Ok(())
+            }
         }
     }
 }
@@ -166,9 +253,44 @@ struct Dictionary {
     values: Bytes,
     counts: Vec<u32>,
     counted: usize,
+    /// The sampled values, by their codes.
+    picks: Vec<Pick>,
 }
 
 impl Dictionary {
+    /// Looks up the codes of `picks` in a page's `data`.
+    fn note(&mut self, data: &[u8], picks: &[Pick]) -> Result<(), Corrupt> {
+        let (&width, codes) = data
+            .split_first()
+            .filter(|(width, _)| **width <= 32)
+            .ok_or(SHORT)?;
+        let mut codes = Codes::new(codes, width);
+        for &pick in picks {
+            let index = codes.get(pick.index)?;
+            self.picks.push(Pick { index, ..pick });
+        }
+        Ok(())
+    }
+
+    fn pick(&mut self, decoder: Decoder, picker: &mut Picker) -> Result<(), Corrupt> {
+        if decoder != Decoder::Strings {
+            return decoder.pick(&self.values, &self.picks, picker);
+        }
+        // Strings cannot be looked up by index. Of a small dictionary all are packed; in a large
+        // one the picks are met on one walk.
+        if self.counts.len() > 4 * self.picks.len() {
+            self.picks.sort_unstable_by_key(|pick| pick.index);
+            return decoder.pick(&self.values, &self.picks, picker);
+        }
+        let mut rest = &self.values[..];
+        let labels = (0..self.counts.len()).map(|_| next_string(&mut rest).map(Packed::label));
+        let labels = labels.collect::<Result<Vec<_>, _>>()?;
+        for &pick in &self.picks {
+            picker.set(pick, *labels.get(pick.index).ok_or(SHORT)?);
+        }
+        Ok(())
+    }
+
     fn flush(&mut self, decoder: Decoder, emit: Emit) -> Result<(), Corrupt> {
         if std::mem::take(&mut self.counted) > 0 {
             decoder.plain(&self.values, self.counts.len(), Some(&self.counts), emit)?;
@@ -178,8 +300,8 @@ impl Dictionary {
     }
 }
 
-/// The number of non-null values in a data page, and their bytes.
-fn without_levels(page: &Page, defined: u8) -> Result<(usize, &[u8]), Corrupt> {
+/// The number of non-null values in a data page, its definition levels and its values' bytes.
+fn split_levels(page: &Page, defined: u8) -> Result<(usize, &[u8], &[u8]), Corrupt> {
     let rows = page.num_values() as usize;
     let (levels, data) = match page {
         Page::DataPageV2 {
@@ -206,7 +328,7 @@ fn without_levels(page: &Page, defined: u8) -> Result<(usize, &[u8]), Corrupt> {
         _ => return Err("nulls are in an obsolete encoding"),
     };
     if defined == 0 {
-        return Ok((rows, data));
+        return Ok((rows, levels, data));
     }
     let mut counts = [0; 256];
     hybrid::count(
@@ -215,7 +337,7 @@ fn without_levels(page: &Page, defined: u8) -> Result<(usize, &[u8]), Corrupt> {
         rows,
         &mut counts[..=defined.into()],
     )?;
-    Ok((counts[usize::from(defined)] as usize, data))
+    Ok((counts[usize::from(defined)] as usize, levels, data))
 }
 
 fn numbers<const BYTES: usize>(
@@ -261,10 +383,7 @@ fn strings(
     for start in (0..values).step_by(RUN) {
         let run = &mut run[..RUN.min(values - start)];
         for label in run.iter_mut() {
-            let (&length, rest) = data.split_first_chunk().ok_or(SHORT)?;
-            (*label, data) = rest
-                .split_at_checked(u32::from_le_bytes(length) as usize)
-                .ok_or(SHORT)?;
+            *label = next_string(&mut data)?;
         }
         emit(
             Cells::Labels(run),
@@ -276,4 +395,18 @@ fn strings(
 
 fn emit_booleans(counts: [u32; 2], emit: Emit) {
     emit(Cells::Labels(&[b"false", b"true"]), Some(&counts));
+}
+
+#[inline(always)]
+fn next_string<'a>(data: &mut &'a [u8]) -> Result<&'a [u8], Corrupt> {
+    let (&length, rest) = data.split_first_chunk().ok_or(SHORT)?;
+    let (text, rest) = rest
+        .split_at_checked(u32::from_le_bytes(length) as usize)
+        .ok_or(SHORT)?;
+    *data = rest;
+    Ok(text)
+}
+
+fn boolean(bit: usize) -> Packed {
+    Packed::label(if bit == 0 { b"false" } else { b"true" })
 }

@@ -1,45 +1,13 @@
 //! What a cell of text means: missing, a number, a flag, a time or a label.
 
+use std::borrow::Cow;
+
+use super::missing::{is_missing, is_null_marker, shape};
 use super::number::{Decimal, NotANumber, parse_number};
 use super::time::{is_clock, is_time};
+use crate::error::Fault;
 use crate::label_key;
 use crate::read::{Cells, Kind, Misfit, Reading, Take};
-
-/// Missing in any column.
-#[inline(always)]
-fn is_null_marker(cell: &[u8]) -> bool {
-    cell.len() <= 6
-        && matches!(
-            cell,
-            b"" | b"NA"
-                | b"N/A"
-                | b"n/a"
-                | b"NULL"
-                | b"null"
-                | b"Null"
-                | b"NaN"
-                | b"nan"
-                | b"NaT"
-                | b"None"
-                | b"\\N"
-                | b"#N/A"
-                | b"<NA>"
-                | b"(null)"
-        )
-}
-
-/// Missing in a column of numbers, flags or times. Among labels, some of these are labels.
-pub(super) fn is_missing(cell: &[u8]) -> bool {
-    const WORDS: [&[u8]; 9] = [
-        b"na", b"n/a", b"n.a.", b"nan", b"-nan", b"null", b"none", b"nil", b"missing",
-    ];
-    const SIGNS: [&str; 10] = [
-        "-", "--", "–", "—", "?", ".", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!",
-    ];
-    is_null_marker(cell)
-        || WORDS.iter().any(|word| word.eq_ignore_ascii_case(cell))
-        || SIGNS.iter().any(|sign| sign.as_bytes() == cell)
-}
 
 /// Postcodes and account numbers are labels, though they are all digits.
 #[inline(always)]
@@ -86,6 +54,40 @@ fn kind_of(cell: &[u8], decimal: Decimal, expected: Kind) -> Kind {
 
 pub(crate) fn looks_like(label: &[u8]) -> Kind {
     kind_of(label, Decimal::Unknown, Kind::Empty)
+}
+
+/// A cell of `column`, which is wanted as numbers. A boolean is 0 or 1, and NaN is missing.
+pub(crate) fn number_of(cell: &[u8], column: &str) -> Result<f64, Fault> {
+    let cell = cell.trim_ascii();
+    match (
+        parse_number(cell, Decimal::Point, 0.0),
+        flag(cell, Kind::Boolean),
+    ) {
+        (Ok(number), _) => Ok(number),
+        (_, Some(flag)) => Ok(f64::from(flag == b"true")),
+        _ if is_missing(cell) => Ok(f64::NAN),
+        _ => Err(format!(
+            "text shaped like `{}` in `{column}` is not a number",
+            shape(cell)
+        )
+        .into()),
+    }
+}
+
+/// A whole number without its decimals, which pandas gives to ids among nulls. Other text is kept.
+pub(crate) fn as_key(cell: &[u8]) -> Cow<'_, [u8]> {
+    let Some(point) = cell.iter().position(|&byte| byte == b'.') else {
+        return Cow::Borrowed(cell);
+    };
+    match lexical_core::parse::<f64>(cell) {
+        Ok(_) if cell[point + 1..].iter().all(|&byte| byte == b'0') => {
+            Cow::Borrowed(&cell[..point])
+        }
+        Ok(number) if number.fract() == 0.0 && number.abs() < 9e15 => {
+            Cow::Owned(number.to_string().into_bytes())
+        }
+        _ => Cow::Borrowed(cell),
+    }
 }
 
 /// A misfit that is sure to widen the column.
@@ -203,20 +205,6 @@ fn ambiguous(cell: &[u8]) -> Misfit {
         shape(cell)
     );
     Misfit::Fault(cause.into())
-}
-
-/// A cell with `9` for each digit and `a` for each letter. Messages go on to reports and prompts,
-/// where raw values must not.
-pub(super) fn shape(cell: &[u8]) -> String {
-    let mask = |c: char| match c {
-        _ if c.is_numeric() => '9',
-        _ if c.is_ascii_punctuation() || c == ' ' => c,
-        _ => 'a',
-    };
-    String::from_utf8_lossy(&cell[..cell.len().min(40)])
-        .chars()
-        .map(mask)
-        .collect()
 }
 
 /// Reads cells that their format declares to be text. They stay text, unless all are times.

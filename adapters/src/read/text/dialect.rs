@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::cells::is_missing;
 use super::check_text;
+use super::missing::is_missing;
 use super::number::{Decimal, parse_number};
 use super::time::is_time;
 use super::tokens::Tokens;

@@ -10,7 +10,8 @@ use serde::Deserializer;
 use serde::de::{IgnoredAny, Visitor};
 
 use super::Block;
-use super::cells::{is_missing, read_plain};
+use super::cells::read_plain;
+use super::missing::is_missing;
 use super::number::{Decimal, parse_number, quick_number};
 use super::time::{on_line, time_of};
 use super::tokens::Span;

@@ -6,14 +6,15 @@ mod csv;
 mod dialect;
 mod digits;
 mod json;
+mod missing;
 mod number;
 mod time;
 mod tokens;
 
-pub(crate) use cells::looks_like;
+pub(crate) use cells::{as_key, looks_like, number_of};
 pub(super) use cells::{read_plain, read_strings};
 pub(super) use number::Decimal;
-pub(crate) use time::{is_time, time_of, time_of_number};
+pub(crate) use time::{date_of, is_time, time_of, time_of_number};
 
 use std::io::{self, Read};
 use std::sync::{Arc, OnceLock};
@@ -23,7 +24,7 @@ use flate2::bufread::MultiGzDecoder;
 
 use self::dialect::Dialect;
 use super::ranges::Cursor;
-use super::{Piece, Pieces, Ranges, Sink};
+use super::{Decode, Pieces, Ranges, Sink, numbered};
 use crate::error::Fault;
 use crate::limits::{Limited, UNPACKS_TOO_FAR, damaged, most_unpacked};
 
@@ -111,7 +112,7 @@ pub(super) fn pieces<'a>(
         blocks.split(dialect.body.min(blocks.pending.len()));
     }
     let mut first = true;
-    Ok(Box::new(std::iter::from_fn(move || {
+    Ok(numbered(std::iter::from_fn(move || {
         let block = match blocks.next(records) {
             // A file with a header and no rows still shows its columns.
             Ok(block) if block.bytes.is_empty() && !first => return None,
@@ -125,7 +126,7 @@ pub(super) fn pieces<'a>(
             Records::Csv(dialect) => sink
                 .batch(&csv::parse(block.checked()?, dialect)?, true)
                 .map(drop),
-        }) as Piece))
+        }) as Decode))
     })))
 }
 
@@ -262,11 +263,13 @@ impl<R: Read> Blocks<R> {
         };
         let mut length = (columns * BLOCK_BYTES_PER_COLUMN).clamp(BLOCK_BYTES, LONGEST_BLOCK);
         loop {
-            self.fill(length)?;
+            self.fill(length + 1)?;
+            // Not all that is pending, which is more after sniffing: each pass must cut alike.
+            let front = &self.pending[..length.min(self.pending.len())];
             let end = match records {
-                _ if self.ended => Some(self.pending.len()),
-                Records::Csv(dialect) => tokens::last_record_end(&self.pending, dialect.delimiter)?,
-                _ => memchr::memrchr2(b'\n', b'\r', &self.pending).map(|newline| newline + 1),
+                _ if self.pending.len() <= length => Some(self.pending.len()),
+                Records::Csv(dialect) => tokens::last_record_end(front, dialect.delimiter)?,
+                _ => memchr::memrchr2(b'\n', b'\r', front).map(|newline| newline + 1),
             };
             match end {
                 Some(end) => return Ok(self.split(end)),

@@ -2,7 +2,8 @@
 
 use jiff::civil::Date;
 
-use super::cells::{is_missing, shape};
+use super::missing::{is_missing, shape};
+use crate::UNDATED;
 use crate::error::{Fault, UnorderedDate};
 use crate::read::{DateOrder, NO_TIME};
 
@@ -70,6 +71,15 @@ pub(crate) fn time_of(cell: &[u8], order: DateOrder) -> Result<i64, Fault> {
         )
         .into()
     })
+}
+
+/// A cell of any other column of times, where a date that is unclear is no error.
+pub(crate) fn date_of(cell: &[u8]) -> i64 {
+    match parse(cell.trim_ascii()) {
+        Some([Some(a), Some(b)]) if a == b => a,
+        Some([Some(only), None] | [None, Some(only)]) => only,
+        _ => UNDATED,
+    }
 }
 
 /// A date as `20240105`, or a count since 1970 in whichever unit puts it between 1973 and 5138.

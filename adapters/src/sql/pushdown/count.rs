@@ -2,9 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::session::{Scan, Session};
 use super::survey::{Method, Plan};
 use super::tally::{Cell, Part, tally};
-use super::{Scan, Session};
 use crate::error::Fault;
 use crate::{Categorical, Category, Column, Grid, Levels, Numeric, Values};
 
@@ -33,13 +33,7 @@ pub(super) async fn count<S: Session>(
     })
     .await?;
     let rows = match counts.iter().filter_map(|counts| counts.rows).max() {
-        None if parts.is_empty() => scan
-            .first_row(format!(
-                "SELECT count(*) FROM {} WHERE {}",
-                scan.table, scan.filter
-            ))
-            .await?
-            .count(0)?,
+        None if parts.is_empty() => scan.count_rows().await?,
         rows => rows.unwrap_or(0),
     };
     Ok((

@@ -3,7 +3,7 @@
 use crate::Grid;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::sql) enum Dialect {
+pub(crate) enum Dialect {
     Postgres,
     Trino,
 }

@@ -5,10 +5,10 @@ use ndarray::Array2;
 
 use super::count::Counted;
 use super::dialect::{Dialect, double, is_among, is_finite};
+use super::session::{Scan, Session};
 use super::survey::Plan;
 use super::tally::{Cell, Part, SLOTS, tally};
 use super::time::TimeColumn;
-use super::{Scan, Session};
 use crate::error::Fault;
 use crate::{Bucket, Categorical, Grid, History, Levels, Numeric, Periods, Values, label_key};
 
@@ -85,7 +85,7 @@ impl Column<'_> {
                 self.labels(side, Some(baseline), &counted.hashes)
             }
             (Values::Categorical(side), _) => self.labels(side, None, &counted.hashes),
-            (Values::Temporal, _) => {
+            (Values::Temporal | Values::Nested, _) => {
                 let sorter =
                     self.sorter(vec![Bucket::Null, Bucket::Other], vec![1], Novelty::Unknown);
                 Some((self.part(&Grid::default(), None)?, sorter))

@@ -1,155 +1,215 @@
-//! The second scan: the database samples and sorts each column, and returns its quantiles.
+//! The last scan, when a sample is wanted: the database draws whole rows, the same ones each time.
 //!
-//! The quantiles are values of the column, so a common value becomes an edge. Labels take part as
-//! their hashes, which shows the common ones and about how many there are.
+//! It is asked for slightly too many, and the surplus is dropped here.
 
-use std::iter::repeat_n;
-
-use super::dialect::{as_double, double, is_finite};
+use super::dialect::{Dialect, as_double, double};
+use super::session::{Row, Scan, Session, SqlColumn, Type};
 use super::survey::{Method, Plan};
-use super::{Row, Scan, Session};
+use super::time::microseconds;
 use crate::error::Fault;
-use crate::{Grid, Levels, Values};
+use crate::read::{NO_TIME, date_of};
+use crate::rows::{Packed, reservoir};
+use crate::{Category, Labels, Sample, SampleColumn, SampleValues, Sampling, Values, label_key};
 
-/// Sixteen values for each quantile, so that no bucket comes near 0.2% of the rows.
-const SAMPLE: f64 = 32_768.0;
-const QUANTILES: usize = 2048;
-/// Listing more levels than this comes close to moving the column.
-const MOST_LISTED: f64 = 250_000.0;
+/// Trino tells rows apart by this many of their columns.
+const HASHED_COLUMNS: usize = 64;
 
-#[derive(Default)]
-struct Sample {
-    /// Each quantile with its own count, and the count of the sample up to and including it.
-    quantiles: Vec<(f64, u64, u64)>,
-    /// How many distinct values there are in all, seen once, and seen twice.
-    levels: [u64; 3],
+pub(super) fn is_wanted(column: &SqlColumn, sampling: &Sampling) -> bool {
+    column.kind == Type::Seconds || sampling.includes(&column.name)
 }
 
-pub(super) async fn refine<S: Session>(
+/// `rows` is the number of rows in range.
+pub(super) async fn draw<S: Session>(
     scan: &mut Scan<S>,
-    plans: &mut [Plan<'_>],
-) -> Result<(), Fault> {
-    let is_open = |plan: &&mut Plan| match plan.method {
-        Method::Numbers { .. } => true,
-        Method::Labels { .. } => {
-            plan.column.declared != "boolean" && plan.present > Levels::MOST as u64
-        }
-        Method::Times | Method::Settled(_) => false,
+    plans: &[Plan<'_>],
+    rows: u64,
+    sampling: &Sampling,
+) -> Result<Sample, Fault> {
+    let is_sampled = |plan: &&Plan| {
+        is_wanted(plan.column, sampling)
+            && !matches!(plan.method, Method::Settled(Values::Skipped { .. }))
     };
-    let mut open: Vec<_> = plans.iter_mut().filter(is_open).collect();
-    for group in open.chunks_mut(S::DIALECT.most_columns()) {
-        let mut samples: Vec<Sample> = group.iter().map(|_| Sample::default()).collect();
+    let plans: Vec<&Plan> = plans.iter().filter(is_sampled).collect();
+    let limit = sampling.rows(plans.len());
+    // Six standard deviations more, so that enough come.
+    let margin = 6.0 * (limit as f64).sqrt() + 40.0;
+    let expected = (limit as f64 + margin).min(rows as f64);
+    let mut statement = Statement {
+        values: plans.iter().map(|plan| value(S::DIALECT, plan)).collect(),
+        rate: expected / rows.max(1) as f64,
+        seed: sampling.seed,
+        numbers_repeats: false,
+    };
+    let most = (expected + margin) as usize;
+    let mut drawn = Drawn::fetch(scan, &statement, &plans, most).await?;
+    // A hash takes equal rows all or none. Where many are equal, too many or too few come.
+    if S::DIALECT == Dialect::Trino && (drawn.rows as f64 - expected).abs() > margin {
+        statement.numbers_repeats = true;
+        drawn = Drawn::fetch(scan, &statement, &plans, most).await?;
+    }
+    let kept = reservoir::draw(drawn.rows.min(most) as u64, limit, sampling.seed);
+    let columns = plans.iter().zip(drawn.columns);
+    Ok(Sample {
+        rows: kept.len(),
+        drawn_from: rows,
+        columns: columns
+            .map(|(plan, cells)| cells.finish(plan, &kept))
+            .collect(),
+    })
+}
+
+fn value(dialect: Dialect, plan: &Plan) -> String {
+    match plan.column.kind {
+        Type::Instant => dialect.seconds(&plan.value),
+        Type::Clock => dialect.text(&plan.value),
+        _ => plan.value.clone(),
+    }
+}
+
+struct Statement {
+    values: Vec<String>,
+    /// The share of the rows to draw.
+    rate: f64,
+    seed: u64,
+    /// Whether equal rows are numbered before they are hashed, which costs a shuffle of the table.
+    numbers_repeats: bool,
+}
+
+impl Statement {
+    fn sql<S: Session>(&self, scan: &Scan<S>) -> String {
+        let Scan { table, filter, .. } = scan;
+        let rate = double(self.rate);
+        let inputs = self.values.iter().enumerate();
+        let inputs: String = inputs
+            .map(|(i, value)| format!("{value} AS v{i}, "))
+            .collect();
+        let names: String = (0..self.values.len()).map(|i| format!("v{i}, ")).collect();
+        match S::DIALECT {
+            // Without parallel workers the rows come in one order, and so meet the same numbers.
+            Dialect::Postgres => format!(
+                "SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL seed = {}; \
+                 SELECT {inputs}0 FROM {table} WHERE {filter} AND random() < {rate}",
+                (self.seed % 1_000_003) as f64 / 1_000_003.0
+            ),
+            // Trino has no seed, and its rows no order.
+            Dialect::Trino => {
+                let cells = scan
+                    .columns
+                    .iter()
+                    .filter_map(as_bytes)
+                    .take(HASHED_COLUMNS);
+                let cells: String = cells.map(|cell| format!("{cell}, X'1F', ")).collect();
+                let repeat = match self.numbers_repeats {
+                    true => "row_number() OVER (PARTITION BY h)",
+                    false => "BIGINT '1'",
+                };
+                format!(
+                    "SELECT {names}u FROM (\
+                       SELECT {names}bitwise_right_shift(from_big_endian_64(\
+                         xxhash64(concat(h, to_big_endian_64({repeat})))), 11) / 9007199254740992e0 AS u \
+                       FROM (SELECT {inputs}xxhash64(concat({cells}to_utf8('{}'), X'1F')) AS h \
+                         FROM {table} WHERE {filter})\
+                     ) WHERE u < {rate} ORDER BY u",
+                    self.seed
+                )
+            }
+        }
+    }
+}
+
+/// A Trino expression for the bytes of a cell.
+fn as_bytes(column: &SqlColumn) -> Option<String> {
+    let value = &column.value;
+    let bytes = match column.kind {
+        Type::Number | Type::Seconds => format!("to_ieee754_64({})", as_double(value)),
+        Type::Instant => format!("to_ieee754_64({})", Dialect::Trino.seconds(value)),
+        Type::Text | Type::Label | Type::Clock => {
+            format!("to_utf8({})", Dialect::Trino.text(value))
+        }
+        Type::Skipped(_) => return None,
+    };
+    Some(format!("coalesce({bytes}, X'00')"))
+}
+
+/// The first rows of an answer, and how many it had in all.
+struct Drawn {
+    rows: usize,
+    columns: Vec<Cells>,
+}
+
+impl Drawn {
+    async fn fetch<S: Session>(
+        scan: &mut Scan<S>,
+        statement: &Statement,
+        plans: &[&Plan<'_>],
+        most: usize,
+    ) -> Result<Self, Fault> {
+        let mut drawn = Self {
+            rows: 0,
+            columns: plans.iter().map(|_| Cells::default()).collect(),
+        };
         let mut add = |row: Row| {
-            let sample = samples
-                .get_mut(row.count(0)? as usize)
-                .ok_or("the answer names an unknown column")?;
-            sample.quantiles.push((
-                row.number(1).ok_or("the answer lacks a value")?,
-                row.count(2)?,
-                row.count(3)?,
-            ));
-            sample.levels = [row.count(4)?, row.count(5)?, row.count(6)?];
+            drawn.rows += 1;
+            if drawn.rows <= most {
+                for (i, cells) in drawn.columns.iter_mut().enumerate() {
+                    cells.push(plans[i], &row, i);
+                }
+            }
             Ok(())
         };
-        scan.session.query(statement(scan, group), &mut add).await?;
-        group
-            .iter_mut()
-            .zip(samples)
-            .for_each(|(plan, sample)| sample.settle(plan));
+        let sql = statement.sql(scan);
+        scan.session.query(sql, &mut add).await?;
+        Ok(drawn)
     }
-    Ok(())
 }
 
-/// A sparse column needs more rows than a full one.
-fn rate(plan: &Plan) -> f64 {
-    (SAMPLE / plan.present as f64).min(1.0)
+#[derive(Default)]
+struct Cells {
+    packed: Vec<Packed>,
+    /// The first labels, by key. A common one is all but sure to be among them.
+    names: foldhash::HashMap<u64, String>,
 }
 
-fn statement<S: Session>(scan: &Scan<S>, plans: &[&mut Plan]) -> String {
-    let highest = plans
-        .iter()
-        .filter(|plan| plan.present > 0)
-        .map(|plan| rate(plan))
-        .fold(0.0, f64::max);
-    let (mut inputs, mut values) = (Vec::new(), Vec::new());
-    for (i, plan) in plans.iter().enumerate() {
-        let value = match plan.method {
-            Method::Numbers { .. } => plan.value.clone(),
-            _ => as_double(&S::DIALECT.hash_of_text(&plan.value)),
+impl Cells {
+    const MOST_NAMES: usize = 16_384;
+
+    fn push(&mut self, plan: &Plan, row: &Row, i: usize) {
+        let cell = match (&plan.method, plan.column.kind, row.text(i)) {
+            (Method::Numbers { .. }, ..) => Packed::number(row.number(i).unwrap_or(f64::NAN)),
+            (Method::Labels { .. }, _, Some(text)) => {
+                if self.names.len() < Self::MOST_NAMES {
+                    let name = self.names.entry(label_key(text.as_bytes()));
+                    name.or_insert_with(|| Category::shown(text.as_bytes()));
+                }
+                Packed::label(text.as_bytes())
+            }
+            (Method::Times, Type::Instant | Type::Seconds, _) => {
+                Packed::time(microseconds(row.number(i)))
+            }
+            (Method::Times, _, text) => {
+                Packed::time(text.map_or(NO_TIME, |text| date_of(text.as_bytes())))
+            }
+            (Method::Labels { .. } | Method::Settled(_), ..) => Packed::NULL,
         };
-        let share = if plan.present == 0 {
-            0.0
-        } else {
-            rate(plan) / highest
-        };
-        inputs.push(format!(
-            "CASE WHEN random() < {} THEN {value} END AS v{i}",
-            double(share)
-        ));
-        values.push(format!("v{i}"));
+        self.packed.push(cell);
     }
-    let positions: Vec<_> = (0..plans.len()).map(|i| i.to_string()).collect();
-    let rows = scan.rows(&inputs, &format!("random() < {}", double(highest)));
-    let cells = S::DIALECT.unnest(&rows, &[("c", &positions), ("x", &values)]);
-    let sum = |what: &str, frame: &str| {
-        format!("CAST(sum({what}) OVER (PARTITION BY c{frame}) AS bigint)")
-    };
-    let seen = |times: u8| sum(&format!("CASE WHEN n = {times} THEN 1 ELSE 0 END"), "");
-    let (upto, total, levels) = (
-        sum("n", " ORDER BY x ROWS UNBOUNDED PRECEDING"),
-        sum("n", ""),
-        sum("1", ""),
-    );
-    let (once, twice, finite) = (seen(1), seen(2), is_finite("x"));
-    format!(
-        "SELECT c, x, n, upto, levels, once, twice FROM (\
-           SELECT c, x, n, {upto} AS upto, {total} AS total, {levels} AS levels, {once} AS once, {twice} AS twice \
-           FROM (SELECT c, x, count(*) AS n FROM {cells} WHERE {finite} GROUP BY c, x) AS counted\
-         ) AS ranked \
-         WHERE levels <= {QUANTILES} OR upto = n OR upto * {QUANTILES} / total > (upto - n) * {QUANTILES} / total"
-    )
-}
 
-impl Sample {
-    fn settle(mut self, plan: &mut Plan) {
-        self.quantiles.sort_unstable_by_key(|&(.., upto)| upto);
-        let levels = self.estimated_levels(rate(plan));
-        match (&mut plan.method, plan.baseline) {
-            (Method::Numbers { grid, .. }, Some(Values::Numeric(baseline))) => {
-                *grid = Grid::against(baseline, self.values())
+    fn finish(self, plan: &Plan, kept: &[u64]) -> SampleColumn {
+        let cells: Vec<_> = kept.iter().map(|&row| self.packed[row as usize]).collect();
+        let values = match &plan.method {
+            Method::Settled(_) => SampleValues::Empty,
+            Method::Numbers { .. } | Method::Labels { .. } if plan.present == 0 => {
+                SampleValues::Empty
             }
-            (Method::Numbers { grid, .. }, _) => {
-                *grid = Grid {
-                    origin: grid.origin,
-                    ..Grid::from_edges(self.quantiles.iter().map(|&(x, ..)| x))
-                };
+            Method::Numbers { grid, .. } => SampleValues::numbers(cells, grid.origin),
+            Method::Labels { .. } => {
+                SampleValues::Labels(Labels::new(&cells, |key| self.names.get(&key).cloned()))
             }
-            (Method::Labels { only }, _) => {
-                let listable =
-                    (plan.present as f64 / 2.0).clamp(2.0 * Levels::MOST as f64, MOST_LISTED);
-                let common = self
-                    .quantiles
-                    .iter()
-                    .filter(|&&(_, count, _)| count >= 8)
-                    .map(|&(hash, ..)| hash as i64);
-                *only = (levels > listable).then(|| common.collect());
-            }
-            (Method::Times | Method::Settled(_), _) => {}
+            Method::Times => SampleValues::times(cells),
+        };
+        SampleColumn {
+            name: plan.column.name.clone(),
+            values,
         }
-    }
-
-    /// The sample again, with each value moved up to the next quantile.
-    fn values(&self) -> impl Iterator<Item = f64> {
-        let mut before = 0;
-        let repeats = move |&(x, _, upto): &(f64, u64, u64)| {
-            repeat_n(x, (upto - std::mem::replace(&mut before, upto)) as usize)
-        };
-        self.quantiles.iter().flat_map(repeats)
-    }
-
-    /// Chao's estimate: values seen once and twice tell how many were not seen.
-    fn estimated_levels(&self, rate: f64) -> f64 {
-        let [seen, once, twice] = self.levels.map(|count| count as f64);
-        seen + (once * (once - 1.0) / (2.0 * twice + 2.0)).min(once / rate - once)
     }
 }

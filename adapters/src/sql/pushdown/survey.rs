@@ -1,7 +1,7 @@
 //! The first scan: how each column is to be counted, how many values it has, and their range.
 
 use super::dialect::{Dialect, as_double, is_finite};
-use super::{Row, Scan, Session, SqlColumn, Type};
+use super::session::{Row, Scan, Session, SqlColumn, Type};
 use crate::error::Fault;
 use crate::read::is_time;
 use crate::{Grid, Profile, Values};
@@ -99,7 +99,7 @@ impl<'a> Plan<'a> {
             Type::Text | Type::Label => {
                 (dialect.text(&column.value), Method::Labels { only: None })
             }
-            Type::Instant | Type::Clock => (column.value.clone(), Method::Times),
+            Type::Instant | Type::Seconds | Type::Clock => (column.value.clone(), Method::Times),
             Type::Skipped(reason) => (
                 String::new(),
                 Method::Settled(Values::Skipped {

@@ -4,8 +4,8 @@
 //! tells its period, column and bucket, and for a column of labels the label.
 
 use super::dialect::{Dialect, is_among};
+use super::session::{Row, Scan, Session};
 use super::survey::{Method, Plan};
-use super::{Row, Scan, Session};
 use crate::Grid;
 use crate::error::Fault;
 

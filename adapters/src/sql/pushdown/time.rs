@@ -3,10 +3,11 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::dialect::{as_double, double};
-use super::{Row, Scan, Session, SqlColumn, Type};
+use super::session::{Row, Scan, Session, SqlColumn, Type};
 use crate::error::Fault;
-use crate::read::time_of_number;
-use crate::{TimeRange, Timeline};
+use crate::profile::require_time_column;
+use crate::read::{NO_TIME, time_of_number};
+use crate::{Request, TimeRange, Timeline};
 
 const YEAR_ONE: f64 = -62_135_596_800.0;
 /// More than any time zone is ahead or behind.
@@ -36,12 +37,40 @@ enum Spelling {
 }
 
 impl TimeColumn {
+    pub async fn named<S: Session>(scan: &mut Scan<S>, name: &str) -> Result<Self, Fault> {
+        let names = scan.columns.iter().map(|column| column.name.as_str());
+        let column = scan.columns[require_time_column(&scan.name, names, name)?].clone();
+        Self::new(scan, &column).await
+    }
+
+    /// Narrows `scan` to the request's range, and has it read the time column as seconds.
+    pub async fn apply<S: Session>(
+        scan: &mut Scan<S>,
+        request: &Request,
+    ) -> Result<Option<Self>, Fault> {
+        let Some(name) = &request.time_column else {
+            return Ok(None);
+        };
+        let time = Self::named(scan, name).await?;
+        if let Some(range) = request.range {
+            scan.filter = time.within(range);
+        }
+        if let Some(column) = scan
+            .columns
+            .iter_mut()
+            .find(|column| column.name == time.name)
+        {
+            column.kind = Type::Seconds;
+            column.value = time.seconds.clone();
+        }
+        Ok(Some(time))
+    }
+
     pub async fn new<S: Session>(scan: &mut Scan<S>, column: &SqlColumn) -> Result<Self, Fault> {
-        let (dialect, value) = (S::DIALECT, &column.value);
-        let (text, number) = (
-            format!("nullif({}, '')", dialect.text(value)),
-            format!("nullif({value}, 0)"),
-        );
+        let dialect = S::DIALECT;
+        let value = &column.value;
+        let text = format!("nullif({}, '')", dialect.text(value));
+        let number = format!("nullif({value}, 0)");
         let example = |x: &str| {
             format!(
                 "SELECT {x} FROM {} WHERE {x} IS NOT NULL LIMIT 1",
@@ -50,6 +79,7 @@ impl TimeColumn {
         };
         let spelling = match column.kind {
             Type::Instant => Some(Spelling::Instant),
+            Type::Seconds => Some(Spelling::SinceEpoch { per_second: 1.0 }),
             Type::Text => Spelling::of_text(scan.first_row(example(&text)).await?),
             Type::Number => {
                 Spelling::of_number(scan.first_row(example(&as_double(&number))).await?)
@@ -173,4 +203,9 @@ impl Spelling {
 fn instant(seconds: f64) -> Timestamp {
     let seconds = seconds.clamp(YEAR_ONE, Timestamp::MAX.as_second() as f64);
     Timestamp::from_microsecond((seconds * 1e6).round() as i64).unwrap_or(Timestamp::MAX)
+}
+
+/// Microseconds since 1970, or [`NO_TIME`].
+pub(super) fn microseconds(seconds: Option<f64>) -> i64 {
+    seconds.map_or(NO_TIME, |seconds| instant(seconds).as_microsecond())
 }

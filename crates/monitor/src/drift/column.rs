@@ -93,6 +93,7 @@ impl<'a> Judge<'a> {
         match column.values {
             Values::Empty | Values::Skipped { .. } => None,
             Values::Temporal => Some(Kind::Temporal),
+            Values::Nested => Some(Kind::Nested),
             _ if is_clock => Some(Kind::Temporal),
             Values::Numeric(_) => Some(Kind::Numeric),
             Values::Categorical(_) => Some(Kind::Categorical),
@@ -171,7 +172,7 @@ impl<'a> Judge<'a> {
             &self.slack,
         );
         let nulls = self.nulls(&trial, before, after);
-        let (reasons, skipped) = if measured.kind == Kind::Temporal {
+        let (reasons, skipped) = if measured.kind.has_only_nulls_judged() {
             (Vec::new(), None)
         } else if reference.min(current) < FEWEST_ROWS {
             skip(Skip::TooFewValues { reference, current })
@@ -264,7 +265,7 @@ fn holds(values: &Values) -> Option<&'static str> {
         Values::Numeric(_) => Some("numbers"),
         Values::Categorical(_) => Some("labels"),
         Values::Temporal => Some("times"),
-        Values::Skipped { .. } => Some("values that cannot be counted"),
+        Values::Nested | Values::Skipped { .. } => Some("values that cannot be counted"),
         Values::Empty => None,
     }
 }

@@ -52,7 +52,15 @@ pub enum Kind {
     Categorical,
     /// Dates and times, of which only the nulls are judged.
     Temporal,
+    /// Lists and maps, of which only the nulls are judged.
+    Nested,
     Skipped,
+}
+
+impl Kind {
+    pub fn has_only_nulls_judged(self) -> bool {
+        matches!(self, Self::Temporal | Self::Nested)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,7 +85,8 @@ pub enum Skip {
 
 impl Comparison {
     pub fn new(rule: Rule, columns: Vec<ColumnComparison>) -> Self {
-        let healthy = |column: &ColumnComparison| column.judged() && column.kind != Kind::Temporal;
+        let healthy =
+            |column: &ColumnComparison| column.judged() && !column.kind.has_only_nulls_judged();
         let status = if columns.iter().any(|column| column.drifted) {
             Status::Failing
         } else if columns.iter().any(healthy) {

@@ -3,32 +3,51 @@
 mod client;
 mod listing;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use async_trait::async_trait;
 use object_store::{GetOptions, ObjectMeta, ObjectStore};
-use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use tokio::runtime::Handle;
 use tokio::time::{Instant, timeout_at};
 
 use self::client::Provider;
 use self::listing::Selection;
-use crate::source::{DEFAULT_TIMEOUT, blocking, fingerprint, parse_timeout, too_slow};
-use crate::table::with_dated_folders;
-use crate::{Error, Object, Ranges, Table};
+use crate::fingerprint::fingerprint;
+use crate::reader::{Kind, Location, Origin, Reader, TableReader};
+use crate::table::listing::with_dated_folders;
+use crate::timeout::{DEFAULT_TIMEOUT, split_timeout, too_slow};
+use crate::{Error, Object, Ranges, Request, Table};
+
+const NAME: &str = "Object store";
+
+pub(super) const S3: Kind = Kind {
+    name: NAME,
+    schemes: &["s3", "s3a", "s3n"],
+    parse: |location| CloudFiles::parse(Provider::S3, "s3", location),
+};
+
+pub(super) const GCS: Kind = Kind {
+    name: NAME,
+    schemes: &["gs", "gcs"],
+    parse: |location| CloudFiles::parse(Provider::Gcs, "gs", location),
+};
+
+pub(super) const AZURE: Kind = Kind {
+    name: NAME,
+    schemes: &["az", "azure", "abfs", "abfss", "wasb", "wasbs"],
+    parse: |location| match location.scheme {
+        "az" | "azure" => CloudFiles::parse(Provider::Azure, "az", location),
+        _ => CloudFiles::parse(Provider::Azure, "abfss", location),
+    },
+};
 
 const READ_AHEAD: usize = 1 << 20;
 /// A thread waits for each of its requests, so a small machine needs more threads than cores.
 const FEWEST_THREADS: usize = 6;
-static READERS: LazyLock<Result<ThreadPool, ThreadPoolBuildError>> = LazyLock::new(|| {
-    ThreadPoolBuilder::new()
-        .num_threads(rayon::current_num_threads().max(FEWEST_THREADS))
-        .build()
-});
 
-#[derive(Clone, PartialEq, Eq)]
-pub struct CloudFiles {
+struct CloudFiles {
     provider: Provider,
     /// Such as `s3://bucket`.
     bucket: String,
@@ -37,16 +56,13 @@ pub struct CloudFiles {
 }
 
 impl CloudFiles {
-    pub(crate) fn serves(scheme: &str) -> bool {
-        Provider::of(scheme).is_some()
-    }
-
-    pub(crate) fn new(scheme: &str, rest: &str) -> Result<Self, String> {
-        let (provider, scheme) = Provider::of(scheme).ok_or("it is not an object store")?;
-        let (rest, timeout) = match rest.rsplit_once("?timeout=") {
-            Some((rest, timeout)) => (rest, parse_timeout(timeout)?),
-            None => (rest, DEFAULT_TIMEOUT),
-        };
+    /// `scheme` is spelled as the provider's client wants it.
+    fn parse(
+        provider: Provider,
+        scheme: &str,
+        location: Location,
+    ) -> Result<Arc<dyn Reader>, String> {
+        let (rest, timeout) = split_timeout(location.rest)?;
         let (bucket, path) = rest.split_once('/').unwrap_or((rest, ""));
         let is_name = |c: char| {
             c.is_ascii_alphanumeric()
@@ -69,67 +85,69 @@ impl CloudFiles {
             ));
         }
         Selection::new(path)?;
-        Ok(Self {
+        Ok(Arc::new(Self {
             provider,
             bucket: format!("{scheme}://{bucket}"),
             path: path.to_owned(),
-            timeout,
-        })
+            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
+        }))
     }
 
-    pub(crate) async fn read<T: Send + 'static>(
-        &self,
-        count: impl FnOnce(Table) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        let (connection, files) = self.list().await?;
-        let files = files.into_iter().map(|(relative, meta)| {
-            let name = format!("{}/{}", self.bucket, meta.location);
-            (
-                with_dated_folders(&name, &relative),
-                Arc::new(RemoteFile {
-                    name,
-                    meta,
-                    connection: connection.clone(),
-                }) as _,
-            )
-        });
-        let table = Table::new(&self.to_string(), files)?;
-        let readers = READERS
-            .as_ref()
-            .map_err(|error| Error::unreadable(self, error))?;
-        blocking(self.to_string(), move || readers.install(|| count(table))).await
+    async fn list(&self) -> Result<(Connection, Vec<(String, ObjectMeta)>), Error> {
+        let store = self.provider.connect(&self.bucket);
+        let connection = Connection {
+            store: store.map_err(|error| Error::unreadable(self, client::reason(&error)))?,
+            runtime: Handle::current(),
+            deadline: Instant::now() + self.timeout,
+            timeout: self.timeout,
+        };
+        let selection =
+            Selection::new(&self.path).map_err(|cause| Error::unreadable(self, cause))?;
+        let files = selection
+            .files(&self.to_string(), connection.store.as_ref())
+            .await?;
+        Ok((connection, files))
+    }
+}
+
+#[async_trait]
+impl Origin for CloudFiles {
+    fn timeout(&self) -> Option<Duration> {
+        Some(self.timeout)
     }
 
-    pub(crate) async fn version(&self) -> Result<String, Error> {
-        let (_, files) = self.list().await?;
+    async fn version(&self) -> Option<String> {
+        let (_, files) = self.list().await.ok()?;
         let stamp = |(_, file): (_, ObjectMeta)| {
             format!(
                 "{}/{} {} {} {:?}",
                 self.bucket, file.location, file.size, file.last_modified, file.e_tag
             )
         };
-        Ok(fingerprint(files.into_iter().map(stamp)))
+        Some(fingerprint(files.into_iter().map(stamp)))
+    }
+}
+
+#[async_trait]
+impl TableReader for CloudFiles {
+    async fn table(&self, _: &Request, _: Option<&[String]>) -> Result<Table, Error> {
+        let (connection, files) = self.list().await?;
+        let files = files.into_iter().map(|(relative, meta)| {
+            let name = format!("{}/{}", self.bucket, meta.location);
+            let path = with_dated_folders(&name, &relative);
+            let file = RemoteFile {
+                name,
+                meta,
+                connection: connection.clone(),
+            };
+            (path, Arc::new(file) as _)
+        });
+        Table::new(&self.to_string(), files)
     }
 
-    async fn list(&self) -> Result<(Connection, Vec<(String, ObjectMeta)>), Error> {
-        let deadline = Instant::now() + self.timeout;
-        let store = self
-            .provider
-            .connect(&self.bucket)
-            .map_err(|error| Error::unreadable(self, client::reason(&error)))?;
-        let selection =
-            Selection::new(&self.path).map_err(|cause| Error::unreadable(self, cause))?;
-        let listed = timeout_at(deadline, selection.files(&self.to_string(), store.as_ref())).await;
-        let files = listed.map_err(|_| Error::unreadable(self, too_slow(self.timeout)))??;
-        Ok((
-            Connection {
-                store,
-                runtime: Handle::current(),
-                deadline,
-                timeout: self.timeout,
-            },
-            files,
-        ))
+    fn threads(&self) -> usize {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        cores.max(FEWEST_THREADS)
     }
 }
 

@@ -11,8 +11,9 @@ use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::{ClientConfigKey, Error, ObjectStore, RetryConfig, RetryError};
 
+use crate::environment::variable;
 use crate::retry::{SERVER_ERROR_TRIES, root_cause};
-use crate::source::{PATIENCE, variable};
+use crate::timeout::PATIENCE;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Provider {
@@ -22,17 +23,6 @@ pub(super) enum Provider {
 }
 
 impl Provider {
-    /// With the scheme as its client spells it.
-    pub fn of(scheme: &str) -> Option<(Self, &'static str)> {
-        match scheme {
-            "s3" | "s3a" | "s3n" => Some((Self::S3, "s3")),
-            "gs" | "gcs" => Some((Self::Gcs, "gs")),
-            "az" | "azure" => Some((Self::Azure, "az")),
-            "abfs" | "abfss" | "wasb" | "wasbs" => Some((Self::Azure, "abfss")),
-            _ => None,
-        }
-    }
-
     /// Sends nothing yet.
     pub fn connect(self, bucket: &str) -> Result<Arc<dyn ObjectStore>, Error> {
         let retry = RetryConfig {

@@ -3,130 +3,139 @@
 //! SQLite lets any cell hold any type. Each column is copied as the narrowest kind that has fitted
 //! so far, and a copy during which a column had to widen is made again.
 
-use std::fmt;
+use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, fs};
 
 use arrow_array::builder::{
     BooleanBuilder, Float64Builder, Int64Builder, StringBuilder, TimestampMicrosecondBuilder,
 };
 use arrow_array::{ArrayRef, RecordBatch};
+use async_trait::async_trait;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, InterruptHandle, OpenFlags, OptionalExtension, Rows};
 
-use super::options::decoded;
-use super::{find_time_column, quoted};
+use crate::background::{self, check_wanted};
 use crate::error::Fault;
+use crate::fingerprint::{fingerprint, stamp};
+use crate::profile::{find_name, require_time_column};
 use crate::read::{DateOrder, NO_TIME, time_of, time_of_number};
-use crate::source::{PATIENCE, blocking, fingerprint};
-use crate::{Error, Files, Profile, Request, Table, Timeline, Values};
+use crate::reader::{Kind, Location, Origin, Reader, TableReader};
+use crate::sql::names::{TableName, quoted};
+use crate::sql::options::{Options, decoded};
+use crate::timeout::PATIENCE;
+use crate::{Error, Request, Table, Values};
+
+pub(super) const KIND: Kind = Kind {
+    name: "SQLite",
+    schemes: &["sqlite"],
+    parse,
+};
 
 const CELLS_PER_BATCH: usize = 128 << 10;
 const MOST_TEXT_PER_BATCH: usize = 16 << 20;
 
-#[derive(Clone, PartialEq, Eq)]
-pub(super) struct File {
-    text: String,
-    path: PathBuf,
+fn parse(location: Location) -> Result<Arc<dyn Reader>, String> {
+    let (text, mut options) = Options::split(location.rest);
+    if text.is_empty() {
+        return Err("write it as sqlite://FILE?table=NAME".into());
+    }
+    let source = Sqlite {
+        text: text.to_owned(),
+        path: location.base.join(decoded(text)),
+        table: TableName::new(&mut options)?,
+        timeout: options.timeout()?,
+    };
+    options.finish()?;
+    Ok(Arc::new(source))
 }
 
-impl File {
-    pub fn new(text: &str, base: &Path) -> Result<Self, String> {
-        if text.is_empty() {
-            return Err("write it as sqlite://FILE?table=NAME".into());
-        }
-        Ok(Self {
-            text: text.to_owned(),
-            path: base.join(decoded(text)),
-        })
-    }
+#[derive(Clone)]
+struct Sqlite {
+    text: String,
+    path: PathBuf,
+    table: TableName,
+    timeout: Duration,
+}
 
-    pub async fn profile(
-        &self,
-        name: &str,
-        table: &[String],
-        request: &Request,
-    ) -> Result<Profile, Error> {
-        let (rows, request) = (
-            self.copy(name, table, request.clone(), false).await?,
-            request.clone(),
-        );
-        blocking(name.to_owned(), move || rows.profile(&request)).await
-    }
-
-    pub async fn timeline(
-        &self,
-        name: &str,
-        table: &[String],
-        column: &str,
-    ) -> Result<Timeline, Error> {
-        let request = Request {
-            time_column: Some(column.to_owned()),
-            ..Request::default()
-        };
-        let (rows, column) = (
-            self.copy(name, table, request, true).await?,
-            column.to_owned(),
-        );
-        blocking(name.to_owned(), move || rows.timeline(&column)).await
-    }
-
-    pub fn version(&self, table: &[String]) -> Option<String> {
+impl Sqlite {
+    /// Blocks.
+    fn stamps(&self) -> Option<String> {
         // A view may depend on the clock.
-        let (table, _) = find(&self.open().ok()?, table)
-            .ok()
-            .filter(|(_, kind)| kind == "table")?;
-        let path = self
-            .path
-            .canonicalize()
-            .ok()?
-            .into_os_string()
-            .into_string()
-            .ok()?;
-        let stamp = |path: &str| Files::new(path, Path::new("")).ok()?.version().ok()?;
-        // Commits go to the log first. Even opening it may touch its change time, so that is left out.
-        let log = std::fs::metadata(format!("{path}-wal"))
-            .ok()
-            .filter(|log| log.len() > 0);
+        let found = find(&self.open().ok()?, &self.table.parts).ok();
+        let (table, _) = found.filter(|(_, kind)| kind == "table")?;
+        let path = self.path.canonicalize().ok()?;
+        let file = stamp(&fs::metadata(&path).ok()?)?;
+        // Commits go to the log first. Opening it may touch its change time, so that is left out.
+        let log = fs::metadata(format!("{}-wal", path.display())).ok();
+        let log = log.filter(|log| log.len() > 0);
         let log = log.map(|log| format!("{} {:?}", log.len(), log.modified().ok()));
-        Some(fingerprint([table, stamp(&path)?, log.unwrap_or_default()]))
+        let file = fingerprint([path.display().to_string(), file]);
+        Some(fingerprint([table, file, log.unwrap_or_default()]))
     }
 
     fn open(&self) -> Result<Connection, Fault> {
-        std::fs::metadata(&self.path)?;
+        fs::metadata(&self.path)?;
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(&self.path, flags)?;
         connection.busy_timeout(PATIENCE)?;
         Ok(connection)
     }
 
-    async fn copy(
+    /// Runs `work` off the async threads.
+    async fn run<T: Send + 'static>(
         &self,
-        name: &str,
-        table: &[String],
-        request: Request,
-        time_alone: bool,
-    ) -> Result<Table, Error> {
-        let connection = self
-            .open()
-            .map_err(|fault| Error::unreadable(name, fault))?;
-        let _at_timeout = Interrupt(connection.get_interrupt_handle());
-        let (name, table) = (name.to_owned(), table.to_vec());
-        blocking(name.clone(), move || {
-            copy(&connection, &name, &table, &request, time_alone).map_err(|fault| {
-                fault
-                    .downcast()
-                    .map_or_else(|fault| Error::unreadable(&name, fault), |error| *error)
-            })
-        })
-        .await
+        work: impl FnOnce(&Self) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, Error> {
+        let source = self.clone();
+        let work = move || work(&source).map_err(|fault| Error::from_fault(&source, fault));
+        background::run(self.to_string(), 1, work).await
     }
 }
 
-impl fmt::Display for File {
+#[async_trait]
+impl Origin for Sqlite {
+    fn timeout(&self) -> Option<Duration> {
+        Some(self.timeout)
+    }
+
+    async fn version(&self) -> Option<String> {
+        self.run(|source| Ok(source.stamps())).await.ok()?
+    }
+
+    fn lacks_table(&self) -> bool {
+        self.table.is_missing()
+    }
+
+    fn for_dataset(&self, name: &str) -> Result<Option<Arc<dyn Reader>>, String> {
+        let with_table = |table| {
+            Arc::new(Self {
+                table,
+                ..self.clone()
+            }) as _
+        };
+        Ok(self.table.for_dataset(name)?.map(with_table))
+    }
+}
+
+#[async_trait]
+impl TableReader for Sqlite {
+    async fn table(&self, request: &Request, columns: Option<&[String]>) -> Result<Table, Error> {
+        let connection = self.run(Self::open).await?;
+        let _when_dropped = Interrupt(connection.get_interrupt_handle());
+        let request = request.clone();
+        let columns = columns.map(<[String]>::to_vec);
+        self.run(move |source| copy(&connection, source, &request, columns.as_deref()))
+            .await
+    }
+}
+
+impl fmt::Display for Sqlite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sqlite://{}", self.text)
+        write!(f, "sqlite://{}{}", self.text, self.table)
     }
 }
 
@@ -152,29 +161,37 @@ fn find(connection: &Connection, parts: &[String]) -> Result<(String, String), F
     Err("there is no such table or view".into())
 }
 
+/// The columns to copy: those that are `wanted` and the time column. If one of them is missing,
+/// all, so that the error can list them.
+fn select_list(names: &[String], wanted: Option<&[String]>, request: &Request) -> Option<String> {
+    let position = |name: &String| find_name(names.iter().map(String::as_str), name.trim());
+    let wanted = wanted?.iter().chain(&request.time_column);
+    let positions: BTreeSet<usize> = wanted.map(position).collect::<Option<_>>()?;
+    let list: Vec<_> = positions.iter().map(|&i| quoted(&names[i])).collect();
+    (!list.is_empty()).then(|| list.join(", "))
+}
+
 fn copy(
     connection: &Connection,
-    name: &str,
-    table: &[String],
+    source: &Sqlite,
     request: &Request,
-    time_alone: bool,
+    columns: Option<&[String]>,
 ) -> Result<Table, Fault> {
-    let table = quoted(&find(connection, table)?.0);
+    let name = &source.to_string();
+    let table = quoted(&find(connection, &source.table.parts)?.0);
     let mut statement = connection.prepare(&format!("SELECT * FROM {table}"))?;
-    let names: Vec<String> = statement.column_names().map(str::to_owned).collect();
-    let time = request
-        .time_column
-        .as_ref()
-        .map(|column| find_time_column(names.iter().map(String::as_str), column))
-        .transpose()?;
-    if let Some(time) = time.filter(|_| time_alone) {
-        statement = connection.prepare(&format!("SELECT {} FROM {table}", quoted(&names[time])))?;
+    let mut names: Vec<String> = statement.column_names().map(str::to_owned).collect();
+    if let Some(list) = select_list(&names, columns, request) {
+        statement = connection.prepare(&format!("SELECT {list} FROM {table}"))?;
+        names = statement.column_names().map(str::to_owned).collect();
     }
+    let position = |column| require_time_column(name, names.iter().map(String::as_str), column);
+    let time = request.time_column.as_deref().map(position).transpose()?;
     let range = request
         .range
         .map(|range| range.start.as_microsecond()..range.end.as_microsecond());
     let declared = statement.columns().enumerate().map(|(i, column)| {
-        let is_time = time_alone || time == Some(i);
+        let is_time = time == Some(i);
         let baseline = request
             .against
             .as_ref()
@@ -223,7 +240,9 @@ struct Copier {
 impl Copier {
     /// Empty at the end of the rows. Its cells are void once a column has widened.
     fn batch(&mut self, rows: &mut Rows) -> Result<RecordBatch, Fault> {
-        let (mut count, mut text) = (0, 0);
+        check_wanted()?;
+        let mut count = 0;
+        let mut text = 0;
         while count * self.columns.len() < CELLS_PER_BATCH
             && text < MOST_TEXT_PER_BATCH
             && let Some(row) = rows.next()?

@@ -1,25 +1,38 @@
 //! Talks to Trino: a statement is posted, and its pages are followed to the end.
 
 use std::fmt;
+use std::time::Duration;
 
 use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::options::{Options, decoded, password_from};
-use super::outages::Unreachable;
-use super::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type};
-use super::{quoted, quoted_name};
+use crate::environment::variable;
 use crate::error::Fault;
+use crate::reader::Kind;
 use crate::retry::{self, NoReply, Policy};
-use crate::source::{PATIENCE, variable};
+use crate::sql::database::{Database, Server};
+use crate::sql::names::{quoted, quoted_name};
+use crate::sql::options::{Options, decoded, password_from};
+use crate::sql::outages::Unreachable;
+use crate::sql::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type};
+use crate::timeout::PATIENCE;
+
+pub(super) const KIND: Kind = Kind {
+    name: "Trino",
+    schemes: &["trino"],
+    parse: |location| {
+        let (url, options) = Options::of_server("trino", location.rest)?;
+        Database::parse(options, |options| Trino::new(&url, options))
+    },
+};
 
 /// The statements only read, and a page may be asked for again.
 const POLICY: Policy = Policy::new(PATIENCE);
 
-#[derive(Clone, PartialEq, Eq)]
-pub(super) struct Server {
+#[derive(Clone)]
+struct Trino {
     origin: Url,
     user: Option<String>,
     password: Option<String>,
@@ -28,7 +41,7 @@ pub(super) struct Server {
     defaults: Vec<String>,
 }
 
-impl Server {
+impl Trino {
     pub fn new(url: &Url, options: &mut Options) -> Result<Self, String> {
         let shape = || "write it as trino://USER@HOST:PORT/CATALOG/SCHEMA?table=NAME".to_owned();
         let scheme = match options
@@ -67,9 +80,13 @@ impl Server {
             defaults,
         })
     }
+}
+
+impl Server for Trino {
+    type Session = Coordinator;
 
     /// Catalog, schema and table.
-    pub fn qualified(&self, parts: Vec<String>) -> Result<Vec<String>, String> {
+    fn qualified(&self, parts: Vec<String>) -> Result<Vec<String>, String> {
         let front = self.defaults.get(..3 - parts.len()).ok_or_else(|| {
             format!(
                 "{:?} needs a catalog and a schema; add them to it, or to the URL as /CATALOG/SCHEMA",
@@ -79,7 +96,7 @@ impl Server {
         Ok([front, &parts].concat())
     }
 
-    pub fn open(&self) -> Result<Coordinator, Fault> {
+    async fn open(&self, _: Duration) -> Result<Coordinator, Fault> {
         let own = password_from(self.password_variable.as_deref())?.or(self.password.clone());
         let given = own.map(Credential::Password);
         let shared = || {
@@ -105,7 +122,7 @@ impl Server {
     }
 }
 
-impl fmt::Display for Server {
+impl fmt::Display for Trino {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "trino://{}", self.origin.authority())
     }
@@ -116,7 +133,7 @@ enum Credential {
     Token(String),
 }
 
-pub(super) struct Coordinator {
+struct Coordinator {
     client: Client,
     origin: Url,
     user: Option<String>,
@@ -253,7 +270,8 @@ impl Session for Coordinator {
     async fn close(self) {}
 }
 
-/// Cancels a statement that ran out of time. If this is lost, Trino drops it once nobody asks for pages.
+/// Cancels a statement that is dropped while it runs. If this is lost, Trino ends it once nobody
+/// asks for its pages.
 impl Drop for Coordinator {
     fn drop(&mut self) {
         if let (Some(next), Ok(runtime)) = (

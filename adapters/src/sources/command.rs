@@ -7,11 +7,22 @@ use std::process::Stdio;
 use std::time::Duration;
 use std::{env, fmt};
 
+use async_trait::async_trait;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::timeout;
 
-use crate::source::{DEFAULT_TIMEOUT, blocking, fingerprint, too_slow, variable};
-use crate::{Error, Table, TimeRange};
+use crate::environment::variable;
+use crate::fingerprint::fingerprint;
+use crate::reader::{Kind, Origin, TableReader};
+use crate::timeout::DEFAULT_TIMEOUT;
+use crate::{Error, Request, Table, TimeRange, background};
+
+/// No URL names a command, so that text from a catalog never can.
+pub(crate) const KIND: Kind = Kind {
+    name: "Command",
+    schemes: &[],
+    parse: |_| Err("write it as { command = […] }".into()),
+};
 
 const KEPT_STDERR_BYTES: usize = 16 << 10;
 const SHOWN_STDERR_CHARS: usize = 300;
@@ -21,8 +32,7 @@ const ALWAYS_PASSED: &str = "PATH HOME USER LOGNAME LANG LANGUAGE LC_* TZ TMPDIR
     PYTHON* PYENV_* VIRTUAL_ENV CONDA_PREFIX JAVA_HOME SSL_CERT_* REQUESTS_CA_BUNDLE \
     HTTP_PROXY HTTPS_PROXY NO_PROXY SYSTEMROOT USERPROFILE APPDATA LOCALAPPDATA PATHEXT";
 
-#[derive(Clone, PartialEq, Eq)]
-pub struct Command {
+pub(crate) struct Command {
     program: String,
     arguments: Vec<String>,
     timeout: Duration,
@@ -30,8 +40,20 @@ pub struct Command {
     folder: PathBuf,
 }
 
+impl Origin for Command {
+    fn timeout(&self) -> Option<Duration> {
+        Some(self.timeout)
+    }
+}
+
+#[async_trait]
+impl TableReader for Command {
+    async fn table(&self, request: &Request, _: Option<&[String]>) -> Result<Table, Error> {
+        self.run(request.range).await
+    }
+}
+
 impl Command {
-    /// `variables` names what the program gets from the environment; `NAME*` is a prefix. It runs in `base`.
     pub fn new(
         words: &[String],
         timeout: Option<Duration>,
@@ -73,16 +95,6 @@ impl Command {
     }
 
     /// The program is told `range`, and may print more than that.
-    pub(crate) async fn read<T: Send + 'static>(
-        &self,
-        range: Option<TimeRange>,
-        count: impl FnOnce(Table) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        let finished = timeout(self.timeout, self.run(range)).await;
-        let table = finished.map_err(|_| Error::unreadable(self, too_slow(self.timeout)))??;
-        blocking(self.to_string(), move || count(table)).await
-    }
-
     async fn run(&self, range: Option<TimeRange>) -> Result<Table, Error> {
         let (mut child, output) = self
             .start(range)
@@ -93,7 +105,8 @@ impl Command {
             .take()
             .map(|stderr| tokio::spawn(ending(stderr)));
         let name = self.to_string();
-        let table = blocking(name.clone(), move || Table::from_bytes(&name, output)).await?;
+        let table =
+            background::run(name.clone(), 1, move || Table::from_bytes(&name, output)).await?;
         let status = child
             .wait()
             .await

@@ -10,12 +10,24 @@ use sqlx::{AssertSqlSafe, Connection, Executor, Row as _};
 use tokio::time::{Instant, timeout};
 use url::Url;
 
-use super::options::{Options, password_from};
-use super::outages::Unreachable;
-use super::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type};
-use super::{quoted, quoted_name};
+use crate::environment::variable;
 use crate::error::Fault;
-use crate::source::{PATIENCE, variable};
+use crate::reader::Kind;
+use crate::sql::database::{Database, Server};
+use crate::sql::names::{quoted, quoted_name};
+use crate::sql::options::{Options, password_from};
+use crate::sql::outages::Unreachable;
+use crate::sql::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type};
+use crate::timeout::PATIENCE;
+
+pub(super) const KIND: Kind = Kind {
+    name: "PostgreSQL",
+    schemes: &["postgres", "postgresql"],
+    parse: |location| {
+        let (url, options) = Options::of_server("postgres", location.rest)?;
+        Database::parse(options, |options| Postgres::new(url, options))
+    },
+};
 
 const CONNECTION_OPTIONS: [&str; 10] = [
     "sslmode",
@@ -39,13 +51,18 @@ const COLUMNS: &str = "SELECT attname::text, format_type(atttypid, NULL), coales
     FROM pg_attribute JOIN pg_type own ON own.oid = atttypid LEFT JOIN pg_type base ON base.oid = own.typbasetype \
     WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
 
-#[derive(Clone, PartialEq, Eq)]
-pub(super) struct Server {
+/// Gives a statement that cancels whatever this transaction is running. The transaction's start
+/// keeps it from touching a later user of a pooled connection.
+const CANCELLATION: &str = "SELECT format('SELECT pg_cancel_backend(pid) FROM pg_stat_activity \
+    WHERE pid = %s AND xact_start = %L', pg_backend_pid(), now())";
+
+#[derive(Clone)]
+struct Postgres {
     url: Url,
     password_variable: Option<String>,
 }
 
-impl Server {
+impl Postgres {
     pub fn new(mut url: Url, options: &mut Options) -> Result<Self, String> {
         for name in CONNECTION_OPTIONS {
             if let Some(value) = options.take(name) {
@@ -58,20 +75,6 @@ impl Server {
         Ok(Self {
             url,
             password_variable: options.take("password_env"),
-        })
-    }
-
-    pub async fn open(&self, allowed: Duration) -> Result<Snapshot, Fault> {
-        let deadline = Instant::now() + allowed;
-        let options = self.connect_options()?;
-        let connected = timeout(PATIENCE, PgConnection::connect_with(&options)).await;
-        let mut connection = connected
-            .map_err(|_| Unreachable("it did not answer in time".into()))?
-            .map_err(reason)?;
-        connection.execute(BEGIN).await.map_err(reason)?;
-        Ok(Snapshot {
-            connection,
-            deadline,
         })
     }
 
@@ -105,7 +108,35 @@ impl Server {
     }
 }
 
-impl fmt::Display for Server {
+impl Server for Postgres {
+    type Session = Snapshot;
+
+    async fn open(&self, allowed: Duration) -> Result<Snapshot, Fault> {
+        let deadline = Instant::now() + allowed;
+        let options = self.connect_options()?;
+        let mut connection = connect(&options).await?;
+        connection.execute(BEGIN).await.map_err(reason)?;
+        let cancellation = connection.fetch_one(CANCELLATION).await.map_err(reason)?;
+        Ok(Snapshot {
+            connection,
+            deadline,
+            canceller: Canceller {
+                options,
+                statement: cancellation.try_get(0)?,
+                is_running: false,
+            },
+        })
+    }
+}
+
+async fn connect(options: &PgConnectOptions) -> Result<PgConnection, Fault> {
+    let connected = timeout(PATIENCE, PgConnection::connect_with(options)).await;
+    connected
+        .map_err(|_| Unreachable("it did not answer in time".into()))?
+        .map_err(reason)
+}
+
+impl fmt::Display for Postgres {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let host = self
             .option("host")
@@ -125,9 +156,35 @@ impl fmt::Display for Server {
     }
 }
 
-pub(super) struct Snapshot {
+struct Snapshot {
     connection: PgConnection,
     deadline: Instant,
+    canceller: Canceller,
+}
+
+/// Cancels a statement that is dropped while it runs: the server does not notice a closed
+/// connection until it has something to send.
+struct Canceller {
+    options: PgConnectOptions,
+    statement: String,
+    is_running: bool,
+}
+
+impl Drop for Canceller {
+    fn drop(&mut self) {
+        if self.is_running
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let options = self.options.clone();
+            let statement = AssertSqlSafe(self.statement.clone());
+            // If this fails, the statement still ends at its deadline.
+            runtime.spawn(async move {
+                let mut connection = connect(&options).await?;
+                timeout(PATIENCE, connection.execute(statement)).await??;
+                Ok::<_, Fault>(connection.close().await?)
+            });
+        }
+    }
 }
 
 impl Snapshot {
@@ -172,6 +229,7 @@ impl Session for Snapshot {
 
     async fn query(&mut self, sql: String, each: Each<'_>) -> Result<(), Fault> {
         self.limit_next_statement().await?;
+        self.canceller.is_running = true;
         let mut rows = self.connection.fetch(AssertSqlSafe(sql));
         while let Some(row) = rows.try_next().await.map_err(reason)? {
             // A statement without parameters answers in text.
@@ -181,6 +239,7 @@ impl Session for Snapshot {
             });
             each(Row(cells.collect::<Result<_, _>>()?))?;
         }
+        self.canceller.is_running = false;
         Ok(())
     }
 
@@ -231,7 +290,7 @@ mod tests {
     fn a_ca_makes_require_check_the_certificate() {
         let (url, mut options) =
             Options::of_server("postgres", "db/shop?sslmode=require&sslrootcert=ca.pem").unwrap();
-        let options = Server::new(url, &mut options)
+        let options = Postgres::new(url, &mut options)
             .unwrap()
             .connect_options()
             .unwrap();

@@ -4,28 +4,16 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::column::ColumnState;
-use super::rows::{Routes, Scan, kept_rows};
-use super::tally::Counter;
+use super::counter::Counter;
+use super::preview::Preview;
+use super::scan::{Routes, Scan, kept_rows};
+use crate::background::check_wanted;
 use crate::error::{Fault, decoding};
-use crate::read::{
-    Batch, Cells, DataFile, Field, Kind, Layout, Misfit, Reading, Sink, Want, looks_like,
-};
+use crate::read::{Batch, DataFile, Field, Kind, Layout, Misfit, Reading, Sink, Want};
 use crate::{Error, label_key};
 
-/// Each thread that samples reads the rows for itself, so more of them gain little.
+/// Each thread that previews reads the rows for itself, so more of them gain little.
 const MOST_READERS: usize = 4;
-const INSPECTED: usize = 16;
-
-#[derive(Default)]
-pub(super) struct Sample {
-    pub numbers: Vec<f64>,
-    /// How often each label's key was met.
-    pub labels: HashMap<u64, u32>,
-    labels_met: usize,
-    /// What one label in every [`INSPECTED`] looks like.
-    looks: Vec<Kind>,
-}
-
 /// The columns of the table's first rows.
 pub(super) fn first_fields(scan: &Scan) -> Result<Vec<Field>, Error> {
     let want = scan.want(std::iter::empty(), Layout::WholeRows);
@@ -40,7 +28,7 @@ pub(super) fn first_fields(scan: &Scan) -> Result<Vec<Field>, Error> {
     Ok(fields)
 }
 
-/// Samples each column as its state asks, and returns their counters in the same order.
+/// Previews each column as its state asks, and returns their counters in the same order.
 pub(super) fn counters(
     scan: &Scan,
     columns: &mut [&mut ColumnState],
@@ -55,17 +43,17 @@ pub(super) fn counters(
     for (i, column) in columns.iter_mut().enumerate() {
         hands[reader_of(i)].push(column);
     }
-    let sample_hand = |mut hand: Vec<&mut ColumnState>| {
-        let mut samples: Vec<Option<Sample>> = hand.iter().map(|_| None).collect();
+    let preview_hand = |mut hand: Vec<&mut ColumnState>| {
+        let mut previews: Vec<Option<Preview>> = hand.iter().map(|_| None).collect();
         for evenly in [true, false] {
             // A column that changes kind goes back to its first rows.
             loop {
-                let open = hand.iter_mut().zip(&mut samples);
-                let open = open.filter(|(column, sample)| {
-                    sample.is_none() && column.stride.is_some() == evenly
+                let open = hand.iter_mut().zip(&mut previews);
+                let open = open.filter(|(column, preview)| {
+                    preview.is_none() && column.stride.is_some() == evenly
                 });
                 let mut open: Vec<_> = open
-                    .map(|(column, sample)| (&mut **column, sample))
+                    .map(|(column, preview)| (&mut **column, preview))
                     .collect();
                 if open.is_empty() {
                     break;
@@ -75,24 +63,24 @@ pub(super) fn counters(
         }
         let counters = hand
             .into_par_iter()
-            .zip(samples)
-            .map(|(column, sample)| column.counter(sample.unwrap_or_default()));
+            .zip(previews)
+            .map(|(column, preview)| column.counter(preview.unwrap_or_default()));
         Ok(counters.collect::<Vec<_>>().into_iter())
     };
     let mut hands: Vec<_> = hands
         .into_par_iter()
         .with_max_len(1)
-        .map(sample_hand)
+        .map(preview_hand)
         .collect::<Result<_, Error>>()?;
     Ok((0..total)
         .filter_map(|i| hands[reader_of(i)].next())
         .collect())
 }
 
-/// Fills each sample, or leaves it `None` if its column changed kind on the way.
+/// Fills each preview, or leaves it `None` if its column changed kind on the way.
 fn draw(
     scan: &Scan,
-    columns: &mut [(&mut ColumnState, &mut Option<Sample>)],
+    columns: &mut [(&mut ColumnState, &mut Option<Preview>)],
     evenly: bool,
 ) -> Result<(), Error> {
     let keys: Vec<String> = columns
@@ -106,7 +94,7 @@ fn draw(
     );
     columns
         .iter_mut()
-        .for_each(|(_, sample)| **sample = Some(Sample::default()));
+        .for_each(|(_, preview)| **preview = Some(Preview::default()));
     let mut routes = Routes::default();
     let mut seen = 0;
     in_order(scan, &want, &mut |batches, want| {
@@ -116,7 +104,7 @@ fn draw(
         let mut picked: HashMap<u64, Vec<u32>> = HashMap::default();
         for &(part, position, job) in &routes.jobs {
             let (column, slot) = &mut columns[job];
-            let Some(sample) = slot else { continue };
+            let Some(preview) = slot else { continue };
             loop {
                 let rows = match column.stride {
                     Some(stride) => picked
@@ -129,7 +117,7 @@ fn draw(
                     }
                 };
                 match batches[part].read(position, &column.reading, rows, &mut |cells, _| {
-                    sample.add(cells)
+                    preview.add(cells)
                 }) {
                     Ok(()) => break,
                     Err(Misfit::Fault(fault)) => return Err(fault),
@@ -147,7 +135,7 @@ fn draw(
         seen += kept.len() as u64;
         Ok(columns
             .iter()
-            .any(|(column, sample)| sample.is_some() && (evenly || seen < column.first_rows())))
+            .any(|(column, preview)| preview.is_some() && (evenly || seen < column.first_rows())))
     })
 }
 
@@ -158,35 +146,6 @@ fn picks(rows: &[u32], seen: u64, stride: u64) -> Vec<u32> {
     positions
         .filter_map(|position| rows.get(position.checked_sub(seen)? as usize).copied())
         .collect()
-}
-
-impl Sample {
-    /// The kind that most labels look like.
-    pub fn resembles(&self) -> Kind {
-        let is_most = |kind: &Kind| {
-            2 * self.looks.iter().filter(|&look| look == kind).count() > self.looks.len()
-        };
-        [Kind::Number, Kind::Time]
-            .into_iter()
-            .find(is_most)
-            .unwrap_or(Kind::Text)
-    }
-
-    fn add(&mut self, cells: Cells<'_>) {
-        match cells {
-            Cells::Numbers(numbers) => self.numbers.extend_from_slice(numbers),
-            Cells::Labels(labels) => {
-                for label in labels {
-                    *self.labels.entry(label_key(label)).or_default() += 1;
-                    if self.labels_met.is_multiple_of(INSPECTED) || self.labels_met < INSPECTED {
-                        self.looks.push(looks_like(label));
-                    }
-                    self.labels_met += 1;
-                }
-            }
-            Cells::Times(_) => {}
-        }
-    }
 }
 
 /// Receives a batch and its partition's columns, and returns whether it wants more.
@@ -201,14 +160,13 @@ fn in_order(scan: &Scan, want: &Want, visit: Visit) -> Result<(), Error> {
     }
     impl Sink for InOrder<'_, '_> {
         fn batch(&mut self, batch: &dyn Batch, _: bool) -> Result<bool, Fault> {
+            check_wanted()?;
             self.more = (self.visit)(
                 [batch, &self.file.partition.repeated(batch.rows())],
                 self.want,
             )?;
             Ok(self.more)
         }
-
-        fn cells(&mut self, _: usize, _: Cells<'_>, _: Option<&[u32]>) {}
     }
     for file in scan.files() {
         let mut sink = InOrder {
@@ -222,7 +180,7 @@ fn in_order(scan: &Scan, want: &Want, visit: Visit) -> Result<(), Error> {
             while sink.more
                 && let Some(piece) = pieces.next()
             {
-                piece?(&mut sink)?;
+                (piece?.read)(&mut sink)?;
             }
             Ok(())
         })?;

@@ -8,7 +8,7 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use super::client::reason;
 use crate::Error;
-use crate::table::{data_files, is_hidden, refuse_table_format};
+use crate::table::listing::{data_files, is_hidden, refuse_table_format};
 
 const MOST_OBJECTS: usize = 1_000_000;
 /// Where a table format keeps its log, and how many entries there are enough to recognise it.

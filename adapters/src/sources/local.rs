@@ -1,23 +1,72 @@
-//! Finds the data files of a local path, folder or glob.
+//! A local file, folder, glob or pipe.
 
-use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
-use std::{fmt, io};
+use std::time::Duration;
+use std::{fmt, fs, io};
 
+use async_trait::async_trait;
 use globset::GlobBuilder;
 use walkdir::WalkDir;
 
+use crate::background::{self, check_wanted};
+use crate::fingerprint::{fingerprint, stamp};
 use crate::limits::MOST_FILES;
-use crate::source::fingerprint;
-use crate::table::{data_files, is_hidden, refuse_table_format, with_dated_folders};
-use crate::{Error, Object, Ranges, Table};
+use crate::read::OpenFile;
+use crate::reader::{Kind, Location, Origin, Reader, TableReader};
+use crate::table::listing::{data_files, is_hidden, refuse_table_format, with_dated_folders};
+use crate::timeout::split_timeout;
+use crate::{Error, Object, Ranges, Request, Table};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Files {
+pub(crate) const KIND: Kind = Kind {
+    name: "File",
+    schemes: &["file"],
+    parse,
+};
+
+fn parse(location: Location) -> Result<Arc<dyn Reader>, String> {
+    let (text, timeout) = split_timeout(location.rest)?;
+    if text.trim().is_empty() {
+        return Err("the path is empty".into());
+    }
+    Ok(Arc::new(Files {
+        text: text.to_owned(),
+        base: location.base.to_owned(),
+        timeout,
+    }))
+}
+
+#[derive(Clone)]
+struct Files {
     text: String,
     base: PathBuf,
+    timeout: Option<Duration>,
+}
+
+#[async_trait]
+impl Origin for Files {
+    fn timeout(&self) -> Option<Duration> {
+        self.timeout
+    }
+
+    async fn version(&self) -> Option<String> {
+        let files = self.clone();
+        let stamps = background::run(self.to_string(), 1, move || files.stamps());
+        stamps.await.ok()?
+    }
+
+    fn can_be_read_again(&self) -> bool {
+        let found = fs::metadata(self.base.join(&self.text));
+        !found.is_ok_and(|found| !found.is_file() && !found.is_dir())
+    }
+}
+
+#[async_trait]
+impl TableReader for Files {
+    async fn table(&self, _: &Request, _: Option<&[String]>) -> Result<Table, Error> {
+        let files = self.clone();
+        background::run(self.to_string(), 1, move || files.open()).await
+    }
 }
 
 struct LocalFile {
@@ -28,23 +77,9 @@ struct LocalFile {
 }
 
 impl Files {
-    pub(crate) fn new(text: &str, base: &Path) -> Result<Self, Error> {
-        if text.trim().is_empty() {
-            return Err(Error::Invalid {
-                name: "\"\"".into(),
-                cause: "the path is empty".into(),
-            });
-        }
-        Ok(Self {
-            text: text.to_owned(),
-            base: base.to_owned(),
-        })
-    }
-
-    pub(crate) fn table(&self) -> Result<Table, Error> {
-        let path = self.base.join(&self.text);
-        if fs::metadata(&path).is_ok_and(|found| !found.is_file() && !found.is_dir()) {
-            // A pipe can be read only once.
+    fn open(&self) -> Result<Table, Error> {
+        if !self.can_be_read_again() {
+            let path = self.base.join(&self.text);
             let pipe = fs::File::open(&path).map_err(|error| Error::unreadable(self, error))?;
             return Table::from_bytes(&self.text, pipe);
         }
@@ -58,7 +93,7 @@ impl Files {
         Table::new(&self.text, files)
     }
 
-    pub(crate) fn version(&self) -> Result<Option<String>, Error> {
+    fn stamps(&self) -> Result<Option<String>, Error> {
         let mut parts = Vec::new();
         for file in self.list()? {
             let found =
@@ -132,6 +167,7 @@ impl Files {
                 }
                 None => Error::unreadable(self, error),
             })?;
+            check_wanted().map_err(|cause| Error::unreadable(self, cause))?;
             if met > MOST_FILES {
                 return Err(Error::unreadable(
                     self,
@@ -208,20 +244,6 @@ fn without_aliases(files: Vec<LocalFile>, folder: &Path) -> Vec<LocalFile> {
     files.into_iter().filter(|file| !is_alias(file)).collect()
 }
 
-/// What changes when a file is written or replaced, even by a copy that keeps its time.
-pub(crate) fn stamp(file: &Metadata) -> Option<String> {
-    let modified = file.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
-    #[cfg(unix)]
-    let changed = {
-        use std::os::unix::fs::MetadataExt;
-        (file.ctime(), file.ctime_nsec())
-    };
-    #[cfg(not(unix))]
-    let changed = file.created().ok();
-    file.is_file()
-        .then(|| format!("{} {modified:?} {changed:?}", file.len()))
-}
-
 impl fmt::Display for Files {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
@@ -235,40 +257,5 @@ impl Object for LocalFile {
 
     fn open(&self) -> io::Result<Arc<dyn Ranges>> {
         Ok(Arc::new(OpenFile::new(fs::File::open(&self.path)?)?))
-    }
-}
-
-pub(crate) struct OpenFile {
-    file: fs::File,
-    size: u64,
-}
-
-impl OpenFile {
-    pub(crate) fn new(file: fs::File) -> io::Result<Self> {
-        Ok(Self {
-            size: file.metadata()?.len(),
-            file,
-        })
-    }
-}
-
-impl Ranges for OpenFile {
-    fn size(&self) -> u64 {
-        self.size
-    }
-
-    #[cfg(unix)]
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        std::os::unix::fs::FileExt::read_exact_at(&self.file, buffer, offset)
-    }
-
-    #[cfg(windows)]
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let read = std::os::windows::fs::FileExt::seek_read(&self.file, buffer, offset)?;
-        if read == buffer.len() {
-            Ok(())
-        } else {
-            Err(io::ErrorKind::UnexpectedEof.into())
-        }
     }
 }

@@ -4,15 +4,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::Fault;
-use crate::read::{Batch, DataFile, DateOrder, Header, Layout, NO_TIME, Reading, Want};
-use crate::{Table, TimeRange};
+use crate::profile::require_time_column;
+use crate::read::{Batch, DataFile, DateOrder, Field, Header, Layout, NO_TIME, Reading, Want};
+use crate::{Error, Table, TimeRange};
 
 /// The rows of a table that are to be counted.
 pub(super) struct Scan<'a> {
     pub table: &'a Table,
     pub time_column: Option<&'a str>,
     range: Option<Range<i64>>,
-    order: DateOrder,
+    pub order: DateOrder,
 }
 
 impl<'a> Scan<'a> {
@@ -31,6 +32,21 @@ impl<'a> Scan<'a> {
         }
     }
 
+    /// The time column among `fields`, if the scan has one.
+    pub fn time_field<'f>(&self, fields: &'f [Field]) -> Result<Option<&'f Field>, Error> {
+        let names = fields.iter().map(|field| field.name.as_str());
+        let position = |column| require_time_column(&self.table.name, names, column);
+        Ok(self
+            .time_column
+            .map(position)
+            .transpose()?
+            .map(|i| &fields[i]))
+    }
+
+    pub fn changed(&self) -> Error {
+        Error::unreadable(&self.table.name, "it changed while it was being read")
+    }
+
     /// Jobs are numbered in the order of `columns`, which gives each one's key.
     pub fn want(
         &self,
@@ -46,6 +62,7 @@ impl<'a> Scan<'a> {
             time_column: self.time_column.filter(|_| needs_times),
             range: self.range.clone(),
             layout,
+            is_sampled: false,
         }
     }
 

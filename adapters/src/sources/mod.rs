@@ -1,0 +1,23 @@
+//! The registry: each kind of source is one module here, and one line of [`KINDS`].
+
+mod cloud;
+pub(crate) mod command;
+mod critmin;
+pub(crate) mod local;
+mod postgres;
+mod sqlite;
+mod trino;
+
+use crate::reader::Kind;
+
+pub(crate) const KINDS: &[Kind] = &[
+    local::KIND,
+    cloud::S3,
+    cloud::GCS,
+    cloud::AZURE,
+    sqlite::KIND,
+    postgres::KIND,
+    trino::KIND,
+    critmin::KIND,
+    command::KIND,
+];
