@@ -100,19 +100,21 @@ fn messages_that_were_queued_under_a_wrong_clock_go_out_in_order() {
         let watch = watch(&world, "1h");
         eventually("a pass", || !watch.stdout().is_empty());
         drop(watch);
-        let ahead = "UPDATE jobs SET position = position + 1e13, retry_at = position / 1000 + 1e10";
-        assert!(age == 0 || state(&world).execute(ahead, []) == Ok(1));
+        // The watch may or may not have queued its upkeep of proposals by now.
+        let ahead = "UPDATE jobs SET position = position + 1e13, retry_at = position / 1000 + 1e10 \
+                     WHERE kind = 'notification'";
+        if age > 0 {
+            assert_eq!(state(&world).execute(ahead, []), Ok(1));
+        }
     }
     relay.wire().trouble.stall = None;
     let _watch = watch(&world, "1h");
-    eventually("both messages", || relay.wire().webhooks.len() == 2);
-    assert_eq!(
-        relay
-            .wire()
-            .webhooks
-            .iter()
-            .map(|hook| &hook["event"])
-            .collect::<Vec<_>>(),
-        ["raised", "resolved"]
-    );
+    // A request from a watch that was killed may still arrive, as a repeat.
+    let events = || {
+        let mut hooks = relay.wire().webhooks.clone();
+        hooks.dedup_by_key(|hook| hook["delivery"].clone());
+        Vec::from_iter(hooks.iter().map(|hook| hook["event"].clone()))
+    };
+    eventually("both messages", || events().len() == 2);
+    assert_eq!(events(), ["raised", "resolved"]);
 }
