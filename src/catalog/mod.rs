@@ -100,10 +100,10 @@ pub trait Catalog: Send + Sync {
     /// The jobs and runs that write each dataset or model, and the jobs of each pipeline. May lag.
     async fn producers(&self, urns: &[Urn]) -> Result<Answers<Vec<Urn>>>;
 
-    /// Each dataset's crawl time and up to `operations` of its newest operations. May lag.
+    /// Up to `operations` of each dataset's newest operations, and when it was last profiled. May lag.
     async fn activity(&self, datasets: &[Urn], operations: usize) -> Result<Answers<Activity>>;
 
-    /// Up to `limit` of each dataset's newest profiles, none later than `until`. May lag.
+    /// At least `limit` of each dataset's newest profiles, if it has so many, and none later than `until`. May lag.
     async fn profiles(
         &self,
         datasets: &[Urn],

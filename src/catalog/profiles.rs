@@ -3,7 +3,7 @@
 
 use serde::Deserialize;
 
-use crate::domain::{ColumnSummary, Summary, schema::column_name, time};
+use crate::domain::{ColumnSummary, Extent, Summary, schema::column_name, time};
 
 const WHOLE_TABLE: &str = "FULL_TABLE_SNAPSHOT";
 /// What the profiler samples unless it says otherwise.
@@ -57,35 +57,52 @@ struct Frequency {
 }
 
 impl Profile {
-    pub fn into_summary(self) -> Option<Summary> {
-        let rows = self
-            .row_count
-            .and_then(|rows| u64::try_from(rows.min(MOST_ROWS)).ok());
-        let Partition { kind, partition } = self.partition_spec.unwrap_or_default();
+    /// For a profile that says what it is of, as one in a metadata file does.
+    pub fn into_summary(mut self) -> Option<Summary> {
+        let Partition { kind, partition } = self.partition_spec.take().unwrap_or_default();
         // Such as `SAMPLE (sample rows 10000)`, after a partition's name if there is one.
         let label = partition.unwrap_or_default();
-        let (name, sampled) = label
-            .split_once("SAMPLE")
-            .map_or((&*label, None), |(name, rest)| (name, Some(rest)));
+        let (name, sampled) = match label.split_once("SAMPLE") {
+            Some((name, rest)) => (name.trim(), Some(rest)),
+            None => (label.trim(), None),
+        };
         let size = sampled.and_then(|rest| {
             rest.trim_matches(|c: char| !c.is_ascii_digit())
                 .parse()
                 .ok()
         });
         let is_sample = sampled.is_some() || kind.as_deref() == Some("QUERY");
-        let is_partition = kind.is_none_or(|kind| kind == "PARTITION")
-            && !["", WHOLE_TABLE].contains(&name.trim());
+        let is_partition =
+            kind.is_none_or(|kind| kind == "PARTITION") && !["", WHOLE_TABLE].contains(&name);
+        self.summarize(
+            is_partition.then(|| name.to_owned()),
+            is_sample.then(|| size.unwrap_or(USUAL_SAMPLE)),
+        )
+    }
+
+    /// For a profile from GraphQL, which names no partition. Each is taken to be of a new one.
+    pub fn into_summary_of(self, extent: Extent) -> Option<Summary> {
+        let partition = (extent == Extent::Partition).then(|| self.timestamp_millis.to_string());
+        self.summarize(
+            partition,
+            (extent == Extent::TableSample).then_some(USUAL_SAMPLE),
+        )
+    }
+
+    /// SQL connectors give a sample or a partition the whole table's `rowCount`, so its size is
+    /// taken from its columns' counts where they show it.
+    fn summarize(self, partition: Option<String>, sample: Option<u64>) -> Option<Summary> {
+        let rows = self
+            .row_count
+            .and_then(|rows| u64::try_from(rows.min(MOST_ROWS)).ok());
         let fields = self.field_profiles.unwrap_or_default();
+        let implied = fields.iter().filter_map(Field::implied_rows).max();
         let mut summary = Summary {
             at: time::from_millis(self.timestamp_millis)?,
             rows,
-            implied_rows: fields
-                .iter()
-                .filter(|_| rows.is_none())
-                .filter_map(Field::implied_rows)
-                .max(),
-            partition: is_partition.then(|| name.trim().to_owned()),
-            sample: is_sample.then(|| size.unwrap_or(USUAL_SAMPLE).min(rows.unwrap_or(u64::MAX))),
+            implied_rows: implied.filter(|_| rows.is_none() || partition.is_some()),
+            partition,
+            sample: sample.map(|size| implied.unwrap_or(size).min(rows.unwrap_or(u64::MAX))),
             columns: Default::default(),
         };
         let measured = summary.measured_rows();

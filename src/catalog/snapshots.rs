@@ -154,6 +154,9 @@ fn decode(urn: &Urn, names: &[&str], aspects: &Aspects) -> Result<Snapshot, Stri
 }
 
 fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::Result<()> {
+    if matches!(name, "schemaMetadata" | "datasetProperties") {
+        snapshot.crawled = snapshot.crawled.max(aspect.observed);
+    }
     if name == "schemaMetadata" {
         let fields = aspect.decode::<SchemaMetadata>()?.fields;
         // A crawl that was denied the columns reports none. No table has none.

@@ -4,8 +4,6 @@ use jiff::Timestamp;
 
 #[derive(Clone, Debug, Default)]
 pub struct Activity {
-    /// When a crawl last saw the dataset, whether or not its data had moved.
-    pub last_ingested: Option<Timestamp>,
     /// Newest first.
     pub operations: Vec<Operation>,
     /// When the newest `datasetProfile` was taken.

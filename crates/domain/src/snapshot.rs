@@ -22,6 +22,9 @@ pub struct Snapshot {
     /// A view's definition, or the query of a job or chart.
     pub view: Option<View>,
     pub modified: Option<Modified>,
+    /// When its own connector last wrote its properties or schema. Other connectors write its
+    /// lineage, and people its tags, so those say nothing of when the table was last looked at.
+    pub crawled: Option<Timestamp>,
     pub siblings: Vec<Urn>,
     pub upstreams: Vec<Edge>,
     /// What a job or run writes.

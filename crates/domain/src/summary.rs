@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     pub at: Timestamp,
-    /// Of the whole table or partition, even when only a sample was measured.
+    /// Its `rowCount`, which may be the whole table's although only a part was measured.
     pub rows: Option<u64>,
-    /// Without `rows`: about how many its counts and proportions imply.
+    /// For a partition, or without `rows`: about how many its counts and proportions imply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub implied_rows: Option<u64>,
     pub partition: Option<String>,
@@ -57,7 +57,7 @@ impl Summary {
 
     /// How many rows the columns' figures rest on.
     pub fn measured_rows(&self) -> u64 {
-        self.sample.or(self.rows).or(self.implied_rows).unwrap_or(0)
+        self.sample.or(self.implied_rows).or(self.rows).unwrap_or(0)
     }
 }
 

@@ -238,9 +238,9 @@ fn entries<'a>(
 ) -> Result<freshness::Entries<'a>, &'a str> {
     let known = asset
         .snapshots()
-        .filter_map(|(urn, snapshot)| Some((activity.get(urn)?, snapshot.modified)));
+        .filter_map(|(urn, snapshot)| Some((activity.get(urn)?, snapshot)));
     let entries =
-        known.map(|(answer, modified)| Ok((answer.as_ref().map_err(String::as_str)?, modified)));
+        known.map(|(answer, snapshot)| Ok((answer.as_ref().map_err(String::as_str)?, snapshot)));
     asset.unreadable().map_or_else(|| entries.collect(), Err)
 }
 

@@ -118,6 +118,8 @@ async fn page(
         .collect::<Result<_>>()?;
     let exists = |field: &str| FacetFilterInput {
         field: field.to_owned(),
+        values: None,
+        negated: None,
         condition: Some(FilterOperator::EXISTS),
     };
     let filters = having.map(|field| {
@@ -232,7 +234,6 @@ pub async fn activity(
             .map(|profile| profile.timestamp_millis)
             .max();
         let activity = Activity {
-            last_ingested: dataset.last_ingested.and_then(time::from_millis),
             operations: operations.collect(),
             last_profiled: profiled.and_then(time::from_millis),
         };

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     catalog::{Answers, Result, profiles::Profile},
-    domain::{Summary, Urn},
+    domain::{Extent, Summary, Urn},
 };
 
 #[derive(Deserialize)]
@@ -22,7 +22,25 @@ struct Reply {
 #[serde(rename_all = "camelCase")]
 struct Dataset {
     urn: String,
+    /// Those of the whole table.
     dataset_profiles: Option<Vec<Profile>>,
+    samples: Option<Vec<Profile>>,
+    partitions: Option<Vec<Profile>>,
+}
+
+impl Dataset {
+    fn into_summaries(self) -> (String, Vec<Summary>) {
+        let lists = [
+            (Extent::Table, self.dataset_profiles),
+            (Extent::TableSample, self.samples),
+            (Extent::Partition, self.partitions),
+        ];
+        let summaries = lists.into_iter().flat_map(|(extent, profiles)| {
+            let profiles = profiles.into_iter().flatten();
+            profiles.filter_map(move |profile| profile.into_summary_of(extent))
+        });
+        (self.urn, summaries.collect())
+    }
 }
 
 impl GraphQLQuery for Reply {
@@ -46,23 +64,13 @@ pub async fn read(
         limit: limit as i64,
         until: until.map(Timestamp::as_millisecond),
     };
-    let summaries = |it: Dataset| {
-        (
-            it.urn,
-            it.dataset_profiles
-                .into_iter()
-                .flatten()
-                .filter_map(Profile::into_summary)
-                .collect(),
-        )
-    };
     let answers = |reply: Reply| {
         reply
             .entities
             .into_iter()
             .flatten()
             .flatten()
-            .map(summaries)
+            .map(Dataset::into_summaries)
             .collect()
     };
     http.per_entity::<Reply, _>(datasets, variables, answers)

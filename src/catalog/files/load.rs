@@ -21,7 +21,6 @@ use crate::{
 };
 
 const LIMIT_MB: u64 = 2048;
-const NO_RUN: &str = "no-run-id-provided";
 const TIME_SERIES: [&str; 2] = ["operation", "datasetProfile"];
 /// Snapshot classes whose aspect name is not the class's name with a small first letter.
 const ASPECT_NAMES: [(&str, &str); 2] = [
@@ -36,7 +35,6 @@ pub struct Entity {
     pub aspects: Aspects,
     /// The points of each time series aspect, in file order.
     pub series: HashMap<String, Vec<Box<RawValue>>>,
-    pub last_ingested: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
@@ -70,7 +68,6 @@ struct MceSnapshot {
 #[serde(rename_all = "camelCase")]
 struct Observation {
     last_observed: Option<f64>,
-    run_id: Option<String>,
 }
 
 /// A record that does not say when it was observed counts as observed `now`, as it would on a server.
@@ -173,10 +170,7 @@ impl Loader {
         let observed = millis
             .and_then(|millis| time::from_millis(millis as i64))
             .unwrap_or(self.now);
-        let seen = (
-            observed,
-            observation.run_id.is_some_and(|run| run != NO_RUN),
-        );
+
         if let Some(snapshots) = record.proposed_snapshot {
             for snapshot in snapshots.into_values() {
                 self.entities.entry(snapshot.urn.clone()).or_default();
@@ -185,7 +179,7 @@ impl Loader {
                         &snapshot.urn,
                         aspect_name(&class),
                         to_raw_value(&plain(value, ""))?,
-                        seen,
+                        observed,
                     );
                 }
             }
@@ -238,16 +232,21 @@ impl Loader {
                     ),
                 };
                 patched.apply(&serde_json::from_str(&json)?)?;
-                self.put(&urn, name.clone(), to_raw_value(&json!({}))?, seen);
+                self.put(&urn, name.clone(), to_raw_value(&json!({}))?, observed);
                 self.patched.entry(urn).or_default().insert(name, patched);
             }
             _ if has_null(&json) => self.put(
                 &urn,
                 name,
                 to_raw_value(&plain(serde_json::from_str(&json)?, ""))?,
-                seen,
+                observed,
             ),
-            _ => self.put(&urn, name, RawValue::from_string(json.into_owned())?, seen),
+            _ => self.put(
+                &urn,
+                name,
+                RawValue::from_string(json.into_owned())?,
+                observed,
+            ),
         }
         Ok(())
     }
@@ -256,19 +255,13 @@ impl Loader {
         self.patched.get_mut(urn).map(|all| all.remove(name));
     }
 
-    fn put(
-        &mut self,
-        urn: &Urn,
-        name: String,
-        value: Box<RawValue>,
-        (observed, is_crawl): (Timestamp, bool),
-    ) {
+    fn put(&mut self, urn: &Urn, name: String, value: Box<RawValue>, observed: Timestamp) {
         self.unpatch(urn, &name);
         let entity = self.entities.entry(urn.clone()).or_default();
         if TIME_SERIES.contains(&&*name) {
             return entity.series.entry(name).or_default().push(value);
         }
-        entity.last_ingested = entity.last_ingested.max(is_crawl.then_some(observed));
+
         entity.aspects.insert(
             name,
             Aspect {

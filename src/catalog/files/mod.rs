@@ -215,7 +215,6 @@ fn activity_of(entity: &Entity, limit: usize) -> Result<Activity, String> {
         .max()
         .and_then(time::from_millis);
     Ok(Activity {
-        last_ingested: entity.last_ingested,
         operations,
         last_profiled,
     })

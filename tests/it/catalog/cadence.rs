@@ -1,5 +1,5 @@
 use dataforge::{
-    domain::{Activity, Operation, OperationKind},
+    domain::{Activity, Operation, OperationKind, Snapshot},
     monitor::freshness::{self, Page, Subject, Writes},
 };
 use jiff::{
@@ -203,11 +203,12 @@ fn simulate(kind: Kind, seed: u64) -> (u32, bool) {
 
     let (mut writes, mut memory) = (Writes::default(), freshness::Memory::default());
     let (mut activity, mut false_alarms, mut is_caught) = (Activity::default(), 0, false);
+    let snapshot = Snapshot::default();
     for (index, &time) in times.iter().enumerate() {
         if index >= first {
             let cadence = writes.cadence();
             let subject = Subject {
-                entries: vec![(&activity, None)],
+                entries: vec![(&activity, &snapshot)],
                 newest_row: None,
                 sla: None,
                 cadence: cadence.as_ref(),

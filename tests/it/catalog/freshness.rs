@@ -295,3 +295,14 @@ fn a_rule_for_tables_raises_nothing_on_a_view_over_a_slower_one() {
         assert_eq!(world.scan().findings().len(), 0, "{of_table} {selector}");
     }
 }
+
+#[test]
+fn another_connectors_write_does_not_age_a_table() {
+    let (mut world, orders) = bare();
+    let raw = world.table("raw");
+    let modified = json!({"lastModified": {"time": world.ago(31)}});
+    world.put_crawled(&orders, "datasetProperties", modified, 13);
+    world.upstreams(&orders, &[&raw]);
+    world.owners(&orders, &["urn:li:corpGroup:payments"]);
+    assert!(world.scan().passed(&orders, "freshness"));
+}

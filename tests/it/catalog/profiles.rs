@@ -259,3 +259,27 @@ fn a_model_is_not_ok_once_its_profiles_are_hidden() {
     records.retain(|record| record["aspectName"] != "datasetProfile");
     assert_eq!(world.scan().json["models"][0]["status"], "unknown");
 }
+
+#[test]
+fn a_sample_or_a_partition_is_sized_by_its_own_counts() {
+    for (kind, name) in [("QUERY", "SAMPLE"), ("PARTITION", "20260301")] {
+        let mut world = World::new();
+        let orders = world.table("orders");
+        world.model("churn", &[&orders]);
+        let mut profile = |hours_ago: i64, nulls: u32| {
+            let field = json!({"fieldPath": "amount", "nullCount": nulls, "nullProportion": f64::from(nulls) / 500.0});
+            let profile = json!({
+                "timestampMillis": world.ago(hours_ago), "rowCount": 80_000_000,
+                "partitionSpec": {"type": kind, "partition": name}, "fieldProfiles": [field],
+            });
+            world
+                .catalog
+                .ingest(&orders, "datasetProfile", profile, json!({}));
+        };
+        (1..10).for_each(|days| profile(24 * days, 5));
+        profile(0, 300);
+        let report = world.scan();
+        let column = &report.finding(&orders, "distribution")["evidence"]["columns"][0];
+        assert_eq!(column["current"]["rows"], 500, "{name}");
+    }
+}

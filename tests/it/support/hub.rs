@@ -193,18 +193,7 @@ impl Hub {
                     json!({"total": edges.len(), "relationships": edges})
                 })
             }
-            "DatasetActivity" => each("lastIngested", &|urn| {
-                let aspects = self
-                    .entities
-                    .get(text(urn))
-                    .into_iter()
-                    .flat_map(BTreeMap::values);
-                json!(
-                    aspects
-                        .filter_map(|it| it["systemMetadata"]["lastObserved"].as_i64())
-                        .max()
-                )
-            }),
+            "DatasetActivity" => each("operations", &|_| json!([])),
             "DatasetIncidents" => each("incidents", &|urn| {
                 let found = self
                     .indexed_incidents

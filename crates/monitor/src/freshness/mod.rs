@@ -87,7 +87,7 @@ pub fn judge(subject: &Subject, memory: &mut Memory, now: Timestamp) -> Verdict 
     let crawled = subject
         .entries
         .iter()
-        .filter_map(|(activity, _)| activity.last_ingested)
+        .filter_map(|(_, snapshot)| snapshot.crawled)
         .max();
     let heard = from_catalog
         .as_ref()

@@ -1,7 +1,7 @@
 //! Finds when a dataset last got new data, and when DataHub last had the chance to learn of more.
 
 use dataforge_domain::{
-    Activity, Modified, OperationKind,
+    Activity, OperationKind, Snapshot,
     time::{self, HOUR, MINUTE},
 };
 use jiff::{SignedDuration, Timestamp};
@@ -14,7 +14,7 @@ const YEAR_2000_MILLIS: i64 = 946_684_800_000;
 const PUSH_DELAY: SignedDuration = SignedDuration::from_mins(10);
 
 /// What the catalog has on a dataset and on each of its siblings.
-pub type Entries<'a> = Vec<(&'a Activity, Option<Modified>)>;
+pub type Entries<'a> = Vec<(&'a Activity, &'a Snapshot)>;
 
 /// From the weakest to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -68,7 +68,7 @@ impl Signal {
 pub fn best(entries: &Entries, now: Timestamp, set_aside: &mut Vec<String>) -> Option<Reading> {
     let readings = entries
         .iter()
-        .filter_map(|(activity, modified)| read(activity, *modified, now, set_aside));
+        .filter_map(|(activity, snapshot)| read(activity, snapshot, now, set_aside));
     readings.max_by_key(|reading| (reading.signal, reading.last_write))
 }
 
@@ -94,7 +94,7 @@ pub fn of_view(tables: &[Entries], now: Timestamp) -> Option<Reading> {
 
 fn read(
     activity: &Activity,
-    modified: Option<Modified>,
+    snapshot: &Snapshot,
     now: Timestamp,
     set_aside: &mut Vec<String>,
 ) -> Option<Reading> {
@@ -109,8 +109,8 @@ fn read(
         })
     };
     let crawled = |time: Option<Timestamp>| plausible(time?.as_millisecond(), now).ok().flatten();
-    let mut crawls = Vec::from_iter(crawled(activity.last_ingested));
-    let mut observed = crawls.first().copied();
+    let mut crawls = Vec::new();
+    let mut observed = None;
     let (mut last_write, mut last_upkeep, mut found_by_crawl) = (None, None, None);
     for operation in &activity.operations {
         let Some(happened) = checked("the operation time", operation.happened_millis) else {
@@ -133,6 +133,7 @@ fn read(
         };
         *newest = Some(happened).max(*newest);
     }
+    let modified = snapshot.modified;
     let last_modified = modified.and_then(|modified| checked("lastModified", modified.millis));
     let is_upkeep = |time: Timestamp| {
         last_upkeep.is_some_and(|upkeep| time.duration_since(upkeep).abs() <= MINUTE)
@@ -140,11 +141,13 @@ fn read(
     let (signal, last_write) = last_write
         .map(|time| (Signal::Operation, time))
         .or(last_modified.map(|time| (Signal::LastModified, time)))?;
-    if signal == Signal::LastModified {
-        let seen = crawled(modified.and_then(|modified| modified.observed));
-        observed = observed.max(seen);
-        crawls.extend(seen);
-    }
+    // A crawl that finds no new operation writes none, so only the table's other aspects date it.
+    let seen = crawled(match signal {
+        Signal::LastModified => modified.and_then(|modified| modified.observed),
+        _ => snapshot.crawled,
+    });
+    observed = observed.max(seen);
+    crawls.extend(seen);
     Some(Reading {
         signal,
         last_write,
