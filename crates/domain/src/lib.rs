@@ -12,6 +12,7 @@ pub mod text;
 pub mod time;
 mod types;
 mod urn;
+pub mod words;
 
 pub use activity::{Activity, Operation, OperationKind};
 pub use annotation::{Annotations, Facet, Notes};

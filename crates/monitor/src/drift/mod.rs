@@ -19,7 +19,8 @@ mod share;
 mod textbook;
 mod trial;
 mod windows;
-pub mod words;
+
+pub use dataforge_domain::words;
 
 pub use comparison::{ColumnComparison, Comparison, Counts, Kind, Skip, Status};
 pub use coverage::complete_window;
