@@ -16,6 +16,8 @@ pub struct Report {
     pub current: Side,
     /// Set when the current data was cut down to whole days.
     pub window: Option<Window>,
+    /// Set when only the reference's last week was used, to judge part of a day by the hour.
+    pub reference_window: Option<TimeRange>,
 }
 
 #[derive(Serialize)]
@@ -54,12 +56,12 @@ pub async fn run(
         time_column,
         ..Request::default()
     };
-    let before = Arc::new(reference.profile(&request).await?);
-    let request = Request {
+    let mut before = Arc::new(reference.profile(&request).await?);
+    let against = |before: &Arc<Profile>| Request {
         against: Some(before.clone()),
-        ..request
+        ..request.clone()
     };
-    let mut after = current.profile(&request).await?;
+    let mut after = current.profile(&against(&before)).await?;
     let mut window = None;
     // Where the data cannot be read again, the rule allows for its incomplete day.
     if let Some(range) = drift::complete_window(&before, &after)
@@ -68,7 +70,7 @@ pub async fn run(
         let whole_days = current
             .profile(&Request {
                 range: Some(range),
-                ..request
+                ..against(&before)
             })
             .await?;
         window = Some(Window {
@@ -76,6 +78,16 @@ pub async fn run(
             rows_left_out: after.rows.saturating_sub(whole_days.rows),
         });
         after = whole_days;
+    }
+    let last_week = drift::last_week(&before, &after)
+        .filter(|_| reference.can_be_read_again() && current.can_be_read_again());
+    if last_week.is_some() {
+        let by_hour = Request {
+            range: last_week,
+            ..request.clone()
+        };
+        before = Arc::new(reference.profile(&by_hour).await?);
+        after = current.profile(&against(&before)).await?;
     }
     let side = |source: &Source, profile: Arc<Profile>| Side {
         source: source.to_string(),
@@ -88,5 +100,6 @@ pub async fn run(
         reference: side(reference, before),
         current: side(current, Arc::new(after)),
         window,
+        reference_window: last_week,
     })
 }

@@ -14,7 +14,7 @@ use super::{Exit, Global};
 use crate::{
     app::drift::{self, Report, Side},
     domain::{text, time},
-    monitor::drift::{ColumnComparison, Method, Rule, Status, Wording, words},
+    monitor::drift::{ColumnComparison, Diagnosis, Method, Rule, Status, Wording, words},
 };
 
 #[derive(clap::Args)]
@@ -111,7 +111,12 @@ fn notes(report: &Report) -> Vec<String> {
             report.comparison.rule.psi_threshold
         )
     });
-    cut.chain(textbook).collect()
+    let by_hour = report.reference_window.map(|_| {
+        "The current data is part of a day, so it was judged against the reference's last week, \
+         hour by hour."
+            .to_owned()
+    });
+    cut.chain(by_hour).chain(textbook).collect()
 }
 
 /// "52,000 rows, 2013-03-04 to 2013-04-28".
@@ -149,6 +154,15 @@ fn findings(report: &Report, column: &ColumnComparison) -> Vec<String> {
         None if high_psi => vec!["within chance".into()],
         None => Vec::new(),
     }
+}
+
+/// What a drifted column looks like, and the next step.
+fn advice(diagnosis: Diagnosis) -> String {
+    format!(
+        "Looks like {}. {}",
+        diagnosis.looks_like(),
+        diagnosis.next_step()
+    )
 }
 
 /// PSI, the KS statistic and its p-value.

@@ -3,7 +3,7 @@
 use askama::Template;
 
 use super::{
-    extent, figures, findings, headline, notes,
+    advice, extent, figures, findings, headline, notes,
     plot::{Overlay, Pair, Timeline},
     trend::Trend,
 };
@@ -41,6 +41,7 @@ struct Column {
     source_type: String,
     drifted: bool,
     findings: Vec<String>,
+    advice: Option<String>,
     figures: [String; 3],
     /// The share of each side.
     nulls: [String; 2],
@@ -107,6 +108,7 @@ impl Column {
                 .unwrap_or_default(),
             drifted: column.drifted,
             findings: findings(report, column),
+            advice: column.diagnosis().map(advice),
             figures: figures(column),
             nulls: [(sides[0], column.reference), (sides[1], column.current)]
                 .map(|(side, counts)| side.map_or("-".into(), |_| percent(counts.null_share()))),

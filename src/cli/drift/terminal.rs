@@ -1,9 +1,11 @@
 //! The report as a table, worst first, with each side's histogram in one line of blocks.
 
+use std::collections::BTreeMap;
+
 use comfy_table::{CellAlignment, Color, ColumnConstraint, Width};
 use dataforge_adapters::Column;
 
-use super::{extent, figures, findings, headline, notes};
+use super::{advice, extent, figures, findings, headline, notes};
 use crate::{
     app::drift::Report,
     cli::output::{cell, table},
@@ -62,8 +64,8 @@ pub fn render(report: &Report) -> String {
             extent(side)
         )
     });
-    let closing: Vec<_> = notes(report)
-        .into_iter()
+    let closing: Vec<_> = next_steps(report)
+        .chain(notes(report))
         .chain([format!("{}.", headline(report))])
         .collect();
     format!(
@@ -72,6 +74,26 @@ pub fn render(report: &Report) -> String {
         rows.trim_fmt(),
         closing.join("\n")
     )
+}
+
+/// One line for each diagnosis, the most telling first, after the columns that have it.
+fn next_steps(report: &Report) -> impl Iterator<Item = String> {
+    const MOST_NAMED: usize = 5;
+    let mut columns: BTreeMap<_, Vec<String>> = BTreeMap::new();
+    for column in report.comparison.drifted() {
+        if let Some(diagnosis) = column.diagnosis() {
+            let name = text::one_line(&text::shorten(&column.name, LONGEST_NAME));
+            columns.entry(diagnosis).or_default().push(name);
+        }
+    }
+    columns.into_iter().map(|(diagnosis, names)| {
+        let more = match names.len().saturating_sub(MOST_NAMED) {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        let named = names[..names.len().min(MOST_NAMED)].join(", ");
+        format!("{named}{more}: {}", advice(diagnosis))
+    })
 }
 
 /// Both sides on the same bars and the same scale.

@@ -41,6 +41,40 @@ fn faults_in_numbers() {
 }
 
 #[test]
+fn each_fault_gets_its_diagnosis_and_only_a_plain_shift_is_no_breakage() {
+    type Fault = fn(f64, usize) -> String;
+    let faults: [(Fault, &str); 9] = [
+        (
+            |x, i| if i % 4 == 0 { "".into() } else { x.to_string() },
+            "nulls",
+        ),
+        (|x, _| (x * 100.0).to_string(), "unit_change"),
+        (|x, _| (x * 1.8 + 32.0).to_string(), "unit_change"),
+        (|x, _| (-x).to_string(), "sign_change"),
+        (
+            |x, i| if i % 2 == 0 { 30.0 } else { x }.to_string(),
+            "stuck_value",
+        ),
+        (|x, _| x.min(45.0).to_string(), "clipping"),
+        (
+            |x, i| if i % 20 == 0 { x * 1000.0 } else { x }.to_string(),
+            "invalid_values",
+        ),
+        (|x, _| format!("about {x}"), "type_change"),
+        (|x, _| (x + 12.0).to_string(), "shift"),
+    ];
+    let reference = column(3000, 1, |dice, _| price(dice));
+    for (fault, kind) in faults {
+        let verdict = drifted(
+            &reference,
+            &column(1000, 2, |dice, i| fault(price(dice), i)),
+        );
+        assert_eq!(verdict["diagnosis"]["kind"], kind, "{verdict}");
+        assert_eq!(verdict["diagnosis"]["is_breakage"], kind != "shift");
+    }
+}
+
+#[test]
 fn faults_in_labels() {
     let table = |labels: [&str; 5]| column(1000, 1, |_, i| labels[i % 5].to_owned());
     let reference = table(["card", "card", "card", "cash", "gift"]);
@@ -50,6 +84,9 @@ fn faults_in_labels() {
         "20% of values are new categories, such as \"CASH\""
     );
     assert_eq!(renamed["reasons"][1], "0% of values are \"cash\", was 20%");
+    assert_eq!(renamed["diagnosis"]["kind"], "lost_labels");
+    let mixed = drifted(&reference, &table(["card", "cash", "cash", "cash", "gift"]));
+    assert_eq!(mixed["diagnosis"]["kind"], "shift");
     let stuck = drifted(&reference, &table(["card"; 5]));
     assert_eq!(first_reason(&stuck), "100% of values are \"card\", was 60%");
 }

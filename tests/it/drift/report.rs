@@ -35,6 +35,10 @@ fn the_table_puts_the_worst_first_with_both_histograms() {
             ["fine", "ok", "███", "███"]
         ]
     );
+    assert_contains(
+        &shown,
+        "\ngross: Looks like lost or renamed labels. Compare its",
+    );
     assert!(shown.ends_with("2 of 3 columns drifted.\n"), "{shown}");
 }
 
@@ -48,6 +52,7 @@ fn the_page_stands_alone_and_shows_each_history() {
     let page = std::fs::read_to_string(sandbox.path("page.html")).unwrap();
     assert!(page.find("<code>price").unwrap() < page.find("<code>level").unwrap());
     assert_contains(&page, "values are about 100 times larger");
+    assert_contains(&page, "Looks like a change of unit. Ask its producer");
     assert_eq!(page.matches(", by day</span>").count(), 6);
     assert_contains(&page, "2026-01-20: 100% of 480 rows");
     for outside in [

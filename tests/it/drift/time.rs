@@ -100,8 +100,8 @@ fn a_weekend_is_not_judged_against_weekdays_alone() {
 }
 
 #[test]
-fn part_of_a_day_raises_no_false_alarm() {
-    let start = days(29..30).start;
+fn part_of_a_day_raises_no_false_alarm_long_after_the_reference() {
+    let start = days(36..37).start;
     for (hours, code) in [
         (0..3, 2),
         (0..12, 2),
@@ -123,7 +123,7 @@ fn part_of_a_day_raises_no_false_alarm() {
 
 #[test]
 fn part_of_a_day_still_shows_what_the_reference_never_does() {
-    let morning = orders(29 * 24..29 * 24 + 6, |price| {
+    let morning = orders(36 * 24..36 * 24 + 6, |price| {
         if price > 20.0 {
             String::new()
         } else {
@@ -181,4 +181,99 @@ fn one_outage_in_the_reference_excuses_no_later_one() {
         }
     });
     assert_eq!(drifted(&compare(&reference, &patchy, &TIMED, 1)), ["price"]);
+}
+
+#[test]
+fn an_hour_is_judged_against_the_same_hour_of_the_last_week() {
+    // Five times the rows, so that one hour holds 100.
+    let busy = |hours: Range<usize>, late: f64| {
+        let monday: Timestamp = "2026-01-05T00:00:00Z".parse().unwrap();
+        let seed = hours.start as u64;
+        csv("at,load,price", hours.len() * 100, seed, |dice, i| {
+            let hour = hours.start + i / 100;
+            let at = monday + SignedDuration::from_secs((hour * 3600 + i % 100 * 36) as i64);
+            let load = (hour % 24) as f64 + late + dice.normal();
+            format!("{at},{load},{}", dice.normal())
+        })
+    };
+    let reference = busy(days(0..14), 0.0);
+    for hour in [0, 3, 12, 23] {
+        let start = days(14..15).start + hour;
+        let report = compare(&reference, &busy(start..start + 1, 0.0), &TIMED, 0);
+        assert!(named(&report, "load")["skipped"].is_null(), "{report}");
+        assert_eq!(report["reference_window"]["start"], "2026-01-12T00:00:00Z");
+    }
+    // Noon's load is usual, but not at eight in the morning.
+    let start = days(14..15).start + 8;
+    let report = compare(&reference, &busy(start..start + 1, 4.0), &TIMED, 1);
+    assert_eq!(drifted(&report), ["load"]);
+}
+
+/// 200 rows on each of some days from a Monday, of a column `x` that is given the day.
+fn daily(days: impl IntoIterator<Item = i64>, mut x: impl FnMut(&mut Dice, i64) -> f64) -> String {
+    let monday: Timestamp = "2026-01-05T00:00:00Z".parse().unwrap();
+    let days: Vec<i64> = days.into_iter().collect();
+    csv("at,x", days.len() * 200, days[0] as u64, |dice, i| {
+        let day = days[i / 200];
+        let at = monday + SignedDuration::from_secs(day * 86_400 + (i % 200 * 432) as i64);
+        format!("{at},{}", x(dice, day))
+    })
+}
+
+#[test]
+fn a_trend_is_followed_across_gaps_and_a_jump_ahead_of_it_is_found() {
+    let growing = |jump: f64| move |dice: &mut Dice, day| day as f64 * 0.05 + jump + dice.normal();
+    let reference = daily((0..56).filter(|day| day % 17 < 13), growing(0.0));
+    let report = compare(&reference, &daily([56], growing(0.0)), &TIMED, 0);
+    assert!(named(&report, "x")["psi"].as_f64().unwrap() > 1.0);
+    compare(&reference, &daily([56], growing(1.0)), &TIMED, 1);
+}
+
+#[test]
+fn a_weekly_pattern_hides_no_shift() {
+    let weekly = |shift: f64| {
+        move |dice: &mut Dice, day| if day % 7 >= 5 { 1.5 } else { 0.0 } + shift + dice.normal()
+    };
+    let reference = daily(0..56, weekly(0.0));
+    compare(&reference, &daily([56], weekly(-0.8)), &TIMED, 1);
+    compare(&reference, &daily([61], weekly(0.0)), &TIMED, 0);
+    // A holiday may look like a weekend.
+    compare(&reference, &daily([56], weekly(1.5)), &TIMED, 0);
+}
+
+#[test]
+fn rows_that_come_in_clumps_count_as_fewer() {
+    // Forty rows in a run share one reading, as they would share an hour's weather.
+    let readings = |factor: f64| {
+        let mut run = (0, 0.0);
+        move |dice: &mut Dice, _| {
+            if run.0 % 40 == 0 {
+                run.1 = (50.0 + 10.0 * dice.normal()).round();
+            }
+            run.0 += 1;
+            run.1 * factor
+        }
+    };
+    let reference = daily(0..56, readings(1.0));
+    for day in 56..63 {
+        compare(&reference, &daily([day], readings(1.0)), &TIMED, 0);
+    }
+    compare(&reference, &daily([56], readings(10.0)), &TIMED, 1);
+}
+
+#[test]
+fn nulls_that_swing_with_another_column_are_found_when_they_rise_alone() {
+    let flights = |days: Range<usize>, cancelled: fn(usize) -> f64, lost: f64| {
+        csv("at,left,landed", days.len() * 500, 1, |dice, i| {
+            let day = days.start + i / 500;
+            let is_flown = !dice.chance(cancelled(day));
+            let cell = |is_known| if is_known { "1" } else { "" };
+            let landed = cell(is_flown && !dice.chance(lost));
+            format!("2026-01-{day:02},{},{landed}", cell(is_flown))
+        })
+    };
+    let reference = flights(1..29, |day| if day % 9 == 0 { 0.3 } else { 0.01 }, 0.0);
+    compare(&reference, &flights(29..30, |_| 0.2, 0.0), &TIMED, 0);
+    let report = compare(&reference, &flights(29..30, |_| 0.01, 0.2), &TIMED, 1);
+    assert_eq!(drifted(&report), ["landed"]);
 }

@@ -2,14 +2,15 @@
 
 use dataforge_adapters::{Column, Profile, Values};
 
+use super::backtest::Backtests;
 use super::categorical::Labels;
 use super::coverage::Slack;
+use super::nulls::{self, Twins};
 use super::numeric::Numbers;
 use super::trial::Trial;
-use super::windows::Windows;
 use super::{
-    ColumnComparison, Counts, FEWEST_ROWS, Kind, Method, Reason, Rule, Share, Skip, counter,
-    ks_p_value, psi, textbook,
+    ColumnComparison, Counts, FEWEST_ROWS, Kind, Method, Reason, Rule, Skip, counter, ks_p_value,
+    psi, textbook,
 };
 
 /// What all the columns of one comparison share.
@@ -17,7 +18,8 @@ pub struct Judge<'a> {
     rule: &'a Rule,
     reference: &'a Profile,
     current: &'a Profile,
-    windows: Option<Windows>,
+    backtests: Option<Backtests<'a>>,
+    twins: Twins<'a>,
     slack: Slack,
 }
 
@@ -28,10 +30,8 @@ impl<'a> Judge<'a> {
     pub fn new(reference: &'a Profile, current: &'a Profile, rule: &'a Rule) -> Self {
         let periods = reference.periods.as_ref().zip(current.periods.as_ref());
         // Current data whose times are all null is still judged against the reference's swing.
-        let windows = reference
-            .periods
-            .as_ref()
-            .and_then(|own| Windows::new(own, current.periods.as_ref().unwrap_or(own)));
+        let backtests =
+            (reference.periods.as_ref()).map(|own| Backtests::new(own, current.periods.as_ref()));
         let slack = periods
             .filter(|_| rule.method == Method::Default)
             .map(|(a, b)| Slack::new(a, b));
@@ -39,7 +39,8 @@ impl<'a> Judge<'a> {
             rule,
             reference,
             current,
-            windows,
+            backtests,
+            twins: Twins::new(reference, current),
             slack: slack.unwrap_or_default(),
         }
     }
@@ -160,18 +161,12 @@ impl<'a> Judge<'a> {
         if reference + current == 0 {
             return skip(Skip::Empty);
         }
-        let history = self
-            .windows
-            .as_ref()
-            .zip(before.history.as_ref())
-            .map(|(windows, history)| windows.over(history));
-        let trial = Trial::new(
-            self.reference.columns.len(),
-            after.rows,
-            history,
-            &self.slack,
-        );
-        let nulls = self.nulls(&trial, before, after);
+        let history = (self.backtests.as_ref().zip(before.history.as_ref()))
+            .and_then(|(backtests, history)| backtests.of(history));
+        let trial = Trial::new(self.reference.columns.len(), before, history, &self.slack);
+        let nulls = nulls::reason(&trial, before, after, &self.twins).filter(|reason| {
+            self.rule.method == Method::Default || matches!(reason, Reason::WentNull { .. })
+        });
         let (reasons, skipped) = if measured.kind.has_only_nulls_judged() {
             (Vec::new(), None)
         } else if reference.min(current) < FEWEST_ROWS {
@@ -185,34 +180,6 @@ impl<'a> Judge<'a> {
             nulls.into_iter().chain(reasons).collect(),
             skipped.or_else(|| self.slack.blind.clone()),
         )
-    }
-
-    fn nulls(&self, trial: &Trial, before: &Column, after: &Column) -> Option<Reason> {
-        let past = trial.history.as_ref().map(|history| history.nulls());
-        // Rows without a time are in no period, so the history speaks for the whole only without them.
-        let all_timed = self
-            .reference
-            .periods
-            .as_ref()
-            .is_some_and(|periods| periods.rows.iter().sum::<u64>() == before.rows);
-        let was = past
-            .as_ref()
-            .filter(|_| all_timed)
-            .map_or(Share::new(before.nulls, before.rows), |past| past.total);
-        let now = Share::new(after.nulls, after.rows);
-        let share = trial.measure(was, now, |_| past.clone());
-        let moved = share.moved(trial.gate.above(trial.clumping));
-        if after.nulls == after.rows {
-            // However much its null rate swings, a column that is seldom empty should not be now.
-            let windows = past.map(|past| past.windows).unwrap_or_default();
-            let empty = windows.iter().filter(|window| window.rate() > 0.95).count();
-            let unheard_of = was.rate() < 0.5 && empty * 10 <= windows.len();
-            return (moved || unheard_of).then_some(Reason::WentNull { was: share.was });
-        }
-        (moved && self.rule.method == Method::Default).then_some(Reason::Nulls {
-            was: share.was,
-            now: share.now,
-        })
     }
 
     fn values(

@@ -5,7 +5,7 @@ use std::{collections::HashMap, fmt};
 use dataforge_adapters::Column;
 use serde::{Deserialize, Serialize};
 
-use super::{Reason, Rule, Wording};
+use super::{Diagnosis, Reason, Rule, Wording};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {
@@ -162,6 +162,11 @@ impl ColumnComparison {
         self.skipped.is_none()
     }
 
+    /// What it looks like, if it drifted.
+    pub fn diagnosis(&self) -> Option<Diagnosis> {
+        Diagnosis::of(&self.reasons)
+    }
+
     /// It had values, and now has none.
     pub fn went_null(&self) -> bool {
         self.reasons
@@ -246,32 +251,50 @@ impl fmt::Display for Skip {
     }
 }
 
-/// `reasons` in words for people, beside `evidence` as data for programs.
+/// `reasons` in words for people, beside `evidence` as data for programs and what follows from it.
 mod worded {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    use super::{Reason, Wording};
+    use super::{Diagnosis, Reason, Wording};
 
-    #[derive(Serialize, Deserialize)]
-    struct Both {
+    #[derive(Serialize)]
+    struct Written<'a> {
         reasons: Vec<String>,
+        evidence: &'a [Reason],
+        diagnosis: Option<WrittenDiagnosis>,
+    }
+
+    #[derive(Serialize)]
+    struct WrittenDiagnosis {
+        kind: Diagnosis,
+        is_breakage: bool,
+        looks_like: &'static str,
+        next_step: &'static str,
+    }
+
+    #[derive(Deserialize)]
+    struct Read {
         evidence: Vec<Reason>,
     }
 
     pub fn serialize<S: Serializer>(evidence: &[Reason], to: S) -> Result<S::Ok, S::Error> {
-        let reasons = evidence
-            .iter()
-            .map(|reason| reason.describe(Wording::Full))
-            .collect();
-        Both {
-            reasons,
-            evidence: evidence.to_vec(),
+        let words = evidence.iter().map(|reason| reason.describe(Wording::Full));
+        let diagnosis = Diagnosis::of(evidence).map(|kind| WrittenDiagnosis {
+            kind,
+            is_breakage: kind.is_breakage(),
+            looks_like: kind.looks_like(),
+            next_step: kind.next_step(),
+        });
+        Written {
+            reasons: words.collect(),
+            evidence,
+            diagnosis,
         }
         .serialize(to)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Reason>, D::Error> {
-        Ok(Both::deserialize(from)?.evidence)
+        Ok(Read::deserialize(from)?.evidence)
     }
 }
 

@@ -4,7 +4,7 @@
 use dataforge_adapters::{Column, History, Numeric};
 use ndarray::{Axis, s};
 
-use super::score::rank_scores;
+use super::mix::rank_scores;
 
 /// Whether the reference counts up and the current values carry on from it.
 pub fn counts_up(column: &Column, reference: &Numeric, current: &Numeric) -> bool {

@@ -4,10 +4,9 @@
 use dataforge_adapters::{Periods, Profile, TimeRange};
 use jiff::Timestamp;
 
+use super::calendar::{DAY, HOUR, Slot};
 use super::{Share, Skip};
 
-const HOUR: i64 = 3600;
-const DAY: i64 = 24 * HOUR;
 /// With more of the rows unmatched than this, finding nothing no longer shows health.
 const MOST_UNMATCHED: f64 = 0.3;
 /// The rows that chance leaves between the ends of a complete window and its first and last row.
@@ -25,9 +24,19 @@ pub struct Slack {
 }
 
 impl Slack {
+    const NONE: Self = Self {
+        unmatched: 0.0,
+        most_weight: 1.0,
+        blind: None,
+    };
+
     pub fn new(reference: &Periods, current: &Periods) -> Self {
         let rows = |side: &Periods| side.rows.iter().sum::<u64>() as f64;
-        let mut hours = Self::of_hours(reference, current);
+        let mut hours = if knows_each_hour(reference, current) {
+            Self::NONE
+        } else {
+            Self::of_hours(reference, current)
+        };
         hours.unmatched =
             (hours.unmatched - ROWS_AT_THE_ENDS / rows(reference).min(rows(current))).max(0.0);
         let days = Self::of_days(reference, current);
@@ -125,6 +134,21 @@ impl Slack {
     }
 }
 
+/// Whether the reference is a history of hours that has seen nearly all of the current data's hours
+/// of the day on two days at least. Each hour is then forecast from its like.
+fn knows_each_hour(reference: &Periods, current: &Periods) -> bool {
+    let mut days_seen = [0; 24];
+    for start in &reference.starts {
+        days_seen[usize::from(Slot::at(start.as_second()).hour)] += 1;
+    }
+    let rows_by_hour = current.hours.iter().zip(days_seen);
+    let unknown: u64 = rows_by_hour
+        .filter(|(_, days)| *days < 2)
+        .map(|(rows, _)| rows)
+        .sum();
+    reference.step.as_secs() == HOUR && unknown * 50 <= current.hours.iter().sum()
+}
+
 /// How often each hour of the day comes round between a side's first and last row.
 fn passes(side: &Periods) -> [f64; 24] {
     let (first, last) = (
@@ -137,9 +161,7 @@ fn passes(side: &Periods) -> [f64; 24] {
 }
 
 fn weekend_share(side: &Periods) -> Option<f64> {
-    // 1970-01-01 was a Thursday.
-    let is_weekend =
-        |start: &Timestamp| matches!(start.as_second().div_euclid(DAY).rem_euclid(7), 2 | 3);
+    let is_weekend = |start: &Timestamp| Slot::at(start.as_second()).is_weekend();
     let weekend: u64 = side
         .starts
         .iter()
@@ -162,6 +184,7 @@ pub fn complete_window(reference: &Profile, current: &Profile) -> Option<TimeRan
     let rows = current.rows.iter().sum::<u64>() as f64;
     // A cut also drops the rows without a time, and many of those are a finding.
     if rows < 0.99 * all_rows
+        || knows_each_hour(reference, current)
         || Slack::of_hours(reference, current).unmatched < WORTH_CUTTING + ROWS_AT_THE_ENDS / rows
     {
         return None;
@@ -190,5 +213,21 @@ pub fn complete_window(reference: &Profile, current: &Profile) -> Option<TimeRan
     (days > 0).then_some(TimeRange {
         start: at(start)?,
         end: at(start + days * 24)?,
+    })
+}
+
+/// The reference's last week, when the current data is too small a part of a day to be held against
+/// whole days and follows soon after. Counted by itself, that week is a history of hours.
+pub fn last_week(reference: &Profile, current: &Profile) -> Option<TimeRange> {
+    const LONGEST_GAP: i64 = 3 * DAY;
+    let reference = reference.periods.as_ref()?;
+    let current = current.periods.as_ref()?;
+    let end = (reference.newest.as_second().div_euclid(HOUR) + 1) * HOUR;
+    let is_wanted = reference.step.as_secs() > HOUR
+        && (-HOUR..=LONGEST_GAP).contains(&(current.oldest.as_second() - end))
+        && Slack::new(reference, current).blind == Some(Skip::PartOfDay);
+    is_wanted.then_some(TimeRange {
+        start: Timestamp::from_second(end - 7 * DAY).ok()?,
+        end: Timestamp::from_second(end).ok()?,
     })
 }

@@ -2,28 +2,35 @@
 //!
 //! A change is a finding when it passes three gates ([`evidence`]): it is not chance, it is large
 //! enough to matter, and it is not the swing that the reference shows from one window to the next.
+//! With periods, the current data is held against a [`forecast`], and the swing is that forecast's
+//! errors in a [`backtest`].
 
+mod backtest;
+mod calendar;
 mod categorical;
 mod column;
 mod comparison;
 mod counter;
 mod coverage;
+mod diagnosis;
 mod evidence;
+mod forecast;
 mod ks;
+mod mix;
+mod nulls;
 mod numeric;
 mod psi;
 mod reason;
-mod score;
 mod shape;
 mod share;
 mod textbook;
 mod trial;
-mod windows;
 
 pub use dataforge_domain::words;
 
 pub use comparison::{ColumnComparison, Comparison, Counts, Kind, Skip, Status};
-pub use coverage::complete_window;
+pub use coverage::{complete_window, last_week};
+pub use diagnosis::Diagnosis;
 pub use ks::ks_p_value;
 pub use psi::index as psi_index;
 pub use reason::{Reason, Wording};

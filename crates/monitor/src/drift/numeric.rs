@@ -1,12 +1,15 @@
 //! The checks on a column of numbers.
 
 use dataforge_adapters::{Bucket, Grid, History, Numeric};
-use ndarray::{Array1, ArrayView1};
+use ndarray::Array1;
 
-use super::evidence::{LARGE_ENOUGH, Swing};
+use super::mix::{Mix, rank_scores};
 use super::psi::{Deciles, ordered_counts};
 use super::trial::{HEAVY, Measured, Trial};
-use super::{Reason, Share, score, shape};
+use super::{Reason, Share, shape};
+
+/// A value with this share of the rows hides what the others do, so they are also ranked alone.
+const DOMINANT: f64 = 0.3;
 
 pub struct Numbers<'a> {
     pub reference: &'a Numeric,
@@ -23,32 +26,35 @@ struct Cut {
 /// One end of the reference's range.
 struct End {
     upper: bool,
-    /// The excess swing of the outermost hundredth: extremes that came in bursts before will again.
-    bursts: f64,
+    /// How many rows of the outermost hundredth weigh as one: extremes that came in bursts before
+    /// will again.
+    clump: f64,
 }
 
 impl End {
-    fn new(cuts: &[Cut], upper: bool) -> Self {
-        let mut tails = cuts.iter().map(|cut| {
-            (
-                if upper {
-                    1.0 - cut.share.was
-                } else {
-                    cut.share.was
-                },
-                cut.share.swing,
-            )
-        });
-        let outermost = if upper {
-            tails.rfind(|tail| tail.0 > 0.0)
-        } else {
-            tails.find(|tail| tail.0 > 0.0)
+    fn new(reference: &Numeric, cuts: &[Cut], upper: bool) -> Self {
+        let beyond = |cut: &Cut| {
+            if upper {
+                1.0 - cut.share.was
+            } else {
+                cut.share.was
+            }
         };
-        let bursts =
-            outermost.and_then(|(share, swing)| Some(swing?.excess * (0.01 / share).min(1.0)));
+        let mut filled = cuts.iter().filter(|cut| beyond(cut) > 0.0);
+        let outermost = if upper {
+            filled.next_back()
+        } else {
+            filled.next()
+        };
+        let excess = outermost
+            .and_then(|cut| Some((cut.share.swing?.clump() - 1.0) * (0.01 / beyond(cut)).min(1.0)));
+        // Values that pile up at an end, as counts do at zero, cannot pass it by chance.
+        let last = if upper { reference.max } else { reference.min };
+        let is_limit = reference.equal(last) as f64 >= HEAVY * reference.total() as f64
+            && last + reference.grid.origin == 0.0;
         Self {
             upper,
-            bursts: bursts.unwrap_or(0.0),
+            clump: 1.0 + excess.filter(|_| !is_limit).unwrap_or(0.0),
         }
     }
 }
@@ -59,7 +65,7 @@ impl Numbers<'_> {
         let grid = self.coarse_grid();
         let sides = [self.reference, self.current].map(|side| ordered_counts(side, &grid));
         let cuts = self.cuts(&sides);
-        let ends = [false, true].map(|upper| End::new(&cuts, upper));
+        let ends = [false, true].map(|upper| End::new(self.reference, &cuts, upper));
         let (point, range) = (self.moved_point(), self.out_of_range(&ends));
         let novel = if point.is_none() && range.is_none() {
             self.new_values()
@@ -85,7 +91,9 @@ impl Numbers<'_> {
             .above(floor)
             .among(cuts.len().min(History::QUANTILES.len()));
         let cut_moved = cuts.iter().any(|cut| cut.share.moved(gate));
-        let tail = if cut_moved || self.ranks_moved(&grid, &sides, floor) {
+        let mix = self.trial.mix(&sides, |bucket| grid.bucket(inside(bucket)));
+        let tail = if cut_moved || self.left_its_range(&grid, &mix) || self.ranks_moved(mix, floor)
+        {
             let telling = cuts
                 .iter()
                 .filter(|cut| !cut_moved || cut.share.moved(gate));
@@ -104,14 +112,9 @@ impl Numbers<'_> {
     /// Whether the deciles differ by more than chance and their usual swing.
     pub fn deciles_differ(&self) -> bool {
         let deciles = Deciles::new(self.reference);
-        let history = self.trial.history.as_ref();
-        let splits = history
-            .map(|history| history.splits(deciles.buckets(), |bucket| deciles.of(inside(bucket))));
-        self.trial.differs(
-            &deciles.counts(self.reference),
-            &deciles.counts(self.current),
-            &splits.unwrap_or_default(),
-        )
+        let sides = [self.reference, self.current].map(|side| deciles.counts(side));
+        let mix = self.trial.mix(&sides, |bucket| deciles.of(inside(bucket)));
+        mix.differs(self.trial.gate)
     }
 
     /// The edges of the reference's history, so that each cut has a past.
@@ -166,27 +169,34 @@ impl Numbers<'_> {
         }
     }
 
-    fn ranks_moved(&self, grid: &Grid, [before, after]: &[Vec<f64>; 2], floor: f64) -> bool {
-        let history = self.trial.history.as_ref();
-        let splits = history
-            .map(|history| history.splits(grid.buckets(), |bucket| grid.bucket(inside(bucket))));
-        let before = Array1::from(self.trial.slack.excuse_all(before, after));
-        let after = ArrayView1::from(after);
-        score::rank_scores((&before + &after).view())
-            .iter()
-            .any(|scores| {
-                let contrast = score::contrast(scores, before.view(), after);
-                let windows = splits.iter().flatten().map(|[rest, window]| {
-                    score::quick_contrast(scores, rest.view(), window.view())
-                });
-                // The same shift gives a mean rank a larger effect than it gives any one share.
-                contrast.effect() >= 1.25 * LARGE_ENOUGH
-                    && self
-                        .trial
-                        .gate
-                        .above(floor)
-                        .passes(&contrast, Swing::of(windows, &contrast))
-            })
+    fn ranks_moved(&self, mix: Mix, floor: f64) -> bool {
+        let moved = |mix: &Mix, gate| {
+            let scores = rank_scores((&mix.expected + &mix.current).view());
+            scores.iter().any(|scores| mix.score_moved(scores, gate))
+        };
+        let gate = self.trial.gate.above(floor);
+        let least = DOMINANT * mix.expected.sum();
+        let dominant = mix.expected.iter().position(|&rows| rows >= least);
+        moved(&mix, gate) || dominant.is_some_and(|group| moved(&mix.without(group), gate.among(2)))
+    }
+
+    /// Whether the median has gone where ranks can no longer follow it, by more than it usually
+    /// strays. A window of a slow column, such as the weather, is too few observations for any
+    /// other test.
+    fn left_its_range(&self, grid: &Grid, mix: &Mix) -> bool {
+        let now = self.current.quantile(0.5);
+        let [low, high] = [0.01, 0.99].map(|share| self.reference.quantile(share));
+        if mix.windows.is_empty() || low == high || (low..=high).contains(&now) {
+            return false;
+        }
+        let median = |counts: &Array1<f64>| median_on(grid, counts);
+        let errors: Array1<f64> = (mix.windows.iter())
+            .filter_map(|window| Some((median(&window.seen)? - median(&window.forecast)?).powi(2)))
+            .collect();
+        // Errors that were always small do not show that a jump is impossible.
+        let least = ((high - low) / 8.0).powi(2);
+        let usual = self.trial.gate.reach() * errors.mean().unwrap_or(0.0).max(least);
+        median(&mix.expected).is_some_and(|expected| (now - expected).powi(2) > usual)
     }
 
     fn point(&self, value: f64) -> Measured {
@@ -210,20 +220,36 @@ impl Numbers<'_> {
             .heavy(HEAVY)
             .chain(self.current.heavy(HEAVY))
             .map(|(value, _)| value);
-        let points = Grid::from_edges(heavy)
-            .edges
+        let points: Vec<_> = (Grid::from_edges(heavy).edges.into_iter())
+            .map(|value| (value, self.point(value)))
+            .collect();
+        let floor = Measured::floor(points.iter().map(|(_, share)| share));
+        let moved = points
             .into_iter()
-            .map(|value| (value, self.point(value)));
-        let moved = points.filter(|(value, share)| {
-            self.trial
-                .level_moved(share, self.trial.clumping, || rivals(*value))
-        });
-        let (value, share) = moved.max_by(|a, b| a.1.size().total_cmp(&b.1.size()))?;
+            .filter(|(value, share)| self.trial.level_moved(share, floor, || rivals(*value)));
+        let (is_limit, value, share) = moved
+            .map(|(value, share)| (self.is_limit(value, &share), value, share))
+            .max_by(|a, b| a.0.cmp(&b.0).then(a.2.size().total_cmp(&b.2.size())))?;
         Some(Reason::ValueShare {
             value: value + self.reference.grid.origin,
             was: share.was,
             now: share.now,
+            is_limit,
         })
+    }
+
+    /// Whether a value at one end has gained the rows that used to lie beyond it.
+    fn is_limit(&self, value: f64, share: &Measured) -> bool {
+        let beyond = if value == self.current.max {
+            self.reference.total() - self.reference.at_most(value)
+        } else if value == self.current.min {
+            self.reference.below(value)
+        } else {
+            return false;
+        };
+        let cut_off = Share::new(beyond, self.reference.total()).rate();
+        let gained = share.now - share.was;
+        gained > 0.0 && share.now < 0.9 && cut_off > gained / 3.0
     }
 
     fn none_to(&self, rows: u64) -> Measured {
@@ -243,17 +269,13 @@ impl Numbers<'_> {
         let (below, above) = self.current.outside(self.reference);
         // A burst does not reach farther out than the whole range is wide.
         let near = self.current.min >= min - (max - min) && self.current.max <= max + (max - min);
-        let bursts = if near {
-            if below > above {
-                low.bursts
-            } else {
-                high.bursts
-            }
-        } else {
-            0.0
+        let clump = match (near, below > above) {
+            (false, _) => 1.0,
+            (true, true) => low.clump,
+            (true, false) => high.clump,
         };
         let share = self.none_to(below + above);
-        (self.reference.finite() > 0 && share.moved(self.trial.gate.above(bursts))).then_some(
+        (self.reference.finite() > 0 && share.moved(self.trial.gate.in_clumps_of(clump))).then_some(
             Reason::OutOfRange {
                 share: share.now,
                 min: min + origin,
@@ -277,7 +299,11 @@ impl Numbers<'_> {
         };
         let share = self.none_to(rows);
         // Records fall in bursts more than the rest of a tail does.
-        let gate = self.trial.gate.among(4).above(3.0 * end.bursts);
+        let gate = self
+            .trial
+            .gate
+            .among(4)
+            .in_clumps_of(1.0 + 3.0 * (end.clump - 1.0));
         (share.now >= HEAVY && share.moved(gate)).then_some(Reason::Tail {
             upper,
             edge: edge + self.reference.grid.origin,
@@ -296,7 +322,7 @@ impl Numbers<'_> {
             .filter(|&count| count > 1)
             .sum();
         let once = Share::new(self.reference.finite() - repeated, self.reference.total());
-        if once.rate() > 0.005 || self.trial.clumping > 1.0 {
+        if once.rate() > 0.005 || self.trial.gate.clump > 2.0 {
             return None;
         }
         let known = self
@@ -307,12 +333,12 @@ impl Numbers<'_> {
         let share = self
             .trial
             .measure(once, Share::new(unseen, self.current.total()), |_| None);
-        (share.now > 2.0 * HEAVY
-            && share.moved(self.trial.gate.among(2).above(self.trial.clumping)))
-        .then_some(Reason::NewValues {
-            was: share.was,
-            now: share.now,
-        })
+        (share.now > 2.0 * HEAVY && share.moved(self.trial.gate.among(2))).then_some(
+            Reason::NewValues {
+                was: share.was,
+                now: share.now,
+            },
+        )
     }
 
     fn infinite(&self) -> Option<Reason> {
@@ -324,6 +350,18 @@ impl Numbers<'_> {
             now: share.now,
         })
     }
+}
+
+/// The median of counts on a grid, taking values to be spread evenly between edges.
+fn median_on(grid: &Grid, counts: &Array1<f64>) -> Option<f64> {
+    let mut left = counts.sum() / 2.0;
+    let bucket = counts.iter().position(|&count| {
+        left -= count;
+        left < 0.0
+    })?;
+    let from = grid.edges.get(bucket.saturating_sub(1) / 2)?;
+    let to = grid.edges.get(bucket / 2).unwrap_or(from);
+    Some(to + (to - from) * left / counts[bucket])
 }
 
 /// A value that falls in a bucket of a numeric history.

@@ -69,6 +69,9 @@ pub enum Reason {
         value: f64,
         was: f64,
         now: f64,
+        /// The value is now an end of the column, and the reference had rows beyond it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_limit: bool,
     },
     /// Values inside the reference's range that it never holds, such as fractions among counts.
     NewValues {
@@ -85,6 +88,9 @@ pub enum Reason {
         commonest: Option<String>,
         was: f64,
         now: f64,
+        /// Many of them are known labels in another case, or with other spaces or punctuation.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_respelled: bool,
     },
     /// Rows outside the common categories.
     RareCategories {
@@ -204,14 +210,21 @@ impl Reason {
                     percent(*share)
                 )
             }
-            Self::ValueShare { value, was, now } => moved(
-                &format!(
-                    "of values are {}",
-                    pick(number(*value, 8), "one particular value")
-                ),
+            Self::ValueShare {
+                value,
                 was,
                 now,
-            ),
+                is_limit,
+            } => {
+                let value = pick(number(*value, 8), "one particular value");
+                let share = moved(&format!("of values are {value}"), was, now);
+                share
+                    + if *is_limit {
+                        ", and none lies beyond"
+                    } else {
+                        ""
+                    }
+            }
             Self::NewValues { was, now } => {
                 expected("are ones that the reference never holds", *was, *now)
             }
@@ -227,6 +240,7 @@ impl Reason {
                 commonest,
                 was,
                 now,
+                ..
             } => {
                 let example = commonest
                     .as_ref()

@@ -27,6 +27,11 @@ pub fn explain(
         Reason::ValueShare { was, now, .. } => now > was && now > (2.5 * tallest).min(0.99),
         _ => false,
     };
+    if !specific.iter().any(new_pile)
+        && let Some(flipped) = sign_flip(reference, current)
+    {
+        return vec![flipped];
+    }
     let noise = (1.0 / reference.total() as f64 + 1.0 / current.total() as f64).sqrt();
     let moved = misfit(reference, current, 1.0, 0.0);
     // To displace a specific reason, an account must be of a change to most rows.
@@ -57,6 +62,24 @@ pub fn explain(
         None if specific.is_empty() => vec![tail],
         None => specific,
     }
+}
+
+/// Whether a column that leant well to one side of zero now leans about as far to the other. That
+/// shows even where it swings too much for its mirror image to fit.
+fn sign_flip(reference: &Numeric, current: &Numeric) -> Option<Reason> {
+    let lean = |side: &Numeric| {
+        let [low, high] = [0.05, 0.95].map(|share| side.quantile(share));
+        ((low + high).abs() > (high - low) / 2.0 && low < high).then_some(low + high)
+    };
+    let factor = lean(current)? / lean(reference)?;
+    let mirror_fits = misfit(reference, current, -1.0, 0.0) < misfit(reference, current, 1.0, 0.0);
+    (reference.grid.origin == 0.0 && (-4.0..-0.25).contains(&factor) && mirror_fits).then(|| {
+        Reason::Scaled {
+            factor: -1.0,
+            median_was: reference.quantile(0.5),
+            median_now: current.quantile(0.5),
+        }
+    })
 }
 
 /// "Every value x has become `factor * x + offset`", and the words for that.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{Contrast, FALSE_ALARM_RATE, Gate, LARGE_ENOUGH, Swing};
+use super::evidence::{Contrast, Gate, LARGE_ENOUGH, Moments, Outcome, Swing};
 
 /// `hits` out of `rows`. Either may be an estimate, so neither need be whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,53 +42,64 @@ impl Share {
 
     pub(super) fn contrast(self, later: Self) -> Contrast {
         let row = |share: Self| [share.hits.max(0.0), (share.rows - share.hits).max(0.0)];
-        Contrast {
-            rose: later.rate() > self.rate(),
-            ..Contrast::of_counts(&row(self), &row(later))
-        }
+        Contrast::of_counts(&row(self), &row(later))
     }
 
     /// Whether the change to `later` passes all three gates.
-    ///
-    /// A rate swings by factors rather than by points: one that often doubles may well triple, yet
-    /// never vanish. Such swings are close to normal in the cube root (Wilson and Hilferty), so the
-    /// change passes only if no level between the two is both a usual swing away from this share, on
-    /// that scale, and within noise of the later one.
-    pub(super) fn moved_to(self, later: Self, swing: Swing, gate: Gate) -> bool {
-        const LEVELS: u32 = 40;
-        let contrast = self.contrast(later);
-        if self.distance(later) < LARGE_ENOUGH {
-            return false;
-        }
-        let Some((noise, usual)) = gate.allowances(&contrast, swing) else {
-            return false;
+    pub(super) fn moved_to(self, later: Self, swing: Option<Swing>, gate: Gate) -> bool {
+        let contrast = |before, after| {
+            Self::from_rate(self.rate(), before).contrast(Self::from_rate(later.rate(), after))
         };
-        let (was, now) = (self.rate(), later.rate());
-        let variance = was * (1.0 - was) / contrast.rows;
-        if usual * variance == 0.0 {
-            return contrast.deviance > noise + usual;
-        }
-        let root = |share: f64| share.cbrt() - (1.0 - share).cbrt();
-        let slope = (was.cbrt().powi(-2) + (1.0 - was).cbrt().powi(-2)) / 3.0;
-        (0..=LEVELS)
-            .map(|i| was + (now - was) * f64::from(i) / f64::from(LEVELS))
-            .all(|level| {
-                let swung = ((root(level) - root(was)) / slope).powi(2) / variance;
-                swung / usual + Self::from_rate(level, self.rows).contrast(later).deviance / noise
-                    > 1.0
-            })
+        self.distance(later) >= LARGE_ENOUGH
+            && gate.passes(&self.moments(), &later.moments(), swing, contrast)
     }
 
-    /// How the windows, each a part of this share's rows, stray from the rest of them.
-    pub(super) fn swing(self, windows: &[Self], current: &Contrast) -> Swing {
-        let rest = |window: &Self| Self {
-            hits: self.hits - window.hits,
-            rows: self.rows - window.rows,
+    fn moments(self) -> Moments {
+        Moments {
+            mean: self.rate(),
+            variance: self.rate() * (1.0 - self.rate()),
+            rows: self.rows,
+        }
+    }
+}
+
+/// A share in the whole reference, in each of its windows, and as forecast for the current data.
+#[derive(Clone, Debug)]
+pub struct Past {
+    pub total: Share,
+    pub forecast: Share,
+    pub windows: Vec<Outcome<Share>>,
+}
+
+impl Past {
+    /// Without a calendar, each window is forecast by the rest of `total`.
+    pub fn steady(total: Share, windows: impl IntoIterator<Item = Share>) -> Self {
+        let outcome = |seen: Share| Outcome {
+            forecast: Share {
+                hits: total.hits - seen.hits,
+                rows: total.rows - seen.rows,
+            },
+            seen,
+            is_alike: true,
         };
-        Swing::of(
-            windows.iter().map(|window| rest(window).contrast(*window)),
-            current,
-        )
+        Self {
+            total,
+            forecast: total,
+            windows: windows.into_iter().map(outcome).collect(),
+        }
+    }
+
+    /// The same windows with no trend or season, for a share that should not be let creep.
+    pub fn held_steady(self) -> Self {
+        Self::steady(self.total, self.windows.iter().map(|window| window.seen))
+    }
+
+    pub fn swing(&self) -> Option<Swing> {
+        Swing::of(self.windows.iter().map(|window| Outcome {
+            forecast: window.forecast.moments(),
+            seen: window.seen.moments(),
+            is_alike: window.is_alike,
+        }))
     }
 }
 
@@ -106,16 +117,10 @@ impl ShareTest<'_> {
     /// Whether the share moved by more than chance, by enough to matter and by more than its usual
     /// swing. `tests` is how many shares the caller tries in all: they split one false alarm rate.
     pub fn moved(&self, tests: usize) -> bool {
-        let swing = self
-            .reference
-            .swing(self.windows, &self.reference.contrast(self.current));
+        let swing = Past::steady(self.reference, self.windows.iter().copied()).swing();
         let rows: f64 = self.windows.iter().map(|window| window.rows).sum();
         let length = (rows > 0.0).then(|| self.reference.rows * self.windows.len() as f64 / rows);
-        let gate = Gate {
-            alpha: FALSE_ALARM_RATE,
-            length,
-            floor: 0.0,
-        };
+        let gate = Gate::new(length);
         self.reference
             .moved_to(self.current, swing, gate.among(tests))
     }

@@ -1,28 +1,31 @@
 //! What the checks of one column share: its gate, its history and the slack.
 
-use dataforge_adapters::Bucket;
-use ndarray::Array1;
+use dataforge_adapters::{Bucket, Column};
 
 use super::Share;
+use super::backtest::Backtest;
 use super::coverage::Slack;
-use super::evidence::{Contrast, FALSE_ALARM_RATE, Gate, Swing};
-use super::windows::{Past, Windowed};
+use super::evidence::{Gate, Swing};
+use super::mix::Mix;
+use super::share::Past;
 
 /// A value or category with this share of either side is followed by itself.
 pub const HEAVY: f64 = 0.02;
 /// The families of checks among which a column's false alarm rate is split.
 const FAMILIES: usize = 6;
-/// An uncommon value must pass the most that such a value took in any window by this factor.
-const BEYOND_PEAK: f64 = 1.5;
+/// A value with less than this share swings mostly because rows come in clumps.
+const UNCOMMON: f64 = 0.1;
+/// An uncommon value must gain this many times the most that such a value took in any window.
+const BEYOND_PEAK: f64 = 2.0;
 
 pub struct Trial<'a> {
     /// For one family of checks.
     pub gate: Gate,
-    /// A floor for how much rows come in clumps of one value, as when they are joined to a coarser
-    /// table. Many rows then weigh as one.
-    pub clumping: f64,
-    pub history: Option<Windowed<'a>>,
-    pub slack: &'a Slack,
+    pub history: Option<Backtest<'a>>,
+    /// Rows without a time are in no period. With many of them, the history shows the swing but
+    /// cannot forecast the whole.
+    is_forecast: bool,
+    slack: &'a Slack,
 }
 
 /// One share, ready for the gates.
@@ -30,7 +33,7 @@ pub struct Trial<'a> {
 pub struct Measured {
     pub was: f64,
     pub now: f64,
-    /// The reference's share once the slack is allowed for.
+    /// The forecast, once the slack is allowed for.
     expected: Share,
     current: Share,
     /// `None` when the history does not follow this share.
@@ -38,20 +41,21 @@ pub struct Measured {
 }
 
 impl<'a> Trial<'a> {
-    /// For one of `columns`, whose current data has `rows`.
-    pub fn new(columns: usize, rows: u64, history: Option<Windowed<'a>>, slack: &'a Slack) -> Self {
-        let gate = Gate {
-            alpha: FALSE_ALARM_RATE,
-            length: history.as_ref().map(|history| history.length),
-            floor: 0.0,
-        };
-        let clumping = history
-            .as_ref()
-            .map_or(0.0, |history| clumping(history, rows));
+    /// For one of `columns`, as the reference has it.
+    pub fn new(
+        columns: usize,
+        column: &Column,
+        history: Option<Backtest<'a>>,
+        slack: &'a Slack,
+    ) -> Self {
+        let timed = history.as_ref().map_or(0.0, Backtest::values);
+        let gate = Gate::new(history.as_ref().map(|history| history.length))
+            .in_clumps_of(history.as_ref().map_or(1.0, clump))
+            .among(columns * FAMILIES);
         Self {
-            gate: gate.among(columns * FAMILIES),
-            clumping,
+            gate,
             history,
+            is_forecast: timed >= 0.98 * (column.rows - column.nulls) as f64,
             slack,
         }
     }
@@ -60,17 +64,35 @@ impl<'a> Trial<'a> {
         &self,
         reference: Share,
         current: Share,
-        past: impl FnOnce(&Windowed) -> Option<Past>,
+        past: impl FnOnce(&Backtest) -> Option<Past>,
     ) -> Measured {
-        let expected = self.slack.excuse(reference, current);
         let past = self.history.as_ref().and_then(past);
-        let swing = past.map(|past| past.total.swing(&past.windows, &expected.contrast(current)));
+        let forecast = past.as_ref().map(|past| past.forecast);
+        let forecast = forecast.filter(|forecast| self.is_forecast && forecast.rows > 0.0);
         Measured {
             was: reference.rate(),
             now: current.rate(),
-            expected,
+            expected: self.slack.excuse(forecast.unwrap_or(reference), current),
             current,
-            swing,
+            swing: past.as_ref().and_then(Past::swing),
+        }
+    }
+
+    /// Both sides' counts in some groups, with the history's buckets summed into the same groups.
+    pub fn mix(&self, sides: &[Vec<f64>; 2], group_of: impl Fn(Bucket) -> usize) -> Mix {
+        let [reference, current] = sides;
+        let history = self.history.as_ref();
+        let past = history.map(|history| history.grouped(current.len(), group_of));
+        let (forecast, windows) = past.unzip();
+        let forecast = forecast.filter(|forecast| self.is_forecast && forecast.sum() > 0.0);
+        let expected = forecast.as_ref().and_then(|counts| counts.as_slice());
+        Mix {
+            expected: self
+                .slack
+                .excuse_all(expected.unwrap_or(reference), current)
+                .into(),
+            current: current.clone().into(),
+            windows: windows.unwrap_or_default(),
         }
     }
 
@@ -82,39 +104,35 @@ impl<'a> Trial<'a> {
         rivals: impl FnOnce() -> usize,
     ) -> bool {
         let peak = self.history.as_ref().map_or(0.0, |history| history.peak);
-        let passing = share.was < HEAVY && share.was < share.now && share.now <= BEYOND_PEAK * peak;
+        let burst = (BEYOND_PEAK * peak).min(peak.midpoint(1.0));
+        let gained = share.now - share.was;
+        let is_burst = share.was < UNCOMMON && 0.0 < gained && gained <= burst;
         let gate = self.gate.above(floor);
-        !passing && share.moved(gate) && share.moved(gate.among(rivals()))
-    }
-
-    /// Whether a whole distribution moved by more than chance and its usual swing.
-    pub fn differs(&self, reference: &[f64], current: &[f64], splits: &[[Array1<f64>; 2]]) -> bool {
-        let contrast = Contrast::of_counts(&self.slack.excuse_all(reference, current), current);
-        let windows = splits.iter().filter_map(|[rest, window]| {
-            Some(Contrast::of_counts(rest.as_slice()?, window.as_slice()?))
-        });
-        self.gate.passes(&contrast, Swing::of(windows, &contrast))
+        !is_burst && share.moved(gate) && share.moved(gate.among(rivals()))
     }
 }
 
-/// From the uncommon values, which swing little for any other reason.
-fn clumping(history: &Windowed, rows: u64) -> f64 {
-    let singles = history
-        .buckets
-        .iter()
-        .filter(|bucket| matches!(bucket, Bucket::Equal(_) | Bucket::Category(_)));
-    let pasts = singles.filter_map(|&bucket| history.of(bucket));
-    let uncommon = pasts.filter(|past| past.total.hits > 0.0 && past.total.rate() < 0.1);
-    Swing::floor(uncommon.map(|past| {
-        past.total
-            .swing(&past.windows, &past.total.contrast(Share::new(0, rows)))
-    }))
+/// How many rows weigh as one, as when they are joined to a coarser table. It shows in the uncommon
+/// values, which swing little for any other reason.
+fn clump(history: &Backtest) -> f64 {
+    let is_single = |bucket: &Bucket| matches!(bucket, Bucket::Equal(_) | Bucket::Category(_));
+    let singles = (0..history.buckets.len()).filter(|&at| is_single(&history.buckets[at]));
+    let uncommon = singles
+        .map(|at| history.at(at))
+        .filter(|past| past.total.hits > 0.0 && past.total.rate() < UNCOMMON);
+    let clumps = uncommon.filter_map(|past| Some(past.swing()?.clump()));
+    // Part of their swing is of the level, which each test allows for by itself.
+    middle(clumps.collect()).unwrap_or(1.0).midpoint(1.0)
+}
+
+fn middle(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied()
 }
 
 impl Measured {
     pub fn moved(&self, gate: Gate) -> bool {
-        self.expected
-            .moved_to(self.current, self.swing.unwrap_or_default(), gate)
+        self.expected.moved_to(self.current, self.swing, gate)
     }
 
     /// For choosing the share that tells most.
@@ -122,8 +140,9 @@ impl Measured {
         self.expected.distance(self.current)
     }
 
-    /// The floor that these shares set for each other, and for kin that have no history.
+    /// The floor that a family of shares sets for each of them: their median correlation.
     pub fn floor<'a>(family: impl IntoIterator<Item = &'a Self>) -> f64 {
-        Swing::floor(family.into_iter().filter_map(|share| share.swing))
+        let swings = family.into_iter().filter_map(|share| share.swing);
+        middle(swings.map(|swing| swing.correlation).collect()).unwrap_or(0.0)
     }
 }
