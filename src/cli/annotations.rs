@@ -28,18 +28,15 @@ pub fn of_docs(report: &Report) -> String {
         .collect()
 }
 
-/// They show on a check that passes, too.
+/// They show on a check that is allowed to pass, too.
 pub fn of_doubts(doubts: &[Doubt]) -> String {
-    let warning = |Doubt {
-                       place,
-                       text,
-                       reason,
-                   }: &Doubt| {
-        let (file, line) = (property(&place.file), place.line.unwrap_or(1));
+    let warning = |doubt: &Doubt| {
         format!(
-            "::warning file={file},line={line},title=Not checked::{}: {}\n",
-            escape(text),
-            escape(reason)
+            "::warning file={},line={},title=Not checked::{}: {}\n",
+            property(&doubt.place.file),
+            doubt.place.line.unwrap_or(1),
+            escape(&doubt.text),
+            escape(&doubt.reason)
         )
     };
     doubts.iter().map(warning).collect()

@@ -7,7 +7,11 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::{Result, bail};
 use clap::{Args, Subcommand, builder::PossibleValuesParser};
 
-use super::{Exit, Format, annotations, impact::CheckoutArgs, output, print_error, watch};
+use super::{
+    Exit, Format, annotations,
+    impact::{CheckoutArgs, print_how_to_allow},
+    output, print_error, watch,
+};
 use crate::{
     app::{
         App,
@@ -37,21 +41,21 @@ pub enum Action {
         #[arg(long, value_name = "FINGERPRINT")]
         expect: Option<String>,
         #[command(flatten)]
-        reading: Reading,
+        catalog: CatalogArgs,
     },
     /// Say whether an entity's description can still be trusted; writes nothing
     Status {
         #[arg(value_name = "URN")]
         target: Target,
         #[command(flatten)]
-        checking: Checking,
+        checking: CheckArgs,
     },
     /// Say whether files can still be trusted
     CheckDoc {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<Target>,
         #[command(flatten)]
-        checking: Checking,
+        checking: CheckArgs,
     },
     /// Check the catalog's verified descriptions, and write each verdict to its entity
     CheckCatalog {
@@ -70,7 +74,7 @@ pub enum Action {
         #[arg(value_name = "DIR", default_value = ".")]
         folder: PathBuf,
         #[command(flatten)]
-        checking: Checking,
+        checking: CheckArgs,
     },
     /// Show the renames that are certain as a diff, and make them with --yes
     ApplyEdits {
@@ -83,7 +87,7 @@ pub enum Action {
         #[arg(long, short)]
         yes: bool,
         #[command(flatten)]
-        reading: Reading,
+        catalog: CatalogArgs,
     },
     /// The gate for CI: check a tree, explain what fails, and annotate it on GitHub
     Ci {
@@ -93,7 +97,7 @@ pub enum Action {
         #[arg(long)]
         github: bool,
         #[command(flatten)]
-        checking: Checking,
+        checking: CheckArgs,
     },
     /// Mark documents stale as the catalog changes, and tell their owners, until stopped
     Watch {
@@ -108,7 +112,7 @@ pub enum Action {
 
 /// How the catalog is read.
 #[derive(Args)]
-pub struct Reading {
+pub struct CatalogArgs {
     /// Bind files that have no front matter by any entity name in the catalog
     #[arg(long)]
     discover: bool,
@@ -120,31 +124,40 @@ pub struct Reading {
 }
 
 #[derive(Args)]
-pub struct Checking {
+pub struct CheckArgs {
     /// Give every change with its date, and the suggested edits
     #[arg(long)]
     explain: bool,
     /// Kinds of change that make nothing stale
     #[arg(long, value_name = "KIND", value_delimiter = ',', ignore_case = true, value_parser = PossibleValuesParser::new(KINDS))]
     ignore: Vec<String>,
+    /// With --git, pass although something in the commits was not understood
+    #[arg(long)]
+    allow_not_understood: bool,
     #[command(flatten)]
-    reading: Reading,
+    catalog: CatalogArgs,
 }
 
 impl Action {
-    fn reading(&self) -> Option<&Reading> {
+    fn checking(&self) -> Option<&CheckArgs> {
         match self {
-            Self::VerifyDoc { reading, .. } | Self::ApplyEdits { reading, .. } => Some(reading),
             Self::Status { checking, .. }
             | Self::CheckDoc { checking, .. }
             | Self::CheckTree { checking, .. }
-            | Self::Ci { checking, .. } => Some(&checking.reading),
-            Self::CheckCatalog { .. } | Self::Watch { .. } => None,
+            | Self::Ci { checking, .. } => Some(checking),
+            _ => None,
+        }
+    }
+
+    fn catalog(&self) -> Option<&CatalogArgs> {
+        match self {
+            Self::VerifyDoc { catalog, .. } | Self::ApplyEdits { catalog, .. } => Some(catalog),
+            _ => self.checking().map(|checking| &checking.catalog),
         }
     }
 }
 
-impl Reading {
+impl CatalogArgs {
     /// As they were typed.
     fn flags(&self) -> String {
         let git = self
@@ -175,18 +188,23 @@ impl Reading {
                 .map(|doubt| format!("not understood: {doubt}"))
                 .collect();
             options.overlay = analysis.overlay();
+            options.not_understood = analysis
+                .not_understood
+                .into_iter()
+                .filter(|doubt| doubt.may_break)
+                .collect();
         }
         Ok(options)
     }
 }
 
-impl Checking {
+impl CheckArgs {
     async fn options(self, app: &App) -> Result<Options> {
         let ignore = self.ignore.iter().map(|kind| kind.to_lowercase()).collect();
         Ok(Options {
             ignore,
             dated: self.explain,
-            ..self.reading.options(app).await?
+            ..self.catalog.options(app).await?
         })
     }
 }
@@ -202,14 +220,21 @@ pub async fn run(action: Action, app: &Arc<App>, format: Format) -> Result<Exit>
 }
 
 async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
-    let flags = action.reading().map(Reading::flags).unwrap_or_default();
+    let flags = action.catalog().map(CatalogArgs::flags).unwrap_or_default();
+    let allows_doubts = action
+        .checking()
+        .is_some_and(|checking| checking.allow_not_understood);
     let show = |report: Report, explain: bool| {
         format.show(&report, || words::report(&report, explain, &flags))?;
         report.errors.iter().for_each(|error| print_error(error));
-        Ok(if report.errors.is_empty() {
-            exit(&report.docs)
-        } else {
-            Exit::CouldNotWork
+        let may_be_stale = !report.not_understood.is_empty() && !allows_doubts;
+        if may_be_stale {
+            print_how_to_allow();
+        }
+        Ok(match exit(&report.docs) {
+            _ if !report.errors.is_empty() => Exit::CouldNotWork,
+            Exit::Clean if may_be_stale => Exit::Failing,
+            exit => exit,
         })
     };
     match action {
@@ -218,7 +243,7 @@ async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
             against,
             one_hop,
             expect,
-            reading,
+            catalog,
         } => {
             let against = Some(against).filter(|against| one_hop || !against.is_empty());
             let verification = Verification {
@@ -226,7 +251,7 @@ async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
                 expected: expect,
             };
             let report =
-                docs::verify(app, &targets, &verification, &reading.options(app).await?).await?;
+                docs::verify(app, &targets, &verification, &catalog.options(app).await?).await?;
             format.show(&report, || words::verified(&report, app.settings.dry_run))?;
             Ok(Exit::Clean)
         }
@@ -271,11 +296,11 @@ async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
             target,
             rename,
             yes,
-            reading,
+            catalog,
         } => {
             let options = Options {
                 renames: rename,
-                ..reading.options(app).await?
+                ..catalog.options(app).await?
             };
             let applied = docs::apply_edits(app, &target, &options, yes).await?;
             format.show(&applied, || words::applied(&applied, &flags))?;

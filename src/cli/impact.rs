@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Result, bail};
 
-use super::{Exit, Format, annotations, output};
+use super::{Exit, Format, annotations, output, print_error};
 use crate::{
     app::{
         App,
@@ -24,8 +24,11 @@ pub struct Args {
     /// Keep the result in one comment on this GitHub pull request
     #[arg(long, value_name = "NUMBER")]
     comment: Option<u64>,
-    /// Exit 1 also when something was not understood
+    /// Pass although something that may break was not understood
     #[arg(long)]
+    allow_not_understood: bool,
+    /// Exit 1 also when a description or an addition was not understood
+    #[arg(long, conflicts_with = "allow_not_understood")]
     strict: bool,
 }
 
@@ -81,11 +84,23 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
         )
         .await?;
     }
-    if impact.breaks_anything() || (args.strict && !impact.not_understood.is_empty()) {
+    let may_break = !impact.not_understood.is_empty() && !args.allow_not_understood;
+    if may_break {
+        print_how_to_allow();
+    }
+    if impact.breaks_anything() || may_break || (args.strict && !impact.notes.is_empty()) {
         return Ok(Exit::Failing);
     }
     if !impact.unreadable.is_empty() {
         bail!("part of the lineage could not be read, so a break cannot be ruled out");
     }
     Ok(Exit::Clean)
+}
+
+/// Says why a gate fails with nothing known to be broken, and what to do about it.
+pub fn print_how_to_allow() {
+    print_error(
+        "what was not understood may break something; review it, then pass it with \
+         --allow-not-understood",
+    );
 }

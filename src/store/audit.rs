@@ -10,7 +10,7 @@ use sqlx::AssertSqlSafe;
 
 use super::{
     Store,
-    trouble::{Doing, decode_row},
+    errors::{Doing, decode_row},
 };
 use crate::domain::Urn;
 

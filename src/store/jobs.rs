@@ -10,7 +10,7 @@ use sqlx::{AnyConnection, Row};
 
 use super::{
     Batch, Store,
-    trouble::{Doing, decode_row},
+    errors::{Doing, decode_row},
 };
 
 /// Every later release must read a queued job's JSON.

@@ -5,10 +5,10 @@
 
 mod audit;
 mod cached;
+mod errors;
 mod jobs;
 mod lock;
 mod records;
-mod trouble;
 
 use std::{
     path::{Path, PathBuf},
@@ -25,7 +25,7 @@ use sqlx::{
     migrate::{MigrateError, Migration, MigrationType, Migrator},
 };
 
-use self::trouble::{DAMAGED, explained};
+use self::errors::{DAMAGED, explained};
 pub use self::{
     audit::{AuditEntry, AuditKind},
     cached::Cached,

@@ -10,8 +10,8 @@ use sqlx::AssertSqlSafe;
 use super::{
     Scope, Store,
     cached::Revision,
+    errors::{Doing, decode_row},
     jobs::NewJob,
-    trouble::{Doing, decode_row},
 };
 
 const ROWS_A_STATEMENT: usize = 200;

@@ -70,7 +70,7 @@ enum Rival {
 
 /// How sure it is that a mention should be rewritten.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
+enum Certainty {
     Certain,
     Probable,
     /// It may be a column of another table, given in words.
@@ -96,7 +96,7 @@ pub(super) fn plan(context: &Context, differences: &[Difference]) -> Repair {
     let (mut repair, aliases) = (Repair::default(), context.text.aliases());
     for changes in by_column.values() {
         let column = changes[0].1.column();
-        let mut groups: BTreeMap<(Standing, Option<&str>), BTreeSet<usize>> = BTreeMap::new();
+        let mut groups: BTreeMap<(Certainty, Option<&str>), BTreeSet<usize>> = BTreeMap::new();
         let mut meanings = HashMap::new();
         for mention in context.text.mentions(column) {
             let meaning = meanings
@@ -105,8 +105,8 @@ pub(super) fn plan(context: &Context, differences: &[Difference]) -> Repair {
             let Some((change, rival)) = meaning.clone() else {
                 continue;
             };
-            let (standing, to) = context.standing(&mention, change, rival);
-            if let (Standing::Certain, Some(to)) = (&standing, to) {
+            let (certainty, to) = context.certainty(&mention, change, rival);
+            if let (Certainty::Certain, Some(to)) = (&certainty, to) {
                 let name = respell(
                     &context.text.text[mention.range.clone()],
                     change.column(),
@@ -115,14 +115,14 @@ pub(super) fn plan(context: &Context, differences: &[Difference]) -> Repair {
                 repair.replacements.push((mention.range, name));
             }
             groups
-                .entry((standing, to))
+                .entry((certainty, to))
                 .or_default()
                 .insert(mention.line);
         }
         repair.edits.extend(
             groups
                 .into_iter()
-                .map(|((standing, to), lines)| edit(column, to, standing, lines)),
+                .map(|((certainty, to), lines)| edit(column, to, certainty, lines)),
         );
     }
     // Of `items` and `items.qty`, the longer wins.
@@ -215,12 +215,12 @@ impl Context<'_> {
         Some((change, if is_foreign { Rival::Named } else { rival }))
     }
 
-    fn standing<'c>(
+    fn certainty<'c>(
         &self,
         mention: &Mention,
         change: &'c Change,
         rival: Rival,
-    ) -> (Standing, Option<&'c str>) {
+    ) -> (Certainty, Option<&'c str>) {
         let Change::Renamed {
             column,
             to,
@@ -228,41 +228,41 @@ impl Context<'_> {
             ..
         } = change
         else {
-            return (Standing::NoNewName(change.describe(text::code)), None);
+            return (Certainty::NoNewName(change.describe(text::code)), None);
         };
         // Agents read these files as instructions, so the catalog may put only a name into one unasked.
         let is_name = to.len() <= 255
             && to
                 .chars()
                 .all(|c| is_word(c) || matches!(c, '.' | '$' | '-'));
-        let standing = match rival {
-            _ if !mention.is_plain => Standing::Unclear,
-            Rival::Named => Standing::Unclear,
-            _ if self.confirmed.iter().any(|rename| rename.is(column, to)) => Standing::Certain,
-            _ if !certain || !is_name => Standing::Probable,
-            Rival::Possible(table) => Standing::Shared(table),
-            Rival::None => Standing::Certain,
+        let certainty = match rival {
+            _ if !mention.is_plain => Certainty::Unclear,
+            Rival::Named => Certainty::Unclear,
+            _ if self.confirmed.iter().any(|rename| rename.is(column, to)) => Certainty::Certain,
+            _ if !certain || !is_name => Certainty::Probable,
+            Rival::Possible(table) => Certainty::Shared(table),
+            Rival::None => Certainty::Certain,
         };
-        (standing, Some(to))
+        (certainty, Some(to))
     }
 }
 
-fn edit(from: &str, to: Option<&str>, standing: Standing, lines: BTreeSet<usize>) -> Edit {
+fn edit(from: &str, to: Option<&str>, certainty: Certainty, lines: BTreeSet<usize>) -> Edit {
     let (old, new) = (text::code(from), text::code(to.unwrap_or_default()));
-    let advice = match &standing {
-        Standing::Certain => format!("replace {old} with {new}"),
-        Standing::Probable => format!("{old} is gone, and was probably renamed to {new}"),
-        Standing::Shared(table) => {
+    let advice = match &certainty {
+        Certainty::Certain => format!("replace {old} with {new}"),
+        Certainty::Probable => format!("{old} is gone, and was probably renamed to {new}"),
+        Certainty::Shared(table) => {
             format!("{old} was renamed to {new}, but the text may mean the {old} of {table}")
         }
-        Standing::Unclear => format!("if this means the column {old}, change it to {new} by hand"),
-        Standing::NoNewName(change) => format!("revise by hand: {change}"),
+        Certainty::Unclear => format!("if this means the column {old}, change it to {new} by hand"),
+        Certainty::NoNewName(change) => format!("revise by hand: {change}"),
     };
-    let can_be_confirmed = matches!(standing, Standing::Probable | Standing::Shared(_));
+    let can_be_confirmed = matches!(certainty, Certainty::Probable | Certainty::Shared(_));
     Edit {
         from: from.to_owned(),
         to: to.map(str::to_owned),
-        certain: standing == Standing::Certain,
+        certain: certainty == Certainty::Certain,
         lines: lines.into_iter().collect(),
         advice,
         confirm: to

@@ -1,16 +1,16 @@
 //! Lays an edit over what the catalog holds, which gives its columns their real names and types.
 
 use dataforge_domain::{
-    Asset, Change, Column, Schema, Urn,
-    schema::{Effect, Lookup, Platform, diff},
+    Asset, Change, Column, Urn,
+    schema::{Effect, Lookup, Platform},
 };
 use serde::Serialize;
 
 use super::{
-    delta::unknown_columns,
-    fact::{Cited, Doubt, Origin, Place, Shape},
+    fact::{Cited, Doubt, Origin, Place},
     names::is_dbt,
-    net::{Edit, Fate},
+    net_changes::{Edit, Fate},
+    shapes::{self, replace},
 };
 
 /// One change to one dataset.
@@ -87,18 +87,13 @@ impl What {
 
 impl Bound {
     pub fn new(dataset: &Urn, what: Cited<What>) -> Self {
-        let Cited {
-            it,
-            place,
-            is_conditional,
-        } = what;
         Self {
             dataset: dataset.clone(),
-            what: it,
-            place,
+            what: what.value,
+            place: what.place,
             commit: None,
             is_in_catalog: true,
-            is_conditional,
+            is_conditional: what.is_conditional,
         }
     }
 }
@@ -106,14 +101,19 @@ impl Bound {
 pub fn bind(edit: &Edit, asset: Asset, doubts: &mut Vec<Doubt>) -> Vec<Bound> {
     let mut schemas: Vec<_> = asset
         .snapshots()
-        .filter_map(|(urn, it)| Some((urn, it.schema.as_ref()?)))
+        .filter_map(|(urn, snapshot)| Some((urn, snapshot.schema.as_ref()?)))
         .collect();
     // A dbt twin may list only the columns that are documented.
     schemas.sort_by_key(|(urn, _)| is_dbt(urn));
+    doubts.extend(
+        edit.suspicions
+            .iter()
+            .map(|reason| Doubt::new(&reason.place, &edit.table.to_string(), &reason.value)),
+    );
     let whole = |what| vec![Bound::new(asset.urn(), edit.fate.with(what))];
     let platform = Platform::of(schemas.first().map_or(asset.urn(), |(urn, _)| urn));
     let mut bound = Vec::new();
-    let changes = match (&edit.fate.it, schemas.first()) {
+    let changes = match (&edit.fate.value, schemas.first()) {
         (Fate::Dropped, _) => return whole(What::TableDropped),
         (Fate::Renamed(to), _) => return whole(What::TableRenamed { to: to.to_string() }),
         (Fate::Replaced(shape), Some((_, current))) if shape.unknown.is_empty() => {
@@ -125,18 +125,20 @@ pub fn bind(edit: &Edit, asset: Asset, doubts: &mut Vec<Doubt>) -> Vec<Bound> {
         (Fate::Replaced(shape), _)
             if edit.table.origin == Origin::Sql && !shape.unknown.is_empty() =>
         {
-            doubts.push(unknown_columns(&edit.fate.place, &edit.table, shape));
+            doubts.push(Doubt::new(
+                &edit.fate.place,
+                &edit.table.to_string(),
+                shapes::why_unknown(shape),
+            ));
             Vec::new()
         }
         // `CREATE TABLE IF NOT EXISTS`, or a dump, may stand before a change to a table that is there.
         (Fate::Created(_), Some((_, current))) => {
             bound = whole(What::TableCreated);
-            let breaks = |change: &Change| {
-                change.is_breaking() && current.find(change.column()) != Lookup::Missing
-            };
+            let breaks = |change: &Change| change.is_breaking() && current.has(change.column());
             edit.changes
                 .iter()
-                .filter(|change| breaks(&change.it))
+                .filter(|change| breaks(&change.value))
                 .cloned()
                 .collect()
         }
@@ -147,13 +149,13 @@ pub fn bind(edit: &Edit, asset: Asset, doubts: &mut Vec<Doubt>) -> Vec<Bound> {
         let mut doubt = |reason| {
             doubts.push(Doubt::new(
                 &cited.place,
-                &format!("{}.{}", edit.table, cited.it.column()),
+                &format!("{}.{}", edit.table, cited.value.column()),
                 reason,
             ))
         };
         let mut lookups = schemas
             .iter()
-            .map(|(_, schema)| schema.find(cited.it.column()));
+            .map(|(_, schema)| schema.find(cited.value.column()));
         let known = match lookups.find(|lookup| *lookup != Lookup::Missing) {
             Some(Lookup::Found(column)) => Some(column),
             Some(_) => {
@@ -165,14 +167,15 @@ pub fn bind(edit: &Edit, asset: Asset, doubts: &mut Vec<Doubt>) -> Vec<Bound> {
         let is_absent = !schemas.is_empty()
             && schemas
                 .iter()
-                .all(|(_, it)| it.find(cited.it.column()) == Lookup::Missing);
-        let is_ingested = matches!(&cited.it, Change::Renamed { to, .. } if schemas.iter().any(|(_, it)| it.find(to) != Lookup::Missing));
-        if is_absent && cited.it.is_breaking() && !is_ingested {
+                .all(|(_, schema)| !schema.has(cited.value.column()));
+        let is_listed = |name: &str| schemas.iter().any(|(_, schema)| schema.has(name));
+        let is_ingested = matches!(&cited.value, Change::Renamed { to, .. } if is_listed(to));
+        if is_absent && cited.value.is_breaking() && !is_ingested {
             doubt(
                 "the catalog has no such column, so only lineage and features that name it are counted",
             );
         }
-        for change in complete(cited.it.clone(), known, platform) {
+        if let Some(change) = complete(cited.value.clone(), known, platform) {
             bound.push(Bound {
                 is_in_catalog: !is_absent,
                 ..Bound::new(asset.urn(), cited.with(What::Column(change)))
@@ -186,16 +189,18 @@ pub fn bind(edit: &Edit, asset: Asset, doubts: &mut Vec<Doubt>) -> Vec<Bound> {
 pub fn bind_reused(edit: &Edit, asset: Asset, doubts: &mut Vec<Doubt>) -> Vec<Bound> {
     let schemas: Vec<_> = asset
         .snapshots()
-        .filter_map(|(_, it)| it.schema.as_ref())
+        .filter_map(|(_, snapshot)| snapshot.schema.as_ref())
         .collect();
     // `DROP IF EXISTS` before `ADD` is a way to write a new column.
-    let existed = |name: &str| {
-        schemas.is_empty() || schemas.iter().any(|it| it.find(name) != Lookup::Missing)
-    };
+    let existed = |name: &str| schemas.is_empty() || schemas.iter().any(|schema| schema.has(name));
     let mut bound = Vec::new();
-    for reuse in edit.reused.iter().filter(|reuse| existed(&reuse.it.column)) {
-        let column = reuse.it.column.clone();
-        if reuse.it.may_be_copy {
+    for reuse in edit
+        .reused
+        .iter()
+        .filter(|reuse| existed(&reuse.value.column))
+    {
+        let column = reuse.value.column.clone();
+        if reuse.value.may_be_copy {
             let reason =
                 "another column takes its name; its readers break unless the values were copied";
             doubts.push(Doubt::new(
@@ -213,77 +218,58 @@ pub fn bind_reused(edit: &Edit, asset: Asset, doubts: &mut Vec<Doubt>) -> Vec<Bo
     bound
 }
 
-/// Types are compared apart, since the code and the catalog spell them differently.
-fn replace(current: &Schema, shape: &Shape) -> Vec<Change> {
-    let bare = |column: &Column| Column::new(&column.name, "");
-    let is_field = |column: &&Column| {
-        column
-            .name
-            .split_once('.')
-            .is_some_and(|(parent, _)| current.find(parent) != Lookup::Missing)
-    };
-    let before = Schema::new(
-        current
-            .columns
-            .iter()
-            .filter(|column| !is_field(column))
-            .map(bare),
-    );
-    let mut changes = diff(
-        Platform::Other,
-        &before,
-        &Schema::new(shape.columns.iter().map(bare)),
-    );
-    let kept = shape.columns.iter().filter(|column| {
-        !column.data_type.is_empty() && before.find(&column.name) != Lookup::Missing
-    });
-    changes.extend(kept.map(|it| Change::Retyped {
-        column: it.name.clone(),
-        from: String::new(),
-        to: it.data_type.clone(),
-        effect: Effect::Breaking,
-    }));
-    changes
-}
-
 /// Fills in what only the catalog knows. A statement that only restates a type gives nothing.
-fn complete(change: Change, known: Option<&Column>, platform: Platform) -> Vec<Change> {
-    let Some(known) = known else {
-        return vec![change];
-    };
-    let retype = |column: &str, to: String| {
-        let effect = platform.redeclare(&known.data_type, &to)?;
-        Some(Change::Retyped {
-            column: column.to_owned(),
-            from: known.data_type.clone(),
-            to,
-            effect,
-        })
-    };
-    let column = known.name.clone();
-    match change {
-        Change::Added { .. } => vec![change],
-        Change::Removed { .. } => vec![Change::Removed {
+fn complete(change: Change, known: Option<&Column>, platform: Platform) -> Option<Change> {
+    let column = known
+        .map_or(change.column(), |known| &known.name)
+        .to_owned();
+    let known_type = known.map_or("", |known| &known.data_type).to_owned();
+    Some(match change {
+        Change::Added { .. } => change,
+        Change::Removed { .. } => Change::Removed {
             column,
-            data_type: known.data_type.clone(),
-        }],
-        Change::Retyped { to, .. } => Vec::from_iter(retype(&column, to)),
+            data_type: known_type,
+        },
+        Change::Retyped {
+            from: stated, to, ..
+        } => {
+            let is_told = |data_type: &str| platform.is_type(data_type);
+            if is_told(&stated)
+                && platform.redeclare(&stated, &to).is_none()
+                && platform.redeclare(&to, &stated).is_none()
+            {
+                return None;
+            }
+            let from = if is_told(&known_type) {
+                known_type
+            } else {
+                stated
+            };
+            let effect = match is_told(&from) {
+                true => platform.redeclare(&from, &to)?,
+                false => Effect::Breaking,
+            };
+            Change::Retyped {
+                column,
+                from,
+                to,
+                effect,
+            }
+        }
         Change::Renamed {
             to,
             data_type,
             certain,
             ..
         } => {
-            let data_type = match retype(&to, data_type.clone()) {
-                Some(_) => data_type,
-                None => known.data_type.clone(),
-            };
-            vec![Change::Renamed {
+            let keeps_type =
+                known.is_some() && platform.redeclare(&known_type, &data_type).is_none();
+            Change::Renamed {
                 column,
                 to,
-                data_type,
+                data_type: if keeps_type { known_type } else { data_type },
                 certain,
-            }]
+            }
         }
-    }
+    })
 }

@@ -6,112 +6,126 @@ use std::{
     hash::Hash,
 };
 
-use dataforge_domain::{
-    Schema,
-    schema::{Platform, diff},
-    text,
-};
-
-use super::{
-    fact::{Cited, Claim, Doubt, Fact, Origin, Place, Reading, Says, Shape, Table},
-    sql::select::TEMPLATED,
+use crate::{
+    fact::{Cited, Claim, Doubt, Extracted, Fact, Origin, Says, Table},
+    paths, shapes,
 };
 
 type Stated = Cited<(Table, Fact)>;
 
-pub fn delta(before: Reading, after: Reading) -> (Vec<Stated>, Vec<Doubt>) {
+pub fn delta(before: Extracted, after: Extracted) -> (Vec<Stated>, Vec<Doubt>) {
     let mut known = Pool::new(before.doubts.iter().map(|(_, digest)| digest).enumerate());
-    let mut doubts: Vec<_> = after
+    let new_doubts = after
         .doubts
         .iter()
-        .filter(|(_, digest)| known.take(&digest).is_none())
-        .map(|it| it.0.clone())
-        .collect();
+        .filter(|(_, digest)| known.take(&digest).is_none());
+    let mut doubts: Vec<_> = new_doubts.map(|(doubt, _)| doubt.clone()).collect();
 
-    let is_definition = |cited: &Stated| matches!(cited.it.1, Fact::Defined { .. });
-    let defined: HashSet<_> = after
-        .facts
-        .iter()
-        .filter(|it| is_definition(it))
-        .map(|it| it.it.0.clone())
-        .collect();
-    let mut earlier = Pool::new(before.facts.iter().map(|cited| &cited.it).enumerate());
+    let definitions = after.facts.iter().filter(|stated| is_definition(stated));
+    let defined: HashSet<_> = definitions.map(|stated| stated.value.0.clone()).collect();
+    let mut earlier = Pool::new(before.facts.iter().map(|stated| &stated.value).enumerate());
     let twins: Vec<_> = after
         .facts
         .iter()
-        .map(|cited| earlier.take(&&cited.it))
+        .map(|stated| earlier.take(&&stated.value))
         .collect();
     let kept: HashSet<_> = twins.iter().flatten().collect();
-    let lost: Vec<_> = before
+    let lost = before
         .facts
         .iter()
         .enumerate()
-        .filter(|(at, _)| !kept.contains(at))
-        .collect();
-    let mut facts: Vec<_> = after
+        .filter(|(at, _)| !kept.contains(at));
+    let lost: Vec<_> = lost.map(|(_, stated)| stated).collect();
+    let new = after
         .facts
         .into_iter()
         .zip(&twins)
-        .filter(|it| it.1.is_none())
-        .map(|it| it.0)
-        .collect();
+        .filter(|(_, twin)| twin.is_none());
+    let mut facts: Vec<_> = new.map(|(stated, _)| stated).collect();
 
+    compare_definitions(&lost, &mut facts, &mut doubts);
+    let removals = removals(&lost, &defined, &facts);
+    facts.extend(removals);
+    (facts, doubts)
+}
+
+fn is_definition(stated: &Stated) -> bool {
+    matches!(stated.value.1, Fact::Defined { .. })
+}
+
+/// Turns each definition that was edited into its differences from the earlier text.
+fn compare_definitions(lost: &[&Stated], facts: &mut Vec<Stated>, doubts: &mut Vec<Doubt>) {
     // A dbt model may move to another folder, but another file's CREATE is another statement.
-    let text_of = |table: &Table, place: &Place| {
+    let key = |stated: &Stated| {
+        let table = &stated.value.0;
         (
             table.clone(),
-            (table.origin != Origin::DbtModel).then(|| place.file.clone()),
+            (table.origin != Origin::DbtModel).then(|| stated.place.file.clone()),
         )
     };
-    let rewritten = lost.iter().filter(|(_, old)| is_definition(old));
-    let mut rewritten = Pool::new(rewritten.map(|(at, old)| (*at, text_of(&old.it.0, &old.place))));
-    for Cited {
-        it: (table, fact),
-        place,
-        ..
-    } in &mut facts
-    {
-        let Fact::Defined { shape, .. } = &*fact else {
+    let rewritten = lost
+        .iter()
+        .enumerate()
+        .filter(|(_, old)| is_definition(old));
+    let mut rewritten = Pool::new(rewritten.map(|(at, old)| (at, key(old))));
+    let mut suspicions = Vec::new();
+    for stated in facts.iter_mut() {
+        let (table, Fact::Defined { shape, .. }) = &stated.value else {
             continue;
         };
-        match rewritten
-            .take(&text_of(table, place))
-            .map(|at| &before.facts[at].it.1)
-        {
+        let reason = shapes::why_unknown(shape);
+        let doubt = Doubt::new(&stated.place, &table.to_string(), &reason);
+        let is_opaque_model = table.origin == Origin::DbtModel && !shape.unknown.is_empty();
+        match rewritten.take(&key(stated)).map(|at| &lost[at].value.1) {
             Some(Fact::Defined { shape: old, .. }) if old.hides_as(shape) => {
-                doubts.extend(
-                    (old.unknown != shape.unknown).then(|| unknown_columns(place, table, shape)),
-                );
-                *fact = Fact::Reshaped(diff(Platform::Other, &schema(old), &schema(shape)));
+                doubts.extend((old.unknown != shape.unknown).then_some(doubt));
+                let (changes, untyped) = shapes::diff(old, shape);
+                doubts.extend(untyped.iter().map(|column| {
+                    let reason = "its type may change, to one that is not known until it runs";
+                    Doubt::new(&stated.place, &format!("{table}.{column}"), reason)
+                }));
+                stated.value.1 = Fact::Reshaped(changes);
             }
             // Without OR REPLACE nothing later compares it with the catalog.
             Some(Fact::Defined {
                 replaces: false, ..
-            }) => doubts.push(unknown_columns(place, table, shape)),
-            _ if table.origin == Origin::DbtModel && !shape.unknown.is_empty() => {
-                doubts.push(unknown_columns(place, table, shape))
+            }) => doubts.push(doubt),
+            Some(_) if is_opaque_model => doubts.push(doubt),
+            None if is_opaque_model => {
+                suspicions.push(stated.with((table.clone(), Fact::Suspected(reason))))
             }
             _ => {}
         }
     }
+    facts.extend(suspicions);
+}
 
-    // A dbt model is declared, so one that is no longer there is no longer built.
-    for (_, old) in lost
-        .iter()
-        .filter(|(_, old)| old.it.0.origin == Origin::DbtModel)
-    {
-        let (table, fact) = &old.it;
-        let fact = match fact {
-            Fact::Defined { .. } if !defined.contains(table) => Fact::Dropped,
-            Fact::Claimed(Claim {
-                says: Says::Reads(input),
-                ..
-            }) if defined.contains(table) => Fact::claim(None, Says::NoLongerReads(input.clone())),
-            _ => continue,
+/// What follows from a declaration that is no longer there.
+fn removals(lost: &[&Stated], defined: &HashSet<Table>, new: &[Stated]) -> Vec<Stated> {
+    let touched: HashSet<_> = new.iter().map(|stated| stated.value.0.name()).collect();
+    let removal = |old: &&Stated| {
+        let (table, fact) = &old.value;
+        let fact = match (table.origin, fact) {
+            (_, Fact::Defined { .. }) if defined.contains(table) => return None,
+            (Origin::DbtModel, Fact::Defined { .. }) => Fact::Dropped,
+            (
+                Origin::DbtModel,
+                Fact::Claimed(Claim {
+                    says: Says::Reads(input),
+                    ..
+                }),
+            ) if defined.contains(table) => Fact::claim(None, Says::NoLongerReads(input.clone())),
+            (Origin::Sql, Fact::Defined { .. })
+                if !paths::is_history(&old.place.file) && !touched.contains(table.name()) =>
+            {
+                let reason = "its definition is gone, so a tool that applies this file may drop it";
+                Fact::Suspected(reason.to_owned())
+            }
+            _ => return None,
         };
-        facts.push(old.with((table.clone(), fact)));
-    }
-    (facts, doubts)
+        Some(old.with((table.clone(), fact)))
+    };
+    lost.iter().filter_map(removal).collect()
 }
 
 /// Positions by key. Each is handed out once, so a statement that is written a second time is new.
@@ -127,23 +141,4 @@ impl<K: Eq + Hash> Pool<K> {
     fn take(&mut self, key: &K) -> Option<usize> {
         self.0.get_mut(key)?.pop_front()
     }
-}
-
-fn schema(shape: &Shape) -> Schema {
-    Schema::new(shape.columns.iter().cloned())
-}
-
-pub fn unknown_columns(place: &Place, table: &Table, shape: &Shape) -> Doubt {
-    let parts = shape.unknown.iter().map(|it| {
-        if it.contains(TEMPLATED) {
-            "a macro"
-        } else {
-            it
-        }
-    });
-    let reason = match text::shorten(&text::list(parts, 2), 160) {
-        parts if parts.is_empty() => "not all its earlier columns can be known".to_owned(),
-        parts => format!("not all its columns can be known: some come from {parts}"),
-    };
-    Doubt::new(place, &table.to_string(), reason)
 }

@@ -2,16 +2,19 @@
 
 use std::fmt;
 
-use dataforge_domain::{Change, Column, text};
+use dataforge_domain::{Change, Column, schema::Effect, text};
 use serde::{Deserialize, Serialize};
 
 /// Of facts and doubts, in one version of a range's files.
 pub const MOST_FINDINGS: usize = 500_000;
 
+/// Why a statement, or a part of it, is not understood.
+pub type Unclear = &'static str;
+
 /// A table as the code names it: `orders`, `public.orders` or `shop.public.orders`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Table {
-    /// Never empty.
+    /// Never empty. A dbt model with a database of its own and no schema has an empty middle part.
     pub parts: Vec<String>,
     pub origin: Origin,
 }
@@ -43,6 +46,8 @@ pub enum Fact {
     /// How an edited definition differs from its earlier text.
     Reshaped(Vec<Change>),
     Claimed(Claim),
+    /// Why the table may have changed. It matters only if the catalog has the table.
+    Suspected(String),
 }
 
 /// The columns of a definition. In a query's, `description` holds a digest of the expression, so that the
@@ -55,6 +60,8 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// Starts the type of a column that a template, or a calculation on casts, decides.
+    pub const DERIVED: &str = "__derived_";
     /// Starts the unknown part that stands for all of a template's logic.
     pub const LOGIC: &str = "Jinja's conditions, loops or variables";
 
@@ -91,7 +98,7 @@ pub enum Says {
 /// Something with the place in the code that it comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cited<T> {
-    pub it: T,
+    pub value: T,
     pub place: Place,
     /// It stands in procedural code, which may skip it.
     pub is_conditional: bool,
@@ -104,13 +111,19 @@ pub struct Doubt {
     pub place: Place,
     pub text: String,
     pub reason: String,
+    /// False where it can hide only a description or an addition.
+    #[serde(skip)]
+    pub may_break: bool,
 }
 
+/// All that one version of the files says.
 #[derive(Debug, Default)]
-pub struct Reading {
+pub struct Extracted {
     pub facts: Vec<Cited<(Table, Fact)>>,
     /// Each with a digest of its whole text, of which a doubt shows only the start.
     pub doubts: Vec<(Doubt, String)>,
+    /// The paths that scripts run, as they write them.
+    pub includes: Vec<(Place, String)>,
     pub statements: Tally,
 }
 
@@ -120,7 +133,29 @@ pub struct Tally {
     pub understood: usize,
 }
 
+impl Tally {
+    pub fn count(&mut self, is_understood: bool) {
+        self.read += 1;
+        self.understood += usize::from(is_understood);
+    }
+}
+
 impl Table {
+    pub fn of_sql(parts: Vec<String>) -> Self {
+        Self {
+            parts,
+            origin: Origin::Sql,
+        }
+    }
+
+    /// Another table of the same schema.
+    pub fn renamed(&self, name: String) -> Self {
+        let mut table = self.clone();
+        table.parts.pop();
+        table.parts.push(name);
+        table
+    }
+
     pub fn name(&self) -> &str {
         self.parts.last().map_or("", String::as_str)
     }
@@ -128,11 +163,18 @@ impl Table {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.parts.join("."))
+        f.write_str(&self.parts.join(".").replace("..", "."))
     }
 }
 
 impl Place {
+    pub fn line(file: &str, line: u64) -> Self {
+        Self {
+            line: Some(line),
+            ..Self::file(file)
+        }
+    }
+
     pub fn file(file: &str) -> Self {
         Self {
             file: file.to_owned(),
@@ -149,6 +191,61 @@ impl fmt::Display for Place {
 }
 
 impl Fact {
+    /// A table with its comment and those of its columns.
+    pub fn defined(mut shape: Shape, replaces: bool, comment: Option<String>) -> Vec<Self> {
+        let mut comments = Vec::from_iter(comment.map(|text| Self::described(None, &text)));
+        for column in &mut shape.columns {
+            let comment = column.description.take();
+            comments.extend(comment.map(|text| Self::described(Some(&column.name), &text)));
+        }
+        [Self::Defined { shape, replaces }]
+            .into_iter()
+            .chain(comments)
+            .collect()
+    }
+
+    /// A column with its comment.
+    pub fn added(column: Column) -> Vec<Self> {
+        let comment = column
+            .description
+            .map(|text| Self::described(Some(&column.name), &text));
+        let added = Self::Altered(Change::Added {
+            column: column.name,
+            data_type: column.data_type,
+        });
+        [added].into_iter().chain(comment).collect()
+    }
+
+    pub fn removed(column: String) -> Self {
+        Self::Altered(Change::Removed {
+            column,
+            data_type: String::new(),
+        })
+    }
+
+    pub fn renamed(column: String, to: String) -> Self {
+        Self::Altered(Change::Renamed {
+            column,
+            to,
+            data_type: String::new(),
+            certain: true,
+        })
+    }
+
+    /// `from` is empty where the code does not say. The effect is worked out later, from the catalog.
+    pub fn retyped(column: String, from: String, to: String) -> Self {
+        Self::Altered(Change::Retyped {
+            column,
+            from,
+            to,
+            effect: Effect::Breaking,
+        })
+    }
+
+    pub fn described(column: Option<&str>, text: &str) -> Self {
+        Self::claim(column, Says::Description(text.trim().to_owned()))
+    }
+
     pub fn claim(column: Option<&str>, says: Says) -> Self {
         Self::Claimed(Claim {
             column: column.map(str::to_owned),
@@ -167,9 +264,17 @@ impl Shape {
 }
 
 impl<T> Cited<T> {
-    pub fn with<U>(&self, it: U) -> Cited<U> {
+    pub fn new(value: T, place: &Place) -> Self {
+        Self {
+            value,
+            place: place.clone(),
+            is_conditional: false,
+        }
+    }
+
+    pub fn with<U>(&self, value: U) -> Cited<U> {
         Cited {
-            it,
+            value,
             place: self.place.clone(),
             is_conditional: self.is_conditional,
         }
@@ -182,6 +287,18 @@ impl Doubt {
             place: place.clone(),
             text: text::shorten(&text::one_line(text), 160),
             reason: reason.into(),
+            may_break: true,
+        }
+    }
+
+    pub fn of_file(path: &str, reason: impl Into<String>) -> Self {
+        Self::new(&Place::file(path), "the whole file", reason)
+    }
+
+    pub fn harmless(self) -> Self {
+        Self {
+            may_break: false,
+            ..self
         }
     }
 }
@@ -195,22 +312,24 @@ impl fmt::Display for Doubt {
     }
 }
 
-impl Reading {
+impl Extracted {
     /// Nothing more is read once it is.
     pub fn is_overfull(&self) -> bool {
-        self.facts.len() + self.doubts.len() > MOST_FINDINGS
+        self.facts.len() + self.doubts.len() + self.includes.len() > MOST_FINDINGS
     }
 
     pub fn state(&mut self, place: &Place, table: &Table, fact: Fact) {
-        self.facts.push(Cited {
-            it: (table.clone(), fact),
-            place: place.clone(),
-            is_conditional: false,
-        });
+        self.facts.push(Cited::new((table.clone(), fact), place));
     }
 
     pub fn doubt(&mut self, place: &Place, text: &str, reason: impl Into<String>) {
         self.doubts
             .push((Doubt::new(place, text, reason), text::digest(text, 16)));
+    }
+
+    /// Lists a whole file, unless the other version of the files has one with the same `content`.
+    pub fn doubt_file(&mut self, path: &str, content: &str, reason: impl Into<String>) {
+        self.doubts
+            .push((Doubt::of_file(path, reason), text::digest(content, 16)));
     }
 }

@@ -74,11 +74,22 @@ impl Namespace {
             .platform
             .as_deref()
             .is_some_and(|platform| TWO_LEVELS.contains(&platform));
-        let (database, name) = (self.database.as_deref(), Some(table.name()));
+        let database = self.database.as_deref();
+        let name = Some(table.name());
         let mut names = match &table.parts[..] {
             [_] if !has_schemas => vec![[database.or(self.schema.as_deref()), None, name]],
             [_] if self.schema.is_some() => vec![[database, self.schema.as_deref(), name]],
             [_] => vec![[database, Some("public"), name], [database, None, name]],
+            [own, schema, _] if schema.is_empty() => {
+                vec![[
+                    Some(&**own),
+                    self.schema
+                        .as_deref()
+                        .or(Some("public"))
+                        .filter(|_| has_schemas),
+                    name,
+                ]]
+            }
             [schema, _] if has_schemas => vec![[database, Some(&**schema), name]],
             _ => return vec![table.to_string()],
         };
@@ -142,18 +153,22 @@ impl Namespace {
 
     /// The datasets whose names fit `table`, for when no candidate exists.
     pub fn lookalikes(&self, table: &Table, directory: &Directory) -> Vec<Urn> {
-        let (platforms, names) = (self.platforms(table), self.full_names(table));
+        let platforms = self.platforms(table);
+        let names = self.full_names(table);
         let fits = |urn: &&Urn| {
             let name = format!(".{}", urn.name().to_lowercase());
-            let holds = |part: &Option<String>| {
-                part.as_ref()
-                    .is_none_or(|it| name.contains(&format!(".{}.", it.to_lowercase())))
+            let holds = |part: Option<&str>| {
+                part.is_none_or(|part| name.contains(&format!(".{}.", part.to_lowercase())))
             };
-            // dbt decides a model's schema at run time, so only the database narrows it down.
-            let is_placed_by_dbt =
-                table.origin != Origin::Sql && table.parts.len() == 1 && is_dbt(urn);
+            let (database, schema) = self.place_of(table);
+            // A macro may put a dbt model in any schema, so only its database must fit.
+            let is_placed_by_dbt = match table.origin {
+                Origin::DbtModel => is_dbt(urn) || schema.is_none() || self.fits_schema(table, urn),
+                Origin::DbtSource => table.parts.len() == 1 && is_dbt(urn),
+                Origin::Sql => false,
+            };
             let is_named = match is_placed_by_dbt {
-                true => holds(&self.database),
+                true => holds(database),
                 false => names
                     .iter()
                     .any(|full| name.ends_with(&format!(".{}", full.to_lowercase()))),
@@ -161,10 +176,10 @@ impl Namespace {
             let is_on_platform = self.platform.is_none()
                 || urn
                     .platform()
-                    .is_some_and(|it| platforms.contains(&&*it.name()));
+                    .is_some_and(|platform| platforms.contains(&&*platform.name()));
             is_named
                 && is_on_platform
-                && holds(&self.instance)
+                && holds(self.instance.as_deref())
                 && urn.parts().last() == Some(&&*self.env)
         };
         directory
@@ -175,6 +190,37 @@ impl Namespace {
             .filter(fits)
             .cloned()
             .collect()
+    }
+
+    /// The database and schema that the code or else the settings give.
+    fn place_of<'a>(&'a self, table: &'a Table) -> (Option<&'a str>, Option<&'a str>) {
+        let own = |from_end: usize| {
+            table
+                .parts
+                .iter()
+                .nth_back(from_end)
+                .filter(|part| !part.is_empty())
+        };
+        let database = own(2).or(self.database.as_ref());
+        let schema = own(1).or(self.schema.as_ref());
+        (database.map(String::as_str), schema.map(String::as_str))
+    }
+
+    /// dbt builds a model of the schema `marts` in `analytics_marts`, unless a macro says otherwise.
+    fn fits_schema(&self, table: &Table, urn: &Urn) -> bool {
+        let name = urn.name().to_lowercase();
+        let (Some(found), (_, Some(wanted))) = (name.rsplit('.').nth(1), self.place_of(table))
+        else {
+            return false;
+        };
+        let wanted = wanted.to_lowercase();
+        let is_custom = table
+            .parts
+            .iter()
+            .nth_back(1)
+            .is_some_and(|schema| !schema.is_empty());
+        let extends = |long: &str, short: &str| long.ends_with(&format!("_{short}"));
+        found == wanted || (is_custom && (extends(found, &wanted) || extends(&wanted, found)))
     }
 
     /// `lineage` holds every candidate and lookalike, with their siblings.
@@ -190,6 +236,10 @@ impl Namespace {
         }
         let mut found = self.lookalikes(table, directory);
         found.retain(is_live);
+        if found.iter().any(|urn| self.fits_schema(table, urn)) && table.origin == Origin::DbtModel
+        {
+            found.retain(|urn| self.fits_schema(table, urn));
+        }
         found.sort_by_key(|urn| {
             (
                 lineage.asset(urn).urn().clone(),
@@ -213,7 +263,7 @@ impl Resolution {
         }
     }
 
-    pub fn trouble(&self) -> String {
+    pub fn why_unresolved(&self) -> String {
         match self {
             Self::Ambiguous(urns) => format!(
                 "it is ambiguous: it could be {}; set `platform`, `database` and `schema` in [[repo]]",

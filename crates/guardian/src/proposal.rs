@@ -13,7 +13,7 @@ pub struct Correction {
     pub entity: Urn,
     pub column: Option<String>,
     pub kind: Facet,
-    pub fault: Fault,
+    pub fault: Discrepancy,
     /// What the catalog shows.
     pub before: Option<String>,
     /// `None` removes.
@@ -33,7 +33,7 @@ pub struct Correction {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fault {
+pub enum Discrepancy {
     Missing,
     Stale,
     Contradictory,

@@ -1,6 +1,6 @@
 //! Files in, net effects out.
 
-use super::{fact::Says, files::is_rollback, net::Fate, *};
+use super::{fact::Says, net_changes::Fate, paths::is_rollback, *};
 
 fn files(files: &[(&str, &str)]) -> Vec<File> {
     files
@@ -27,7 +27,7 @@ fn words(dialect: Dialect, before: &[(&str, &str)], after: &[(&str, &str)]) -> V
                 .collect::<Vec<_>>()
                 .join(",")
         };
-        let fate = match &edit.fate.it {
+        let fate = match &edit.fate.value {
             Fate::Altered => None,
             Fate::Created(shape) => Some(format!("created {}", names(shape))),
             Fate::Replaced(shape) => Some(format!("replaced {}", names(shape))),
@@ -37,10 +37,13 @@ fn words(dialect: Dialect, before: &[(&str, &str)], after: &[(&str, &str)]) -> V
         let changes = edit
             .changes
             .iter()
-            .map(|change| change.it.describe(str::to_owned));
-        let claims = edit.claims.iter().map(|claim| match &claim.it.says {
+            .map(|change| change.value.describe(str::to_owned));
+        let claims = edit.claims.iter().map(|claim| match &claim.value.says {
             Says::Description(text) => {
-                format!("{} is {text}", claim.it.column.as_deref().unwrap_or("it"))
+                format!(
+                    "{} is {text}",
+                    claim.value.column.as_deref().unwrap_or("it")
+                )
             }
             Says::Reads(input) => format!("reads {input}"),
             Says::NoLongerReads(input) => format!("no longer reads {input}"),

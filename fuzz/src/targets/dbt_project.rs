@@ -1,6 +1,6 @@
 //! Any model, YAML and docs block are read, and are no change from themselves.
 
-use dataforge::guardian::{files::File, names::Namespace, parse, unfollowed};
+use dataforge::guardian::{files::File, names::Namespace, parse};
 
 use super::migration::{assert_no_change, dialect};
 
@@ -26,7 +26,6 @@ pub fn run(input: &[u8]) {
         |before: &[File]| parse(before, &files, dialect(style), &Namespace::default()).unwrap();
     if style & 128 > 0 {
         assert_no_change(&read(&files));
-        assert_eq!(unfollowed(&files, &files), []);
     } else {
         read(&[]);
     }

@@ -39,6 +39,7 @@ pub async fn check(app: &App, targets: &[Target], options: &Options) -> Result<R
         docs,
         unbound: tree.unbound,
         warnings: tree.warnings,
+        not_understood: options.not_understood.clone(),
         errors: Vec::new(),
     })
 }

@@ -32,6 +32,7 @@ use super::App;
 use crate::{
     docs::{Record, Rename, Scope, binding::Ambiguity},
     domain::{Overlay, Urn},
+    guardian::fact::Doubt,
 };
 
 /// A catalog description, or a file or folder.
@@ -49,6 +50,8 @@ pub struct Options {
     pub unmerged: Option<String>,
     /// What the overlay may lack.
     pub warnings: Vec<String>,
+    /// What in the commits may change a table in a way that the overlay does not show.
+    pub not_understood: Vec<Doubt>,
     /// Renames that a person has confirmed.
     pub renames: Vec<Rename>,
     /// Kinds of change that make nothing stale.

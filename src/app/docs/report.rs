@@ -9,6 +9,7 @@ use super::Document;
 use crate::{
     docs::{Difference, Edit, Judgement, Present, Verdict, binding::Ambiguity},
     domain::Urn,
+    guardian::fact::Doubt,
 };
 
 #[derive(Debug, Default, Serialize)]
@@ -17,6 +18,9 @@ pub struct Report {
     /// How many Markdown files name no entity, and so were not judged.
     pub unbound: usize,
     pub warnings: Vec<String>,
+    /// What in the commits may make a document stale, unseen. Each is among the warnings too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_understood: Vec<Doubt>,
     /// Verdicts that could not be written to the catalog.
     pub errors: Vec<String>,
 }

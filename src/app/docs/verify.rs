@@ -95,7 +95,7 @@ pub async fn verify(
         docs,
         unbound: tree.unbound,
         warnings,
-        errors: Vec::new(),
+        ..Report::default()
     })
 }
 

@@ -14,7 +14,7 @@ use crate::{
     app::App,
     config::{Provider, Stage},
     domain::{Urn, text},
-    guardian::{correct::Case, proposal::Proposal, score},
+    guardian::{correct::TableCorrections, proposal::Proposal, score},
     llm::{Llm, Question},
     store::{AuditEntry, AuditKind},
     text_file,
@@ -142,20 +142,22 @@ impl<'a> Adviser<'a> {
     /// Asks about the new columns of which the rules had nothing to say.
     pub async fn extend(
         &self,
-        cases: &mut [Case<'_>],
+        cases: &mut [TableCorrections<'_>],
         earlier: &HashMap<String, Proposal>,
     ) -> Result<()> {
-        let columns = |cases: &[Case], is_open: &dyn Fn(&Case, &str) -> bool| -> (Vec<_>, Vec<_>) {
+        let columns = |cases: &[TableCorrections],
+                       is_open: &dyn Fn(&TableCorrections, &str) -> bool|
+         -> (Vec<_>, Vec<_>) {
             let all = cases
                 .iter()
                 .enumerate()
                 .flat_map(|(index, case)| case.new_columns.iter().map(move |it| (index, case, it)));
             let open = all
-                .filter(|(_, case, column)| is_open(case, &column.it.name))
+                .filter(|(_, case, column)| is_open(case, &column.value.name))
                 .take(QUESTIONS);
             open.map(|(index, case, column)| {
                 let material =
-                    json!({"table": case.dataset.name(), "column": column.it.name, "type": column.it.data_type});
+                    json!({"table": case.dataset.name(), "column": column.value.name, "type": column.value.data_type});
                 ((index, column.clone()), (case.dataset.clone(), material))
             })
             .unzip()

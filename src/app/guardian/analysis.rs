@@ -16,7 +16,7 @@ use crate::{
         bind::{Bound, What, bind, bind_reused},
         fact::{Doubt, Says, Table, Tally},
         names::{Directory, Namespace, Resolution},
-        net::{Edit, Fate},
+        net_changes::{Edit, Fate},
     },
 };
 
@@ -46,7 +46,8 @@ pub async fn analyse(
     range: Range,
 ) -> Result<Analysis> {
     let loaded = load(repo, repository, &range).await?;
-    let (dialect, namespace) = (repo.dialect, repo.namespace.clone());
+    let dialect = repo.dialect;
+    let namespace = repo.namespace.clone();
     let parse = move || guardian::parse(&loaded.before, &loaded.after, dialect, &namespace);
     let parsed = tokio::task::spawn_blocking(parse)
         .await
@@ -57,7 +58,7 @@ pub async fn analyse(
         .edits
         .iter()
         .flat_map(|edit| &edit.claims)
-        .filter_map(|claim| match &claim.it.says {
+        .filter_map(|claim| match &claim.value.says {
             Says::Reads(input) | Says::NoLongerReads(input) => Some(input),
             _ => None,
         });
@@ -91,7 +92,7 @@ pub async fn analyse(
 impl Analysis {
     /// The dataset of an edit: for a new table, the one that ingestion will make.
     pub fn dataset_of(&self, edit: &Edit) -> Option<Urn> {
-        match (&self.tables[&edit.table], &edit.fate.it) {
+        match (&self.tables[&edit.table], &edit.fate.value) {
             (Resolution::Missing, Fate::Created(_) | Fate::Replaced(_)) => self
                 .repo
                 .namespace
@@ -108,9 +109,9 @@ impl Analysis {
         for bound in &self.changes {
             for (urn, snapshot) in self.lineage.asset(&bound.dataset).snapshots() {
                 let columns = snapshot.schema.iter().flat_map(|schema| &schema.columns);
-                let removals = columns.map(|it| Change::Removed {
-                    column: it.name.clone(),
-                    data_type: it.data_type.clone(),
+                let removals = columns.map(|column| Change::Removed {
+                    column: column.name.clone(),
+                    data_type: column.data_type.clone(),
                 });
                 match &bound.what {
                     What::TableCreated | What::ColumnReplaced { .. } => {}
@@ -127,13 +128,18 @@ impl Analysis {
     }
 
     fn bind(&mut self) {
-        let (mut changes, mut replaced, mut doubts) = (Vec::new(), Vec::new(), Vec::new());
+        let mut changes = Vec::new();
+        let mut replaced = Vec::new();
+        let mut doubts = Vec::new();
         for edit in &self.edits {
             let resolution = &self.tables[&edit.table];
-            let is_idle = edit.fate.it == Fate::Altered
+            let is_idle = edit.fate.value == Fate::Altered
                 && edit.changes.is_empty()
                 && edit.reused.is_empty()
                 && edit.claims.is_empty();
+            // Without a platform in the settings, a new table's URN cannot be foretold.
+            let is_new = *resolution == Resolution::Missing
+                && matches!(edit.fate.value, Fate::Created(_) | Fate::Replaced(_));
             match (resolution.urn(), self.dataset_of(edit)) {
                 (Some(urn), _) => {
                     changes.extend(bind(edit, self.lineage.asset(urn), &mut doubts));
@@ -144,15 +150,21 @@ impl Analysis {
                 }
                 (None, None)
                     if is_idle || (edit.is_transient && *resolution == Resolution::Missing) => {}
-                (None, None) => doubts.push(Doubt::new(
-                    &edit.fate.place,
-                    &edit.table.to_string(),
-                    resolution.trouble(),
-                )),
+                (None, None) => doubts.push(Doubt {
+                    may_break: edit.may_break() && !is_new,
+                    ..Doubt::new(
+                        &edit.fate.place,
+                        &edit.table.to_string(),
+                        resolution.why_unresolved(),
+                    )
+                }),
             }
         }
-        (self.changes, self.replaced) = (changes, replaced);
+        self.changes = changes;
+        self.replaced = replaced;
         self.not_understood.extend(doubts);
+        self.not_understood
+            .sort_by(|a, b| a.place.file.cmp(&b.place.file));
     }
 
     async fn attribute(&mut self, repository: &dyn Repository) -> Result<()> {
@@ -220,7 +232,7 @@ async fn resolve(
         catalog,
         snapshots
             .values()
-            .flat_map(|it| it.siblings.clone())
+            .flat_map(|snapshot| snapshot.siblings.clone())
             .collect(),
         &mut snapshots,
     )

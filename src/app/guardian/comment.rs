@@ -10,11 +10,12 @@ use crate::{
         text::{self, code, count},
     },
     github::GitHub,
+    guardian::fact::Doubt,
 };
 
 const MARKER: &str = "<!-- dataforge:impact -->";
-/// GitHub takes 65,536 characters. This is in bytes, for each of up to nine sections.
-const SECTION_LIMIT: usize = 7000;
+/// GitHub takes 65,536 characters. This is in bytes, for each of up to ten sections.
+const SECTION_LIMIT: usize = 6300;
 
 pub struct Section {
     pub heading: &'static str,
@@ -121,14 +122,14 @@ impl Impact {
                 )
             )
         });
-        let doubts = self.not_understood.iter().map(|it| {
+        let doubt = |doubt: &Doubt| {
             format!(
                 "{}: {}: {}",
-                quote(&it.place.to_string()),
-                quote(&it.text),
-                quote(&it.reason)
+                quote(&doubt.place.to_string()),
+                quote(&doubt.text),
+                quote(&doubt.reason)
             )
-        });
+        };
         let unreadable = self
             .unreadable
             .iter()
@@ -143,7 +144,14 @@ impl Impact {
             ),
             ("Owners to tell", owners.collect()),
             ("Docs that would be stale", docs.collect()),
-            ("Not understood", doubts.collect()),
+            (
+                "Not understood",
+                self.not_understood.iter().map(doubt).collect(),
+            ),
+            (
+                "Not understood, but harmless",
+                self.notes.iter().map(doubt).collect(),
+            ),
             ("Could not be read", unreadable.collect()),
             (
                 "Not read, as tests or outside `paths`",

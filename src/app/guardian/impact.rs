@@ -38,7 +38,10 @@ pub struct Impact {
     pub models: Vec<Hit>,
     pub owners: Vec<Owner>,
     pub docs: Vec<DocReport>,
+    /// What may hide a break.
     pub not_understood: Vec<Doubt>,
+    /// What was not understood either, but can hide only a description or an addition.
+    pub notes: Vec<Doubt>,
     /// Entities that could not be read.
     pub unreadable: BTreeMap<Urn, String>,
     pub skipped: Vec<String>,
@@ -88,11 +91,11 @@ pub async fn impact(app: &App, analysis: &Analysis, folder: Option<&Path>) -> Re
     let (unjudged, docs): (Vec<_>, Vec<_>) = touched
         .into_iter()
         .partition(|doc| doc.verdict == Verdict::Unknown);
-    let unjudged = unjudged.into_iter().map(|it| {
+    let unjudged = unjudged.into_iter().map(|doc| {
         Doubt::new(
-            &Place::file(&it.doc),
+            &Place::file(&doc.doc),
             "the document",
-            it.reason.unwrap_or_default(),
+            doc.reason.unwrap_or_default(),
         )
     });
     let changes = [&analysis.changes[..], &analysis.replaced].concat();
@@ -100,7 +103,9 @@ pub async fn impact(app: &App, analysis: &Analysis, folder: Option<&Path>) -> Re
         .iter()
         .filter(|change| change.what.is_breaking())
         .collect();
-    let (mut hits, mut owners, mut unreadable) = (Hits::new(), Vec::new(), BTreeMap::new());
+    let mut hits = Hits::new();
+    let mut owners = Vec::new();
+    let mut unreadable = BTreeMap::new();
     if !breaking.is_empty() {
         // Only the far end of an edge stores it, so finding every reader takes reading every dataset.
         let catalog = app.catalog().await?;
@@ -124,7 +129,7 @@ pub async fn impact(app: &App, analysis: &Analysis, folder: Option<&Path>) -> Re
                 .asset(urn)
                 .owners()
                 .into_iter()
-                .map(|it| (it, urn.to_string()))
+                .map(|owner| (owner, urn.to_string()))
         }));
         unreadable.extend(lineage.unreadable.clone());
     }
@@ -145,12 +150,8 @@ pub async fn impact(app: &App, analysis: &Analysis, folder: Option<&Path>) -> Re
         hits.sort_by_key(|hit| std::cmp::Reverse(hit.known_by));
         hits
     };
-    let not_understood: Vec<_> = analysis
-        .not_understood
-        .iter()
-        .cloned()
-        .chain(unjudged)
-        .collect();
+    let doubts = analysis.not_understood.iter().cloned().chain(unjudged);
+    let (not_understood, notes): (Vec<_>, Vec<_>) = doubts.partition(|doubt| doubt.may_break);
     Ok(Impact {
         complete: not_understood.is_empty() && unreadable.is_empty(),
         repository: analysis.repo.name.clone(),
@@ -165,6 +166,7 @@ pub async fn impact(app: &App, analysis: &Analysis, folder: Option<&Path>) -> Re
             .collect(),
         docs,
         not_understood,
+        notes,
         unreadable,
         skipped: analysis.skipped.clone(),
         statements: analysis.statements,
@@ -240,7 +242,7 @@ fn follow<'a>(
         .map(|(urn, _)| *urn)
         .collect();
     let is_uncleared = |reader: &Urn| {
-        !named.contains(reader) && traces.iter().any(|it| it.tables.contains(reader))
+        !named.contains(reader) && traces.iter().any(|trace| trace.tables.contains(reader))
     };
     for reader in downstream
         .readers_of(asset.urn())

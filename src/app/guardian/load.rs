@@ -7,11 +7,12 @@ use futures::try_join;
 
 use crate::{
     config::Repo,
-    github::{Range, Repository, Tree},
+    github::{Blob, Range, Repository, Tree},
     guardian::{
-        fact::{Doubt, Place},
+        Changed, Layouts,
+        fact::Doubt,
         files::{self, File, Format},
-        unfollowed,
+        may_change_tables, paths,
     },
     text_file,
 };
@@ -19,6 +20,9 @@ use crate::{
 const FILE_LIMIT_MB: u64 = 8;
 const TOTAL_LIMIT_MB: u64 = 512;
 const MOST_FILES: usize = 100_000;
+/// Larger code is generated, or is data.
+const SEARCHED_LIMIT_MB: u64 = 1;
+const SEARCHED_AT_ONCE: usize = 64;
 pub const NARROW: &str = "narrow them with `paths` in [[repo]]";
 
 #[derive(Default)]
@@ -28,6 +32,14 @@ pub struct Loaded {
     pub doubts: Vec<Doubt>,
     /// Changed SQL files and migrations that stand where nothing is read.
     pub skipped: Vec<String>,
+}
+
+struct Loader<'a> {
+    repository: &'a dyn Repository,
+    /// The earlier and the later one.
+    trees: [&'a Tree; 2],
+    layouts: Layouts,
+    loaded: Loaded,
     files: usize,
     bytes: u64,
 }
@@ -40,118 +52,108 @@ pub async fn load(repo: &Repo, repository: &dyn Repository, range: &Range) -> Re
         }
     };
     let (old, new) = try_join!(base, repository.tree(&range.head))?;
-    let is_read = |path: &str| {
-        repo.paths
-            .as_ref()
-            .map_or_else(|| !files::is_aside(path), |globs| globs.is_match(path))
-    };
     let exists = |path: &str| old.contains_key(path) || new.contains_key(path);
-    let is_sql = |path: &str| Format::of(path) == Some(Format::Sql);
-    let mut paths: BTreeSet<&str> = old.keys().chain(new.keys()).map(String::as_str).collect();
-    let is_foreign = |path: &&str| {
-        new.get(*path)
-            .is_some_and(|blob| old.get(*path) != Some(blob))
-            && files::is_foreign_migration(path)
-            && !files::is_rollback(path, exists)
-    };
-    let (foreign, foreign_aside): (Vec<&str>, Vec<&str>) = paths
-        .iter()
-        .copied()
-        .filter(is_foreign)
-        .partition(|path| is_read(path));
-    let is_dbts =
-        |path: &str| files::is_built_without_sql(path) && declared_root(path, &old).is_some();
-    paths.retain(|path| match Format::of(path) {
-        Some(Format::Sql) => !files::is_rollback(path, exists),
-        other => other.is_some() || is_dbts(path),
-    });
-    let (changed, unchanged): (Vec<&str>, Vec<&str>) = paths
+    let all: BTreeSet<&str> = old.keys().chain(new.keys()).map(String::as_str).collect();
+    let (changed, mut unchanged): (Vec<&str>, Vec<&str>) = all
         .iter()
         .partition(|path| old.get(**path) != new.get(**path));
-    let (changed, mut skipped): (Vec<&str>, Vec<&str>) =
-        changed.iter().partition(|path| is_read(path));
-    skipped.retain(|path| is_sql(path));
-    skipped.extend(foreign_aside);
+    let mut loader = Loader {
+        repository,
+        trees: [&old, &new],
+        layouts: Layouts::default(),
+        loaded: Loaded::default(),
+        files: 0,
+        bytes: 0,
+    };
 
-    let mut loaded = Loaded {
-        skipped: skipped.into_iter().map(str::to_owned).collect(),
-        ..Loaded::default()
+    // A dbt project's file says which of its other files are models, so it comes first.
+    let above_changes = changed.iter().flat_map(|path| Layouts::project_files(path));
+    let project_files: BTreeSet<_> = above_changes
+        .filter_map(|path| all.get(&*path).copied())
+        .filter(|path| repo.paths.is_some() || !paths::is_aside(path))
+        .collect();
+    loader
+        .fetch(&Vec::from_iter(project_files.iter().copied()))
+        .await?;
+    loader.layouts = Layouts::of(loader.loaded.before.iter().chain(&loader.loaded.after));
+    let is_read = |layouts: &Layouts, path: &str| match &repo.paths {
+        Some(globs) => globs.is_match(path),
+        None => layouts.builds_from(path) || !paths::is_aside(path),
     };
-    loaded.fetch(repository, [&old, &new], &changed).await?;
-    let unread = |path| {
-        Doubt::new(
-            &Place::file(path),
-            "the whole file",
-            "only migrations in plain SQL are read",
-        )
-    };
-    loaded.doubts.extend(foreign.into_iter().map(unread));
-    if range.base.is_some() {
-        loaded
-            .doubts
-            .extend(unfollowed(&loaded.before, &loaded.after));
+
+    let mut wanted = Vec::new();
+    let mut code = Vec::new();
+    for path in changed
+        .into_iter()
+        .filter(|path| !project_files.contains(path))
+    {
+        let is_dbts = loader.layouts.builds_from(path);
+        if !is_dbts && paths::is_rollback(path, exists) {
+        } else if !is_read(&loader.layouts, path) {
+            loader
+                .loaded
+                .skipped
+                .extend(defines_tables(path).then(|| path.to_owned()));
+        } else if is_dbts
+            || defines_tables(path)
+            || Format::of(path).is_some()
+            || (range.base.is_some() && paths::may_declare_tables(path))
+        {
+            wanted.push(path);
+        } else if paths::is_code(path) && (range.base.is_some() || may_be_revision(path)) {
+            code.push(path);
+        }
     }
+    wanted.extend(loader.search(&code).await?);
+    loader.fetch(&wanted).await?;
 
-    let mut needs = BTreeSet::new();
-    for file in loaded.before.iter().chain(&loaded.after) {
-        let root = project_root(&file.path, &new);
-        // Properties name sources and aliases, and use docs blocks.
-        let uses_properties = file.is_dbt_model() || file.has_docs_blocks();
-        let uses_docs =
-            file.has_docs_blocks() || (file.is_dbt_properties() && file.text.contains("doc("));
-        needs.extend(uses_properties.then(|| (root.clone(), true)));
-        needs.extend(uses_docs.then_some((root, false)));
-    }
-    let is_needed = |path: &&str| {
-        let wanted = |is_yaml| {
-            Some(if is_yaml {
-                Format::Yaml
-            } else {
-                Format::Markdown
-            })
-        };
-        is_read(path)
-            && needs.iter().any(|(root, is_yaml)| {
-                path.starts_with(root) && Format::of(path) == wanted(*is_yaml)
-            })
-    };
-    let context: Vec<_> = unchanged.into_iter().filter(is_needed).collect();
-    loaded.fetch(repository, [&old, &new], &context).await?;
-    Ok(loaded)
+    let versions = [(&loader.loaded.before, true), (&loader.loaded.after, false)];
+    let changed: Vec<_> = versions
+        .into_iter()
+        .flat_map(|(files, existed)| files.iter().map(move |file| Changed { file, existed }))
+        .filter(|changed| old.get(&changed.file.path) != new.get(&changed.file.path))
+        .collect();
+    unchanged.retain(|path| is_read(&loader.layouts, path) && !project_files.contains(path));
+    let context = loader.layouts.context(&changed, &unchanged);
+    loader.fetch(&context).await?;
+    Ok(loader.loaded)
 }
 
-/// The folder of the nearest `dbt_project.yml`.
-fn declared_root<'a>(path: &'a str, tree: &Tree) -> Option<&'a str> {
-    let mut folders = path
-        .rmatch_indices('/')
-        .map(|(at, _)| &path[..=at])
-        .chain([""]);
-    folders.find(|folder| tree.contains_key(&format!("{folder}dbt_project.yml")))
+fn defines_tables(path: &str) -> bool {
+    Format::of(path) == Some(Format::Sql) || paths::is_migration(path) || paths::is_sql_like(path)
 }
 
-/// With none, the folder that holds `models/`, else the top.
-fn project_root(path: &str, tree: &Tree) -> String {
-    declared_root(path, tree)
-        .or_else(|| Some(&path[..=path.find("/models/")?]))
-        .unwrap_or_default()
-        .to_owned()
+/// An audit does not search all of a repository's code, but only where Alembic and Liquibase keep theirs.
+fn may_be_revision(path: &str) -> bool {
+    files::is_under(path, &["versions"]) || paths::is_history(path)
 }
 
-impl Loaded {
-    /// A file that cannot be read on one side is left out of both, or it would seem new or deleted.
-    async fn fetch(
-        &mut self,
-        repository: &dyn Repository,
-        trees: [&Tree; 2],
-        paths: &[&str],
-    ) -> Result<()> {
+impl Loader<'_> {
+    /// Those of `paths` whose latest text may change a table. No other text is kept.
+    async fn search<'p>(&mut self, paths: &[&'p str]) -> Result<Vec<&'p str>> {
+        let [_, new] = self.trees;
         let blobs = paths
             .iter()
-            .flat_map(|path| trees.map(|tree| tree.get(*path)))
-            .flatten();
-        let blobs: Vec<_> = blobs.filter(|it| it.size <= FILE_LIMIT_MB << 20).collect();
-        self.files += paths.len();
-        self.bytes += blobs.iter().map(|it| it.size).sum::<u64>();
+            .filter_map(|path| Some((*path, new.get(*path)?)));
+        let blobs: Vec<_> = blobs
+            .filter(|(_, blob)| blob.size <= SEARCHED_LIMIT_MB << 20)
+            .collect();
+        self.count(blobs.len(), blobs.iter().map(|(_, blob)| *blob))?;
+        let mut found = Vec::new();
+        for batch in blobs.chunks(SEARCHED_AT_ONCE) {
+            let ids: Vec<_> = batch.iter().map(|(_, blob)| blob.id.clone()).collect();
+            for ((path, _), bytes) in batch.iter().zip(self.repository.blobs(&ids).await?) {
+                let text =
+                    text_file::decode(&bytes).unwrap_or_else(|| String::from_utf8_lossy(&bytes));
+                found.extend(may_change_tables(&File::new(path, &text)).then_some(*path));
+            }
+        }
+        Ok(found)
+    }
+
+    fn count<'b>(&mut self, files: usize, blobs: impl Iterator<Item = &'b Blob>) -> Result<()> {
+        self.files += files;
+        self.bytes += blobs.map(|blob| blob.size).sum::<u64>();
         ensure!(
             self.files <= MOST_FILES,
             "there are more than {MOST_FILES} files to read; {NARROW}"
@@ -160,34 +162,50 @@ impl Loaded {
             self.bytes <= TOTAL_LIMIT_MB << 20,
             "the files to read are larger than {TOTAL_LIMIT_MB} MB; {NARROW}"
         );
-        let ids = Vec::from_iter(
-            blobs
-                .iter()
-                .map(|it| it.id.clone())
-                .collect::<BTreeSet<_>>(),
-        );
-        let contents: HashMap<_, _> = ids.iter().zip(repository.blobs(&ids).await?).collect();
+        Ok(())
+    }
+
+    /// A file that cannot be read on one side is left out of both, or it would seem new or deleted.
+    async fn fetch(&mut self, paths: &[&str]) -> Result<()> {
+        let trees = self.trees;
+        let blobs = paths
+            .iter()
+            .flat_map(|path| trees.map(|tree| tree.get(*path)))
+            .flatten();
+        let blobs: Vec<_> = blobs
+            .filter(|blob| blob.size <= FILE_LIMIT_MB << 20)
+            .collect();
+        self.count(paths.len(), blobs.iter().copied())?;
+        let ids = Vec::from_iter(BTreeSet::from_iter(
+            blobs.iter().map(|blob| blob.id.clone()),
+        ));
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let contents: HashMap<_, _> = ids.iter().zip(self.repository.blobs(&ids).await?).collect();
         for &path in paths {
-            let read = |tree: &Tree| {
-                let Some(blob) = tree.get(path) else {
-                    return Ok(None);
-                };
-                let bytes = contents
-                    .get(&blob.id)
-                    .ok_or(format!("it is larger than the limit of {FILE_LIMIT_MB} MB"))?;
+            let versions = trees.map(|tree| tree.get(path));
+            let read = |blob: &Blob| {
+                let too_large = || format!("it is larger than the limit of {FILE_LIMIT_MB} MB");
+                let bytes = contents.get(&blob.id).ok_or_else(too_large)?;
                 let text =
                     text_file::decode(bytes).ok_or("it is not UTF-8 text; save it as UTF-8")?;
-                Ok::<_, String>(Some(File::new(path, &text)))
+                Ok::<_, String>(File::new(path, &text))
             };
-            match trees.map(read) {
+            match versions.map(|blob| blob.map(read).transpose()) {
                 [Ok(before), Ok(after)] => {
-                    self.before.extend(before);
-                    self.after.extend(after);
+                    self.loaded.before.extend(before);
+                    self.loaded.after.extend(after);
                 }
-                [Err(reason), _] | [_, Err(reason)] => {
-                    self.doubts
-                        .push(Doubt::new(&Place::file(path), "the whole file", reason))
+                [Err(reason), _] | [_, Err(reason)] if versions[0] != versions[1] => {
+                    // Most YAML and Markdown have nothing to do with tables.
+                    let is_prose_or_settings = Format::of(path).is_some() && !defines_tables(path);
+                    self.loaded.doubts.push(Doubt {
+                        may_break: !is_prose_or_settings || self.layouts.builds_from(path),
+                        ..Doubt::of_file(path, reason)
+                    });
                 }
+                _ => {}
             }
         }
         Ok(())

@@ -5,14 +5,14 @@ mod analysis;
 pub mod card;
 pub mod comment;
 pub mod commits;
-mod desk;
 pub mod impact;
 pub mod intake;
 mod load;
-mod pen;
 pub mod propose;
+mod queue;
 pub mod review;
 pub mod work;
+mod writer;
 
 use std::path::Path;
 

@@ -10,7 +10,7 @@ use super::{
     Analysis,
     advice::Adviser,
     commits,
-    desk::{Desk, read_annotations},
+    queue::{ProposalQueue, read_annotations},
 };
 use crate::{
     app::App,
@@ -19,11 +19,11 @@ use crate::{
     github::Repository,
     guardian::{
         bind::{Bound, What},
+        catalog_view::CatalogView,
         correct::{Judge, people_and_terms},
         fact::{Doubt, Origin, Says, Table, Tally},
         names::Resolution,
         proposal::{Correction, Progress, Proposal, State},
-        shelf::Shelf,
     },
     store::AuditKind,
 };
@@ -83,7 +83,7 @@ pub async fn propose(
         .filter_map(|it| Some((&it.entity, it.after.as_deref()?)))
         .collect();
     let judge = Judge {
-        shelf: Shelf {
+        view: CatalogView {
             lineage: &analysis.lineage,
             annotations: &annotations,
         },
@@ -141,17 +141,22 @@ pub async fn propose(
         )
         .await?;
 
-    let mut desk = Desk::open(app).await?;
+    let mut queue = ProposalQueue::open(app).await?;
     let ids: HashSet<_> = fresh.iter().map(|it| it.id().to_owned()).collect();
-    fresh.retain(|it| is_news(it, desk.proposals.get(it.id())));
-    let newer = desk.newer_commits(&fresh, analysis, repository).await?;
-    desk.admit(fresh, &newer, &refusals).await?;
-    desk.settle().await?;
+    fresh.retain(|it| is_news(it, queue.proposals.get(it.id())));
+    let newer = queue.newer_commits(&fresh, analysis, repository).await?;
+    queue.admit(fresh, &newer, &refusals).await?;
+    queue.settle().await?;
     // What an earlier run of the same commits has put right is no fault now, but is still their result.
     let is_result = |it: &&Proposal| {
         ids.contains(&it.correction.id) || (!is_audit && it.commit == analysis.range.head)
     };
-    let mut proposals: Vec<_> = desk.proposals.values().filter(is_result).cloned().collect();
+    let mut proposals: Vec<_> = queue
+        .proposals
+        .values()
+        .filter(is_result)
+        .cloned()
+        .collect();
     proposals.sort_by_cached_key(|it| (it.correction.target(), it.correction.kind));
     let (skipped, statements) = (analysis.skipped.clone(), analysis.statements);
     Ok(Proposed {
@@ -160,7 +165,7 @@ pub async fn propose(
         not_understood,
         skipped,
         statements,
-        errors: desk.errors,
+        errors: queue.errors,
     })
 }
 
@@ -198,7 +203,7 @@ fn datasets(analysis: &Analysis, is_audit: bool, doubts: &mut Vec<Doubt>) -> BTr
             Some(_) if is_audit => doubts.push(Doubt::new(
                 &edit.fate.place,
                 &edit.table.to_string(),
-                Resolution::Missing.trouble(),
+                Resolution::Missing.why_unresolved(),
             )),
             Some(expected) => drop(datasets.insert(edit.table.clone(), expected)),
             None => {}
@@ -210,13 +215,13 @@ fn datasets(analysis: &Analysis, is_audit: bool, doubts: &mut Vec<Doubt>) -> BTr
         .filter(|edit| datasets.contains_key(&edit.table))
         .flat_map(|edit| &edit.claims)
     {
-        if let Says::Reads(input) = &claim.it.says
+        if let Says::Reads(input) = &claim.value.says
             && !datasets.contains_key(input)
         {
             doubts.push(Doubt::new(
                 &claim.place,
                 &input.to_string(),
-                analysis.tables[input].trouble(),
+                analysis.tables[input].why_unresolved(),
             ));
         }
     }
@@ -297,7 +302,7 @@ fn is_news(fresh: &Proposal, known: Option<&Proposal>) -> bool {
     })
 }
 
-impl Desk<'_> {
+impl ProposalQueue<'_> {
     /// The proposals from a repository that stand or may yet be written, by dataset.
     fn standing(&self, repository: &str) -> HashMap<&Urn, Vec<&Proposal>> {
         let mut standing: HashMap<_, Vec<_>> = HashMap::new();

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    desk::{Desk, spot},
-    pen::Pen,
+    queue::{ProposalQueue, spot},
+    writer::CatalogWriter,
 };
 use crate::{
     app::{App, write::Edited},
@@ -96,17 +96,17 @@ fn no_such(id: &str) -> String {
 
 /// Applies what has become ready, expires what is overdue and withdraws what ingestion has caught up with.
 pub async fn sync(app: &App) -> Result<Reviewed> {
-    let mut desk = Desk::open(app).await?;
-    let before = desk.proposals.clone();
-    desk.settle().await?;
-    let proposals = desk
+    let mut queue = ProposalQueue::open(app).await?;
+    let before = queue.proposals.clone();
+    queue.settle().await?;
+    let proposals = queue
         .proposals
         .into_values()
         .filter(|it| before[it.id()] != *it)
         .collect();
     Ok(Reviewed {
         proposals,
-        errors: desk.errors,
+        errors: queue.errors,
         met_conflict: false,
     })
 }
@@ -119,13 +119,13 @@ pub async fn decide(
     actor: &str,
     reason: Option<&str>,
 ) -> Result<Reviewed> {
-    let mut desk = Desk::open(app).await?;
-    if let Some(unknown) = ids.iter().find(|id| !desk.proposals.contains_key(*id)) {
+    let mut queue = ProposalQueue::open(app).await?;
+    if let Some(unknown) = ids.iter().find(|id| !queue.proposals.contains_key(*id)) {
         bail!(no_such(unknown));
     }
     let (mut approved, mut met_conflict) = (Vec::new(), false);
     for id in ids {
-        let mut proposal = as_of(app.now(), &desk.proposals[id]).into_owned();
+        let mut proposal = as_of(app.now(), &queue.proposals[id]).into_owned();
         let (state, reason) = (proposal.state, reason.map(str::to_owned));
         match (decision, state) {
             (Decision::Approve, State::Applied)
@@ -134,7 +134,7 @@ pub async fn decide(
             (Decision::Approve, State::Held | State::Waiting) => {
                 if proposal.decided_by.is_none() {
                     proposal.decided_by = Some(actor.to_owned());
-                    desk.log(AuditKind::Decision, actor, &proposal, "approved");
+                    queue.log(AuditKind::Decision, actor, &proposal, "approved");
                 }
                 approved.push(id.clone());
             }
@@ -142,10 +142,10 @@ pub async fn decide(
                 proposal.decided_by = Some(actor.to_owned());
                 proposal.enter(State::Rejected, reason, app.now());
             }
-            (Decision::Undo, State::Applied) => match undo(&desk.pen, &proposal, actor).await {
+            (Decision::Undo, State::Applied) => match undo(&queue.writer, &proposal, actor).await {
                 Ok(Edited::Declined(())) => {
                     met_conflict = true;
-                    desk.errors.push(format!(
+                    queue.errors.push(format!(
                         "{id} was not undone: someone has changed the value since it was applied"
                     ));
                 }
@@ -153,30 +153,30 @@ pub async fn decide(
                     proposal.decided_by = Some(actor.to_owned());
                     proposal.enter(State::Undone, reason, app.now());
                 }
-                Err(error) => desk.errors.push(format!("{id} was not undone: {error:#}")),
+                Err(error) => queue.errors.push(format!("{id} was not undone: {error:#}")),
             },
-            _ => desk.errors.push(format!(
+            _ => queue.errors.push(format!(
                 "{id} was left alone: its state is {}",
                 state.name()
             )),
         }
-        desk.update(proposal, actor);
-        desk.save().await?;
+        queue.update(proposal, actor);
+        queue.save().await?;
     }
     approved.sort();
     approved.dedup();
-    desk.advance(approved.clone()).await?;
+    queue.advance(approved.clone()).await?;
     met_conflict |= approved
         .iter()
-        .any(|id| desk.proposals[id].state == State::Conflict);
+        .any(|id| queue.proposals[id].state == State::Conflict);
     Ok(Reviewed {
-        proposals: ids.iter().map(|id| desk.proposals[id].clone()).collect(),
-        errors: desk.errors,
+        proposals: ids.iter().map(|id| queue.proposals[id].clone()).collect(),
+        errors: queue.errors,
         met_conflict,
     })
 }
 
-async fn undo(pen: &Pen<'_>, proposal: &Proposal, actor: &str) -> Result<Edited<()>> {
+async fn undo(writer: &CatalogWriter<'_>, proposal: &Proposal, actor: &str) -> Result<Edited<()>> {
     let correction = &proposal.correction;
     ensure!(
         proposal.progress.is_sent,
@@ -191,12 +191,13 @@ async fn undo(pen: &Pen<'_>, proposal: &Proposal, actor: &str) -> Result<Edited<
         "it has been withdrawn, and the text now comes from ingestion"
     );
     let reason = format!("{} undone: {}", correction.id, correction.summary());
-    pen.swap(
-        &correction.entity,
-        spot(proposal, None),
-        (held, correction.replaces.as_deref()),
-        actor,
-        &reason,
-    )
-    .await
+    writer
+        .swap(
+            &correction.entity,
+            spot(proposal, None),
+            (held, correction.replaces.as_deref()),
+            actor,
+            &reason,
+        )
+        .await
 }

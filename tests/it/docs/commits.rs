@@ -98,7 +98,7 @@ fn a_description_follows_only_what_is_merged() {
 fn the_gate_reports_sql_that_it_did_not_understand() {
     let shop = shop();
     shop.commit(&[("db/V2__change.sql", "ALTER TABLE ordrs DROP COLUMN amount;")]);
-    let report = docs(&shop.world, &["ci", "--git", "main..HEAD"], 0);
+    let report = docs(&shop.world, &["ci", "--git", "main..HEAD"], 1);
     assert_contains(
         report["warnings"][0].as_str().unwrap(),
         "not understood: db/V2__change.sql",
@@ -106,7 +106,7 @@ fn the_gate_reports_sql_that_it_did_not_understand() {
     let shown = shop
         .world
         .run(&["docs", "ci", "--git", "main..HEAD", "--github"])
-        .exits(0)
+        .exits(1)
         .stdout;
     assert_contains(
         &shown,

@@ -78,7 +78,7 @@ fn a_table_that_is_unknown_or_ambiguous_is_listed() {
         "1.sql",
         "ALTER TABLE orders DROP amount; ALTER TABLE nowhere DROP a;",
     )]);
-    let impact = shop.impact(0);
+    let impact = shop.impact(1);
     let reasons = each(&impact["not_understood"], "reason");
     assert_contains(reasons[0], "no such table");
     assert_contains(reasons[1], "ambiguous");
@@ -215,7 +215,7 @@ fn a_name_that_passes_to_another_column_breaks_its_readers() {
         &["ADD fresh int", "DROP amount", "RENAME fresh TO amount"],
     );
     assert_eq!(
-        each(&shop.impact(0)["not_understood"], "text"),
+        each(&shop.impact(1)["not_understood"], "text"),
         ["orders.amount"]
     );
     commit("back.sql", &["RENAME id TO tmp", "RENAME tmp TO id"]);
@@ -243,38 +243,6 @@ fn a_migration_that_is_not_sql_is_listed() {
     files.push(("migrations/4.psql", "ALTER TABLE orders DROP amount;"));
     shop.commit(&files);
     assert_eq!(each(&shop.impact(1)["not_understood"], "file"), unread);
-}
-
-#[test]
-fn dbt_settings_and_macros_that_change_are_listed() {
-    let shop = Shop::new();
-    let listed = |config: &str| {
-        shop.commit(&[(
-            "models/orders.sql",
-            &format!("{{{{ config({config}) }}}} select id, amount, country from t"),
-        )]);
-        each(&shop.impact(0)["not_understood"], "reason").join("\n")
-    };
-    listed("materialized='view'");
-    assert_eq!(
-        listed(
-            "materialized='table', enabled=true, post_hook='a, schema=b', meta={'a': 1, 'schema': 2}"
-        ),
-        ""
-    );
-    assert_contains(&listed("materialized = \"ephemeral\""), "`materialized`");
-    assert_contains(&listed("tags=['a', 'b'], schema='x'"), "`schema`");
-    assert_contains(&listed("{'database': 'x'}"), "`database`");
-    assert_contains(&listed("enabled=var('on', true)"), "`enabled`");
-    assert_contains(&listed("enabled=var('on', false)"), "`enabled`");
-    shop.commit(&[
-        ("dbt_project.yml", "name: shop"),
-        ("macros/m.sql", "{% macro m() %}1{% endmacro %}"),
-    ]);
-    assert_eq!(
-        each(&shop.impact(0)["not_understood"], "file"),
-        ["dbt_project.yml", "macros/m.sql"]
-    );
 }
 
 #[test]

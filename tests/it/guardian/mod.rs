@@ -1,8 +1,11 @@
 //! Commits against a catalog: their impact, the proposals that follow, and the webhooks that bring them.
 
+mod dbt;
+mod gates;
 pub mod github;
 mod impact;
 mod llm;
+mod migration_tools;
 mod proposals;
 pub mod service;
 mod story;
@@ -144,6 +147,25 @@ impl Shop {
         self.run(&["impact", "--git", "HEAD~1..HEAD"])
             .exits(code)
             .json()
+    }
+
+    /// Commits `files`, and gives each change and each place that was not understood in words.
+    #[track_caller]
+    pub fn outcome(&self, files: &[(&str, &str)], code: i32) -> Vec<String> {
+        self.commit(files);
+        let impact = self.impact(code);
+        let words = |item: &Value, keys: &[&str]| {
+            keys.iter()
+                .filter_map(|key| item[key].as_str())
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        let list = |key: &str| impact[key].as_array().unwrap().iter();
+        let changes =
+            list("changes").map(|change| words(change, &["change", "column", "to", "effect"]));
+        changes
+            .chain(list("not_understood").map(|doubt| format!("? {}", words(doubt, &["file"]))))
+            .collect()
     }
 
     #[track_caller]

@@ -14,10 +14,17 @@ fn a_check_that_passes_with_doubts_says_so_everywhere() {
         "db/a,b.sql",
         "ALTER TABLE orders ADD note text;\nCALL migrate();",
     )]);
-    assert_eq!(shop.impact(0)["complete"], false);
+    assert_eq!(shop.impact(1)["complete"], false);
     let shown = shop
         .world
-        .run(&["impact", "--git", "HEAD~1..HEAD", "--comment", "7"])
+        .run(&[
+            "impact",
+            "--git",
+            "HEAD~1..HEAD",
+            "--comment",
+            "7",
+            "--allow-not-understood",
+        ])
         .exits(0)
         .stdout;
     assert!(
@@ -48,50 +55,6 @@ fn a_definition_before_a_drop_does_not_hide_it() {
 }
 
 #[test]
-fn settings_that_move_a_model_are_listed_from_its_yaml() {
-    let shop = Shop::new();
-    let yaml = |config: &str| format!("models:\n- name: orders\n  config: {{{config}}}\n");
-    let listed = |files: &[(&str, &str)]| {
-        shop.commit(files);
-        each(&shop.impact(0)["not_understood"], "reason").join("\n")
-    };
-    let query = "select id, amount, country from t";
-    assert_eq!(
-        listed(&[
-            ("models/orders.sql", query),
-            ("models/a.yml", &yaml("schema: public"))
-        ]),
-        "",
-        "it is new"
-    );
-    let moved = format!("{{{{ config(schema='public') }}}} {query}");
-    assert_eq!(
-        listed(&[("models/orders.sql", &moved), ("models/a.yml", &yaml(""))]),
-        ""
-    );
-    assert_eq!(
-        listed(&[(
-            "models/a.yml",
-            &yaml("materialized: table, enabled: yes, tags: []")
-        )]),
-        ""
-    );
-    for setting in [
-        "materialized: ephemeral",
-        "schema: x",
-        "database: x",
-        "alias: x",
-        "enabled: false",
-    ] {
-        let key = setting.split(':').next().unwrap();
-        assert_contains(
-            &listed(&[("models/a.yml", &yaml(setting))]),
-            &format!("`{key}` changes"),
-        );
-    }
-}
-
-#[test]
 fn seeds_snapshots_and_python_models_that_change_are_listed() {
     let shop = Shop::new();
     let snapshot =
@@ -106,7 +69,7 @@ fn seeds_snapshots_and_python_models_that_change_are_listed() {
             ("d/snapshots/s.sql", &snapshot),
         ];
         shop.commit(&[&in_project[..], &[("web/models/user.py", column)]].concat());
-        shop.impact(0)["not_understood"].take()
+        shop.impact(i32::from(column == "b"))["not_understood"].take()
     };
     shop.commit(&[("d/dbt_project.yml", "name: shop")]);
     assert_eq!(commit("a", "1,2"), json!([]));

@@ -55,6 +55,16 @@ fn one_file_past_a_limit_is_listed_as_not_understood() {
             "larger than the limit of 8 MB",
         ),
         (
+            "deep.xml",
+            format!("<databaseChangeLog >{}", "<a>".repeat(100_000)),
+            "deeper than 64 levels",
+        ),
+        (
+            "deep.py",
+            format!("def upgrade():\n op.execute{}", "(".repeat(100_000)),
+            "cannot be read as Python",
+        ),
+        (
             "array.sql",
             format!("ALTER TABLE t ADD a int{}", "[]".repeat(20_000)),
             "type is not understood",
@@ -128,6 +138,13 @@ fn one_file_past_a_limit_is_listed_as_not_understood() {
         Shop::new(),
         format!("{{% docs x %}}{}{{% enddocs %}}", "x".repeat(100_000)),
     );
+    // A model that is new and not in the catalog breaks nothing, however it is written.
+    let models = files
+        .iter()
+        .filter(|(path, ..)| path.starts_with("models/"));
+    shop.commit(&Vec::from_iter(
+        models.map(|(path, ..)| (*path, "select a")),
+    ));
     shop.commit(
         &files
             .iter()
@@ -135,7 +152,7 @@ fn one_file_past_a_limit_is_listed_as_not_understood() {
             .chain([("x.md", &*block)])
             .collect::<Vec<_>>(),
     );
-    let shown = impact(&shop, "HEAD~1..HEAD").exits(0).stdout;
+    let shown = impact(&shop, "HEAD~1..HEAD").exits(1).stdout;
     for (path, _, cause) in files {
         assert!(
             shown

@@ -10,8 +10,11 @@ mod spelling;
 #[cfg(test)]
 mod tests;
 
-use self::parse::{Parser, Sizes};
 pub use self::{meaning::Effect, platform::Platform, spelling::UNION_SEPARATOR};
+use self::{
+    meaning::Type,
+    parse::{Parser, Sizes},
+};
 
 impl Platform {
     /// The effect of a change between two types that the catalog holds. `None` if they are one type.
@@ -22,6 +25,18 @@ impl Platform {
     /// The same for a type `to` that SQL declares, where a missing size is the platform's default.
     pub fn redeclare(self, from: &str, to: &str) -> Option<Effect> {
         self.compare(from, to, Sizes::Declared)
+    }
+
+    /// False for what a connector writes in place of a type that it does not know.
+    pub fn is_type(self, spelling: &str) -> bool {
+        let parser = Parser {
+            platform: self,
+            sizes: Sizes::MayBeOmitted,
+        };
+        !matches!(
+            parser.parse(&spelling.to_lowercase(), 0),
+            Type::Unknown | Type::Any(_)
+        )
     }
 
     fn compare(self, from: &str, to: &str, sizes: Sizes) -> Option<Effect> {

@@ -192,7 +192,8 @@ impl Parser {
                 | "clob"
                 | "nclob"
                 | "unicode"
-                | "unicodetext",
+                | "unicodetext"
+                | "autostring",
                 _,
             ) => Some(UNLIMITED),
             _ => return None,

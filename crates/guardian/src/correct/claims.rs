@@ -2,11 +2,11 @@
 
 use dataforge_domain::{Facet, Urn};
 
-use super::{Case, DEPRECATION, REMOVAL, STATED, Wish};
+use super::{DEPRECATION, REMOVAL, STATED, TableCorrections, Wish};
 use crate::{
     fact::{Cited, Claim, Origin, Says},
-    net::Edit,
-    proposal::Fault,
+    net_changes::Edit,
+    proposal::Discrepancy,
     score::Factors,
 };
 
@@ -20,7 +20,7 @@ pub fn people_and_terms(edits: &[Edit]) -> Vec<Urn> {
     edits
         .iter()
         .flat_map(|edit| &edit.claims)
-        .flat_map(|claim| spellings(&claim.it.says))
+        .flat_map(|claim| spellings(&claim.value.says))
         .collect()
 }
 
@@ -40,9 +40,9 @@ fn spellings(says: &Says) -> Vec<Urn> {
     }
 }
 
-impl Case<'_> {
+impl TableCorrections<'_> {
     pub(super) fn follow_claim(&mut self, claim: &Cited<Claim>) {
-        let (judge, column) = (self.judge, claim.it.column.as_deref());
+        let (judge, column) = (self.judge, claim.value.column.as_deref());
         let speaker = if self.edit.table.origin == Origin::Sql {
             "A migration"
         } else {
@@ -54,7 +54,7 @@ impl Case<'_> {
             factors,
             because: format!("{speaker} {does}"),
         };
-        match &claim.it.says {
+        match &claim.value.says {
             Says::Description(text) if text.is_empty() => {
                 for entry in self
                     .entries(column)
@@ -66,7 +66,7 @@ impl Case<'_> {
                             &wish(REMOVAL, "clears its description"),
                             entry.entity,
                             Facet::Description,
-                            Fault::Stale,
+                            Discrepancy::Stale,
                             ours,
                         );
                     }
@@ -77,7 +77,7 @@ impl Case<'_> {
             }
             // DataHub's dbt ingestion gives tags this prefix.
             Says::Tag(name)
-                if !judge.shelf.has(
+                if !judge.view.has(
                     self.dataset,
                     column,
                     Facet::Tag,
@@ -109,7 +109,7 @@ impl Case<'_> {
                         &wish,
                         entry.entity,
                         Facet::Tag,
-                        Fault::Contradictory,
+                        Discrepancy::Contradictory,
                         judge.pii_tag.as_str(),
                     );
                 }
@@ -123,7 +123,7 @@ impl Case<'_> {
                 let spellings = spellings(says);
                 if !spellings
                     .iter()
-                    .any(|urn| judge.shelf.has(self.dataset, column, kind, urn))
+                    .any(|urn| judge.view.has(self.dataset, column, kind, urn))
                 {
                     match spellings.iter().find(|urn| judge.existing.contains(urn)) {
                         Some(urn) => self.add(&wish(STATED, "names it"), kind, urn),
@@ -139,7 +139,7 @@ impl Case<'_> {
                 self.deprecate(&wish(DEPRECATION, "deprecates it"), note.clone())
             }
             Says::Reads(input) => {
-                let own = judge.shelf.lineage.asset(self.dataset).members;
+                let own = judge.view.lineage.asset(self.dataset).members;
                 if let Some(upstream) = judge
                     .datasets
                     .get(input)
@@ -147,7 +147,7 @@ impl Case<'_> {
                 {
                     // An edge to a dataset that is only expected could name one that never comes.
                     let is_ingested = judge
-                        .shelf
+                        .view
                         .lineage
                         .snapshots
                         .get(upstream)
@@ -165,7 +165,7 @@ impl Case<'_> {
                     return;
                 };
                 let (lineage, wish) = (
-                    judge.shelf.lineage,
+                    judge.view.lineage,
                     wish(REMOVAL, &format!("no longer builds it from {input}")),
                 );
                 for (entity, snapshot) in lineage.asset(self.dataset).snapshots() {
@@ -178,7 +178,7 @@ impl Case<'_> {
                             &wish,
                             entity,
                             Facet::Lineage,
-                            Fault::Stale,
+                            Discrepancy::Stale,
                             edge.to.as_str(),
                         );
                     }

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use dataforge_domain::{Change, Column, Facet, Urn, schema::same_name};
 
-use super::{Case, REMOVAL, STATED, Wish, folded};
+use super::{REMOVAL, STATED, TableCorrections, Wish, folded};
 use crate::{
     bind::{Bound, What},
+    catalog_view::Entry,
     fact::{Cited, Says, Table},
-    net::Fate,
+    net_changes::Fate,
     personal::{self, Sign},
-    proposal::Fault,
+    proposal::Discrepancy,
     score::Factors,
-    shelf::Entry,
 };
 
 const PROBABLE_RENAME: Factors = Factors::new(0.4, 0.6, 0.4, 1.0);
@@ -20,19 +20,19 @@ const PLAINLY_PERSONAL: Factors = Factors::new(0.85, 0.65, 0.3, 1.0);
 const POSSIBLY_PERSONAL: Factors = Factors::new(0.4, 0.5, 0.3, 1.0);
 const DRAFTED: Factors = Factors::new(0.7, 0.4, 0.2, 1.0);
 
-impl<'a> Case<'a> {
+impl<'a> TableCorrections<'a> {
     pub(super) fn follow_columns(&mut self, changes: &[&Bound]) {
         let edit = self.edit;
         for pair in &edit.former_names {
-            self.carry_column(pair.with(()), &pair.it.0, &pair.it.1, true);
+            self.carry_column(pair.with(()), &pair.value.0, &pair.value.1, true);
         }
         for bound in changes {
             let at = Cited {
-                it: (),
+                value: (),
                 place: bound.place.clone(),
                 is_conditional: bound.is_conditional,
             };
-            match (&bound.what, &edit.fate.it) {
+            match (&bound.what, &edit.fate.value) {
                 (
                     What::Column(Change::Renamed {
                         column,
@@ -64,10 +64,10 @@ impl<'a> Case<'a> {
             .new_columns
             .clone()
             .iter()
-            .filter(|column| !self.is_classified(&column.it.name))
+            .filter(|column| !self.is_classified(&column.value.name))
             .collect::<Vec<_>>()
         {
-            let (factors, because) = match personal::sign(&column.it) {
+            let (factors, because) = match personal::sign(&column.value) {
                 Some(Sign::Plain(word)) => (
                     PLAINLY_PERSONAL,
                     format!("The column's name ({word}) marks personal data"),
@@ -80,7 +80,7 @@ impl<'a> Case<'a> {
             };
             self.add(
                 &Wish {
-                    column: Some(&column.it.name),
+                    column: Some(&column.value.name),
                     at: column.with(()),
                     factors,
                     because,
@@ -93,17 +93,16 @@ impl<'a> Case<'a> {
 
     /// With no commit to say what changed, every column in the catalog is looked at.
     fn audit_columns(&mut self) {
-        let (shelf, at) = (&self.judge.shelf, self.edit.fate.with(()));
+        let (view, at) = (&self.judge.view, self.edit.fate.with(()));
         let mut orphans = BTreeSet::new();
-        for (urn, snapshot) in shelf.lineage.asset(self.dataset).snapshots() {
+        for (urn, snapshot) in view.lineage.asset(self.dataset).snapshots() {
             let Some(schema) = &snapshot.schema else {
                 continue;
             };
             self.new_columns
                 .extend(schema.columns.iter().map(|column| at.with(column.clone())));
             orphans.extend(
-                shelf
-                    .annotations
+                view.annotations
                     .get(urn)
                     .into_iter()
                     .flat_map(|it| it.edited.keys().flatten()),
@@ -111,7 +110,7 @@ impl<'a> Case<'a> {
         }
         let mut seen = BTreeSet::new();
         self.new_columns
-            .retain(|column| seen.insert(column.it.name.to_lowercase()));
+            .retain(|column| seen.insert(column.value.name.to_lowercase()));
         for name in orphans
             .into_iter()
             .filter(|name| !seen.contains(&name.to_lowercase()))
@@ -147,9 +146,9 @@ impl<'a> Case<'a> {
         let Some(new) = judge.datasets.get(to) else {
             return;
         };
-        let members = judge.shelf.lineage.asset(old).members.iter();
+        let members = judge.view.lineage.asset(old).members.iter();
         let noted: BTreeSet<_> = members
-            .filter_map(|urn| judge.shelf.annotations.get(urn))
+            .filter_map(|urn| judge.view.annotations.get(urn))
             .flat_map(|it| it.edited.keys())
             .collect();
         self.dataset = new;
@@ -159,7 +158,7 @@ impl<'a> Case<'a> {
                 old.name()
             );
             self.carry(
-                &judge.shelf.entries(old, column),
+                &judge.view.entries(old, column),
                 &Wish {
                     column,
                     at: self.edit.fate.with(()),
@@ -206,7 +205,7 @@ impl<'a> Case<'a> {
         for entry in self.entries(Some(column)) {
             let mut noted = self
                 .judge
-                .shelf
+                .view
                 .annotations
                 .get(entry.entity)
                 .into_iter()
@@ -231,7 +230,7 @@ impl<'a> Case<'a> {
                     .labels()
                     .map(|(kind, urn)| (kind, urn.as_str())),
             ) {
-                self.remove(&wish, entry.entity, kind, Fault::Orphaned, value);
+                self.remove(&wish, entry.entity, kind, Discrepancy::Orphaned, value);
             }
         }
     }
@@ -256,7 +255,7 @@ impl<'a> Case<'a> {
             .any(|says| matches!(says, Says::Personal(_)))
             || self
                 .judge
-                .shelf
+                .view
                 .has(self.dataset, Some(column), Facet::Tag, tag)
             || self.will_set(column, Facet::Tag, Some(tag))
     }
@@ -276,12 +275,12 @@ impl<'a> Case<'a> {
 
     pub fn take_draft(&mut self, column: &Cited<Column>, text: &str) {
         let (id, because) = (
-            self.draft_id(&column.it.name),
+            self.draft_id(&column.value.name),
             "A language model drafted this for a new column".to_owned(),
         );
         if let Some(draft) = self.describe(
             &Wish {
-                column: Some(&column.it.name),
+                column: Some(&column.value.name),
                 at: column.with(()),
                 factors: DRAFTED,
                 because,
@@ -298,7 +297,7 @@ impl<'a> Case<'a> {
             reason.trim_end_matches('.')
         );
         let wish = Wish {
-            column: Some(&column.it.name),
+            column: Some(&column.value.name),
             at: column.with(()),
             factors: POSSIBLY_PERSONAL,
             because,

@@ -10,11 +10,11 @@ use dataforge_domain::{Column, Facet, Urn, text};
 pub use self::claims::people_and_terms;
 use super::{
     bind::Bound,
+    catalog_view::{CatalogView, Entry, same_text},
     fact::{Cited, Says, Table},
-    net::{Edit, Fate},
-    proposal::{Correction, Fault},
+    net_changes::{Edit, Fate},
+    proposal::{Correction, Discrepancy},
     score::{self, Factors},
-    shelf::{Entry, Shelf, same_text},
 };
 
 /// Someone wrote it in the code, or in the catalog under a column's old name.
@@ -23,7 +23,7 @@ const DEPRECATION: Factors = Factors::new(1.0, 0.9, 0.7, 1.0);
 const REMOVAL: Factors = Factors::new(0.9, 0.8, 0.6, 0.9);
 
 pub struct Judge<'a> {
-    pub shelf: Shelf<'a>,
+    pub view: CatalogView<'a>,
     /// The dataset of each table that the code names, ingested or expected.
     pub datasets: &'a BTreeMap<Table, Urn>,
     /// Those of [`people_and_terms`] that the catalog has.
@@ -36,7 +36,7 @@ pub struct Judge<'a> {
 }
 
 /// The corrections for one table.
-pub struct Case<'a> {
+pub struct TableCorrections<'a> {
     judge: &'a Judge<'a>,
     edit: &'a Edit,
     pub dataset: &'a Urn,
@@ -63,10 +63,15 @@ fn folded(column: Option<&str>) -> Option<String> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn case(&'a self, edit: &'a Edit, changes: &[&Bound], certainty: f64) -> Option<Case<'a>> {
+    pub fn case(
+        &'a self,
+        edit: &'a Edit,
+        changes: &[&Bound],
+        certainty: f64,
+    ) -> Option<TableCorrections<'a>> {
         let dataset = self.datasets.get(&edit.table)?;
         let (corrections, by_column, claims, new_columns) = Default::default();
-        let mut case = Case {
+        let mut case = TableCorrections {
             judge: self,
             edit,
             dataset,
@@ -78,11 +83,11 @@ impl<'a> Judge<'a> {
         };
         for claim in &edit.claims {
             case.claims
-                .entry(folded(claim.it.column.as_deref()))
+                .entry(folded(claim.value.column.as_deref()))
                 .or_default()
-                .push(&claim.it.says);
+                .push(&claim.value.says);
         }
-        match &edit.fate.it {
+        match &edit.fate.value {
             Fate::Dropped => case.retire("it is dropped", "Dropped in the code.".to_owned()),
             Fate::Renamed(to) => {
                 case.retire("it is renamed", format!("Renamed to {to} in the code."));
@@ -108,9 +113,9 @@ impl<'a> Judge<'a> {
     }
 }
 
-impl<'a> Case<'a> {
+impl<'a> TableCorrections<'a> {
     fn entries(&self, column: Option<&str>) -> Vec<Entry<'a>> {
-        self.judge.shelf.entries(self.dataset, column)
+        self.judge.view.entries(self.dataset, column)
     }
 
     fn retire(&mut self, because: &str, note: String) {
@@ -124,7 +129,7 @@ impl<'a> Case<'a> {
     }
 
     fn deprecate(&mut self, wish: &Wish, note: String) {
-        let snapshots = self.judge.shelf.lineage.asset(self.dataset).snapshots();
+        let snapshots = self.judge.view.lineage.asset(self.dataset).snapshots();
         if !snapshots
             .into_iter()
             .any(|(_, snapshot)| snapshot.deprecated)
@@ -133,7 +138,7 @@ impl<'a> Case<'a> {
                 wish,
                 None,
                 Facet::Deprecation,
-                Fault::Stale,
+                Discrepancy::Stale,
                 Some(note),
                 "the catalog shows it as in use",
             );
@@ -157,18 +162,26 @@ impl<'a> Case<'a> {
         };
         let is_persons = entry.is_some_and(|entry| self.judge.is_persons(entry));
         let (fault, risk, state) = match entry.and_then(Entry::shown) {
-            None => (Fault::Missing, 0.0, "the catalog has no description there"),
+            None => (
+                Discrepancy::Missing,
+                0.0,
+                "the catalog has no description there",
+            ),
             Some(_) if is_persons => (
-                Fault::Contradictory,
+                Discrepancy::Contradictory,
                 0.7,
                 "the catalog has other text, which a person wrote",
             ),
             Some(_) if self.judge.is_audit => (
-                Fault::Contradictory,
+                Discrepancy::Contradictory,
                 0.7,
                 "the catalog has other text, which may be newer",
             ),
-            Some(_) => (Fault::Stale, 0.3, "the catalog still has an earlier text"),
+            Some(_) => (
+                Discrepancy::Stale,
+                0.3,
+                "the catalog still has an earlier text",
+            ),
         };
         let correction = self.push(
             wish,
@@ -181,16 +194,12 @@ impl<'a> Case<'a> {
         correction.before = entry.and_then(Entry::shown).map(str::to_owned);
         correction.replaces = entry.and_then(|entry| entry.edited.description.clone());
         correction.factors.risk = correction.factors.risk.max(risk);
-        correction.is_delicate = fault == Fault::Contradictory;
+        correction.is_delicate = fault == Discrepancy::Contradictory;
         Some(correction)
     }
 
     fn add(&mut self, wish: &Wish, kind: Facet, member: &Urn) -> Option<&mut Correction> {
-        if self
-            .judge
-            .shelf
-            .has(self.dataset, wish.column, kind, member)
-        {
+        if self.judge.view.has(self.dataset, wish.column, kind, member) {
             return None;
         }
         let entry = self.entries(wish.column).first().copied();
@@ -198,13 +207,13 @@ impl<'a> Case<'a> {
             wish,
             entry,
             kind,
-            Fault::Missing,
+            Discrepancy::Missing,
             Some(member.to_string()),
             &format!("the catalog lacks this {}", kind.name()),
         )
     }
 
-    fn remove(&mut self, wish: &Wish, entity: &Urn, kind: Facet, fault: Fault, value: &str) {
+    fn remove(&mut self, wish: &Wish, entity: &Urn, kind: Facet, fault: Discrepancy, value: &str) {
         let state = format!("the catalog keeps this {}", kind.name());
         let id = self.id(wish.column, kind, &format!("-{entity} {value}"));
         let mut correction = self.correction(id, wish, kind, fault, &state);
@@ -238,7 +247,7 @@ impl<'a> Case<'a> {
         wish: &Wish,
         entry: Option<Entry>,
         kind: Facet,
-        fault: Fault,
+        fault: Discrepancy,
         after: Option<String>,
         state: &str,
     ) -> Option<&mut Correction> {
@@ -267,7 +276,7 @@ impl<'a> Case<'a> {
 
     /// The same whichever sibling has the column, and however that spells it.
     fn id(&self, column: Option<&str>, kind: Facet, value: &str) -> String {
-        let asset = self.judge.shelf.lineage.asset(self.dataset).urn();
+        let asset = self.judge.view.lineage.asset(self.dataset).urn();
         text::digest(
             &format!(
                 "{asset}\n{}\n{}\n{value}",
@@ -283,7 +292,7 @@ impl<'a> Case<'a> {
         id: String,
         wish: &Wish,
         kind: Facet,
-        fault: Fault,
+        fault: Discrepancy,
         state: &str,
     ) -> Correction {
         let mut reasoning = format!("{} ({}), and {state}.", wish.because, wish.at.place);

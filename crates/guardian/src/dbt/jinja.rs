@@ -5,7 +5,20 @@ use std::collections::HashSet;
 
 use dataforge_domain::text;
 
-use crate::sql::select::TEMPLATED;
+pub use super::syntax::literal;
+use super::syntax::{Piece, calls, outermost, pieces};
+use crate::{files, sql::select::TEMPLATED};
+
+/// dbt's own macros that stand for a type.
+const TYPE_MACROS: &[(&str, &str)] = &[
+    ("type_string()", "TEXT"),
+    ("type_int()", "INTEGER"),
+    ("type_bigint()", "BIGINT"),
+    ("type_float()", "FLOAT"),
+    ("type_numeric()", "NUMERIC(28,6)"),
+    ("type_boolean()", "BOOLEAN"),
+    ("type_timestamp()", "TIMESTAMP"),
+];
 
 #[derive(Default)]
 pub struct Model {
@@ -21,104 +34,33 @@ pub struct Model {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Input {
-    Model(String),
+    /// A name, and perhaps a version.
+    Model(String, Option<String>),
     Source(String, String),
     Computed(String),
-}
-
-enum Piece<'a> {
-    Text(&'a str),
-    Expression(&'a str),
-    Tag(&'a str),
-}
-
-fn pieces(mut rest: &str) -> Vec<Piece<'_>> {
-    let mut pieces = Vec::new();
-    loop {
-        let opens = |(at, _): &(usize, &str)| rest[at + 1..].starts_with(['{', '%', '#']);
-        let Some((start, _)) = rest.match_indices('{').find(opens) else {
-            break;
-        };
-        let kind = rest.as_bytes()[start + 1];
-        let close = if kind == b'{' {
-            "}}".to_owned()
-        } else {
-            format!("{}}}", char::from(kind))
-        };
-        let code = &rest[start + 2..];
-        let end = match kind {
-            b'#' => code.find(&close),
-            _ => outermost(code)
-                .map(|(at, _)| at)
-                .find(|at| code[*at..].starts_with(&close)),
-        };
-        let Some(end) = end else { break };
-        let (inside, after) = (&code[..end], &code[end + 2..]);
-        pieces.push(Piece::Text(&rest[..start]));
-        let inside = inside.trim_matches(['-', '+']).trim();
-        match kind {
-            b'{' => pieces.push(Piece::Expression(inside)),
-            b'%' => pieces.push(Piece::Tag(inside)),
-            _ => {}
-        }
-        rest = after;
-    }
-    pieces.push(Piece::Text(rest));
-    pieces
-}
-
-/// The characters outside strings and brackets, with their positions. A hook in `config()` is a
-/// string that holds a template of its own, and two mappings may end in `}}`.
-fn outermost(code: &str) -> impl Iterator<Item = (usize, char)> {
-    let (mut quote, mut is_escaped, mut depth) = (None, false, 0_u32);
-    code.char_indices().filter(move |&(_, c)| {
-        let is_outside = quote.is_none() && depth == 0;
-        match (quote, c) {
-            _ if is_escaped => is_escaped = false,
-            (Some(_), '\\') => is_escaped = true,
-            (Some(open), _) if open == c => quote = None,
-            (None, '\'' | '"') => quote = Some(c),
-            (None, '(' | '[' | '{') => depth += 1,
-            (None, ')' | ']' | '}') => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        is_outside
-    })
-}
-
-/// The arguments of each call of `function`, as written.
-fn calls<'a>(code: &'a str, function: &'a str) -> impl Iterator<Item = &'a str> {
-    code.match_indices(function).filter_map(move |(at, _)| {
-        let is_whole_word =
-            !code[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_' || c == '.');
-        let arguments = code[at + function.len()..]
-            .trim_start()
-            .strip_prefix('(')
-            .filter(|_| is_whole_word)?;
-        arguments.split(['(', ')']).next()
-    })
-}
-
-pub fn literal(code: &str) -> Option<&str> {
-    let code = code.trim();
-    let inside = ['\'', '"']
-        .into_iter()
-        .find_map(|quote| code.strip_prefix(quote)?.strip_suffix(quote))?;
-    (!inside.contains(['\'', '"'])).then_some(inside)
 }
 
 /// The positional arguments, if each is a plain string.
 fn literals(arguments: &str) -> Option<Vec<&str>> {
     arguments
         .split(',')
-        .filter(|it| !it.contains('=') && !it.trim().is_empty())
+        .filter(|argument| !argument.contains('=') && !argument.trim().is_empty())
         .map(literal)
         .collect()
 }
 
+/// The `v=2` or `version='2'` of a `ref()`.
+fn version(arguments: &str) -> Option<String> {
+    let mut pairs = arguments
+        .split(',')
+        .filter_map(|argument| argument.split_once('='));
+    let (_, value) = pairs.find(|(key, _)| ["v", "version"].contains(&key.trim()))?;
+    Some(literal(value).unwrap_or(value.trim()).to_owned())
+}
+
 fn inputs(code: &str) -> Vec<Input> {
     let models = calls(code, "ref").map(|arguments| match literals(arguments).as_deref() {
-        Some([.., name]) => Input::Model((*name).to_owned()),
+        Some([.., name]) => Input::Model((*name).to_owned(), version(arguments)),
         _ => Input::Computed(format!("ref({arguments})")),
     });
     let sources = calls(code, "source").map(|arguments| match literals(arguments).as_deref() {
@@ -186,8 +128,8 @@ fn opens_cte(sql: &str) -> bool {
         .unwrap_or_default();
     let before = before
         .strip_suffix(['s', 'S'])
-        .and_then(|it| it.strip_suffix(['a', 'A']));
-    before.is_some_and(|it| it.ends_with(char::is_whitespace))
+        .and_then(|text| text.strip_suffix(['a', 'A']));
+    before.is_some_and(|text| text.ends_with(char::is_whitespace))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -220,22 +162,34 @@ fn follow_tag(code: &str, blocks: &mut Vec<Block>) {
 
 fn stand_in(code: &str) -> String {
     let is_relation = code.starts_with("ref") || code.starts_with("source");
-    match &inputs(code)[..] {
-        [Input::Model(name)] if is_relation => relation("ref", name),
-        [Input::Source(_, name)] if is_relation => relation("source", name),
-        _ => format!(
-            "{TEMPLATED}{}",
-            text::digest(&code.replace(char::is_whitespace, ""), 6)
-        ),
-    }
+    let relation = match &inputs(code)[..] {
+        [only] if is_relation => only.relation(),
+        _ => None,
+    };
+    let squeezed = code.replace(char::is_whitespace, "");
+    let call = squeezed
+        .trim_start_matches("dbt.")
+        .trim_start_matches("dbt_utils.");
+    let data_type = TYPE_MACROS.iter().find(|(name, _)| *name == call);
+    relation
+        .or(data_type.map(|(_, data_type)| (*data_type).to_owned()))
+        .unwrap_or_else(|| format!("{TEMPLATED}{}", text::digest(&squeezed, 6)))
 }
 
-/// It has two parts, so that it is never taken for a CTE of the same name.
-pub fn relation(kind: &str, name: &str) -> String {
-    format!(
-        "{kind}.{}",
-        name.replace(|c: char| !c.is_alphanumeric(), "_")
-    )
+impl Input {
+    /// Its name in the SQL. That has two parts, so that it is never taken for a CTE.
+    pub fn relation(&self) -> Option<String> {
+        let (kind, name) = match self {
+            Self::Model(name, None) => ("ref", name.clone()),
+            Self::Model(name, Some(version)) => ("ref", format!("{name}_v{version}")),
+            Self::Source(_, name) => ("source", name.clone()),
+            Self::Computed(_) => return None,
+        };
+        Some(format!(
+            "{kind}.{}",
+            name.replace(|c: char| !c.is_alphanumeric(), "_")
+        ))
+    }
 }
 
 /// If `code` is one call of `function`.
@@ -279,16 +233,38 @@ pub fn config(template: &str) -> Vec<(&str, &str)> {
     settings
 }
 
-pub fn defines_macro(template: &str) -> bool {
-    let opens = |code: &str| {
-        matches!(
-            code.split_whitespace().next(),
-            Some("macro" | "materialization")
-        )
+/// The name of each macro, with its words and signs but not its comments and spacing. Every custom
+/// materialization is called `materialization`.
+pub fn macros(template: &str) -> Vec<(&str, String)> {
+    let mut macros: Vec<(&str, String)> = Vec::new();
+    for piece in pieces(template) {
+        let (Piece::Text(code) | Piece::Expression(code) | Piece::Tag(code)) = piece;
+        let mut words = files::words(code).filter(|_| matches!(piece, Piece::Tag(_)));
+        let name = match words.next() {
+            Some("macro") => words.next(),
+            keyword => keyword.filter(|keyword| *keyword == "materialization"),
+        };
+        macros.extend(name.map(|name| (name, String::new())));
+        if let Some((_, body)) = macros.last_mut() {
+            let lines = code
+                .lines()
+                .filter(|line| !line.trim_start().starts_with("--"));
+            body.extend(
+                lines
+                    .flat_map(str::split_whitespace)
+                    .flat_map(|word| [word, " "]),
+            );
+        }
+    }
+    macros
+}
+
+pub fn snapshots(template: &str) -> Vec<&str> {
+    let name = |piece| match piece {
+        Piece::Tag(code) => Some(code.strip_prefix("snapshot ")?.trim()),
+        _ => None,
     };
-    pieces(template)
-        .iter()
-        .any(|piece| matches!(piece, Piece::Tag(code) if opens(code)))
+    pieces(template).into_iter().filter_map(name).collect()
 }
 
 pub fn docs_blocks(markdown: &str) -> Vec<(String, String)> {

@@ -1,15 +1,14 @@
 //! `ALTER TABLE` and `ALTER VIEW`, one clause at a time.
 
-use dataforge_domain::{Change, schema::Effect};
 use sqlparser::tokenizer::Token;
 
 use super::{
-    Dialect, Unclear,
     cursor::Cursor,
     define::{column, is_constraint},
+    dialect::Dialect,
     statement::Session,
 };
-use crate::fact::{Fact, Table};
+use crate::fact::{Fact, Table, Unclear};
 
 const VERBS: [&str; 6] = ["ADD", "DROP", "RENAME", "ALTER", "MODIFY", "CHANGE"];
 /// Clauses that leave names and types alone, though some carry a description.
@@ -18,6 +17,7 @@ const OPTIONS: &[&str] = &[
     "SET", "UNSET", "RESET", "COMMENT", "OWNER", "ENABLE", "DISABLE", "FORCE", "NO", "VALIDATE", "REPLICA", "CLUSTER",
     "ATTACH", "DETACH", "ENGINE", "ALGORITHM", "LOCK", "AUTO_INCREMENT", "CONVERT", "DEFAULT", "CHARACTER", "CHARSET",
     "COLLATE", "ROW_FORMAT", "KEY_BLOCK_SIZE", "PARTITION", "REORGANIZE", "REMOVE", "ORDER", "SUSPEND", "RESUME", "REFRESH",
+    "UPDATE", "DELETE", "MATERIALIZE", "NOCHECK",
 ];
 const TABLE_FEATURES: &[&str] = &[
     "ROW ACCESS",
@@ -25,6 +25,7 @@ const TABLE_FEATURES: &[&str] = &[
     "CLUSTERING KEY",
     "SEARCH OPTIMIZATION",
     "DATA METRIC",
+    "DEFAULT",
 ];
 const COLUMN_OPTIONS: &[&str] = &[
     "SET", "UNSET", "RESET", "DROP", "ADD", "RESTART", "COMMENT", "NOT NULL", "NULL",
@@ -37,19 +38,19 @@ impl Session {
         cursor.eat("ONLY");
         let table = self.table(&mut cursor)?;
         cursor.eat_token(&Token::Mul);
-        let (mut outcome, mut verb) = (
-            if cursor.is_done() {
-                Err(UNKNOWN)
-            } else {
-                Ok(())
-            },
-            None,
-        );
+        let mut outcome = (!cursor.is_done()).then_some(()).ok_or(UNKNOWN);
+        let mut verb = None;
         for mut clause in cursor.items() {
             // Snowflake lists several columns after one verb.
             let carried = verb.filter(|_| cursor.dialect == Dialect::Snowflake);
             verb = VERBS.into_iter().find(|verb| clause.eat(verb)).or(carried);
-            let (mut after, is_list) = (clause, clause.rest.first() == Some(&Token::LParen));
+            // Hive and Spark put a word before a list.
+            let mut listed = clause;
+            if listed.eat("COLUMNS") && listed.rest.first() == Some(&Token::LParen) {
+                clause = listed;
+            }
+            let mut after = clause;
+            let is_list = clause.rest.first() == Some(&Token::LParen);
             for item in after
                 .group()
                 .filter(|_| is_list)
@@ -97,15 +98,9 @@ impl Session {
                 list.map_or_else(|| vec![cursor], Cursor::items)
                     .into_iter()
                     .try_for_each(|item| {
-                        let new = column(item)?;
-                        self.change(
-                            table,
-                            Change::Added {
-                                column: new.name.clone(),
-                                data_type: new.data_type,
-                            },
-                        );
-                        self.describe(table, Some(&new.name), new.description);
+                        Fact::added(column(item)?)
+                            .into_iter()
+                            .for_each(|fact| self.state(table, fact));
                         Ok(())
                     })
             }
@@ -113,24 +108,18 @@ impl Session {
                 let column = cursor.identifier()?;
                 cursor.eat_any(&["CASCADE", "RESTRICT"]);
                 cursor.is_done().then_some(()).ok_or(UNKNOWN)?;
-                self.change(
-                    table,
-                    Change::Removed {
-                        column,
-                        data_type: String::new(),
-                    },
-                );
+                self.state(table, Fact::removed(column));
                 Ok(())
             }
             "RENAME" => {
                 let old = cursor.identifier()?;
                 cursor.eat("TO").then_some(()).ok_or(UNKNOWN)?;
-                self.rename(table, old, cursor.identifier()?);
+                self.state(table, Fact::renamed(old, cursor.identifier()?));
                 Ok(())
             }
             "CHANGE" => {
                 let old = cursor.identifier()?;
-                self.rename(table, old, cursor.clone().identifier()?);
+                self.state(table, Fact::renamed(old, cursor.clone().identifier()?));
                 self.alter_column(table, cursor, true)
             }
             _ => self.alter_column(
@@ -158,15 +147,12 @@ impl Session {
                 || cursor.is_any(&["USING", "COLLATE"])
                 || cursor.is_any(COLUMN_OPTIONS);
             (restates_type || may_follow).then_some(()).ok_or(UNKNOWN)?;
-            self.change(
-                table,
-                Change::Retyped {
-                    column: name.clone(),
-                    from: String::new(),
-                    to,
-                    effect: Effect::Breaking,
-                },
-            );
+            // A collation is a part of the type.
+            let collation = cursor.eat("COLLATE").then(|| cursor.path().ok()).flatten();
+            let to = collation
+                .into_iter()
+                .fold(to, |to, name| format!("{to} COLLATE {}", name.join(".")));
+            self.state(table, Fact::retyped(name.clone(), String::new(), to));
         }
         self.describe(table, Some(&name), cursor.description());
         Ok(())
@@ -182,21 +168,5 @@ impl Session {
         (cursor.is_any(OPTIONS) && !cursor.is_any(&["SET UNUSED"]))
             .then_some(())
             .ok_or(UNKNOWN)
-    }
-
-    fn rename(&mut self, table: &Table, column: String, to: String) {
-        self.change(
-            table,
-            Change::Renamed {
-                column,
-                to,
-                data_type: String::new(),
-                certain: true,
-            },
-        );
-    }
-
-    fn change(&mut self, table: &Table, change: Change) {
-        self.state(table, Fact::Altered(change));
     }
 }

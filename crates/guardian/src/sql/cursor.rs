@@ -3,7 +3,8 @@
 
 use sqlparser::{parser::Parser, tokenizer::Token};
 
-use super::{Dialect, Unclear};
+use super::dialect::Dialect;
+use crate::fact::Unclear;
 
 /// A type is parsed and printed by recursion.
 const DEEPEST_TYPE: i32 = 40;
@@ -206,14 +207,27 @@ impl<'a> Cursor<'a> {
         });
         let mut parser =
             Parser::new(self.dialect.grammar()).with_tokens(shallow.cloned().collect());
-        let data_type = parser
-            .parse_data_type()
-            .map_err(|_| "a column's type is not understood")?;
+        let Ok(data_type) = parser.parse_data_type() else {
+            return self.vendor_type();
+        };
         self.rest = self.rest.get(parser.index()..).unwrap_or_default();
         if self.rest.first() == Some(&Token::LBracket) {
             return Err("a column's type is not understood");
         }
         Ok(data_type.to_string())
+    }
+
+    /// A name with arguments that the grammar does not know, such as `DateTime('UTC')`.
+    fn vendor_type(&mut self) -> Result<String, Unclear> {
+        let name = self
+            .identifier()
+            .ok()
+            .filter(|_| self.rest.first() == Some(&Token::LParen));
+        let arguments = name.as_ref().and_then(|_| self.group());
+        let (name, arguments) = name
+            .zip(arguments)
+            .ok_or("a column's type is not understood")?;
+        Ok(format!("{name}({})", arguments.text()))
     }
 
     /// The text of a `COMMENT '…'` or an `OPTIONS (description = '…')` in what is left.
@@ -226,8 +240,9 @@ impl<'a> Cursor<'a> {
                 }
             } else if self.eat("OPTIONS") {
                 let mut options = self.group()?.items().into_iter();
-                return options.find_map(|mut it| {
-                    (it.eat("description") && it.eat_token(&Token::Eq)).then(|| it.string())?
+                return options.find_map(|mut option| {
+                    (option.eat("description") && option.eat_token(&Token::Eq))
+                        .then(|| option.string())?
                 });
             } else {
                 self.skip();

@@ -2,8 +2,8 @@
 
 use dataforge_domain::Column;
 
-use super::{Dialect, Unclear, cursor::Cursor, select, statement::Session};
-use crate::fact::{Fact, Shape};
+use super::{cursor::Cursor, dialect::Dialect, select, statement::Session};
+use crate::fact::{Fact, Shape, Unclear};
 
 const CONSTRAINTS: &[&str] = &[
     "CONSTRAINT",
@@ -73,7 +73,7 @@ impl Session {
         let comments: Vec<_> = shape
             .columns
             .iter_mut()
-            .map(|it| (it.name.clone(), it.description.take()))
+            .map(|column| (column.name.clone(), column.description.take()))
             .collect();
         let mut query = cursor;
         if shape == Shape::default() && query.seek("AS") {

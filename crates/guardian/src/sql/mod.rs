@@ -3,108 +3,99 @@
 mod alter;
 mod cursor;
 mod define;
+mod dialect;
+mod expression;
+mod forward;
 mod script;
 pub mod select;
 mod statement;
 
-use serde::Deserialize;
-use sqlparser::{
-    dialect::{
-        self, BigQueryDialect, GenericDialect, MySqlDialect, PostgreSqlDialect, SnowflakeDialect,
-    },
-    tokenizer::Token,
-};
+use std::collections::HashMap;
+
+use dataforge_domain::Change;
+use sqlparser::tokenizer::Token;
 
 use self::{cursor::Cursor, statement::Session};
-use super::fact::{Cited, Place, Reading};
+pub use self::{dialect::Dialect, forward::fill_placeholders};
+use crate::fact::{Cited, Extracted, Fact, MOST_FINDINGS, Place, Table, Unclear};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Dialect {
-    #[serde(alias = "postgresql")]
-    Postgres,
-    MySql,
-    Snowflake,
-    BigQuery,
-    #[default]
-    Generic,
-}
-
-/// Why a statement, or a clause of it, is not understood.
-type Unclear = &'static str;
-
-impl Dialect {
-    pub fn of_platform(platform: &str) -> Self {
-        match platform {
-            "postgres" | "redshift" | "cockroachdb" => Self::Postgres,
-            "mysql" | "mariadb" => Self::MySql,
-            "snowflake" => Self::Snowflake,
-            "bigquery" => Self::BigQuery,
-            _ => Self::Generic,
-        }
-    }
-
-    fn grammar(self) -> &'static dyn dialect::Dialect {
-        match self {
-            Self::Postgres => &PostgreSqlDialect {},
-            Self::MySql => &MySqlDialect {},
-            Self::Snowflake => &SnowflakeDialect,
-            Self::BigQuery => &BigQueryDialect,
-            Self::Generic => &GenericDialect,
-        }
-    }
-}
-
-pub fn read(file: &str, text: &str, dialect: Dialect, reading: &mut Reading) {
-    let script = script::split(&script::forward_part(text, dialect), dialect);
+/// `start` is where the text begins: its file, and the line unless that is not known.
+pub fn read(start: &Place, text: &str, dialect: Dialect, extracted: &mut Extracted) {
+    let place_of = |line: u64| Place {
+        file: start.file.clone(),
+        line: start.line.map(|first| first + line.saturating_sub(1)),
+    };
+    let forward = forward::part(&start.file, text, dialect);
+    let script = script::split(&forward.sql, dialect);
     let mut session = Session::default();
+    let mut facts = Vec::new();
     for (cursor, line) in script.statements() {
-        if reading.is_overfull() {
-            return;
+        if extracted.is_overfull() || facts.len() > MOST_FINDINGS {
+            break;
         }
-        let (place, is_procedural) = (
-            Place {
-                file: file.to_owned(),
-                line: Some(line),
-            },
-            script::is_procedural(cursor),
-        );
-        let outcome = match is_procedural {
-            true => {
-                read_procedural(cursor, &mut session);
-                Err("procedural code is not run; only the plain DDL in it is counted")
-            }
+        let place = place_of(line);
+        let is_conditional = script::is_procedural(cursor);
+        let outcome = match is_conditional {
+            true => read_procedural(cursor, &mut session),
             false => session.read(cursor),
         };
-        let cite = |it| Cited {
-            it,
-            place: place.clone(),
-            is_conditional: is_procedural,
+        let cite = |value| {
+            (
+                line,
+                Cited {
+                    value,
+                    place: place.clone(),
+                    is_conditional,
+                },
+            )
         };
-        reading.facts.extend(session.facts.drain(..).map(cite));
-        reading.statements.read += 1;
-        match outcome {
-            Ok(()) => reading.statements.understood += 1,
-            Err(reason) => reading.doubt(&place, &cursor.text(), reason),
+        facts.extend(session.facts.drain(..).map(cite));
+        extracted.statements.count(outcome.is_ok());
+        if let Err(reason) = outcome {
+            extracted.doubt(&place, &cursor.text(), reason);
         }
     }
+    let rest_from =
+        |line: u64| Vec::from_iter(text.lines().skip(line.saturating_sub(1) as usize)).join(" ");
+
+    if let Some(heading) = first_rollback(&forward.possible_rollbacks, &facts) {
+        let reason = "this may begin a rollback, in a convention that is not known; the rest of \
+                      the file is not counted";
+        extracted.doubt(&place_of(heading), &rest_from(heading), reason);
+        facts.retain(|(line, _)| *line < heading);
+    }
+    extracted
+        .facts
+        .extend(facts.into_iter().map(|(_, fact)| fact));
+    let includes = forward.includes.into_iter();
+    extracted
+        .includes
+        .extend(includes.map(|(line, path)| (place_of(line), path)));
     if let Some((line, reason)) = script.unreadable {
-        reading.statements.read += 1;
-        let rest: Vec<_> = text.lines().skip(line.saturating_sub(1) as usize).collect();
-        let place = Place {
-            file: file.to_owned(),
-            line: Some(line),
-        };
-        reading.doubt(
-            &place,
-            &rest.join(" "),
-            format!("the file cannot be read from here on: {reason}"),
-        );
+        extracted.statements.count(false);
+        let reason = format!("the file cannot be read from here on: {reason}");
+        extracted.doubt(&place_of(line), &rest_from(line), reason);
     }
 }
 
-/// Guards such as `IF NOT EXISTS (…) THEN ALTER TABLE …` are the usual reason for a block.
-fn read_procedural(block: Cursor, session: &mut Session) {
+/// The first of the `headings` that stands between two changes to one table. If a rollback
+/// follows it, reading that would cancel the migration. Headings and facts are given by line.
+fn first_rollback(headings: &[u64], facts: &[(u64, Cited<(Table, Fact)>)]) -> Option<u64> {
+    let mut first_changed = HashMap::new();
+    facts.iter().find_map(|(line, cited)| {
+        let (table, fact) = &cited.value;
+        if let Fact::Moved(to) = fact {
+            first_changed.entry(to).or_insert(line);
+        }
+        let first = *first_changed.entry(table).or_insert(line);
+        let heading = *headings.get(headings.partition_point(|heading| heading < first))?;
+        (heading < *line).then_some(heading)
+    })
+}
+
+/// Guards such as `IF NOT EXISTS (…) THEN ALTER TABLE …` are the usual reason for a block. A
+/// `DO` block that only adds things or changes rows is understood.
+fn read_procedural(block: Cursor, session: &mut Session) -> Result<(), Unclear> {
     let body = block.rest.iter().find_map(|token| match token {
         Token::DollarQuotedString(body) => Some(script::split(&body.value, block.dialect)),
         _ => None,
@@ -112,11 +103,32 @@ fn read_procedural(block: Cursor, session: &mut Session) {
     let inner = body.as_ref().map_or(vec![block], |body| {
         body.statements().map(|(cursor, _)| cursor).collect()
     });
+    let runs_more = |token: &Token| {
+        Cursor::new(std::slice::from_ref(token), block.dialect)
+            .is_any(&["EXECUTE", "PERFORM", "CALL"])
+    };
+    let is_other_language = |mut rest: Cursor| rest.seek("LANGUAGE") && !rest.is_any(&["plpgsql"]);
+    let mut is_plain =
+        body.as_ref().is_some_and(|body| body.unreadable.is_none()) && !is_other_language(block);
     for mut cursor in inner {
+        is_plain &= !cursor.rest.iter().any(runs_more);
         while !cursor.is_done() && !cursor.is_any(&["ALTER", "CREATE", "DROP", "COMMENT"]) {
             cursor.skip();
         }
-        // The block as a whole is listed already.
-        session.read(cursor).ok();
+        is_plain &= cursor.is_done() || session.read(cursor).is_ok();
     }
+    let only_adds = session.facts.iter().all(|(_, fact)| {
+        matches!(
+            fact,
+            Fact::Altered(Change::Added { .. })
+                | Fact::Claimed(_)
+                | Fact::Defined {
+                    replaces: false,
+                    ..
+                }
+        )
+    });
+    (is_plain && only_adds)
+        .then_some(())
+        .ok_or("procedural code is not run; only the plain DDL in it is counted")
 }

@@ -1,23 +1,11 @@
-//! Takes the rollback and the client's own commands out of a migration, and splits the rest.
+//! Splits a script into statements.
 
 use std::ops::Range;
 
 use sqlparser::tokenizer::{Token, Tokenizer};
 
-use super::{Dialect, cursor::Cursor};
+use super::{cursor::Cursor, dialect::Dialect};
 
-/// In lower case with no spaces: goose, dbmate, sql-migrate, Play and MyBatis.
-const DOWN_MARKERS: &[&str] = &[
-    "+goosedown",
-    "migrate:down",
-    "+migratedown",
-    "!downs",
-    "//@undo",
-];
-const UP_MARKERS: &[&str] = &["+gooseup", "migrate:up", "+migrateup", "!ups"];
-/// node-pg-migrate's and plain ones. Ordinary comments begin like these, so only a whole line counts.
-const WHOLE_DOWN_MARKERS: &[&str] = &["downmigration", "down"];
-const WHOLE_UP_MARKERS: &[&str] = &["upmigration", "up"];
 /// T-SQL needs no semicolon, so one of these begins a statement.
 #[rustfmt::skip]
 const OPENINGS: &[&str] = &[
@@ -56,97 +44,14 @@ impl Script {
     }
 }
 
-/// Every line keeps its number.
-pub fn forward_part(text: &str, dialect: Dialect) -> String {
-    let (mut kept, mut is_down, mut delimiter) = (String::with_capacity(text.len()), false, ";");
-    for line in text.lines() {
-        let trimmed = line.trim();
-        let marker = marker(trimmed);
-        let is_marked = |markers: &[&str]| markers.iter().any(|known| marker.starts_with(known));
-        let words: Vec<_> = trimmed.split_whitespace().take(3).collect();
-        let opens_down = is_marked(DOWN_MARKERS) || WHOLE_DOWN_MARKERS.contains(&&*marker);
-        if opens_down || is_marked(UP_MARKERS) || WHOLE_UP_MARKERS.contains(&&*marker) {
-            is_down = opens_down;
-            kept.push(';');
-        } else if ends_batch(&words, dialect) {
-            kept.push(';');
-        } else if is_down || is_for_client(trimmed, dialect) {
-        } else if let [command, new] = words[..]
-            && command.eq_ignore_ascii_case("delimiter")
-            && !new.starts_with(|c: char| c.is_alphanumeric() || c == '\'')
-        {
-            delimiter = new;
-            kept.push(';');
-        } else {
-            let ended = line.trim_end().strip_suffix(delimiter);
-            push_without_placeholders(&mut kept, ended.unwrap_or(line));
-            kept.extend(ended.map(|_| ';'));
-        }
-        kept.push('\n');
-    }
-    kept
-}
-
-/// psql's commands, and comments that MySQL's grammar does not know. What runs other SQL stays, to
-/// be listed, and so does the `\.` that ends the rows of a COPY.
-fn is_for_client(line: &str, dialect: Dialect) -> bool {
-    match line
-        .strip_prefix('\\')
-        .map(|rest| rest.split(' ').next().unwrap_or_default())
-    {
-        Some(command) => ![".", "gexec"].contains(&command),
-        None => dialect == Dialect::MySql && line.starts_with("--"),
-    }
-}
-
-/// SQL Server's `GO`, and Liquibase's line before each change.
-fn ends_batch(words: &[&str], dialect: Dialect) -> bool {
-    match words {
-        ["--changeset", id, ..] | ["--", "changeset", id] => id.contains(':'),
-        [go, times @ ..]
-            if dialect == Dialect::Generic && times.iter().all(|it| it.parse::<u32>().is_ok()) =>
-        {
-            go.trim_end_matches(';').eq_ignore_ascii_case("go")
-        }
-        _ => false,
-    }
-}
-
-fn marker(line: &str) -> String {
-    let comment = line
-        .strip_prefix("--")
-        .or_else(|| line.strip_prefix('#'))
-        .unwrap_or_default();
-    comment
-        .chars()
-        .filter(|c| !c.is_whitespace() && *c != '-')
-        .take(16)
-        .collect::<String>()
-        .to_lowercase()
-}
-
-/// Flyway's `${schema}.orders` is the `orders` that the repository's settings place.
-fn push_without_placeholders(kept: &mut String, mut line: &str) {
-    while let Some((before, rest)) = line.split_once("${") {
-        kept.push_str(before);
-        let after_name =
-            rest.trim_start_matches(|c: char| c.is_alphanumeric() || "_:-".contains(c));
-        line = after_name.strip_prefix("}.").unwrap_or_else(|| {
-            kept.push_str("${");
-            rest
-        });
-    }
-    kept.push_str(line);
-}
-
 pub fn split(text: &str, dialect: Dialect) -> Script {
     let mut located = Vec::new();
     let failure = Tokenizer::new(dialect.grammar(), text)
         .tokenize_with_location_into_buf(&mut located)
         .err();
-    located.retain(|it| !matches!(it.token, Token::Whitespace(_)));
-    let lines: Vec<_> = located.iter().map(|it| it.span.start.line).collect();
-    let tokens: Vec<_> = located.into_iter().map(|it| it.token).collect();
+    located.retain(|span| !matches!(span.token, Token::Whitespace(_)));
+    let lines: Vec<_> = located.iter().map(|token| token.span.start.line).collect();
+    let tokens: Vec<_> = located.into_iter().map(|span| span.token).collect();
 
     let (mut statements, mut start, mut unreadable) = (Vec::new(), 0, None);
     while start < tokens.len() {

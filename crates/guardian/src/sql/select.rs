@@ -1,6 +1,6 @@
 //! The columns that a query gives, as far as its text names them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use dataforge_domain::{Column, schema::same_name, text};
 use sqlparser::{
@@ -13,7 +13,10 @@ use sqlparser::{
     tokenizer::{Token, Tokenizer},
 };
 
-use super::Dialect;
+use super::{
+    dialect::Dialect,
+    expression::{self, own_name},
+};
 use crate::fact::Shape;
 
 /// Stands in a query's text for whatever a template would put there.
@@ -38,6 +41,7 @@ pub type Known = Vec<(String, Shape)>;
 struct Scope {
     known: Known,
     steps: usize,
+    dialect: Dialect,
 }
 
 pub fn shape_of(sql: &str, dialect: Dialect, known: Known) -> Shape {
@@ -66,7 +70,11 @@ pub fn shape_of_tokens(mut tokens: Vec<Token>, dialect: Dialect, known: Known) -
         let next = parser.peek_token().token;
         let is_whole = matches!(next, Token::EOF | Token::SemiColon)
             || next.to_string().eq_ignore_ascii_case("with");
-        let mut scope = Scope { known, steps: 0 };
+        let mut scope = Scope {
+            known,
+            steps: 0,
+            dialect,
+        };
         let shape = is_whole
             .then(|| of_query(&query, &mut scope))
             .ok_or(CANNOT_BE_PARSED)?;
@@ -127,9 +135,24 @@ fn of_select(select: &Select, scope: &mut Scope) -> Shape {
     let factors = select.from.iter().flat_map(|from| {
         [&from.relation]
             .into_iter()
-            .chain(from.joins.iter().map(|it| &it.relation))
+            .chain(from.joins.iter().map(|join| &join.relation))
     });
     let inputs: Vec<_> = factors.map(|factor| of_factor(factor, scope)).collect();
+    let cast = inputs
+        .iter()
+        .flat_map(|(_, input)| &input.columns)
+        .filter(|column| !column.data_type.is_empty());
+    let types: HashMap<_, _> = cast
+        .map(|column| (column.name.to_lowercase(), &column.data_type))
+        .collect();
+    let type_of_column = |name: &str| {
+        types
+            .get(&name.to_lowercase())
+            .copied()
+            .cloned()
+            .unwrap_or_default()
+    };
+    let type_of = |expr: &Expr| bounded(expression::data_type(expr, &type_of_column));
     let mut shape = Shape::default();
     for item in &select.projection {
         if matches!(
@@ -139,14 +162,18 @@ fn of_select(select: &Select, scope: &mut Scope) -> Shape {
             scope.steps += inputs.len();
         }
         match item {
-            SelectItem::ExprWithAlias { expr, alias } => shape.name(&alias.value, expr),
-            SelectItem::UnnamedExpr(expr) => match own_name(expr) {
-                Some(name) => shape.name(name, expr),
-                None => shape.unknown.push(part(expr)),
-            },
+            SelectItem::ExprWithAlias { expr, alias } => {
+                shape.name(&alias.value, expr, type_of(expr))
+            }
+            SelectItem::UnnamedExpr(expr) => {
+                match own_name(expr).or_else(|| cast_name(expr, scope.dialect)) {
+                    Some(name) => shape.name(name, expr, type_of(expr)),
+                    None => shape.unknown.push(part(expr)),
+                }
+            }
             SelectItem::Wildcard(options) => inputs
                 .iter()
-                .for_each(|(_, input)| shape.spread(input, options)),
+                .for_each(|(_, input)| shape.spread(input, options, &type_of)),
             SelectItem::QualifiedWildcard(
                 SelectItemQualifiedWildcardKind::ObjectName(name),
                 options,
@@ -155,7 +182,7 @@ fn of_select(select: &Select, scope: &mut Scope) -> Shape {
                     .iter()
                     .find(|(alias, _)| same_name(alias, last_part(name)))
                 {
-                    Some((_, input)) => shape.spread(input, options),
+                    Some((_, input)) => shape.spread(input, options, &type_of),
                     None => shape.unknown.push(part(item)),
                 }
             }
@@ -208,7 +235,7 @@ fn aliased(shape: Shape, alias: Option<&TableAlias>) -> Shape {
             columns: alias
                 .columns
                 .iter()
-                .map(|it| Column::new(&it.name.value, ""))
+                .map(|column| Column::new(&column.name.value, ""))
                 .collect(),
             unknown: Vec::new(),
         },
@@ -223,12 +250,19 @@ fn last_part(name: &ObjectName) -> &str {
         .map_or("", |ident| &ident.value)
 }
 
-fn own_name(expr: &Expr) -> Option<&str> {
+/// PostgreSQL names a cast after the column in it.
+fn cast_name(expr: &Expr, dialect: Dialect) -> Option<&str> {
     match expr {
-        Expr::Identifier(ident) => Some(&ident.value),
-        Expr::CompoundIdentifier(idents) => Some(&idents.last()?.value),
-        Expr::Nested(inner) => own_name(inner),
+        Expr::Cast { expr, .. } if dialect == Dialect::Postgres => own_name(expr),
         _ => None,
+    }
+}
+
+/// A type that is short enough to copy with every `*`, and that holds no template.
+fn bounded(data_type: String) -> String {
+    match data_type.len() > LONGEST_NAME || data_type.contains(TEMPLATED) {
+        true => format!("{}{}", Shape::DERIVED, text::digest(&data_type, 6)),
+        false => data_type,
     }
 }
 
@@ -237,7 +271,7 @@ impl Shape {
         self.columns.len() + self.unknown.len()
     }
 
-    fn name(&mut self, name: &str, expr: &Expr) {
+    fn name(&mut self, name: &str, expr: &Expr, data_type: String) {
         if name.contains(TEMPLATED) || name.len() > LONGEST_NAME {
             return self.unknown.push(part(name));
         }
@@ -246,11 +280,16 @@ impl Shape {
             .then(|| text::digest(&expr.to_string().to_lowercase(), 16));
         self.columns.push(Column {
             description,
-            ..Column::new(name, "")
+            ..Column::new(name, &data_type)
         });
     }
 
-    fn spread(&mut self, input: &Shape, options: &WildcardAdditionalOptions) {
+    fn spread(
+        &mut self,
+        input: &Shape,
+        options: &WildcardAdditionalOptions,
+        type_of: &dyn Fn(&Expr) -> String,
+    ) {
         if options.opt_ilike.is_some() || options.opt_rename.is_some() {
             return self.unknown.push(part(format!("*{options}")));
         }
@@ -259,19 +298,30 @@ impl Shape {
             Some(ExcludeSelectItem::Multiple(names)) => names.iter().map(last_part).collect(),
             None => Vec::new(),
         };
-        let excepted = options.opt_except.iter().flat_map(|it| {
-            [&it.first_element]
+        let excepted = options.opt_except.iter().flat_map(|except| {
+            [&except.first_element]
                 .into_iter()
-                .chain(&it.additional_elements)
+                .chain(&except.additional_elements)
         });
         left_out.extend(excepted.map(|ident| &*ident.value));
+        for replaced in options.opt_replace.iter().flat_map(|list| &list.items) {
+            left_out.push(&replaced.column_name.value);
+            self.name(
+                &replaced.column_name.value,
+                &replaced.expr,
+                type_of(&replaced.expr),
+            );
+        }
         let left_out: HashSet<_> = left_out.into_iter().map(str::to_lowercase).collect();
         let kept = input
             .columns
             .iter()
             .filter(|column| !left_out.contains(&column.name.to_lowercase()));
         self.columns.extend(kept.cloned());
-        let options = part(options);
+        let options = part(WildcardAdditionalOptions {
+            opt_replace: None,
+            ..options.clone()
+        });
         self.unknown.extend(
             input
                 .unknown

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 
 use sqlparser::tokenizer::Token;
 
-use super::{Dialect, Unclear, cursor::Cursor};
-use crate::fact::{Fact, Origin, Says, Table};
+use super::{cursor::Cursor, dialect::Dialect};
+use crate::fact::{Fact, Table, Unclear};
 
 #[rustfmt::skip]
 const HARMLESS_VERBS: &[&str] = &[
     "INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE", "SELECT", "WITH", "VALUES", "TRUNCATE", "COPY", "LOAD", "GRANT",
     "REVOKE", "BEGIN", "START", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE", "SET", "RESET", "LOCK", "UNLOCK",
     "ANALYZE", "ANALYSE", "VACUUM", "REINDEX", "CLUSTER", "REFRESH", "OPTIMIZE", "DECLARE", "DEALLOCATE", "NOTIFY",
-    "SHOW", "EXPLAIN", "PRAGMA", "FLUSH",
+    "SHOW", "EXPLAIN", "PRAGMA", "FLUSH", "PRINT",
 ];
 #[rustfmt::skip]
 const HARMLESS_OBJECTS: &[&str] = &[
@@ -33,6 +33,8 @@ pub struct Session {
     database: Option<String>,
     schema: Option<String>,
     pub temporary: HashSet<Table>,
+    /// In lower case, the functions that the file creates and that may change a table.
+    altering_functions: HashSet<String>,
 }
 
 impl Session {
@@ -50,7 +52,10 @@ impl Session {
             match is_table {
                 true => self.create(cursor, replaces, is_temporary),
                 false if replaces && cursor.is_any(&["SCHEMA", "DATABASE"]) => Err(UNNAMED),
-                false => Ok(()),
+                false => {
+                    self.note_function(cursor);
+                    Ok(())
+                }
             }
         } else if cursor.eat_any(&["REPLACE TABLE", "REPLACE VIEW"]) {
             self.create(cursor, true, false)
@@ -62,6 +67,19 @@ impl Session {
                         && (cursor.clone().seek("RENAME") || cursor.seek("SWAP")) =>
                 {
                     Err("it renames every table in a schema")
+                }
+                false
+                    if cursor.eat("TYPE")
+                        && [
+                            "RENAME VALUE",
+                            "RENAME ATTRIBUTE",
+                            "DROP ATTRIBUTE",
+                            "ALTER ATTRIBUTE",
+                        ]
+                        .iter()
+                        .any(|clause| cursor.clone().seek(clause)) =>
+                {
+                    Err("it changes every column of that type")
                 }
                 false => Ok(()),
             }
@@ -95,6 +113,7 @@ impl Session {
             Ok(())
         } else if cursor.is_any(&["CALL", "EXECUTE", "EXEC", "PREPARE"])
             || cursor.clone().seek("gexec")
+            || self.selects_altering_function(cursor)
         {
             Err("what it runs is not known until it runs")
         } else if matches!(
@@ -110,6 +129,36 @@ impl Session {
         }
     }
 
+    fn note_function(&mut self, mut cursor: Cursor) {
+        let body = cursor.text().to_lowercase();
+        let alters = ["alter table", "drop table", "drop view", "execute"]
+            .iter()
+            .any(|verb| body.contains(verb));
+        if alters && cursor.eat("FUNCTION") {
+            let name = cursor.path().ok().and_then(|mut parts| parts.pop());
+            self.altering_functions
+                .extend(name.map(|name| name.to_lowercase()));
+        }
+    }
+
+    /// Another file's function is not looked into, but its name may say what it does.
+    fn selects_altering_function(&self, cursor: Cursor) -> bool {
+        let calls_one = |pair: &[Token]| {
+            let [Token::Word(name), Token::LParen] = pair else {
+                return false;
+            };
+            let name = name.value.to_lowercase();
+            let has_verb = ["drop", "rename", "alter"]
+                .iter()
+                .any(|verb| name.contains(verb));
+            let has_object = ["table", "col", "view"]
+                .iter()
+                .any(|object| name.contains(object));
+            self.altering_functions.contains(&name) || (has_verb && has_object)
+        };
+        cursor.is_any(&["SELECT"]) && cursor.rest.windows(2).any(calls_one)
+    }
+
     pub fn table(&self, cursor: &mut Cursor) -> Result<Table, Unclear> {
         Ok(self.qualify(cursor.path()?))
     }
@@ -120,10 +169,7 @@ impl Session {
                 parts.insert(0, qualifier.clone());
             }
         }
-        Table {
-            parts,
-            origin: Origin::Sql,
-        }
+        Table::of_sql(parts)
     }
 
     pub fn state(&mut self, table: &Table, fact: Fact) {
@@ -134,10 +180,7 @@ impl Session {
 
     pub fn describe(&mut self, table: &Table, column: Option<&str>, text: Option<String>) {
         if let Some(text) = text {
-            self.state(
-                table,
-                Fact::claim(column, Says::Description(text.trim().to_owned())),
-            );
+            self.state(table, Fact::described(column, &text));
         }
     }
 

@@ -21,6 +21,8 @@ pub struct Edit {
     pub former_names: Vec<Cited<(String, String)>>,
     pub reused: Vec<Cited<Reuse>>,
     pub claims: Vec<Cited<Claim>>,
+    /// Why the table may have changed in ways that are not known.
+    pub suspicions: Vec<Cited<String>>,
     /// The range both makes the table and does away with it.
     pub is_transient: bool,
 }
@@ -51,6 +53,8 @@ struct Slot {
     name: Option<String>,
     former: Vec<String>,
     defined_type: String,
+    /// Its type before the range, where the code says.
+    old_type: String,
     new_type: Option<String>,
 }
 
@@ -68,22 +72,24 @@ struct Live {
     by_name: HashMap<String, usize>,
     by_origin: HashMap<String, usize>,
     reshaped: Vec<Cited<Change>>,
+    suspicions: Vec<Cited<String>>,
     /// With the column's latest spelling.
     claims: HashMap<Option<String>, (Option<String>, Claims)>,
 }
 
-pub fn net(facts: Vec<Cited<(Table, Fact)>>, namespace: &Namespace) -> Vec<Edit> {
+pub fn net_changes(facts: Vec<Cited<(Table, Fact)>>, namespace: &Namespace) -> Vec<Edit> {
     let mut live: BTreeMap<String, Live> = BTreeMap::new();
     // The names that lost their table at some point.
     let mut vacated: BTreeMap<String, Cited<Table>> = BTreeMap::new();
     let mut made = HashSet::new();
     for (position, cited) in facts.into_iter().enumerate() {
-        let (table, key) = (cited.with(cited.it.0.clone()), namespace.key(&cited.it.0));
+        let table = cited.with(cited.value.0.clone());
+        let key = namespace.key(&table.value);
         let origin = (!vacated.contains_key(&key)).then(|| key.clone());
         let known = live.remove(&key);
         let was_live = known.is_some();
         let mut state = known.unwrap_or_else(|| Live::new(table.clone(), origin));
-        match &cited.it.1 {
+        match &cited.value.1 {
             // Without OR REPLACE, a second definition is one that IF NOT EXISTS skips, or a dump's.
             Fact::Defined {
                 replaces: false, ..
@@ -98,7 +104,7 @@ pub fn net(facts: Vec<Cited<(Table, Fact)>>, namespace: &Namespace) -> Vec<Edit>
                 };
                 for column in &shape.columns {
                     let slot = state.slot(&cited.with(&*column.name), true);
-                    slot.it.defined_type.clone_from(&column.data_type);
+                    slot.value.defined_type.clone_from(&column.data_type);
                 }
             }
             Fact::Dropped => {
@@ -121,6 +127,7 @@ pub fn net(facts: Vec<Cited<(Table, Fact)>>, namespace: &Namespace) -> Vec<Edit>
             Fact::Reshaped(changes) => state
                 .reshaped
                 .extend(changes.iter().map(|change| cited.with(change.clone()))),
+            Fact::Suspected(reason) => state.suspicions.push(cited.with(reason.clone())),
             Fact::Claimed(claim) => state.claim(position, &cited.with(claim)),
         }
         made.extend(state.origin.is_none().then(|| key.clone()));
@@ -129,13 +136,13 @@ pub fn net(facts: Vec<Cited<(Table, Fact)>>, namespace: &Namespace) -> Vec<Edit>
 
     let moved: HashMap<_, _> = live
         .values()
-        .filter_map(|state| Some((state.origin.as_ref()?, &state.table.it)))
+        .filter_map(|state| Some((state.origin.as_ref()?, &state.table.value)))
         .collect();
     let gone = vacated
         .iter()
         .filter(|(key, _)| !live.contains_key(*key))
         .map(|(key, table)| Edit {
-            table: table.it.clone(),
+            table: table.value.clone(),
             fate: table.with(
                 moved
                     .get(key)
@@ -145,6 +152,7 @@ pub fn net(facts: Vec<Cited<(Table, Fact)>>, namespace: &Namespace) -> Vec<Edit>
             former_names: Vec::new(),
             reused: Vec::new(),
             claims: Vec::new(),
+            suspicions: Vec::new(),
             is_transient: made.contains(key),
         });
     gone.chain(
@@ -152,6 +160,15 @@ pub fn net(facts: Vec<Cited<(Table, Fact)>>, namespace: &Namespace) -> Vec<Edit>
             .map(|(key, state)| state.edit(key, vacated.contains_key(key))),
     )
     .collect()
+}
+
+impl Edit {
+    /// Whether it could break a reader, were the table in the catalog.
+    pub fn may_break(&self) -> bool {
+        !matches!(self.fate.value, Fate::Altered | Fate::Created(_))
+            || !self.reused.is_empty()
+            || self.changes.iter().any(|change| change.value.is_breaking())
+    }
 }
 
 impl Slot {
@@ -162,34 +179,30 @@ impl Slot {
 
 impl Live {
     fn new(table: Cited<Table>, origin: Option<String>) -> Self {
-        let (slots, by_name, by_origin, reshaped, claims) = Default::default();
         Self {
             table,
             defined: None,
             origin,
-            slots,
-            by_name,
-            by_origin,
-            reshaped,
-            claims,
+            slots: Vec::new(),
+            by_name: HashMap::new(),
+            by_origin: HashMap::new(),
+            reshaped: Vec::new(),
+            suspicions: Vec::new(),
+            claims: HashMap::new(),
         }
     }
 
     /// The column of that name, which is taken to exist if it has not been met.
     fn slot(&mut self, name: &Cited<&str>, existed: bool) -> &mut Cited<Slot> {
-        let key = name.it.to_lowercase();
+        let key = name.value.to_lowercase();
         let position = *self.by_name.entry(key.clone()).or_insert(self.slots.len());
         if position == self.slots.len() {
             if existed {
                 self.by_origin.entry(key).or_insert(position);
             }
-            let (origin, own) = (
-                existed.then(|| name.it.to_owned()),
-                Some(name.it.to_owned()),
-            );
             self.slots.push(name.with(Slot {
-                origin,
-                name: own,
+                origin: existed.then(|| name.value.to_owned()),
+                name: Some(name.value.to_owned()),
                 ..Slot::default()
             }));
         }
@@ -205,22 +218,30 @@ impl Live {
     }
 
     fn alter(&mut self, change: &Cited<&Change>) {
-        let key = change.it.column().to_lowercase();
-        let slot = self.slot(&change.with(change.it.column()), change.it.is_breaking());
-        *slot = change.with(std::mem::take(&mut slot.it));
-        match change.it {
-            Change::Added { data_type, .. } | Change::Retyped { to: data_type, .. } => {
-                slot.it.new_type = Some(data_type.clone());
+        let key = change.value.column().to_lowercase();
+        let slot = self.slot(
+            &change.with(change.value.column()),
+            change.value.is_breaking(),
+        );
+        *slot = change.with(std::mem::take(&mut slot.value));
+        match change.value {
+            Change::Added { data_type, .. } => slot.value.new_type = Some(data_type.clone()),
+            Change::Retyped { from, to, .. } => {
+                if slot.value.new_type.replace(to.clone()).is_none() {
+                    slot.value.old_type.clone_from(from);
+                }
             }
             Change::Removed { .. } => {
-                slot.it.name = None;
+                slot.value.name = None;
                 self.by_name.remove(&key);
                 self.claims.remove(&Some(key));
             }
             Change::Renamed { to, .. } => {
-                slot.it.former.extend(slot.it.name.replace(to.clone()));
-                let (position, claims) =
-                    (self.by_name.remove(&key), self.claims.remove(&Some(key)));
+                slot.value
+                    .former
+                    .extend(slot.value.name.replace(to.clone()));
+                let position = self.by_name.remove(&key);
+                let claims = self.claims.remove(&Some(key));
                 self.by_name
                     .extend(position.map(|position| (to.to_lowercase(), position)));
                 self.claims.extend(
@@ -232,7 +253,7 @@ impl Live {
 
     /// A later description takes the place of an earlier one.
     fn claim(&mut self, position: usize, claim: &Cited<&Claim>) {
-        let Claim { column, says } = claim.it;
+        let Claim { column, says } = claim.value;
         let (spelling, claims) = self
             .claims
             .entry(column.as_deref().map(str::to_lowercase))
@@ -248,7 +269,7 @@ impl Live {
             let claim = |says: &Cited<Says>| {
                 says.with(Claim {
                     column: column.clone(),
-                    says: says.it.clone(),
+                    says: says.value.clone(),
                 })
             };
             all.extend(
@@ -267,7 +288,7 @@ impl Live {
             columns: self
                 .slots
                 .iter()
-                .filter_map(|slot| column(&slot.it))
+                .filter_map(|slot| column(&slot.value))
                 .collect(),
             unknown: self
                 .defined
@@ -286,19 +307,23 @@ impl Live {
             _ => self
                 .slots
                 .iter()
-                .flat_map(|slot| self.changes(&slot.it).into_iter().map(|it| slot.with(it)))
+                .flat_map(|slot| {
+                    self.changes(&slot.value)
+                        .into_iter()
+                        .map(|change| slot.with(change))
+                })
                 .collect(),
         };
         let former_names = self.slots.iter().flat_map(|slot| {
-            let pair = |old: &String| Some(slot.with((old.clone(), slot.it.name.clone()?)));
-            slot.it
+            let pair = |old: &String| Some(slot.with((old.clone(), slot.value.name.clone()?)));
+            slot.value
                 .former
                 .iter()
                 .filter(|old| !self.has(old))
                 .filter_map(pair)
         });
         Edit {
-            table: self.table.it.clone(),
+            table: self.table.value.clone(),
             fate: self.table.with(fate),
             changes,
             former_names: former_names.collect(),
@@ -309,20 +334,21 @@ impl Live {
                 .filter_map(|slot| self.reuse(slot))
                 .collect(),
             claims: self.claims(),
+            suspicions: self.suspicions.clone(),
             is_transient: false,
         }
     }
 
     fn reuse(&self, heir: &Cited<Slot>) -> Option<Cited<Reuse>> {
-        let column = heir.it.name.clone()?;
+        let column = heir.value.name.clone()?;
         let first = self
             .began_as(&column)
             .filter(|first| self.by_name.get(&column.to_lowercase()) != Some(first))?;
-        let first = &self.slots[first].it;
-        let may_be_copy = match (&first.name, heir.it.former.is_empty()) {
+        let first = &self.slots[first].value;
+        let may_be_copy = match (&first.name, heir.value.former.is_empty()) {
             (None, true) => !first.former.is_empty(),
             (None, false) => true,
-            (Some(_), is_unmoved) => !is_unmoved && heir.it.origin.is_none(),
+            (Some(_), is_unmoved) => !is_unmoved && heir.value.origin.is_none(),
         };
         Some(heir.with(Reuse {
             column,
@@ -336,7 +362,7 @@ impl Live {
         let retyped = |column: &String| {
             slot.new_type.clone().map(|to| Change::Retyped {
                 column: column.clone(),
-                from: String::new(),
+                from: slot.old_type.clone(),
                 to,
                 effect: Effect::Breaking,
             })

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use anyhow::{Result, anyhow};
 use serde_json::json;
 
-use super::{ACTOR, card, pen::Pen};
+use super::{ACTOR, card, writer::CatalogWriter};
 use crate::{
     app::{App, write::Edited},
     catalog::{self, Catalog, Spot, Walk},
     domain::{Annotations, Facet, Lineage, Urn, text},
     guardian::{
+        catalog_view::{CatalogView, Entry, Readiness, same_text},
         proposal::{Proposal, State},
-        shelf::{Entry, Readiness, Shelf, same_text},
     },
     store::{AuditEntry, AuditKind, Batch, Lock, Record},
 };
@@ -22,9 +22,9 @@ impl Record for Proposal {
     const IS_CACHED: bool = true;
 }
 
-pub struct Desk<'a> {
+pub struct ProposalQueue<'a> {
     pub app: &'a App,
-    pub pen: Pen<'a>,
+    pub writer: CatalogWriter<'a>,
     pub proposals: BTreeMap<String, Proposal>,
     pub errors: Vec<String>,
     unsaved: Batch,
@@ -53,14 +53,14 @@ pub async fn read_annotations(
     Ok((found, unreadable))
 }
 
-impl<'a> Desk<'a> {
+impl<'a> ProposalQueue<'a> {
     pub async fn open(app: &'a App) -> Result<Self> {
         let _alone = app.store.lock("proposals").await?;
         let proposals = app.store.all().await?.into_iter().collect();
         let (errors, unsaved, trail) = Default::default();
         Ok(Self {
             app,
-            pen: Pen::new(app)?,
+            writer: CatalogWriter::new(app)?,
             proposals,
             errors,
             unsaved,
@@ -164,7 +164,7 @@ impl<'a> Desk<'a> {
             .with_siblings_of(&Vec::from_iter(datasets))
             .await?;
         let (annotations, unreadable) = read_annotations(&*catalog, &lineage).await?;
-        let shelf = Shelf {
+        let view = CatalogView {
             lineage: &lineage,
             annotations: &annotations,
         };
@@ -179,13 +179,13 @@ impl<'a> Desk<'a> {
             {
                 Some(reason) => Err(anyhow!("cannot read the dataset: {reason}")),
                 None if known.state.is_open() => {
-                    self.step(&mut proposal, shelf.readiness(&known.correction))
+                    self.step(&mut proposal, view.readiness(&known.correction))
                         .await
                 }
                 None => {
                     self.withdraw(
                         &mut proposal,
-                        shelf.entries(&known.correction.entity, known.correction.column.as_deref()),
+                        view.entries(&known.correction.entity, known.correction.column.as_deref()),
                     )
                     .await
                 }
@@ -264,7 +264,7 @@ impl<'a> Desk<'a> {
         let actor = proposal.decided_by.as_deref().unwrap_or(ACTOR);
         let reason = format!("{} applied: {}", correction.id, correction.summary());
         let (state, note) = match self
-            .pen
+            .writer
             .swap(
                 entry.entity,
                 spot(proposal, Some(entry)),
@@ -328,7 +328,7 @@ impl<'a> Desk<'a> {
             correction.summary()
         );
         if self
-            .pen
+            .writer
             .swap(
                 entry.entity,
                 spot(proposal, Some(entry)),

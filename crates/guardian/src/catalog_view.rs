@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use dataforge_domain::{Annotations, Column, Facet, Lineage, Notes, Urn, schema::Lookup};
 
-use super::proposal::{Correction, Fault};
+use super::proposal::{Correction, Discrepancy};
 
-pub struct Shelf<'a> {
+pub struct CatalogView<'a> {
     pub lineage: &'a Lineage,
     pub annotations: &'a HashMap<Urn, Annotations>,
 }
@@ -52,7 +52,7 @@ pub fn same_text(a: &str, b: &str) -> bool {
     a.split_whitespace().eq(b.split_whitespace())
 }
 
-impl<'a> Shelf<'a> {
+impl<'a> CatalogView<'a> {
     /// An entry for each live sibling, those that have the column first, and `dataset` first among equals.
     pub fn entries(&self, dataset: &'a Urn, name: Option<&str>) -> Vec<Entry<'a>> {
         let live = self
@@ -134,7 +134,7 @@ impl<'a> Shelf<'a> {
         let Some(&entry) = entry else {
             return Readiness::Waiting("DataHub has not ingested the dataset");
         };
-        if correction.fault == Fault::Orphaned && entry.column.is_some() {
+        if correction.fault == Discrepancy::Orphaned && entry.column.is_some() {
             return Readiness::Waiting("DataHub still lists the column");
         }
         let Some(after) = after else {

@@ -16,14 +16,14 @@ use crate::{
 
 const TAG_MEANING: &str = "Created by dataforge for an approved proposal.";
 
-pub struct Pen<'a> {
+pub struct CatalogWriter<'a> {
     app: &'a App,
     mcp: Option<Mcp>,
 }
 
 type Swap<'a> = (Option<&'a str>, Option<&'a str>);
 
-impl<'a> Pen<'a> {
+impl<'a> CatalogWriter<'a> {
     pub fn new(app: &'a App) -> Result<Self> {
         let settings = &app.settings;
         let wants_mcp =
