@@ -1,16 +1,24 @@
 //! Why a source could not be read.
 
 use std::cell::Cell;
+use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
-/// Every message stands alone: it names the file or source, and the cause.
+use crate::privacy::masked_path;
+
+/// Every message stands alone: it names the file or source, and the cause. None holds a value
+/// from the data; see [`Error::detail`].
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     #[error("cannot read {name}: {cause}")]
-    Unreadable { name: String, cause: String },
-    #[error("{name} has no data files; expected Parquet, CSV, TSV, JSON Lines or Arrow IPC")]
+    Unreadable {
+        name: String,
+        cause: String,
+        detail: Option<Detail>,
+    },
+    #[error("{name} has no data files; expected Parquet, CSV, TSV, JSON or Arrow IPC")]
     NoFiles { name: String },
     #[error(
         "{name} is {format} table, whose files also hold deleted and replaced rows; \
@@ -38,6 +46,23 @@ pub enum Error {
     Invalid { name: String, cause: String },
 }
 
+/// Text that may hold values from the data. `Debug` leaves it out.
+pub struct Detail(pub(crate) String);
+
+impl fmt::Debug for Detail {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("…")
+    }
+}
+
+/// A cause with an [`Error::detail`].
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub(crate) struct Detailed {
+    pub cause: String,
+    pub detail: Detail,
+}
+
 /// A cause that does not know its file's name yet.
 pub(crate) type Fault = Box<dyn std::error::Error + Send + Sync>;
 
@@ -51,6 +76,26 @@ impl Error {
         Self::Unreadable {
             name: name.to_string(),
             cause: cause.to_string(),
+            detail: None,
+        }
+    }
+
+    /// The same for a file that was found in a folder, whose path may hold values.
+    pub(crate) fn unreadable_file(path: &str, cause: impl ToString) -> Self {
+        let name = masked_path(path);
+        Self::Unreadable {
+            detail: (name != path).then(|| Detail(format!("the file is {path}"))),
+            name,
+            cause: cause.to_string(),
+        }
+    }
+
+    /// What else is known, such as a command's last words. It may hold values from the data, so it
+    /// is for the terminal alone.
+    pub fn detail(&self) -> Option<&str> {
+        match self {
+            Self::Unreadable { detail, .. } => detail.as_ref().map(|detail| detail.0.as_str()),
+            _ => None,
         }
     }
 
@@ -58,7 +103,11 @@ impl Error {
     pub(crate) fn from_fault(name: impl ToString, fault: Fault) -> Self {
         match fault.downcast() {
             Ok(error) => *error,
-            Err(fault) => Self::unreadable(name, fault),
+            Err(fault) => Self::Unreadable {
+                name: name.to_string(),
+                cause: fault.to_string(),
+                detail: fault.downcast::<Detailed>().ok().map(|fault| fault.detail),
+            },
         }
     }
 }
@@ -89,17 +138,17 @@ pub(crate) fn decoding<T>(
         Ok(Ok(value)) => Ok(value),
         Ok(Err(fault)) => Err(match fault.downcast::<UnorderedDate>() {
             Ok(date) => Error::AmbiguousDate {
-                name: name.to_owned(),
+                name: masked_path(name),
                 value: date.0,
             },
-            Err(fault) => Error::unreadable(name, fault),
+            Err(fault) => Error::unreadable_file(name, fault),
         }),
         Err(panic) => {
             let text = panic.downcast_ref::<String>().map(String::as_str);
             let detail = text
                 .or(panic.downcast_ref::<&str>().copied())
                 .unwrap_or("the decoder gave up");
-            Err(Error::unreadable(
+            Err(Error::unreadable_file(
                 name,
                 format!("the file is corrupt ({detail})"),
             ))

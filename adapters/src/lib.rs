@@ -12,6 +12,7 @@ mod environment;
 mod error;
 mod fingerprint;
 mod limits;
+mod privacy;
 mod profile;
 mod read;
 mod reader;
@@ -27,8 +28,8 @@ mod timeout;
 
 pub use error::Error;
 pub use profile::{
-    Bucket, Categorical, Category, Column, FORMAT, Grid, History, Levels, Novelty, Numeric,
-    Periods, Profile, TimeRange, Timeline, Values, label_key,
+    Bucket, Categorical, Category, Column, FORMAT, Grid, History, LeftOut, Levels, Novelty,
+    Numeric, Periods, Profile, TimeRange, Timeline, Values, label_key,
 };
 pub use read::{NO_TIME, Object, Ranges};
 pub use request::{ReadAs, Request, Sampling};

@@ -20,6 +20,7 @@ pub struct Source {
     kind: &'static str,
     reader: Arc<dyn Reader>,
     timeout: Duration,
+    is_attended: bool,
 }
 
 impl Source {
@@ -30,6 +31,7 @@ impl Source {
         };
         // SQLAlchemy adds a driver, as in `postgresql+psycopg`.
         let scheme = &scheme.split('+').next().unwrap_or_default().to_lowercase();
+        let scheme = scheme.split([':', '@', '=']).next().unwrap_or_default();
         // The rest may hold a password, so no message repeats it.
         let invalid = |cause| Error::Invalid {
             name: format!("{scheme}://…"),
@@ -37,6 +39,9 @@ impl Source {
         };
         let kind = kind_of(scheme).ok_or_else(|| invalid(known_schemes()))?;
         let reader = (kind.parse)(Location { scheme, rest, base }).map_err(invalid)?;
+        if shows_password(&reader.to_string()) {
+            return Err(invalid("it takes no user or password".into()));
+        }
         Ok(Self::new(kind.name, reader))
     }
 
@@ -48,6 +53,12 @@ impl Source {
             return Err(Error::Invalid {
                 name: format!("{scheme}:…"),
                 cause: format!("it must start with {scheme}://"),
+            });
+        }
+        if shows_password(text) && !base.join(text).exists() {
+            return Err(Error::Invalid {
+                name: "…".into(),
+                cause: format!("it holds a password but is no URL; {}", known_schemes()),
             });
         }
         let location = Location {
@@ -79,13 +90,16 @@ impl Source {
             kind,
             timeout: reader.timeout().unwrap_or(DEFAULT_TIMEOUT),
             reader,
+            is_attended: false,
         }
     }
 
-    /// For a person who waits and can interrupt: local files get no deadline but one they name.
+    /// For a person who waits and can interrupt: local files get no deadline but one they name,
+    /// and [`Profile::left_out`] is not logged, since the caller shows it.
     pub fn attended(self) -> Self {
         Self {
             timeout: self.reader.timeout().unwrap_or(LONGEST_TIMEOUT),
+            is_attended: true,
             ..self
         }
     }
@@ -141,8 +155,7 @@ impl Source {
     }
 
     pub async fn profile(&self, request: &Request) -> Result<Profile, Error> {
-        let counts = self.reader.counts(request, None);
-        Ok(self.read(request, counts).await?.0)
+        Ok(self.counts(request, None).await?.0)
     }
 
     /// The profile and a sample of the same rows, from one reading.
@@ -151,8 +164,21 @@ impl Source {
         request: &Request,
         sampling: &Sampling,
     ) -> Result<(Profile, Sample), Error> {
-        let counts = self.reader.counts(request, Some(sampling));
-        self.read(request, counts).await
+        self.counts(request, Some(sampling)).await
+    }
+
+    async fn counts(
+        &self,
+        request: &Request,
+        sampling: Option<&Sampling>,
+    ) -> Result<(Profile, Sample), Error> {
+        let counts = self
+            .read(request, self.reader.counts(request, sampling))
+            .await?;
+        for note in counts.0.left_out.notes.iter().filter(|_| !self.is_attended) {
+            tracing::warn!("{self}: {}", printable(note));
+        }
+        Ok(counts)
     }
 
     /// The sample alone. Only the sampled columns are decoded.
@@ -186,7 +212,11 @@ impl Source {
             return Err(self.invalid("a time range needs a time column"));
         }
         let outcome = tokio::time::timeout(self.timeout, reading).await;
-        outcome.map_err(|_| Error::unreadable(self, too_slow(self.timeout)))?
+        let outcome = outcome.map_err(|_| Error::unreadable(self, too_slow(self.timeout)))?;
+        if let Some(detail) = outcome.as_ref().err().and_then(Error::detail) {
+            tracing::warn!("{self}: {}", printable(detail));
+        }
+        outcome
     }
 
     fn invalid(&self, cause: &str) -> Error {
@@ -197,8 +227,30 @@ impl Source {
     }
 }
 
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
 fn kind_of(scheme: &str) -> Option<&'static Kind> {
     KINDS.iter().find(|kind| kind.schemes.contains(&scheme))
+}
+
+/// Whether text starts with `user:password@`, or has `password=` as a connection string does.
+fn shows_password(text: &str) -> bool {
+    let text = text
+        .split_once("://")
+        .map_or(text, |(_, rest)| rest)
+        .to_lowercase();
+    let has_user = text.split_once(':').is_some_and(|(user, rest)| {
+        // One letter is a drive.
+        user.len() != 1
+            && !user.contains('/')
+            && rest
+                .split('?')
+                .next()
+                .is_some_and(|front| front.contains('@'))
+    });
+    has_user || ["password=", "pwd="].iter().any(|key| text.contains(key))
 }
 
 fn known_schemes() -> String {

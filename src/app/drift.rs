@@ -24,6 +24,8 @@ pub struct Report {
 pub struct Side {
     pub source: String,
     pub rows: u64,
+    /// The files and lines that were not counted, in words.
+    pub left_out: Vec<String>,
     #[serde(skip)]
     pub profile: Arc<Profile>,
 }
@@ -92,6 +94,7 @@ pub async fn run(
     let side = |source: &Source, profile: Arc<Profile>| Side {
         source: source.to_string(),
         rows: profile.rows,
+        left_out: profile.left_out.notes.clone(),
         profile,
     };
     let comparison = drift::compare(&before, &after, rule);

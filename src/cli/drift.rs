@@ -116,7 +116,15 @@ fn notes(report: &Report) -> Vec<String> {
          hour by hour."
             .to_owned()
     });
-    cut.chain(by_hour).chain(textbook).collect()
+    let sides = [
+        ("the reference", &report.reference),
+        ("the current data", &report.current),
+    ];
+    let left_out = sides.into_iter().flat_map(|(name, side)| {
+        let notes = side.left_out.iter();
+        notes.map(move |note| format!("In {name}, {}.", text::one_line(note)))
+    });
+    left_out.chain(cut).chain(by_hour).chain(textbook).collect()
 }
 
 /// "52,000 rows, 2013-03-04 to 2013-04-28".

@@ -18,6 +18,7 @@ mod manual;
 mod mcp;
 mod metadata_files;
 mod replicas;
+mod same_rows;
 mod services;
 mod settings;
 mod sources;

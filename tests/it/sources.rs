@@ -1,6 +1,7 @@
 //! Sources other than local files. `services` needs the servers that `.ci/sources` starts.
 
 mod command;
+mod leaks;
 pub mod mocks;
 mod rows;
 mod samples;

@@ -36,7 +36,7 @@ impl Counter {
     /// Adds each cell `weights` times, or once.
     pub fn add(&self, tally: &mut Tally, cells: Cells<'_>, weights: Option<&[u32]>) {
         match (self, cells) {
-            (Self::Presence, Cells::Times(cells)) => tally.counts[0] += cells as u64,
+            (Self::Presence, Cells::Present(cells)) => tally.counts[0] += cells as u64,
             (Self::Numbers(locator), Cells::Numbers(numbers)) => {
                 locator.add(tally, numbers, weights)
             }

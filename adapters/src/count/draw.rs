@@ -193,7 +193,7 @@ impl<'a> Draw<'a> {
                 job,
                 present.map(|(pick, i)| (pick, Packed::label(labels[i]))),
             ),
-            Cells::Times(_) => {
+            Cells::Present(_) => {
                 let (picks, rows): (Vec<_>, Vec<_>) =
                     present.map(|(pick, _)| (pick, pick.row)).unzip();
                 let times = batch.dates(column, &rows).into_iter().map(Packed::time);

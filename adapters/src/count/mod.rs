@@ -15,6 +15,7 @@ mod locator;
 mod pass;
 mod preview;
 mod queue;
+mod retries;
 mod sampler;
 mod scan;
 mod stream;
@@ -28,12 +29,14 @@ use self::column::ColumnState;
 use self::counter::Counter;
 use self::history::PeriodCounter;
 use self::pass::{Job, Totals};
+use self::retries::with_scan;
 use self::sampler::Sampler;
 use self::scan::Scan;
 use self::stream::Stream;
-use crate::read::{DataFile, DateOrder, Field};
+use crate::profile::is_row_index;
+use crate::read::{DataFile, Field, SkippedLines};
 use crate::{
-    Error, Periods, Profile, ReadAs, Request, RowBatch, Sample, Sampling, Table, Timeline,
+    Error, LeftOut, Periods, Profile, ReadAs, Request, RowBatch, Sample, Sampling, Table, Timeline,
 };
 
 /// Columns counted at a time in a columnar file, which keeps memory flat in a wide one.
@@ -47,7 +50,7 @@ impl Table {
             time_column: Some(time_column.to_owned()),
             ..Request::default()
         };
-        in_either_date_order(self, &request, |scan| {
+        with_scan(self, &request, |scan| {
             let (totals, _) = pass::count(scan, &[], None, None)?;
             scan.time_field(&totals.fields)?;
             Ok(totals.clock.timeline())
@@ -65,14 +68,14 @@ impl Table {
         sampling: Option<&Sampling>,
     ) -> Result<(Profile, Sample), Error> {
         let baseline = request.against.as_deref();
-        in_either_date_order(self, request, |scan| count(scan, baseline, sampling, None))
+        with_scan(self, request, |scan| count(scan, baseline, sampling, None))
     }
 
     /// The sample alone. Its columns are still counted, since a column's kind rests on every cell.
     pub fn rows(&self, request: &Request, sampling: &Sampling) -> Result<Sample, Error> {
         let baseline = request.against.as_deref();
         let work = |scan: &Scan| count(scan, baseline, Some(sampling), Some(sampling));
-        Ok(in_either_date_order(self, request, work)?.1)
+        Ok(with_scan(self, request, work)?.1)
     }
 
     /// Calls `each` from any thread.
@@ -87,7 +90,7 @@ impl Table {
             each,
             sent: Default::default(),
         };
-        in_either_date_order(self, request, |scan| stream.run(scan))
+        with_scan(self, request, |scan| stream.run(scan))
     }
 }
 
@@ -123,42 +126,57 @@ fn count(
         .fields
         .iter()
         .filter_map(|field| Some((field, finish(field)?)));
-    let finished: Vec<_> = finished.collect();
+    let mut finished: Vec<_> = finished.collect();
+    let numbering = numbering(baseline, &totals.fields);
+    for (field, column) in &mut finished {
+        if let Some(name) = numbering.get(&field.key) {
+            column.name.clone_from(name);
+        }
+    }
     let sample = sampler.finish(&finished, time);
     let columns = finished.into_iter().map(|(_, column)| column).collect();
     let profile = Profile {
         periods,
         omits_nulls: scan.table.files.iter().any(DataFile::omits_nulls),
+        left_out: left_out(scan, totals.skipped),
         ..Profile::new(totals.rows, columns)
     };
     Ok((profile, sample))
 }
 
-/// `03/04/2024` has two readings. When such dates turn up, the one that fits every row is used.
-fn in_either_date_order<T>(
-    table: &Table,
-    request: &Request,
-    work: impl Fn(&Scan) -> Result<T, Error>,
-) -> Result<T, Error> {
-    if request.range.is_some() && request.time_column.is_none() {
-        return Err(Error::Invalid {
-            name: table.name.clone(),
-            cause: "a time range needs a time column".into(),
-        });
+fn left_out(scan: &Scan, skipped: SkippedLines) -> LeftOut {
+    let note = |count: u64, what: &str| match count {
+        0 => None,
+        1 => Some(format!("left out 1 line {what}")),
+        _ => Some(format!("left out {count} lines {what}")),
+    };
+    let lines = [
+        note(skipped.empty, "without any value"),
+        note(
+            skipped.other,
+            "taken for a title, units, a total or a repeat of the header",
+        ),
+    ];
+    LeftOut {
+        empty_rows: if scan.has_range() { 0 } else { skipped.empty },
+        notes: scan
+            .table
+            .notes
+            .iter()
+            .cloned()
+            .chain(lines.into_iter().flatten())
+            .collect(),
     }
-    let scan = |order| Scan::new(table, request.time_column.as_deref(), request.range, order);
-    match work(&scan(DateOrder::Unknown)) {
-        Err(ambiguous @ Error::AmbiguousDate { .. }) => {
-            let fits = |order| pass::count(&scan(order), &[], None, None).map(drop);
-            match (fits(DateOrder::DayFirst), fits(DateOrder::MonthFirst)) {
-                (Ok(()), Ok(())) => Err(ambiguous),
-                (Ok(()), Err(_)) => work(&scan(DateOrder::DayFirst)),
-                (Err(_), Ok(())) => work(&scan(DateOrder::MonthFirst)),
-                (Err(error), Err(_)) => Err(error),
-            }
-        }
-        settled => settled,
-    }
+}
+
+/// Against a baseline that had no header, columns pair up by position: its name for each field.
+fn numbering(baseline: Option<&Profile>, fields: &[Field]) -> HashMap<String, String> {
+    let names = baseline
+        .into_iter()
+        .flat_map(Profile::positional_names)
+        .map(str::to_owned);
+    let fields = fields.iter().filter(|field| !is_row_index(&field.name));
+    fields.map(|field| field.key.clone()).zip(names).collect()
 }
 
 fn count_columns<'a>(
@@ -170,15 +188,18 @@ fn count_columns<'a>(
     let mut columns: Vec<ColumnState> = Vec::new();
     let mut known = HashSet::default();
     let by_name = baseline.map(Profile::by_name);
-    let values = |name: &str| Some(&by_name.as_ref()?(name)?.values);
+    let before = |name: &str| by_name.as_ref()?(name);
     let mut adopt = |columns: &mut Vec<_>, fields: &[Field]| {
         let time = scan.time_field(fields).ok().flatten();
+        let numbering = numbering(baseline, fields);
         for field in fields
             .iter()
             .filter(|field| known.insert(field.key.clone()))
         {
             let is_time = time.is_some_and(|time| time.key == field.key);
-            let mut column = ColumnState::new(field, values(&field.name), is_time);
+            let name = numbering.get(&field.key).unwrap_or(&field.name);
+            let mut column = ColumnState::new(field, before(name), is_time);
+            column.is_json = scan.table.files[0].omits_nulls();
             if only.is_some_and(|only| !only.includes(&field.name)) {
                 column.leave_out();
             }

@@ -15,7 +15,7 @@ use crate::background::check_wanted;
 use crate::error::Fault;
 use crate::limits::check_columns;
 use crate::read::{
-    Batch, Cells, DataFile, Field, Kind, Layout, Misfit, NO_TIME, Reading, Sink, Want,
+    Batch, Cells, DataFile, Field, Kind, Layout, Misfit, NO_TIME, Reading, Sink, SkippedLines, Want,
 };
 use crate::rows::Packed;
 use crate::{Error, Periods};
@@ -35,6 +35,11 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// Lists and maps have no place in a sample.
+    pub fn has_values(&self) -> bool {
+        self.reading.kind != Kind::Nested
+    }
+
     pub fn sample_only(column: &'a ColumnState) -> Self {
         Self {
             field: &column.field,
@@ -49,6 +54,7 @@ pub(super) struct Totals {
     /// The rows in range of each part.
     pub parts: BTreeMap<Part, u64>,
     pub clock: Clock,
+    pub skipped: SkippedLines,
     /// Every column met, in order of first appearance.
     pub fields: Vec<Field>,
 }
@@ -94,6 +100,7 @@ pub(super) fn count(
         rows: found.parts.values().sum(),
         parts: found.parts,
         clock: found.clock,
+        skipped: found.skipped,
         fields: fields.into_iter().map(|(_, field)| field).collect(),
     };
     let outcome = |(tally, job): (Option<Outcome>, &Job)| {
@@ -110,6 +117,7 @@ type Place = (Part, usize);
 struct Found {
     parts: BTreeMap<Part, u64>,
     clock: Clock,
+    skipped: SkippedLines,
     fields: HashMap<String, (Place, Field)>,
     tallies: Vec<Option<Outcome>>,
 }
@@ -119,6 +127,7 @@ impl Found {
         Self {
             parts: BTreeMap::new(),
             clock: Clock::default(),
+            skipped: SkippedLines::default(),
             fields: HashMap::default(),
             tallies: (0..jobs).map(|_| None).collect(),
         }
@@ -130,7 +139,7 @@ impl Found {
                 .insert(field.key.clone(), (place, field.clone()));
             return;
         };
-        // A column that is null here may hold lists or objects elsewhere.
+        // A column that is null here may hold objects elsewhere.
         let skipped = [known.skipped, field.skipped].into_iter().flatten().min();
         if place < *first {
             *first = place;
@@ -142,6 +151,7 @@ impl Found {
     fn merge(mut self, other: Self) -> Self {
         self.parts.extend(other.parts);
         self.clock.merge(other.clock);
+        self.skipped.add(other.skipped);
         other
             .fields
             .values()
@@ -219,6 +229,7 @@ impl Sink for Counting<'_> {
         let times = self.routes.times(batches, self.scan, self.want)?;
         let mut kept = kept_rows(batch.rows(), &times, self.want);
         self.pick(&kept);
+        self.found.skipped.add(batch.skipped_lines());
         if new && !kept.is_empty() {
             *self.found.parts.entry(self.part).or_default() += kept.len() as u64;
             self.draw

@@ -10,7 +10,9 @@ use super::queue::Part;
 use super::scan::Scan;
 use crate::read::Field;
 use crate::rows::{Packed, reservoir};
-use crate::{Column, Error, Labels, Periods, Sample, SampleColumn, SampleValues, Sampling, Values};
+use crate::{
+    Category, Column, Error, Labels, Periods, Sample, SampleColumn, SampleValues, Sampling, Values,
+};
 
 /// Without a [`Sampling`] it only runs the passes.
 pub(super) struct Sampler<'a> {
@@ -81,7 +83,10 @@ impl<'a> Sampler<'a> {
         periods: Option<&Periods>,
     ) -> Result<(Totals, Vec<Outcome>), Error> {
         let takes_times = scan.time_column.is_some() && self.times.is_none();
-        let wanted: Vec<bool> = jobs.iter().map(|job| self.wants(job.field)).collect();
+        let wanted: Vec<bool> = jobs
+            .iter()
+            .map(|job| self.wants(job.field) && job.has_values())
+            .collect();
         let order = self.order(scan);
         let draw = order.map(|order| Draw::new(order, wanted.into_iter().chain([takes_times])));
         let (totals, outcomes) = pass::count(scan, jobs, periods, draw.as_ref())?;
@@ -175,7 +180,11 @@ fn unpack(column: &Column, cells: Option<Vec<Packed>>) -> Option<SampleColumn> {
     let values = match &column.values {
         Values::Numeric(numeric) => SampleValues::numbers(cells?, numeric.grid.origin),
         Values::Categorical(counts) => {
-            let named = counts.top.iter().map(|level| (level.key, &level.label));
+            let named = counts
+                .top
+                .iter()
+                .filter(|level| level.label != Category::WITHHELD)
+                .map(|level| (level.key, &level.label));
             let named: HashMap<u64, &String> = named.collect();
             SampleValues::Labels(Labels::new(&cells?, |key| {
                 named.get(&key).copied().cloned()

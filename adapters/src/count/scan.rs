@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use crate::error::Fault;
 use crate::profile::require_time_column;
-use crate::read::{Batch, DataFile, DateOrder, Field, Header, Layout, NO_TIME, Reading, Want};
+use crate::read::{
+    Batch, DataFile, DateOrder, Field, Header, Layout, NO_TIME, Reading, Style, Want,
+};
 use crate::{Error, Table, TimeRange};
 
 /// The rows of a table that are to be counted.
@@ -14,6 +16,7 @@ pub(super) struct Scan<'a> {
     pub time_column: Option<&'a str>,
     range: Option<Range<i64>>,
     pub order: DateOrder,
+    style: &'a Style,
 }
 
 impl<'a> Scan<'a> {
@@ -22,6 +25,7 @@ impl<'a> Scan<'a> {
         time_column: Option<&'a str>,
         range: Option<TimeRange>,
         order: DateOrder,
+        style: &'a Style,
     ) -> Self {
         let range = range.map(|range| range.start.as_microsecond()..range.end.as_microsecond());
         Self {
@@ -29,6 +33,7 @@ impl<'a> Scan<'a> {
             time_column,
             range,
             order,
+            style,
         }
     }
 
@@ -41,6 +46,10 @@ impl<'a> Scan<'a> {
             .map(position)
             .transpose()?
             .map(|i| &fields[i]))
+    }
+
+    pub fn has_range(&self) -> bool {
+        self.range.is_some()
     }
 
     pub fn changed(&self) -> Error {
@@ -62,6 +71,7 @@ impl<'a> Scan<'a> {
             time_column: self.time_column.filter(|_| needs_times),
             range: self.range.clone(),
             layout,
+            style: self.style,
             is_sampled: false,
         }
     }

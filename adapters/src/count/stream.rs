@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::queue::{self, Part, Worker};
 use super::scan::{Routes, Scan, kept_rows};
@@ -18,9 +18,9 @@ use crate::{BatchColumn, Error, ReadAs, RowBatch, Texts};
 pub(super) struct Stream<'a> {
     pub columns: &'a [(String, ReadAs)],
     pub each: &'a (dyn Fn(RowBatch) + Sync),
-    /// The places of the batches that have been passed on. A scan that meets `03/04/2024` is run
-    /// again once the order of day and month is known, and must not repeat them.
-    pub sent: Mutex<HashSet<(usize, usize, usize)>>,
+    /// The rows of each batch that has been passed on, by its place. A scan that is run again in
+    /// another style must not repeat them.
+    pub sent: Mutex<HashMap<(usize, usize, usize), usize>>,
 }
 
 impl Stream<'_> {
@@ -104,11 +104,15 @@ impl Sink for Streaming<'_> {
             }
         }
         let sent = self.stream.sent.lock();
-        let is_new = sent
+        let before = sent
             .unwrap_or_else(PoisonError::into_inner)
-            .insert(rows.place);
-        if is_new {
-            (self.stream.each)(rows);
+            .insert(rows.place, rows.rows);
+        match before {
+            None => (self.stream.each)(rows),
+            Some(before) if before == rows.rows => {}
+            Some(_) => {
+                return Err("its quoting is unclear; write a quote inside a cell as \"\"".into());
+            }
         }
         Ok(true)
     }
@@ -203,9 +207,14 @@ fn texts(batch: &dyn Batch, column: usize, kept: &[u32], read_as: ReadAs) -> Res
             }
         }
     });
-    if let Err(Misfit::Fault(fault)) = read {
-        return Err(fault);
-    }
+    read.map_err(|misfit| match misfit {
+        Misfit::Fault(fault) => fault,
+        Misfit::Found(_) => format!(
+            "the column `{}` holds lists or maps",
+            batch.header().fields[column].name
+        )
+        .into(),
+    })?;
     texts.pad(kept.len());
     Ok(texts)
 }

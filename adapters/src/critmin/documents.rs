@@ -20,7 +20,7 @@ use crate::error::Fault;
 use crate::fingerprint::{fingerprint, stamp};
 use crate::read::{DateOrder, NO_TIME, time_of};
 use crate::retry::root_cause;
-use crate::table::listing::is_hidden;
+use crate::table::file_names::is_hidden;
 use crate::{Error, Table};
 
 const EXTENSIONS: [&str; 5] = ["txt", "text", "md", "htm", "html"];

@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
+use crate::privacy::has_email;
+
 /// Longer labels are cut for display. They are still told apart by their whole text.
 const LABEL_BYTES: usize = 120;
 const KEY_BITS: u32 = 48;
@@ -24,6 +26,7 @@ pub struct Categorical {
 pub struct Category {
     /// The [`label_key`] of the whole label.
     pub key: u64,
+    /// Cut to 120 bytes, or [`Category::WITHHELD`].
     pub label: String,
     pub count: u64,
 }
@@ -50,6 +53,14 @@ pub struct Novelty {
 }
 
 impl Category {
+    /// In place of a label that may identify a person.
+    pub const WITHHELD: &str = "(withheld)";
+
+    /// Whether `label` is the whole label.
+    pub(crate) fn is_named(&self) -> bool {
+        label_key(self.label.as_bytes()) == self.key
+    }
+
     pub fn new(label: &[u8], count: u64) -> Self {
         Self {
             key: label_key(label),
@@ -123,7 +134,39 @@ impl Categorical {
         top.sort_unstable_by_key(|c| (Reverse(c.count), c.key));
         top.shrink_to_fit();
         let other = total - top.iter().map(|c| c.count).sum::<u64>();
-        Self { top, other, levels }
+        let mut labels = Self { top, other, levels };
+        labels.withhold_identifying_labels();
+        labels
+    }
+
+    /// In a column whose levels mostly occur once or twice, a label stands for one person or thing
+    /// unless it is common. So does any e-mail address among many. Their keys are enough to judge.
+    pub(super) fn withhold_identifying_labels(&mut self) {
+        const FEWEST_LEVELS: usize = 15;
+        const COMMON: u64 = 10;
+        let levels = &self.levels.counts;
+        let rare = levels.iter().filter(|(_, count)| *count <= 2).count();
+        let is_nearly_unique = rare >= FEWEST_LEVELS && 2 * rare >= levels.len();
+        let has_many = levels.len() >= FEWEST_LEVELS || !self.levels.is_complete();
+        for level in &mut self.top {
+            let is_rare = is_nearly_unique && (1..COMMON).contains(&level.count);
+            if is_rare || (has_many && has_email(&level.label)) {
+                level.label = Category::WITHHELD.to_owned();
+            }
+        }
+    }
+
+    pub(crate) fn are_booleans(&self) -> bool {
+        let is_boolean = |level: &Category| level.label == "true" || level.label == "false";
+        self.other == 0 && self.top.iter().all(is_boolean)
+    }
+
+    /// Whether its labels could be numbers or times that were kept as text.
+    pub(crate) fn may_be_digits(&self) -> bool {
+        let mut named = self.top.iter().filter(|level| level.is_named());
+        named
+            .next()
+            .is_none_or(|level| level.label.starts_with(|c: char| c.is_ascii_digit()))
     }
 
     /// The smallest count that earns a place in `top`.

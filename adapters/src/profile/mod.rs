@@ -6,6 +6,7 @@ mod grid;
 mod history;
 mod names;
 mod numeric;
+mod reconcile;
 mod stored;
 mod timeline;
 
@@ -14,8 +15,11 @@ pub use grid::Grid;
 pub(crate) use grid::{from_ordered, ordered};
 pub use history::{Bucket, History, Periods};
 use names::Names;
-pub(crate) use names::{find_name, require_column, require_time_column};
+pub(crate) use names::{
+    find_name, is_row_index, positional_name, require_column, require_time_column,
+};
 pub use numeric::Numeric;
+pub(crate) use reconcile::NULL_MARKERS;
 pub use timeline::{TimeRange, Timeline};
 
 use serde::{Deserialize, Serialize};
@@ -36,13 +40,33 @@ pub struct Profile {
     /// The source may leave out a column that is null, as JSON does, so a rare one can be absent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub omits_nulls: bool,
+    #[serde(default, skip_serializing_if = "LeftOut::has_no_rows")]
+    pub left_out: LeftOut,
+}
+
+/// What a source holds but its profile does not count.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LeftOut {
+    /// Lines of CSV without any value: a spreadsheet's padding, or rows that are null throughout.
+    pub empty_rows: u64,
+    /// Files and lines that were left out, in words. Paths may hold values, so these are for the
+    /// terminal and local reports, and are not stored.
+    #[serde(skip)]
+    pub notes: Vec<String>,
+}
+
+impl LeftOut {
+    fn has_no_rows(&self) -> bool {
+        self.empty_rows == 0
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Column {
     /// As the source spells it. The fields of a struct are `parent.child`.
     pub name: String,
-    /// The source's name for the type, for people to read. Compare [`Column::values`] instead.
+    /// The source's name for the type, or one that says it was inferred. To compare two columns,
+    /// use [`Column::values`].
     pub source_type: String,
     pub rows: u64,
     /// Missing values, NaN included.
@@ -71,6 +95,24 @@ pub enum Values {
     },
 }
 
+impl Column {
+    pub(crate) const INFERRED_NUMBER: &str = "number";
+    pub(crate) const INFERRED_BOOLEAN: &str = "true or false";
+    pub(crate) const INFERRED_TIME: &str = "date or time";
+    pub(crate) const INFERRED_TEXT: &str = "text";
+
+    /// Whether its kind was inferred from text, as in CSV and JSON, rather than declared.
+    pub(crate) fn is_inferred(&self) -> bool {
+        [
+            Self::INFERRED_NUMBER,
+            Self::INFERRED_BOOLEAN,
+            Self::INFERRED_TIME,
+            Self::INFERRED_TEXT,
+        ]
+        .contains(&self.source_type.as_str())
+    }
+}
+
 impl Values {
     /// The kind in a word.
     pub fn kind(&self) -> &'static str {
@@ -94,6 +136,7 @@ impl Profile {
             columns,
             periods: None,
             omits_nulls: false,
+            left_out: LeftOut::default(),
         }
     }
 
@@ -106,6 +149,18 @@ impl Profile {
     pub fn by_name<'a>(&'a self) -> impl Fn(&str) -> Option<&'a Column> {
         let names = self.names();
         move |name| Some(&self.columns[names.find(name)?])
+    }
+
+    /// The names of the columns that were numbered for want of a header.
+    pub(crate) fn positional_names(&self) -> impl Iterator<Item = &str> {
+        let names = self
+            .columns
+            .iter()
+            .map(|column| column.name.as_str())
+            .enumerate();
+        names
+            .take_while(|&(i, name)| name == positional_name(i))
+            .map(|(_, name)| name)
     }
 
     fn names(&self) -> Names<'_> {

@@ -79,3 +79,13 @@ pub(crate) fn require_time_column<'a>(
         other => other,
     })
 }
+
+/// Whether a column of this name is a row index that pandas or R saved.
+pub(crate) fn is_row_index(name: &str) -> bool {
+    name.starts_with("__index_level_") || name == "Unnamed: 0" || name.starts_with("(column ")
+}
+
+/// The name of a column that has none, as Spark gives it.
+pub(crate) fn positional_name(position: usize) -> String {
+    format!("_c{position}")
+}

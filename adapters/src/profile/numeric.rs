@@ -33,6 +33,13 @@ impl Numeric {
         self.counts.iter().sum()
     }
 
+    /// Whether it holds nothing but 0 and 1.
+    pub(crate) fn is_binary(&self) -> bool {
+        let is_bit = |&(value, _): &(f64, u64)| value == 0.0 || value == 1.0;
+        let bits = self.points().filter(is_bit).map(|(_, count)| count);
+        self.grid.origin == 0.0 && bits.sum::<u64>() == self.total()
+    }
+
     /// Values at or below `x`. Exact at an edge and outside the data's range; elsewhere it leaves
     /// out the bucket that `x` splits.
     pub fn at_most(&self, x: f64) -> u64 {
@@ -146,8 +153,8 @@ impl Numeric {
         counts
     }
 
-    /// Counts values that differ from one of the baseline's repeated values by rounding error alone
-    /// as that value. It acts where [`Grid::against`] saw such values.
+    /// Counts values that differ from one of the baseline's repeated values by rounding error alone,
+    /// or by a sliver of the spread, as that value. It acts where [`Grid::against`] saw such values.
     pub fn snap_to(&mut self, baseline: &Self) {
         for (low, value, high) in self.snapped(baseline) {
             let near = self.grid.bucket(low) + 1..self.grid.bucket(high);
@@ -173,6 +180,10 @@ impl Numeric {
     /// Each repeated value, between the exclusive bounds of what counts as the same value.
     pub(crate) fn point_masses(&self) -> impl Iterator<Item = (f64, f64, f64)> + '_ {
         let edges = &self.grid.edges;
+        // A move this small beside the spread is under 0.02 standard deviations.
+        let slight = (self.quantile(0.99) / 200.0 - self.quantile(0.01) / 200.0).abs();
+        // An integer past 2^53 is this far from its nearest double.
+        let rounding = self.grid.origin.abs() * f64::EPSILON;
         self.heavy(0.001).filter_map(move |(value, _)| {
             let i = self.grid.bucket(value) / 2;
             let neighbours = [
@@ -184,9 +195,8 @@ impl Numeric {
                 .flatten()
                 .fold(f64::INFINITY, |gap, x| gap.min((x - value).abs()));
             let scale = value.abs().max(self.max - self.min);
-            let tolerance = (if scale == 0.0 { 1e-8 } else { scale * 1e-6 })
-                .min(gap * 1e-3)
-                .min(0.01);
+            let error = (if scale == 0.0 { 1e-8 } else { scale * 1e-6 }).min(0.01);
+            let tolerance = error.max(slight).max(rounding).min(gap / 50.0);
             let (low, high) = (value - tolerance, value + tolerance);
             (low < value && value < high).then_some((low, value, high))
         })

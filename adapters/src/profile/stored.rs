@@ -4,10 +4,12 @@
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::names::positional_name;
 use super::timeline::HOUR;
 use super::{
     Bucket, Categorical, Column, FORMAT, History, Levels, Numeric, Periods, Profile, Values,
 };
+use crate::privacy::has_email;
 
 impl Serialize for Profile {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
@@ -17,7 +19,8 @@ impl Serialize for Profile {
 
 impl<'de> Deserialize<'de> for Profile {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let profile = Self::deserialize(from)?;
+        let mut profile = Self::deserialize(from)?;
+        profile.forget_personal_values();
         if !profile.periods.as_ref().is_none_or(Periods::is_sound) {
             return Err(D::Error::custom(
                 "the periods of a stored profile are damaged",
@@ -43,6 +46,23 @@ pub(super) fn known_format<'de, D: Deserializer<'de>>(from: D) -> Result<u32, D:
             "a profile is in format {newer}, from a newer release; upgrade dataforge"
         ))),
         known => Ok(known),
+    }
+}
+
+impl Profile {
+    /// Release 0.1.0 kept the labels of nearly unique columns, and took the first row of a file
+    /// without a header for its columns' names.
+    fn forget_personal_values(&mut self) {
+        let is_value = |column: &Column| column.is_inferred() && has_email(&column.name);
+        let had_no_header = !self.omits_nulls && self.columns.iter().any(is_value);
+        for (position, column) in self.columns.iter_mut().enumerate() {
+            if had_no_header {
+                column.name = positional_name(position);
+            }
+            if let Values::Categorical(labels) = &mut column.values {
+                labels.withhold_identifying_labels();
+            }
+        }
     }
 }
 

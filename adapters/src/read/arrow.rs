@@ -8,7 +8,7 @@ use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, RecordBatch, make_array};
 use arrow_cast::cast;
 use arrow_schema::{ArrowError, DataType, Schema, TimeUnit};
 
-use super::text::{read_strings, time_of, time_of_number};
+use super::text::{Decimal, TimeNumbers, read_plain, read_strings, time_of, time_of_number};
 use super::{
     Batch, Cells, DateOrder, Field, Header, Kind, Misfit, NO_TIME, Reading, Take, dates_of_text,
     relative,
@@ -113,7 +113,7 @@ pub(super) fn kind_of(data_type: &DataType) -> Result<Kind, &'static str> {
         RunEndEncoded(_, values) => kind_of(values.data_type()),
         Interval(_) => Err("it holds calendar intervals"),
         Union(..) | Struct(_) => Err("it holds values of several types"),
-        _ => Err(Field::LIST),
+        _ => Ok(Kind::Nested),
     }
 }
 
@@ -121,6 +121,7 @@ fn type_name(data_type: &DataType) -> String {
     use DataType::*;
     match data_type {
         Utf8 | LargeUtf8 | Utf8View => "string".into(),
+        FixedSizeBinary(16) => "uuid".into(),
         Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => "binary".into(),
         Timestamp(..) => "timestamp".into(),
         Date32 | Date64 => "date".into(),
@@ -196,14 +197,59 @@ impl Batch for ArrowBatch {
         let Ok(kind) = kind_of(array.data_type()) else {
             return Ok(());
         };
+        let is_other_kind = kind != reading.expected && kind != Kind::Nested;
         match (kind, reading.kind) {
             _ if rows.is_empty() => {}
+            (_, Kind::Nested) => take(Cells::Present(rows.len()), rows),
+            (Kind::Nested, _) => return Err(Misfit::Found(kind)),
+            (Kind::Number, Kind::Time) if reading.time_numbers != TimeNumbers::None => {
+                let numbers = numbers(&array, rows, 0.0)?;
+                if !numbers
+                    .iter()
+                    .all(|&x| x.is_nan() || reading.time_numbers.includes(x))
+                {
+                    return Err(Misfit::Found(kind));
+                }
+                let present = without_nan(&array, rows)?;
+                take(Cells::Present(present.len()), &present);
+            }
+            // A duration under a day is written as a time of day is.
+            (Kind::Number, Kind::Empty | Kind::Time)
+                if reading.is_loose
+                    && reading.expected == Kind::Time
+                    && matches!(array.data_type(), DataType::Duration(_)) =>
+            {
+                match reading.kind {
+                    Kind::Time => take(Cells::Present(rows.len()), rows),
+                    _ => return Err(Misfit::Found(Kind::Time)),
+                }
+            }
+            (_, other) if reading.is_loose && is_other_kind && other != Kind::Text => {
+                let text = cast(&without_zone(&array)?, &DataType::Utf8View)?;
+                let text = text.as_string_view();
+                let cell = |row| {
+                    if text.is_valid(row) {
+                        text.value(row).as_bytes()
+                    } else {
+                        b""
+                    }
+                };
+                return read_plain(
+                    rows,
+                    cell,
+                    |_| None,
+                    |_| false,
+                    Decimal::Point,
+                    reading,
+                    take,
+                );
+            }
             (Kind::Text, _) => return strings(&array, reading, rows, take),
             (Kind::Number, Kind::Number) => take(
                 Cells::Numbers(&numbers(&array, rows, reading.origin)?),
                 rows,
             ),
-            (Kind::Time, Kind::Time) => take(Cells::Times(rows.len()), rows),
+            (Kind::Time, Kind::Time) => take(Cells::Present(rows.len()), rows),
             (Kind::Boolean, Kind::Boolean) => {
                 let flags = array.as_boolean();
                 let label = |&row: &u32| {
@@ -222,7 +268,7 @@ impl Batch for ArrowBatch {
                 return strings(
                     &cast(&without_zone(&array)?, &DataType::Utf8)?,
                     reading,
-                    rows,
+                    &without_nan(&array, rows)?,
                     take,
                 );
             }
@@ -285,6 +331,28 @@ impl Batch for ArrowBatch {
     }
 }
 
+fn without_nan(array: &ArrayRef, rows: &[u32]) -> Result<Vec<u32>, ArrowError> {
+    if !array.data_type().is_floating() {
+        return Ok(rows.to_vec());
+    }
+    let cells = rows.iter().zip(numbers(array, rows, 0.0)?);
+    Ok(cells
+        .filter(|(_, x)| !x.is_nan())
+        .map(|(&row, _)| row)
+        .collect())
+}
+
+/// A UUID as text formats and databases spell it.
+fn hyphenated(bytes: &[u8]) -> [u8; 36] {
+    let mut text = [b'-'; 36];
+    let places = (0..36).filter(|place| ![8, 13, 18, 23].contains(place));
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    for (place, digit) in places.zip(digits) {
+        text[place] = b"0123456789abcdef"[usize::from(digit)];
+    }
+    text
+}
+
 /// Plain values in place of dictionary codes or runs.
 fn unpacked(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
     match array.data_type() {
@@ -319,6 +387,13 @@ fn strings(array: &ArrayRef, reading: &Reading, rows: &[u32], take: Take) -> Res
         DataType::Binary => read!(array.as_binary::<i32>()),
         DataType::LargeBinary => read!(array.as_binary::<i64>()),
         DataType::BinaryView => read!(array.as_binary_view()),
+        DataType::FixedSizeBinary(16) if !reading.has_raw_uuids => {
+            let uuids = array.as_fixed_size_binary();
+            let texts: Vec<_> = (0..uuids.len())
+                .map(|row| hyphenated(uuids.value(row)))
+                .collect();
+            read_strings(rows, |row| &texts[row][..], reading, take)
+        }
         _ => read!(array.as_fixed_size_binary()),
     }
 }

@@ -3,17 +3,29 @@
 use std::sync::{Arc, OnceLock};
 
 use super::partition::Partition;
+use super::ranges::Front;
 use super::text::{self, Compression};
 use super::{Object, Pieces, Ranges, Want, ipc, parquet};
 use crate::error::Fault;
+use crate::label_key;
 
 /// Files up to this size are fetched whole.
 const SMALL_FILE: u64 = 128 << 10;
+/// The bytes in [`Extent::ending`].
+const ENDING: u64 = 256;
 
 pub(crate) struct DataFile {
     object: Arc<dyn Object>,
     pub partition: Partition,
-    format: OnceLock<(u64, Format)>,
+    format: OnceLock<(Extent, Format)>,
+}
+
+/// The bytes that every pass reads: those that the file had when it was first opened, less an
+/// unfinished last line.
+struct Extent {
+    size: u64,
+    /// A hash of the last of them, which tells a file that has grown from one that was replaced.
+    ending: Option<u64>,
 }
 
 enum Format {
@@ -46,6 +58,11 @@ impl DataFile {
         matches!(self.format.get(), Some((_, Format::Text(_, syntax))) if syntax.is_json())
     }
 
+    /// Whether its first row could as well be values as names. Known once it has been opened.
+    pub fn may_lack_header(&self) -> bool {
+        matches!(self.format.get(), Some((_, Format::Text(_, syntax))) if syntax.may_lack_header())
+    }
+
     pub fn pieces<'a>(&'a self, want: &'a Want) -> Result<Pieces<'a>, Fault> {
         let mut file = self.object.open()?;
         if file.size() <= SMALL_FILE {
@@ -53,22 +70,51 @@ impl DataFile {
             file.read_at(0, &mut whole)?;
             file = Arc::new(whole);
         }
-        let (size, format) = match self.format.get() {
+        let (extent, format) = match self.format.get() {
             Some(known) => known,
             None => {
                 let format = self.detect(file.as_ref())?;
-                self.format.get_or_init(|| (file.size(), format))
+                let extent = self.extent(file.as_ref(), &format)?;
+                self.format.get_or_init(|| (extent, format))
             }
         };
-        if *size != file.size() {
-            return Err("it changed while it was being read".into());
+        let size = extent.size;
+        if size != file.size() {
+            if size > file.size()
+                || extent.ending != Some(label_key(&tail(file.as_ref(), size, ENDING)?))
+            {
+                return Err("it changed while it was being read".into());
+            }
+            file = Arc::new(Front { file, size });
         }
         match format {
             Format::Parquet(footer) => parquet::pieces(file, footer, want),
             Format::ArrowFile => ipc::file_pieces(file),
             Format::ArrowStream => ipc::stream_pieces(file),
-            Format::Text(compression, syntax) => text::pieces(file, *compression, syntax),
+            Format::Text(compression, syntax) => text::pieces(
+                file,
+                *compression,
+                syntax,
+                want.style,
+                self.partition.header(),
+            ),
         }
+    }
+
+    fn extent(&self, file: &dyn Ranges, format: &Format) -> Result<Extent, Fault> {
+        const LONGEST_UNFINISHED_LINE: u64 = 1 << 20;
+        let mut size = file.size();
+        if !matches!(format, Format::Text(Compression::None, _)) || !self.object.can_grow() {
+            return Ok(Extent { size, ending: None });
+        }
+        let ends_mid_line = !matches!(tail(file, size, 1)?[..], [] | [b'\n' | b'\r' | b']' | 0]);
+        if ends_mid_line && self.object.is_growing(size) {
+            let last = tail(file, size, LONGEST_UNFINISHED_LINE)?;
+            let unfinished = memchr::memrchr(b'\n', &last).map_or(0, |at| last.len() - at - 1);
+            size -= unfinished as u64;
+        }
+        let ending = Some(label_key(&tail(file, size, ENDING)?));
+        Ok(Extent { size, ending })
     }
 
     fn detect(&self, file: &dyn Ranges) -> Result<Format, Fault> {
@@ -96,12 +142,13 @@ impl DataFile {
             ([0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..], _) => {
                 text(Compression::Zstd)
             }
+            ([0x78, ..], "deflate") => text(Compression::Zlib),
             ([b'P', b'A', b'R', b'E', ..], "parquet") => {
                 Err("encrypted Parquet is not supported".into())
             }
             ([b'P', b'K', 3, 4, ..], _) => refuse("a zip archive or an Excel workbook"),
             ([b'O', b'b', b'j', 1, ..], _) => refuse("an Avro file"),
-            (_, "orc") => refuse("an ORC file"),
+            ([b'O', b'R', b'C', ..0x20, ..], _) | (_, "orc") => refuse("an ORC file"),
             (_, "bz2" | "xz" | "lz4" | "snappy") => refuse("compressed with neither gzip nor zstd"),
             (_, "parquet" | "parq" | "pq" | "arrow" | "arrows" | "feather" | "ipc") => Err(
                 format!("it does not start like a .{extension} file, so it is corrupt or misnamed")
@@ -110,4 +157,11 @@ impl DataFile {
             _ => text(Compression::None),
         }
     }
+}
+
+/// Up to `length` bytes before `end`.
+fn tail(file: &dyn Ranges, end: u64, length: u64) -> std::io::Result<Vec<u8>> {
+    let start = end.saturating_sub(length);
+    let mut bytes = vec![0; (end - start) as usize];
+    file.read_at(start, &mut bytes).map(|()| bytes)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::profile::find_name;
+use crate::profile::{find_name, is_row_index};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Field {
@@ -18,7 +18,6 @@ pub(crate) struct Field {
 }
 
 impl Field {
-    pub const LIST: &str = "it holds lists or maps";
     /// A JSON key that holds objects. It is left out of the profile, where its own keys stand for it.
     pub const PARENT: &str = "it holds objects";
 
@@ -43,7 +42,7 @@ impl Header {
             if field.name.is_empty() {
                 field.name = format!("(column {})", i + 1);
                 field.skipped = Some("it has no name, like a saved row index");
-            } else if field.name.starts_with("__index_level_") || field.name == "Unnamed: 0" {
+            } else if is_row_index(&field.name) {
                 field.skipped = Some("it is a saved row index");
             }
             let written = field.name.clone();

@@ -5,9 +5,11 @@ mod arrow;
 mod file;
 mod header;
 mod ipc;
+pub(crate) mod name_hints;
 mod parquet;
 mod partition;
 mod ranges;
+mod style;
 mod text;
 
 pub(crate) use file::DataFile;
@@ -15,7 +17,10 @@ pub(crate) use header::{Field, Header};
 pub(crate) use partition::is_dated;
 pub(crate) use ranges::OpenFile;
 pub use ranges::{Object, Ranges};
-pub(crate) use text::{as_key, date_of, is_time, looks_like, number_of, time_of, time_of_number};
+pub(crate) use style::{Lesson, Quoting, Style};
+pub(crate) use text::{
+    TimeNumbers, as_key, date_of, looks_like, number_of, time_of, time_of_number,
+};
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -40,12 +45,16 @@ pub(crate) enum Kind {
     Boolean,
     Time,
     Text,
+    /// Lists and maps. A column that holds any is only checked for nulls.
+    Nested,
 }
 
 impl Kind {
     pub fn widen(self, found: Self) -> Self {
         if self == Self::Empty || self == found {
             found
+        } else if self == Self::Nested || found == Self::Nested {
+            Self::Nested
         } else {
             Self::Text
         }
@@ -66,6 +75,14 @@ pub(crate) struct Reading<'a> {
     pub origin: f64,
     /// Whether text among numbers or times is missing, rather than a misfit.
     pub skips_strays: bool,
+    /// The baseline's kind was inferred from text, so a typed cell is read as its text would be.
+    pub is_loose: bool,
+    /// The baseline holds no numbers but 0 and 1, so booleans are those.
+    pub is_binary: bool,
+    /// The numbers that count as times.
+    pub time_numbers: TimeNumbers,
+    /// The baseline counted UUIDs as their 16 bytes, as release 0.1.0 did.
+    pub has_raw_uuids: bool,
 }
 
 /// Why a column's cells were not read.
@@ -81,8 +98,8 @@ pub(crate) enum Cells<'a> {
     /// NaN is still among them.
     Numbers(&'a [f64]),
     Labels(&'a [&'a [u8]]),
-    /// This many times.
-    Times(usize),
+    /// This many times, lists or maps.
+    Present(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +107,21 @@ pub(crate) enum DateOrder {
     Unknown,
     DayFirst,
     MonthFirst,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SkippedLines {
+    /// With nothing but empty cells.
+    pub empty: u64,
+    /// Titles, units, totals and repeats of the header.
+    pub other: u64,
+}
+
+impl SkippedLines {
+    pub fn add(&mut self, more: Self) {
+        self.empty += more.empty;
+        self.other += more.other;
+    }
 }
 
 /// Receives cells and the row of each.
@@ -113,6 +145,11 @@ pub(crate) trait Batch {
 
     /// Every row's microseconds since 1970, or [`NO_TIME`].
     fn times(&self, column: usize, order: DateOrder) -> Result<Vec<i64>, Fault>;
+
+    /// The lines among its rows that were not taken as rows.
+    fn skipped_lines(&self) -> SkippedLines {
+        SkippedLines::default()
+    }
 
     /// The microseconds of `rows`, which are known to hold times, in any column but the time column.
     fn dates(&self, column: usize, rows: &[u32]) -> Vec<i64> {
@@ -172,6 +209,7 @@ pub(crate) struct Want<'a> {
     /// In microseconds. The sink filters rows; a reader may skip those that it knows lie outside.
     pub range: Option<Range<i64>>,
     pub layout: Layout,
+    pub style: &'a Style,
     /// Whether [`Sink::sampled_rows`] may name any.
     pub is_sampled: bool,
 }

@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 use super::text::{Decimal, looks_like, read_plain, time_of};
 use super::{Batch, DateOrder, Field, Header, Kind, Misfit, Reading, Take};
 use crate::error::Fault;
+use crate::privacy::is_identifier;
 
 pub(crate) struct Partition {
     header: Arc<Header>,
@@ -31,12 +32,17 @@ impl Partition {
         let (fields, values) = folders
             .split('/')
             .filter_map(|folder| folder.split_once('='))
+            .filter(|(key, _)| !is_identifier(key))
             .map(column)
             .unzip();
         Self {
             header: Header::new(fields),
             values,
         }
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.header
     }
 
     pub fn repeated(&self, rows: usize) -> impl Batch + '_ {
@@ -86,7 +92,15 @@ impl Batch for Repeated<'_> {
         take: Take,
     ) -> Result<(), Misfit> {
         let value = self.partition.values[column].as_slice();
-        read_plain(rows, |_| value, |_| None, Decimal::Point, reading, take)
+        read_plain(
+            rows,
+            |_| value,
+            |_| None,
+            |_| false,
+            Decimal::Point,
+            reading,
+            take,
+        )
     }
 
     fn times(&self, column: usize, order: DateOrder) -> Result<Vec<i64>, Fault> {

@@ -10,6 +10,16 @@ pub trait Object: Send + Sync {
     fn name(&self) -> &str;
 
     fn open(&self) -> io::Result<Arc<dyn Ranges>>;
+
+    /// Whether rows may be appended while it is being read.
+    fn can_grow(&self) -> bool {
+        false
+    }
+
+    /// Asked of a text file of `size` bytes that ends mid-line: whether it is being appended to.
+    fn is_growing(&self, _size: u64) -> bool {
+        false
+    }
 }
 
 /// An open file. Called from counting threads, which may block.
@@ -111,5 +121,25 @@ impl Ranges for OpenFile {
         } else {
             Err(io::ErrorKind::UnexpectedEof.into())
         }
+    }
+}
+
+/// The first `size` bytes of a file.
+pub(super) struct Front {
+    pub file: Arc<dyn Ranges>,
+    pub size: u64,
+}
+
+impl Ranges for Front {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.file.read_at(offset, buffer)
+    }
+
+    fn read_ahead(&self) -> usize {
+        self.file.read_ahead()
     }
 }

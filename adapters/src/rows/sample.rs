@@ -55,7 +55,7 @@ pub struct Level {
     /// The [`label_key`](crate::label_key) of the whole label.
     pub key: u64,
     /// Cut to 120 bytes. In a column of over 1,000 levels, one with under 0.1% of the rows may
-    /// have none.
+    /// have none; nor does one whose label the profile withholds.
     pub label: Option<String>,
 }
 

@@ -12,6 +12,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::timeout;
 
 use crate::environment::variable;
+use crate::error::{Detail, Detailed};
 use crate::fingerprint::fingerprint;
 use crate::reader::{Kind, Origin, TableReader};
 use crate::timeout::DEFAULT_TIMEOUT;
@@ -114,7 +115,7 @@ impl Command {
         if status.success() {
             return Ok(table);
         }
-        let mut cause = format!("it failed ({status})");
+        let cause = format!("it failed ({status})");
         // A process that it left behind may hold stderr open.
         if let Some(complaint) = complaint
             && let Ok(Ok(text)) = timeout(Duration::from_secs(1), complaint).await
@@ -124,10 +125,12 @@ impl Command {
                 .map(str::trim)
                 .rfind(|line| !line.is_empty())
         {
-            cause = format!(
-                "{cause}: {}",
-                line.chars().take(SHOWN_STDERR_CHARS).collect::<String>()
-            );
+            let line: String = line.chars().take(SHOWN_STDERR_CHARS).collect();
+            let failure = Detailed {
+                cause: format!("{cause}; dataforge's log has the end of its stderr"),
+                detail: Detail(line),
+            };
+            return Err(Error::from_fault(self, failure.into()));
         }
         Err(Error::unreadable(self, cause))
     }

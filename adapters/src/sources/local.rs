@@ -14,7 +14,9 @@ use crate::fingerprint::{fingerprint, stamp};
 use crate::limits::MOST_FILES;
 use crate::read::OpenFile;
 use crate::reader::{Kind, Location, Origin, Reader, TableReader};
-use crate::table::listing::{data_files, is_hidden, refuse_table_format, with_dated_folders};
+use crate::table::file_names::is_hidden;
+use crate::table::listing::{Listing, refuse_table_format, with_dated_folders};
+use crate::table::loads::Loads;
 use crate::timeout::split_timeout;
 use crate::{Error, Object, Ranges, Request, Table};
 
@@ -89,15 +91,16 @@ impl Files {
                 Arc::new(file) as _,
             )
         };
-        let files = self.list()?.into_iter().map(with_partitions);
-        Table::new(&self.text, files)
+        let Listing { files, notes } = self.list()?;
+        let table = Table::new(&self.text, files.into_iter().map(with_partitions))?;
+        Ok(Table { notes, ..table })
     }
 
     fn stamps(&self) -> Result<Option<String>, Error> {
         let mut parts = Vec::new();
-        for file in self.list()? {
-            let found =
-                fs::metadata(&file.path).map_err(|error| Error::unreadable(&file.name, error))?;
+        for file in self.list()?.files {
+            let found = fs::metadata(&file.path)
+                .map_err(|error| Error::unreadable_file(&file.name, error))?;
             let Some(stamp) = stamp(&found) else {
                 return Ok(None);
             };
@@ -107,15 +110,18 @@ impl Files {
     }
 
     /// Sorted by path.
-    fn list(&self) -> Result<Vec<LocalFile>, Error> {
+    fn list(&self) -> Result<Listing<LocalFile>, Error> {
         let path = self.base.join(&self.text);
-        let files = match (fs::metadata(&path), self.text.find(['*', '?', '[', '{'])) {
+        let listing = match (fs::metadata(&path), self.text.find(['*', '?', '[', '{'])) {
             (Ok(found), _) if found.is_dir() => self.walk(&self.text, None)?,
-            (Ok(_), _) => vec![LocalFile {
-                name: self.text.clone(),
-                path,
-                relative: String::new(),
-            }],
+            (Ok(_), _) => Listing {
+                files: vec![LocalFile {
+                    name: self.text.clone(),
+                    path,
+                    relative: String::new(),
+                }],
+                notes: Vec::new(),
+            },
             (Err(_), Some(wildcard)) => {
                 let (root, pattern) = self
                     .text
@@ -124,16 +130,16 @@ impl Files {
             }
             (Err(error), None) => return Err(Error::unreadable(self, error)),
         };
-        if files.is_empty() {
+        if listing.files.is_empty() {
             return Err(Error::NoFiles {
                 name: self.text.clone(),
             });
         }
-        Ok(files)
+        Ok(listing)
     }
 
-    /// The data files under `root`. A pattern keeps the files, and the whole folders, that it matches.
-    fn walk(&self, root: &str, pattern: Option<&str>) -> Result<Vec<LocalFile>, Error> {
+    /// The data files under `root`. A pattern keeps the files and whole folders that it matches.
+    fn walk(&self, root: &str, pattern: Option<&str>) -> Result<Listing<LocalFile>, Error> {
         let compile = |pattern| GlobBuilder::new(pattern).literal_separator(true).build();
         let glob = pattern.map(compile).transpose();
         let glob = glob.map_err(|error| Error::Invalid {
@@ -151,20 +157,33 @@ impl Files {
                 .as_ref()
                 .is_none_or(|m| below(path).ancestors().any(|p| m.is_match(p)))
         };
-        let entries = WalkDir::new(&folder)
-            .follow_links(true)
-            .into_iter()
-            .filter_entry(|entry| {
-                let visible =
-                    entry.depth() == 0 || !is_hidden(&entry.file_name().to_string_lossy());
-                visible && (entry.depth() != depth || matches(entry.path()))
-            });
-        let (mut paths, mut has_links) = (Vec::new(), false);
+        let relative = |path: &Path| {
+            below(path)
+                .to_string_lossy()
+                .replace(std::path::MAIN_SEPARATOR, "/")
+        };
+        let mut loads = Loads::default();
+        let entries = WalkDir::new(&folder).follow_links(true).into_iter();
+        let entries = entries.filter_entry(|entry| {
+            let visible = entry.depth() == 0 || !is_hidden(&entry.file_name().to_string_lossy());
+            if (!visible || entry.file_type().is_file())
+                && let Some(modified) = entry
+                    .metadata()
+                    .ok()
+                    .and_then(|found| found.modified().ok())
+            {
+                loads.note(&relative(entry.path()), modified, visible);
+            }
+            visible && (entry.depth() != depth || matches(entry.path()))
+        });
+        let mut paths = Vec::new();
+        let mut has_links = false;
         for (met, entry) in entries.enumerate() {
             let entry = entry.map_err(|error| match error.io_error().zip(error.path()) {
-                Some((cause, path)) => {
-                    Error::unreadable(Path::new(root).join(below(path)).display(), cause)
-                }
+                Some((cause, path)) => Error::unreadable_file(
+                    &Path::new(root).join(below(path)).to_string_lossy(),
+                    cause,
+                ),
                 None => Error::unreadable(self, error),
             })?;
             check_wanted().map_err(|cause| Error::unreadable(self, cause))?;
@@ -180,24 +199,17 @@ impl Files {
             }
         }
         paths.sort_unstable();
-        let file = |path: PathBuf| {
-            let relative = below(&path);
-            LocalFile {
-                name: Path::new(root).join(&relative).display().to_string(),
-                relative: relative
-                    .to_string_lossy()
-                    .replace(std::path::MAIN_SEPARATOR, "/"),
-                path,
-            }
+        let file = |path: PathBuf| LocalFile {
+            name: Path::new(root).join(below(&path)).display().to_string(),
+            relative: relative(&path),
+            path,
         };
-        let files: Vec<_> = paths.into_iter().map(file).collect();
+        let mut files: Vec<_> = paths.into_iter().map(file).collect();
         self.refuse_table_formats(&files)?;
-        let files = data_files(files, |file| &file.relative);
-        Ok(if has_links {
-            without_aliases(files, &folder)
-        } else {
-            files
-        })
+        if has_links {
+            files = without_aliases(files, &folder);
+        }
+        Listing::new(&self.text, files, |file| &file.relative, &loads)
     }
 
     /// Looks upwards from each file, since a partition or `data/` of such a table is no safer.
@@ -257,5 +269,31 @@ impl Object for LocalFile {
 
     fn open(&self) -> io::Result<Arc<dyn Ranges>> {
         Ok(Arc::new(OpenFile::new(fs::File::open(&self.path)?)?))
+    }
+
+    fn can_grow(&self) -> bool {
+        true
+    }
+
+    /// A file that was written within the last second is watched until that second is over.
+    fn is_growing(&self, size: u64) -> bool {
+        const WATCHED: Duration = Duration::from_secs(1);
+        /// A buffered writer stops mid-line at a multiple of this, and may then pause for long.
+        const BUFFER: u64 = 4096;
+        const LONGEST_PAUSE: Duration = Duration::from_hours(1);
+        loop {
+            let Ok(found) = fs::metadata(&self.path) else {
+                return false;
+            };
+            let age = found.modified().ok().and_then(|time| time.elapsed().ok());
+            match age {
+                _ if found.len() != size => return found.len() > size,
+                Some(age) if size.is_multiple_of(BUFFER) => return age < LONGEST_PAUSE,
+                Some(age) if age < WATCHED && check_wanted().is_ok() => {
+                    std::thread::sleep(WATCHED / 50)
+                }
+                _ => return false,
+            }
+        }
     }
 }

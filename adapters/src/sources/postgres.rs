@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout};
 use url::Url;
 
 use crate::environment::variable;
-use crate::error::Fault;
+use crate::error::{Detail, Detailed, Fault};
 use crate::reader::Kind;
 use crate::sql::database::{Database, Server};
 use crate::sql::names::{quoted, quoted_name};
@@ -263,12 +263,17 @@ fn column(
         ("D", _) => (Type::Instant, plain),
         ("S", _) => (Type::Text, plain),
         ("B" | "E" | "I", _) | (_, "uuid") => (Type::Label, plain),
-        ("A", _) | (_, "json" | "jsonb") => (Type::NESTED, plain),
+        ("A", _) | (_, "json" | "jsonb") => (Type::Nested, plain),
         _ => (Type::OTHER, plain),
     };
     SqlColumn {
         name,
-        declared,
+        // In a profile, `text` stands for labels of a file that declares no types.
+        declared: if declared == "text" {
+            "string".into()
+        } else {
+            declared
+        },
         value,
         kind,
     }
@@ -276,7 +281,22 @@ fn column(
 
 fn reason(error: sqlx::Error) -> Fault {
     match error {
-        sqlx::Error::Database(refusal) => refusal.message().into(),
+        sqlx::Error::Database(refusal) => match refusal.code() {
+            // A value that cannot be converted is quoted, and a function may raise anything.
+            Some(code)
+                if ["22", "38", "P0"]
+                    .iter()
+                    .any(|class| code.starts_with(class)) =>
+            {
+                Box::new(Detailed {
+                    cause: format!(
+                        "the server refused a value (SQLSTATE {code}); dataforge's log has its words"
+                    ),
+                    detail: Detail(refusal.message().to_owned()),
+                })
+            }
+            _ => refusal.message().into(),
+        },
         sqlx::Error::Io(error) => error.into(),
         other => other.into(),
     }

@@ -305,8 +305,8 @@ impl Cells {
     /// SQLite has neither booleans nor times; the declared type or the baseline says what was meant.
     fn first(declared: &str, is_time: bool, baseline: Option<&Values>) -> Self {
         let declares = |word| declared.to_uppercase().contains(word);
-        let were_flags = matches!(baseline, Some(Values::Categorical(labels))
-            if labels.other == 0 && labels.top.iter().all(|level| level.label == "true" || level.label == "false"));
+        let were_flags =
+            matches!(baseline, Some(Values::Categorical(labels)) if labels.are_booleans());
         if is_time || declares("DATE") || declares("TIME") || baseline == Some(&Values::Temporal) {
             Self::Times(TimestampMicrosecondBuilder::new())
         } else if declares("BOOL") || were_flags {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use url::Url;
 
 use crate::environment::variable;
-use crate::error::Fault;
+use crate::error::{Detail, Detailed, Fault};
 use crate::reader::Kind;
 use crate::retry::{self, NoReply, Policy};
 use crate::sql::database::{Database, Server};
@@ -158,8 +158,36 @@ struct Stats {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Failure {
     message: String,
+    #[serde(default)]
+    error_name: String,
+}
+
+impl Failure {
+    /// Only failures that cannot quote a value or a partition's path are told in Trino's words.
+    fn into_fault(self) -> Fault {
+        const ABOUT_THE_QUERY: [&str; 7] = [
+            "NOT_FOUND",
+            "DENIED",
+            "EXCEEDED",
+            "SYNTAX",
+            "MISMATCH",
+            "QUERY_",
+            "NOT_SUPPORTED",
+        ];
+        let name = &self.error_name;
+        let message: String = self.message.chars().take(500).collect();
+        let is_about_query = ABOUT_THE_QUERY.iter().any(|word| name.contains(word));
+        if name.is_empty() || (is_about_query && !name.starts_with("HIVE_")) {
+            return message.into();
+        }
+        Box::new(Detailed {
+            cause: format!("the query failed with {name:.60}; dataforge's log has Trino's words"),
+            detail: Detail(message),
+        })
+    }
 }
 
 #[derive(Deserialize)]
@@ -225,7 +253,7 @@ impl Coordinator {
                 url
             });
             if let Some(failure) = page.error {
-                return Err(failure.message.chars().take(500).collect::<String>().into());
+                return Err(failure.into_fault());
             }
             columns = columns.or(page.columns);
             page.data
@@ -314,7 +342,7 @@ fn flatten(name: String, value: String, signature: &Value, columns: &mut Vec<Sql
         "time" | "time with time zone" => Type::Clock,
         "varchar" | "char" => Type::Text,
         "boolean" | "uuid" | "ipaddress" => Type::Label,
-        "array" | "map" | "json" => Type::NESTED,
+        "array" | "map" | "json" => Type::Nested,
         _ => Type::OTHER,
     };
     columns.push(SqlColumn {

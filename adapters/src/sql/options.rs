@@ -11,6 +11,7 @@ use crate::timeout::{DEFAULT_TIMEOUT, parse_timeout};
 pub(crate) struct Options {
     given: Vec<(String, String)>,
     asked: Vec<&'static str>,
+    has_password: bool,
 }
 
 impl Options {
@@ -31,6 +32,7 @@ impl Options {
             Self {
                 given,
                 asked: Vec::new(),
+                has_password: query.to_lowercase().contains("password="),
             },
         )
     }
@@ -72,6 +74,8 @@ impl Options {
         let Some((name, _)) = self.given.first() else {
             return Ok(());
         };
+        // After a password with `&` in it, the name is the rest of that password.
+        let name = if self.has_password { "…" } else { name };
         Err(format!(
             "it has no option `{name}`; there are {}",
             self.asked.join(", ")

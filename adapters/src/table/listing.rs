@@ -1,5 +1,7 @@
 //! Which files of a folder hold a table's rows, on a disk or in an object store.
 
+use super::file_names::{Content, content_of, is_json};
+use super::loads::Loads;
 use crate::Error;
 use crate::read::is_dated;
 
@@ -13,11 +15,6 @@ pub(crate) fn with_dated_folders(name: &str, relative: &str) -> String {
     named.fold(relative.to_owned(), |path, folder| {
         format!("{folder}/{path}")
     })
-}
-
-/// Whether a file or folder is a writer's marker or work in progress, such as `_SUCCESS`.
-pub(crate) fn is_hidden(name: &str) -> bool {
-    name.starts_with(['.', '~']) || (name.starts_with('_') && !name.contains('='))
 }
 
 /// Fails if `path`, below a table's folder, belongs to a format whose log says which files count.
@@ -38,47 +35,66 @@ pub(crate) fn refuse_table_format(name: &str, path: &str) -> Result<(), Error> {
     })
 }
 
-/// The files of a folder that hold data. Those that might, such as `.txt` and `.json`, count only
-/// when none surely does: beside Parquet files they are notes and manifests.
-pub(crate) fn data_files<T>(mut files: Vec<T>, path: impl Fn(&T) -> &str) -> Vec<T> {
-    #[derive(PartialEq, Eq, PartialOrd, Ord)]
-    enum IsData {
-        No,
-        Perhaps,
-        Surely,
-    }
-    let is_data = |file: &T| {
-        let name = path(file)
-            .rsplit('/')
-            .next()
-            .unwrap_or_default()
-            .to_lowercase();
-        let mut parts = name
-            .split('.')
-            .skip(1)
-            .filter(|part| !["gz", "gzip", "zst", "zstd"].contains(part));
-        match parts.by_ref().last() {
-            Some(
-                "parquet" | "parq" | "pq" | "csv" | "tsv" | "tab" | "psv" | "jsonl" | "ndjson",
-            ) => IsData::Surely,
-            Some("arrow" | "arrows" | "feather" | "ipc") => IsData::Surely,
-            // Unreadable here, but leaving them out would give a verdict on part of the data.
-            Some("orc" | "avro" | "bz2" | "xz" | "lz4" | "snappy") => IsData::Surely,
-            // Hive, Spark and Trino number their files, with or without an extension.
-            None | Some("json" | "txt") if name.starts_with("part-") => IsData::Surely,
-            None if name.starts_with(|c: char| c.is_ascii_digit()) => IsData::Surely,
-            None | Some("json" | "txt" | "dat" | "log") if !name.starts_with("readme") => {
-                IsData::Perhaps
+/// The files that are read, and what is to be said of the others.
+pub(crate) struct Listing<T> {
+    pub files: Vec<T>,
+    pub notes: Vec<String>,
+}
+
+impl<T> Listing<T> {
+    /// Chooses among the visible `files` of the source called `name`. `path` gives a file's path
+    /// below the source's folder.
+    pub fn new(
+        name: &str,
+        mut files: Vec<T>,
+        path: impl Fn(&T) -> &str,
+        loads: &Loads,
+    ) -> Result<Self, Error> {
+        let has_any = |test: fn(&str) -> bool| files.iter().any(|file| test(path(file)));
+        let has_plain_data = has_any(|path| content_of(path) == Content::Rows);
+        let has_json = has_any(|path| content_of(path) == Content::Rows && is_json(path));
+        let mut others = Vec::new();
+        files.retain(|file| {
+            let is_data = match content_of(path(file)) {
+                Content::Rows => true,
+                Content::PerhapsRows => !has_plain_data || (has_json && is_json(path(file))),
+                Content::Manifest => !has_plain_data,
+                Content::Other => false,
+                Content::Documentation => return false,
+            };
+            if !is_data {
+                others.push(path(file).to_owned());
             }
-            _ => IsData::No,
+            is_data
+        });
+        let is_unfinished = loads.unfinished();
+        let unfinished = files.extract_if(.., |file| is_unfinished(path(file)));
+        let unfinished: Vec<_> = unfinished.map(|file| path(&file).to_owned()).collect();
+        if files.is_empty() && !unfinished.is_empty() {
+            return Err(Error::unreadable(name, "it is still being written"));
         }
-    };
-    let best = files
+        let notes = [
+            note(&others, "not named like the data files"),
+            note(&unfinished, "in a load that is still being written"),
+        ];
+        Ok(Self {
+            files,
+            notes: notes.into_iter().flatten().collect(),
+        })
+    }
+}
+
+fn note(paths: &[String], reason: &str) -> Option<String> {
+    let named = paths
         .iter()
-        .map(is_data)
-        .max()
-        .unwrap_or(IsData::No)
-        .max(IsData::Perhaps);
-    files.retain(|file| is_data(file) == best);
-    files
+        .take(3)
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(", ");
+    match paths.len() {
+        0 => None,
+        1 => Some(format!("left out 1 file {reason}: {named}")),
+        count @ 2..=3 => Some(format!("left out {count} files {reason}: {named}")),
+        count => Some(format!("left out {count} files {reason}, such as {named}")),
+    }
 }

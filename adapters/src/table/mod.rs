@@ -1,6 +1,8 @@
 //! A set of files that hold one table, wherever their bytes come from.
 
+pub(crate) mod file_names;
 pub(crate) mod listing;
+pub(crate) mod loads;
 
 use std::fs;
 use std::io::{self, BufWriter, Read};
@@ -18,6 +20,8 @@ use crate::{Error, Object, Ranges};
 pub struct Table {
     pub(crate) name: String,
     pub(crate) files: Vec<DataFile>,
+    /// What is to be said of the files that were left out.
+    pub(crate) notes: Vec<String>,
 }
 
 impl Table {
@@ -39,6 +43,7 @@ impl Table {
         Ok(Self {
             name: name.to_owned(),
             files,
+            notes: Vec::new(),
         })
     }
 

@@ -113,3 +113,16 @@ fn long_labels_are_cut_for_display_and_still_told_apart() {
         [(shown.as_str(), 1), (shown.as_str(), 2)]
     );
 }
+
+#[test]
+fn a_profile_from_the_first_release_loses_its_personal_values_when_it_is_opened() {
+    let ids = profile((0..50).fold("who\n".to_owned(), |text, i| {
+        text + &format!("person {i}\n")
+    }));
+    let as_stored = serde_json::to_string(&ids).unwrap();
+    let as_stored = as_stored
+        .replace("(withheld)", "Jane Roe")
+        .replace("who", "ada@corp.example");
+    let opened: dataforge_adapters::Profile = serde_json::from_str(&as_stored).unwrap();
+    assert_eq!(labels(&opened, "_c0"), [("(withheld)", 1); 50]);
+}

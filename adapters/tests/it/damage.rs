@@ -96,7 +96,15 @@ fn broken_text_is_refused_with_its_line() {
             "line 2 has a malformed number",
         ),
         ("{\"a\":".repeat(100), "nested over 64 deep"),
-        ("[{\"a\": 1}]".into(), "one JSON array"),
+        ("[{\"a\": 1},".into(), "ends before a closing bracket"),
+        (
+            "[\n{\"a\":\n1},\n{\"a\" 2}]".into(),
+            "item 2 is not a whole JSON object",
+        ),
+        (
+            format!("{{\"data\": [{}]}}", ["{\"a\": 1}"; 50].join(",")),
+            "holds the whole table",
+        ),
         ("PK\x03\x04".into(), "Excel workbook"),
         (String::new(), "it is empty"),
     ];

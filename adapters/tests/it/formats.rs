@@ -90,7 +90,7 @@ pub fn gzip(text: &str) -> Vec<u8> {
 #[test]
 fn logical_types_have_the_right_kinds_and_values() {
     let profile = profile(parquet(&typed()));
-    let expected = "price numeric 1, big numeric 0, address numeric 0, took numeric 0, tags skipped 0, point.x numeric 2, \
+    let expected = "price numeric 1, big numeric 0, address numeric 0, took numeric 0, tags nested 2, point.x numeric 2, \
                     kind categorical 1, flag categorical 1, at temporal 1, day temporal 1, digits categorical 0, \
                     nothing empty 3";
     assert_eq!(outline(&profile).join(", "), expected);
@@ -158,7 +158,7 @@ fn json_lines_are_flattened_and_keep_their_types() {
 {"user": {"age": 30, "home": {"ok": true}}, "s": "café", "n": NaN, "tags": [1, {"a": "]"}], "mixed": "x"}
 { "n" : -2.5e1 , "at": "2024-01-05T10:00:00Z", "user": {}, "s": "a\"b" }"#,
     );
-    let expected = "n numeric 1, s categorical 0, tags skipped 0, zip categorical 2, mixed categorical 1, \
+    let expected = "n numeric 1, s categorical 0, tags nested 2, zip categorical 2, mixed categorical 1, \
                     user.age numeric 2, user.home.ok categorical 2, at temporal 2";
     assert_eq!(outline(&profile).join(", "), expected);
     assert_eq!(labels(&profile, "s"), [("a\"b", 1), ("café", 2)]);

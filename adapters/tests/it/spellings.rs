@@ -1,6 +1,6 @@
 //! Text files as people save them give the clean file's counts, or a message that names the cause.
 
-use dataforge_adapters::Request;
+use dataforge_adapters::{LeftOut, Profile, Request};
 
 use crate::support::*;
 
@@ -13,6 +13,10 @@ const CLEAN: &str = "at,price,city,paid
 
 fn assert_same(name: &str, bytes: impl AsRef<[u8]>) {
     let found = try_profile(bytes, &timed("at")).unwrap_or_else(|error| panic!("{name}: {error}"));
+    let found = Profile {
+        left_out: LeftOut::default(),
+        ..found
+    };
     assert_eq!(found, try_profile(CLEAN, &timed("at")).unwrap(), "{name}");
 }
 
@@ -172,6 +176,12 @@ fn date_spellings() {
             "2024-02-02 05:30 +0530",
         ],
         [
+            "2024-01-05 08:30:00.000 America/New_York",
+            "2024-01-13 01:00:00 CET",
+            "2024-02-01T18:05[Asia/Tokyo]",
+            "2024-02-01 16:00:00 PST",
+        ],
+        [
             "05/01/2024 13:30",
             "13/01/2024",
             "01/02/2024 09:05",
@@ -239,7 +249,19 @@ fn ambiguity_is_named() {
             .contains("in column `a`, a number shaped like `9,999` is ambiguous")
     );
     assert_eq!(numeric(&profile("a;b\n1,234;0,5\n"), "a").max, 1.234);
-    assert!(failure("1.5,2.5\n3.5,4.5\n").contains("add a header line"));
+    let zone = try_profile("at,x\n2024-01-05 10:00 CST,1\n", &timed("at"));
+    assert!(
+        zone.unwrap_err()
+            .to_string()
+            .contains("has several meanings")
+    );
+    let unnamed = try_profile("1.5,2.5\n3.5,4.5\n", &against(&profile("a,b,c\n1,2,3\n")));
+    assert!(
+        unnamed
+            .unwrap_err()
+            .to_string()
+            .contains("add a header line")
+    );
 }
 
 #[test]
@@ -404,5 +426,50 @@ fn odd_names_stay_apart() {
     assert_eq!(
         outline(&self::profile("b,b,b (2)\n1,2,3\n")),
         ["b numeric 0", "b (2) numeric 0", "b (2) (2) numeric 0"]
+    );
+}
+
+#[test]
+fn a_first_row_is_a_header_unless_the_rows_below_show_otherwise() {
+    let cases = [
+        ("1.5,2.5\n3.5,4.5\n", "_c0 _c1"),
+        ("bob,34\nal,35\n", "_c0 _c1"),
+        ("user17,a\nuser4,b\n", "_c0 _c1"),
+        ("a\t\\N\nb\tc\n", "_c0 _c1"),
+        ("name,city\nAda,Oslo\nBo,Lyon\n", "name city"),
+        ("country,2019,2020\nChad,5,7\n", "country 2019 2020"),
+        ("0,1,2\n5,3,9\n", "0 1 2"),
+        ("id,400,405\n1,0.5,0.7\n", "id 400 405"),
+        ("type,n\ntype,1\nkind,2\n", "type n"),
+        ("day,ada@corp.example\n2024-01-05,1\n", "day _c1"),
+        ("full name\nAda King\nBo Lund\n", "full name"),
+        (
+            "order date\n2024-01-05 10:00\n2024-01-06 11:00\n",
+            "order date",
+        ),
+    ];
+    for (text, names) in cases {
+        let found: Vec<_> = profile(text)
+            .columns
+            .into_iter()
+            .map(|column| column.name)
+            .collect();
+        assert_eq!(found.join(" "), names, "{text}");
+        assert_eq!(found.len() == 1, !text.contains([',', '\t']), "{text}");
+    }
+}
+
+#[test]
+fn lines_that_are_left_out_are_counted() {
+    let notes = profile(format!("Sales report\n{CLEAN},,,\n,,,\nTotal,1227.75,,\n"))
+        .left_out
+        .notes;
+    assert!(
+        notes[0].starts_with("left out 2 lines without any value"),
+        "{notes:?}"
+    );
+    assert!(
+        notes[1].starts_with("left out 2 lines taken for a title"),
+        "{notes:?}"
     );
 }

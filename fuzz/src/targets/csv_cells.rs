@@ -17,6 +17,11 @@ pub fn run(input: &[u8]) {
     let ending = ["\n", "\r\n", "\r", "\n\n"][usize::from(style >> 2 & 3)];
     // The letters keep a label from being a number, a null or white space.
     let labels: Vec<_> = text.split('\0').map(|label| format!("q{label}q")).collect();
+    // A label whose every line ends as a row does is taken for several rows with stray quotes.
+    let is_like_rows = |label: &String| label.contains(['\n', '\r']) && label.contains(delimiter);
+    if labels.iter().any(is_like_rows) {
+        return;
+    }
     let written = |label: &str| match style & 16 > 0
         || label.contains([delimiter.as_bytes()[0].into(), '\n', '\r'])
     {

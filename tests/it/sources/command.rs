@@ -70,7 +70,11 @@ async fn arguments_meet_no_shell() {
 
 #[tokio::test]
 async fn only_plain_and_named_variables_are_passed_on() {
-    let words = ["sh", "-c", "echo name; env | cut -d= -f1"];
+    let words = [
+        "sh",
+        "-c",
+        "echo name; env | cut -d= -f1 | grep -E '^(PATH|CARGO_PKG_NAME|CARGO_MANIFEST_DIR)$'",
+    ];
     let plain = run(&words, &[]).await.unwrap();
     assert!(std::env::var_os("CARGO_PKG_NAME").is_some());
     assert!(labels(&plain).contains(&"PATH") && !labels(&plain).contains(&"CARGO_PKG_NAME"));
@@ -89,13 +93,10 @@ async fn a_failing_exit_is_an_error_whatever_was_printed() {
         &["CARGO_PKG_NAME"],
     )
     .await
-    .unwrap_err()
-    .to_string();
-    assert!(
-        error.ends_with("it failed (exit status: 3): *** and *** refused")
-            && !error.contains("hunter2"),
-        "{error}"
-    );
+    .unwrap_err();
+    assert_contains(&error.to_string(), "it failed (exit status: 3)");
+    assert!(!format!("{error} {error:?}").contains("refused"), "{error}");
+    assert_eq!(error.detail(), Some("*** and *** refused"));
     assert_contains(
         &run(&["no-such-program"], &[])
             .await

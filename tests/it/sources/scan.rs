@@ -34,8 +34,9 @@ fn a_command_sees_none_of_our_secrets_and_its_failure_is_unknown() {
     );
     assert_contains(
         world.scan().gap(&orders, CHECK),
-        "`sh export.sh`: it failed (exit status: 1): *** has expired",
+        "`sh export.sh`: it failed (exit status: 1)",
     );
+    assert_contains(&world.run(&["scan"]).stderr, "*** has expired");
 }
 
 #[test]

@@ -255,7 +255,7 @@ async fn postgres_types_and_odd_names_are_counted() {
     assert_eq!(
         kinds(&found),
         "a \"b\" '%:numeric nan:empty m:numeric d:numeric i:numeric e:categorical u:categorical c:categorical \
-         tz:temporal day:temporal clock:temporal list:skipped j:skipped p:skipped top:numeric tiny:numeric"
+         tz:temporal day:temporal clock:temporal list:nested j:nested p:skipped top:numeric tiny:numeric"
     );
     for name in [r#"pg_class" WHERE true --"#, "(SELECT 1) t"] {
         assert_contains(
@@ -519,4 +519,46 @@ async fn postgres_cancels_a_reading_that_is_dropped() {
         () = running(1) => {}
     }
     running(0).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and Trino"]
+async fn a_table_agrees_with_its_export_and_its_errors_quote_no_value() {
+    let columns = "CAST(100 + n % 7 AS varchar) AS store, n % 3 = 0 AS paid, n % 2 = 0 AS member, \
+        20260101 + n % 9 AS day, CASE WHEN n % 4 > 0 THEN ARRAY[1] END AS tags, \
+        CASE WHEN n > 1 THEN '2026-01-05 secret' ELSE '2026-01-05' END AS at";
+    postgres(format!(
+        "CREATE TABLE exported AS SELECT {columns} FROM generate_series(1, 600) AS n"
+    ))
+    .await;
+    trino_schema("exported").await;
+    trino(format!(
+        "CREATE TABLE hive.exported.t AS SELECT {columns} FROM UNNEST(sequence(1, 600)) AS u (n)"
+    ))
+    .await;
+    let row = |n: usize| {
+        let paid = if n.is_multiple_of(3) { "t" } else { "f" };
+        let tags = if n.is_multiple_of(4) { "" } else { "{1}" };
+        format!(
+            "{},{paid},{},{},{tags},2026-01-05 secret\n",
+            100 + n % 7,
+            1 - n % 2,
+            20_260_101 + n % 9
+        )
+    };
+    let rows: String = (1..=600).map(row).collect();
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "named.csv",
+        format!("store,paid,member,day,tags,at\n{rows}"),
+    );
+    sandbox.write("unnamed.csv", rows);
+    for table in [in_postgres("exported"), in_trino("exported.t")] {
+        for file in ["named.csv", "unnamed.csv"] {
+            sandbox.run(&["drift", file, &table]).exits(0);
+            sandbox.run(&["drift", &table, file]).exits(0);
+        }
+        let error = source(&table).timeline("at").await.unwrap_err();
+        assert!(!error.to_string().contains("secret"), "{error}");
+    }
 }

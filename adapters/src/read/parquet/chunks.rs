@@ -5,11 +5,12 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
+use parquet::basic::Compression;
 use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::claims::unpacked_size;
+use super::claims::{packed_bytes, unpacked_size};
 use crate::limits::check_unpacked;
 use crate::read::Ranges;
 
@@ -25,6 +26,7 @@ pub(super) struct Chunks {
 
 struct Window {
     chunk: Range<u64>,
+    codec: Compression,
     /// Bytes of the chunk, and where they start.
     held: Mutex<(u64, Bytes)>,
 }
@@ -38,6 +40,7 @@ impl Chunks {
             let (start, length) = chunk.byte_range();
             Window {
                 chunk: start..start.saturating_add(length).min(file.size()),
+                codec: chunk.compression(),
                 held: Mutex::default(),
             }
         };
@@ -117,17 +120,49 @@ impl Stream {
     fn check_header(&self) -> io::Result<()> {
         /// Two numbers with their tags.
         const FIRST_BYTES: u64 = 12;
-        let chunk = &self
+        let window = self
             .chunks
             .window(self.next)
-            .ok_or(io::ErrorKind::UnexpectedEof)?
-            .chunk;
-        let header = self.chunks.fetch(
-            self.next,
-            chunk.end.saturating_sub(self.next).min(FIRST_BYTES) as usize,
-        )?;
-        let unpacked = unpacked_size(&header).map_err(io::Error::other)?;
-        check_unpacked(unpacked, chunk.end.saturating_sub(chunk.start)).map_err(io::Error::other)
+            .ok_or(io::ErrorKind::UnexpectedEof)?;
+        let chunk = &window.chunk;
+        let unpacked = unpacked_size(&self.front(chunk, FIRST_BYTES)?).map_err(io::Error::other)?;
+        check_unpacked(unpacked, chunk.end.saturating_sub(chunk.start))
+            .map_err(io::Error::other)?;
+        match window.codec {
+            Compression::GZIP(_) | Compression::BROTLI(_) => self.check_page(window, unpacked),
+            _ => Ok(()),
+        }
+    }
+
+    /// What is left of `chunk`, or at least `length` bytes of it.
+    fn front(&self, chunk: &Range<u64>, length: u64) -> io::Result<Bytes> {
+        let length = chunk.end.saturating_sub(self.next).min(length);
+        self.chunks.fetch(self.next, length as usize)
+    }
+
+    /// The library unpacks gzip and Brotli to their end, whatever size the page claims. So a page
+    /// that could fill memory is first unpacked here, and thrown away.
+    fn check_page(&self, window: &Window, claimed: u64) -> io::Result<()> {
+        /// gzip grows 1,032 times at most, which from this size is 256 MB.
+        const HARMLESS_GZIP: u64 = 256 << 10;
+        const LONGEST_HEADER: u64 = 16 << 20;
+        let packed = |length| packed_bytes(&self.front(&window.chunk, length)?);
+        let packed = packed(HEADER_BYTES).or_else(|_| packed(LONGEST_HEADER));
+        let Some(packed) = packed.map_err(io::Error::other)? else {
+            return Ok(());
+        };
+        let length = packed.end - packed.start;
+        let bytes = || self.chunks.fetch(self.next + packed.start, length as usize);
+        let bytes = || bytes().map(|bytes| bytes::Buf::reader(bytes.slice(..length as usize)));
+        let unpacked: Box<dyn Read> = match window.codec {
+            Compression::GZIP(_) if length <= HARMLESS_GZIP => return Ok(()),
+            Compression::GZIP(_) => Box::new(flate2::bufread::MultiGzDecoder::new(bytes()?)),
+            _ => Box::new(brotli_decompressor::Decompressor::new(bytes()?, 64 << 10)),
+        };
+        match io::copy(&mut unpacked.take(claimed + 1), &mut io::sink())? <= claimed {
+            true => Ok(()),
+            false => Err(io::Error::other("a page unpacks to more than it claims")),
+        }
     }
 }
 

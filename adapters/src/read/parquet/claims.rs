@@ -1,6 +1,8 @@
 //! Checks what a footer or a page header claims before the Parquet library acts on it: the library
 //! recurses through any schema and allocates any page size, and shows neither beforehand.
 
+use std::ops::Range;
+
 use crate::error::Fault;
 use crate::limits::{DEEPEST, check_columns, check_nesting};
 
@@ -48,6 +50,71 @@ pub(super) fn unpacked_size(header: &[u8]) -> Result<u64, Fault> {
     let mut thrift = Thrift(header);
     thrift.find(UNCOMPRESSED_PAGE_SIZE)?;
     Ok(thrift.integer()?.try_into()?)
+}
+
+/// Where a page's compressed bytes lie, counted from the start of its header. `None` if it has none.
+pub(super) fn packed_bytes(header: &[u8]) -> Result<Option<Range<u64>>, Fault> {
+    const COMPRESSED_PAGE_SIZE: i64 = 3;
+    const DATA_PAGE_V2: i64 = 8;
+    const LEVELS_LENGTHS: [i64; 2] = [5, 6];
+    const IS_COMPRESSED: i64 = 7;
+    const FALSE: u8 = 2;
+    let mut size = 0;
+    let mut levels: u64 = 0;
+    let mut is_packed = true;
+    let mut thrift = Thrift(header);
+    let mut id = 0;
+    while let Some(kind) = thrift.field(&mut id)? {
+        match id {
+            COMPRESSED_PAGE_SIZE => size = u32::try_from(thrift.integer()?)?.into(),
+            DATA_PAGE_V2 => {
+                let mut id = 0;
+                while let Some(kind) = thrift.field(&mut id)? {
+                    match id {
+                        IS_COMPRESSED => is_packed = kind != FALSE,
+                        _ if LEVELS_LENGTHS.contains(&id) => {
+                            levels += u64::from(u32::try_from(thrift.integer()?)?)
+                        }
+                        _ => thrift.skip(kind, 0)?,
+                    }
+                }
+            }
+            _ => thrift.skip(kind, 0)?,
+        }
+    }
+    let start = (header.len() - thrift.0.len()) as u64;
+    Ok((is_packed && levels < size).then(|| start + levels..start + size))
+}
+
+/// Dremio kept a list in the field of a column chunk that Parquet has since given to the length of
+/// a Bloom filter. This gives that field a number that nobody uses.
+pub(super) fn without_foreign_fields(footer: &[u8]) -> Result<Vec<u8>, Fault> {
+    /// Row groups, their chunks, and a chunk's metadata.
+    const PATH: [i64; 3] = [4, 1, 3];
+    const BLOOM_FILTER_LENGTH: i64 = 15;
+    const LIST: u8 = 9;
+    fn mend(thrift: &mut Thrift, path: &[i64], mended: &mut [u8]) -> Result<(), Fault> {
+        let mut id = 0;
+        loop {
+            let at = mended.len() - thrift.0.len();
+            match (thrift.field(&mut id)?, path) {
+                (None, _) => return Ok(()),
+                (Some(kind), [next, rest @ ..]) if id == *next => {
+                    let structs = if kind == LIST { thrift.list()?.0 } else { 1 };
+                    (0..structs).try_for_each(|_| mend(thrift, rest, mended))?;
+                }
+                (Some(LIST), []) if id == BLOOM_FILTER_LENGTH => {
+                    // The upper bits are the step from the last field's number.
+                    mended[at] |= 0xf0;
+                    thrift.skip(LIST, 0)?;
+                }
+                (Some(kind), _) => thrift.skip(kind, 0)?,
+            }
+        }
+    }
+    let mut mended = footer.to_vec();
+    mend(&mut Thrift(footer), &PATH, &mut mended)?;
+    Ok(mended)
 }
 
 /// What is left of a value in Thrift's compact protocol.

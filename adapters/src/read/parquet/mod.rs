@@ -4,6 +4,7 @@
 mod chunks;
 mod claims;
 mod hybrid;
+mod mending;
 mod pages;
 mod picking;
 
@@ -11,6 +12,8 @@ use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use arrow_array::types::Int8Type;
+use arrow_array::{ArrayRef, ListArray};
 use arrow_schema::DataType;
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{
@@ -31,6 +34,8 @@ use crate::limits::{TooLarge, check_rows, damaged};
 
 /// The most columns that one piece decodes side by side, each with a page and a dictionary in memory.
 const COLUMNS_PER_PIECE: usize = 16;
+/// Rows decoded at a time where each may hold thousands of values.
+const ROWS_WITH_LISTS: usize = 512;
 /// Footers are kept between passes until the process holds this many bytes of them.
 const FOOTER_BUDGET: usize = 24 << 20;
 const LONGEST_FOOTER: usize = 256 << 20;
@@ -76,7 +81,7 @@ impl Metadata {
             .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll)
             .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll);
         let footer = read_footer(file.as_ref()).map_err(damaged)?;
-        let arrow = ArrowReaderMetadata::load(&footer, options).map_err(damaged)?;
+        let arrow = mending::load(footer, options).map_err(damaged)?;
         let mut next = 0;
         let columns = leaves(arrow.schema())?.into_iter().map(|(_, data_type)| {
             let first = next;
@@ -116,6 +121,13 @@ impl Metadata {
         })
     }
 
+    /// A leaf's count of nulls includes its null and empty lists.
+    fn is_nested_without_nulls(&self, group: &RowGroupMetaData, column: usize) -> bool {
+        let (data_type, leaf) = &self.columns[column];
+        let nulls = || group.column(*leaf).statistics()?.null_count_opt();
+        data_type.is_nested() && nulls() == Some(0)
+    }
+
     /// The first and last microsecond of a row group's times, and whether none is null.
     fn span(&self, group: &RowGroupMetaData, column: usize) -> Option<(i64, i64, bool)> {
         let (data_type, leaf) = &self.columns[column];
@@ -153,6 +165,12 @@ fn read_footer(file: &dyn Ranges) -> Result<Bytes, Fault> {
     let footer = last(length + FOOTER_SIZE)?;
     claims::check_schema(&footer)?;
     Ok(footer.into())
+}
+
+/// A batch's worth of lists that are not null.
+fn empty_lists() -> ArrayRef {
+    let lists = std::iter::repeat_n(Some([None; 0]), BATCH_ROWS);
+    Arc::new(ListArray::from_iter_primitive::<Int8Type, _, _>(lists))
 }
 
 /// How many Parquet columns hold a value of this type.
@@ -326,7 +344,26 @@ impl RowGroup {
     fn read_rows(&self, columns: &[usize], new: bool, sink: &mut dyn Sink) -> Result<(), Fault> {
         let corrupt = |error: &dyn std::fmt::Display| format!("the file is corrupt ({error})");
         let (metadata, group) = (&self.metadata, self.describe());
-        let leaves = || columns.iter().map(|&column| metadata.columns[column].1);
+        let header = metadata.header.clone();
+        let mut batch = ArrowBatch {
+            columns: vec![None; header.fields.len()],
+            header,
+            rows: 0,
+        };
+        // Only the nulls of a list or map are counted, so one that has none need not be read.
+        let (full, columns): (Vec<usize>, Vec<usize>) = columns
+            .iter()
+            .partition(|&&column| metadata.is_nested_without_nulls(group, column));
+        for column in full {
+            batch.columns[column] = Some(empty_lists());
+        }
+        let leaves = || {
+            let kinds = columns.iter().map(|&column| &metadata.columns[column]);
+            kinds.flat_map(|(data_type, first)| *first..first + width(data_type))
+        };
+        let has_lists = columns
+            .iter()
+            .any(|&column| metadata.columns[column].0.is_nested());
         let chunks = Chunks::new(self.file.clone(), leaves().map(|leaf| group.column(leaf)));
         let reader =
             ParquetRecordBatchReaderBuilder::new_with_metadata(chunks, metadata.arrow.clone())
@@ -335,15 +372,13 @@ impl RowGroup {
                     metadata.arrow.parquet_schema(),
                     leaves(),
                 ))
-                .with_batch_size(BATCH_ROWS)
+                .with_batch_size(if has_lists {
+                    ROWS_WITH_LISTS
+                } else {
+                    BATCH_ROWS
+                })
                 .build()
                 .map_err(|error| corrupt(&error))?;
-        let header = metadata.header.clone();
-        let mut batch = ArrowBatch {
-            columns: vec![None; header.fields.len()],
-            header,
-            rows: 0,
-        };
         let mut rows = 0;
         for decoded in reader {
             let decoded = decoded.map_err(|error| corrupt(&error))?;

@@ -55,6 +55,7 @@ impl Decoder {
         };
         if kind_of(data_type) != Ok(reading.kind)
             || reading.origin != 0.0
+            || (reading.is_loose && reading.kind != reading.expected)
             || !chunk.encodings().all(known)
         {
             return None;
@@ -122,7 +123,7 @@ impl Decoder {
             let picks = picker.next_page(rows, (values < rows).then(nulls))?;
             match page.encoding() {
                 _ if values == 0 => {}
-                _ if matches!(self, Self::Times(_)) => emit(Cells::Times(values), None),
+                _ if matches!(self, Self::Times(_)) => emit(Cells::Present(values), None),
                 Encoding::PLAIN => self.plain(data, values, None, emit)?,
                 Encoding::RLE if self == Self::Booleans => {
                     let mut counts = [0; 2];

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use super::duration::duration;
 use super::missing::{is_missing, is_null_marker, shape};
 use super::number::{Decimal, NotANumber, parse_number};
-use super::time::{is_clock, is_time};
+use super::time::{TimeNumbers, is_clock, is_time};
 use crate::error::Fault;
 use crate::label_key;
 use crate::read::{Cells, Kind, Misfit, Reading, Take};
@@ -17,7 +18,7 @@ fn has_leading_zero(cell: &[u8]) -> bool {
 
 #[inline(always)]
 fn flag(cell: &[u8], expected: Kind) -> Option<&'static [u8]> {
-    let spelled = |word: &[u8], others: [&[u8]; 4]| {
+    let spelled = |word: &[u8], others: [&[u8]; 5]| {
         word.eq_ignore_ascii_case(cell)
             || (expected == Kind::Boolean
                 && others.iter().any(|other| other.eq_ignore_ascii_case(cell)))
@@ -25,35 +26,57 @@ fn flag(cell: &[u8], expected: Kind) -> Option<&'static [u8]> {
     match cell {
         b"true" => Some(b"true"),
         b"false" => Some(b"false"),
-        _ if spelled(b"true", [b"1", b"t", b"yes", b"y"]) => Some(b"true"),
-        _ if spelled(b"false", [b"0", b"f", b"no", b"n"]) => Some(b"false"),
+        _ if spelled(b"true", [b"1", b"1.0", b"t", b"yes", b"y"]) => Some(b"true"),
+        _ if spelled(b"false", [b"0", b"0.0", b"f", b"no", b"n"]) => Some(b"false"),
         _ => None,
     }
 }
 
-fn is_temporal(cell: &[u8], expected: Kind) -> bool {
-    is_time(cell) || (expected == Kind::Time && is_clock(cell))
+/// `09:00` may be the label of a shift, but a time of day with seconds is a time.
+fn is_temporal(cell: &[u8], reading: &Reading) -> bool {
+    let has_seconds = || memchr::memchr_iter(b':', cell).count() == 2;
+    let is_number = || {
+        reading.time_numbers != TimeNumbers::None
+            && lexical_core::parse(cell).is_ok_and(|number| reading.time_numbers.includes(number))
+    };
+    is_time(cell)
+        || (is_clock(cell) && (reading.expected == Kind::Time || has_seconds()))
+        || is_number()
 }
 
 /// The narrowest kind of an untyped cell that is not missing.
-fn kind_of(cell: &[u8], decimal: Decimal, expected: Kind) -> Kind {
+fn kind_of(cell: &[u8], decimal: Decimal, reading: &Reading) -> Kind {
+    let expected = reading.expected;
     if expected == Kind::Text {
         Kind::Text
+    } else if expected == Kind::Number && unusual_number(cell, reading).is_some() {
+        Kind::Number
     } else if flag(cell, expected).is_some() {
         Kind::Boolean
     } else if parse_number(cell, decimal, 0.0) != Err(NotANumber::Text)
         && (expected == Kind::Number || !has_leading_zero(cell))
     {
         Kind::Number
-    } else if is_temporal(cell, expected) {
+    } else if is_temporal(cell, reading) {
         Kind::Time
+    } else if cell.contains(&b':') || cell.contains(&b'T') {
+        duration(cell).map_or(Kind::Text, |_| Kind::Number)
     } else {
         Kind::Text
     }
 }
 
+/// A duration in seconds, or a boolean where the baseline has 0 and 1.
+fn unusual_number(cell: &[u8], reading: &Reading) -> Option<f64> {
+    let flag = flag(cell, Kind::Boolean).filter(|_| reading.is_binary);
+    let number = flag
+        .map(|flag| f64::from(flag == b"true"))
+        .or_else(|| duration(cell));
+    number.map(|number| number - reading.origin)
+}
+
 pub(crate) fn looks_like(label: &[u8]) -> Kind {
-    kind_of(label, Decimal::Unknown, Kind::Empty)
+    kind_of(label, Decimal::Unknown, &Reading::default())
 }
 
 /// A cell of `column`, which is wanted as numbers. A boolean is 0 or 1, and NaN is missing.
@@ -99,13 +122,15 @@ fn misfit(found: Kind, reading: &Reading) -> Misfit {
     })
 }
 
-/// Reads cells that have no type of their own, as in CSV. `cell` gives a row's text, and `quick`
-/// its number where that can be had faster than from the text.
+/// Reads cells that have no type of their own, as in CSV. `cell` gives a row's text, `quick` its
+/// number where that can be had faster than from the text, and `is_label` whether an empty cell is
+/// an empty label rather than null.
 #[inline(always)]
 pub(crate) fn read_plain<'a>(
     rows: &[u32],
     cell: impl Fn(usize) -> &'a [u8],
     quick: impl Fn(usize) -> Option<f64>,
+    is_label: impl Fn(usize) -> bool,
     decimal: Decimal,
     reading: &Reading,
     take: Take,
@@ -121,7 +146,7 @@ pub(crate) fn read_plain<'a>(
         if (is_missing(cell) && !is_label) || (reading.skips_strays && !is_code) {
             Ok(())
         } else {
-            Err(misfit(kind_of(cell, decimal, reading.expected), reading))
+            Err(misfit(kind_of(cell, decimal, reading), reading))
         }
     };
     let mut present = Vec::with_capacity(rows.len());
@@ -134,7 +159,10 @@ pub(crate) fn read_plain<'a>(
                     Ok(Some(number))
                 }
                 Err(NotANumber::Ambiguous) => Err(ambiguous(cell)),
-                _ => unfit(cell).map(|()| None),
+                _ => match unusual_number(cell, reading) {
+                    Some(number) => Ok(Some(number)),
+                    None => unfit(cell).map(|()| None),
+                },
             };
             for &row in rows {
                 let number = match quick(row as usize) {
@@ -153,19 +181,27 @@ pub(crate) fn read_plain<'a>(
         }
         Kind::Time => {
             for (row, cell) in cells {
-                if is_temporal(cell, reading.expected) {
+                if is_temporal(cell, reading) {
                     present.push(row)
                 } else {
                     unfit(cell)?
                 }
             }
-            take(Cells::Times(present.len()), &present);
+            take(Cells::Present(present.len()), &present);
+        }
+        Kind::Nested => {
+            present.extend(
+                cells
+                    .filter(|(_, cell)| !is_missing(cell))
+                    .map(|(row, _)| row),
+            );
+            take(Cells::Present(present.len()), &present);
         }
         Kind::Boolean | Kind::Text => {
             let mut labels = Vec::with_capacity(rows.len());
             for (row, cell) in cells {
                 let label = if reading.kind == Kind::Text {
-                    Some(cell).filter(|cell| !is_null(cell, reading))
+                    Some(cell).filter(|cell| !is_null(cell, reading) || is_label(row as usize))
                 } else {
                     flag(cell, reading.expected)
                 };
@@ -232,7 +268,7 @@ pub(crate) fn read_strings<'a>(
         let cell = cell(row as usize).trim_ascii();
         match (
             reading.kind,
-            reading.expected != Kind::Text && is_temporal(cell, reading.expected),
+            reading.expected != Kind::Text && is_temporal(cell, reading),
         ) {
             (Kind::Time, true) => present.push(row),
             (_, true) => return Err(Misfit::Found(Kind::Time)),
@@ -243,7 +279,7 @@ pub(crate) fn read_strings<'a>(
         }
     }
     if !present.is_empty() {
-        take(Cells::Times(present.len()), &present);
+        take(Cells::Present(present.len()), &present);
     }
     Ok(())
 }

@@ -3,31 +3,47 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use super::check_text;
+use super::blocks::check_text;
+use super::heading::{Heading, heading, is_value};
 use super::missing::is_missing;
 use super::number::{Decimal, parse_number};
-use super::time::is_time;
+use super::rewriting::{DoubledQuotes, Rewrite};
 use super::tokens::Tokens;
 use crate::error::Fault;
 use crate::limits::{MOST_COLUMNS, check_columns};
+use crate::privacy::has_email;
+use crate::profile::positional_name;
 use crate::read::{Field, Header};
 
-/// On a tie the earlier wins: a comma is the likeliest to be part of a cell.
-const DELIMITERS: [u8; 4] = [b'\t', b';', b'|', b','];
+/// On a tie the earlier wins: a comma is the likeliest to be part of a cell. The first is Hive's.
+const DELIMITERS: [u8; 5] = [1, b'\t', b';', b'|', b','];
 /// A control character, so it splits nothing.
-const ONE_COLUMN: u8 = 1;
+const ONE_COLUMN: u8 = 2;
 const SNIFFED_RECORDS: usize = 200;
 
 pub(super) struct Dialect {
     pub delimiter: u8,
+    pub width: usize,
+    /// Whether the line that `header`, `names` and `body` are taken from is a header at all.
+    pub heading: Heading,
     pub header: Arc<Header>,
     /// The header's cells as written.
     pub names: Vec<Vec<u8>>,
     /// The offset at which the header ends.
     pub body: usize,
+    /// The offset at which the rows start if there is no header.
+    pub first_row: usize,
+    /// Titles above the header and units below it.
+    pub lines_around_header: u64,
     pub decimals: Vec<Decimal>,
+    /// `""` is an empty label, since nulls are written in another way.
+    pub has_empty_labels: bool,
+    /// Nothing shows that its writer quotes cells.
+    pub may_lack_quoting: bool,
+    /// A program wrote it, so it has no totals or padding.
+    pub is_export: bool,
 }
 
 /// The start of a file as one delimiter splits it.
@@ -42,79 +58,165 @@ struct Split<'a> {
 
 impl Dialect {
     /// `head` is the start of the file, or all of it if `whole`.
-    pub fn sniff(head: &[u8], whole: bool) -> Result<Self, Fault> {
+    pub fn sniff(head: &[u8], whole: bool, is_export: bool) -> Result<Self, Fault> {
         let head = if whole {
             head
         } else {
             &head[..memchr::memrchr2(b'\n', b'\r', head).unwrap_or(0)]
         };
         check_text(head, 1)?;
-        let split = |delimiter| {
-            Tokens::new(head, delimiter).map(|tokens| Split::new(head, &tokens, delimiter))
+        let split = Split::best(head)?;
+        let first = &split.records[split.header].0;
+        check_columns(first.len() - 1)?;
+        let has_row_names = split.has_row_names(head);
+        let heading = match has_row_names {
+            true => Heading::Names,
+            false => heading(first, &split.rows().collect::<Vec<_>>(), is_export),
         };
-        let present = DELIMITERS
-            .into_iter()
-            .filter(|&delimiter| memchr::memchr(delimiter, head).is_some());
-        let splits = present.map(split).collect::<Result<Vec<_>, _>>()?;
-        // Counting regular records instead would favour a delimiter that breaks up quoted lines.
-        let split = match splits
-            .into_iter()
-            .flatten()
-            .min_by_key(|split| split.irregular)
-        {
-            Some(best) => best,
-            None => split(ONE_COLUMN)?.ok_or("it has no header line")?,
+        let filled = first.iter().rposition(|cell| !cell.is_empty());
+        let cells = match heading {
+            Heading::Values => &first[..],
+            _ => &first[..filled.map_or(1, |last| last + 1)],
         };
-        check_columns(split.records[split.header].0.len() - 1)?;
-        let (cells, _) = &split.records[split.header];
-        let cells = &cells[..cells
-            .iter()
-            .rposition(|cell| !cell.is_empty())
-            .map_or(1, |last| last + 1)];
-        check_columns(cells.len())?;
-        if holds_data(cells) {
-            return Err("its first row holds values, not names; add a header line".into());
-        }
         let name = |cell: &&[u8]| String::from_utf8_lossy(cell).replace("\"\"", "\"");
-        let names: Vec<String> = cells.iter().map(name).collect();
+        let row_names = has_row_names.then(String::new);
+        let names: Vec<String> = row_names
+            .into_iter()
+            .chain(cells.iter().map(name))
+            .collect();
+        check_columns(names.len())?;
+        let field = |(i, name): (usize, &String)| match has_email(name) {
+            true => Field::new(&positional_name(i)),
+            false => Field::new(name),
+        };
+        let has_units = heading != Heading::Values && !has_row_names && split.has_units();
+        let mut above = split.records[..split.header].iter();
+        let title = above.rfind(|(cells, _)| cells.len() != first.len());
         Ok(Self {
             delimiter: split.delimiter,
-            header: Header::new(names.iter().map(|name| Field::new(name)).collect()),
+            width: names.len(),
+            heading,
+            header: Header::new(names.iter().enumerate().map(field).collect()),
             decimals: split.decimals(names.len()),
+            has_empty_labels: names.len() > 1 && split.has_empty_labels(head),
             names: names.into_iter().map(String::into_bytes).collect(),
-            body: split.records[split.header + usize::from(split.has_units())].1,
+            body: split.records[split.header + usize::from(has_units)].1,
+            first_row: title.map_or(0, |&(_, end)| end),
+            lines_around_header: split.header as u64 + u64::from(has_units),
+            may_lack_quoting: split.delimiter != b' '
+                && (heading == Heading::Values || !first.iter().any(|cell| is_quoted(head, cell))),
+            is_export,
         })
     }
 }
 
-fn is_value(cell: &[u8]) -> bool {
-    parse_number(cell, Decimal::Point, 0.0)
-        .or_else(|_| parse_number(cell, Decimal::Comma, 0.0))
-        .is_ok_and(f64::is_finite)
-        || is_time(cell)
-}
-
-/// Whether a would-be header is a row of data. Years and dates do occur as names, though not as the
-/// first, and so do 0, 1, 2 and so on; fractions do not.
-fn holds_data(cells: &[&[u8]]) -> bool {
-    let values = cells.iter().filter(|cell| is_value(cell));
-    let fractions = values
-        .clone()
-        .filter(|cell| !cell.iter().all(u8::is_ascii_digit) && !is_time(cell))
-        .count();
-    let numbered = || {
-        cells
-            .iter()
-            .filter(|cell| !cell.is_empty())
-            .zip(0..)
-            .all(|(cell, i)| *cell == i.to_string().as_bytes())
-    };
-    is_time(cells[0])
-        || (is_value(cells[0]) && !numbered())
-        || (fractions > 0 && 2 * values.count() >= cells.len())
+/// Whether `cell`, which is a slice of `head`, stands in quotes.
+fn is_quoted(head: &[u8], cell: &[u8]) -> bool {
+    let start = cell.as_ptr().addr() - head.as_ptr().addr();
+    head[..start].ends_with(b"\"") || head[start + cell.len()..].starts_with(b"\"")
 }
 
 impl<'a> Split<'a> {
+    fn best(head: &'a [u8]) -> Result<Self, Fault> {
+        // Read as doubled quotes, Spark's and R's would run cells together.
+        let has_backslashes = memchr::memmem::find(head, b"\\\"").is_some();
+        let split = |delimiter| {
+            let mut tokens = Tokens::new(head, delimiter, true)?;
+            if has_backslashes && tokens.bad_quote.is_some() {
+                let mut doubled = head.to_vec();
+                DoubledQuotes::default().rewrite(&mut doubled, None);
+                tokens = Tokens::new(&doubled, delimiter, true)?;
+            }
+            Ok::<_, Fault>(Self::new(head, &tokens, delimiter))
+        };
+        let is_present = |&delimiter: &u8| memchr::memchr(delimiter, head).is_some();
+        let splits = DELIMITERS.into_iter().filter(is_present).map(split);
+        let splits = splits.collect::<Result<Vec<_>, _>>()?;
+        // Counting regular records instead would favour a delimiter that breaks up quoted lines.
+        let best = splits
+            .into_iter()
+            .flatten()
+            .min_by_key(|split| split.irregular);
+        if best.as_ref().is_none_or(|best| best.irregular > 0)
+            && is_present(&b' ')
+            && let Some(spaced) = split(b' ')?.filter(|spaced| spaced.is_table_of_spaces(head))
+        {
+            return Ok(spaced);
+        }
+        match best {
+            Some(best) => Ok(best),
+            None => Ok(split(ONE_COLUMN)?.ok_or("it has no header line")?),
+        }
+    }
+
+    /// The records below the header.
+    fn rows(&self) -> impl Iterator<Item = &[&'a [u8]]> + Clone {
+        self.records[self.header + 1..]
+            .iter()
+            .map(|(cells, _)| &cells[..])
+    }
+
+    /// Spaces also occur in one column of names, addresses or times. A table has the same number in
+    /// every line, and quotes or a column of numbers.
+    fn is_table_of_spaces(&self, head: &[u8]) -> bool {
+        let first = &self.records[self.header].0;
+        let is_number = |cell: &[u8]| parse_number(cell, Decimal::Point, 0.0).is_ok();
+        let holds_numbers = |column: usize| {
+            let mut cells = self.rows().filter_map(|cells| cells.get(column));
+            cells.clone().any(|cell| is_number(cell))
+                && cells.all(|cell| is_number(cell) || is_missing(cell))
+        };
+        let mut lines = head
+            .split(|byte| b"\r\n".contains(byte))
+            .skip(1)
+            .take(SNIFFED_RECORDS);
+        let is_one_value = |line: &[u8]| line.is_empty() || is_value(line.trim_ascii());
+        self.header == 0
+            && (self.irregular == 0 || self.has_row_names(head))
+            && ((0..first.len()).any(holds_numbers)
+                || first.iter().all(|cell| is_quoted(head, cell)))
+            && !lines.all(is_one_value)
+    }
+
+    /// R's `write.table` starts each row with its name, and gives that column no cell in the header.
+    fn has_row_names(&self, head: &[u8]) -> bool {
+        let header = &self.records[self.header].0;
+        let mut seen = HashSet::default();
+        let is_named = |cells: &[&'a [u8]]| {
+            cells.len() == header.len() + 1
+                && (is_quoted(head, cells[0]) || cells[0].iter().all(u8::is_ascii_digit))
+                && seen.insert(cells[0])
+        };
+        let counts_up = self
+            .rows()
+            .zip(1..)
+            .all(|(cells, i)| cells[0] == i.to_string().as_bytes());
+        let is_padded = self
+            .rows()
+            .all(|cells| cells.last().is_some_and(|cell| cell.is_empty()));
+        !is_padded
+            && self.rows().all(is_named)
+            && (counts_up || header.iter().all(|cell| is_quoted(head, cell)))
+    }
+
+    /// A writer that quotes every cell, or every cell but numbers, writes a null as `""` too.
+    fn has_empty_labels(&self, head: &[u8]) -> bool {
+        let mut cells = self.rows().flatten();
+        let quotes_a_null = |column: usize| {
+            let cells = || self.rows().filter_map(move |cells| cells.get(column));
+            cells().any(|cell| cell.is_empty() && is_quoted(head, cell))
+                && cells().any(|cell| !cell.is_empty())
+                && cells().all(|cell| cell.is_empty() || (is_value(cell) && !is_quoted(head, cell)))
+        };
+        let is_bare_text = |cell: &&[u8]| {
+            let is_flag = [b"true", &b"false"[..]]
+                .iter()
+                .any(|flag| flag.eq_ignore_ascii_case(cell));
+            !is_quoted(head, cell) && !is_value(cell) && !is_flag
+        };
+        cells.any(is_bare_text) && !(0..self.records[self.header].0.len()).any(quotes_a_null)
+    }
+
     /// `None` if the delimiter does not give a table.
     fn new(head: &'a [u8], tokens: &Tokens, delimiter: u8) -> Option<Self> {
         let cells = |(record, end): (std::ops::Range<usize>, usize)| {

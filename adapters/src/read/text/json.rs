@@ -1,45 +1,21 @@
-//! The rows of one block of JSON Lines. Nested objects become columns named `parent.child`.
-//!
-//! Lines mostly repeat their keys in the same order, so each key is first compared with the one
-//! that followed last time. Values are only located here, and parsed if their column is wanted.
+//! The rows of one block of JSON Lines. Nested objects become columns named `parent.child`, unless
+//! their keys are data.
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use serde::Deserializer;
-use serde::de::{IgnoredAny, Visitor};
+use foldhash::HashSet;
 
-use super::Block;
+use super::blocks::Block;
 use super::cells::read_plain;
+use super::json_parser::{Flaw, Key, Parser, Token, Value};
 use super::missing::is_missing;
 use super::number::{Decimal, parse_number, quick_number};
 use super::time::{on_line, time_of};
-use super::tokens::Span;
 use crate::error::Fault;
-use crate::limits::{TooLarge, check_columns, check_nesting};
-use crate::read::{Batch, Cells, DateOrder, Field, Header, Kind, Misfit, NO_TIME, Reading, Take};
-
-#[derive(Clone, Copy)]
-struct Value {
-    row: u32,
-    span: Span,
-    /// It is not quoted, and starts like a number.
-    is_number: bool,
-}
-
-/// A key at one place in the nesting. The first stands for the line itself.
-#[derive(Default)]
-struct Key {
-    name: String,
-    /// As written, from its opening quote to its colon.
-    written: Vec<u8>,
-    first_child: usize,
-    next: usize,
-    is_object: bool,
-    is_list: bool,
-    /// Those that are not null, ascending by row.
-    values: Vec<Value>,
-}
+use crate::read::name_hints::{names_codes, names_people};
+use crate::read::{
+    Batch, Cells, DateOrder, Field, Header, Kind, Lesson, Misfit, NO_TIME, Reading, Style, Take,
+};
 
 pub(super) struct JsonBatch {
     header: Arc<Header>,
@@ -48,59 +24,41 @@ pub(super) struct JsonBatch {
     rows: usize,
 }
 
-struct Parser<'a> {
-    bytes: &'a mut [u8],
-    at: usize,
-    row: u32,
-    keys: Vec<Key>,
-    /// By parent and name.
-    known: HashMap<(usize, Vec<u8>), usize>,
-}
-
-enum Flaw {
-    Syntax(&'static str),
-    Limit(TooLarge),
-}
-
-impl From<&'static str> for Flaw {
-    fn from(cause: &'static str) -> Self {
-        Self::Syntax(cause)
-    }
-}
-
-pub(super) fn parse(mut block: Block) -> Result<JsonBatch, Fault> {
-    let mut parser = Parser {
-        bytes: &mut block.bytes,
-        at: 0,
-        row: 0,
-        keys: vec![Key::default()],
-        known: HashMap::default(),
-    };
+pub(super) fn parse(mut block: Block, style: &Style) -> Result<JsonBatch, Fault> {
+    let mut parser = Parser::new(&mut block.bytes, style);
     let parsed = parser.lines();
     let Parser { at, row, keys, .. } = parser;
+    let maps = find_maps(&keys);
+    for map in &maps {
+        style.note(Lesson::Map(map.name.to_lowercase()));
+    }
     if let Err(flaw) = parsed {
         let line = block.line_at(at.min(block.bytes.len()));
         return Err(match flaw {
             Flaw::Syntax(cause) => {
-                format!("line {line} is not a whole JSON object on one line: {cause}").into()
+                format!("{line} is not a whole JSON object on one line: {cause}").into()
             }
-            Flaw::Limit(limit) => format!("on line {line}, {limit}").into(),
+            Flaw::Limit(limit) => format!("on {line}, {limit}").into(),
         });
     }
+    if !maps.is_empty() {
+        return Err("the keys of an object are data".into());
+    }
+    if block.is_first && block.is_last && row == 1 && holds_a_whole_table(&keys, &block) {
+        return Err(
+            "it is one JSON object that holds the whole table; write an array of rows, as \
+                    pandas does with orient=\"records\", or one row on each line"
+                .into(),
+        );
+    }
     let column = |key: Key| {
-        // A key that is an object wherever it is not null is no column itself.
-        let skipped = if key.is_list {
-            Some(Field::LIST)
-        } else {
-            key.is_object.then_some(Field::PARENT)
+        let field = Field {
+            // A key that is an object wherever it is not null is no column itself.
+            skipped: (key.objects > 0 && key.values.is_empty()).then_some(Field::PARENT),
+            declared: key.is_opaque.then(|| "map".to_owned()),
+            ..Field::new(&key.name)
         };
-        (
-            Field {
-                skipped: skipped.filter(|_| key.is_list || key.values.is_empty()),
-                ..Field::new(&key.name)
-            },
-            key.values,
-        )
+        (field, key.values)
     };
     let (fields, columns) = keys.into_iter().skip(1).map(column).unzip();
     Ok(JsonBatch {
@@ -111,206 +69,66 @@ pub(super) fn parse(mut block: Block) -> Result<JsonBatch, Fault> {
     })
 }
 
-impl Parser<'_> {
-    fn lines(&mut self) -> Result<(), Flaw> {
-        loop {
-            while self.bytes.get(self.at).is_some_and(u8::is_ascii_whitespace) {
-                self.at += 1;
-            }
-            match self.bytes.get(self.at) {
-                None => return Ok(()),
-                Some(b'{') => self.object(0, 0)?,
-                Some(_) => return Err("expected `{`".into()),
-            }
-            self.row += 1;
-        }
-    }
+/// The objects whose keys are data. Such keys look like values, or are many and seldom the same,
+/// and hold one type of value.
+fn find_maps(keys: &[Key]) -> Vec<&Key> {
+    let mut children: Vec<Vec<&Key>> = vec![Vec::new(); keys.len()];
+    keys[1..]
+        .iter()
+        .for_each(|key| children[key.parent].push(key));
+    let is_map = |(key, children): &(&Key, Vec<&Key>)| {
+        let entries: usize = children.iter().map(|child| child.times_met).sum();
+        let token = |child: &&Key| child.values.first().map(|value| value.token);
+        let is_uniform = children
+            .windows(2)
+            .all(|pair| token(&pair[0]) == token(&pair[1]));
+        let is_sparse = children.len() >= 20 && 5 * entries < children.len() * key.objects;
+        let is_one_of = children.len() >= 4 && entries <= key.objects;
+        key.objects > 0
+            && (key.has_values_as_keys
+                || names_people(&key.name)
+                || (is_uniform && (is_sparse || is_one_of)))
+    };
+    let objects = keys.iter().zip(children).skip(1);
+    objects.filter(is_map).map(|(key, _)| key).collect()
+}
 
-    /// The next byte that is not a space. The end of the block reads as the end of a line.
-    #[inline(always)]
-    fn peek(&mut self) -> u8 {
-        loop {
-            match self.bytes.get(self.at) {
-                Some(b' ' | b'\t') => self.at += 1,
-                byte => return byte.copied().unwrap_or(b'\n'),
-            }
-        }
-    }
+/// Whether a file's only object is `{"data": [{…}, …]}`, or has a list or a map for each column.
+fn holds_a_whole_table(keys: &[Key], block: &Block) -> bool {
+    let nested = keys
+        .iter()
+        .flat_map(|key| &key.values)
+        .filter(|value| value.token == Token::Nested);
+    let nested_bytes: usize = nested.map(|value| value.span.of(&block.bytes).len()).sum();
+    block.bytes.len() > 200 && 10 * nested_bytes > 8 * block.bytes.len()
+}
 
-    fn object(&mut self, parent: usize, depth: usize) -> Result<(), Flaw> {
-        check_nesting(depth, self.keys[parent].name.len()).map_err(Flaw::Limit)?;
-        self.at += 1;
-        if self.peek() == b'}' {
-            self.at += 1;
-            return Ok(());
+impl JsonBatch {
+    /// Whether quoted numbers are labels. BigQuery and pandas quote amounts too, so it takes a sign.
+    fn holds_codes(&self, column: usize, values: &[&Value]) -> bool {
+        let texts = values.iter().map(|value| value.span.of(&self.block.bytes));
+        let texts: Vec<&[u8]> = texts.filter(|text| !is_missing(text)).collect();
+        if texts.is_empty() || values.iter().any(|value| value.token != Token::Quoted) {
+            return false;
         }
-        let mut previous: Option<usize> = None;
-        loop {
-            self.peek();
-            let mut key = previous.map_or(self.keys[parent].first_child, |previous| {
-                self.keys[previous].next
-            });
-            if key != 0 && self.bytes[self.at..].starts_with(&self.keys[key].written) {
-                self.at += self.keys[key].written.len();
-            } else {
-                key = self.key(parent)?;
-                match previous {
-                    Some(previous) => self.keys[previous].next = key,
-                    None => self.keys[parent].first_child = key,
-                }
-            }
-            previous = Some(key);
-            self.value(key, depth)?;
-            match self.peek() {
-                b',' => self.at += 1,
-                b'}' => {
-                    self.at += 1;
-                    return Ok(());
-                }
-                _ => return Err("expected `,` or `}`".into()),
-            }
-        }
-    }
-
-    fn key(&mut self, parent: usize) -> Result<usize, Flaw> {
-        let start = self.at;
-        if self.peek() != b'"' {
-            return Err("expected a key in double quotes".into());
-        }
-        self.skip_string()?;
-        let name = unescape(&self.bytes[start..self.at]).ok_or("a key has a bad escape")?;
-        if self.peek() != b':' {
-            return Err("expected `:`".into());
-        }
-        self.at += 1;
-        let place = (parent, name);
-        if let Some(&key) = self.known.get(&place) {
-            return Ok(key);
-        }
-        check_columns(self.keys.len()).map_err(Flaw::Limit)?;
-        let name = String::from_utf8_lossy(&place.1);
-        let name = if parent == 0 {
-            name.into_owned()
-        } else {
-            format!("{}.{name}", self.keys[parent].name)
-        };
-        self.known.insert(place, self.keys.len());
-        self.keys.push(Key {
-            name,
-            written: self.bytes[start..self.at].to_vec(),
-            ..Key::default()
-        });
-        Ok(self.keys.len() - 1)
-    }
-
-    /// Moves past a string, and returns whether it has escapes.
-    #[inline(always)]
-    fn skip_string(&mut self) -> Result<bool, &'static str> {
-        let mut escaped = false;
-        self.at += 1;
-        loop {
-            let rest = self.bytes.get(self.at..).unwrap_or_default();
-            self.at += rest
+        let is_whole = |text: &&[u8]| {
+            text.strip_prefix(b"+")
+                .unwrap_or(text)
                 .iter()
-                .position(|&byte| matches!(byte, b'"' | b'\\' | b'\n'))
-                .unwrap_or(rest.len());
-            match self.bytes.get(self.at) {
-                Some(b'"') => break,
-                Some(b'\\') => (self.at, escaped) = (self.at + 2, true),
-                _ => return Err("a string is not closed"),
-            }
-        }
-        self.at += 1;
-        Ok(escaped)
-    }
-
-    #[inline(always)]
-    fn value(&mut self, key: usize, depth: usize) -> Result<(), Flaw> {
-        let first = self.peek();
-        let start = self.at;
-        // Of a repeated key the last value counts, as in most parsers.
-        self.keys[key].values.pop_if(|last| last.row == self.row);
-        let (is_number, text) = match first {
-            b'{' => {
-                self.keys[key].is_object = true;
-                return self.object(key, depth + 1);
-            }
-            b'[' => {
-                let mut list = serde_json::Deserializer::from_slice(&self.bytes[start..])
-                    .into_iter::<IgnoredAny>();
-                list.next()
-                    .and_then(Result::ok)
-                    .ok_or("a list is malformed")?;
-                self.at += list.byte_offset();
-                self.keys[key].is_list = true;
-                return Ok(());
-            }
-            b'"' if self.skip_string()? => {
-                let text =
-                    unescape(&self.bytes[start..self.at]).ok_or("a string has a bad escape")?;
-                // Never longer than its escaped form.
-                self.bytes[start..][..text.len()].copy_from_slice(&text);
-                (false, start..start + text.len())
-            }
-            b'"' => (false, start + 1..self.at - 1),
-            _ => {
-                let rest = &self.bytes[start..];
-                let word = &rest[..word_length(rest)];
-                self.at += word.len();
-                match word {
-                    [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] => (true, start..self.at),
-                    b"true" | b"false" => (false, start..self.at),
-                    // Python writes these, though JSON has no such numbers.
-                    b"Infinity" | b"-Infinity" => (true, start..self.at),
-                    b"null" | b"NaN" => return Ok(()),
-                    _ => return Err("expected a value".into()),
-                }
-            }
+                .all(u8::is_ascii_digit)
         };
-        let span = Span {
-            start: text.start as u32,
-            end: text.end as u32,
-        };
-        self.keys[key].values.push(Value {
-            row: self.row,
-            span,
-            is_number,
-        });
-        Ok(())
-    }
-}
-
-/// As bytes, which can hold the half of an emoji that is left when a program cuts text short.
-fn unescape(quoted: &[u8]) -> Option<Vec<u8>> {
-    struct Bytes;
-    impl Visitor<'_> for Bytes {
-        type Value = Vec<u8>;
-
-        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-            f.write_str("a string")
+        if texts.iter().all(is_whole) {
+            let is_phone_or_long = |text: &&[u8]| text.starts_with(b"+") || text.len() > 15;
+            return names_codes(&self.header.fields[column].name)
+                || texts.iter().all(is_phone_or_long);
         }
-
-        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Vec<u8>, E> {
-            Ok(bytes.to_vec())
-        }
-    }
-    serde_json::Deserializer::from_slice(quoted)
-        .deserialize_bytes(Bytes)
-        .ok()
-}
-
-#[inline(always)]
-fn word_length(bytes: &[u8]) -> usize {
-    const ENDS: [u8; 6] = *b",} \t\r\n";
-    let mask = bytes
-        .first_chunk()
-        .map_or(0, |vector| crate::simd::matching_lane(vector, ENDS));
-    match mask {
-        0 => bytes
-            .iter()
-            .position(|byte| ENDS.contains(byte))
-            .unwrap_or(bytes.len()),
-        _ => mask.trailing_zeros() as usize,
+        // No program prints the numbers 2.9 and 2.10 so: they are versions.
+        let decimals = |text: &[u8]| text.iter().rev().position(|&byte| byte == b'.');
+        let levels = HashSet::from_iter(texts);
+        let has_needless_zero = |text: &&[u8]| text.ends_with(b"0") && decimals(text) > Some(1);
+        levels.len() <= 64
+            && levels.iter().any(has_needless_zero)
+            && levels.iter().any(|text| decimals(text) == Some(1))
     }
 }
 
@@ -346,6 +164,13 @@ impl Batch for JsonBatch {
                     .collect::<Vec<_>>(),
             );
         };
+        if reading.kind == Kind::Nested {
+            take(Cells::Present(positions.len()), &positions);
+            return Ok(());
+        }
+        if values.iter().any(|value| value.token == Token::Nested) {
+            return Err(Misfit::Found(Kind::Nested));
+        }
         if reading.kind == Kind::Text && !reading.was_empty {
             take(
                 Cells::Labels(&(0..values.len()).map(text).collect::<Vec<_>>()),
@@ -353,24 +178,11 @@ impl Batch for JsonBatch {
             );
             return Ok(());
         }
-        // Whole numbers are mostly quoted because they are ids, unless a baseline says otherwise.
         let is_undecided = reading.expected == Kind::Empty
             && (reading.kind == Kind::Empty || reading.skips_strays);
-        let is_id = |i: usize| {
-            !values[i].is_number
-                && text(i)
-                    .strip_prefix(b"+")
-                    .unwrap_or(text(i))
-                    .iter()
-                    .all(u8::is_ascii_digit)
-        };
-        let are_ids = || {
-            let mut present = (0..values.len())
-                .filter(|&i| !is_missing(text(i)))
-                .peekable();
-            present.peek().is_some() && present.all(is_id)
-        };
-        if (reading.expected == Kind::Text && !values.is_empty()) || (is_undecided && are_ids()) {
+        if (reading.expected == Kind::Text && !values.is_empty())
+            || (is_undecided && self.holds_codes(column, &values))
+        {
             return Err(Misfit::Found(Kind::Text));
         }
         let quick = |i: usize| {
@@ -381,15 +193,24 @@ impl Batch for JsonBatch {
                 reading.origin,
             )
         };
-        let read = read_plain(&positions, text, quick, Decimal::Point, reading, take);
-        let is_malformed =
-            |&i: &usize| values[i].is_number && parse_number(text(i), Decimal::Point, 0.0).is_err();
+        let read = read_plain(
+            &positions,
+            text,
+            quick,
+            |_| false,
+            Decimal::Point,
+            reading,
+            take,
+        );
+        let is_malformed = |&i: &usize| {
+            values[i].token == Token::Number && parse_number(text(i), Decimal::Point, 0.0).is_err()
+        };
         if (read.is_err() || reading.skips_strays)
             && let Some(i) = (0..values.len()).find(is_malformed)
         {
             let line = self.block.line_at(values[i].span.start as usize);
             return Err(Misfit::Fault(
-                format!("line {line} has a malformed number").into(),
+                format!("{line} has a malformed number").into(),
             ));
         }
         read

@@ -1,26 +1,14 @@
 //! The ways to write a missing value, and how a message shows a cell without its value.
 
+use crate::profile::NULL_MARKERS;
+
 /// Missing in any column.
 #[inline(always)]
 pub(super) fn is_null_marker(cell: &[u8]) -> bool {
-    cell.len() <= 6
-        && matches!(
-            cell,
-            b"" | b"NA"
-                | b"N/A"
-                | b"n/a"
-                | b"NULL"
-                | b"null"
-                | b"Null"
-                | b"NaN"
-                | b"nan"
-                | b"NaT"
-                | b"None"
-                | b"\\N"
-                | b"#N/A"
-                | b"<NA>"
-                | b"(null)"
-        )
+    // Few labels are this short and start so, which spares them the search.
+    matches!(cell, [] | [b'N' | b'n' | b'\\' | b'#' | b'<' | b'(', ..])
+        && cell.len() <= 6
+        && NULL_MARKERS.iter().any(|marker| marker.as_bytes() == cell)
 }
 
 /// Missing in a column of numbers, flags or times. Among labels, some of these are labels.

@@ -3,11 +3,14 @@
 use jiff::civil::Date;
 
 use super::missing::{is_missing, shape};
+use super::zones::Zone;
 use crate::UNDATED;
 use crate::error::{Fault, UnorderedDate};
 use crate::read::{DateOrder, NO_TIME};
 
 const MICROS: i64 = 1_000_000;
+const UNCLEAR_ZONE: &str = "a zone in the time column is unknown here, or has several meanings as \
+    CST and IST do; write an offset, or a name such as America/Chicago";
 const MONTHS: [&str; 12] = [
     "january",
     "february",
@@ -46,9 +49,16 @@ pub(super) fn is_clock(cell: &[u8]) -> bool {
 /// A cell of the time column, in microseconds since 1970.
 pub(crate) fn time_of(cell: &[u8], order: DateOrder) -> Result<i64, Fault> {
     let cell = cell.trim_ascii();
-    // A date is no secret, but other text may be.
-    let date = || String::from_utf8_lossy(&cell[..cell.len().min(40)]).into_owned();
-    let time = match (parse(cell), order) {
+    // A date is no secret, but what follows it may be.
+    let date = || {
+        let first_word = cell.split(|&byte| byte == b' ').next().unwrap_or_default();
+        String::from_utf8_lossy(&first_word[..first_word.len().min(10)]).into_owned()
+    };
+    let parsed = parse_with_zone(cell);
+    if let Some((_, Zone::Unclear)) = parsed {
+        return Err(UNCLEAR_ZONE.into());
+    }
+    let time = match (parsed.map(|(times, _)| times), order) {
         (Some([day_first, _]), DateOrder::DayFirst) => day_first,
         (Some([_, month_first]), DateOrder::MonthFirst) => month_first,
         (Some([a, b]), DateOrder::Unknown) if a == b => a,
@@ -78,7 +88,11 @@ pub(crate) fn date_of(cell: &[u8]) -> i64 {
     match parse(cell.trim_ascii()) {
         Some([Some(a), Some(b)]) if a == b => a,
         Some([Some(only), None] | [None, Some(only)]) => only,
-        _ => UNDATED,
+        _ => {
+            let number = lexical_core::parse(cell.trim_ascii()).ok();
+            let time = number.and_then(|number| time_of_number(number).ok());
+            time.filter(|&time| time != NO_TIME).unwrap_or(UNDATED)
+        }
     }
 }
 
@@ -111,28 +125,67 @@ pub(crate) fn time_of_number(number: f64) -> Result<i64, Fault> {
     })
 }
 
+/// Which numbers count as times, in a column that is not the time column.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum TimeNumbers {
+    #[default]
+    None,
+    /// `20240105`, as warehouses key their dates.
+    DateKeys,
+    /// Any that the time column may hold.
+    SinceEpoch,
+}
+
+impl TimeNumbers {
+    pub fn is_date_key(number: f64) -> bool {
+        let digits = number as i64;
+        (19_000_101.0..22_000_101.0).contains(&number)
+            && number.fract() == 0.0
+            && days(digits / 10_000, digits / 100 % 100, digits % 100).is_some()
+    }
+
+    pub fn includes(self, number: f64) -> bool {
+        /// The keys of a date dimension's rows for "unknown" and "never".
+        const PLACEHOLDERS: [f64; 3] = [-1.0, 0.0, 99_991_231.0];
+        match self {
+            Self::None => false,
+            Self::DateKeys => Self::is_date_key(number) || PLACEHOLDERS.contains(&number),
+            Self::SinceEpoch => (1e8..1e19).contains(&number),
+        }
+    }
+}
+
 /// Adds the line to a fault, unless it is one that the caller retries.
-pub(super) fn on_line(fault: Fault, line: usize) -> Fault {
+pub(super) fn on_line(fault: Fault, line: impl std::fmt::Display) -> Fault {
     if fault.is::<UnorderedDate>() {
         fault
     } else {
-        format!("on line {line}, {fault}").into()
+        format!("on {line}, {fault}").into()
     }
 }
 
 /// The time if the day comes first and if the month does; the same where the spelling settles it.
 fn parse(cell: &[u8]) -> Option<[Option<i64>; 2]> {
+    parse_with_zone(cell).map(|(times, _)| times)
+}
+
+#[inline(always)]
+fn parse_with_zone(cell: &[u8]) -> Option<([Option<i64>; 2], Zone)> {
     let mut text = Text(cell);
     let dates = text.date()?;
     let mut clock = 0;
+    let mut zone = Zone::Fixed(0);
     if !text.0.is_empty() {
         text.skip(b"Tt ,_").then_some(())?;
         text.0 = text.0.strip_prefix(b"at ").unwrap_or(text.0);
-        clock = text.clock().or_else(|| text.compact_clock())? - text.zone()?;
+        clock = text.clock().or_else(|| text.compact_clock())?;
+        zone = Zone::Fixed(text.zone()?);
+        if !text.0.is_empty() {
+            zone = Zone::named(text.0)?;
+        }
     }
-    text.0
-        .is_empty()
-        .then(|| dates.map(|days| Some(days? * 86_400 * MICROS + clock)))
+    let times = dates.map(|days| zone.instant(days? * 86_400 * MICROS + clock));
+    Some((times, zone))
 }
 
 fn days(year: i64, month: i64, day: i64) -> Option<i64> {

@@ -19,6 +19,10 @@ impl Span {
     pub fn of(self, bytes: &[u8]) -> &[u8] {
         &bytes[self.start as usize..self.end as usize]
     }
+
+    pub fn is_quoted(self, bytes: &[u8]) -> bool {
+        bytes[..self.start as usize].ends_with(b"\"")
+    }
 }
 
 #[derive(Default)]
@@ -32,26 +36,57 @@ pub(super) struct Tokens {
     pub escaped: Vec<u32>,
     /// Where the first quote that is never closed, or has more text after its close, was opened.
     pub bad_quote: Option<usize>,
+    /// The records, by number, with a line ending inside quotes.
+    pub multiline: Vec<u32>,
 }
 
 impl Tokens {
-    pub fn new(bytes: &[u8], delimiter: u8) -> Result<Self, TooLarge> {
+    /// Without `has_quotes`, a quote is text wherever it is.
+    pub fn new(bytes: &[u8], delimiter: u8, has_quotes: bool) -> Result<Self, TooLarge> {
         let mut tokens = Self {
             cells: Vec::with_capacity((bytes.len() / 6).min(MOST_MARKS / 8)),
             ..Self::default()
         };
-        if memchr::memchr(b'"', bytes).is_none() {
-            vectorised(
-                #[inline(always)]
-                || tokens.split_plain(bytes, delimiter),
-            )?;
-        } else {
+        if has_quotes && memchr::memchr(b'"', bytes).is_some() {
             vectorised(
                 #[inline(always)]
                 || tokens.split_quoted(bytes, delimiter),
             )?;
+        } else {
+            vectorised(
+                #[inline(always)]
+                || tokens.split_plain(bytes, delimiter),
+            )?;
+        }
+        if delimiter == b' ' {
+            tokens.join_runs_of_spaces(bytes);
         }
         Ok(tokens)
+    }
+
+    /// Columns that are lined up with spaces have no empty cells between them.
+    fn join_runs_of_spaces(&mut self, bytes: &[u8]) {
+        let mut kept = Self::default();
+        let mut escaped = self.escaped.iter().peekable();
+        for (record, end) in self.records() {
+            let first = kept.cells.len();
+            for i in record {
+                let cell = self.cells[i];
+                if escaped.next_if_eq(&&(i as u32)).is_some() {
+                    kept.escaped.push(kept.cells.len() as u32);
+                }
+                if cell.start < cell.end || cell.is_quoted(bytes) {
+                    kept.cells.push(cell);
+                }
+            }
+            if kept.cells.len() > first {
+                kept.records.push((kept.cells.len() as u32, end as u32));
+            }
+        }
+        self.cells = kept.cells;
+        self.records = kept.records;
+        self.escaped = kept.escaped;
+        self.multiline.clear();
     }
 
     /// Each record's cells, with the offset of its line ending.
@@ -95,7 +130,10 @@ impl Tokens {
     #[inline(always)]
     fn split_quoted(&mut self, bytes: &[u8], delimiter: u8) -> Result<(), TooLarge> {
         let mut start = 0;
-        let (mut opened, mut closed, mut inside, mut escaped) = (None, 0, false, false);
+        let mut opened = None;
+        let mut closed = 0;
+        let mut inside = false;
+        let mut escaped = false;
         for_each_match(
             bytes,
             [delimiter, b'\n', b'\r', b'"'],
@@ -129,6 +167,10 @@ impl Tokens {
                         self.end_record(at, start);
                     }
                     start = at + 1;
+                } else if byte != delimiter
+                    && self.multiline.last() != Some(&(self.records.len() as u32))
+                {
+                    self.multiline.push(self.records.len() as u32);
                 }
             },
         )?;
@@ -183,7 +225,11 @@ pub(super) fn last_record_end(bytes: &[u8], delimiter: u8) -> Result<Option<usiz
     if memchr::memchr(b'"', bytes).is_some() {
         for_each_match(bytes, [b'"'], |at, _| {
             let at = at as usize;
-            let before = || bytes[..at].iter().rfind(|&&byte| byte != b' ');
+            let before = || {
+                bytes[..at]
+                    .iter()
+                    .rfind(|&&byte| byte != b' ' || byte == delimiter)
+            };
             if inside {
                 (outside_from, inside) = (at + 1, false);
             } else if at == outside_from

@@ -8,7 +8,9 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use super::client::reason;
 use crate::Error;
-use crate::table::listing::{data_files, is_hidden, refuse_table_format};
+use crate::table::file_names::is_hidden;
+use crate::table::listing::{Listing, refuse_table_format};
+use crate::table::loads::Loads;
 
 const MOST_OBJECTS: usize = 1_000_000;
 /// Where a table format keeps its log, and how many entries there are enough to recognise it.
@@ -47,16 +49,17 @@ impl Selection {
         &self,
         name: &str,
         store: &dyn ObjectStore,
-    ) -> Result<Vec<(String, ObjectMeta)>, Error> {
+    ) -> Result<Listing<(String, ObjectMeta)>, Error> {
         let failed = |error| Error::unreadable(name, reason(&error));
         // One file can be read without the right to list. An empty one may be a folder's marker.
         if self.may_be_a_file {
             match store.head(&self.root).await {
                 Ok(file) if file.size > 0 => {
-                    return self
-                        .refuse_table_above(name, store)
-                        .await
-                        .map(|()| vec![(String::new(), file)]);
+                    self.refuse_table_above(name, store).await?;
+                    return Ok(Listing {
+                        files: vec![(String::new(), file)],
+                        notes: Vec::new(),
+                    });
                 }
                 Ok(_)
                 | Err(
@@ -66,7 +69,9 @@ impl Selection {
                 Err(error) => return Err(failed(error)),
             }
         }
-        let (mut files, mut listed) = (Vec::new(), 0);
+        let mut files = Vec::new();
+        let mut listed = 0;
+        let mut loads = Loads::default();
         let mut listing = store.list(Some(&self.root));
         while let Some(file) = listing.try_next().await.map_err(failed)? {
             let relative = file
@@ -76,7 +81,9 @@ impl Selection {
                 .unwrap_or_default();
             let relative = relative.trim_start_matches('/').to_owned();
             refuse_table_format(name, file.location.as_ref())?;
-            if file.size > 0 && !relative.split('/').any(is_hidden) && self.matches(&relative) {
+            let is_visible = file.size > 0 && !relative.split('/').any(is_hidden);
+            loads.note(&relative, file.last_modified.into(), is_visible);
+            if is_visible && self.matches(&relative) {
                 files.push((relative, file));
             }
             listed += 1;
@@ -89,7 +96,7 @@ impl Selection {
         }
         self.refuse_table_above(name, store).await?;
         files.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok(data_files(files, |(relative, _)| relative))
+        Listing::new(name, files, |(relative, _)| relative, &loads)
     }
 
     /// A pattern keeps the files, and the whole folders, that it matches.

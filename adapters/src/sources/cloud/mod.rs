@@ -16,7 +16,7 @@ use self::client::Provider;
 use self::listing::Selection;
 use crate::fingerprint::fingerprint;
 use crate::reader::{Kind, Location, Origin, Reader, TableReader};
-use crate::table::listing::with_dated_folders;
+use crate::table::listing::{Listing, with_dated_folders};
 use crate::timeout::{DEFAULT_TIMEOUT, split_timeout, too_slow};
 use crate::{Error, Object, Ranges, Request, Table};
 
@@ -93,7 +93,7 @@ impl CloudFiles {
         }))
     }
 
-    async fn list(&self) -> Result<(Connection, Vec<(String, ObjectMeta)>), Error> {
+    async fn list(&self) -> Result<(Connection, Listing<(String, ObjectMeta)>), Error> {
         let store = self.provider.connect(&self.bucket);
         let connection = Connection {
             store: store.map_err(|error| Error::unreadable(self, client::reason(&error)))?,
@@ -117,7 +117,7 @@ impl Origin for CloudFiles {
     }
 
     async fn version(&self) -> Option<String> {
-        let (_, files) = self.list().await.ok()?;
+        let (_, Listing { files, .. }) = self.list().await.ok()?;
         let stamp = |(_, file): (_, ObjectMeta)| {
             format!(
                 "{}/{} {} {} {:?}",
@@ -131,7 +131,7 @@ impl Origin for CloudFiles {
 #[async_trait]
 impl TableReader for CloudFiles {
     async fn table(&self, _: &Request, _: Option<&[String]>) -> Result<Table, Error> {
-        let (connection, files) = self.list().await?;
+        let (connection, Listing { files, notes }) = self.list().await?;
         let files = files.into_iter().map(|(relative, meta)| {
             let name = format!("{}/{}", self.bucket, meta.location);
             let path = with_dated_folders(&name, &relative);
@@ -142,7 +142,8 @@ impl TableReader for CloudFiles {
             };
             (path, Arc::new(file) as _)
         });
-        Table::new(&self.to_string(), files)
+        let table = Table::new(&self.to_string(), files)?;
+        Ok(Table { notes, ..table })
     }
 
     fn threads(&self) -> usize {

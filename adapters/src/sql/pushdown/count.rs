@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::session::{Scan, Session};
+use super::session::{Scan, Session, Type};
 use super::survey::{Method, Plan};
 use super::tally::{Cell, Part, tally};
 use crate::error::Fault;
@@ -131,7 +131,8 @@ impl<'a> Counts<'a> {
         let values = match &plan.method {
             Method::Settled(values) => values.clone(),
             _ if present == 0 => Values::Empty,
-            Method::Times => Values::Temporal,
+            Method::Presence if plan.column.kind == Type::Nested => Values::Nested,
+            Method::Presence => Values::Temporal,
             &Method::Numbers { ref grid, min, max } => {
                 let (negative_infinite, positive_infinite) =
                     (self.buckets.remove(0), self.buckets.pop().unwrap_or(0));

@@ -41,6 +41,16 @@ impl Dialect {
         }
     }
 
+    /// Null for text that is no number.
+    pub fn number_of_text(self, text: &str) -> String {
+        match self {
+            Self::Postgres => format!(
+                "CASE WHEN {text} ~ '^ *-?[0-9]{{1,30}}([.][0-9]{{1,30}})? *$' THEN CAST({text} AS numeric) END"
+            ),
+            Self::Trino => format!("try_cast(trim({text}) AS decimal(38, 16))"),
+        }
+    }
+
     /// An integer of 32 bits.
     pub fn hash_of_text(self, text: &str) -> String {
         match self {

@@ -34,8 +34,8 @@ pub(crate) async fn timeline(
     Ok(timeline)
 }
 
-pub(crate) async fn counts(
-    mut scan: Scan<impl Session>,
+pub(crate) async fn counts<S: Session>(
+    mut scan: Scan<S>,
     request: &Request,
     sampling: Option<&Sampling>,
 ) -> Result<(Profile, Sample), Fault> {
@@ -48,7 +48,8 @@ pub(crate) async fn counts(
         let periods = Periods::new(&time.name, &time.timeline(&mut scan).await?);
         history = periods.map(|periods| (periods, time));
     }
-    let columns = scan.columns.clone();
+    let mut columns = scan.columns.clone();
+    survey::convert(S::DIALECT, &mut columns, request.against.as_deref());
     let mut plans = survey::survey(&mut scan, &columns, request.against.as_deref()).await?;
     quantiles::refine(&mut scan, &mut plans).await?;
     let (rows, mut counted) = count::count(&mut scan, &plans).await?;
@@ -68,13 +69,14 @@ pub(crate) async fn counts(
     Ok((profile, sample))
 }
 
-pub(crate) async fn rows(
-    mut scan: Scan<impl Session>,
+pub(crate) async fn rows<S: Session>(
+    mut scan: Scan<S>,
     request: &Request,
     sampling: &Sampling,
 ) -> Result<Sample, Fault> {
     TimeColumn::apply(&mut scan, request).await?;
     let mut columns = scan.columns.clone();
+    survey::convert(S::DIALECT, &mut columns, request.against.as_deref());
     columns.retain(|column| sample::is_wanted(column, sampling));
     let plans = survey::survey(&mut scan, &columns, request.against.as_deref()).await?;
     let rows = scan.count_rows().await?;

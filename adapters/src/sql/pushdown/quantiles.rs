@@ -34,7 +34,7 @@ pub(super) async fn refine<S: Session>(
         Method::Labels { .. } => {
             plan.column.declared != "boolean" && plan.present > Levels::MOST as u64
         }
-        Method::Times | Method::Settled(_) => false,
+        Method::Presence | Method::Settled(_) => false,
     };
     let mut open: Vec<_> = plans.iter_mut().filter(is_open).collect();
     for group in open.chunks_mut(S::DIALECT.most_columns()) {
@@ -134,7 +134,7 @@ impl Quantiles {
                     .map(|&(hash, ..)| hash as i64);
                 *only = (levels > listable).then(|| common.collect());
             }
-            (Method::Times | Method::Settled(_), _) => {}
+            (Method::Presence | Method::Settled(_), _) => {}
         }
     }
 

@@ -9,7 +9,7 @@ use super::time::microseconds;
 use crate::error::Fault;
 use crate::read::{NO_TIME, date_of};
 use crate::rows::{Packed, reservoir};
-use crate::{Category, Labels, Sample, SampleColumn, SampleValues, Sampling, Values, label_key};
+use crate::{Category, Labels, Sample, SampleColumn, SampleValues, Sampling, label_key};
 
 /// Trino tells rows apart by this many of their columns.
 const HASHED_COLUMNS: usize = 64;
@@ -27,7 +27,7 @@ pub(super) async fn draw<S: Session>(
 ) -> Result<Sample, Fault> {
     let is_sampled = |plan: &&Plan| {
         is_wanted(plan.column, sampling)
-            && !matches!(plan.method, Method::Settled(Values::Skipped { .. }))
+            && !matches!(plan.column.kind, Type::Nested | Type::Skipped(_))
     };
     let plans: Vec<&Plan> = plans.iter().filter(is_sampled).collect();
     let limit = sampling.rows(plans.len());
@@ -62,6 +62,7 @@ fn value(dialect: Dialect, plan: &Plan) -> String {
     match plan.column.kind {
         Type::Instant => dialect.seconds(&plan.value),
         Type::Clock => dialect.text(&plan.value),
+        Type::Number if matches!(plan.method, Method::Presence) => dialect.text(&plan.value),
         _ => plan.value.clone(),
     }
 }
@@ -126,7 +127,7 @@ fn as_bytes(column: &SqlColumn) -> Option<String> {
         Type::Text | Type::Label | Type::Clock => {
             format!("to_utf8({})", Dialect::Trino.text(value))
         }
-        Type::Skipped(_) => return None,
+        Type::Nested | Type::Skipped(_) => return None,
     };
     Some(format!("coalesce({bytes}, X'00')"))
 }
@@ -183,10 +184,10 @@ impl Cells {
                 }
                 Packed::label(text.as_bytes())
             }
-            (Method::Times, Type::Instant | Type::Seconds, _) => {
+            (Method::Presence, Type::Instant | Type::Seconds, _) => {
                 Packed::time(microseconds(row.number(i)))
             }
-            (Method::Times, _, text) => {
+            (Method::Presence, _, text) => {
                 Packed::time(text.map_or(NO_TIME, |text| date_of(text.as_bytes())))
             }
             (Method::Labels { .. } | Method::Settled(_), ..) => Packed::NULL,
@@ -205,7 +206,7 @@ impl Cells {
             Method::Labels { .. } => {
                 SampleValues::Labels(Labels::new(&cells, |key| self.names.get(&key).cloned()))
             }
-            Method::Times => SampleValues::times(cells),
+            Method::Presence => SampleValues::times(cells),
         };
         SampleColumn {
             name: plan.column.name.clone(),

@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use super::dialect::Dialect;
 use crate::error::Fault;
-use crate::read::Field;
 
 pub(crate) type Each<'a> = &'a mut (dyn FnMut(Row) -> Result<(), Fault> + Send);
 
@@ -49,11 +48,12 @@ pub(crate) enum Type {
     Seconds,
     /// A time of day.
     Clock,
+    /// Lists, maps and JSON.
+    Nested,
     Skipped(&'static str),
 }
 
 impl Type {
-    pub const NESTED: Self = Self::Skipped(Field::LIST);
     pub const OTHER: Self = Self::Skipped("its type is not counted in SQL; cast it in a view");
 }
 

@@ -65,6 +65,9 @@ async fn value<S: Session>(
         (_, Type::Skipped(reason)) => {
             return Err(format!("the column `{}` is of no use: {reason}", column.name).into());
         }
+        (_, Type::Nested) => {
+            return Err(format!("the column `{}` holds lists or maps", column.name).into());
+        }
         (ReadAs::Time, Type::Seconds) => column.value.clone(),
         (ReadAs::Time, _) => TimeColumn::new(scan, column).await?.seconds,
         (ReadAs::Number, Type::Number) => as_double(&column.value),

@@ -3,7 +3,7 @@
 use super::dialect::{Dialect, as_double, is_finite};
 use super::session::{Row, Scan, Session, SqlColumn, Type};
 use crate::error::Fault;
-use crate::read::is_time;
+use crate::read::{Kind, TimeNumbers, looks_like};
 use crate::{Grid, Profile, Values};
 
 pub(super) struct Plan<'a> {
@@ -18,18 +18,44 @@ pub(super) struct Plan<'a> {
 
 pub(super) enum Method {
     /// The grid has no edges until the sample gives them.
-    Numbers {
-        grid: Grid,
-        min: f64,
-        max: f64,
-    },
+    Numbers { grid: Grid, min: f64, max: f64 },
     /// With the hashes of the only levels to list, if there are too many to list all.
-    Labels {
-        only: Option<Vec<i64>>,
-    },
-    Times,
+    Labels { only: Option<Vec<i64>> },
+    /// Only whether a cell is null is counted.
+    Presence,
     /// Nothing to count.
     Settled(Values),
+}
+
+/// Against a baseline that was read from text, a column is read as its own text would be: digits as
+/// numbers where that had numbers, and numbers as labels where that had digits as labels.
+/// If it had no header, columns pair up by position.
+pub(super) fn convert(dialect: Dialect, columns: &mut [SqlColumn], baseline: Option<&Profile>) {
+    let Some(by_name) = baseline.map(Profile::by_name) else {
+        return;
+    };
+    let positional = baseline.into_iter().flat_map(Profile::positional_names);
+    for (column, name) in columns.iter_mut().zip(positional) {
+        column.name = name.to_owned();
+    }
+    for column in columns {
+        let before = by_name(&column.name).filter(|before| before.is_inferred());
+        let value = &column.value;
+        (column.kind, column.value) = match (before.map(|before| &before.values), column.kind) {
+            (Some(Values::Numeric(_)), Type::Text) => (Type::Number, dialect.number_of_text(value)),
+            (Some(Values::Numeric(numbers)), Type::Label)
+                if numbers.is_binary() && column.declared == "boolean" =>
+            {
+                (Type::Number, format!("CAST({value} AS integer)"))
+            }
+            (Some(Values::Categorical(labels)), Type::Number)
+                if labels.may_be_digits() || labels.are_booleans() =>
+            {
+                (Type::Label, value.clone())
+            }
+            _ => continue,
+        };
+    }
 }
 
 pub(super) async fn survey<'a, S: Session>(
@@ -99,7 +125,11 @@ impl<'a> Plan<'a> {
             Type::Text | Type::Label => {
                 (dialect.text(&column.value), Method::Labels { only: None })
             }
-            Type::Instant | Type::Seconds | Type::Clock => (column.value.clone(), Method::Times),
+            Type::Nested => (
+                format!("CASE WHEN {} IS NOT NULL THEN 1 END", column.value),
+                Method::Presence,
+            ),
+            Type::Instant | Type::Seconds | Type::Clock => (column.value.clone(), Method::Presence),
             Type::Skipped(reason) => (
                 String::new(),
                 Method::Settled(Values::Skipped {
@@ -120,7 +150,12 @@ impl<'a> Plan<'a> {
     fn record(&mut self, row: &Row, first: usize) -> Result<(), Fault> {
         self.present = row.count(first)?;
         let ends = [first + 1, first + 2];
+        let is_date_key = |i: &usize| row.number(*i).is_some_and(TimeNumbers::is_date_key);
+        let may_be_dates = matches!(self.baseline, None | Some(Values::Temporal | Values::Empty));
         match &mut self.method {
+            Method::Numbers { .. } if may_be_dates && ends.iter().all(is_date_key) => {
+                self.method = Method::Presence
+            }
             Method::Numbers { min, max, .. } => {
                 [*min, *max] = ends.map(|i| row.number(i).unwrap_or(0.0) + 0.0)
             }
@@ -128,11 +163,13 @@ impl<'a> Plan<'a> {
             _ if row.text(ends[0]).is_none() => self.method = Method::Settled(Values::Empty),
             // Dates kept as text would otherwise be new categories every day.
             _ if ends.iter().all(|&i| {
-                row.text(i)
-                    .is_some_and(|text| is_time(text.trim().as_bytes()))
+                row.text(i).is_some_and(|text| {
+                    looks_like(text.trim().as_bytes()) == Kind::Time || is_date_key(&i)
+                })
             }) =>
             {
-                (self.value, self.method) = (format!("nullif({}, '')", self.value), Method::Times);
+                self.value = format!("nullif({}, '')", self.value);
+                self.method = Method::Presence;
             }
             _ => {}
         }

@@ -53,7 +53,7 @@ impl Part {
         };
         match (&plan.method, only) {
             (Method::Settled(_), _) => return None,
-            (Method::Times, _) => {}
+            (Method::Presence, _) => {}
             (Method::Numbers { .. }, _) => {
                 let (bounds, reached) = (format!("b{column}"), format!("k{column}"));
                 part.inputs

@@ -87,7 +87,7 @@ impl TimeColumn {
             Type::Skipped(reason) => {
                 return Err(format!("the time column is of no use: {reason}").into());
             }
-            Type::Label | Type::Clock => None,
+            Type::Label | Type::Clock | Type::Nested => None,
         };
         let spelling = spelling.ok_or_else(|| {
             format!(

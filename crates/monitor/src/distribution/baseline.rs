@@ -134,6 +134,7 @@ fn only(profile: &Profile, keep: impl Fn(&Column) -> bool) -> Cow<'_, Profile> {
     Cow::Owned(Profile {
         periods: profile.periods.clone(),
         columns,
+        left_out: profile.left_out.clone(),
         ..*profile
     })
 }

@@ -93,6 +93,7 @@ impl FromStr for Method {
 
 /// Judges every column of either side. `current` must have been counted against `reference`.
 pub fn compare(reference: &Profile, current: &Profile, rule: &Rule) -> Comparison {
+    let [reference, current] = &reference.reconcile(current);
     let judge = column::Judge::new(reference, current, rule);
     let pairs = reference.pair(current).into_iter();
     Comparison::new(

@@ -1,0 +1,41 @@
+//! Tells values from names. Messages and column names go on to incidents, chat and prompts, where
+//! values from the data must not.
+
+/// Whether text looks like an e-mail address, alone or among other words.
+pub(crate) fn has_email(text: &str) -> bool {
+    text.split_once('@').is_some_and(|(user, host)| {
+        user.ends_with(char::is_alphanumeric) && host.trim_matches('.').contains('.')
+    })
+}
+
+/// Whether text identifies someone or something, as no column's name would: an e-mail address, a
+/// URL, an IP address, a UUID or hash, or a long number.
+pub(crate) fn is_identifier(text: &str) -> bool {
+    let digits = text.bytes().filter(u8::is_ascii_digit).count();
+    let only = |others: &[u8]| {
+        text.bytes()
+            .all(|byte| byte.is_ascii_digit() || others.contains(&byte))
+    };
+    has_email(text)
+        || text.contains("://")
+        || text.parse::<std::net::IpAddr>().is_ok()
+        || (digits >= 7 && only(b"+-/() "))
+        || (digits >= 4 && text.len() >= 16 && only(b"abcdefABCDEF-"))
+}
+
+/// A path without the values in it: those of `key=value` folders, and names that are identifiers.
+pub(crate) fn masked_path(path: &str) -> String {
+    let (start, rest) = path.split_at(path.find("://").map_or(0, |at| at + 3));
+    let mask = |part: &str| match part.split_once('=') {
+        Some((key, _)) if !is_identifier(key) => format!("{key}=…"),
+        Some(_) => "…".to_owned(),
+        None if has_email(&part.replace("%40", "@")) => "…".to_owned(),
+        None => part.to_owned(),
+    };
+    let (folders, name) = rest.rsplit_once('/').unwrap_or(("", rest));
+    if folders.is_empty() {
+        return path.to_owned();
+    }
+    let parts: Vec<_> = folders.split('/').chain([name]).map(mask).collect();
+    format!("{start}{}", parts.join("/"))
+}
