@@ -49,8 +49,16 @@ def differences(real: GraphQLSchema) -> Iterator[str]:
                 yield f"{name}.{field_name} is not a {field.type}"
 
 
+def undescribed_policies() -> Iterator[str]:
+    """DataHub refuses a policy without a description, which its schema allows."""
+    for source, text in documents():
+        for policy in text.split("createPolicy(")[1:]:
+            if "description:" not in policy:
+                yield f"{source.name}: a policy has no description"
+
+
 def main(paths: list[str]) -> int:
-    problems = []
+    problems = list(undescribed_policies())
     for path in paths:
         real = build_client_schema(json.loads(Path(path).read_text()), assume_valid=True)
         problems += [f"{path}: {TRIMMED.name}: {problem}" for problem in differences(real)]
