@@ -3,7 +3,7 @@
 use dataforge::{catalog::Loader, domain::Urn};
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, assert_contains};
+use crate::support::{Sandbox, assert_contains, world::World};
 
 const MODEL: &str = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,churn,PROD)";
 
@@ -211,12 +211,53 @@ fn patches_apply_as_the_sdk_writes_them() {
         let records = [("UPSERT", before), ("PATCH", patch)]
             .map(|(change, it)| proposal(&table, change, "any", json!({"json": it})));
         let mut loader = Loader::new(Default::default());
-        loader.read(&json!(records).to_string()).unwrap();
+        loader.read(json!(records).to_string().as_bytes()).unwrap();
         assert_eq!(
-            loader.finish().unwrap()[&Urn::new(&*table)].aspects["any"]
+            loader
+                .finish()
+                .unwrap()
+                .aspect(&Urn::new(&*table), "any")
+                .unwrap()
+                .unwrap()
                 .decode::<Value>()
                 .unwrap(),
             after
         );
     }
+}
+
+#[test]
+fn aspects_and_patches_are_read_back_from_a_file_too_large_to_hold() {
+    let mut world = World::on_files();
+    let [orders, raw] = ["orders", "raw"].map(|name| world.table(name));
+    let model = world.model("churn", &[&orders]);
+    let patch = |urn: &str, aspect: &str, path: &str, value: serde_json::Value| {
+        let operations = json!([{"op": "add", "path": path, "value": value}]);
+        json!({"entityUrn": urn, "changeType": "PATCH", "aspectName": aspect, "aspect": {"json": operations}})
+    };
+    let edge = |from: &str| {
+        patch(
+            &orders,
+            "upstreamLineage",
+            &format!("/upstreams/{from}"),
+            json!({"dataset": from}),
+        )
+    };
+    let padding = (0..18).map(|n| {
+        patch(
+            &format!("urn:li:tag:{n}"),
+            "tagProperties",
+            "/name",
+            json!("x".repeat(1 << 20)),
+        )
+    });
+    let later = world.table("later");
+    let records: Vec<_> = [edge(&raw)]
+        .into_iter()
+        .chain(padding)
+        .chain([edge(&later)])
+        .collect();
+    world.sandbox.write("more.json", json!(records).to_string());
+    let report = world.scan_with(&["--catalog", "more.json"]);
+    assert_eq!(report.model(&model)["inputs"].as_array().unwrap().len(), 3);
 }

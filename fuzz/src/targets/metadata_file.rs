@@ -11,19 +11,24 @@ pub fn run(input: &[u8]) {
     let (Ok(text), mut loader) = (str::from_utf8(input), Loader::new(Default::default())) else {
         return;
     };
-    if loader.read(text).is_err() {
+    if loader.read(text.as_bytes()).is_err() {
         return;
     }
     let is_replaced = text.ends_with(' ');
     if is_replaced {
         loader
-            .read(&record("UPSERT", json!({"last": 1})).to_string())
+            .read(record("UPSERT", json!({"last": 1})).to_string().as_bytes())
             .unwrap();
     }
     let entities = loader.finish().unwrap();
     if is_replaced {
         assert_eq!(
-            entities[&Urn::new("urn:li:tag:a")].aspects["b"].value.get(),
+            entities
+                .aspect(&Urn::new("urn:li:tag:a"), "b")
+                .unwrap()
+                .unwrap()
+                .value
+                .get(),
             r#"{"last":1}"#
         );
     }

@@ -1,186 +1,152 @@
-//! Reads DataHub metadata files, the format of the `file` sink, applying their records in order.
+//! Applies the records of metadata files in order. Memory holds only where each aspect lies.
 
-use std::{borrow::Cow, collections::HashMap, fmt, path::PathBuf};
+use std::{collections::HashMap, fs::File, io::Read, path::PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
-use serde::{
-    Deserialize, Deserializer,
-    de::{self, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
-};
+use serde::de::DeserializeOwned;
 use serde_json::{
-    Value, json,
+    json,
     value::{RawValue, to_raw_value},
 };
 
-use super::patch::Patched;
+use super::{
+    avro::{aspect_name, has_null, plain},
+    patch::Patched,
+    records::{self, FILE_LIMIT_MB, FileRecord, Payload},
+    spool::{Span, Spool},
+};
 use crate::{
-    catalog::{Aspect, Aspects, key_aspect},
+    catalog::{Aspect, key_aspect},
     domain::{Urn, time},
-    text_file,
 };
 
-const LIMIT_MB: u64 = 2048;
 const TIME_SERIES: [&str; 2] = ["operation", "datasetProfile"];
-/// Snapshot classes whose aspect name is not the class's name with a small first letter.
-const ASPECT_NAMES: [(&str, &str); 2] = [
-    ("TrainingData", "mlModelTrainingData"),
-    ("EvaluationData", "mlModelEvaluationData"),
-];
-/// The fields that really are unions, and keep their one-key wrapper.
-const UNIONS: [&str; 4] = ["type", "platformSchema", "values", "value"];
+const MOST_ASPECTS: u32 = 5_000_000;
+/// An aspect that is being patched is held as a tree, which takes about ten times its text.
+const PATCHING_BYTES: usize = 16 << 20;
 
+/// What the files hold.
 #[derive(Default)]
-pub struct Entity {
-    pub aspects: Aspects,
-    /// The points of each time series aspect, in file order.
-    pub series: HashMap<String, Vec<Box<RawValue>>>,
+pub struct Contents {
+    /// Each entity, with its number.
+    entities: HashMap<Urn, u32>,
+    /// Each name of an aspect, with its number.
+    names: HashMap<String, u32>,
+    aspects: HashMap<Key, (Span, Timestamp)>,
+    /// The points of each time series, in file order.
+    series: HashMap<Key, Vec<Span>>,
+    spool: Spool,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Record<'a> {
-    entity_urn: Option<Urn>,
-    aspect_name: Option<String>,
-    change_type: Option<String>,
-    #[serde(borrow)]
-    aspect: Option<Payload<'a>>,
-    proposed_snapshot: Option<HashMap<String, MceSnapshot>>,
-    system_metadata: Option<Observation>,
-    /// Marks obsolete usage data.
-    bucket: Option<serde::de::IgnoredAny>,
+/// The numbers of an entity and of an aspect's name.
+type Key = (u32, u32);
+
+impl Contents {
+    pub fn urns(&self) -> impl Iterator<Item = &Urn> {
+        self.entities.keys()
+    }
+
+    pub fn has_entity(&self, urn: &Urn) -> bool {
+        self.entities.contains_key(urn)
+    }
+
+    pub fn has_aspect(&self, urn: &Urn, name: &str) -> bool {
+        self.key(urn, name)
+            .is_some_and(|key| self.aspects.contains_key(&key))
+    }
+
+    pub fn aspect(&self, urn: &Urn, name: &str) -> Result<Option<Aspect>> {
+        let stored = self.key(urn, name).and_then(|key| self.aspects.get(&key));
+        let aspect = |&(span, observed): &(Span, Timestamp)| {
+            Ok(Aspect {
+                value: self.spool.get(span)?,
+                version: "0".to_owned(),
+                observed: Some(observed),
+            })
+        };
+        stored.map(aspect).transpose()
+    }
+
+    /// The points of a time series, in file order. The error says what is wrong with one.
+    pub fn points<T: DeserializeOwned>(&self, urn: &Urn, name: &str) -> Result<Vec<T>, String> {
+        let spans = self.key(urn, name).and_then(|key| self.series.get(&key));
+        let point = |span: &Span| {
+            let json = self
+                .spool
+                .get(*span)
+                .map_err(|error| format!("{error:#}"))?;
+            serde_json::from_str(json.get())
+                .map_err(|error| format!("its {name} aspect is malformed: {error}"))
+        };
+        spans.into_iter().flatten().map(point).collect()
+    }
+
+    fn key(&self, urn: &Urn, name: &str) -> Option<Key> {
+        Some((*self.entities.get(urn)?, *self.names.get(name)?))
+    }
 }
 
-#[derive(Deserialize)]
-struct Payload<'a> {
-    #[serde(borrow)]
-    json: Option<&'a RawValue>,
-    value: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct MceSnapshot {
-    urn: Urn,
-    aspects: Vec<HashMap<String, Value>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Observation {
-    last_observed: Option<f64>,
-}
-
-/// A record that does not say when it was observed counts as observed `now`, as it would on a server.
-pub fn load(paths: &[PathBuf], now: Timestamp) -> Result<HashMap<Urn, Entity>> {
+/// A record that does not say when it was observed counts as observed `now`, as it would on a
+/// server.
+pub fn load(paths: &[PathBuf], now: Timestamp) -> Result<Contents> {
     let mut loader = Loader::new(now);
     for path in paths {
-        text_file::read_with(path, LIMIT_MB, |text| {
-            loader
-                .read(text)
-                .with_context(|| path.display().to_string())
-        })?;
+        let name = path.display();
+        let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+        ensure!(
+            file.metadata()?.len() <= FILE_LIMIT_MB << 20,
+            "{name} is larger than the limit of {FILE_LIMIT_MB} MB"
+        );
+        loader.read(file).with_context(|| name.to_string())?;
     }
     loader.finish()
 }
 
-/// Applies each record as it is parsed, so that only the aspects are kept.
 pub struct Loader {
     now: Timestamp,
-    entities: HashMap<Urn, Entity>,
-    /// These stand in place of the entities' own until the end.
-    patched: HashMap<Urn, HashMap<String, Patched>>,
-    records: usize,
-    /// Why a record that parsed could not be applied.
-    failure: Option<anyhow::Error>,
-}
-
-impl<'de> Visitor<'de> for &mut Loader {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("records")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut records: A) -> Result<(), A::Error> {
-        while let Some(record) = records.next_element()? {
-            self.take(record)?;
-        }
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<(), A::Error> {
-        self.take(Record::deserialize(MapAccessDeserializer::new(fields))?)
-    }
+    contents: Contents,
+    /// The aspects that have been patched lately, which stand in place of those in `contents`.
+    patched: HashMap<Key, Patched>,
+    patched_bytes: usize,
+    /// How many records and aspects have been met. Each new entity takes this as its number.
+    count: u32,
 }
 
 impl Loader {
     pub fn new(now: Timestamp) -> Self {
         Self {
             now,
-            entities: HashMap::new(),
+            contents: Contents::default(),
             patched: HashMap::new(),
-            records: 0,
-            failure: None,
+            patched_bytes: 0,
+            count: 0,
         }
     }
 
-    /// An array of records, one record, or one of either after another, as in JSON Lines.
-    pub fn read(&mut self, text: &str) -> Result<()> {
-        let mut json = serde_json::Deserializer::from_str(text);
-        self.records = 0;
-        loop {
-            json.deserialize_any(&mut *self).map_err(|error| {
-                let unparsed =
-                    || anyhow!("it is not a DataHub metadata file, which is a JSON array of records: {error}");
-                self.failure.take().unwrap_or_else(unparsed)
-            })?;
-            if json.end().is_ok() {
-                return Ok(());
-            }
-        }
+    pub fn read(&mut self, input: impl Read) -> Result<()> {
+        records::read(input, |record| self.apply(record))
     }
 
-    pub fn finish(mut self) -> Result<HashMap<Urn, Entity>> {
-        for (urn, patched) in self.patched {
-            for (name, value) in patched {
-                if let Some(aspect) = self
-                    .entities
-                    .get_mut(&urn)
-                    .and_then(|entity| entity.aspects.get_mut(&name))
-                {
-                    aspect.value = to_raw_value(&value.into_value())?;
-                }
-            }
-        }
-        Ok(self.entities)
+    pub fn finish(mut self) -> Result<Contents> {
+        self.store_patched()?;
+        Ok(self.contents)
     }
 
-    fn take<E: de::Error>(&mut self, record: Record) -> Result<(), E> {
-        self.records += 1;
-        self.failure = self
-            .apply(record)
-            .with_context(|| format!("record {}", self.records))
-            .err();
-        self.failure.as_ref().map_or(Ok(()), |_| Err(E::custom("")))
-    }
-
-    fn apply(&mut self, record: Record) -> Result<()> {
-        let observation = record.system_metadata.unwrap_or_default();
-        let millis = observation.last_observed.filter(|millis| *millis > 0.0);
+    fn apply(&mut self, record: FileRecord) -> Result<()> {
+        let millis = record
+            .system_metadata
+            .and_then(|metadata| metadata.last_observed);
         let observed = millis
+            .filter(|millis| *millis > 0.0)
             .and_then(|millis| time::from_millis(millis as i64))
             .unwrap_or(self.now);
-
         if let Some(snapshots) = record.proposed_snapshot {
             for snapshot in snapshots.into_values() {
-                self.entities.entry(snapshot.urn.clone()).or_default();
+                self.entity(&snapshot.urn)?;
                 for (class, value) in snapshot.aspects.into_iter().flatten() {
-                    self.put(
-                        &snapshot.urn,
-                        aspect_name(&class),
-                        to_raw_value(&plain(value, ""))?,
-                        observed,
-                    );
+                    let value = to_raw_value(&plain(value, ""))?;
+                    self.put(&snapshot.urn, &aspect_name(&class), &value, observed)?;
                 }
             }
             return Ok(());
@@ -188,10 +154,11 @@ impl Loader {
         let change = record.change_type.unwrap_or_default().to_uppercase();
         let (urn, name) = match (record.entity_urn, record.aspect_name) {
             (Some(urn), name)
-                if change == "DELETE" && name.as_ref().is_none_or(|it| *it == key_aspect(&urn)) =>
+                if change == "DELETE"
+                    && name.as_ref().is_none_or(|name| *name == key_aspect(&urn)) =>
             {
-                self.patched.remove(&urn);
-                self.entities.remove(&urn);
+                // If it comes back it has a new number, and so none of its aspects.
+                self.contents.entities.remove(&urn);
                 return Ok(());
             }
             (Some(urn), Some(name)) => (urn, name),
@@ -199,126 +166,107 @@ impl Loader {
             _ => bail!("it has neither `proposedSnapshot` nor `entityUrn` and `aspectName`"),
         };
         if change == "DELETE" {
-            self.unpatch(&urn, &name);
-            self.entities
-                .get_mut(&urn)
-                .map(|entity| entity.aspects.remove(&name));
+            if let Some(key) = self.contents.key(&urn, &name) {
+                self.patched.remove(&key);
+                self.contents.aspects.remove(&key);
+            }
             return Ok(());
         }
         let json = match record.aspect {
             Some(Payload {
                 json: Some(json), ..
-            }) => Cow::Borrowed(json.get()),
+            }) => json,
             Some(Payload {
                 value: Some(text), ..
-            }) => Cow::Owned(text),
+            }) => RawValue::from_string(text)?,
             _ => bail!("its `aspect` has neither `json` nor `value`"),
         };
-        let current = self
-            .entities
-            .get(&urn)
-            .and_then(|entity| entity.aspects.get(&name));
         match &*change {
-            "CREATE" | "CREATE_ENTITY" if current.is_some() => {}
-            "PATCH" => {
-                let mut patched = match self.patched.get_mut(&urn).and_then(|all| all.remove(&name))
-                {
-                    Some(patched) => patched,
-                    None => Patched::Whole(
-                        current
-                            .map(Aspect::decode)
-                            .transpose()?
-                            .unwrap_or(json!({})),
-                    ),
-                };
-                patched.apply(&serde_json::from_str(&json)?)?;
-                self.put(&urn, name.clone(), to_raw_value(&json!({}))?, observed);
-                self.patched.entry(urn).or_default().insert(name, patched);
+            "CREATE" | "CREATE_ENTITY" if self.contents.has_aspect(&urn, &name) => Ok(()),
+            "PATCH" => self.patch(&urn, &name, &json, observed),
+            _ if has_null(json.get()) => {
+                let value = to_raw_value(&plain(serde_json::from_str(json.get())?, ""))?;
+                self.put(&urn, &name, &value, observed)
             }
-            _ if has_null(&json) => self.put(
-                &urn,
-                name,
-                to_raw_value(&plain(serde_json::from_str(&json)?, ""))?,
-                observed,
-            ),
-            _ => self.put(
-                &urn,
-                name,
-                RawValue::from_string(json.into_owned())?,
-                observed,
-            ),
+            _ => self.put(&urn, &name, &json, observed),
+        }
+    }
+
+    fn patch(
+        &mut self,
+        urn: &Urn,
+        name: &str,
+        patch: &RawValue,
+        observed: Timestamp,
+    ) -> Result<()> {
+        let held = self
+            .contents
+            .key(urn, name)
+            .and_then(|key| self.patched.remove(&key));
+        let mut patched = match held {
+            Some(patched) => patched,
+            None => {
+                // Room is made only here, so that one large aspect is not stored after each of its
+                // patches.
+                if self.patched_bytes > PATCHING_BYTES {
+                    self.store_patched()?;
+                }
+                let aspect = self.contents.aspect(urn, name)?;
+                self.patched_bytes += aspect.as_ref().map_or(0, |aspect| aspect.value.get().len());
+                Patched::Whole(aspect.map_or(Ok(json!({})), |aspect| aspect.decode())?)
+            }
+        };
+        patched.apply(&serde_json::from_str(patch.get())?)?;
+        self.patched_bytes += patch.get().len();
+        self.put(urn, name, &to_raw_value(&json!({}))?, observed)?;
+        self.patched
+            .extend(self.contents.key(urn, name).map(|key| (key, patched)));
+        Ok(())
+    }
+
+    fn store_patched(&mut self) -> Result<()> {
+        self.patched_bytes = 0;
+        for (key, patched) in self.patched.drain() {
+            if let Some((span, _)) = self.contents.aspects.get_mut(&key) {
+                *span = self
+                    .contents
+                    .spool
+                    .put(&to_raw_value(&patched.into_value())?)?;
+            }
         }
         Ok(())
     }
 
-    fn unpatch(&mut self, urn: &Urn, name: &str) {
-        self.patched.get_mut(urn).map(|all| all.remove(name));
-    }
-
-    fn put(&mut self, urn: &Urn, name: String, value: Box<RawValue>, observed: Timestamp) {
-        self.unpatch(urn, &name);
-        let entity = self.entities.entry(urn.clone()).or_default();
-        if TIME_SERIES.contains(&&*name) {
-            return entity.series.entry(name).or_default().push(value);
-        }
-
-        entity.aspects.insert(
-            name,
-            Aspect {
-                value,
-                version: "0".to_owned(),
-                observed: Some(observed),
-            },
+    fn entity(&mut self, urn: &Urn) -> Result<u32> {
+        self.count += 1;
+        ensure!(
+            self.count <= MOST_ASPECTS,
+            "the files hold more than the limit of {MOST_ASPECTS} aspects"
         );
+        Ok(*self
+            .contents
+            .entities
+            .entry(urn.clone())
+            .or_insert(self.count))
     }
-}
 
-fn has_null(json: &str) -> bool {
-    json.match_indices("null")
-        .any(|(at, _)| json[..at].trim_end().ends_with(':'))
-}
-
-fn aspect_name(class: &str) -> String {
-    let class = class.rsplit('.').next().unwrap_or(class);
-    if let Some((_, name)) = ASPECT_NAMES.iter().find(|(known, _)| *known == class) {
-        return (*name).to_owned();
-    }
-    let class = class.replace("ML", "Ml");
-    let mut letters = class.chars();
-    letters
-        .next()
-        .into_iter()
-        .flat_map(char::to_lowercase)
-        .chain(letters)
-        .collect()
-}
-
-/// Drops Avro's habits: nulls, wrapped optionals and longer class names.
-fn plain(value: Value, field: &str) -> Value {
-    let is_wrapper = |key: &str| {
-        key.starts_with("com.linkedin.")
-            || matches!(key, "string" | "long" | "int" | "boolean" | "array" | "map")
-    };
-    match value {
-        Value::Array(items) => items.into_iter().map(|item| plain(item, field)).collect(),
-        Value::Object(map)
-            if map.len() == 1
-                && field != "customProperties"
-                && !UNIONS.contains(&field)
-                && map.keys().all(|key| is_wrapper(key)) =>
-        {
-            map.into_values()
-                .next()
-                .map_or(Value::Null, |inner| plain(inner, field))
+    fn put(&mut self, urn: &Urn, name: &str, value: &RawValue, observed: Timestamp) -> Result<()> {
+        let entity = self.entity(urn)?;
+        let key = (
+            entity,
+            *self
+                .contents
+                .names
+                .entry(name.to_owned())
+                .or_insert(self.count),
+        );
+        let span = self.contents.spool.put(value)?;
+        self.patched.remove(&key);
+        if TIME_SERIES.contains(&name) {
+            self.contents.series.entry(key).or_default().push(span);
+        } else {
+            self.contents.aspects.insert(key, (span, observed));
         }
-        Value::Object(map) => {
-            let present = map.into_iter().filter(|(_, value)| !value.is_null());
-            Value::Object(
-                present
-                    .map(|(key, value)| (key.replace("pegasus2avro.", ""), plain(value, &key)))
-                    .collect(),
-            )
-        }
-        other => other,
+        Ok(())
     }
 }

@@ -1,7 +1,10 @@
 //! A catalog read from DataHub metadata files. The files are never changed: writes go to the state.
 
+mod avro;
 mod load;
 mod patch;
+mod records;
+mod spool;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -14,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::to_raw_value};
 use tokio::sync::Mutex;
 
-use self::load::Entity;
+use self::load::Contents;
 pub use self::load::Loader;
 use super::{
     Answers, Aspect, Aspects, Catalog, Error, Result, Server, incidents, key_aspect,
@@ -26,7 +29,7 @@ use crate::{
 };
 
 pub struct Files {
-    entities: HashMap<Urn, Entity>,
+    contents: Contents,
     /// The jobs and runs that name each entity as an output, which a server would index.
     producers: HashMap<Urn, Vec<Urn>>,
     incidents: BTreeSet<Urn>,
@@ -49,22 +52,22 @@ impl Record for Written {
 
 impl Files {
     pub async fn open(paths: &[PathBuf], store: Store, now: Timestamp) -> anyhow::Result<Self> {
-        let entities = load::load(paths, now)?;
-        let incidents = entities
-            .keys()
+        let contents = load::load(paths, now)?;
+        let incidents = contents
+            .urns()
             .filter(|urn| urn.kind() == Kind::Incident)
             .cloned()
             .collect();
         let mut files = Self {
-            entities,
+            contents,
             producers: HashMap::new(),
             incidents,
             store,
             writing: Mutex::default(),
         };
         let jobs: Vec<_> = files
-            .entities
-            .keys()
+            .contents
+            .urns()
             .filter(|urn| matches!(urn.kind(), Kind::Job | Kind::Run))
             .cloned()
             .collect();
@@ -95,7 +98,7 @@ impl Files {
             .map_err(unusable)
     }
 
-    fn aspects_of(&self, urn: &Urn, names: &[&str], written: Option<&Written>) -> Aspects {
+    fn aspects_of(&self, urn: &Urn, names: &[&str], written: Option<&Written>) -> Result<Aspects> {
         let aspect = |version: u64, value: &Value| {
             Some(Aspect {
                 value: to_raw_value(value).ok()?,
@@ -103,29 +106,26 @@ impl Files {
                 observed: None,
             })
         };
-        let entity = self.entities.get(urn);
-        let exists = entity.is_some() || written.is_some_and(|written| !written.aspects.is_empty());
-        let read = |name: &str| {
-            let from_state = written
-                .and_then(|written| written.aspects.get(name))
-                .and_then(|(version, value)| aspect(*version, value));
-            let found = from_state.or_else(|| entity?.aspects.get(name).cloned());
-            match written.filter(|written| name == "globalTags" && !written.tags.is_empty()) {
-                _ if !exists => None,
-                Some(written) => aspect(
-                    found
-                        .as_ref()
-                        .and_then(|it| it.version.parse().ok())
-                        .unwrap_or(0),
-                    &with_tags(found, written),
-                ),
+        let exists = self.contents.has_entity(urn)
+            || written.is_some_and(|written| !written.aspects.is_empty());
+        let mut aspects = Aspects::new();
+        for &name in names.iter().filter(|_| exists) {
+            let found = match written.and_then(|written| written.aspects.get(name)) {
+                Some((version, value)) => aspect(*version, value),
+                None => self.contents.aspect(urn, name).map_err(unusable)?,
+            };
+            let found = match written
+                .filter(|written| name == "globalTags" && !written.tags.is_empty())
+            {
+                Some(written) => {
+                    let version = found.as_ref().and_then(|found| found.version.parse().ok());
+                    aspect(version.unwrap_or(0), &with_tags(found, written))
+                }
                 None => found.or_else(|| aspect(0, &json!({})).filter(|_| name == key_aspect(urn))),
-            }
-        };
-        names
-            .iter()
-            .filter_map(|name| Some(((*name).to_owned(), read(name)?)))
-            .collect()
+            };
+            aspects.extend(found.map(|found| (name.to_owned(), found)));
+        }
+        Ok(aspects)
     }
 
     async fn all_incidents(&self) -> Result<Vec<Incident>> {
@@ -135,11 +135,16 @@ impl Files {
             .map(|urn| Urn::new(&**urn))
             .filter(|urn| urn.kind() == Kind::Incident);
         let urns: BTreeSet<_> = urns.chain(self.incidents.iter().cloned()).collect();
-        let incident = |urn: Urn| {
-            let aspects = self.aspects_of(&urn, &[incidents::ASPECT], written.get(urn.as_str()));
-            incidents::decode(&urn, aspects.get(incidents::ASPECT)?).ok()
-        };
-        Ok(urns.into_iter().filter_map(incident).collect())
+        let mut all = Vec::new();
+        for urn in urns {
+            let aspects = self.aspects_of(&urn, &[incidents::ASPECT], written.get(urn.as_str()))?;
+            all.extend(
+                aspects
+                    .get(incidents::ASPECT)
+                    .and_then(|aspect| incidents::decode(&urn, aspect).ok()),
+            );
+        }
+        Ok(all)
     }
 }
 
@@ -181,18 +186,8 @@ struct Point {
     num_affected_rows: Option<i64>,
 }
 
-fn activity_of(entity: &Entity, limit: usize) -> Result<Activity, String> {
-    let points = |name: &str| -> Result<Vec<Point>, String> {
-        let points = entity
-            .series
-            .get(name)
-            .into_iter()
-            .flatten()
-            .map(|point| serde_json::from_str(point.get()));
-        points
-            .collect::<Result<_, _>>()
-            .map_err(|error| format!("its {name} aspect is malformed: {error}"))
-    };
+fn activity_of(contents: &Contents, urn: &Urn, limit: usize) -> Result<Activity, String> {
+    let points = |name| contents.points::<Point>(urn, name);
     let operation = |point: Point| Operation {
         kind: OperationKind::of(
             point.operation_type.as_deref().unwrap_or_default(),
@@ -221,19 +216,12 @@ fn activity_of(entity: &Entity, limit: usize) -> Result<Activity, String> {
 }
 
 fn profiles_of(
-    entity: Option<&Entity>,
+    contents: &Contents,
+    urn: &Urn,
     limit: usize,
     until: Option<Timestamp>,
 ) -> Result<Vec<Summary>, String> {
-    let points = entity
-        .and_then(|entity| entity.series.get("datasetProfile"))
-        .into_iter()
-        .flatten();
-    let profiles: Result<Vec<Profile>, _> = points
-        .map(|point| serde_json::from_str(point.get()))
-        .collect();
-    let profiles =
-        profiles.map_err(|error| format!("its datasetProfile aspect is malformed: {error}"))?;
+    let profiles = contents.points::<Profile>(urn, "datasetProfile")?;
     let mut summaries: Vec<_> = profiles
         .into_iter()
         .rev()
@@ -259,17 +247,16 @@ impl Catalog for Files {
     }
 
     async fn list(&self, kind: Kind) -> Result<Vec<Urn>> {
-        let is_removed = |entity: &Entity| {
-            entity
-                .aspects
-                .get("status")
-                .is_some_and(|it| it.decode::<Value>().is_ok_and(|it| it["removed"] == true))
-        };
-        let live = self
-            .entities
-            .iter()
-            .filter(|(urn, entity)| urn.kind() == kind && !is_removed(entity));
-        let mut urns: Vec<_> = live.map(|(urn, _)| urn.clone()).collect();
+        let mut urns = Vec::new();
+        for urn in self.contents.urns().filter(|urn| urn.kind() == kind) {
+            let status = self.contents.aspect(urn, "status").map_err(unusable)?;
+            let status = status.and_then(|status| status.decode::<Value>().ok());
+            urns.extend(
+                status
+                    .is_none_or(|status| status["removed"] != true)
+                    .then(|| urn.clone()),
+            );
+        }
         urns.sort();
         Ok(urns)
     }
@@ -278,14 +265,14 @@ impl Catalog for Files {
         let written = self.store.all::<Written>().await.map_err(unusable)?;
         let written = written
             .iter()
-            .filter(|(_, it)| it.aspects.contains_key(super::properties::ASPECT));
+            .filter(|(_, written)| written.aspects.contains_key(super::properties::ASPECT));
         let loaded = self
-            .entities
-            .iter()
-            .filter(|(_, it)| it.aspects.contains_key(super::properties::ASPECT));
+            .contents
+            .urns()
+            .filter(|urn| self.contents.has_aspect(urn, super::properties::ASPECT));
         Ok(written
             .map(|(urn, _)| Urn::new(&**urn))
-            .chain(loaded.map(|(urn, _)| urn.clone()))
+            .chain(loaded.cloned())
             .collect())
     }
 
@@ -300,15 +287,12 @@ impl Catalog for Files {
             .get_many::<Written>(&ids)
             .await
             .map_err(unusable)?;
-        let entities = urns.iter().map(|urn| {
-            (
-                urn.clone(),
-                self.aspects_of(urn, names, written.get(urn.as_str())),
-            )
-        });
-        Ok(entities
-            .filter(|(_, aspects)| !aspects.is_empty())
-            .collect())
+        let mut entities = HashMap::new();
+        for urn in urns {
+            let aspects = self.aspects_of(urn, names, written.get(urn.as_str()))?;
+            entities.extend((!aspects.is_empty()).then(|| (urn.clone(), aspects)));
+        }
+        Ok(entities)
     }
 
     async fn producers(&self, urns: &[Urn]) -> Result<Answers<Vec<Urn>>> {
@@ -324,12 +308,7 @@ impl Catalog for Files {
     }
 
     async fn activity(&self, datasets: &[Urn], operations: usize) -> Result<Answers<Activity>> {
-        let activity = |urn| {
-            self.entities.get(urn).map_or_else(
-                || Ok(Activity::default()),
-                |entity| activity_of(entity, operations),
-            )
-        };
+        let activity = |urn| activity_of(&self.contents, urn, operations);
         Ok(datasets
             .iter()
             .map(|urn| (urn.clone(), activity(urn)))
@@ -344,12 +323,7 @@ impl Catalog for Files {
     ) -> Result<Answers<Vec<Summary>>> {
         Ok(datasets
             .iter()
-            .map(|urn| {
-                (
-                    urn.clone(),
-                    profiles_of(self.entities.get(urn), limit, until),
-                )
-            })
+            .map(|urn| (urn.clone(), profiles_of(&self.contents, urn, limit, until)))
             .collect())
     }
 
@@ -387,7 +361,7 @@ impl Catalog for Files {
     ) -> Result<()> {
         self.edit(urn, |written| {
             let current = self
-                .aspects_of(urn, &[aspect], Some(written))
+                .aspects_of(urn, &[aspect], Some(written))?
                 .remove(aspect);
             if current.as_ref().map(|current| &*current.version) != version {
                 return Err(Error::Conflict);

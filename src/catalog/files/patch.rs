@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 const DEEPEST_PATH: usize = 32;
 const COLUMN_EDGES: &str = "fineGrainedLineages";
 
-/// An aspect, taken apart as far as patches have reached into it, so that each costs only its own size.
+/// An aspect, taken apart as far as patches have reached into it, so that each costs only its own
+/// size.
 pub enum Patched {
     Whole(Value),
     Fields(BTreeMap<String, Patched>),
@@ -100,7 +101,7 @@ impl Patched {
             *self = Self::Fields(
                 std::mem::take(object)
                     .into_iter()
-                    .map(|(name, it)| (name, Self::Whole(it)))
+                    .map(|(name, value)| (name, Self::Whole(value)))
                     .collect(),
             );
         }
@@ -135,7 +136,8 @@ impl Patched {
 
     /// `steps` start with the array's name.
     fn set_item(&mut self, steps: &[String], operation: &Operation) -> Option<()> {
-        let (field, key) = (&steps[0], key_of(&steps[0]).unwrap_or_default());
+        let field = &steps[0];
+        let key = key_of(&steps[0]).unwrap_or_default();
         if let Self::Whole(Value::Array(array)) = self {
             let mut items = BTreeMap::<_, BTreeMap<_, _>>::new();
             for (id, detail, item) in std::mem::take(array)
@@ -168,7 +170,8 @@ impl Patched {
             }
             _ => {
                 let id = operation.step(steps, key)?;
-                // Later steps vary between SDK releases, and give a type only where they name a plain token.
+                // Later steps vary between SDK releases, and give a type only where they name a
+                // plain token.
                 let is_token = |step: &&str| {
                     !step.is_empty() && step.chars().all(|c| c.is_ascii_uppercase() || c == '_')
                 };
@@ -198,11 +201,12 @@ impl Patched {
 }
 
 impl Operation<'_> {
-    /// The step after an array's name that gives `key`: the first, unless the patch orders them otherwise.
+    /// The step after an array's name that gives `key`: the first, unless the patch orders them
+    /// otherwise.
     fn step<'s>(&self, steps: &'s [String], key: &str) -> Option<&'s str> {
         let position = self.keys[&steps[0]]
             .as_array()
-            .and_then(|keys| keys.iter().position(|it| it == key));
+            .and_then(|keys| keys.iter().position(|known| known == key));
         steps.get(1 + position.unwrap_or(0)).map(String::as_str)
     }
 }
@@ -221,7 +225,7 @@ fn identify(field: &str, item: Value) -> Vec<(String, String, Value)> {
         return froms
             .iter()
             .filter_map(Value::as_str)
-            .map(|it| (to.clone(), it.to_owned(), column_edge(it, to)))
+            .map(|from| (to.clone(), from.to_owned(), column_edge(from, to)))
             .collect();
     }
     let id = item

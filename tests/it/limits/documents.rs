@@ -38,7 +38,7 @@ fn a_file_past_its_size_is_refused_unread() {
     let sandbox = Sandbox::new();
     for (bytes, cause) in [
         ((2 << 30) + 1, "larger than the limit of 2048 MB"),
-        (1 << 30, "too little memory"),
+        (1 << 30, "not a DataHub metadata file"),
     ] {
         sparse(&sandbox, "catalog.json", bytes);
         assert_contains(
@@ -104,4 +104,16 @@ fn a_metadata_file_that_is_too_deep_is_refused() {
             cause,
         );
     }
+}
+
+#[test]
+fn a_metadata_record_past_its_limit_is_refused() {
+    let sandbox = Sandbox::new();
+    let padding = "x".repeat(65 << 20);
+    sandbox.write("catalog.json", format!(r#"[{{"entityUrn": "{padding}"}}]"#));
+    let refused = capped(&sandbox, &["scan", "--catalog", "catalog.json"]).exits(2);
+    assert_contains(
+        &refused.stderr,
+        "a record is larger than the limit of 64 MB",
+    );
 }
