@@ -35,7 +35,7 @@ as_postgres() {
 }
 
 start_postgres() {
-    local port password=postgres-test-password sudo=()
+    local name port password=postgres-test-password sudo=()
     if ! postgres_programs >/dev/null; then
         ((EUID == 0)) || sudo=(sudo)
         "${sudo[@]}" apt-get update -qq
@@ -48,8 +48,14 @@ start_postgres() {
     ((EUID != 0)) || chown -R postgres "$postgres_folder"
     as_postgres "$postgres_bin/initdb" --no-sync -D "$postgres_folder/data" -U postgres -E UTF8 --no-locale \
         -A scram-sha-256 --pwfile "$postgres_folder/password" >/dev/null
+    # The server has the first certificate. A test names the second, which did not sign it, as its CA.
+    for name in data/server stranger; do
+        as_postgres openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost \
+            -keyout "$postgres_folder/$name.key" -out "$postgres_folder/$name.crt" 2>/dev/null
+    done
+    export DATAFORGE_TEST_WRONG_CA=$postgres_folder/stranger.crt
     as_postgres "$postgres_bin/pg_ctl" start -s -w -D "$postgres_folder/data" -l "$postgres_folder/log" \
-        -o "-h 127.0.0.1 -p $port -k $postgres_folder -c fsync=off" || {
+        -o "-h 127.0.0.1 -p $port -k $postgres_folder -c fsync=off -c ssl=on" || {
         cat "$postgres_folder/log" >&2
         return 1
     }

@@ -37,4 +37,5 @@ pub use rows::{
     BatchColumn, Labels, Level, RowBatch, Sample, SampleColumn, SampleValues, Texts, UNDATED,
 };
 pub use source::Source;
+pub use sources::checking_certificates;
 pub use table::Table;

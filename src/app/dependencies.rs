@@ -105,7 +105,7 @@ pub fn note<T, E: Display>(app: &App, dependency: Dependency, result: &Result<T,
     match result {
         Ok(_) => standing.last_success = Some(app.now()),
         Err(error) => {
-            let message = text::shorten(&text::one_line(&format!("{error:#}")), 500);
+            let message = text::reported(&format!("{error:#}"), None, 500);
             standing.last_error = Some(Failure {
                 at: app.now(),
                 message,

@@ -32,14 +32,14 @@ pub struct Health {
 #[derive(Debug, Serialize)]
 pub struct Probe {
     pub name: String,
-    pub status: Standing,
+    pub status: ProbeStatus,
     pub detail: String,
     pub fix: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum ProbeStatus {
     Ok,
     /// It works, less well than it could.
     Limited,
@@ -49,19 +49,19 @@ pub enum Standing {
 }
 
 impl Health {
-    fn note(&mut self, name: &str, status: Standing, detail: impl ToString, fix: Option<&str>) {
+    fn note(&mut self, name: &str, status: ProbeStatus, detail: impl ToString, fix: Option<&str>) {
         self.checks.push(Probe {
             name: name.to_owned(),
             status,
-            detail: detail.to_string(),
+            detail: text::without_passwords(&detail.to_string()),
             fix: fix.map(str::to_owned),
         });
     }
 
-    /// `otherwise` is the standing and the fix should it have failed.
-    fn tried(&mut self, name: &str, result: Result<String>, otherwise: (Standing, &str)) {
+    /// `otherwise` is the status and the fix should it have failed.
+    fn tried(&mut self, name: &str, result: Result<String>, otherwise: (ProbeStatus, &str)) {
         match result {
-            Ok(detail) => self.note(name, Standing::Ok, detail, None),
+            Ok(detail) => self.note(name, ProbeStatus::Ok, detail, None),
             Err(error) => self.note(
                 name,
                 otherwise.0,
@@ -80,11 +80,11 @@ pub async fn health(app: &App) -> Result<Health> {
     match outbox::backlog(app).await? {
         Some(backlog) => health.note(
             "state",
-            Standing::Limited,
+            ProbeStatus::Limited,
             backlog,
             Some("the next pass tries again"),
         ),
-        None => health.note("state", Standing::Ok, "open and up to date", None),
+        None => health.note("state", ProbeStatus::Ok, "open and up to date", None),
     }
     let settings = DataHubSettings {
         patience: app.settings.datahub.patience.min(PATIENCE),
@@ -96,7 +96,7 @@ pub async fn health(app: &App) -> Result<Health> {
     };
     let datasets = datasets.unwrap_or_else(|error| {
         health.catalog_usable = false;
-        health.note("catalog", Standing::Failing, format!("{error:#}"), None);
+        health.note("catalog", ProbeStatus::Failing, format!("{error:#}"), None);
         Vec::new()
     });
     if let Some(mcp) = Mcp::new(&app.settings.datahub) {
@@ -111,7 +111,7 @@ pub async fn health(app: &App) -> Result<Health> {
             "DataHub MCP server",
             tools,
             (
-                Standing::Failing,
+                ProbeStatus::Failing,
                 "check MCP_SERVER_URL or [mcp]; until then lineage is read over GraphQL",
             ),
         );
@@ -120,14 +120,12 @@ pub async fn health(app: &App) -> Result<Health> {
         source(app, selector, spec, &datasets, &mut health).await;
     }
     for provider in &app.settings.llm.providers {
-        let (name, fix) = (
-            format!("LLM {}", provider.kind.name()),
-            "check its key, URL and model; until then the rule text is used",
-        );
+        let name = format!("LLM {}", provider.kind.name());
+        let fix = "check its key, URL and model; until then the rule text is used";
         health.tried(
             &name,
             language_model(provider, app.settings.llm.deadline).await,
-            (Standing::Failing, fix),
+            (ProbeStatus::Failing, fix),
         );
     }
     notifications(app, &mut health).await?;
@@ -155,7 +153,7 @@ async fn files(app: &App, health: &mut Health) -> Result<Vec<Urn>> {
     let catalog = app.catalog().await?;
     health.note(
         "catalog",
-        Standing::Ok,
+        ProbeStatus::Ok,
         text::count(app.settings.catalog_files.len(), "metadata file"),
         None,
     );
@@ -168,11 +166,11 @@ async fn models(catalog: &dyn Catalog, health: &mut Health) -> Result<Vec<Urn>> 
     match models.len() {
         0 => health.note(
             "models",
-            Standing::Limited,
+            ProbeStatus::Limited,
             "none is visible",
             Some("ingest your model registry, or let the token's user see it"),
         ),
-        all => health.note("models", Standing::Ok, text::count(all, "model"), None),
+        all => health.note("models", ProbeStatus::Ok, text::count(all, "model"), None),
     }
     Ok(models)
 }
@@ -187,7 +185,7 @@ async fn server(app: &App, settings: &DataHubSettings, health: &mut Health) -> R
     let actor = datahub.actor().await?;
     health.note(
         "catalog",
-        Standing::Ok,
+        ProbeStatus::Ok,
         format!(
             "DataHub {version} at {}, as {}",
             datahub.address(),
@@ -209,7 +207,7 @@ async fn server(app: &App, settings: &DataHubSettings, health: &mut Health) -> R
         health.tried(
             "read aspects",
             read.map_or(Ok("allowed".to_owned()), |reason| Err(anyhow!(reason))),
-            (Standing::Failing, GRANT),
+            (ProbeStatus::Failing, GRANT),
         );
     }
     let listed = datahub
@@ -219,7 +217,7 @@ async fn server(app: &App, settings: &DataHubSettings, health: &mut Health) -> R
     health.tried(
         "read incidents",
         listed.map_err(Into::into),
-        (Standing::Failing, GRANT),
+        (ProbeStatus::Failing, GRANT),
     );
     privileges(app, &datahub, datasets.first(), models.first(), health).await;
     if settings.follows_events {
@@ -231,7 +229,7 @@ async fn server(app: &App, settings: &DataHubSettings, health: &mut Health) -> R
         health.tried(
             "change events",
             polled.map(|_| "available".to_owned()).map_err(Into::into),
-            (Standing::Limited, fix),
+            (ProbeStatus::Limited, fix),
         );
     }
     Ok(datasets)
@@ -251,36 +249,34 @@ async fn privileges(
                 may_need_fallback = false;
                 health.note(
                     "write incidents",
-                    Standing::Ok,
+                    ProbeStatus::Ok,
                     "exactly once, under dataforge's own URNs",
                     None,
                 );
             }
             Ok(false) => {
                 let detail = "EDIT_ENTITY on incidents is denied, so raiseIncident is used, which avoids duplicates only by best effort";
-                health.note("write incidents", Standing::Limited, detail, Some(GRANT));
+                health.note("write incidents", ProbeStatus::Limited, detail, Some(GRANT));
             }
-            Err(error) => health.note("write incidents", Standing::Unknown, error, None),
+            Err(error) => health.note("write incidents", ProbeStatus::Unknown, error, None),
         }
     }
     for entity in dataset.into_iter().chain(model) {
-        let (name, on) = (
-            format!("{} privileges", entity.entity_type()),
-            entity.name(),
-        );
+        let name = format!("{} privileges", entity.entity_type());
+        let on = entity.name();
         match datahub.missing_privileges(entity, may_need_fallback).await {
             Ok(missing) if missing.is_empty() => {
-                health.note(&name, Standing::Ok, format!("all held on {on}"), None)
+                health.note(&name, ProbeStatus::Ok, format!("all held on {on}"), None)
             }
             Ok(missing) => health.note(
                 &name,
-                Standing::Failing,
+                ProbeStatus::Failing,
                 format!("{} denied on {on}", text::list(missing, 9)),
                 Some(GRANT),
             ),
             Err(error) => health.note(
                 &name,
-                Standing::Unknown,
+                ProbeStatus::Unknown,
                 format!("the server did not say: {error}"),
                 None,
             ),
@@ -309,7 +305,7 @@ async fn source(
     }) else {
         return health.note(
             "source",
-            Standing::Unknown,
+            ProbeStatus::Unknown,
             format!("{spec:?} was not tried: no dataset's URN matches its rule"),
             None,
         );
@@ -328,12 +324,12 @@ async fn source(
         }
     };
     match read.await {
-        Ok(Err(slow)) => health.note("source", Standing::Unknown, slow, None),
+        Ok(Err(slow)) => health.note("source", ProbeStatus::Unknown, slow, None),
         result => health.tried(
             "source",
             result.map(Result::unwrap_or_default),
             (
-                Standing::Failing,
+                ProbeStatus::Failing,
                 "correct `source` or `reference`, or its credentials",
             ),
         ),
@@ -346,7 +342,7 @@ async fn language_model(provider: &Provider, deadline: Duration) -> Result<Strin
         instructions,
         material: "Are you there?",
         fields: &[("ok", "boolean")],
-        max_tokens: 500,
+        answer_tokens: 500,
     };
     let (_, calls) = Llm::new(std::slice::from_ref(provider))?
         .ask::<Value>(&question, Instant::now() + deadline, |_| None)
@@ -383,7 +379,7 @@ async fn notifications(app: &App, health: &mut Health) -> Result<()> {
             "Slack",
             asked.await,
             (
-                Standing::Failing,
+                ProbeStatus::Failing,
                 "set SLACK_BOT_TOKEN to a bot token with chat:write",
             ),
         );
@@ -391,17 +387,21 @@ async fn notifications(app: &App, health: &mut Health) -> Result<()> {
     let untried = [
         (
             "PagerDuty",
-            settings.targets().any(|it| it.pagerduty_key.is_some()),
+            settings
+                .targets()
+                .any(|targets| targets.pagerduty_key.is_some()),
         ),
         (
             "webhook",
-            settings.targets().any(|it| it.webhook_url.is_some()),
+            settings
+                .targets()
+                .any(|targets| targets.webhook_url.is_some()),
         ),
     ];
     for (name, _) in untried.iter().filter(|(_, is_configured)| *is_configured) {
         health.note(
             name,
-            Standing::Unknown,
+            ProbeStatus::Unknown,
             "configured, and not tried since that would alert someone",
             None,
         );
@@ -414,7 +414,7 @@ async fn webhooks(settings: &GuardianSettings, health: &mut Health) {
         let fix = "list their Slack member ids as `approvers` in [guardian]";
         health.note(
             "Slack approvals",
-            Standing::Limited,
+            ProbeStatus::Limited,
             "nobody may press a card's buttons",
             Some(fix),
         );
@@ -440,7 +440,7 @@ async fn webhooks(settings: &GuardianSettings, health: &mut Health) {
         health.tried(
             &format!("GitHub {}", repo.name),
             read,
-            (Standing::Failing, fix),
+            (ProbeStatus::Failing, fix),
         );
     }
 }

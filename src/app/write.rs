@@ -25,6 +25,32 @@ pub struct Edit<'a> {
     /// Who asked for it, and why, for the audit trail.
     pub actor: &'a str,
     pub reason: &'a str,
+    /// The value before and after, for the audit trail.
+    pub values: Option<[Option<&'a str>; 2]>,
+}
+
+/// Marks the error of an edit that was sent, so that the catalog may hold it all the same.
+#[derive(Debug, thiserror::Error)]
+#[error("the write was sent, but DataHub did not confirm it")]
+pub struct Unconfirmed;
+
+impl Edit<'_> {
+    /// The entry that says that it was written.
+    pub fn audit_entry(&self, app: &App) -> AuditEntry {
+        let mut detail = json!({"aspect": self.aspect});
+        if let Some([before, after]) = self.values {
+            detail["before"] = before.into();
+            detail["after"] = after.into();
+        }
+        AuditEntry::new(
+            app.now(),
+            AuditKind::Write,
+            self.actor,
+            Some(self.entity),
+            self.reason,
+        )
+        .with(detail)
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -44,7 +70,7 @@ pub async fn edit_aspect<R>(
     edit: Edit<'_>,
     change: impl Fn(Option<Value>) -> Result<Value, R>,
 ) -> Result<Edited<R>> {
-    edit_batch(app, &[(edit, change)]).await?.remove(0)
+    edit_batch(app, &[(edit, change)]).await.remove(0)
 }
 
 /// [`edit_aspect`] on one aspect of many entities, in few requests. Returns those that failed.
@@ -63,119 +89,173 @@ pub async fn edit_aspects<R: Send>(
         .collect();
     let failures = together(batches, BATCHES_AT_ONCE, |batch| async move {
         let outcomes = edit_batch(app, batch).await;
-        let failure = |(position, (edit, _)): (usize, &(Edit, _))| {
-            let error = outcomes
-                .as_ref()
-                .and_then(|outcomes| outcomes[position].as_ref())
-                .err()?;
-            Some((edit.entity.clone(), format!("{error:#}")))
+        let failure = |((edit, _), outcome): (&(Edit, _), Result<Edited<R>>)| {
+            Some((edit.entity.clone(), format!("{:#}", outcome.err()?)))
         };
-        Vec::from_iter(batch.iter().enumerate().filter_map(failure))
+        Vec::from_iter(batch.iter().zip(outcomes).filter_map(failure))
     });
     failures.concat().await
+}
+
+/// How far one edit has come.
+struct Attempt<R> {
+    outcome: Option<Result<Edited<R>>>,
+    /// A write went out, and was not refused.
+    is_sent: bool,
 }
 
 /// The edits are to one aspect, of entities of one type.
 async fn edit_batch<R>(
     app: &App,
     edits: &[(Edit<'_>, impl Fn(Option<Value>) -> Result<Value, R>)],
-) -> Result<Vec<Result<Edited<R>>>> {
-    let (catalog, Edit { aspect, entity, .. }) = (app.catalog().await?, edits[0].0);
-    let key = catalog::key_aspect(entity);
-    let mut outcomes: Vec<_> = edits.iter().map(|_| None).collect();
+) -> Vec<Result<Edited<R>>> {
+    let mut attempts: Vec<_> = edits
+        .iter()
+        .map(|_| Attempt {
+            outcome: None,
+            is_sent: false,
+        })
+        .collect();
+    let mut failure = None;
     for round in 0..TRIES {
-        let open: Vec<_> = edits
-            .iter()
-            .zip(&mut outcomes)
-            .filter(|(_, outcome)| outcome.is_none())
-            .collect();
-        if open.is_empty() {
-            break;
-        }
-        let entities: Vec<_> = open
-            .iter()
-            .map(|((edit, _), _)| edit.entity.clone())
-            .collect();
-        let found = catalog.aspects(&entities, &[aspect, &key]).await?;
-        let (mut writes, mut waiting, mut trail) = (Vec::new(), Vec::new(), Vec::new());
-        for (
-            (
-                Edit {
-                    entity,
-                    actor,
-                    reason,
-                    ..
-                },
-                change,
-            ),
-            outcome,
-        ) in open
-        {
-            // Writing to a mistyped URN would create the entity.
-            let Some(current) = found.get(entity).map(|aspects| aspects.get(aspect)) else {
-                *outcome = Some(Err(anyhow!("the catalog has no {entity}")));
-                continue;
-            };
-            let before: Option<Value> = current.map(Aspect::decode).transpose()?;
-            *outcome = Some(Ok(match change(before.clone()) {
-                Err(reason) => Edited::Declined(reason),
-                Ok(after) if before.as_ref() == Some(&after) && round == 0 => Edited::Unchanged,
-                Ok(after) if before.as_ref() == Some(&after) => {
-                    let entry =
-                        AuditEntry::new(app.now(), AuditKind::Write, actor, Some(entity), *reason);
-                    trail.push(entry.with(json!({"aspect": aspect})));
-                    Edited::Written
-                }
-                Ok(_) if app.settings.dry_run => Edited::Written,
-                Ok(value) => {
-                    writes.push(Replacement {
-                        urn: entity,
-                        value,
-                        version: current.map(|it| &*it.version),
-                    });
-                    waiting.push(outcome);
-                    continue;
-                }
-            }));
-        }
-        app.store.audit(&trail).await?;
-        // One refusal fails a whole batch, so after the first round each is written alone.
-        if round == 0 && writes.len() > 1 {
-            if let Err(error @ catalog::Error::Unusable(_)) =
-                catalog.write_all(aspect, &writes).await
-            {
-                return Err(error.into());
-            }
-            continue;
-        }
-        for (write, outcome) in writes.iter().zip(waiting) {
-            match catalog
-                .write(write.urn, aspect, &write.value, write.version)
-                .await
-            {
-                Ok(()) | Err(catalog::Error::Conflict) => {}
-                Err(error @ catalog::Error::Unusable(_)) => return Err(error.into()),
-                Err(error) => *outcome = Some(Err(error.into())),
-            }
+        if failure.is_none() && attempts.iter().any(|attempt| attempt.outcome.is_none()) {
+            failure = try_round(app, edits, &mut attempts, round == 0).await.err();
         }
     }
-    let unkept = |entity| {
-        anyhow!(
-            "{aspect} of {entity} did not keep the value that was written; something else may be writing it"
-        )
-    };
-    Ok(edits
+    let mut trail = Vec::new();
+    let mut outcomes = Vec::new();
+    for ((edit, _), attempt) in edits.iter().zip(attempts) {
+        let outcome = attempt.outcome.unwrap_or_else(|| {
+            Err(match &failure {
+                Some(error) => copy(error),
+                None => anyhow!(
+                    "{} of {} did not keep the value that was written; something else may be \
+                     writing it",
+                    edit.aspect,
+                    edit.entity
+                ),
+            })
+        });
+        let entry = edit.audit_entry(app);
+        outcomes.push(match outcome {
+            Err(error) if attempt.is_sent => {
+                trail.push(AuditEntry {
+                    summary: format!("unconfirmed: {}", edit.reason),
+                    ..entry
+                });
+                Err(error.context(Unconfirmed))
+            }
+            Ok(Edited::Written) => {
+                trail.push(entry);
+                outcome
+            }
+            _ => outcome,
+        });
+    }
+    if let Err(error) = app.store.audit(&trail).await {
+        for written in outcomes
+            .iter_mut()
+            .filter(|outcome| matches!(outcome, Ok(Edited::Written)))
+        {
+            *written = Err(copy(&error).context(Unconfirmed));
+        }
+    }
+    outcomes
+}
+
+/// One failure is that of every edit in its batch. Callers still need to know an outage.
+fn copy(error: &anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref() {
+        Some(catalog::Error::Unusable(cause)) => catalog::Error::Unusable(cause.clone()).into(),
+        _ => anyhow!("{error:#}"),
+    }
+}
+
+/// Reads each aspect that is still open, and writes it unless it holds the change.
+async fn try_round<R>(
+    app: &App,
+    edits: &[(Edit<'_>, impl Fn(Option<Value>) -> Result<Value, R>)],
+    attempts: &mut [Attempt<R>],
+    is_first: bool,
+) -> Result<()> {
+    let catalog = app.catalog().await?;
+    let Edit { aspect, entity, .. } = edits[0].0;
+    let open: Vec<_> = edits
         .iter()
-        .zip(outcomes)
-        .map(|((edit, _), outcome)| outcome.unwrap_or_else(|| Err(unkept(edit.entity))))
-        .collect())
+        .zip(attempts)
+        .filter(|(_, attempt)| attempt.outcome.is_none())
+        .collect();
+    let entities: Vec<_> = open
+        .iter()
+        .map(|((edit, _), _)| edit.entity.clone())
+        .collect();
+    let found = catalog
+        .aspects(&entities, &[aspect, &catalog::key_aspect(entity)])
+        .await?;
+    let mut writes = Vec::new();
+    let mut writing = Vec::new();
+    for ((edit, change), attempt) in open {
+        // Writing to a mistyped URN would create the entity.
+        let Some(current) = found.get(edit.entity).map(|aspects| aspects.get(aspect)) else {
+            attempt.outcome = Some(Err(anyhow!("the catalog has no {}", edit.entity)));
+            continue;
+        };
+        let before: Option<Value> = current.map(Aspect::decode).transpose()?;
+        attempt.outcome = Some(Ok(match change(before.clone()) {
+            Err(reason) => Edited::Declined(reason),
+            Ok(after) if before.as_ref() == Some(&after) && is_first => Edited::Unchanged,
+            Ok(after) if before.as_ref() == Some(&after) || app.settings.dry_run => Edited::Written,
+            Ok(value) => {
+                let version = current.map(|aspect| &*aspect.version);
+                writes.push(Replacement {
+                    urn: edit.entity,
+                    value,
+                    version,
+                });
+                writing.push(attempt);
+                continue;
+            }
+        }));
+    }
+    // One refusal fails a whole batch, so after the first round each is written alone.
+    if is_first && writes.len() > 1 {
+        let result = catalog.write_all(aspect, &writes).await;
+        writing
+            .into_iter()
+            .for_each(|attempt| attempt.is_sent = !is_refusal(&result));
+        return match result {
+            Err(error @ catalog::Error::Unusable(_)) => Err(error.into()),
+            _ => Ok(()),
+        };
+    }
+    for (write, attempt) in writes.iter().zip(writing) {
+        let result = catalog
+            .write(write.urn, aspect, &write.value, write.version)
+            .await;
+        attempt.is_sent |= !is_refusal(&result);
+        match result {
+            // A conflict may be with this very write, if its first reply was lost.
+            Ok(()) | Err(catalog::Error::Conflict) => {}
+            Err(error @ catalog::Error::Unusable(_)) => return Err(error.into()),
+            Err(error) => attempt.outcome = Some(Err(error.into())),
+        }
+    }
+    Ok(())
+}
+
+fn is_refusal(result: &catalog::Result<()>) -> bool {
+    matches!(
+        result,
+        Err(catalog::Error::Forbidden(_) | catalog::Error::Rejected(_))
+    )
 }
 
 /// A tag that dataforge adds and removes.
 pub struct Tag {
     pub urn: &'static str,
     pub meaning: &'static str,
-    /// The part of dataforge that keeps it, and the words for removing and adding it, for the audit trail.
+    /// The part of dataforge that keeps it, and the words for removing and adding it, for the audit
+    /// trail.
     pub actor: &'static str,
     pub reasons: [&'static str; 2],
 }
@@ -185,7 +265,8 @@ pub async fn set_tags(app: &App, tag: &Tag, changes: &[(Urn, bool)]) -> Result<V
     if app.settings.dry_run || changes.is_empty() {
         return Ok(Vec::new());
     }
-    let (catalog, urn) = (app.catalog().await?, Urn::new(tag.urn));
+    let catalog = app.catalog().await?;
+    let urn = Urn::new(tag.urn);
     let refusal = |result| match result {
         Err(error @ catalog::Error::Unusable(_)) => Err(error),
         result => Ok(result.err()),
@@ -202,7 +283,8 @@ pub async fn set_tags(app: &App, tag: &Tag, changes: &[(Urn, bool)]) -> Result<V
             .set_tag(entity, &urn, *wanted)
             .map(move |result| (entity, *wanted, result))
     });
-    let (mut trail, mut refusals) = (Vec::new(), Vec::new());
+    let mut trail = Vec::new();
+    let mut refusals = Vec::new();
     while let Some((entity, wanted, result)) = writes.next().await {
         let reason = tag.reasons[usize::from(wanted)];
         match refusal(result) {

@@ -89,7 +89,7 @@ fn decode(aspects: &Aspects, (ingested, edited): (&str, &str)) -> Result<Describ
         .as_array()
         .into_iter()
         .flatten()
-        .filter_map(|it| it["tag"].as_str());
+        .filter_map(|item| item["tag"].as_str());
     Ok(Described {
         ingested: text_of(&value(ingested)?).map(str::to_owned),
         edited: text_of(&value(edited)?).map(str::to_owned),

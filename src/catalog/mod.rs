@@ -12,6 +12,7 @@ pub mod incidents;
 mod profiles;
 pub mod properties;
 mod snapshots;
+mod spot;
 mod walk;
 
 use std::collections::HashMap;
@@ -22,11 +23,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, value::RawValue};
 
 pub use self::{
-    annotations::{Spot, annotations},
+    annotations::annotations,
     batch::{activity, aspects, in_batches, incidents_on, profiles},
     datahub::{DataHub, Mcp, Topic},
     files::{Files, Loader},
     snapshots::snapshots,
+    spot::Spot,
     walk::Walk,
 };
 use crate::domain::{Activity, Incident, Kind, Summary, Urn};

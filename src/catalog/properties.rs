@@ -44,20 +44,23 @@ pub async fn is_defined(catalog: &dyn Catalog, name: &str) -> Result<bool> {
 
 /// Creates what is missing, and leaves alone what a person may have adjusted.
 pub async fn define(catalog: &dyn Catalog, definitions: &[Definition]) -> Result<()> {
-    let urns: Vec<_> = definitions.iter().map(|it| urn(it.name)).collect();
+    let urns: Vec<_> = definitions
+        .iter()
+        .map(|definition| urn(definition.name))
+        .collect();
     let found = catalog.aspects(&urns, &[DEFINITION, SETTINGS]).await?;
-    for (it, urn) in definitions.iter().zip(&urns) {
-        let definition = json!({
-            "qualifiedName": it.name,
-            "displayName": it.title,
-            "description": it.description,
+    for (definition, urn) in definitions.iter().zip(&urns) {
+        let defined = json!({
+            "qualifiedName": definition.name,
+            "displayName": definition.title,
+            "description": definition.description,
             "valueType": "urn:li:dataType:datahub.string",
-            "cardinality": if it.is_list { "MULTIPLE" } else { "SINGLE" },
+            "cardinality": if definition.is_list { "MULTIPLE" } else { "SINGLE" },
             "entityTypes": ENTITY_TYPES.map(|name| format!("urn:li:entityType:datahub.{name}")),
         });
-        let is_shown = !it.is_hidden;
-        let settings = json!({"isHidden": it.is_hidden, "showInSearchFilters": is_shown, "showInAssetSummary": is_shown});
-        for (aspect, value) in [(DEFINITION, definition), (SETTINGS, settings)] {
+        let is_shown = !definition.is_hidden;
+        let settings = json!({"isHidden": definition.is_hidden, "showInSearchFilters": is_shown, "showInAssetSummary": is_shown});
+        for (aspect, value) in [(DEFINITION, defined), (SETTINGS, settings)] {
             if !found
                 .get(urn)
                 .is_some_and(|aspects| aspects.contains_key(aspect))
@@ -96,13 +99,11 @@ pub fn with_values(aspect: Option<Value>, values: &[(&str, Vec<String>)]) -> Val
     let mut aspect = aspect.filter(Value::is_object).unwrap_or_else(|| json!({}));
     let mut items = aspect["properties"].as_array().cloned().unwrap_or_default();
     for (name, texts) in values {
-        let (urn, values) = (
-            urn(name),
-            texts
-                .iter()
-                .map(|text| json!({"string": text}))
-                .collect::<Value>(),
-        );
+        let urn = urn(name);
+        let values = texts
+            .iter()
+            .map(|text| json!({"string": text}))
+            .collect::<Value>();
         match items
             .iter()
             .position(|item| item["propertyUrn"] == urn.as_str())

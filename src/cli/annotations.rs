@@ -1,4 +1,5 @@
-//! Verdicts and doubts as GitHub Actions workflow commands, which show on the lines of a pull request.
+//! Verdicts and doubts as GitHub Actions workflow commands, which show on the lines of a pull
+//! request.
 
 use std::path::Path;
 
@@ -13,12 +14,13 @@ pub fn are_read() -> bool {
     std::env::var("GITHUB_ACTIONS").is_ok_and(|value| value == "true")
 }
 
-/// One for each document that is not fresh, on the first line that needs an edit, and one for each warning.
+/// One for each document that is not fresh, on the first line that needs an edit, and one for each
+/// warning.
 pub fn of_docs(report: &Report) -> String {
     let warnings = report
         .warnings
         .iter()
-        .map(|it| format!("::warning title=Documentation check::{}\n", escape(it)));
+        .map(|warning| format!("::warning title=Documentation check::{}\n", escape(warning)));
     report
         .docs
         .iter()
@@ -57,7 +59,7 @@ fn annotation(doc: &DocReport) -> String {
     let lines: Vec<_> = reasons
         .chain(doc.edits.iter().map(|edit| &edit.advice))
         .take(20)
-        .map(|it| escape(it))
+        .map(|line| escape(line))
         .collect();
     let file = property(&in_workspace(&doc.doc));
     format!(

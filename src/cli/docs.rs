@@ -104,7 +104,8 @@ pub enum Action {
         /// Also watch the verified files of this folder's dataforge.lock
         #[arg(value_name = "DIR", default_value = ".")]
         folder: PathBuf,
-        /// The time between full checks: seconds, or such as 5m [default: AGENT_POLL_INTERVAL_SECONDS, 300]
+        /// The time between full checks: seconds, or such as 5m [default:
+        /// AGENT_POLL_INTERVAL_SECONDS, 300]
         #[arg(long, value_name = "TIME", value_parser = watch::interval)]
         interval: Option<std::time::Duration>,
     },
@@ -176,10 +177,12 @@ impl CatalogArgs {
         if let Some(range) = &self.git {
             let local = self.checkout.open(app).await?;
             let analysis = local.analyse(app, Some(range)).await?;
-            let (head, branch) = (&analysis.range.head, local.default_branch().await);
+            let head = &analysis.range.head;
+            let branch = local.default_branch().await;
             if !local.checkout.is_on(head, &branch).await {
                 options.unmerged = Some(format!(
-                    "{head:.10} is not on the default branch, {branch}, and the catalog follows only what is merged"
+                    "{head:.10} is not on the default branch, {branch}, and the catalog follows \
+                     only what is merged"
                 ));
             }
             options.warnings = analysis

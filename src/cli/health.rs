@@ -11,7 +11,7 @@ use super::{
 };
 use crate::app::{
     App,
-    health::{self, Standing},
+    health::{self, ProbeStatus},
 };
 
 pub async fn run((): (), app: &Arc<App>, format: Format) -> Result<Exit> {
@@ -20,10 +20,10 @@ pub async fn run((): (), app: &Arc<App>, format: Format) -> Result<Exit> {
         let mut table = table(&["Check", "Status", "Detail"]);
         for probe in &health.checks {
             let (word, colour) = match probe.status {
-                Standing::Ok => ("ok", Color::Green),
-                Standing::Limited => ("limited", Color::Yellow),
-                Standing::Unknown => ("unknown", Color::Yellow),
-                Standing::Failing => ("failing", Color::Red),
+                ProbeStatus::Ok => ("ok", Color::Green),
+                ProbeStatus::Limited => ("limited", Color::Yellow),
+                ProbeStatus::Unknown => ("unknown", Color::Yellow),
+                ProbeStatus::Failing => ("failing", Color::Red),
             };
             let fix = probe
                 .fix
@@ -40,7 +40,7 @@ pub async fn run((): (), app: &Arc<App>, format: Format) -> Result<Exit> {
     match health
         .checks
         .iter()
-        .find(|probe| probe.status == Standing::Failing)
+        .find(|probe| probe.status == ProbeStatus::Failing)
     {
         Some(probe) if !health.catalog_usable => Err(anyhow::anyhow!("{}", probe.detail)),
         Some(_) => Ok(Exit::Failing),

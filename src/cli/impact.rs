@@ -37,7 +37,8 @@ pub struct CheckoutArgs {
     /// The git checkout
     #[arg(long, value_name = "DIR", default_value = ".")]
     checkout: PathBuf,
-    /// The repo section of the config to use [default: the only one, or the one that a remote matches]
+    /// The repo section of the config to use [default: the only one, or the one that a remote
+    /// matches]
     #[arg(long, value_name = "NAME")]
     repo: Option<String>,
 }

@@ -1,6 +1,9 @@
 //! Logs go to stderr, as text or as one JSON object a line.
 
-use std::{fmt, io::IsTerminal};
+use std::{
+    fmt,
+    io::{self, IsTerminal},
+};
 
 use anyhow::{Result, anyhow};
 use clap::ValueEnum;
@@ -15,6 +18,7 @@ use tracing_subscriber::{
 };
 
 use super::Format;
+use crate::domain::text;
 
 /// The flag, or else `DATAFORGE_LOG_FORMAT`.
 pub fn format(flag: Option<Format>) -> Result<Format> {
@@ -37,7 +41,7 @@ pub fn start(format: Format) -> Result<()> {
         .unwrap_or("info")
         .parse()
         .map_err(|_| anyhow!("DATAFORGE_LOG must be error, warn, info or debug"))?;
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+    let lines = tracing_subscriber::fmt::layer().with_writer(|| WithoutPasswords);
     let lines = match format {
         Format::Text => lines
             .with_ansi(std::io::stderr().is_terminal())
@@ -53,6 +57,22 @@ pub fn start(format: Format) -> Result<()> {
 
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Standard error. Each event comes in one write, so no URL is cut in two.
+struct WithoutPasswords;
+
+impl io::Write for WithoutPasswords {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let clean = text::without_passwords(&String::from_utf8_lossy(line));
+        io::stderr()
+            .write_all(clean.as_bytes())
+            .map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
 }
 
 struct JsonLines;

@@ -143,7 +143,16 @@ pub fn grammar() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        // The error quotes the argument, which may be a URL with a password.
+        let message = error.to_string();
+        match text::without_passwords(&message) {
+            clean if error.use_stderr() && clean != message => {
+                clap::Error::raw(error.kind(), clean.trim_start_matches("error: ")).exit()
+            }
+            _ => error.exit(),
+        }
+    });
     let exit = start(cli).unwrap_or_else(|error| {
         print_error(&format!("{error:#}"));
         Exit::CouldNotWork
@@ -152,7 +161,10 @@ pub fn main() -> ExitCode {
 }
 
 fn print_error(message: &str) {
-    let lines: Vec<_> = message.lines().map(text::one_line).collect();
+    let lines: Vec<_> = text::without_passwords(message)
+        .lines()
+        .map(text::one_line)
+        .collect();
     // `eprintln!` would panic with a full disk under the log, and change the exit code.
     let _ = writeln!(std::io::stderr(), "error: {}", lines.join("\n"));
 }

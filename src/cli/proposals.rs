@@ -76,9 +76,13 @@ pub async fn run(action: Action, app: &Arc<App>, format: Format) -> Result<Exit>
     };
     let reviewed = match action {
         Action::List { only } => {
-            let mut proposals =
-                Vec::from_iter(review::list(app).await?.iter().map(|it| it.into_owned()));
-            proposals.retain(|it| only.is_empty() || only.contains(&it.state));
+            let mut proposals = Vec::from_iter(
+                review::list(app)
+                    .await?
+                    .iter()
+                    .map(|proposal| proposal.into_owned()),
+            );
+            proposals.retain(|proposal| only.is_empty() || only.contains(&proposal.state));
             return format
                 .show(&json!({"proposals": proposals}), || {
                     listing(app, &proposals)
@@ -118,25 +122,25 @@ pub fn listing(app: &App, proposals: &[Proposal]) -> String {
         return "No proposals.".to_owned();
     }
     let mut table = table(&["Id", "State", "Score", "Target", "Correction", "Note"]);
-    for it in proposals {
-        let text = it
+    for proposal in proposals {
+        let text = proposal
             .correction
             .after
             .as_deref()
-            .filter(|_| it.correction.kind.is_text());
-        let action = text.iter().fold(it.correction.action(), |action, text| {
-            format!("{action}: {}", text::shorten(text, 50))
-        });
-        let (score, note) = (
-            format!("{:.2}", it.score),
-            it.note.as_deref().unwrap_or_default(),
-        );
+            .filter(|_| proposal.correction.kind.is_text());
+        let action = text
+            .iter()
+            .fold(proposal.correction.action(), |action, text| {
+                format!("{action}: {}", text::shorten(text, 50))
+            });
+        let score = format!("{:.2}", proposal.score);
+        let note = proposal.note.as_deref().unwrap_or_default();
         table.add_row(
             [
-                it.id(),
-                it.state.name(),
+                proposal.id(),
+                proposal.state.name(),
                 &score,
-                &it.correction.target(),
+                &proposal.correction.target(),
                 &action,
                 note,
             ]
@@ -152,21 +156,25 @@ pub fn listing(app: &App, proposals: &[Proposal]) -> String {
 }
 
 fn details(proposal: &Proposal) -> String {
-    let (it, factors) = (&proposal.correction, proposal.correction.factors);
+    let correction = &proposal.correction;
+    let factors = proposal.correction.factors;
     let or_none = |text: &Option<String>| text.clone().unwrap_or("(none)".to_owned());
     let factors = format!(
         "clarity {:.2}, source quality {:.2}, risk {:.2}, reversibility {:.2}",
         factors.clarity, factors.source_quality, factors.risk, factors.reversibility
     );
     let rows = [
-        ("Proposal", Some(format!("{}: {}", it.id, it.summary()))),
-        ("Dataset", Some(it.entity.to_string())),
+        (
+            "Proposal",
+            Some(format!("{}: {}", correction.id, correction.summary())),
+        ),
+        ("Dataset", Some(correction.entity.to_string())),
         ("State", Some(proposal.state.name().to_owned())),
         ("Note", proposal.note.clone()),
         ("Decided by", proposal.decided_by.clone()),
-        ("Before", Some(or_none(&it.before))),
-        ("After", Some(or_none(&it.after))),
-        ("Why", Some(it.reasoning.clone())),
+        ("Before", Some(or_none(&correction.before))),
+        ("After", Some(or_none(&correction.after))),
+        ("Why", Some(correction.reasoning.clone())),
         ("Score", Some(format!("{:.2} ({factors})", proposal.score))),
         (
             "Commit",

@@ -30,7 +30,8 @@ pub struct Args {
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let local = args.checkout.open(app).await?;
     let analysis = local.analyse(app, args.git.as_deref()).await?;
-    let (head, branch) = (&analysis.range.head, local.default_branch().await);
+    let head = &analysis.range.head;
+    let branch = local.default_branch().await;
     ensure!(
         app.settings.dry_run || local.checkout.is_on(head, &branch).await,
         "{head:.10} is not on the default branch, {branch}, and the catalog follows only what is merged; \
@@ -41,7 +42,7 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
         let doubts = proposed
             .not_understood
             .iter()
-            .map(|it| format!("Not understood: {it}"));
+            .map(|doubt| format!("Not understood: {doubt}"));
         let skipped = proposed
             .skipped
             .iter()

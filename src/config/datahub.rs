@@ -82,6 +82,7 @@ impl DataHubSettings {
         Ok(Self {
             frontend_url: vars
                 .url("DATAHUB_FRONTEND_URL")?
+                .and_then(|url| page_address(&url))
                 .or_else(|| usual_frontend(&url)),
             url,
             token,
@@ -110,6 +111,13 @@ impl DataHubSettings {
             utf8_percent_encode(urn.as_str(), NON_ALPHANUMERIC)
         ))
     }
+}
+
+/// Links go to many people, so they carry no user, password or query.
+fn page_address(url: &Url) -> Option<Url> {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+        .parse()
+        .ok()
 }
 
 /// The quickstart serves its pages on port 9002; a GMS behind the frontend is under a path of it.

@@ -115,7 +115,7 @@ impl RepoKeys {
             GlobSet::new(
                 patterns
                     .iter()
-                    .map(|it| Glob::new(it))
+                    .map(|pattern| Glob::new(pattern))
                     .collect::<Result<Vec<_>, _>>()?,
             )
         };

@@ -151,7 +151,8 @@ impl GitHub {
         body: &str,
         is_news: bool,
     ) -> Result<()> {
-        let (number, content) = (number.to_string(), json!({"body": body}));
+        let number = number.to_string();
+        let content = json!({"body": body});
         let comments = ["issues", &number, "comments"];
         for page in 1..=MOST_COMMENT_PAGES {
             let listed: Vec<Value> = self
@@ -160,8 +161,8 @@ impl GitHub {
                     &[("per_page", &PAGE.to_string()), ("page", &page.to_string())],
                 )
                 .await?;
-            for comment in listed.iter().filter(|it| {
-                it["body"]
+            for comment in listed.iter().filter(|comment| {
+                comment["body"]
                     .as_str()
                     .is_some_and(|body| body.starts_with(marker))
             }) {
@@ -225,13 +226,12 @@ impl GitHub {
                 .request(method.clone(), url.clone())
                 .query(query)
                 .header("accept", accept);
-            let request = self
-                .token
-                .iter()
-                .fold(request, |it, token| it.bearer_auth(token.expose_secret()));
+            let request = self.token.iter().fold(request, |request, token| {
+                request.bearer_auth(token.expose_secret())
+            });
             body.into_iter().fold(
                 request.header("x-github-api-version", "2022-11-28"),
-                |it, body| it.json(body),
+                |request, body| request.json(body),
             )
         };
         let policy = Policy {
@@ -245,10 +245,8 @@ impl GitHub {
         if reply.status.is_success() {
             return Ok(reply.body);
         }
-        let (status, said) = (
-            reply.status.as_u16(),
-            serde_json::from_slice::<Value>(&reply.body).unwrap_or_default(),
-        );
+        let status = reply.status.as_u16();
+        let said = serde_json::from_slice::<Value>(&reply.body).unwrap_or_default();
         let token = self.token.as_ref().map(ExposeSecret::expose_secret);
         let said = text::reported(said["message"].as_str().unwrap_or_default(), token, 200);
         if let Some(wait) = asked_wait(&reply, &said) {
@@ -323,7 +321,8 @@ fn commit_id(commit: &Value) -> Result<String> {
 #[async_trait]
 impl Repository for GitHub {
     async fn tree(&self, commit: &str) -> Result<Tree> {
-        let (mut files, mut pending) = (Tree::new(), vec![(String::new(), commit.to_owned())]);
+        let mut files = Tree::new();
+        let mut pending = vec![(String::new(), commit.to_owned())];
         while let Some((folder, id)) = pending.pop() {
             let mut listing: Listing = self
                 .get(&["git", "trees", &id], &[("recursive", "1")])

@@ -41,15 +41,15 @@ impl Checkout {
             !base.is_empty(),
             "--git takes BASE..HEAD, such as main..HEAD"
         );
-        let (base, head) = (
-            self.commit(base).await?,
-            self.commit(if head.is_empty() { "HEAD" } else { head })
-                .await?,
-        );
+        let base = self.commit(base).await?;
+        let head = self
+            .commit(if head.is_empty() { "HEAD" } else { head })
+            .await?;
         let parted = self.text(&["merge-base", &base, &head]).await.ok();
         let hint = || {
             format!(
-                "{text} has no common commit; in a shallow clone, fetch the history (`fetch-depth: 0`)"
+                "{text} has no common commit; in a shallow clone, fetch the history \
+                 (`fetch-depth: 0`)"
             )
         };
         Ok(Range {
@@ -88,7 +88,8 @@ impl Checkout {
                 .trim_end_matches('/')
                 .trim_end_matches(".git");
             let mut parts = url.rsplit(['/', ':']);
-            let (name, owner) = (parts.next()?, parts.next()?);
+            let name = parts.next()?;
+            let owner = parts.next()?;
             // With one level only, that would be the host and any credentials.
             (!owner.contains('@')).then(|| format!("{owner}/{name}"))
         };
@@ -153,14 +154,12 @@ impl Checkout {
         let mut stdin = child.stdin.take().context("git has no input")?;
         // If git stops reading, its exit status tells why.
         let feed = async move { stdin.write_all(input.as_bytes()).await.ok() };
-        let (mut stdout, mut answer) = (
-            child
-                .stdout
-                .take()
-                .context("git has no output")?
-                .take(limit),
-            Vec::new(),
-        );
+        let mut stdout = child
+            .stdout
+            .take()
+            .context("git has no output")?
+            .take(limit);
+        let mut answer = Vec::new();
         // Closing its output stops git.
         let read = async {
             let length = stdout.read_to_end(&mut answer).await;

@@ -65,7 +65,8 @@ pub fn parse(kind: &str, body: &[u8]) -> Result<Option<(String, Event)>> {
         Ok::<_, anyhow::Error>(id.contains(|digit| digit != '0').then_some(id))
     };
     let event = if kind == "push" {
-        let (before, after) = (commit(payload.before)?, commit(payload.after)?);
+        let before = commit(payload.before)?;
+        let after = commit(payload.after)?;
         let branch = payload
             .reference
             .context("it has no `ref`")?

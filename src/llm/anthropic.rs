@@ -5,7 +5,7 @@ use reqwest::RequestBuilder;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::{Completion, Question, endpoint};
+use super::question::{Completion, Question, endpoint, stopped_early};
 use crate::config::Provider;
 
 const API_VERSION: &str = "2023-06-01";
@@ -14,13 +14,14 @@ pub(super) fn request(
     client: &reqwest::Client,
     provider: &Provider,
     question: &Question,
+    max_tokens: u32,
 ) -> RequestBuilder {
     let request = client
         .post(endpoint(provider, "messages"))
         .header("anthropic-version", API_VERSION)
         .json(&json!({
             "model": provider.model,
-            "max_tokens": question.max_tokens,
+            "max_tokens": max_tokens,
             "system": question.instructions,
             "messages": [{"role": "user", "content": question.material}],
             "output_config": {"format": {"type": "json_schema", "schema": question.schema()}},
@@ -40,10 +41,7 @@ pub(super) fn completion(answer: &Value) -> Completion {
             .filter_map(|block| block["text"].as_str())
             .collect()),
         Some("refusal") => Err(anyhow!("it refused")),
-        reason => Err(anyhow!(
-            "it stopped early ({})",
-            reason.unwrap_or("no reason given")
-        )),
+        reason => Err(stopped_early(reason)),
     };
     let count = |name: &str| answer["usage"][name].as_u64().unwrap_or(0);
     // `input_tokens` leaves out whatever went through the prompt cache.

@@ -4,34 +4,36 @@
 
 mod anthropic;
 mod openai;
+mod question;
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicUsize, Ordering},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow, bail};
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::{Instant, timeout};
-use url::Url;
 
+use self::question::Completion;
+pub use self::question::Question;
 use crate::{
     config::{Provider, ProviderKind},
     domain::text,
     retry::{self, Policy},
 };
 
+/// The tokens that a model may spend on reasoning, which count against the same cap as its answer.
+/// Only those that it uses are billed. A model whose limit is lower refuses the request, and is
+/// then offered the next amount.
+const REASONING_ROOM: [u32; 4] = [25_000, 7_000, 3_000, 0];
+
 pub struct Llm {
     client: reqwest::Client,
-    providers: Vec<Provider>,
-}
-
-pub struct Question<'a> {
-    pub instructions: &'a str,
-    /// Untrusted text belongs here, never in the instructions.
-    pub material: &'a str,
-    /// The name and JSON type of each field of the answer. Every provider takes one flat object.
-    pub fields: &'a [(&'a str, &'a str)],
-    pub max_tokens: u32,
+    /// Each with the position in [`REASONING_ROOM`] of the most that it has not refused.
+    providers: Vec<(Provider, AtomicUsize)>,
 }
 
 /// What came of asking one provider.
@@ -45,17 +47,14 @@ pub struct Call {
     pub failure: Option<String>,
 }
 
-struct Completion {
-    /// The JSON text, or why there is none.
-    text: Result<String>,
-    tokens: (u64, u64),
-}
-
 impl Llm {
     pub fn new(providers: &[Provider]) -> Result<Self> {
         Ok(Self {
             client: retry::client()?,
-            providers: providers.to_vec(),
+            providers: providers
+                .iter()
+                .map(|provider| (provider.clone(), AtomicUsize::new(0)))
+                .collect(),
         })
     }
 
@@ -67,7 +66,7 @@ impl Llm {
         objection: impl Fn(&T) -> Option<String>,
     ) -> (Option<T>, Vec<Call>) {
         let mut calls = Vec::new();
-        for (position, provider) in self.providers.iter().enumerate() {
+        for (position, (provider, room)) in self.providers.iter().enumerate() {
             let start = Instant::now();
             // A provider that hangs must leave time for those after it.
             let share = deadline.saturating_duration_since(start)
@@ -75,12 +74,12 @@ impl Llm {
             if share.is_zero() {
                 break;
             }
-            let completion = timeout(share, self.complete(provider, question, share))
+            let completion = timeout(share, self.complete(provider, room, question, share))
                 .await
                 .unwrap_or_else(|_| Err(anyhow!("it did not answer in time")));
             let tokens = completion.as_ref().ok().map(|completion| completion.tokens);
             let answer = completion.and_then(|completion| {
-                let answer = serde_json::from_str(&completion.text?)
+                let answer = serde_json::from_str(without_reasoning(&completion.text?))
                     .map_err(|_| anyhow!("its answer is not the JSON asked for"))?;
                 objection(&answer).map_or(Ok(answer), |objection| Err(anyhow!(objection)))
             });
@@ -107,6 +106,7 @@ impl Llm {
     async fn complete(
         &self,
         provider: &Provider,
+        room: &AtomicUsize,
         question: &Question<'_>,
         time: Duration,
     ) -> Result<Completion> {
@@ -116,28 +116,35 @@ impl Llm {
         } else {
             openai::request
         };
-        // One slow answer may take all the time, but failures must soon make way for the next provider.
+        // One slow answer may take all the time, but failures must soon make way for the next
+        // provider.
         let policy = Policy {
             throttle_patience: time / 2,
             tries: 3,
             megabytes: 8,
             ..Policy::new(time * 3 / 2)
         };
-        let reply = policy
-            .send(|| request(&self.client, provider, question))
-            .await?;
-        let answer = serde_json::from_slice::<Value>(&reply.body);
-        if !reply.status.is_success() {
-            let error = &answer.unwrap_or_default()["error"];
-            bail!(
-                "HTTP {}: {}",
-                reply.status,
-                error["message"]
-                    .as_str()
-                    .or(error.as_str())
-                    .unwrap_or("no message")
-            );
-        }
+        let answer = loop {
+            let step = room.load(Ordering::Relaxed);
+            let cap = question.answer_tokens + REASONING_ROOM[step];
+            let reply = policy
+                .send(|| request(&self.client, provider, question, cap))
+                .await?;
+            let answer = serde_json::from_slice::<Value>(&reply.body);
+            if reply.status.is_success() {
+                break answer;
+            }
+            let body = answer.unwrap_or_default();
+            let said = [&body["error"]["message"], &body["error"], &body["message"]]
+                .into_iter()
+                .find_map(Value::as_str)
+                .unwrap_or("no message");
+            let is_too_much = matches!(reply.status.as_u16(), 400 | 422) && refuses_cap(said);
+            if !is_too_much || step + 1 == REASONING_ROOM.len() {
+                bail!("HTTP {}: {said}", reply.status);
+            }
+            room.fetch_max(step + 1, Ordering::Relaxed);
+        };
         let answer = answer.context("its answer is not JSON; check its base URL")?;
         Ok(if is_anthropic {
             anthropic::completion(&answer)
@@ -147,29 +154,26 @@ impl Llm {
     }
 }
 
-impl Question<'_> {
-    fn schema(&self) -> Value {
-        let properties: serde_json::Map<_, _> = self
-            .fields
-            .iter()
-            .map(|(name, kind)| ((*name).to_owned(), json!({"type": kind})))
-            .collect();
-        let required: Vec<_> = self.fields.iter().map(|(name, _)| name).collect();
-        json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
-    }
+/// Whether a provider's error says that the cap on tokens is more than the model has.
+fn refuses_cap(message: &str) -> bool {
+    let message = message.to_lowercase().replace('_', " ");
+    [
+        "max tokens",
+        "max completion tokens",
+        "output tokens",
+        "context length",
+        "context limit",
+        "context size",
+        "max new tokens",
+    ]
+    .iter()
+    .any(|words| message.contains(words))
 }
 
-/// Users give a base URL with `/v1` and without. A gateway for OpenAI has a path of its own in place of that.
-fn endpoint(provider: &Provider, name: &str) -> Url {
-    let (mut url, base) = (
-        provider.base_url.clone(),
-        provider.base_url.path().trim_end_matches('/'),
-    );
-    let is_whole =
-        base.ends_with("/v1") || (provider.kind == ProviderKind::OpenAi && !base.is_empty());
-    url.set_path(&format!(
-        "{base}{}/{name}",
-        if is_whole { "" } else { "/v1" }
-    ));
-    url
+/// Some local servers leave a model's reasoning in front of its answer.
+fn without_reasoning(text: &str) -> &str {
+    let has_reasoning = !text.trim_start().starts_with('{');
+    text.split_once("</think>")
+        .filter(|_| has_reasoning)
+        .map_or(text, |(_, answer)| answer)
 }

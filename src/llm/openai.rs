@@ -1,7 +1,7 @@
 //! OpenAI's Chat Completions API, which Ollama and llama.cpp serve too.
 //!
-//! async-openai builds the request but does not send it: its client retries by rules of its own, reads a reply
-//! of any size, and logs the body of an error, which may quote the key.
+//! async-openai builds the request but does not send it: its client retries by rules of its own,
+//! reads a reply of any size, and logs the body of an error, which may quote the key.
 
 use anyhow::anyhow;
 use async_openai::types::chat::{
@@ -12,13 +12,14 @@ use reqwest::RequestBuilder;
 use secrecy::ExposeSecret;
 use serde_json::Value;
 
-use super::{Completion, Question, endpoint};
+use super::question::{Completion, Question, endpoint, stopped_early};
 use crate::config::{Provider, ProviderKind};
 
 pub(super) fn request(
     client: &reqwest::Client,
     provider: &Provider,
     question: &Question,
+    max_tokens: u32,
 ) -> RequestBuilder {
     let is_ollama = provider.kind == ProviderKind::Ollama;
     let json_schema = ResponseFormatJsonSchema {
@@ -38,8 +39,8 @@ pub(super) fn request(
             ChatCompletionRequestUserMessage::from(question.material).into(),
         ],
         response_format: Some(ResponseFormat::JsonSchema { json_schema }),
-        max_tokens: is_ollama.then_some(question.max_tokens),
-        max_completion_tokens: (!is_ollama).then_some(question.max_tokens),
+        max_tokens: is_ollama.then_some(max_tokens),
+        max_completion_tokens: (!is_ollama).then_some(max_tokens),
         ..Default::default()
     };
     let request = client
@@ -68,10 +69,7 @@ pub(super) fn completion(answer: &Value) -> Completion {
             Err(anyhow!("it refused"))
         }
         (Some("stop"), Some(text)) => Ok(text.to_owned()),
-        (reason, _) => Err(anyhow!(
-            "it stopped early ({})",
-            reason.unwrap_or("no reason given")
-        )),
+        (reason, _) => Err(stopped_early(reason)),
     };
     let count = |name: &str| answer["usage"][name].as_u64().unwrap_or(0);
     Completion {

@@ -83,10 +83,8 @@ impl Store {
         let save = async {
             let mut transaction = self.pool.begin().await?;
             for entry in entries {
-                let (entity, body) = (
-                    entry.entity.as_ref().map_or("", Urn::as_str),
-                    json!(entry).to_string(),
-                );
+                let entity = entry.entity.as_ref().map_or("", Urn::as_str);
+                let body = json!(entry).to_string();
                 let insert = sqlx::query(
                     "INSERT INTO audit (scope, id, entity, body) VALUES ($1, $2, $3, $4)",
                 );
@@ -131,7 +129,8 @@ impl Store {
             ""
         };
         let sql = format!(
-            "SELECT id, body FROM audit WHERE scope = $1 AND id < $2 {about} ORDER BY id DESC LIMIT $3"
+            "SELECT id, body FROM audit WHERE scope = $1 AND id < $2 {about} ORDER BY id DESC \
+             LIMIT $3"
         );
         let query = sqlx::query(AssertSqlSafe(sql))
             .bind(self.scope.name())

@@ -28,7 +28,8 @@ pub(super) fn explained(error: &Error) -> anyhow::Error {
             anyhow!("{error}")
         };
     };
-    let (code, message) = (cause.code().unwrap_or_default(), cause.message());
+    let code = cause.code().unwrap_or_default();
+    let message = cause.message();
     // PostgreSQL's codes have five characters. SQLite's are numbers, whose low byte gives the kind.
     match (
         &*code,

@@ -1,4 +1,5 @@
-//! Locks between the processes that share a state: file locks beside SQLite, advisory locks in PostgreSQL.
+//! Locks between the processes that share a state: file locks beside SQLite, advisory locks in
+//! PostgreSQL.
 
 use std::{
     fs::{File, TryLockError},
@@ -9,7 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 use sqlx::{AnyConnection, Row};
 
-use super::{Backend, Store};
+use super::{Backend, Scope, Store, private};
 use crate::domain::text;
 
 const RETRY: Duration = Duration::from_millis(50);
@@ -17,7 +18,8 @@ const TRIES_BEFORE_SAYING_SO: u32 = 20;
 const CHECK_EVERY: Duration = Duration::from_millis(500);
 /// Shorter than [`KEEP_ALIVE`] allows, so a holder that is cut off stops before another starts.
 const SESSION_PATIENCE: Duration = Duration::from_secs(10);
-/// A machine that vanishes closes no socket. By default its lock would then last two hours; so, 25 seconds.
+/// A machine that vanishes closes no socket. By default its lock would then last two hours; so, 25
+/// seconds.
 const KEEP_ALIVE: &str = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; \
                           SET tcp_keepalives_count = 3; SET tcp_user_timeout = 25000";
 
@@ -29,7 +31,8 @@ pub struct Lock {
 }
 
 impl Lock {
-    /// PostgreSQL frees a lock when its session ends, as in a restart or a failover, and tells no one.
+    /// PostgreSQL frees a lock when its session ends, as in a restart or a failover, and tells no
+    /// one.
     pub async fn is_held(&mut self) -> bool {
         let Some(session) = &mut self.session else {
             return true;
@@ -116,9 +119,16 @@ async fn wait_for<F: Future<Output = Result<Option<Lock>>>>(
     }
 }
 
+pub(super) fn is_lock_file(name: &str) -> bool {
+    let is_scoped = [Scope::Server, Scope::Files]
+        .iter()
+        .any(|scope| name.starts_with(&format!("{}-", scope.name())));
+    name == "migrate.lock" || (is_scoped && name.ends_with(".lock"))
+}
+
 fn try_lock_file(folder: &Path, name: &str) -> Result<Option<Lock>> {
     let path = folder.join(format!("{name}.lock"));
-    let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+    let file = private::open(&path).with_context(|| format!("cannot write {}", path.display()))?;
     match file.try_lock() {
         Ok(()) => Ok(Some(Lock {
             _file: Some(file),

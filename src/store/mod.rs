@@ -8,6 +8,7 @@ mod cached;
 mod errors;
 mod jobs;
 mod lock;
+mod private;
 mod records;
 
 use std::{
@@ -105,27 +106,29 @@ impl Store {
 }
 
 async fn open_postgres(url: &str) -> Result<AnyPool> {
+    let url =
+        dataforge_adapters::checking_certificates(url.parse().context("its URL is not valid")?);
     let pool = AnyPoolOptions::new()
         .max_connections(8)
         .acquire_timeout(Duration::from_secs(10))
-        .connect(url)
+        .connect(url.as_str())
         .await?;
     migrate(&pool).await?;
     Ok(pool)
 }
 
 async fn open_folder(folder: &Path) -> Result<AnyPool> {
-    let mut builder = std::fs::DirBuilder::new();
-    // Baselines hold quantiles and category labels of the user's data.
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    // A folder that was there already may hold the user's own files.
-    if !folder.exists() {
-        builder.recursive(true).create(folder)?;
-        std::fs::write(folder.join(".gitignore"), "*\n")?;
-    }
+    private::create_folder(folder)?;
     let _migrating = lock::lock_migrations(folder).await?;
     let path = folder.join(DATABASE_FILE);
+    // SQLite gives its log the mode of this file. Closing a file drops the locks that the process
+    // has on it, so one that is there is not opened here.
+    if !path.exists() {
+        private::open(&path)?;
+    }
+    private::restrict(folder, |name| {
+        name.starts_with(DATABASE_FILE) || lock::is_lock_file(name)
+    })?;
     let path = utf8_percent_encode(
         path.to_str().context("its path is not UTF-8")?,
         NON_ALPHANUMERIC,

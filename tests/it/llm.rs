@@ -141,3 +141,45 @@ fn both_clients_talk_to_a_real_server() {
         );
     }
 }
+
+#[test]
+fn a_model_gets_room_to_reason_and_one_with_a_small_limit_gets_less() {
+    const THINKING: u64 = 2500;
+    for (provider, limit, requests) in [
+        ("openai", 128_000, 1),
+        ("anthropic", 4096, 3),
+        ("ollama", 8192, 2),
+    ] {
+        let answer = move |request: &wiremock::Request| {
+            let body: Value = request.body_json().unwrap();
+            let cap = body["max_tokens"]
+                .as_u64()
+                .or(body["max_completion_tokens"].as_u64());
+            match (cap.unwrap(), provider) {
+                (cap, _) if cap > limit => ResponseTemplate::new(400)
+                    .set_body_json(json!({"error": {"message": "max_tokens is too large"}})),
+                (..THINKING, "anthropic") => anthropic("", "max_tokens"),
+                (..THINKING, _) => openai(json!({"content": ""}), "length"),
+                (_, "anthropic") => anthropic(GOOD, "end_turn"),
+                (_, "ollama") => openai(
+                    json!({"content": format!("<think>{{}}</think>\n{GOOD}")}),
+                    "stop",
+                ),
+                _ => openai(json!({"content": GOOD}), "stop"),
+            }
+        };
+        let server = block_on(MockServer::start());
+        block_on(
+            Mock::given(wiremock::matchers::any())
+                .respond_with(answer)
+                .mount(&server),
+        );
+        let world = stale_world(provider, &server.uri());
+        world.scan();
+        assert_contains(world.only_incident().description(), "Nothing has reached");
+        assert_eq!(
+            block_on(server.received_requests()).unwrap().len(),
+            requests
+        );
+    }
+}

@@ -12,6 +12,7 @@ mod files;
 mod guardian;
 mod http;
 mod imports;
+mod leaks;
 mod limits;
 mod llm;
 mod manual;

@@ -111,6 +111,25 @@ fn in_postgresql() {
     exercise(world, &url);
 }
 
+#[test]
+#[ignore = "needs the PostgreSQL that DATAFORGE_TEST_POSTGRES names"]
+fn postgresql_is_refused_if_the_given_ca_did_not_sign_its_certificate() {
+    let mut world = World::on_files();
+    let url = in_new_database(&mut world);
+    let ca = std::env::var("DATAFORGE_TEST_WRONG_CA").unwrap();
+    let audit = |world: &World, options: &str| {
+        world.run(&["audit", "--state", &format!("{url}?{options}")])
+    };
+    audit(&world, "sslmode=require").exits(0);
+    let refused = audit(&world, &format!("sslmode=require&sslrootcert={ca}")).exits(2);
+    assert!(refused.stderr.contains("certificate"), "{refused:?}");
+    world
+        .sandbox
+        .env("PGSSLROOTCERT", ca)
+        .env("PGSSLMODE", "require");
+    audit(&world, "").exits(2);
+}
+
 /// `url` is where the world keeps its state.
 fn exercise_retention(mut world: World, url: &str) {
     world.sandbox.env("DATAFORGE_RETENTION_DAYS", 2);

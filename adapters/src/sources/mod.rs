@@ -8,6 +8,7 @@ mod postgres;
 mod sqlite;
 mod trino;
 
+pub use self::postgres::checking_certificates;
 use crate::reader::Kind;
 
 pub(crate) const KINDS: &[Kind] = &[

@@ -80,20 +80,11 @@ impl Postgres {
 
     fn connect_options(&self) -> Result<PgConnectOptions, Fault> {
         // PgBouncer refuses `extra_float_digits` at the start of a connection.
-        let mut options = self
-            .url
+        let mut options = checking_certificates(self.url.clone())
             .as_str()
             .parse::<PgConnectOptions>()?
             .application_name("dataforge")
             .extra_float_digits(None);
-        // Given a CA, `psql` checks the certificate under `require` too, and the library does not.
-        let has_ca = self
-            .option("sslrootcert")
-            .or_else(|| variable("PGSSLROOTCERT"))
-            .is_some();
-        if has_ca && matches!(options.get_ssl_mode(), PgSslMode::Require) {
-            options = options.ssl_mode(PgSslMode::VerifyCa);
-        }
         if let Some(password) = password_from(self.password_variable.as_deref())? {
             options = options.password(&password);
         }
@@ -106,6 +97,19 @@ impl Postgres {
             .find(|(given, _)| given == name)
             .map(|(_, value)| value.into_owned())
     }
+}
+
+/// A PostgreSQL URL that checks the server's certificate whenever `psql` would. Given a CA, `psql`
+/// checks it under `sslmode=require` too, and sqlx does not.
+pub fn checking_certificates(mut url: Url) -> Url {
+    let names_ca = |name: &str| ["sslrootcert", "ssl-root-cert", "ssl-ca"].contains(&name);
+    let has_ca =
+        url.query_pairs().any(|(name, _)| names_ca(&name)) || variable("PGSSLROOTCERT").is_some();
+    let options = url.as_str().parse::<PgConnectOptions>();
+    if has_ca && options.is_ok_and(|options| matches!(options.get_ssl_mode(), PgSslMode::Require)) {
+        url.query_pairs_mut().append_pair("sslmode", "verify-ca");
+    }
+    url
 }
 
 impl Server for Postgres {

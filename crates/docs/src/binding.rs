@@ -1,4 +1,5 @@
-//! Works out which entities a Markdown text is about: from its front matter, or the names in its prose.
+//! Works out which entities a Markdown text is about: from its front matter, or the names in its
+//! prose.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -6,32 +7,15 @@ use dataforge_domain::{Urn, text};
 use pulldown_cmark::{Event, Parser, TextMergeStream};
 use serde::{Deserialize, Serialize};
 
-use super::mentions::{is_unspaced, is_word};
+use super::{
+    front_matter::split_front_matter,
+    mentions::{is_unspaced, is_word},
+};
 
 pub const KEY: &str = "docfreshness_urn";
 const LONGEST_DECLARATION: usize = 1 << 20;
 /// An everyday word such as "orders" names an entity only as code, or beside one of these.
 const NOUNS: [&str; 6] = ["table", "view", "dataset", "model", "pipeline", "topic"];
-
-/// The YAML between two `---` lines at the top, and the rest.
-pub fn split_front_matter(text: &str) -> (&str, &str) {
-    let mut lines = text.split_inclusive(['\n', '\r']);
-    let mut start = 0;
-    let first = lines.find(|line| {
-        start += line.len();
-        !line.trim().is_empty()
-    });
-    if first.is_some_and(|line| line.trim_start_matches('\u{feff}').trim() == "---") {
-        let mut end = start;
-        for line in lines {
-            if matches!(line.trim_end(), "---" | "...") {
-                return (&text[start..end], &text[end + line.len()..]);
-            }
-            end += line.len();
-        }
-    }
-    ("", text)
-}
 
 /// The URNs in the front matter; `None` when it does not have the key.
 pub fn declared(text: &str) -> Result<Option<Vec<Urn>>, String> {
@@ -40,7 +24,8 @@ pub fn declared(text: &str) -> Result<Option<Vec<Urn>>, String> {
         .split(['\n', '\r'])
         .filter(|line| !line.is_empty())
         .collect();
-    let (mut found, mut rest) = (None::<BTreeSet<_>>, &lines[..]);
+    let mut found = None::<BTreeSet<_>>;
+    let mut rest = &lines[..];
     while let Some(at) = rest.iter().position(|line| is_key(line)) {
         // Only this key is parsed: the rest belongs to other tools, and is often not quite YAML.
         let indent = |line: &str| line.len() - line.trim_start().len();
@@ -59,7 +44,7 @@ pub fn declared(text: &str) -> Result<Option<Vec<Urn>>, String> {
         && text.starts_with("---")
         && text
             .lines()
-            .take_while(|it| !it.trim().is_empty())
+            .take_while(|line| !line.trim().is_empty())
             .any(is_key)
     {
         return Err("its front matter has no closing --- line".to_owned());
@@ -98,7 +83,8 @@ fn urns_in(yaml: &str) -> Result<Vec<Urn>, String> {
         Urns::One(urn) => vec![urn],
         Urns::Many(urns) => urns,
     });
-    let (joined, mut depth) = (joined.collect::<Vec<_>>().join(","), 0);
+    let joined = joined.collect::<Vec<_>>().join(",");
+    let mut depth = 0;
     let is_separator = |c| {
         depth += i32::from(c == '(') - i32::from(c == ')');
         c == ',' && depth == 0
@@ -157,27 +143,25 @@ impl Names {
             let words = without_urns(words, &mut named.urns).replace(['"', '`'], "");
             let tokens = words.split(|c| !is_word(c) && !matches!(c, '.' | '-' | '/'));
             let tokens: Vec<_> = tokens
-                .map(|it| it.trim_matches(['.', '-', '/']))
-                .filter(|it| !it.is_empty())
+                .map(|token| token.trim_matches(['.', '-', '/']))
+                .filter(|token| !token.is_empty())
                 .collect();
             for (at, token) in tokens.iter().enumerate() {
-                let (before, after) = (
-                    at.checked_sub(1).map(|it| tokens[it]),
-                    tokens.get(at + 1).copied(),
-                );
+                let before = at.checked_sub(1).map(|previous| tokens[previous]);
+                let after = tokens.get(at + 1).copied();
                 let is_marked = (matches!(event, Event::Code(_)) && tokens.len() == 1)
                     || matches!(before, Some("FROM" | "JOIN"))
                     || [before, after]
                         .iter()
                         .flatten()
-                        .any(|word| NOUNS.iter().any(|it| it.eq_ignore_ascii_case(word)));
+                        .any(|word| NOUNS.iter().any(|noun| noun.eq_ignore_ascii_case(word)));
                 let inner = token
                     .split(is_unspaced)
                     .filter(|piece| piece.len() < token.len());
                 for name in [*token]
                     .into_iter()
                     .chain(inner)
-                    .filter(|it| is_marked || it.contains(['_', '.', '/']))
+                    .filter(|name| is_marked || name.contains(['_', '.', '/']))
                 {
                     named
                         .names
@@ -193,7 +177,7 @@ impl Names {
         let table = token
             .rsplit_once('.')
             .map(|(table, _)| table)
-            .filter(|it| is_marked || it.contains(['_', '.']));
+            .filter(|table| is_marked || table.contains(['_', '.']));
         let (name, urns) = self
             .0
             .get_key_value(token)
@@ -205,7 +189,8 @@ impl Names {
 impl Named<'_> {
     /// `one_asset` picks the entity that stands for several candidates, if they are siblings.
     pub fn resolve(self, one_asset: impl Fn(&[Urn]) -> Option<Urn>) -> (Vec<Urn>, Vec<Ambiguity>) {
-        let (mut bound, mut unclear) = (self.urns, Vec::new());
+        let mut bound = self.urns;
+        let mut unclear = Vec::new();
         for (name, candidates) in self.names {
             match candidates {
                 [only] => drop(bound.insert(only.clone())),

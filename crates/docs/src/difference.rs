@@ -172,10 +172,8 @@ pub(super) fn between(
         one.difference(other).cloned().collect::<Vec<_>>()
     };
     if before.owners != after.owners {
-        let (added, removed) = (
-            only_in(&after.owners, &before.owners),
-            only_in(&before.owners, &after.owners),
-        );
+        let added = only_in(&after.owners, &before.owners);
+        let removed = only_in(&before.owners, &after.owners);
         found.push(What::OwnersChanged { added, removed });
     }
     if before.deprecated != after.deprecated {

@@ -13,7 +13,8 @@ use super::{
 pub type Feeds = BTreeMap<Urn, BTreeSet<String>>;
 
 pub fn of(entities: &[Urn], snapshots: &Snapshots) -> Feeds {
-    let (mut feeds, mut unproven) = (Feeds::new(), HashSet::new());
+    let mut feeds = Feeds::new();
+    let mut unproven = HashSet::new();
     for entity in entities {
         let hop = Hop::around(entity, snapshots);
         unproven.extend(hop.own.iter().chain(&hop.outputs).copied());
@@ -67,7 +68,7 @@ impl<'a> Readers<'a> {
             .own
             .iter()
             .chain(&hop.between)
-            .filter_map(|it| snapshots.get(it))
+            .filter_map(|urn| snapshots.get(urn))
             .map(with_flows)
             .collect();
         let pairs = readers
@@ -79,7 +80,7 @@ impl<'a> Readers<'a> {
             .own
             .iter()
             .chain(&hop.outputs)
-            .filter_map(|it| snapshots.get(it)?.schema.as_ref());
+            .filter_map(|urn| snapshots.get(urn)?.schema.as_ref());
         let columns = schemas
             .flat_map(|schema| &schema.columns)
             .map(|column| column.name.to_lowercase());
@@ -88,7 +89,7 @@ impl<'a> Readers<'a> {
             is_dataset,
             definitions: readers
                 .iter()
-                .filter_map(|(it, _)| Some(Text::new(&it.view.as_ref()?.logic)))
+                .filter_map(|(reader, _)| Some(Text::new(&reader.view.as_ref()?.logic)))
                 .collect(),
             unexplained: columns.filter(|name| !explained.contains(name)).collect(),
             readers,
@@ -100,9 +101,9 @@ impl<'a> Readers<'a> {
             let columns = self
                 .snapshots
                 .get(urn)
-                .and_then(|it| it.schema.as_ref())
+                .and_then(|snapshot| snapshot.schema.as_ref())
                 .into_iter()
-                .flat_map(|it| &it.columns);
+                .flat_map(|schema| &schema.columns);
             columns.map(|column| column.name.to_lowercase())
         };
         let mut feeding = BTreeSet::new();
@@ -111,7 +112,8 @@ impl<'a> Readers<'a> {
                 .iter()
                 .filter(|flow| source.contains(&flow.from))
                 .collect();
-            // A dataset and its job describe one step, but each job or chart of a whole reads for itself.
+            // A dataset and its job describe one step, but each job or chart of a whole reads for
+            // itself.
             if !self.is_dataset
                 && flows.is_empty()
                 && reader
@@ -124,7 +126,8 @@ impl<'a> Readers<'a> {
             for flow in flows {
                 let present: BTreeSet<_> = names_in(&flow.from).collect();
                 for (from, _) in &flow.columns {
-                    // Lineage that names a column which is not there is out of date, and proves nothing.
+                    // Lineage that names a column which is not there is out of date, and proves
+                    // nothing.
                     includes(&present, from).then(|| feeding.insert(from.to_lowercase()))?;
                 }
             }
@@ -134,7 +137,11 @@ impl<'a> Readers<'a> {
         }
         // Column lineage leaves out the columns that a query only joins or filters on.
         let is_used = |name: &String| {
-            self.unexplained.contains(name) || self.definitions.iter().any(|it| it.names(name))
+            self.unexplained.contains(name)
+                || self
+                    .definitions
+                    .iter()
+                    .any(|definition| definition.names(name))
         };
         feeding.extend(
             source

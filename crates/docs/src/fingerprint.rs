@@ -141,7 +141,8 @@ impl Present {
 
     /// Feeds are the costly part, and matter only once an upstream column has changed.
     pub(super) fn without_feeds(&self, scope: &Scope) -> Result<Fingerprint, String> {
-        let (mut states, mut behind) = (BTreeMap::new(), BTreeMap::new());
+        let mut states = BTreeMap::new();
+        let mut behind = BTreeMap::new();
         for urn in scope.covered(&self.lineage.snapshots) {
             let (None, Some(snapshot)) = (
                 self.lineage.unreadable.get(urn),

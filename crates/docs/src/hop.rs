@@ -24,7 +24,7 @@ impl<'a> Hop<'a> {
         let upstreams = |urn: &Urn| {
             live(urn)
                 .into_iter()
-                .flat_map(|it| &it.upstreams)
+                .flat_map(|snapshot| &snapshot.upstreams)
                 .map(|edge| &edge.to)
         };
         let mut hop = Self {
@@ -72,13 +72,14 @@ impl<'a> Hop<'a> {
 
 /// Only an entity's own links are followed, so the answer is the same whatever else has been read.
 pub fn family<'a>(entity: &'a Urn, snapshots: &'a Snapshots) -> BTreeSet<&'a Urn> {
-    let (mut family, mut pending) = (BTreeSet::from([entity]), vec![entity]);
+    let mut family = BTreeSet::from([entity]);
+    let mut pending = vec![entity];
     while let Some(member) = pending.pop() {
         let siblings = snapshots
             .get(member)
-            .filter(|it| it.is_live())
+            .filter(|snapshot| snapshot.is_live())
             .into_iter()
-            .flat_map(|it| &it.siblings);
+            .flat_map(|snapshot| &snapshot.siblings);
         pending.extend(siblings.filter(|sibling| family.insert(sibling)));
     }
     family

@@ -1,10 +1,11 @@
-//! The parts of a Markdown text that decide what a name in it is: an address, code, or a label that stands alone.
+//! The parts of a Markdown text that decide what a name in it is: an address, code, or a label that
+//! stands alone.
 
 use std::ops::Range;
 
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
 
-use super::binding::split_front_matter;
+use super::front_matter::split_front_matter;
 
 /// HTML attributes that hold a link's target, or are one.
 const TARGETS: [&str; 5] = ["href", "src", "srcset", "id", "name"];
@@ -46,16 +47,19 @@ impl Layout {
     pub fn of(text: &str) -> Self {
         let body = split_front_matter(text).1.trim_start_matches('\u{feff}');
         let start = text.len() - body.len();
-        let (mut addresses, mut code, mut labels) = (bare_addresses(body), Vec::new(), Vec::new());
+        let mut addresses = bare_addresses(body);
+        let mut code = Vec::new();
+        let mut labels = Vec::new();
         let events = Parser::new_ext(body, Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES)
             .into_offset_iter();
         let from =
             |range: &Range<usize>, at: Option<usize>| at.map(|at| range.start + at..range.end);
         let definitions = events.reference_definitions().iter();
-        addresses.extend(
-            definitions.filter_map(|(_, it)| from(&it.span, body[it.span.clone()].find("]:"))),
-        );
-        let (mut is_opening, mut label) = (false, None);
+        addresses.extend(definitions.filter_map(|(_, definition)| {
+            from(&definition.span, body[definition.span.clone()].find("]:"))
+        }));
+        let mut is_opening = false;
+        let mut label = None;
         for (event, range) in events {
             match &event {
                 Event::Code(_) | Event::Start(Tag::CodeBlock(_)) => code.push(range.clone()),
@@ -90,7 +94,7 @@ impl Layout {
         let in_text = |ranges: Vec<Range<usize>>| {
             ranges
                 .into_iter()
-                .map(|it| start + it.start..start + it.end)
+                .map(|span| start + span.start..start + span.end)
         };
         Self {
             addresses: Spans::new(in_text(addresses).chain(Some(0..start)).collect()),
@@ -106,9 +110,11 @@ impl Layout {
     }
 }
 
-/// Addresses that a Markdown parser passes over: in prose or code, or a definition with no blank line above it.
+/// Addresses that a Markdown parser passes over: in prose or code, or a definition with no blank
+/// line above it.
 fn bare_addresses(body: &str) -> Vec<Range<usize>> {
-    let (mut found, mut at) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut at = 0;
     for word in body.split_inclusive(|c: char| c.is_whitespace() || c == '|') {
         let start = ["://", "urn:li:", "]("]
             .iter()
@@ -135,7 +141,8 @@ fn bare_addresses(body: &str) -> Vec<Range<usize>> {
 }
 
 fn html_targets(body: &str, range: Range<usize>) -> Vec<Range<usize>> {
-    let (mut found, mut rest) = (Vec::new(), &body[range.clone()]);
+    let mut found = Vec::new();
+    let mut rest = &body[range.clone()];
     while let Some((before, after)) = rest.split_once('=') {
         rest = after.trim_start();
         if before

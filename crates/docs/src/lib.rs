@@ -5,6 +5,7 @@ pub mod binding;
 mod difference;
 mod feeds;
 mod fingerprint;
+mod front_matter;
 mod hop;
 mod layout;
 pub mod lock;

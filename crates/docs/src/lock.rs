@@ -72,7 +72,9 @@ pub fn encode(records: &Records) -> String {
             states: ids(states),
             feeds: feeds
                 .iter()
-                .filter_map(|(urn, it)| Some((states.get(urn)?.id().to_owned(), it.clone())))
+                .filter_map(|(urn, columns)| {
+                    Some((states.get(urn)?.id().to_owned(), columns.clone()))
+                })
                 .collect(),
             behind: ids(behind),
         };
@@ -88,14 +90,15 @@ pub fn encode(records: &Records) -> String {
         .collect()
 }
 
-/// The format, if a later release wrote it, so that it must not be replaced. Nothing else in it is relied on.
+/// The format, if a later release wrote it, so that it must not be replaced. Nothing else in it is
+/// relied on.
 pub fn newer_format(text: &str) -> Option<u64> {
     let version =
         |line| serde_json::from_str::<serde_json::Value>(line).ok()?["dataforge_lock"].as_u64();
     text.lines()
         .filter(|line| line.contains("\"dataforge_lock\""))
         .filter_map(version)
-        .find(|it| *it > VERSION)
+        .find(|version| *version > VERSION)
 }
 
 pub fn decode(text: &str) -> Result<Records, String> {
@@ -104,7 +107,9 @@ pub fn decode(text: &str) -> Result<Records, String> {
             "a newer dataforge wrote it (format {version}; this one reads {VERSION}), so upgrade"
         ));
     }
-    let (mut entries, mut states, mut has_version) = (Vec::new(), HashMap::new(), false);
+    let mut entries = Vec::new();
+    let mut states = HashMap::new();
+    let mut has_version = false;
     for (number, line) in (1..)
         .zip(text.lines())
         .filter(|(_, line)| !line.trim().is_empty())

@@ -84,13 +84,14 @@ impl<'a> Text<'a> {
         self.layout.get_or_init(|| Layout::of(&self.folded))
     }
 
-    /// The table behind each `FROM shop.orders o`, in lower case; empty where one alias stands for several.
+    /// The table behind each `FROM shop.orders o`, in lower case; empty where one alias stands for
+    /// several.
     pub fn aliases(&self) -> HashMap<&str, &str> {
         let words: Vec<_> = self
             .folded
             .split_whitespace()
-            .map(|it| it.trim_matches(|c| !is_word(c)))
-            .filter(|it| *it != "as")
+            .map(|word| word.trim_matches(|c| !is_word(c)))
+            .filter(|word| *word != "as")
             .collect();
         let mut aliases = HashMap::new();
         for clause in words
@@ -122,7 +123,7 @@ impl<'a> Text<'a> {
             let matches = self
                 .folded
                 .match_indices(&folded)
-                .map(|(at, it)| at..at + it.len());
+                .map(|(at, found)| at..at + found.len());
             found.extend(matches.filter_map(|range| self.mention(range, spelling)));
         }
         found.sort_by_key(|mention| mention.range.start);
@@ -131,11 +132,9 @@ impl<'a> Text<'a> {
 
     fn mention(&self, range: Range<usize>, spelling: &str) -> Option<Mention<'a>> {
         let text = self.text;
-        let (before, written, after) = (
-            &text[..range.start],
-            &text[range.clone()],
-            &text[range.end..],
-        );
+        let before = &text[..range.start];
+        let written = &text[range.clone()];
+        let after = &text[range.end..];
         let (left, right, is_emphasised) =
             match (before.strip_suffix("__"), after.strip_prefix("__")) {
                 (Some(left), Some(right)) => (left, right, true),
@@ -159,7 +158,8 @@ impl<'a> Text<'a> {
             || right
                 .strip_prefix(['-', '/'])
                 .is_some_and(|rest| rest.starts_with(is_word));
-        // Beside such letters, only a name in another script and outside code is plainly a whole one.
+        // Beside such letters, only a name in another script and outside code is plainly a whole
+        // one.
         let runs_on = left.ends_with(is_unspaced) || right.starts_with(is_unspaced);
         let is_fragment = runs_on && spelling.contains(is_unspaced);
         let is_in_code = runs_on && self.layout().code.contain(range.start);
@@ -179,12 +179,13 @@ impl<'a> Text<'a> {
             .map(|rest| rest.trim_end_matches(quotes));
         let qualifier = qualifier
             .and_then(|rest| rest.rsplit(|c| !is_word(c) && c != '\\').next())
-            .filter(|it| !it.is_empty());
-        let qualifier = qualifier.and_then(|it| {
-            it.rsplit(is_unspaced)
+            .filter(|text| !text.is_empty());
+        let qualifier = qualifier.and_then(|before| {
+            before
+                .rsplit(is_unspaced)
                 .next()
-                .filter(|it| !it.is_empty())
-                .or(Some(it))
+                .filter(|name| !name.is_empty())
+                .or(Some(before))
         });
         let is_column = !is_everyday(spelling) || qualifier.is_some() || self.is_marked(&range);
         Some(Mention {
@@ -201,7 +202,8 @@ impl<'a> Text<'a> {
 
     /// Whether what surrounds an everyday word shows that it is a column.
     fn is_marked(&self, range: &Range<usize>) -> bool {
-        let (before, after) = (&self.folded[..range.start], &self.folded[range.end..]);
+        let before = &self.folded[..range.start];
+        let after = &self.folded[range.end..];
         let previous = before
             .trim_end_matches([' ', '*', ':'])
             .rsplit(|c| !is_word(c))

@@ -51,7 +51,8 @@ impl Rename {
 }
 
 impl Renames {
-    /// Takes in the overlay's certain renames, and forgets those of the columns that it drops instead.
+    /// Takes in the overlay's certain renames, and forgets those of the columns that it drops
+    /// instead.
     pub fn learn(&mut self, overlay: &Overlay) {
         for (urn, changes) in overlay {
             for change in changes {
@@ -62,13 +63,11 @@ impl Renames {
                     ..
                 } = change
                 {
-                    let (known, rename) = (
-                        self.committed.entry(urn.clone()).or_default(),
-                        Rename {
-                            from: column.clone(),
-                            to: to.clone(),
-                        },
-                    );
+                    let known = self.committed.entry(urn.clone()).or_default();
+                    let rename = Rename {
+                        from: column.clone(),
+                        to: to.clone(),
+                    };
                     known.retain(|earlier| *earlier != rename);
                     known.push(rename);
                 } else if let Change::Removed { column, .. } | Change::Renamed { column, .. } =

@@ -41,7 +41,8 @@ pub struct Repair {
 impl Repair {
     /// `text` is the one that was judged. Every byte outside the replaced names stays as it is.
     pub fn apply(&self, text: &str) -> String {
-        let (mut repaired, mut done) = (String::with_capacity(text.len()), 0);
+        let mut repaired = String::with_capacity(text.len());
+        let mut done = 0;
         for (range, name) in &self.replacements {
             repaired.extend([&text[done..range.start], name]);
             done = range.end;
@@ -93,7 +94,8 @@ pub(super) fn plan(context: &Context, differences: &[Difference]) -> Repair {
                 .push((&difference.entity, change));
         }
     }
-    let (mut repair, aliases) = (Repair::default(), context.text.aliases());
+    let mut repair = Repair::default();
+    let aliases = context.text.aliases();
     for changes in by_column.values() {
         let column = changes[0].1.column();
         let mut groups: BTreeMap<(Certainty, Option<&str>), BTreeSet<usize>> = BTreeMap::new();
@@ -154,10 +156,10 @@ impl Context<'_> {
         let aliased = aliases.get(&*qualifier).copied();
         let is_qualifier = |urn: &&Urn| {
             let name = urn.name();
-            name.rsplit(['.', '/']).next().is_some_and(|it| {
-                !it.is_empty()
-                    && (same_name(it, &qualifier)
-                        || aliased.is_some_and(|table| same_name(it, table)))
+            name.rsplit(['.', '/']).next().is_some_and(|last| {
+                !last.is_empty()
+                    && (same_name(last, &qualifier)
+                        || aliased.is_some_and(|table| same_name(last, table)))
             })
         };
         let changes_of = |tables: &BTreeSet<&Urn>| -> Vec<_> {
@@ -201,7 +203,7 @@ impl Context<'_> {
                     .and_then(|snapshot| snapshot.schema.as_ref());
                 let follows_twin = family(urn, snapshots)
                     .iter()
-                    .any(|twin| changed.iter().any(|(it, _)| it == twin));
+                    .any(|twin| changed.iter().any(|(urn, _)| urn == twin));
                 !follows_twin
                     && schema.is_some_and(|schema| schema.find(change.column()) != Lookup::Missing)
             }
@@ -230,7 +232,8 @@ impl Context<'_> {
         else {
             return (Certainty::NoNewName(change.describe(text::code)), None);
         };
-        // Agents read these files as instructions, so the catalog may put only a name into one unasked.
+        // Agents read these files as instructions, so the catalog may put only a name into one
+        // unasked.
         let is_name = to.len() <= 255
             && to
                 .chars()
@@ -248,7 +251,8 @@ impl Context<'_> {
 }
 
 fn edit(from: &str, to: Option<&str>, certainty: Certainty, lines: BTreeSet<usize>) -> Edit {
-    let (old, new) = (text::code(from), text::code(to.unwrap_or_default()));
+    let old = text::code(from);
+    let new = text::code(to.unwrap_or_default());
     let advice = match &certainty {
         Certainty::Certain => format!("replace {old} with {new}"),
         Certainty::Probable => format!("{old} is gone, and was probably renamed to {new}"),

@@ -27,7 +27,8 @@ pub struct State {
     pub outputs: BTreeSet<Urn>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub siblings: BTreeSet<Urn>,
-    /// A run that the upstreams were learnt from. Never compared: it only shows when the index lags.
+    /// A run that the upstreams were learnt from. Never compared: it only shows when the index
+    /// lags.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<Urn>,
     #[serde(skip)]
@@ -36,16 +37,17 @@ pub struct State {
 
 impl State {
     pub fn of(urn: &Urn, snapshot: &Snapshot) -> Self {
-        let (gone, nothing) = (!snapshot.is_live(), Snapshot::default());
+        let gone = !snapshot.is_live();
+        let nothing = Snapshot::default();
         let snapshot = if gone { &nothing } else { snapshot };
-        let column = |it: &Column| {
-            let description = it
+        let column = |column: &Column| {
+            let description = column
                 .description
                 .as_deref()
                 .map(|words| text::digest(words, 10));
             (
-                it.name.clone(),
-                it.data_type.clone(),
+                column.name.clone(),
+                column.data_type.clone(),
                 description.unwrap_or_default(),
             )
         };
@@ -77,7 +79,7 @@ impl State {
             run: snapshot
                 .related
                 .iter()
-                .find(|it| it.kind() == Kind::Run)
+                .find(|related| related.kind() == Kind::Run)
                 .cloned(),
             id: OnceLock::new(),
         }
@@ -112,6 +114,6 @@ impl State {
         self.upstreams
             .iter()
             .chain(&self.run)
-            .filter(|it| matches!(it.kind(), Kind::Job | Kind::Run))
+            .filter(|urn| matches!(urn.kind(), Kind::Job | Kind::Run))
     }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use dataforge_domain::{
-    Change, Urn,
+    Change, Overlay, Schema, Urn,
     schema::{self, Platform},
     text,
 };
@@ -22,7 +22,8 @@ use super::{
     repair::{self, Context},
 };
 
-/// A change that the catalog does not show this long after a verification was withdrawn or reverted.
+/// A change that the catalog does not show this long after a verification was withdrawn or
+/// reverted.
 const INGESTION_AWAITED: SignedDuration = SignedDuration::from_hours(14 * 24);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +40,8 @@ pub struct Rules {
     pub renames: Renames,
     /// Kinds of change that make nothing stale.
     pub ignore: Vec<String>,
+    /// The changes of the commits that are being checked.
+    pub overlay: Overlay,
     pub now: Timestamp,
 }
 
@@ -51,7 +54,8 @@ pub struct Judgement {
     pub repair: Repair,
     /// The digest of the present fingerprint.
     pub fingerprint: Option<String>,
-    /// Whether the certain edits answer every change, so that the edited text can be verified unread.
+    /// Whether the certain edits answer every change, so that the edited text can be verified
+    /// unread.
     pub is_repairable: bool,
     /// Entities that do not yet show the commits that it was verified with.
     pub awaiting_ingestion: BTreeSet<Urn>,
@@ -121,9 +125,10 @@ fn try_judge(
         return Err(format!("the catalog has no {missing}"));
     }
     let text = LazyCell::new(|| Text::new(text));
-    let (mut changes, mut awaiting_ingestion) = (Vec::new(), BTreeSet::new());
+    let mut changes = Vec::new();
+    let mut awaiting_ingestion = BTreeSet::new();
     for record in records {
-        let awaited = awaited(record, &now, rules.now);
+        let awaited = awaited(record, &now, rules);
         changes.extend(changes_since(
             &record.fingerprint,
             &now,
@@ -136,9 +141,9 @@ fn try_judge(
     }
     share_certainty(&mut changes, present);
     let mut seen = HashSet::new();
-    changes.retain(|it| {
-        !rules.ignore.iter().any(|kind| kind == it.kind)
-            && seen.insert((it.entity.clone(), it.reason.clone()))
+    changes.retain(|change| {
+        !rules.ignore.iter().any(|kind| kind == change.kind)
+            && seen.insert((change.entity.clone(), change.reason.clone()))
     });
     let judgement = match (changes.is_empty(), unrecorded.is_empty()) {
         (true, true) => Judgement::fresh(),
@@ -185,19 +190,44 @@ fn try_judge(
     })
 }
 
-/// The entities that still have the columns from before the record's overlay, while that is excusable.
-fn awaited(record: &Record, now: &Fingerprint, time: Timestamp) -> BTreeSet<Urn> {
-    let is_recent = time.duration_since(record.verified) < INGESTION_AWAITED;
+/// The entities that still have the columns from before the record's overlay, while that is
+/// excusable.
+fn awaited(record: &Record, now: &Fingerprint, rules: &Rules) -> BTreeSet<Urn> {
+    let is_recent = rules.now.duration_since(record.verified) < INGESTION_AWAITED;
     let unchanged = record.fingerprint.behind.iter().filter(|(urn, old)| {
+        let (Some(current), Some(verified)) =
+            (now.states.get(*urn), record.fingerprint.states.get(*urn))
+        else {
+            return false;
+        };
+        let current = current.schema();
         is_recent
-            && now.states.get(*urn).is_some_and(|state| {
-                schema::diff(Platform::of(urn), &old.schema(), &state.schema()).is_empty()
-            })
+            && schema::diff(Platform::of(urn), &old.schema(), &current).is_empty()
+            && !is_reverted(urn, &verified.schema(), &current, rules)
     });
     unchanged.map(|(urn, _)| urn.clone()).collect()
 }
 
-/// Siblings are one table, and often only one of them has the descriptions that make a rename certain.
+/// Whether a later commit takes back some of what is awaited, so that it will never be ingested.
+fn is_reverted(urn: &Urn, verified: &Schema, current: &Schema, rules: &Rules) -> bool {
+    let is_awaited = |column: &str| verified.has(column) && !current.has(column);
+    let reverts = |change: &Change| match change {
+        Change::Added { column, .. } => current.has(column) && !verified.has(column),
+        Change::Removed { column, .. } | Change::Renamed { column, .. } => is_awaited(column),
+        Change::Retyped { .. } => false,
+    };
+    // Of the merged renames to or from a name, the latest says whether the column still has it.
+    let mut lost_names = HashSet::new();
+    for rename in rules.renames.committed.get(urn).into_iter().flatten() {
+        lost_names.remove(&rename.to.to_lowercase());
+        lost_names.insert(rename.from.to_lowercase());
+    }
+    rules.overlay.get(urn).into_iter().flatten().any(reverts)
+        || lost_names.iter().any(|name| is_awaited(name))
+}
+
+/// Siblings are one table, and often only one of them has the descriptions that make a rename
+/// certain.
 fn share_certainty(changes: &mut [Difference], present: &Present) {
     let mut certain = HashSet::new();
     for change in &*changes {

@@ -51,7 +51,62 @@ pub fn reported<'a>(
         .fold(message.to_owned(), |message, secret| {
             message.replace(secret, "[token]")
         });
-    shorten(&one_line(&hidden), limit)
+    shorten(&one_line(&without_passwords(&hidden)), limit)
+}
+
+/// Takes the user and password out of each URL in a text, and hides a password in its query.
+pub fn without_passwords(text: &str) -> String {
+    let mut pieces = text.split("://");
+    let mut clean = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let is_end = |c: char| c.is_whitespace() || "\"'<>`\\".contains(c);
+        let (url, after) = piece.split_at(piece.find(is_end).unwrap_or(piece.len()));
+        // A password that is not percent-encoded may hold a slash, unlike a port.
+        let authority = url.split(['/', '?', '#']).next().unwrap_or_default();
+        let has_port = authority
+            .rsplit_once(':')
+            .is_none_or(|(_, port)| port.parse::<u16>().is_ok());
+        let searched = if has_port || authority.contains('@') || authority.ends_with(']') {
+            authority
+        } else {
+            url
+        };
+        // Azure writes `abfss://container@account`, which has no password.
+        let start = searched
+            .rfind('@')
+            .filter(|at| url[..*at].contains(':'))
+            .map_or(0, |at| at + 1);
+        clean.push_str("://");
+        for parameter in url[start..].split_inclusive(['?', '&', ';']) {
+            match parameter
+                .split_once('=')
+                .filter(|(key, _)| is_secret_key(key))
+            {
+                Some((key, value)) => {
+                    let separator = &value[value.trim_end_matches(['?', '&', ';']).len()..];
+                    clean.extend([key, "=[hidden]", separator]);
+                }
+                None => clean.push_str(parameter),
+            }
+        }
+        clean.push_str(after);
+    }
+    clean
+}
+
+fn is_secret_key(key: &str) -> bool {
+    let endings = [
+        "password",
+        "pwd",
+        "secret",
+        "token",
+        "sig",
+        "signature",
+        "key",
+        "credential",
+    ];
+    let key = key.to_lowercase();
+    !key.contains('/') && endings.iter().any(|ending| key.ends_with(ending))
 }
 
 /// A Markdown code span, inside which a name from the catalog cannot become a link or markup.
@@ -67,4 +122,25 @@ pub fn shell_word(text: &str) -> String {
 /// The first `length` hex digits of a SHA-256. Stored data depends on it.
 pub fn digest(text: &str, length: usize) -> String {
     hex::encode(Sha256::digest(text))[..length].to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_url_loses_its_password_and_nothing_else() {
+        for (text, clean) in [
+            ("at (https://u:p%40@h:8/a@b) x", "at (https://h:8/a@b) x"),
+            ("postgres://u:a/b@c@h/db", "postgres://h/db"),
+            (
+                "'jdbc:x://h?user=u&password=p&a=1'",
+                "'jdbc:x://h?user=u&password=[hidden]&a=1'",
+            ),
+            (
+                "abfss://c@a/key=1/x http://[::1]/a@b",
+                "abfss://c@a/key=1/x http://[::1]/a@b",
+            ),
+        ] {
+            assert_eq!(super::without_passwords(text), clean);
+        }
+    }
 }

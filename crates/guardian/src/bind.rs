@@ -132,7 +132,8 @@ pub fn bind(edit: &Edit, asset: Asset, doubts: &mut Vec<Doubt>) -> Vec<Bound> {
             ));
             Vec::new()
         }
-        // `CREATE TABLE IF NOT EXISTS`, or a dump, may stand before a change to a table that is there.
+        // `CREATE TABLE IF NOT EXISTS`, or a dump, may stand before a change to a table that is
+        // there.
         (Fate::Created(_), Some((_, current))) => {
             bound = whole(What::TableCreated);
             let breaks = |change: &Change| change.is_breaking() && current.has(change.column());
@@ -172,7 +173,8 @@ pub fn bind(edit: &Edit, asset: Asset, doubts: &mut Vec<Doubt>) -> Vec<Bound> {
         let is_ingested = matches!(&cited.value, Change::Renamed { to, .. } if is_listed(to));
         if is_absent && cited.value.is_breaking() && !is_ingested {
             doubt(
-                "the catalog has no such column, so only lineage and features that name it are counted",
+                "the catalog has no such column, so only lineage and features that name it are \
+                 counted",
             );
         }
         if let Some(change) = complete(cited.value.clone(), known, platform) {

@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 
-use dataforge_domain::{Annotations, Column, Facet, Lineage, Notes, Urn, schema::Lookup};
+use dataforge_domain::{
+    Annotations, Column, Facet, Lineage, Notes, Urn,
+    schema::{Lookup, same_name},
+};
 
 use super::proposal::{Correction, Discrepancy};
 
@@ -53,7 +56,8 @@ pub fn same_text(a: &str, b: &str) -> bool {
 }
 
 impl<'a> CatalogView<'a> {
-    /// An entry for each live sibling, those that have the column first, and `dataset` first among equals.
+    /// An entry for each live sibling, those that have the column first, and `dataset` first among
+    /// equals.
     pub fn entries(&self, dataset: &'a Urn, name: Option<&str>) -> Vec<Entry<'a>> {
         let live = self
             .lineage
@@ -77,18 +81,19 @@ impl<'a> CatalogView<'a> {
             )
                 -> &'a std::collections::BTreeMap<Option<String>, Notes>| {
                 let all = of(self.annotations.get(entity)?);
-                let folded = |it: &Option<String>| it.as_deref().map(str::to_lowercase);
                 // A column that has gone has no spelling to go by.
                 all.get(&key).or_else(|| {
+                    let gone = name.filter(|_| column.is_none())?;
+                    let is_alike = |known: &Option<String>| {
+                        known.as_deref().is_some_and(|known| same_name(known, gone))
+                    };
                     all.iter()
-                        .find(|(it, _)| column.is_none() && folded(it) == folded(&key))
-                        .map(|it| it.1)
+                        .find(|(known, _)| is_alike(known))
+                        .map(|(_, notes)| notes)
                 })
             };
-            let (edited, ingested) = (
-                notes(|it| &it.edited).unwrap_or(&NO_NOTES),
-                notes(|it| &it.ingested).unwrap_or(&NO_NOTES),
-            );
+            let edited = notes(|notes| &notes.edited).unwrap_or(&NO_NOTES);
+            let ingested = notes(|notes| &notes.ingested).unwrap_or(&NO_NOTES);
             Entry {
                 entity,
                 column,
@@ -127,7 +132,7 @@ impl<'a> CatalogView<'a> {
         } = correction;
         let entries = self.entries(entity, column.as_deref());
         let entry = if after.is_none() {
-            entries.iter().find(|it| it.entity == entity)
+            entries.iter().find(|entry| entry.entity == entity)
         } else {
             entries.first()
         };

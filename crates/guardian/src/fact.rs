@@ -50,8 +50,8 @@ pub enum Fact {
     Suspected(String),
 }
 
-/// The columns of a definition. In a query's, `description` holds a digest of the expression, so that the
-/// diff knows a column under a new alias.
+/// The columns of a definition. In a query's, `description` holds a digest of the expression, so
+/// that the diff knows a column under a new alias.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Shape {
     pub columns: Vec<Column>,
@@ -65,7 +65,8 @@ impl Shape {
     /// Starts the unknown part that stands for all of a template's logic.
     pub const LOGIC: &str = "Jinja's conditions, loops or variables";
 
-    /// Whether its named columns can be compared with `other`'s: none may have moved into an unknown part.
+    /// Whether its named columns can be compared with `other`'s: none may have moved into an
+    /// unknown part.
     pub fn hides_as(&self, other: &Self) -> bool {
         let is_column_source = |part: &&String| !part.starts_with(Self::LOGIC);
         self.unknown
@@ -232,7 +233,8 @@ impl Fact {
         })
     }
 
-    /// `from` is empty where the code does not say. The effect is worked out later, from the catalog.
+    /// `from` is empty where the code does not say. The effect is worked out later, from the
+    /// catalog.
     pub fn retyped(column: String, from: String, to: String) -> Self {
         Self::Altered(Change::Retyped {
             column,
@@ -285,7 +287,7 @@ impl Doubt {
     pub fn new(place: &Place, text: &str, reason: impl Into<String>) -> Self {
         Self {
             place: place.clone(),
-            text: text::shorten(&text::one_line(text), 160),
+            text: text::reported(text, None, 160),
             reason: reason.into(),
             may_break: true,
         }

@@ -80,7 +80,8 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
         .filter(|word| !word.is_empty())
 }
 
-/// Numbers compare by value, so `V2` runs before `V2.1` and `V10`. Flyway's repeatable `R__` files run last.
+/// Numbers compare by value, so `V2` runs before `V2.1` and `V10`. Flyway's repeatable `R__` files
+/// run last.
 pub fn running_order(a: &str, b: &str) -> Ordering {
     fn key(path: &str) -> (bool, Vec<(usize, &[u8])>) {
         let is_repeatable = path

@@ -206,7 +206,8 @@ impl Namespace {
         (database.map(String::as_str), schema.map(String::as_str))
     }
 
-    /// dbt builds a model of the schema `marts` in `analytics_marts`, unless a macro says otherwise.
+    /// dbt builds a model of the schema `marts` in `analytics_marts`, unless a macro says
+    /// otherwise.
     fn fits_schema(&self, table: &Table, urn: &Urn) -> bool {
         let name = urn.name().to_lowercase();
         let (Some(found), (_, Some(wanted))) = (name.rsplit('.').nth(1), self.place_of(table))
@@ -266,10 +267,12 @@ impl Resolution {
     pub fn why_unresolved(&self) -> String {
         match self {
             Self::Ambiguous(urns) => format!(
-                "it is ambiguous: it could be {}; set `platform`, `database` and `schema` in [[repo]]",
+                "it is ambiguous: it could be {}; set `platform`, `database` and `schema` in \
+                 [[repo]]",
                 text::list(urns.iter().map(Urn::as_str), 3)
             ),
-            _ => "the catalog has no such table; ingest it, or check `platform`, `database` and `schema` in [[repo]]"
+            _ => "the catalog has no such table; ingest it, or check `platform`, `database` and \
+                  `schema` in [[repo]]"
                 .to_owned(),
         }
     }

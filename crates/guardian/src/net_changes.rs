@@ -15,7 +15,8 @@ use super::{
 pub struct Edit {
     pub table: Table,
     pub fate: Cited<Fate>,
-    /// For a table that is created, what later statements do to it: it may have been there all along.
+    /// For a table that is created, what later statements do to it: it may have been there all
+    /// along.
     pub changes: Vec<Cited<Change>>,
     /// Each earlier name of a column with its last, even where the column is new in this range.
     pub former_names: Vec<Cited<(String, String)>>,

@@ -182,7 +182,8 @@ fn has_forward_twin(path: &str, exists: impl Fn(&str) -> bool) -> bool {
     let Some(at) = rest.rfind(['_', '-', '.']) else {
         return false;
     };
-    let (base, word) = (&rest[..at], &rest[at + 1..]);
+    let base = &rest[..at];
+    let word = &rest[at + 1..];
     let forward = ["up", "Up", "UP", "upgrade", "apply", "do"];
     let has_pair = || {
         forward

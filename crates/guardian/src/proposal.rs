@@ -69,6 +69,13 @@ pub struct Progress {
     /// The ingested description that the write hid.
     pub hid: Option<String>,
     pub is_withdrawn: bool,
+    /// What the write removed or overwrote, in the catalog's own form: an edge with its properties,
+    /// say. An undo puts exactly that back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub displaced: Option<serde_json::Value>,
+    /// It was rejected or undone, and the catalog is not yet known to be free of its write.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_being_taken_back: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -162,7 +169,7 @@ impl Correction {
 
     /// Whether both set the one description of the same table or column.
     pub fn rivals(&self, other: &Self) -> bool {
-        let column = |it: &Self| it.column.as_deref().map(str::to_lowercase);
+        let column = |correction: &Self| correction.column.as_deref().map(str::to_lowercase);
         self.kind == Facet::Description
             && (self.kind, &self.entity) == (other.kind, &other.entity)
             && column(self) == column(other)
@@ -202,6 +209,7 @@ impl Proposal {
         if state != self.state {
             self.changed_at = now;
         }
-        (self.state, self.note) = (state, note);
+        self.state = state;
+        self.note = note;
     }
 }

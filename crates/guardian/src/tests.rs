@@ -23,7 +23,7 @@ fn words(dialect: Dialect, before: &[(&str, &str)], after: &[(&str, &str)]) -> V
             shape
                 .columns
                 .iter()
-                .map(|it| &*it.name)
+                .map(|column| &*column.name)
                 .collect::<Vec<_>>()
                 .join(",")
         };

@@ -51,7 +51,10 @@ const DECLARATIONS: &[(&str, &[&str])] = &[
     ("prisma", &["model ", "view ", "enum "]),
     ("hcl", &["table \"", "view \""]),
     ("rb", &["ActiveRecord::Schema"]),
-    ("tf", &["_bigquery_table\"", "\"snowflake_table\"", "\"snowflake_view\"", "_catalog_table\"", "_sql_table\""]),
+    ("tf", &[
+        "_bigquery_table\"", "\"snowflake_table\"", "\"snowflake_view\"", "_catalog_table\"",
+        "_sql_table\"",
+    ]),
 ];
 const ALTERATIONS: &[&str] = &["drop", "rename", "alter", "modify", "change", "swap"];
 /// Of a statement inside code, the words that tell it from others.

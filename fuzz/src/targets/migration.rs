@@ -1,7 +1,10 @@
 //! Any script is read in any dialect. It is no change from itself under other line ends, and no
-//! text before a semicolon hides the statement after it.
+//! text before a semicolon hides the statement after it. Alembic revisions, Liquibase changelogs
+//! and other code are no change from themselves either.
 
 use dataforge::guardian::{Dialect, Parsed, files::File, names::Namespace, parse};
+
+const OTHER_FILES: [&str; 4] = ["a.py", "a.xml", "a.yaml", "a.sh"];
 
 pub fn dialect(byte: u8) -> Dialect {
     [
@@ -27,6 +30,12 @@ pub fn run(input: &[u8]) {
     let Ok(text) = str::from_utf8(text) else {
         return;
     };
+    if style & 64 > 0 {
+        let files = [File::new(OTHER_FILES[usize::from(style % 4)], text)];
+        return assert_no_change(
+            &parse(&files, &files, dialect(style), &Namespace::default()).unwrap(),
+        );
+    }
     let read = |before: &str, after: &str| {
         parse(
             &[File::new("1.sql", before)],
@@ -64,7 +73,19 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "-- +goose Up\nUSE SCHEMA d.s; SET search_path TO x; COMMENT ON COLUMN ${s}.t.b IS E'a\\'b'; /* c */",
         "CREATE TEMP VIEW v AS WITH c (x) AS (SELECT 1) SELECT c.*, * EXCEPT (a) FROM c; RENAME TABLE [a] TO b",
     ];
+    let others = [
+        "T = 't'\ndef upgrade():\n with op.batch_alter_table(T) as b:\n  \
+         b.alter_column('é', type_=sa.Text())\n op.execute(f\"DROP TABLE {T}\" ';')",
+        "<databaseChangeLog><changeSet><dropTable tableName='${t}'/><sql>a &lt; b</sql>\
+         </changeSet></databaseChangeLog>",
+        "databaseChangeLog:\n- changeSet: {changes: [{addColumn: {columns: [{column: {}}]}}]}",
+        "psql -c \"ALTER TABLE é DROP a; drop table if exists b\"",
+    ];
+    let others = (64..)
+        .zip(others)
+        .map(|(style, text)| [&[style], text.as_bytes()].concat());
     (0..5)
         .flat_map(|style| scripts.map(|script| [&[style], script.as_bytes()].concat()))
+        .chain(others)
         .collect()
 }

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
+use serde_json::json;
 
 use super::{
     DocReport, Document, Home, Moved, Options, Target, Verification, check::judge_one, described,
@@ -15,7 +16,10 @@ use crate::{
     catalog::descriptions,
     docs::{Judgement, Verdict},
     domain::{Change, text},
+    store::{AuditEntry, AuditKind},
 };
+
+const LONGEST_AUDITED_DIFF: usize = 100_000;
 
 #[derive(Debug, Serialize)]
 pub struct Applied {
@@ -59,13 +63,11 @@ pub async fn apply_edits(
         .header(&document.name, &document.name)
         .to_string();
     let refused = document.refusal(options);
-    let (write, complete) = (
-        write && refused.is_none() && !app.settings.dry_run,
-        judgement.is_repairable,
-    );
+    let write = write && refused.is_none() && !app.settings.dry_run;
+    let complete = judgement.is_repairable;
     let written = write && edited != document.text;
     if written {
-        save(app, &document, &edited).await?;
+        save(app, &document, &edited, &diff).await?;
     }
     if write && complete {
         let verification = Verification {
@@ -124,7 +126,10 @@ async fn plan(
         .iter()
         .filter(|_| judgement.verdict == Verdict::Stale)
     {
-        let mut changes = judgement.changes.iter().filter_map(|it| it.column_change());
+        let mut changes = judgement
+            .changes
+            .iter()
+            .filter_map(|change| change.column_change());
         ensure!(
             changes.any(|change| matches!(change, Change::Renamed { column, to, .. } if rename.is(column, to))),
             "no table that {} depends on has lost {} and gained {} since it was verified",
@@ -136,7 +141,7 @@ async fn plan(
     Ok((document, report, judgement))
 }
 
-async fn save(app: &App, document: &Document, edited: &str) -> Result<()> {
+async fn save(app: &App, document: &Document, edited: &str, diff: &str) -> Result<()> {
     let moved = || {
         Moved(format!(
             "{} was not edited, since someone else has just changed it",
@@ -146,7 +151,15 @@ async fn save(app: &App, document: &Document, edited: &str) -> Result<()> {
     match &document.home {
         Home::File(place) => {
             ensure!(files::read(&place.path)? == document.text, moved());
-            files::rewrite(&place.path, edited)
+            files::rewrite(&place.path, edited)?;
+            let summary = format!("renamed columns in {}", document.name);
+            let entry =
+                AuditEntry::new(app.now(), AuditKind::Write, described::ACTOR, None, summary);
+            let detail = json!({"diff": text::shorten(diff, LONGEST_AUDITED_DIFF)});
+            app.store
+                .audit(&[entry.with(detail)])
+                .await
+                .context("the edits were written")
         }
         Home::Catalog(entity, marks)
             if let Some((_, aspect)) = descriptions::aspects_of(entity.kind()) =>
@@ -156,6 +169,7 @@ async fn save(app: &App, document: &Document, edited: &str) -> Result<()> {
                 aspect,
                 actor: described::ACTOR,
                 reason: "renamed columns in its description",
+                values: Some([Some(&document.text), Some(edited)]),
             };
             let change = |aspect: Option<serde_json::Value>| {
                 let current = aspect.as_ref().and_then(descriptions::text_of);

@@ -1,7 +1,7 @@
 //! Gives documents their verdicts.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     path::Path,
 };
 
@@ -16,7 +16,7 @@ use super::{
 use crate::{
     app::{App, notify::outbox},
     docs::{self, Judgement, Present, Verdict, binding},
-    domain::{Change, Overlay, Urn, schema::same_name, text},
+    domain::{Change, Overlay, Urn, text},
     together::together,
 };
 
@@ -49,7 +49,8 @@ pub async fn check_tree(app: &App, paths: &[Target], options: &Options) -> Resul
     let report = check(app, paths, options).await?;
     ensure!(
         !report.docs.is_empty(),
-        "nothing was checked: {} found, and none is bound to an entity; add `{}: URN` front matter{}",
+        "nothing was checked: {} found, and none is bound to an entity; add `{}: URN` front \
+         matter{}",
         text::count(report.unbound, "Markdown file"),
         binding::KEY,
         if options.discover {
@@ -61,7 +62,8 @@ pub async fn check_tree(app: &App, paths: &[Target], options: &Options) -> Resul
     Ok(report)
 }
 
-/// Checks descriptions, by default every verified one, tells owners, and writes each new verdict to its entity.
+/// Checks descriptions, by default every verified one, tells owners, and writes each new verdict to
+/// its entity.
 pub async fn check_catalog(
     app: &App,
     urns: &[Urn],
@@ -86,7 +88,8 @@ pub async fn check_catalog(
     Ok(report)
 }
 
-/// Judges, tells owners what is news, and writes the verdicts. Names the documents that were news, too.
+/// Judges, tells owners what is news, and writes the verdicts. Names the documents that were news,
+/// too.
 pub(super) async fn publish(
     app: &App,
     documents: &[Document],
@@ -152,7 +155,8 @@ pub async fn check_text(
     Ok((report, judgement.repair.apply(text)))
 }
 
-/// Every verified document: the catalog's, and those in the lock file that governs `folder`. Writes nothing.
+/// Every verified document: the catalog's, and those in the lock file that governs `folder`. Writes
+/// nothing.
 pub async fn overview(app: &App, folder: &Path, options: &Options) -> Result<Report> {
     let docs = reports(app, &recorded(app, folder).await?, options).await?;
     Ok(Report {
@@ -161,8 +165,9 @@ pub async fn overview(app: &App, folder: &Path, options: &Options) -> Result<Rep
     })
 }
 
-/// The verified documents that `overlay` would make stale, each with only the changes that come from it,
-/// and those that it touches but that cannot be judged. Files are those of the lock that governs `folder`.
+/// The verified documents that `overlay` would make stale, each with only the changes that come
+/// from it, and those that it touches but that cannot be judged. Files are those of the lock that
+/// governs `folder`.
 pub async fn affected_by(
     app: &App,
     folder: Option<&Path>,
@@ -172,8 +177,9 @@ pub async fn affected_by(
         Some(folder) => recorded(app, folder).await?,
         None => described::verified(app).await?,
     };
-    documents
-        .retain(|it| it.records.is_empty() || it.covered().any(|urn| overlay.contains_key(urn)));
+    documents.retain(|document| {
+        document.records.is_empty() || document.covered().any(|urn| overlay.contains_key(urn))
+    });
     let mut docs = reports(
         app,
         &documents,
@@ -183,17 +189,22 @@ pub async fn affected_by(
         },
     )
     .await?;
+    let overlaid: HashSet<_> = overlay
+        .iter()
+        .flat_map(|(urn, changes)| {
+            changes
+                .iter()
+                .map(move |change| (urn, change.column().to_lowercase()))
+        })
+        .collect();
     let is_overlaid = |entity: &Urn, change: &Change| {
-        overlay
-            .get(entity)
-            .into_iter()
-            .flatten()
-            .any(|it| same_name(it.column(), change.column()))
+        overlaid.contains(&(entity, change.column().to_lowercase()))
     };
     docs.retain_mut(|doc| {
-        doc.changes.retain(|it| {
-            it.column_change()
-                .is_some_and(|change| is_overlaid(&it.entity, change))
+        doc.changes.retain(|found| {
+            found
+                .column_change()
+                .is_some_and(|change| is_overlaid(&found.entity, change))
         });
         doc.reason = doc
             .changes
@@ -287,9 +298,9 @@ async fn date(app: &App, reports: Vec<&mut DocReport>, overlay: &Overlay) {
     let changes = reports
         .iter()
         .flat_map(|report| &report.changes)
-        .filter(|it| it.column_change().is_some());
+        .filter(|change| change.column_change().is_some());
     let datasets: BTreeSet<_> = changes
-        .map(|it| it.entity.clone())
+        .map(|change| change.entity.clone())
         .filter(|urn| !overlay.contains_key(urn))
         .collect();
     let catalog = &*catalog;
@@ -309,6 +320,6 @@ async fn date(app: &App, reports: Vec<&mut DocReport>, overlay: &Overlay) {
     for change in reports.into_iter().flat_map(|report| &mut report.changes) {
         change.at = change
             .column_change()
-            .and_then(|it| histories.get(&change.entity)?.get(it.column()).copied());
+            .and_then(|found| histories.get(&change.entity)?.get(found.column()).copied());
     }
 }

@@ -45,7 +45,9 @@ pub fn is_markdown(path: &Path) -> bool {
 }
 
 pub(super) async fn load(app: &App, paths: &[&Path], discover: bool) -> Result<Tree> {
-    let (mut tree, mut locks, mut found) = (Tree::default(), Locks::new()?, BTreeMap::new());
+    let mut tree = Tree::default();
+    let mut locks = Locks::new()?;
+    let mut found = BTreeMap::new();
     for given in paths {
         let path = given
             .canonicalize()
@@ -81,7 +83,7 @@ pub(super) async fn load(app: &App, paths: &[&Path], discover: bool) -> Result<T
         .records
         .values()
         .flat_map(Records::values)
-        .flat_map(|it| it.fingerprint.scope.named())
+        .flat_map(|record| record.fingerprint.scope.named())
         .cloned()
         .collect();
     let mut read: Vec<_> = found
@@ -145,13 +147,15 @@ pub(super) fn recorded(folder: &Path) -> Result<Vec<Document>> {
 
 fn markdown_under(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut walk = ignore::WalkBuilder::new(folder);
-    // Agents' instructions live in hidden folders, and one person's global ignores must not change a verdict.
+    // Agents' instructions live in hidden folders, and one person's global ignores must not change
+    // a verdict.
     walk.hidden(false)
         .git_global(false)
         .filter_entry(|entry| entry.file_name() != ".git");
     // Otherwise a `.gitignore` above the repository would count.
-    walk.require_git(folder.ancestors().any(|it| it.join(".git").exists()));
-    let (mut files, mut bytes) = (Vec::new(), 0);
+    walk.require_git(folder.ancestors().any(|above| above.join(".git").exists()));
+    let mut files = Vec::new();
+    let mut bytes = 0;
     let excess = |what: String| {
         format!(
             "{} holds more than {what}; name its folders, or list some in .ignore",
@@ -216,7 +220,8 @@ impl Locks {
         })
     }
 
-    /// Outside any repository, a first lock goes in the working folder, or else in the one that was `given`.
+    /// Outside any repository, a first lock goes in the working folder, or else in the one that was
+    /// `given`.
     fn root(&mut self, folder: &Path, given: &Path) -> Result<PathBuf> {
         let fallback = if folder.starts_with(&self.here) {
             &self.here
@@ -285,7 +290,7 @@ impl Locks {
             Ok(Some(ref urns))
                 if let Some(odd) = urns
                     .iter()
-                    .find(|it| !descriptions::KINDS.contains(&it.kind())) =>
+                    .find(|urn| !descriptions::KINDS.contains(&urn.kind())) =>
             {
                 document.problem = Some(format!(
                     "a document cannot be bound to a {}",

@@ -1,4 +1,5 @@
-//! Keeps verdicts current: a sweep on an interval, and a recheck of whatever a change event touches.
+//! Keeps verdicts current: a sweep on an interval, and a recheck of whatever a change event
+//! touches.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -45,8 +46,9 @@ impl<'a> Live<'a> {
         }
     }
 
-    /// Of the processes that share a state, one does this at a time. `show` gets the documents that have
-    /// just gone stale. With `must_start`, a first sweep that fails ends it: the settings are the likely cause.
+    /// Of the processes that share a state, one does this at a time. `show` gets the documents that
+    /// have just gone stale. With `must_start`, a first sweep that fails ends it: the settings are
+    /// the likely cause.
     pub async fn run(
         mut self,
         every: Duration,
@@ -60,8 +62,8 @@ impl<'a> Live<'a> {
             result = Ok(result?);
             tracing::info!("watching documents");
         }
-        let (mut next_sweep, mut later) =
-            (Instant::now() + every, (Instant::now(), BTreeSet::new()));
+        let mut next_sweep = Instant::now() + every;
+        let mut later = (Instant::now(), BTreeSet::new());
         loop {
             match &result {
                 Ok(report) => {
@@ -129,7 +131,7 @@ impl<'a> Live<'a> {
                 || self
                     .covered
                     .get(urn)
-                    .is_none_or(|all| all.iter().any(|it| changed.contains(it)))
+                    .is_none_or(|all| all.iter().any(|urn| changed.contains(urn)))
         };
         let candidates: Vec<_> = verified.into_iter().filter(may_be_touched).collect();
         let mut documents = described::verified_among(self.app, &candidates).await?;
@@ -170,10 +172,8 @@ impl<'a> Live<'a> {
             .iter()
             .find(|doc| doc.verdict == Verdict::Unknown)
         {
-            let (count, reason) = (
-                report.count(Verdict::Unknown),
-                doc.reason.as_deref().unwrap_or_default(),
-            );
+            let count = report.count(Verdict::Unknown);
+            let reason = doc.reason.as_deref().unwrap_or_default();
             tracing::warn!(
                 "{count} of the documents cannot be judged: {}",
                 crate::domain::text::one_line(reason)

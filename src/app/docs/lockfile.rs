@@ -16,11 +16,12 @@ use crate::{
 pub const NAME: &str = "dataforge.lock";
 const LIMIT_MB: u64 = 512;
 
-/// The folder of the lock that governs `folder`: the nearest that has one or is a repository's root.
+/// The folder of the lock that governs `folder`: the nearest that has one or is a repository's
+/// root.
 pub fn root_of(folder: &Path) -> Option<PathBuf> {
     folder
         .ancestors()
-        .find(|it| it.join(NAME).exists() || it.join(".git").exists())
+        .find(|above| above.join(NAME).exists() || above.join(".git").exists())
         .map(Path::to_owned)
 }
 
@@ -43,7 +44,8 @@ fn open(root: &Path) -> Result<(Records, &'static str)> {
 
 /// Reads it afresh under a lock, so that two verifications at once keep each other's records.
 pub fn update(root: &Path, change: impl FnOnce(&mut Records)) -> Result<()> {
-    // The file itself is replaced, so it is the folder that is locked, where the system can do that.
+    // The file itself is replaced, so it is the folder that is locked, where the system can do
+    // that.
     let _turn = File::open(root).and_then(|folder| folder.lock().map(|()| folder));
     let (mut records, line_end) = open(root)?;
     change(&mut records);

@@ -56,7 +56,8 @@ pub struct Options {
     pub renames: Vec<Rename>,
     /// Kinds of change that make nothing stale.
     pub ignore: Vec<String>,
-    /// Match prose against every name in the catalog, and not only those that other files are bound to.
+    /// Match prose against every name in the catalog, and not only those that other files are bound
+    /// to.
     pub discover: bool,
     /// Ask the catalog when each change happened.
     pub dated: bool,

@@ -37,7 +37,7 @@ pub(super) async fn bind(
     // Siblings come in twos and threes, so a longer list is ambiguous without asking.
     let rivals = found
         .iter()
-        .flat_map(|it| it.names.values())
+        .flat_map(|found| found.names.values())
         .filter(|urns| matches!(urns.len(), 2 | 3));
     let rivals: Vec<_> = rivals
         .copied()
@@ -67,16 +67,23 @@ pub(super) async fn bind(
     Ok(())
 }
 
-/// A name that was ambiguous at verification may fit only one entity of the lock. That is no new binding.
+/// A name that was ambiguous at verification may fit only one entity of the lock. That is no new
+/// binding.
 pub(super) async fn drop_guesses(app: &App, mut documents: Vec<&mut Document>) -> Result<()> {
     let recorded = |document: &Document| {
         document
             .records
             .first()
-            .map(|it| it.fingerprint.scope.entities.clone())
+            .map(|record| record.fingerprint.scope.entities.clone())
     };
-    documents.retain(|it| {
-        recorded(it).is_some_and(|known| it.scope.entities.iter().any(|urn| !known.contains(urn)))
+    documents.retain(|document| {
+        recorded(document).is_some_and(|known| {
+            document
+                .scope
+                .entities
+                .iter()
+                .any(|urn| !known.contains(urn))
+        })
     });
     if documents.is_empty() {
         return Ok(());
@@ -92,7 +99,7 @@ pub(super) async fn drop_guesses(app: &App, mut documents: Vec<&mut Document>) -
     for (document, discovered) in documents
         .into_iter()
         .zip(discovered)
-        .filter(|(_, it)| !it.ambiguous.is_empty())
+        .filter(|(_, document)| !document.ambiguous.is_empty())
     {
         document
             .scope
@@ -108,7 +115,7 @@ pub(super) fn why_unbound(document: &Document) -> String {
         [] => "it names no known entity (--discover knows every name in the catalog)".to_owned(),
         names => format!(
             "{} is ambiguous",
-            text::list(names.iter().map(|it| text::code(&it.name)), 5)
+            text::list(names.iter().map(|ambiguity| text::code(&ambiguity.name)), 5)
         ),
     };
     format!("{why}; give the URN in `{}` front matter", binding::KEY)

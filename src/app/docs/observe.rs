@@ -43,7 +43,8 @@ pub(super) async fn observe(
         }
     }
     let catalog = app.catalog().await?;
-    let (mut walk, mut read) = (Walk::for_documents(&*catalog, producers), HashSet::new());
+    let mut walk = Walk::for_documents(&*catalog, producers);
+    let mut read = HashSet::new();
     let mut pending: Vec<_> = documents.iter().map(|document| &document.scope).collect();
     while !pending.is_empty() {
         let mut frontier = BTreeSet::new();
@@ -72,13 +73,16 @@ pub(super) async fn rules(app: &App, options: &Options) -> Result<Rules> {
     Ok(Rules {
         renames,
         ignore: options.ignore.clone(),
+        overlay: options.overlay.clone(),
         now: app.now(),
     })
 }
 
-/// Notes the certain renames of a merged commit, so that they count as certain once they are ingested.
+/// Notes the certain renames of a merged commit, so that they count as certain once they are
+/// ingested.
 pub async fn remember_renames(app: &App, overlay: &Overlay) -> Result<()> {
-    let (mut known, mut batch) = (committed(app).await?, Batch::default());
+    let mut known = committed(app).await?;
+    let mut batch = Batch::default();
     known.learn(overlay);
     for (urn, renames) in known
         .committed
@@ -94,7 +98,7 @@ async fn committed(app: &App) -> Result<Renames> {
     let stored = app.store.all::<Committed>().await?.into_iter();
     Ok(Renames {
         committed: stored
-            .map(|(urn, it)| (Urn::new(urn), it.renames))
+            .map(|(urn, committed)| (Urn::new(urn), committed.renames))
             .collect(),
         confirmed: Vec::new(),
     })

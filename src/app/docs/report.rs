@@ -54,11 +54,11 @@ impl DocReport {
         judgement: &Judgement,
         present: Option<&Present>,
     ) -> Self {
-        let owners = present.iter().flat_map(|it| {
+        let owners = present.iter().flat_map(|present| {
             document
                 .scope
                 .named()
-                .flat_map(|urn| it.lineage.asset(urn).owners())
+                .flat_map(|urn| present.lineage.asset(urn).owners())
         });
         let owners = owners.collect::<BTreeSet<_>>().into_iter().collect();
         Self {

@@ -53,8 +53,9 @@ pub(super) async fn tell(
     lineage: &Lineage,
 ) -> Result<BTreeSet<String>> {
     let _turn = app.store.lock("docs-news").await?;
-    let (told, mut batch, mut fresh_news) =
-        (app.store.all::<Told>().await?, Batch::default(), Vec::new());
+    let told = app.store.all::<Told>().await?;
+    let mut batch = Batch::default();
+    let mut fresh_news = Vec::new();
     for (document, report) in documents.iter().zip(reports) {
         let (id, was_marked) = match &document.home {
             Home::File(place) => (place.path.display().to_string(), false),
@@ -66,12 +67,12 @@ pub(super) async fn tell(
             Verdict::Fresh if before.is_some() => batch.delete::<Told>(id),
             Verdict::Stale => {
                 let heard = before
-                    .filter(|it| it.verified == report.verified_at)
-                    .map(|it| &it.changes);
+                    .filter(|told| told.verified == report.verified_at)
+                    .map(|told| &told.changes);
                 let unheard = report
                     .changes
                     .iter()
-                    .filter(|it| heard.is_none_or(|heard| !heard.contains(&key(it))));
+                    .filter(|change| heard.is_none_or(|heard| !heard.contains(&key(change))));
                 let unheard: Vec<_> = unheard.collect();
                 if !unheard.is_empty() {
                     let changes = report
@@ -87,7 +88,8 @@ pub(super) async fn tell(
                             changes,
                         },
                     );
-                    // A verdict is written only after it has been told, so losing the state repeats nothing.
+                    // A verdict is written only after it has been told, so losing the state repeats
+                    // nothing.
                     fresh_news
                         .extend((before.is_some() || !was_marked).then_some((report, unheard)));
                 }

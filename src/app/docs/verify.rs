@@ -23,7 +23,8 @@ pub struct Verification {
     pub expected: Option<String>,
 }
 
-/// Fails with [`Moved`], and records nothing, if a document or what it depends on changes meanwhile.
+/// Fails with [`Moved`], and records nothing, if a document or what it depends on changes
+/// meanwhile.
 pub async fn verify(
     app: &App,
     targets: &[Target],
@@ -31,7 +32,8 @@ pub async fn verify(
     options: &Options,
 ) -> Result<Report> {
     let tree = load(app, targets, options).await?;
-    let (mut documents, mut warnings) = (tree.documents, options.warnings.clone());
+    let mut documents = tree.documents;
+    let mut warnings = options.warnings.clone();
     let is_folder = targets
         .iter()
         .any(|target| matches!(target, Target::Path(path) if path.is_dir()));
@@ -61,10 +63,8 @@ pub async fn verify(
         "nothing was verified: no Markdown file there is bound to an entity"
     );
 
-    let (rules, first) = (
-        rules(app, options).await?,
-        observe(app, &documents, &options.overlay).await?,
-    );
+    let rules = rules(app, options).await?;
+    let first = observe(app, &documents, &options.overlay).await?;
     for document in &mut documents {
         let record = take(app, &first, document, verification)?;
         let before = docs::judge(
@@ -79,7 +79,8 @@ pub async fn verify(
             leftovers
                 .map(|edit| format!("{} still names {}", document.name, text::code(&edit.from))),
         );
-        // A lock file that nothing has changed for stays out of the next commit, unless the wait for ingestion restarts.
+        // A lock file that nothing has changed for stays out of the next commit, unless the wait
+        // for ingestion restarts.
         let is_same = document
             .records
             .first()
@@ -109,11 +110,11 @@ fn take(
     let fingerprint = present
         .fingerprint(&document.scope)
         .map_err(|why| anyhow!("cannot verify {name}: {why}"))?;
-    if let Some(missing) = document.scope.named().find(|it| {
+    if let Some(missing) = document.scope.named().find(|urn| {
         !present
             .lineage
             .snapshots
-            .get(it)
+            .get(urn)
             .is_some_and(Snapshot::is_live)
     }) {
         bail!("cannot verify {name}: the catalog has no {missing}");
@@ -133,7 +134,8 @@ fn take(
     })
 }
 
-/// Reads everything a second time: a walk takes several requests, and may have met half of a change.
+/// Reads everything a second time: a walk takes several requests, and may have met half of a
+/// change.
 async fn confirm(
     app: &App,
     documents: &[Document],
@@ -141,8 +143,8 @@ async fn confirm(
     rules: &Rules,
 ) -> Result<Vec<DocReport>> {
     let present = observe(app, documents, &options.overlay).await?;
-    let urns = documents.iter().filter_map(|it| {
-        if let Home::Catalog(urn, _) = &it.home {
+    let urns = documents.iter().filter_map(|document| {
+        if let Home::Catalog(urn, _) = &document.home {
             Some(urn.clone())
         } else {
             None
@@ -182,7 +184,7 @@ async fn confirm(
                 Some(Document {
                     problem: Some(why), ..
                 }) => bail!("cannot verify {name}: {why}"),
-                again => again.map(|it| it.text).unwrap_or_default(),
+                again => again.map(|reread| reread.text).unwrap_or_default(),
             },
         };
         ensure!(

@@ -9,7 +9,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{ACTOR, propose::Classified};
+use super::{ACTOR, classified::Classified};
 use crate::{
     app::App,
     config::{Provider, Stage},
@@ -124,17 +124,18 @@ impl<'a> Adviser<'a> {
     }
 
     pub async fn classify(&self, changes: &mut [Classified]) -> Result<()> {
-        let material = |it: &Classified| {
+        let material = |classified: &Classified| {
             (
-                it.change.dataset.clone(),
-                json!({"table": it.change.dataset.name(), "change": it.change.what, "rules_say": it.impact}),
+                classified.change.dataset.clone(),
+                json!({"table": classified.change.dataset.name(), "change": classified.change.what, "rules_say": classified.impact}),
             )
         };
         let answers = self
             .ask::<Classification>(changes.iter().map(material).collect())
             .await?;
         for (change, answer) in changes.iter_mut().zip(answers) {
-            change.model_says = answer.map(|it| format!("{}: {}", it.impact, brief(&it.reason)));
+            change.model_says =
+                answer.map(|opinion| format!("{}: {}", opinion.impact, brief(&opinion.reason)));
         }
         Ok(())
     }
@@ -148,10 +149,11 @@ impl<'a> Adviser<'a> {
         let columns = |cases: &[TableCorrections],
                        is_open: &dyn Fn(&TableCorrections, &str) -> bool|
          -> (Vec<_>, Vec<_>) {
-            let all = cases
-                .iter()
-                .enumerate()
-                .flat_map(|(index, case)| case.new_columns.iter().map(move |it| (index, case, it)));
+            let all = cases.iter().enumerate().flat_map(|(index, case)| {
+                case.new_columns
+                    .iter()
+                    .map(move |column| (index, case, column))
+            });
             let open = all
                 .filter(|(_, case, column)| is_open(case, &column.value.name))
                 .take(QUESTIONS);
@@ -167,7 +169,7 @@ impl<'a> Adviser<'a> {
             .into_iter()
             .zip(self.ask::<Detection>(materials).await?)
         {
-            if let Some(found) = answer.filter(|it| it.is_personal) {
+            if let Some(found) = answer.filter(|finding| finding.is_personal) {
                 cases[index].take_detection(&column, &brief(&found.reason));
             }
         }
@@ -177,7 +179,7 @@ impl<'a> Adviser<'a> {
         for ((index, column), answer) in
             targets.into_iter().zip(self.ask::<Draft>(materials).await?)
         {
-            if let Some(draft) = answer.filter(|it| !it.description.trim().is_empty()) {
+            if let Some(draft) = answer.filter(|draft| !draft.description.trim().is_empty()) {
                 cases[index].take_draft(&column, &text::one_line(draft.description.trim()));
             }
         }
@@ -191,16 +193,18 @@ impl<'a> Adviser<'a> {
             text.as_deref()
                 .map(|text| text::shorten(text, LONGEST_MATERIAL))
         };
-        let materials = proposals.iter().map(|proposal| &proposal.correction).map(|it| {
-            let material = json!({"target": it.target(), "action": it.action(), "before": cut(&it.before), "after": cut(&it.after), "reasoning": it.reasoning});
-            (it.entity.clone(), material)
+        let materials = proposals.iter().map(|proposal| &proposal.correction).map(|correction| {
+            let material = json!({"target": correction.target(), "action": correction.action(), "before": cut(&correction.before), "after": cut(&correction.after), "reasoning": correction.reasoning});
+            (correction.entity.clone(), material)
         });
         let materials = materials.collect();
         for (proposal, answer) in proposals
             .into_iter()
             .zip(self.ask::<Opinion>(materials).await?)
         {
-            if let Some(lower) = answer.filter(|it| score::rounded(it.score) < proposal.score) {
+            if let Some(lower) =
+                answer.filter(|opinion| score::rounded(opinion.score) < proposal.score)
+            {
                 proposal.correction.reasoning += &format!(
                     " A language model lowered its score from {:.2}: {}",
                     proposal.score,
@@ -214,17 +218,16 @@ impl<'a> Adviser<'a> {
 
     /// The answers to the first materials, in order.
     async fn ask<T: Answer>(&self, mut materials: Vec<(Urn, Value)>) -> Result<Vec<Option<T>>> {
-        let (app, providers) = (self.app, self.providers(T::STAGE));
+        let app = self.app;
+        let providers = self.providers(T::STAGE);
         if providers.is_empty() || materials.is_empty() {
             return Ok(Vec::new());
         }
         materials.truncate(QUESTIONS);
         let (version, instructions) = self.template::<T>()?;
-        let (llm, instructions, deadline) = (
-            &Llm::new(&providers)?,
-            &instructions,
-            Instant::now() + app.settings.llm.deadline,
-        );
+        let llm = &Llm::new(&providers)?;
+        let instructions = &instructions;
+        let deadline = Instant::now() + app.settings.llm.deadline;
         let questions = materials
             .iter()
             .map(|(_, material)| material.to_string())
@@ -234,7 +237,7 @@ impl<'a> Adviser<'a> {
                 instructions,
                 material: &material,
                 fields: T::FIELDS,
-                max_tokens: 300,
+                answer_tokens: 300,
             };
             let fault = |answer: &T| {
                 (!answer.is_usable()).then(|| "its answer is out of bounds".to_owned())
@@ -287,11 +290,14 @@ impl<'a> Adviser<'a> {
         let Some(choice) = self.app.settings.guardian.models.get(&stage) else {
             return providers;
         };
-        let named = choice
-            .split_once(':')
-            .filter(|(name, _)| providers.iter().any(|it| it.kind.name() == *name));
-        providers
-            .retain(|it| choice != "none" && named.is_none_or(|(name, _)| it.kind.name() == name));
+        let named = choice.split_once(':').filter(|(name, _)| {
+            providers
+                .iter()
+                .any(|provider| provider.kind.name() == *name)
+        });
+        providers.retain(|provider| {
+            choice != "none" && named.is_none_or(|(name, _)| provider.kind.name() == name)
+        });
         if let Some(first) = providers.first_mut() {
             named
                 .map_or(&**choice, |(_, model)| model)

@@ -103,7 +103,8 @@ impl Analysis {
         }
     }
 
-    /// The changes as each sibling would show them once ingested. A table that goes loses every column.
+    /// The changes as each sibling would show them once ingested. A table that goes loses every
+    /// column.
     pub fn overlay(&self) -> Overlay {
         let mut overlay = Overlay::new();
         for bound in &self.changes {

@@ -85,37 +85,38 @@ impl Impact {
                 hit.known_by.words()
             )
         };
-        let changes = self.changes.iter().map(|it| {
-            let condition = if it.is_conditional {
+        let changes = self.changes.iter().map(|change| {
+            let condition = if change.is_conditional {
                 ", if its block runs"
             } else {
                 ""
             };
             format!(
                 "{}: {}{condition} ({})",
-                quote(&it.dataset.name()),
-                it.what.describe(quote),
-                quote(&it.place.to_string())
+                quote(&change.dataset.name()),
+                change.what.describe(quote),
+                quote(&change.place.to_string())
             )
         });
-        let owners = self.owners.iter().map(|it| {
+        let owners = self.owners.iter().map(|owner| {
             format!(
                 "{} owns {}",
-                quote(&it.urn.name()),
+                quote(&owner.urn.name()),
                 names(
-                    it.owns
+                    owner
+                        .owns
                         .iter()
                         .map(|thing| Urn::new(&**thing).name().into())
                         .collect()
                 )
             )
         });
-        let docs = self.docs.iter().map(|it| {
+        let docs = self.docs.iter().map(|doc| {
             format!(
                 "{}: {}",
-                quote(&it.doc),
+                quote(&doc.doc),
                 names(
-                    it.changes
+                    doc.changes
                         .iter()
                         .map(|change| change.reason.replace('`', ""))
                         .collect()

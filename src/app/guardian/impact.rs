@@ -107,7 +107,8 @@ pub async fn impact(app: &App, analysis: &Analysis, folder: Option<&Path>) -> Re
     let mut owners = Vec::new();
     let mut unreadable = BTreeMap::new();
     if !breaking.is_empty() {
-        // Only the far end of an edge stores it, so finding every reader takes reading every dataset.
+        // Only the far end of an edge stores it, so finding every reader takes reading every
+        // dataset.
         let catalog = app.catalog().await?;
         let datasets = catalog
             .list(Kind::Dataset)

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, mpsc, oneshot};
 
-use super::{review::Decision, work::Task};
+use super::{review::Decision, task::Task};
 use crate::{
     app::App,
     domain::text,
@@ -110,18 +110,17 @@ impl Intake {
             decision,
         }: Click,
     ) -> Result<Clicked> {
-        let (app, key, _turn) = (
-            &self.app,
-            text::digest(&signature.to_lowercase(), 32),
-            self.one_click.lock().await,
-        );
+        let app = &self.app;
+        let key = text::digest(&signature.to_lowercase(), 32);
+        let _turn = self.one_click.lock().await;
         if app.store.get::<SeenClick>(&key).await?.is_some() {
             return Ok(Clicked::Replayed);
         }
         let Some(known) = app.store.get::<Proposal>(&proposal).await? else {
             return Ok(Clicked::NoSuchProposal);
         };
-        let (mut batch, actor) = (Batch::default(), format!("slack:{user}"));
+        let mut batch = Batch::default();
+        let actor = format!("slack:{user}");
         batch.put(
             &key,
             &SeenClick {

@@ -1,4 +1,5 @@
-//! Fetches the files that a range changed, at both its ends, and those that give them their meaning.
+//! Fetches the files that a range changed, at both its ends, and those that give them their
+//! meaning.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -123,7 +124,8 @@ fn defines_tables(path: &str) -> bool {
     Format::of(path) == Some(Format::Sql) || paths::is_migration(path) || paths::is_sql_like(path)
 }
 
-/// An audit does not search all of a repository's code, but only where Alembic and Liquibase keep theirs.
+/// An audit does not search all of a repository's code, but only where Alembic and Liquibase keep
+/// theirs.
 fn may_be_revision(path: &str) -> bool {
     files::is_under(path, &["versions"]) || paths::is_history(path)
 }

@@ -1,8 +1,10 @@
 //! Guards the catalog from commits: their impact before a merge, and corrections after it.
 
+mod advance;
 mod advice;
 mod analysis;
 pub mod card;
+mod classified;
 pub mod comment;
 pub mod commits;
 pub mod impact;
@@ -11,6 +13,7 @@ mod load;
 pub mod propose;
 mod queue;
 pub mod review;
+mod task;
 pub mod work;
 mod writer;
 

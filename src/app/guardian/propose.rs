@@ -8,9 +8,11 @@ use serde::Serialize;
 
 use super::{
     Analysis,
+    advance::read_annotations,
     advice::Adviser,
+    classified::{Classified, classify},
     commits,
-    queue::{ProposalQueue, read_annotations},
+    queue::ProposalQueue,
 };
 use crate::{
     app::App,
@@ -18,7 +20,7 @@ use crate::{
     domain::{Facet, Urn},
     github::Repository,
     guardian::{
-        bind::{Bound, What},
+        bind::Bound,
         catalog_view::CatalogView,
         correct::{Judge, people_and_terms},
         fact::{Doubt, Origin, Says, Table, Tally},
@@ -41,28 +43,13 @@ pub struct Proposed {
     pub errors: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Classified {
-    #[serde(flatten)]
-    pub change: Bound,
-    /// `table` or `column`.
-    pub entity: &'static str,
-    /// `breaking` or `additive`.
-    pub impact: &'static str,
-    /// A language model's own view, which decides nothing.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub model_says: Option<String>,
-}
-
 pub async fn propose(
     app: &App,
     analysis: &Analysis,
     repository: &dyn Repository,
 ) -> Result<Proposed> {
-    let (is_audit, mut not_understood) = (
-        analysis.range.base.is_none(),
-        analysis.not_understood.clone(),
-    );
+    let is_audit = analysis.range.base.is_none();
+    let mut not_understood = analysis.not_understood.clone();
     if !is_audit {
         commits::remember(app, analysis, true).await?;
     }
@@ -76,11 +63,12 @@ pub async fn propose(
     let earlier = app.store.all::<Proposal>().await?;
     let written = earlier
         .values()
-        .filter(|it| it.progress.is_sent)
-        .map(|it| &it.correction);
-    let written = written.filter(|it| it.kind == Facet::Description && !it.is_persons_text);
+        .filter(|old| old.progress.is_sent)
+        .map(|old| &old.correction);
     let written = written
-        .filter_map(|it| Some((&it.entity, it.after.as_deref()?)))
+        .filter(|correction| correction.kind == Facet::Description && !correction.is_persons_text);
+    let written = written
+        .filter_map(|correction| Some((&correction.entity, correction.after.as_deref()?)))
         .collect();
     let judge = Judge {
         view: CatalogView {
@@ -124,11 +112,12 @@ pub async fn propose(
         .collect();
     adviser.classify(&mut changes).await?;
     adviser.extend(&mut cases, &earlier).await?;
-    let (mut seen, refusals) = (HashSet::new(), refusals(app, &analysis.repo.name, &earlier));
+    let mut seen = HashSet::new();
+    let refusals = refusals(app, &analysis.repo.name, &earlier);
     let corrections = cases
         .into_iter()
         .flat_map(|case| case.corrections)
-        .filter(|it| seen.insert(it.id.clone()));
+        .filter(|correction| seen.insert(correction.id.clone()));
     let mut fresh: Vec<_> = corrections
         .map(|correction| scored(app, analysis, correction, &earlier, &refusals))
         .collect();
@@ -136,20 +125,25 @@ pub async fn propose(
         .review(
             fresh
                 .iter_mut()
-                .filter(|it| is_news(it, earlier.get(it.id())))
+                .filter(|proposal| is_news(proposal, earlier.get(proposal.id())))
                 .collect(),
         )
         .await?;
 
     let mut queue = ProposalQueue::open(app).await?;
-    let ids: HashSet<_> = fresh.iter().map(|it| it.id().to_owned()).collect();
-    fresh.retain(|it| is_news(it, queue.proposals.get(it.id())));
+    let ids: HashSet<_> = fresh
+        .iter()
+        .map(|proposal| proposal.id().to_owned())
+        .collect();
+    fresh.retain(|proposal| is_news(proposal, queue.proposals.get(proposal.id())));
     let newer = queue.newer_commits(&fresh, analysis, repository).await?;
     queue.admit(fresh, &newer, &refusals).await?;
     queue.settle().await?;
-    // What an earlier run of the same commits has put right is no fault now, but is still their result.
-    let is_result = |it: &&Proposal| {
-        ids.contains(&it.correction.id) || (!is_audit && it.commit == analysis.range.head)
+    // What an earlier run of the same commits has put right is no fault now, but is still their
+    // result.
+    let is_result = |proposal: &&Proposal| {
+        ids.contains(&proposal.correction.id)
+            || (!is_audit && proposal.commit == analysis.range.head)
     };
     let mut proposals: Vec<_> = queue
         .proposals
@@ -157,8 +151,10 @@ pub async fn propose(
         .filter(is_result)
         .cloned()
         .collect();
-    proposals.sort_by_cached_key(|it| (it.correction.target(), it.correction.kind));
-    let (skipped, statements) = (analysis.skipped.clone(), analysis.statements);
+    proposals
+        .sort_by_cached_key(|proposal| (proposal.correction.target(), proposal.correction.kind));
+    let skipped = analysis.skipped.clone();
+    let statements = analysis.statements;
     Ok(Proposed {
         changes,
         proposals,
@@ -169,26 +165,8 @@ pub async fn propose(
     })
 }
 
-fn classify(change: &Bound) -> Classified {
-    let entity = if matches!(change.what, What::Column(_)) {
-        "column"
-    } else {
-        "table"
-    };
-    let impact = if change.what.is_breaking() {
-        "breaking"
-    } else {
-        "additive"
-    };
-    Classified {
-        change: change.clone(),
-        entity,
-        impact,
-        model_says: None,
-    }
-}
-
-/// A new table is waited for after a commit. In a whole checkout, one that is missing is only listed.
+/// A new table is waited for after a commit. In a whole checkout, one that is missing is only
+/// listed.
 fn datasets(analysis: &Analysis, is_audit: bool, doubts: &mut Vec<Doubt>) -> BTreeMap<Table, Urn> {
     let mut datasets: BTreeMap<_, _> = analysis
         .tables
@@ -233,7 +211,7 @@ async fn existing(catalog: &dyn catalog::Catalog, mut urns: Vec<Urn>) -> Result<
     urns.dedup();
     let answers = catalog::snapshots(catalog, &urns).await?.into_iter();
     Ok(answers
-        .filter(|(_, answer)| answer.as_ref().is_ok_and(|it| it.is_live()))
+        .filter(|(_, answer)| answer.as_ref().is_ok_and(|snapshot| snapshot.is_live()))
         .map(|(urn, _)| urn)
         .collect())
 }
@@ -245,11 +223,11 @@ fn refusals(
     earlier: &HashMap<String, Proposal>,
 ) -> HashMap<Facet, usize> {
     let mut counts = HashMap::new();
-    for it in earlier.values().filter(|it| {
-        matches!(it.state, State::Rejected | State::Undone) && it.repository == repository
+    for old in earlier.values().filter(|old| {
+        matches!(old.state, State::Rejected | State::Undone) && old.repository == repository
     }) {
-        *counts.entry(it.correction.kind).or_default() +=
-            usize::from(app.now().duration_since(it.changed_at) < REJECTIONS_REMEMBERED);
+        *counts.entry(old.correction.kind).or_default() +=
+            usize::from(app.now().duration_since(old.changed_at) < REJECTIONS_REMEMBERED);
     }
     counts
 }
@@ -265,13 +243,14 @@ fn scored(
     let rejections = refusals.get(&correction.kind).copied().unwrap_or_default();
     if rejections > 0 {
         correction.reasoning += &format!(
-            " Its score is lowered, since people turned down {rejections} of its kind from this repository."
+            " Its score is lowered, since people turned down {rejections} of its kind from this \
+             repository."
         );
     }
     if correction.replaces.is_none()
         && earlier
             .get(&correction.id)
-            .is_some_and(|it| it.state == State::Applied && !it.progress.is_withdrawn)
+            .is_some_and(|old| old.state == State::Applied && !old.progress.is_withdrawn)
     {
         correction.is_delicate = true;
         correction.reasoning += " It was applied once, and has been taken out since.";
@@ -306,8 +285,8 @@ impl ProposalQueue<'_> {
     /// The proposals from a repository that stand or may yet be written, by dataset.
     fn standing(&self, repository: &str) -> HashMap<&Urn, Vec<&Proposal>> {
         let mut standing: HashMap<_, Vec<_>> = HashMap::new();
-        let stands = |it: &&Proposal| {
-            it.repository == repository && (it.state == State::Applied || it.state.is_open())
+        let stands = |old: &&Proposal| {
+            old.repository == repository && (old.state == State::Applied || old.state.is_open())
         };
         for old in self.proposals.values().filter(stands) {
             standing

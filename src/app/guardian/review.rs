@@ -2,16 +2,19 @@
 
 use std::{borrow::Cow, cmp::Reverse, sync::Arc};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    queue::{ProposalQueue, spot},
-    writer::CatalogWriter,
+    advance::{LATER, delay},
+    queue::ProposalQueue,
 };
 use crate::{
-    app::{App, write::Edited},
+    app::{
+        App,
+        write::{Edited, Unconfirmed},
+    },
     guardian::proposal::{Proposal, State},
     store::AuditKind,
 };
@@ -39,11 +42,11 @@ pub struct Reviewed {
 pub async fn list(app: &App) -> Result<Listing> {
     let sorted = async {
         let mut proposals = Vec::from_iter(app.store.all::<Proposal>().await?.into_values());
-        proposals.sort_by_cached_key(|it| {
+        proposals.sort_by_cached_key(|proposal| {
             (
-                Reverse(it.proposed_at),
-                it.correction.target(),
-                it.id().to_owned(),
+                Reverse(proposal.proposed_at),
+                proposal.correction.target(),
+                proposal.id().to_owned(),
             )
         });
         Ok(proposals)
@@ -64,11 +67,13 @@ pub struct Listing {
 
 impl Listing {
     pub fn iter(&self) -> impl Iterator<Item = Cow<'_, Proposal>> {
-        self.stored.iter().map(|it| as_of(self.now, it))
+        self.stored.iter().map(|proposal| as_of(self.now, proposal))
     }
 
     pub fn count(&self, state: State) -> usize {
-        self.iter().filter(|it| it.state == state).count()
+        self.iter()
+            .filter(|proposal| proposal.state == state)
+            .count()
     }
 }
 
@@ -94,7 +99,8 @@ fn no_such(id: &str) -> String {
     format!("there is no proposal {id:?}; `dataforge proposals list` shows their ids")
 }
 
-/// Applies what has become ready, expires what is overdue and withdraws what ingestion has caught up with.
+/// Applies what has become ready, expires what is overdue and withdraws what ingestion has caught
+/// up with.
 pub async fn sync(app: &App) -> Result<Reviewed> {
     let mut queue = ProposalQueue::open(app).await?;
     let before = queue.proposals.clone();
@@ -102,7 +108,7 @@ pub async fn sync(app: &App) -> Result<Reviewed> {
     let proposals = queue
         .proposals
         .into_values()
-        .filter(|it| before[it.id()] != *it)
+        .filter(|proposal| before[proposal.id()] != *proposal)
         .collect();
     Ok(Reviewed {
         proposals,
@@ -119,85 +125,201 @@ pub async fn decide(
     actor: &str,
     reason: Option<&str>,
 ) -> Result<Reviewed> {
-    let mut queue = ProposalQueue::open(app).await?;
+    let queue = ProposalQueue::open(app).await?;
     if let Some(unknown) = ids.iter().find(|id| !queue.proposals.contains_key(*id)) {
         bail!(no_such(unknown));
     }
-    let (mut approved, mut met_conflict) = (Vec::new(), false);
+    let mut review = Review {
+        queue,
+        actor,
+        reason,
+        met_conflict: false,
+    };
+    let mut approved = Vec::new();
     for id in ids {
-        let mut proposal = as_of(app.now(), &queue.proposals[id]).into_owned();
-        let (state, reason) = (proposal.state, reason.map(str::to_owned));
-        match (decision, state) {
+        let proposal = as_of(app.now(), &review.queue.proposals[id]).into_owned();
+        match (decision, proposal.state) {
+            (Decision::Reject, State::Rejected) | (Decision::Undo, State::Undone)
+                if proposal.progress.is_being_taken_back =>
+            {
+                review.finish_taking_back(id).await;
+            }
             (Decision::Approve, State::Applied)
             | (Decision::Reject, State::Rejected)
             | (Decision::Undo, State::Undone) => {}
             (Decision::Approve, State::Held | State::Waiting) => {
-                if proposal.decided_by.is_none() {
-                    proposal.decided_by = Some(actor.to_owned());
-                    queue.log(AuditKind::Decision, actor, &proposal, "approved");
-                }
+                review.approve(proposal);
                 approved.push(id.clone());
             }
-            (Decision::Reject, State::Held | State::Waiting) => {
-                proposal.decided_by = Some(actor.to_owned());
-                proposal.enter(State::Rejected, reason, app.now());
+            (Decision::Reject, State::Held | State::Waiting) => review.reject(proposal).await?,
+            (Decision::Undo, State::Applied) => review.undo(proposal).await,
+            (_, state) => {
+                review.queue.update(proposal.clone(), super::ACTOR);
+                review.refuse(
+                    &proposal,
+                    "left alone",
+                    &format!("its state is {}", state.name()),
+                );
             }
-            (Decision::Undo, State::Applied) => match undo(&queue.writer, &proposal, actor).await {
-                Ok(Edited::Declined(())) => {
-                    met_conflict = true;
-                    queue.errors.push(format!(
-                        "{id} was not undone: someone has changed the value since it was applied"
-                    ));
-                }
-                Ok(_) => {
-                    proposal.decided_by = Some(actor.to_owned());
-                    proposal.enter(State::Undone, reason, app.now());
-                }
-                Err(error) => queue.errors.push(format!("{id} was not undone: {error:#}")),
-            },
-            _ => queue.errors.push(format!(
-                "{id} was left alone: its state is {}",
-                state.name()
-            )),
         }
-        queue.update(proposal, actor);
-        queue.save().await?;
+        review.queue.save().await?;
     }
     approved.sort();
     approved.dedup();
-    queue.advance(approved.clone()).await?;
-    met_conflict |= approved
-        .iter()
-        .any(|id| queue.proposals[id].state == State::Conflict);
+    review.write(approved).await?;
     Ok(Reviewed {
-        proposals: ids.iter().map(|id| queue.proposals[id].clone()).collect(),
-        errors: queue.errors,
-        met_conflict,
+        proposals: ids
+            .iter()
+            .map(|id| review.queue.proposals[id].clone())
+            .collect(),
+        errors: review.queue.errors,
+        met_conflict: review.met_conflict,
     })
 }
 
-async fn undo(writer: &CatalogWriter<'_>, proposal: &Proposal, actor: &str) -> Result<Edited<()>> {
-    let correction = &proposal.correction;
-    ensure!(
-        proposal.progress.is_sent,
-        "dataforge did not write it; the catalog came to hold it by itself"
-    );
-    let held = correction
-        .after
-        .as_deref()
-        .filter(|_| !proposal.progress.is_withdrawn);
-    ensure!(
-        held.is_some() || correction.replaces.is_some(),
-        "it has been withdrawn, and the text now comes from ingestion"
-    );
-    let reason = format!("{} undone: {}", correction.id, correction.summary());
-    writer
-        .swap(
-            &correction.entity,
-            spot(proposal, None),
-            (held, correction.replaces.as_deref()),
-            actor,
-            &reason,
-        )
-        .await
+/// One person's decision on some proposals.
+struct Review<'a> {
+    queue: ProposalQueue<'a>,
+    actor: &'a str,
+    reason: Option<&'a str>,
+    met_conflict: bool,
+}
+
+impl Review<'_> {
+    fn approve(&mut self, mut proposal: Proposal) {
+        if proposal.decided_by.is_none() {
+            proposal.decided_by = Some(self.actor.to_owned());
+            let what = self.reason.map_or("approved".to_owned(), |reason| {
+                format!("approved ({reason})")
+            });
+            self.queue
+                .log(AuditKind::Decision, self.actor, &proposal, &what);
+        }
+        self.queue.update(proposal, self.actor);
+    }
+
+    /// An approval outlasts an outage, so that is no failure of the decision.
+    async fn write(&mut self, approved: Vec<String>) -> Result<()> {
+        if let Err(error) = self.queue.advance(approved.clone()).await {
+            for id in &approved {
+                let mut proposal = self.queue.proposals[id].clone();
+                if proposal.state.is_open() {
+                    delay(&mut proposal, &error, self.queue.app.now());
+                    let note = proposal.note.as_deref().unwrap_or_default();
+                    self.queue
+                        .errors
+                        .push(format!("{} is approved; {note}", label(&proposal)));
+                    self.queue.update(proposal, self.actor);
+                }
+            }
+            self.queue.save().await?;
+        }
+        let is_conflict = |id: &String| self.queue.proposals[id].state == State::Conflict;
+        self.met_conflict |= approved.iter().any(is_conflict);
+        Ok(())
+    }
+
+    /// The rejection is saved first, so that no later pass writes the value, whatever else fails.
+    async fn reject(&mut self, mut proposal: Proposal) -> Result<()> {
+        let id = proposal.id().to_owned();
+        let may_be_written = proposal.progress.is_sent;
+        proposal.progress.is_being_taken_back = may_be_written;
+        self.close(proposal, State::Rejected, may_be_written.then(may_remain));
+        if may_be_written {
+            self.queue.save().await?;
+            self.finish_taking_back(&id).await;
+        }
+        Ok(())
+    }
+
+    async fn finish_taking_back(&mut self, id: &str) {
+        if let Err(error) = self.queue.finish_taking_back(id).await {
+            self.warn_of_remains(id, &error);
+        }
+    }
+
+    async fn undo(&mut self, mut proposal: Proposal) {
+        let progress = &proposal.progress;
+        if !progress.is_sent {
+            return self.refuse(
+                &proposal,
+                "not undone",
+                "dataforge did not write it; the catalog came to hold it by itself",
+            );
+        }
+        if progress.is_withdrawn && proposal.correction.replaces.is_none() {
+            return self.refuse(
+                &proposal,
+                "not undone",
+                "it has been withdrawn, and the text now comes from ingestion",
+            );
+        }
+        match self.queue.take_back(&proposal, self.actor).await {
+            Ok(Edited::Written) => self.close(proposal, State::Undone, None),
+            Ok(Edited::Unchanged) => {
+                self.close(
+                    proposal,
+                    State::Undone,
+                    Some("someone had taken it back already".to_owned()),
+                );
+            }
+            Ok(Edited::Declined(())) => {
+                self.met_conflict = true;
+                self.refuse(
+                    &proposal,
+                    "not undone",
+                    "someone has changed the value since it was applied",
+                );
+            }
+            Err(error) if error.is::<Unconfirmed>() => {
+                let id = proposal.id().to_owned();
+                proposal.progress.is_being_taken_back = true;
+                self.close(proposal, State::Undone, Some(may_remain()));
+                self.warn_of_remains(&id, &error);
+            }
+            Err(error) => self.refuse(&proposal, "not undone", &format!("{error:#}")),
+        }
+    }
+
+    fn close(&mut self, mut proposal: Proposal, state: State, remark: Option<String>) {
+        let notes: Vec<_> = self.reason.into_iter().chain(remark.as_deref()).collect();
+        proposal.decided_by = Some(self.actor.to_owned());
+        proposal.enter(
+            state,
+            (!notes.is_empty()).then(|| notes.join("; ")),
+            self.queue.app.now(),
+        );
+        self.queue.update(proposal, self.actor);
+    }
+
+    fn warn_of_remains(&mut self, id: &str, error: &anyhow::Error) {
+        let proposal = &self.queue.proposals[id];
+        let message = format!(
+            "{} is {}, but {}: {error:#}",
+            label(proposal),
+            proposal.state.name(),
+            may_remain()
+        );
+        self.queue.errors.push(message);
+    }
+
+    fn refuse(&mut self, proposal: &Proposal, outcome: &str, why: &str) {
+        self.queue.log(
+            AuditKind::Decision,
+            self.actor,
+            proposal,
+            &format!("{outcome} ({why})"),
+        );
+        self.queue
+            .errors
+            .push(format!("{} was {outcome}: {why}", label(proposal)));
+    }
+}
+
+fn label(proposal: &Proposal) -> String {
+    format!("{} ({})", proposal.id(), proposal.correction.summary())
+}
+
+fn may_remain() -> String {
+    format!("the catalog may still hold its value, which will be taken back {LATER}")
 }

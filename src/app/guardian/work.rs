@@ -9,11 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
-    analyse, comment, commits,
-    impact::impact,
-    intake,
-    propose::propose,
-    review::{self, Decision},
+    analyse, comment, commits, impact::impact, intake, propose::propose, review, task::Task,
 };
 use crate::{
     app::{
@@ -23,48 +19,11 @@ use crate::{
     config::Repo,
     domain::text::count,
     github::{GitHub, Range, Refusal, Relation, webhook::Event},
-    store::{AuditEntry, AuditKind, Batch, Job, Record},
+    store::{AuditEntry, AuditKind, Batch, Record},
 };
 
 /// GitHub's answers for a commit or pull request that does not exist.
 const GONE: &[u16] = &[404, 410, 422];
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(tag = "task", rename_all = "snake_case")]
-pub enum Task {
-    Delivery {
-        id: String,
-        repo: String,
-        event: Event,
-    },
-    /// GitHub does not retry a delivery that failed.
-    CatchUp {
-        repo: String,
-    },
-    Decide {
-        proposal: String,
-        decision: Decision,
-        actor: String,
-    },
-    Sync,
-}
-
-impl Job for Task {
-    const KIND: &'static str = "guardian";
-
-    fn stream(&self) -> String {
-        match self {
-            Self::Delivery {
-                repo,
-                event: Event::PullRequest { number },
-                ..
-            } => format!("{repo}#{number}"),
-            Self::Delivery { repo, .. } | Self::CatchUp { repo } => repo.clone(),
-            Self::Decide { .. } => "decisions".to_owned(),
-            Self::Sync => "sync".to_owned(),
-        }
-    }
-}
 
 /// The stretch of a repository's default branch that has been handled.
 #[derive(Serialize, Deserialize)]
@@ -83,7 +42,8 @@ pub async fn keep_working(app: Arc<App>) -> Infallible {
 
 /// Queues the upkeep that goes with a pass. Each job is queued once, however often this is called.
 pub async fn queue_upkeep(app: &App, with_catch_up: bool) -> Result<()> {
-    let (mut batch, settings) = (Batch::default(), &app.settings.guardian);
+    let mut batch = Batch::default();
+    let settings = &app.settings.guardian;
     batch.enqueue("sync", &Task::Sync);
     for repo in settings
         .repos
@@ -112,7 +72,7 @@ fn run<'a>(app: &'a App, task: &'a Task) -> BoxFuture<'a, Result<(), Failure>> {
                 actor,
             } => review::decide(app, *decision, std::slice::from_ref(proposal), actor, None)
                 .await
-                .map(|it| warn(&it.errors)),
+                .map(|reviewed| warn(&reviewed.errors)),
             Task::CatchUp { repo } => catch_up(app, repo).await,
             Task::Sync => sync(app).await,
         };

@@ -1,17 +1,16 @@
-//! Changes one value in the catalog, if it is still what it was.
+//! Writes a proposal's value to the catalog or takes it back, unless someone has changed it.
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     app::{
         App,
-        write::{Edit, Edited, edit_aspect},
+        write::{Edit, Edited, Unconfirmed, edit_aspect},
     },
     catalog::{Mcp, Spot},
     config::WriteVia,
     domain::{Facet, Urn},
-    store::{AuditEntry, AuditKind},
 };
 
 const TAG_MEANING: &str = "Created by dataforge for an approved proposal.";
@@ -21,7 +20,36 @@ pub struct CatalogWriter<'a> {
     mcp: Option<Mcp>,
 }
 
-type Swap<'a> = (Option<&'a str>, Option<&'a str>);
+/// A change of one value, on the condition that it is still `from`.
+#[derive(Clone, Copy)]
+pub struct Swap<'a> {
+    pub entity: &'a Urn,
+    pub spot: Spot<'a>,
+    pub from: Option<&'a str>,
+    pub to: Option<&'a str>,
+    pub direction: Direction<'a>,
+    pub actor: &'a str,
+    pub reason: &'a str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Direction<'a> {
+    Forward,
+    /// It takes a write back, which had displaced this.
+    Back(Option<&'a Value>),
+}
+
+impl Swap<'_> {
+    pub fn edit(&self) -> Edit<'_> {
+        Edit {
+            entity: self.entity,
+            aspect: self.spot.aspect(),
+            actor: self.actor,
+            reason: self.reason,
+            values: Some([self.from, self.to]),
+        }
+    }
+}
 
 impl<'a> CatalogWriter<'a> {
     pub fn new(app: &'a App) -> Result<Self> {
@@ -39,81 +67,84 @@ impl<'a> CatalogWriter<'a> {
         })
     }
 
-    pub async fn swap(
-        &self,
-        entity: &Urn,
-        spot: Spot<'_>,
-        (from, to): Swap<'_>,
-        actor: &str,
-        reason: &str,
-    ) -> Result<Edited<()>> {
-        let (app, catalog) = (self.app, self.app.catalog().await?);
+    /// The aspect as it is now; null if there is none.
+    pub async fn read(&self, entity: &Urn, spot: Spot<'_>) -> Result<Value> {
+        let catalog = self.app.catalog().await?;
+        let found = catalog
+            .aspects(std::slice::from_ref(entity), &[spot.aspect()])
+            .await?;
+        let aspect = found
+            .get(entity)
+            .and_then(|aspects| aspects.get(spot.aspect()));
+        Ok(aspect
+            .map(|aspect| aspect.decode())
+            .transpose()?
+            .unwrap_or_default())
+    }
+
+    pub async fn swap(&self, swap: Swap<'_>) -> Result<Edited<()>> {
+        let Swap { spot, from, to, .. } = swap;
+        let app = self.app;
+        let catalog = app.catalog().await?;
         if let (Facet::Tag, Some(tag), false) = (spot.facet, to, app.settings.dry_run) {
             catalog.define_tag(&Urn::new(tag), TAG_MEANING).await?;
         }
-        let went_by_mcp = self.through_mcp(entity, spot, (from, to)).await?;
-        // After the MCP server's write this reads it back, and in its place it is the fallback.
         let author = catalog.actor().await?;
-        let change = |aspect: Option<Value>| match aspect
-            .as_ref()
-            .and_then(|aspect| spot.get(aspect))
-            .as_deref()
-        {
-            held if held == to => aspect.ok_or(Edited::Unchanged),
-            held if held == from => Ok(spot.set(aspect, to, &author, app.now())),
-            _ => Err(Edited::Declined(())),
+        let went_by_mcp = self.through_mcp(swap, &author).await?;
+        // An owner who has gained another role is still there once ours is taken back.
+        let first_target = std::sync::OnceLock::new();
+        // After the MCP server's write this reads it back, and in its place it is the fallback.
+        let change = |aspect: Option<Value>| {
+            let current = aspect.clone().unwrap_or_default();
+            let held = spot.get(&current);
+            if held.as_deref() == to || first_target.get() == Some(&spot.displaced(&current)) {
+                return aspect.ok_or(Edited::Unchanged);
+            }
+            let changed = match swap.direction {
+                _ if held.as_deref() != from => None,
+                Direction::Forward => Some(spot.set(aspect, to, &author, app.now())),
+                Direction::Back(displaced) => {
+                    spot.restore(current, to, displaced, &author, app.now())
+                }
+            };
+            let changed = changed.ok_or(Edited::Declined(()))?;
+            if spot.facet == Facet::Owner {
+                first_target.get_or_init(|| spot.displaced(&changed));
+            }
+            Ok(changed)
         };
-        match edit_aspect(
-            app,
-            Edit {
-                entity,
-                aspect: spot.aspect(),
-                actor,
-                reason,
-            },
-            change,
-        )
-        .await?
-        {
-            Edited::Unchanged if went_by_mcp => {
-                let entry =
-                    AuditEntry::new(app.now(), AuditKind::Write, actor, Some(entity), reason);
-                app.store
-                    .audit(&[entry.with(json!({"aspect": spot.aspect(), "via": "mcp"}))])
-                    .await?;
+        match edit_aspect(app, swap.edit(), change).await {
+            Ok(Edited::Unchanged | Edited::Declined(Edited::Unchanged)) if went_by_mcp => {
+                let mut entry = swap.edit().audit_entry(app);
+                entry.detail["via"] = "mcp".into();
+                app.store.audit(&[entry]).await?;
                 Ok(Edited::Written)
             }
-            Edited::Unchanged => Ok(Edited::Unchanged),
-            Edited::Written => Ok(Edited::Written),
-            Edited::Declined(outcome) => Ok(outcome),
+            Ok(Edited::Unchanged) => Ok(Edited::Unchanged),
+            Ok(Edited::Written) => Ok(Edited::Written),
+            Ok(Edited::Declined(outcome)) => Ok(outcome),
+            Err(error) if went_by_mcp && !error.is::<Unconfirmed>() => {
+                Err(error.context(Unconfirmed))
+            }
+            Err(error) => Err(error),
         }
     }
 
     /// Whether a tool was called. The tools take no precondition, so the value is read just before.
-    async fn through_mcp(
-        &self,
-        entity: &Urn,
-        spot: Spot<'_>,
-        (from, to): Swap<'_>,
-    ) -> Result<bool> {
-        let Some((mcp, (tool, arguments))) = self.mcp.as_ref().zip(spot.mcp_call(entity, to))
-        else {
+    async fn through_mcp(&self, swap: Swap<'_>, author: &Urn) -> Result<bool> {
+        let call = swap.spot.mcp_call(swap.entity, swap.to);
+        let Some((mcp, (tool, arguments))) = self.mcp.as_ref().zip(call) else {
             return Ok(false);
         };
-        let mut found = self
-            .app
-            .catalog()
-            .await?
-            .aspects(std::slice::from_ref(entity), &[spot.aspect()])
-            .await?;
-        let aspect = found
-            .remove(entity)
-            .and_then(|mut aspects| aspects.remove(spot.aspect()));
-        let aspect: Value = aspect
-            .map(|aspect| aspect.decode())
-            .transpose()?
-            .unwrap_or_default();
-        if spot.get(&aspect).as_deref() != from {
+        let aspect = self.read(swap.entity, swap.spot).await?;
+        // The tools remove every role of an owner, and cannot put back what an item had in it.
+        let is_exact = match swap.direction {
+            Direction::Forward => true,
+            Direction::Back(displaced) => {
+                displaced.is_none() && swap.spot.holds_only_ours(&aspect, author)
+            }
+        };
+        if !is_exact || swap.spot.get(&aspect).as_deref() != swap.from {
             return Ok(false);
         }
         if let Err(error) = mcp.call(tool, arguments).await {

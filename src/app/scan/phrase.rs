@@ -61,7 +61,7 @@ async fn rephrase(app: &App, llm: &Llm, draft: &mut Draft, deadline: Instant) {
         instructions: INSTRUCTIONS,
         material: &material,
         fields: &[("summary", "string"), ("next_step", "string")],
-        max_tokens: 1000,
+        answer_tokens: 1000,
     };
     let objection = |it: &Wording| {
         [&it.summary, &it.next_step]

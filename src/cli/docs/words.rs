@@ -18,7 +18,9 @@ pub fn report(report: &Report, explain: bool, flags: &str) -> String {
             || !doc.awaiting_ingestion.is_empty()
             || report.docs.len() <= FRESH_LISTED
     });
-    let mut lines: Vec<_> = listed.flat_map(|it| doc(it, explain, flags)).collect();
+    let mut lines: Vec<_> = listed
+        .flat_map(|listed| doc(listed, explain, flags))
+        .collect();
     lines.extend(
         report
             .warnings
@@ -178,11 +180,11 @@ fn doc(doc: &DocReport, explain: bool, flags: &str) -> Vec<String> {
 }
 
 fn ambiguities(doc: &DocReport) -> impl Iterator<Item = String> {
-    doc.ambiguous.iter().map(|it| {
-        let candidates = text::list(it.candidates.iter().map(ToString::to_string), 4);
+    doc.ambiguous.iter().map(|ambiguity| {
+        let candidates = text::list(ambiguity.candidates.iter().map(ToString::to_string), 4);
         format!(
             "  {} in {} is ambiguous, and binds none of {candidates}",
-            text::code(&it.name),
+            text::code(&ambiguity.name),
             doc.doc
         )
     })

@@ -212,8 +212,8 @@ impl Frame {
             "lift" => Some("The silence is lifted."),
             "pending" => Some("Done. The models are being rechecked, and this page will follow."),
             "approve" => Some("Approved."),
-            "reject" => Some("Rejected. Nothing was written to the catalog."),
-            "undo" => Some("Undone. The catalog holds the earlier value again."),
+            "reject" => Some("Rejected. The change is not in the catalog."),
+            "undo" => Some("Undone. The change is no longer in the catalog."),
             _ => None,
         };
         Ok(Self {

@@ -172,3 +172,23 @@ fn the_suggested_repair_works_as_it_is_printed_and_git_is_not_offered_the_state(
         "*\n"
     );
 }
+
+#[test]
+fn a_change_that_is_reverted_is_no_longer_awaited() {
+    let shop = shop();
+    shop.commit(&[("db/V2__change.sql", RENAME)]);
+    docs(
+        &shop.world,
+        &["apply-edits", "guide.md", "--git", "main..HEAD", "--yes"],
+        0,
+    );
+    shop.commit(&[(
+        "db/V3__back.sql",
+        "ALTER TABLE orders RENAME revenue TO amount;",
+    )]);
+    docs(&shop.world, &["ci"], 0);
+    docs(&shop.world, &["ci", "--git", "HEAD~1..HEAD"], 1);
+    shop.git(&["branch", "--force", "main"]);
+    shop.impact(1);
+    assert_eq!(docs(&shop.world, &["ci"], 1)["docs"][0]["verdict"], "stale");
+}

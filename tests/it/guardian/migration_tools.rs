@@ -92,7 +92,7 @@ fn liquibase_reads_the_same_in_each_format() {
 ";
     let json = r#"{"databaseChangeLog": [{"changeSet": {"id": "1", "changes": [
         {"renameColumn": {"tableName": "orders", "oldColumnName": "amount", "newColumnName": "revenue"}},
-        {"modifyDataType": {"tableName": "orders", "columnName": "id", "newDataType": "BIGINT"}},
+        {"modifyColumn": {"tableName": "orders", "columns": [{"column": {"name": "id", "type": "BIGINT"}}]}},
         {"addColumn": {"tableName": "orders", "columns": [{"column": {"name": "note", "type": "text"}}]}},
         {"dropColumn": {"tableName": "orders", "columns": [{"column": {"name": "country"}}]}}]}}]}"#;
     let sql = "--liquibase formatted sql

@@ -10,6 +10,7 @@ mod proposals;
 pub mod service;
 mod story;
 mod unchecked;
+mod undo;
 mod webhooks;
 
 use std::{path::Path, process::Command};

@@ -22,7 +22,8 @@ impl Schema {
     }
 }
 
-/// Columns that are being edited. A removed one leaves a hole, so that the others keep their places.
+/// Columns that are being edited. A removed one leaves a hole, so that the others keep their
+/// places.
 #[derive(Default)]
 struct Draft {
     columns: Vec<Option<Column>>,

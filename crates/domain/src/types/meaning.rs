@@ -46,7 +46,8 @@ pub enum Type {
         length: Option<i64>,
     },
     Date,
-    /// `digits` are those of a second's fraction. `variant` tells apart two types that hold the same.
+    /// `digits` are those of a second's fraction. `variant` tells apart two types that hold the
+    /// same.
     Time {
         has_date: bool,
         is_zoned: Option<bool>,

@@ -17,7 +17,8 @@ use self::{
 };
 
 impl Platform {
-    /// The effect of a change between two types that the catalog holds. `None` if they are one type.
+    /// The effect of a change between two types that the catalog holds. `None` if they are one
+    /// type.
     pub fn retype(self, from: &str, to: &str) -> Option<Effect> {
         self.compare(from, to, Sizes::MayBeOmitted)
     }

@@ -40,7 +40,8 @@ pub fn read(files: &[&File], dialect: Dialect, extracted: &mut Extracted) {
     let modules: Vec<_> = parsed.iter().map(|(_, lines)| Module::of(lines)).collect();
     for at in running_order(&modules) {
         let module = &modules[at];
-        // The template for several databases has one `upgrade_NAME` for each, which `upgrade` finds by name.
+        // The template for several databases has one `upgrade_NAME` for each, which `upgrade` finds
+        // by name.
         let mut names: Vec<_> = module
             .functions
             .keys()
@@ -58,7 +59,10 @@ pub fn read(files: &[&File], dialect: Dialect, extracted: &mut Extracted) {
 }
 
 fn calls_by_name(module: &Module) -> bool {
-    matches!(module.functions.get("upgrade"), Some([_, only]) if only.tokens[0].word() == Some("globals"))
+    match module.functions.get("upgrade") {
+        Some([_, only]) => only.tokens[0].word() == Some("globals"),
+        _ => false,
+    }
 }
 
 /// Each revision after those that it follows. Their names are hashes, which say nothing of that.

@@ -12,8 +12,8 @@ use crate::sql::fill_placeholders;
 #[rustfmt::skip]
 const HARMLESS_MODULES: &[&str] = &[
     "alembic", "sqlalchemy", "sqlmodel", "collections", "datetime", "decimal", "enum", "functools",
-    "hashlib", "itertools", "json", "logging", "math", "random", "re", "secrets", "textwrap", "time",
-    "typing", "uuid", "warnings",
+    "hashlib", "itertools", "json", "logging", "math", "random", "re", "secrets", "textwrap",
+    "time", "typing", "uuid", "warnings",
 ];
 
 #[derive(Default)]

@@ -219,7 +219,10 @@ impl<'a, 'm> Upgrade<'a, 'm> {
             }
             return Ok(());
         }
-        let builds_rows = |pair: &[Token]| matches!(pair, [Token::Word(name), Token::Group('(', _)] if ROW_STATEMENTS.contains(&&**name));
+        let builds_rows = |pair: &[Token]| match pair {
+            [Token::Word(name), Token::Group('(', _)] => ROW_STATEMENTS.contains(&&**name),
+            _ => false,
+        };
         match self.module.value(statement).windows(2).any(builds_rows) {
             true => Ok(()),
             false => Err("its SQL is not known until it runs"),

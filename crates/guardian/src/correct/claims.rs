@@ -42,7 +42,8 @@ fn spellings(says: &Says) -> Vec<Urn> {
 
 impl TableCorrections<'_> {
     pub(super) fn follow_claim(&mut self, claim: &Cited<Claim>) {
-        let (judge, column) = (self.judge, claim.value.column.as_deref());
+        let judge = self.judge;
+        let column = claim.value.column.as_deref();
         let speaker = if self.edit.table.origin == Origin::Sql {
             "A migration"
         } else {
@@ -151,7 +152,7 @@ impl TableCorrections<'_> {
                         .lineage
                         .snapshots
                         .get(upstream)
-                        .is_some_and(|it| it.is_live());
+                        .is_some_and(|snapshot| snapshot.is_live());
                     let factors = if is_ingested { LINEAGE } else { UNKNOWN_MEMBER };
                     self.add(
                         &wish(factors, &format!("builds it from {input}")),
@@ -164,10 +165,8 @@ impl TableCorrections<'_> {
                 let Some(upstream) = judge.datasets.get(input) else {
                     return;
                 };
-                let (lineage, wish) = (
-                    judge.view.lineage,
-                    wish(REMOVAL, &format!("no longer builds it from {input}")),
-                );
+                let lineage = judge.view.lineage;
+                let wish = wish(REMOVAL, &format!("no longer builds it from {input}"));
                 for (entity, snapshot) in lineage.asset(self.dataset).snapshots() {
                     for edge in snapshot
                         .upstreams

@@ -93,7 +93,8 @@ impl<'a> TableCorrections<'a> {
 
     /// With no commit to say what changed, every column in the catalog is looked at.
     fn audit_columns(&mut self) {
-        let (view, at) = (&self.judge.view, self.edit.fate.with(()));
+        let view = &self.judge.view;
+        let at = self.edit.fate.with(());
         let mut orphans = BTreeSet::new();
         for (urn, snapshot) in view.lineage.asset(self.dataset).snapshots() {
             let Some(schema) = &snapshot.schema else {
@@ -105,7 +106,7 @@ impl<'a> TableCorrections<'a> {
                 view.annotations
                     .get(urn)
                     .into_iter()
-                    .flat_map(|it| it.edited.keys().flatten()),
+                    .flat_map(|notes| notes.edited.keys().flatten()),
             );
         }
         let mut seen = BTreeSet::new();
@@ -142,14 +143,15 @@ impl<'a> TableCorrections<'a> {
     }
 
     pub(super) fn carry_table(&mut self, to: &Table) {
-        let (old, judge) = (self.dataset, self.judge);
+        let old = self.dataset;
+        let judge = self.judge;
         let Some(new) = judge.datasets.get(to) else {
             return;
         };
         let members = judge.view.lineage.asset(old).members.iter();
         let noted: BTreeSet<_> = members
             .filter_map(|urn| judge.view.annotations.get(urn))
-            .flat_map(|it| it.edited.keys())
+            .flat_map(|notes| notes.edited.keys())
             .collect();
         self.dataset = new;
         for column in noted.into_iter().map(Option::as_deref) {
@@ -209,7 +211,7 @@ impl<'a> TableCorrections<'a> {
                 .annotations
                 .get(entry.entity)
                 .into_iter()
-                .flat_map(|it| it.edited.keys().flatten());
+                .flat_map(|notes| notes.edited.keys().flatten());
             let column = noted
                 .find(|name| same_name(name, column))
                 .map_or(column, String::as_str);
@@ -244,8 +246,9 @@ impl<'a> TableCorrections<'a> {
     }
 
     fn will_set(&self, column: &str, kind: Facet, member: Option<&Urn>) -> bool {
-        self.corrections_of(Some(column))
-            .any(|it| it.kind == kind && member.is_none_or(|urn| it.member() == urn.as_str()))
+        self.corrections_of(Some(column)).any(|known| {
+            known.kind == kind && member.is_none_or(|urn| known.member() == urn.as_str())
+        })
     }
 
     /// The code, the catalog or a rule has said whether it is personal data.
@@ -274,10 +277,8 @@ impl<'a> TableCorrections<'a> {
     }
 
     pub fn take_draft(&mut self, column: &Cited<Column>, text: &str) {
-        let (id, because) = (
-            self.draft_id(&column.value.name),
-            "A language model drafted this for a new column".to_owned(),
-        );
+        let id = self.draft_id(&column.value.name);
+        let because = "A language model drafted this for a new column".to_owned();
         if let Some(draft) = self.describe(
             &Wish {
                 column: Some(&column.value.name),

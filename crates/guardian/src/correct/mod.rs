@@ -1,4 +1,5 @@
-//! Compares what the code says with what the catalog holds, and words a correction for each difference.
+//! Compares what the code says with what the catalog holds, and words a correction for each
+//! difference.
 
 mod claims;
 mod columns;
@@ -151,7 +152,7 @@ impl<'a> TableCorrections<'a> {
         // An edit hides the ingested text of every sibling, so that is the one to change.
         let present = entries
             .iter()
-            .filter(|it| wish.column.is_none() || it.column.is_some());
+            .filter(|entry| wish.column.is_none() || entry.column.is_some());
         let entry = match present
             .clone()
             .find(|entry| entry.edited.description.is_some())

@@ -72,8 +72,11 @@ fn inputs(code: &str) -> Vec<Input> {
 
 /// An `if` gives its first branch, and a loop one turn.
 pub fn render(template: &str) -> Model {
-    let (mut model, mut seen, mut blocks) = (Model::default(), HashSet::new(), Vec::<Block>::new());
-    let (mut left_out, mut unconditional) = (String::new(), String::new());
+    let mut model = Model::default();
+    let mut seen = HashSet::new();
+    let mut blocks = Vec::<Block>::new();
+    let mut left_out = String::new();
+    let mut unconditional = String::new();
     for piece in pieces(template) {
         if let Piece::Expression(code) | Piece::Tag(code) = piece {
             model.inputs.extend(
@@ -82,10 +85,8 @@ pub fn render(template: &str) -> Model {
                     .filter(|input| seen.insert(input.clone())),
             );
         }
-        let (block, written) = (
-            blocks.last().copied().unwrap_or(Block::Always),
-            model.sql.len(),
-        );
+        let block = blocks.last().copied().unwrap_or(Block::Always);
+        let written = model.sql.len();
         match (piece, block) {
             (Piece::Tag(code), _) => {
                 model.logic.extend(code.split_whitespace());

@@ -27,7 +27,8 @@ pub fn pieces(mut rest: &str) -> Vec<Piece<'_>> {
                 .find(|at| code[*at..].starts_with(&close)),
         };
         let Some(end) = end else { break };
-        let (inside, after) = (&code[..end], &code[end + 2..]);
+        let inside = &code[..end];
+        let after = &code[end + 2..];
         pieces.push(Piece::Text(&rest[..start]));
         let inside = inside.trim_matches(['-', '+']).trim();
         match kind {
@@ -44,7 +45,9 @@ pub fn pieces(mut rest: &str) -> Vec<Piece<'_>> {
 /// The characters outside strings and brackets, with their positions. A hook in `config()` is a
 /// string that holds a template of its own, and two mappings may end in `}}`.
 pub fn outermost(code: &str) -> impl Iterator<Item = (usize, char)> {
-    let (mut quote, mut is_escaped, mut depth) = (None, false, 0_u32);
+    let mut quote = None;
+    let mut is_escaped = false;
+    let mut depth = 0_u32;
     code.char_indices().filter(move |&(_, c)| {
         let is_outside = quote.is_none() && depth == 0;
         match (quote, c) {

@@ -51,7 +51,8 @@ fn settings_of_nodes(old: &Project, new: &Project) -> Vec<Doubt> {
             |reason| doubts.push(Doubt::new(&Place::file(&file.path), &node.name, reason));
         for setting in changed_keys(&was.config.unfollowed(), &node.config.unfollowed()) {
             doubt(format!(
-                "`{setting}` changes in its config, so its table may move, change or no longer be built"
+                "`{setting}` changes in its config, so its table may move, change or no longer \
+                 be built"
             ));
         }
         if was.latest_version != node.latest_version && node.version == was.latest_version {

@@ -18,13 +18,13 @@ use crate::{
 const HARMLESS: &[&str] = &[
     "addAutoIncrement", "addCheckConstraint", "addDefaultValue", "addForeignKeyConstraint",
     "addLookupTable", "addNotNullConstraint", "addPrimaryKey", "addUniqueConstraint",
-    "alterSequence", "comment", "createFunction", "createIndex", "createProcedure", "createSequence",
-    "createTrigger", "delete", "dropAllForeignKeyConstraints", "dropCheckConstraint",
-    "dropDefaultValue", "dropForeignKeyConstraint", "dropFunction", "dropIndex",
-    "dropNotNullConstraint", "dropPrimaryKey", "dropProcedure", "dropSequence", "dropTrigger",
-    "dropUniqueConstraint", "empty", "insert", "loadData", "loadUpdateData", "output",
-    "preConditions", "property", "renameSequence", "rollback", "stop", "tagDatabase", "update",
-    "validCheckSum", "context", "contextFilter", "labels", "dbms", "logicalFilePath",
+    "alterSequence", "comment", "createFunction", "createIndex", "createProcedure",
+    "createSequence", "createTrigger", "delete", "dropAllForeignKeyConstraints",
+    "dropCheckConstraint", "dropDefaultValue", "dropForeignKeyConstraint", "dropFunction",
+    "dropIndex", "dropNotNullConstraint", "dropPrimaryKey", "dropProcedure", "dropSequence",
+    "dropTrigger", "dropUniqueConstraint", "empty", "insert", "loadData", "loadUpdateData",
+    "output", "preConditions", "property", "renameSequence", "rollback", "stop", "tagDatabase",
+    "update", "validCheckSum", "context", "contextFilter", "labels", "dbms", "logicalFilePath",
     "objectQuotingStrategy",
 ];
 const UNNAMED: Unclear = "a name or type is missing, or is a property that another file sets";
@@ -178,6 +178,17 @@ impl Changelog<'_> {
                     String::new(),
                     sql_type(&value("newDataType")?),
                 )]
+            }
+            "modifyColumn" => {
+                let retype = |column: Column| {
+                    (!column.data_type.is_empty())
+                        .then(|| Fact::retyped(column.name, String::new(), column.data_type))
+                        .ok_or(UNNAMED)
+                };
+                columns()?
+                    .into_iter()
+                    .map(retype)
+                    .collect::<Result<_, _>>()?
             }
             "createTable" => Fact::defined(
                 Shape {

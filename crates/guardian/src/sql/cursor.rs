@@ -103,7 +103,8 @@ impl<'a> Cursor<'a> {
 
     /// Splits at the commas outside brackets.
     pub fn items(mut self) -> Vec<Self> {
-        let (mut items, mut start) = (Vec::new(), self.rest);
+        let mut items = Vec::new();
+        let mut start = self.rest;
         while let Some((token, after)) = self.rest.split_first() {
             if *token == Token::Comma {
                 items.push(Self {
@@ -187,7 +188,8 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn data_type(&mut self) -> Result<String, Unclear> {
-        // After `>>`, the parser would take the column's options for those of a struct's last field.
+        // After `>>`, the parser would take the column's options for those of a struct's last
+        // field.
         let mut after = *self;
         let length = if after.seek("OPTIONS") {
             self.rest.len() - after.rest.len() - 1

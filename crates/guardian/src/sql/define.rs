@@ -56,7 +56,8 @@ impl Session {
             self.temporary.insert(table);
             return Ok(());
         }
-        let (mut shape, mut outcome) = (Shape::default(), Ok(()));
+        let mut shape = Shape::default();
+        let mut outcome = Ok(());
         for item in cursor.group().map(Cursor::items).unwrap_or_default() {
             if item.is_any(&["LIKE"]) {
                 shape.unknown.push(item.text());

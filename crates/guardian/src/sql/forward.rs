@@ -9,7 +9,8 @@ const DOWN_MARKERS: &[&str] = &[
     "+goosedown", "migrate:down", "+migratedown", "!downs", "//@undo", "createabove/dropbelow",
 ];
 const UP_MARKERS: &[&str] = &["+gooseup", "migrate:up", "+migrateup", "!ups"];
-/// node-pg-migrate's and plain ones. Ordinary comments begin like these, so only a whole line counts.
+/// node-pg-migrate's and plain ones. Ordinary comments begin like these, so only a whole line
+/// counts.
 const WHOLE_DOWN_MARKERS: &[&str] = &["downmigration", "down"];
 const WHOLE_UP_MARKERS: &[&str] = &["upmigration", "up"];
 /// A short comment with one of these may head a rollback, in some other convention.

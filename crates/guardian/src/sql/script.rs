@@ -53,7 +53,9 @@ pub fn split(text: &str, dialect: Dialect) -> Script {
     let lines: Vec<_> = located.iter().map(|token| token.span.start.line).collect();
     let tokens: Vec<_> = located.into_iter().map(|span| span.token).collect();
 
-    let (mut statements, mut start, mut unreadable) = (Vec::new(), 0, None);
+    let mut statements = Vec::new();
+    let mut start = 0;
+    let mut unreadable = None;
     while start < tokens.len() {
         let length = length_of(Cursor::new(&tokens[start..], dialect));
         let Some(end) = length
@@ -90,7 +92,9 @@ fn length_of(whole: Cursor) -> Option<usize> {
     };
     let is_routine = is_routine(head);
     let encloses = is_routine || is_procedural(head) || head.is_any(ENCLOSING);
-    let (mut cursor, mut blocks, mut brackets) = (whole, 0_u32, 0_u32);
+    let mut cursor = whole;
+    let mut blocks = 0_u32;
+    let mut brackets = 0_u32;
     while let Some((token, after)) = cursor.rest.split_first() {
         let at = whole.rest.len() - cursor.rest.len();
         let opens_next = !encloses && at > 0 && opens_statement(cursor);

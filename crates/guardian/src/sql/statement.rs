@@ -40,7 +40,8 @@ pub struct Session {
 impl Session {
     pub fn read(&mut self, mut cursor: Cursor) -> Result<(), Unclear> {
         if cursor.eat("CREATE") {
-            let (start, replaces) = (cursor.rest, cursor.is_any(&["OR REPLACE", "OR ALTER"]));
+            let start = cursor.rest;
+            let replaces = cursor.is_any(&["OR REPLACE", "OR ALTER"]);
             let is_table = is_table(&mut cursor)?;
             let modifiers = Cursor {
                 rest: &start[..start.len() - cursor.rest.len()],
@@ -244,7 +245,8 @@ impl Session {
     }
 }
 
-/// Passes the modifiers of CREATE, ALTER or DROP. Stops after `TABLE` or `VIEW`, or before any other kind.
+/// Passes the modifiers of CREATE, ALTER or DROP. Stops after `TABLE` or `VIEW`, or before any
+/// other kind.
 fn is_table(cursor: &mut Cursor) -> Result<bool, Unclear> {
     for _ in 0..MODIFIERS {
         if cursor.is_any(HARMLESS_OBJECTS) || cursor.is_any(&["TABLE FUNCTION"]) {

@@ -84,8 +84,9 @@ pub async fn record(app: &App, verified: &[(&Urn, &Marks, &Record)]) -> Result<(
     if verified.is_empty() {
         return Ok(());
     }
-    let (mut updates, mut kept, is_kept_here) =
-        (Vec::new(), Vec::new(), avoids_properties(app).await?);
+    let mut updates = Vec::new();
+    let mut kept = Vec::new();
+    let is_kept_here = avoids_properties(app).await?;
     let mut failures = BTreeMap::new();
     for &(entity, _, record) in verified {
         let text = lock::encode(&[(String::new(), record.clone())].into());
@@ -95,10 +96,8 @@ pub async fn record(app: &App, verified: &[(&Urn, &Marks, &Record)]) -> Result<(
                 "its record would pass 1 MB; name what it depends on with --against".to_owned(),
             );
         } else if !is_kept_here {
-            let (reason, values) = (
-                "verified its description".to_owned(),
-                record_values(record, &text),
-            );
+            let reason = "verified its description".to_owned();
+            let values = record_values(record, &text);
             updates.push(Update {
                 entity,
                 reason,
@@ -111,11 +110,12 @@ pub async fn record(app: &App, verified: &[(&Urn, &Marks, &Record)]) -> Result<(
         });
     }
     failures.extend(set(app, &updates).await?);
-    let (mut batch, mut tags) = (Batch::default(), Vec::new());
+    let mut batch = Batch::default();
+    let mut tags = Vec::new();
     for ((entity, marks, _), kept) in verified
         .iter()
         .zip(&kept)
-        .filter(|(it, _)| !failures.contains_key(it.0))
+        .filter(|(mark, _)| !failures.contains_key(mark.0))
     {
         batch.put(entity, kept);
         tags.extend(marks.is_tagged.then(|| ((*entity).clone(), false)));
@@ -140,7 +140,7 @@ pub async fn stamp(
     let judged = documents
         .iter()
         .zip(reports)
-        .filter(|(_, it)| matches!(it.verdict, Verdict::Fresh | Verdict::Stale));
+        .filter(|(_, report)| matches!(report.verdict, Verdict::Fresh | Verdict::Stale));
     let work = judged.filter_map(|(document, report)| match &document.home {
         Home::Catalog(entity, marks) => Some((entity, marks, report)),
         _ => None,
@@ -149,16 +149,15 @@ pub async fn stamp(
     if work.is_empty() {
         return Ok(Vec::new());
     }
-    let (mut updates, mut tags, avoids_properties) =
-        (Vec::new(), Vec::new(), avoids_properties(app).await?);
+    let mut updates = Vec::new();
+    let mut tags = Vec::new();
+    let avoids_properties = avoids_properties(app).await?;
     for (entity, marks, report) in work {
         let uses_tag = avoids_properties || !marks.holds_record;
         let (verdict, why) = stamp_of(report);
         if !uses_tag && (&verdict, &why) != (&marks.verdict, &marks.reason) {
-            let (reason, values) = (
-                format!("its description is {}", report.verdict),
-                vec![(VERDICT, verdict), (REASON, why)],
-            );
+            let reason = format!("its description is {}", report.verdict);
+            let values = vec![(VERDICT, verdict), (REASON, why)];
             updates.push(Update {
                 entity,
                 reason,
@@ -205,7 +204,7 @@ async fn set(app: &App, updates: &[Update<'_>]) -> Result<Vec<(Urn, String)>> {
         let change = move |aspect: Option<Value>| {
             let current = aspect
                 .as_ref()
-                .and_then(|it| properties::values(it).remove(VERIFIED_AT))
+                .and_then(|aspect| properties::values(aspect).remove(VERIFIED_AT))
                 .unwrap_or_default();
             if verified_at.is_some_and(|at| *at != current) {
                 Err(())
@@ -219,6 +218,7 @@ async fn set(app: &App, updates: &[Update<'_>]) -> Result<Vec<(Urn, String)>> {
                 aspect: properties::ASPECT,
                 actor: ACTOR,
                 reason,
+                values: None,
             },
             change,
         ));

@@ -105,7 +105,11 @@ pub(super) async fn verified_urns(app: &App) -> Result<Vec<Urn>> {
 pub(super) async fn verified_among(app: &App, urns: &[Urn]) -> Result<Vec<Document>> {
     let found = read(app, urns).await?.into_iter().flatten();
     Ok(found
-        .filter(|it| !it.records.is_empty() || it.problem.is_some() || it.has_damaged_record())
+        .filter(|document| {
+            !document.records.is_empty()
+                || document.problem.is_some()
+                || document.has_damaged_record()
+        })
         .collect())
 }
 
@@ -116,7 +120,9 @@ pub(super) async fn unverified(app: &App) -> Result<Vec<Document>> {
         .concat();
     let found = read(app, &urns).await?.into_iter().flatten();
     Ok(found
-        .filter(|it| it.problem.is_some() || (it.records.is_empty() && !it.text.is_empty()))
+        .filter(|document| {
+            document.problem.is_some() || (document.records.is_empty() && !document.text.is_empty())
+        })
         .collect())
 }
 
@@ -143,9 +149,15 @@ async fn read(app: &App, urns: &[Urn]) -> Result<Vec<Option<Document>>> {
             .as_ref()
             .and_then(|answers| answers[urn].as_ref())
             .map_err(String::clone);
-        let kept = kept.get(urn.as_str()).and_then(|it| it.record.as_deref());
-        let opened =
-            answer.and_then(|found| found.as_ref().map(|it| open(urn, it, kept)).transpose());
+        let kept = kept
+            .get(urn.as_str())
+            .and_then(|stored| stored.record.as_deref());
+        let opened = answer.and_then(|found| {
+            found
+                .as_ref()
+                .map(|described| open(urn, described, kept))
+                .transpose()
+        });
         opened.unwrap_or_else(|problem| {
             Some(Document {
                 problem: Some(problem),
@@ -171,11 +183,13 @@ fn open(urn: &Urn, described: &Described, kept: Option<&str>) -> Result<Document
             .into_values()
             .find(|record| record.fingerprint.scope.entities == [urn.clone()]))
     };
-    let (held, kept) = (decode(&joined), decode(kept.unwrap_or_default())?);
+    let held = decode(&joined);
+    let kept = decode(kept.unwrap_or_default())?;
     // Anyone can edit a property, and verifying again must be able to mend that.
     let is_damaged = held.is_err() && lock::newer_format(&joined).is_none();
     let held = if is_damaged { None } else { held? };
-    let holds_record = held.as_ref().map(|it| it.verified) > kept.as_ref().map(|it| it.verified);
+    let holds_record =
+        held.as_ref().map(|record| record.verified) > kept.as_ref().map(|record| record.verified);
     let marks = Marks {
         verdict: values(VERDICT),
         reason: values(REASON),
