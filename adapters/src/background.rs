@@ -2,10 +2,10 @@
 
 use std::cell::OnceCell;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rayon::ThreadPoolBuilder;
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use tokio::sync::oneshot;
 
 use crate::Error;
@@ -18,35 +18,71 @@ thread_local! {
     static ABANDONED: OnceCell<Arc<AtomicBool>> = const { OnceCell::new() };
 }
 
-struct AbandonOnDrop(Arc<AtomicBool>);
+/// Pools that have finished their work. A new thread brings a new heap of the allocator's, so
+/// reusing them saves both time and memory.
+static IDLE: Mutex<Vec<Pool>> = Mutex::new(Vec::new());
+const MOST_IDLE: usize = 8;
 
-impl Drop for AbandonOnDrop {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
+/// Serves one reading at a time. Dropping it abandons that reading, and its threads then end.
+struct Pool {
+    size: usize,
+    threads: ThreadPool,
+    is_abandoned: Arc<AtomicBool>,
+}
+
+impl Pool {
+    fn take(size: usize) -> Result<Self, ThreadPoolBuildError> {
+        if let Some(pool) = idle().extract_if(.., |pool| pool.size == size).next() {
+            return Ok(pool);
+        }
+        let is_abandoned = Arc::new(AtomicBool::new(false));
+        let flag = is_abandoned.clone();
+        let threads = ThreadPoolBuilder::new()
+            .num_threads(size)
+            .start_handler(move |_| ABANDONED.with(|own| _ = own.set(flag.clone())))
+            .build()?;
+        Ok(Self {
+            size,
+            threads,
+            is_abandoned,
+        })
+    }
+
+    fn give_back(self) {
+        let mut idle = idle();
+        if idle.len() == MOST_IDLE {
+            idle.remove(0);
+        }
+        idle.push(self);
     }
 }
 
-/// Runs `work` in a new rayon pool. Once the future is dropped, [`check_wanted`] fails in that
-/// pool. `name` is for messages.
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.is_abandoned.store(true, Ordering::Relaxed);
+    }
+}
+
+fn idle() -> MutexGuard<'static, Vec<Pool>> {
+    IDLE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `work` in a rayon pool that nothing else uses meanwhile. Once the future is dropped,
+/// [`check_wanted`] fails in that pool. `name` is for messages.
 pub(crate) async fn run<T: Send + 'static>(
     name: String,
     threads: usize,
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
-    let guard = AbandonOnDrop(Arc::default());
-    let flag = guard.0.clone();
-    let pool = ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .start_handler(move |_| ABANDONED.with(|own| _ = own.set(flag.clone())))
-        .build()
-        .map_err(|error| Error::unreadable(&name, error))?;
+    let pool = Pool::take(threads).map_err(|error| Error::unreadable(&name, error))?;
     let (sender, receiver) = oneshot::channel();
-    pool.spawn(move || {
+    pool.threads.spawn(move || {
         if let Ok(outcome) = panic::catch_unwind(AssertUnwindSafe(work)) {
             let _ = sender.send(outcome);
         }
     });
     let outcome = receiver.await;
+    pool.give_back();
     outcome.map_err(|_| Error::unreadable(name, "its reader crashed"))?
 }
 

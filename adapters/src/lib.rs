@@ -31,10 +31,11 @@ pub use profile::{
     Bucket, Categorical, Category, Column, FORMAT, Grid, History, LeftOut, Levels, Novelty,
     Numeric, Periods, Profile, TimeRange, Timeline, Values, label_key,
 };
-pub use read::{NO_TIME, Object, Ranges};
+pub use read::{Object, Ranges};
 pub use request::{ReadAs, Request, Sampling};
 pub use rows::{
-    BatchColumn, Labels, Level, RowBatch, Sample, SampleColumn, SampleValues, Texts, UNDATED,
+    BatchColumn, Labels, Level, NO_TIME, RowBatch, Sample, SampleColumn, SampleValues, Texts,
+    UNDATED,
 };
 pub use source::Source;
 pub use sources::checking_certificates;

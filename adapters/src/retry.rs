@@ -55,7 +55,8 @@ pub enum NoReply {
     TooLarge(usize),
 }
 
-/// Follows no redirect, since one could carry a token or a body elsewhere, or turn a write into a read.
+/// Follows no redirect, since one could carry a token or a body elsewhere, or turn a write into a
+/// read.
 pub fn client() -> reqwest::Result<Client> {
     build(redirect::Policy::none)
 }
@@ -162,7 +163,8 @@ impl Policy {
         }
     }
 
-    /// Sends until a reply is final or patience runs out, and returns the last reply, whatever its status.
+    /// Sends until a reply is final or patience runs out, and returns the last reply, whatever its
+    /// status.
     pub async fn send(self, request: impl Fn() -> RequestBuilder) -> Result<Reply, NoReply> {
         let start = Instant::now();
         // One hung connection must leave time to try another, where another may be tried.

@@ -1,8 +1,8 @@
 //! Counts labels exactly in bounded memory.
 //!
-//! Levels whose keys are lowest are all counted, which is every level of most columns. Beyond those,
-//! the levels that a sample or the baseline suggests get a count each, and the rest share counts by
-//! key. A large shared count gives away a common level that was not suggested.
+//! Levels whose keys are lowest are all counted, which is every level of most columns. Beyond
+//! those, the levels that a sample or the baseline suggests get a count each, and the rest share
+//! counts by key. A large shared count gives away a common level that was not suggested.
 
 use std::hint::select_unpredictable;
 
@@ -123,7 +123,8 @@ impl Candidates {
             self.slots() as u32,
         );
         self.for_each_run(labels, |offset, keys, indices| {
-            // Labels that need more than a count are noted without a branch, and dealt with afterwards.
+            // Labels that need more than a count are noted without a branch, and dealt with
+            // afterwards.
             let (mut noted, limit) = ([0u64; RUN / 64], levels.limit);
             for ((noted, keys), (indices, offset)) in noted
                 .iter_mut()

@@ -226,7 +226,8 @@ fn search(edges: &[f64], x: f64) -> usize {
     }
 }
 
-/// The least and greatest of the finite numbers that occur; infinities the wrong way round if none does.
+/// The least and greatest of the finite numbers that occur; infinities the wrong way round if none
+/// does.
 #[inline(always)]
 fn range(run: &[f64], occurs: impl Fn(usize) -> bool) -> (f64, f64) {
     // Unlike floats, integers may be compared in any order, and so on vectors.

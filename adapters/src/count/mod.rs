@@ -1,9 +1,10 @@
 //! Counts a table into a profile, in as few passes as its data allows.
 //!
 //! Buckets are guessed from the first rows and all rows are counted exactly. The counts themselves
-//! show whether the guess was good. A column for which it was not, such as a sorted one, is previewed
-//! evenly and counted again; so is one that turns out to be of another kind. Rows are picked by
-//! their number, so the result depends on neither the threads nor where files or pages end.
+//! show whether the guess was good. A column for which it was not, such as a sorted one, is
+//! previewed evenly and counted again; so is one that turns out to be of another kind. Rows are
+//! picked by their number, so the result depends on neither the threads nor where files or pages
+//! end.
 
 mod clock;
 mod column;

@@ -84,7 +84,8 @@ struct Page {
 }
 
 impl Edgar {
-    /// The SEC asks for a user agent with a name and an email address. `mirror` stands for both its hosts.
+    /// The SEC asks for a user agent with a name and an email address. `mirror` stands for both its
+    /// hosts.
     pub fn new(user_agent: &str, mirror: Option<Url>) -> Result<Self, Error> {
         let declared = HeaderValue::from_str(user_agent.trim())
             .ok()

@@ -45,10 +45,11 @@ pub struct Levels {
 pub struct Novelty {
     /// The share of this side's non-null rows whose level the baseline lacks.
     pub unseen_share: f64,
-    /// The share of the baseline's non-null rows whose level occurs once: the unseen share to expect.
+    /// The share of the baseline's non-null rows whose level occurs once: the unseen share to
+    /// expect.
     pub singleton_share: f64,
-    /// The fraction of levels that the shares rest on: 1 when they are exact. Scale row counts by it
-    /// in a test of significance.
+    /// The fraction of levels that the shares rest on: 1 when they are exact. Scale row counts by
+    /// it in a test of significance.
     pub coverage: f64,
 }
 
@@ -107,8 +108,8 @@ impl Levels {
 }
 
 impl Categorical {
-    /// Every level is named when there are no more than this; otherwise those that hold at least one
-    /// row in this many.
+    /// Every level is named when there are no more than this; otherwise those that hold at least
+    /// one row in this many.
     pub const NAMED: usize = 1000;
 
     /// Keeps those of the distinct, exactly counted `known` levels that deserve a name.

@@ -153,8 +153,9 @@ impl Numeric {
         counts
     }
 
-    /// Counts values that differ from one of the baseline's repeated values by rounding error alone,
-    /// or by a sliver of the spread, as that value. It acts where [`Grid::against`] saw such values.
+    /// Counts values that differ from one of the baseline's repeated values by rounding error
+    /// alone, or by a sliver of the spread, as that value. It acts where [`Grid::against`] saw such
+    /// values.
     pub fn snap_to(&mut self, baseline: &Self) {
         for (low, value, high) in self.snapped(baseline) {
             let near = self.grid.bucket(low) + 1..self.grid.bucket(high);

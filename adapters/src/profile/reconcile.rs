@@ -189,7 +189,8 @@ impl Pair<'_> {
         }
     }
 
-    /// A CSV cell loses the spaces around it, and keeps the backslashes of PostgreSQL's text format.
+    /// A CSV cell loses the spaces around it, and keeps the backslashes of PostgreSQL's text
+    /// format.
     fn match_spelling(&mut self, csv: usize, other: usize) {
         if self.labels(csv).is_none() {
             return;

@@ -18,7 +18,8 @@ pub(crate) struct Field {
 }
 
 impl Field {
-    /// A JSON key that holds objects. It is left out of the profile, where its own keys stand for it.
+    /// A JSON key that holds objects. It is left out of the profile, where its own keys stand for
+    /// it.
     pub const PARENT: &str = "it holds objects";
 
     pub fn new(name: &str) -> Self {

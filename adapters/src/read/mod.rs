@@ -28,13 +28,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::error::Fault;
+pub(crate) use crate::rows::NO_TIME;
 use crate::rows::Packed;
 use crate::{Categorical, UNDATED};
 
 /// Rows decoded at a time: enough to amortise a call, few enough to stay in cache.
 pub(crate) const BATCH_ROWS: usize = 8192;
-/// Stands for a missing time among microseconds since 1970.
-pub const NO_TIME: i64 = i64::MIN;
 
 /// What a column's cells are. A column has the narrowest kind that fits all of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -69,7 +68,8 @@ pub(crate) struct Reading<'a> {
     pub expected: Kind,
     /// The baseline's labels, which stay labels even if they look like `NA`.
     pub labels: Option<&'a Categorical>,
-    /// The baseline had no value, so a word that was missing there, such as `none`, is missing among labels too.
+    /// The baseline had no value, so a word that was missing there, such as `none`, is missing
+    /// among labels too.
     pub was_empty: bool,
     /// Subtracted from numbers before they are rounded to doubles.
     pub origin: f64,
@@ -151,7 +151,8 @@ pub(crate) trait Batch {
         SkippedLines::default()
     }
 
-    /// The microseconds of `rows`, which are known to hold times, in any column but the time column.
+    /// The microseconds of `rows`, which are known to hold times, in any column but the time
+    /// column.
     fn dates(&self, column: usize, rows: &[u32]) -> Vec<i64> {
         dates_of_text(self, column, rows)
     }

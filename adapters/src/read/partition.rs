@@ -61,8 +61,8 @@ fn is_calendar(key: &str, value: &str) -> bool {
         && KEYS.iter().any(|known| known.eq_ignore_ascii_case(key))
 }
 
-/// Whether a folder is a partition by time. Such a folder gives a column even when the user names it,
-/// so that `t/dt=2024-02-01` has the same columns as `t/dt=2024-01-*`.
+/// Whether a folder is a partition by time. Such a folder gives a column even when the user names
+/// it, so that `t/dt=2024-02-01` has the same columns as `t/dt=2024-01-*`.
 pub(crate) fn is_dated(folder: &str) -> bool {
     let is_time = |value| looks_like(&percent_decode_str(value).collect::<Vec<_>>()) == Kind::Time;
     folder

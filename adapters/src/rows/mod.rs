@@ -6,5 +6,6 @@ pub(crate) mod reservoir;
 mod sample;
 
 pub use batch::{BatchColumn, RowBatch, Texts};
+pub use packed::NO_TIME;
 pub(crate) use packed::Packed;
 pub use sample::{Labels, Level, Sample, SampleColumn, SampleValues, UNDATED};

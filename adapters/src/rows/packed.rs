@@ -1,6 +1,9 @@
 //! A sampled cell of any kind, in eight bytes.
 
-use crate::{NO_TIME, label_key};
+use crate::label_key;
+
+/// Stands for a missing time among microseconds since 1970.
+pub const NO_TIME: i64 = i64::MIN;
 
 /// The bits of a number, the key of a label or the microseconds of a time. Its column says which.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,4 +1,5 @@
-//! Talks to PostgreSQL. All statements share one read-only snapshot, and the server ends each at the deadline.
+//! Talks to PostgreSQL. All statements share one read-only snapshot, and the server ends each at
+//! the deadline.
 
 use std::fmt;
 use std::time::Duration;
@@ -216,7 +217,8 @@ impl Session for Snapshot {
         self.limit_next_statement().await?;
         // A name that was created without quotes is kept in lower case.
         for name in [quoted_name(table), quoted_name(table).to_lowercase()] {
-            // A named statement would outlive this session on a pooled connection, and clash with the next.
+            // A named statement would outlive this session on a pooled connection, and clash with
+            // the next.
             let found = sqlx::query_as(COLUMNS)
                 .persistent(false)
                 .bind(&name)

@@ -302,7 +302,8 @@ enum Cells {
 }
 
 impl Cells {
-    /// SQLite has neither booleans nor times; the declared type or the baseline says what was meant.
+    /// SQLite has neither booleans nor times; the declared type or the baseline says what was
+    /// meant.
     fn first(declared: &str, is_time: bool, baseline: Option<&Values>) -> Self {
         let declares = |word| declared.to_uppercase().contains(word);
         let were_flags =
@@ -326,7 +327,8 @@ impl Cells {
         }
     }
 
-    /// Returns whether the cell fits. An import from CSV leaves empty text where a number is missing.
+    /// Returns whether the cell fits. An import from CSV leaves empty text where a number is
+    /// missing.
     fn push(&mut self, cell: ValueRef) -> bool {
         use ValueRef::*;
         match (self, cell) {

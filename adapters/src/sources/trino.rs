@@ -245,7 +245,8 @@ impl Coordinator {
             .await?;
         let mut columns = None;
         loop {
-            // Only the path is followed, so that credentials go nowhere but to the configured server.
+            // Only the path is followed, so that credentials go nowhere but to the configured
+            // server.
             self.unfinished = page.next_uri.map(|next| {
                 let mut url = self.origin.clone();
                 url.set_path(next.path());

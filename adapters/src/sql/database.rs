@@ -53,7 +53,8 @@ impl<S: Server> Database<S> {
     ) -> Result<Arc<dyn Reader>, String> {
         if let [first, _, _, _, ..] = &table.parts[..] {
             return Err(format!(
-                "{:?} has more parts than a table's name; leave the first out with ?prefix={first}.",
+                "{:?} has more parts than a table's name; \
+                 leave the first out with ?prefix={first}.",
                 table.parts.join(".")
             ));
         }

@@ -45,7 +45,8 @@ impl Options {
             );
         }
         let (front, options) = Self::split(rest);
-        // With `/`, `?` or `#` in a password, the rest of it would be shown as the host or database.
+        // With `/`, `?` or `#` in a password, the rest of it would be shown as the host or
+        // database.
         let after_host = &rest[rest.find(['/', '?', '#']).unwrap_or(rest.len())..];
         if after_host.contains('@') || front.contains('#') {
             return Err(

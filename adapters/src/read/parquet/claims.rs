@@ -15,7 +15,8 @@ pub(super) fn check_schema(footer: &[u8]) -> Result<(), Fault> {
     const CHILDREN: i64 = 5;
     let mut thrift = Thrift(footer);
     thrift.find(SCHEMA)?;
-    // The groups that are still open: how many children each lacks, and the length of its whole name.
+    // The groups that are still open: how many children each lacks, and the length of its whole
+    // name.
     let mut open: Vec<(i64, usize)> = Vec::new();
     let mut leaves = 0;
     for _ in 0..thrift.list()?.0 {
@@ -52,7 +53,8 @@ pub(super) fn unpacked_size(header: &[u8]) -> Result<u64, Fault> {
     Ok(thrift.integer()?.try_into()?)
 }
 
-/// Where a page's compressed bytes lie, counted from the start of its header. `None` if it has none.
+/// Where a page's compressed bytes lie, counted from the start of its header. `None` if it has
+/// none.
 pub(super) fn packed_bytes(header: &[u8]) -> Result<Option<Range<u64>>, Fault> {
     const COMPRESSED_PAGE_SIZE: i64 = 3;
     const DATA_PAGE_V2: i64 = 8;

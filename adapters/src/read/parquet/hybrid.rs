@@ -1,4 +1,5 @@
-//! Counts the codes in Parquet's hybrid of run-length and bit-packed encoding, without storing them.
+//! Counts the codes in Parquet's hybrid of run-length and bit-packed encoding, without storing
+//! them.
 
 use std::ops::Range;
 

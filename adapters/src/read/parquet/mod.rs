@@ -32,7 +32,8 @@ use super::{BATCH_ROWS, Cells, Decode, Header, Layout, Piece, Pieces, Ranges, Si
 use crate::error::Fault;
 use crate::limits::{TooLarge, check_rows, damaged};
 
-/// The most columns that one piece decodes side by side, each with a page and a dictionary in memory.
+/// The most columns that one piece decodes side by side, each with a page and a dictionary in
+/// memory.
 const COLUMNS_PER_PIECE: usize = 16;
 /// Rows decoded at a time where each may hold thousands of values.
 const ROWS_WITH_LISTS: usize = 512;

@@ -1,5 +1,5 @@
-//! Reads one column chunk page by page. Dictionary codes are counted as codes, so that each distinct
-//! value is looked at once, and nulls are counted but never placed.
+//! Reads one column chunk page by page. Dictionary codes are counted as codes, so that each
+//! distinct value is looked at once, and nulls are counted but never placed.
 
 use std::sync::Arc;
 

@@ -178,7 +178,8 @@ impl<'a> Split<'a> {
             && !lines.all(is_one_value)
     }
 
-    /// R's `write.table` starts each row with its name, and gives that column no cell in the header.
+    /// R's `write.table` starts each row with its name, and gives that column no cell in the
+    /// header.
     fn has_row_names(&self, head: &[u8]) -> bool {
         let header = &self.records[self.header].0;
         let mut seen = HashSet::default();

@@ -86,8 +86,8 @@ fn value(digits: u64) -> u64 {
     fours.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
-/// `digits / 10^decimals`. The integer quotient has over 60 bits and its last records any remainder,
-/// so converting it is the only rounding.
+/// `digits / 10^decimals`. The integer quotient has over 60 bits and its last records any
+/// remainder, so converting it is the only rounding.
 #[inline(always)]
 fn scaled_down(digits: u64, decimals: usize) -> f64 {
     let divisor = POWERS_OF_FIVE[decimals];

@@ -104,7 +104,8 @@ fn holds_a_whole_table(keys: &[Key], block: &Block) -> bool {
 }
 
 impl JsonBatch {
-    /// Whether quoted numbers are labels. BigQuery and pandas quote amounts too, so it takes a sign.
+    /// Whether quoted numbers are labels. BigQuery and pandas quote amounts too, so it takes a
+    /// sign.
     fn holds_codes(&self, column: usize, values: &[&Value]) -> bool {
         let texts = values.iter().map(|value| value.span.of(&self.block.bytes));
         let texts: Vec<&[u8]> = texts.filter(|text| !is_missing(text)).collect();

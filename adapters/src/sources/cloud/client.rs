@@ -54,7 +54,8 @@ fn is_plain_http(endpoint: Option<String>) -> bool {
     endpoint.is_some_and(|endpoint| endpoint.starts_with("http://"))
 }
 
-/// The client knows the environment, web identity, and container and instance roles, but not `~/.aws`.
+/// The client knows the environment, web identity, and container and instance roles, but not
+/// `~/.aws`.
 fn s3() -> Result<AmazonS3Builder, Error> {
     use AmazonS3ConfigKey::*;
     let mut builder = AmazonS3Builder::from_env();
@@ -142,7 +143,8 @@ fn section(text: &str, name: &str) -> Vec<(String, String)> {
         .collect()
 }
 
-/// The client's own text holds the request's URL and the whole reply, and both may hold credentials.
+/// The client's own text holds the request's URL and the whole reply, and both may hold
+/// credentials.
 pub(super) fn reason(error: &Error) -> String {
     let request = std::iter::successors(error.source(), |&cause| cause.source())
         .find_map(|cause| cause.downcast_ref::<RetryError>());

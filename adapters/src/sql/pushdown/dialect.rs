@@ -17,7 +17,8 @@ impl Dialect {
         }
     }
 
-    /// The most text that the columns of one statement may take. Trino refuses over a million characters.
+    /// The most text that the columns of one statement may take. Trino refuses over a million
+    /// characters.
     pub fn most_text(self) -> usize {
         match self {
             Self::Postgres => 16_000_000,
@@ -45,7 +46,8 @@ impl Dialect {
     pub fn number_of_text(self, text: &str) -> String {
         match self {
             Self::Postgres => format!(
-                "CASE WHEN {text} ~ '^ *-?[0-9]{{1,30}}([.][0-9]{{1,30}})? *$' THEN CAST({text} AS numeric) END"
+                "CASE WHEN {text} ~ '^ *-?[0-9]{{1,30}}([.][0-9]{{1,30}})? *$' \
+                 THEN CAST({text} AS numeric) END"
             ),
             Self::Trino => format!("try_cast(trim({text}) AS decimal(38, 16))"),
         }
@@ -112,7 +114,8 @@ impl Dialect {
                     .chain(grid.lower_bounds())
                     .chain([f64::INFINITY, f64::NAN]),
             ),
-            // Half the text of the lower bounds. Trino refuses an empty array; no number is in that grid.
+            // Half the text of the lower bounds. Trino refuses an empty array; no number is in that
+            // grid.
             Self::Trino if grid.edges.is_empty() => self.doubles([f64::MAX]),
             Self::Trino => self.doubles(grid.edges.iter().copied()),
         }
@@ -126,7 +129,8 @@ impl Dialect {
         }
     }
 
-    /// 0 for minus infinity, then the grid's buckets, then infinity. NaN gives null or a higher number.
+    /// 0 for minus infinity, then the grid's buckets, then infinity. NaN gives null or a higher
+    /// number.
     pub fn bucket(self, x: &str, bounds: &str, reached: &str, grid: &Grid) -> String {
         match self {
             Self::Postgres => reached.to_owned(),

@@ -107,7 +107,8 @@ impl Statement {
                 format!(
                     "SELECT {names}u FROM (\
                        SELECT {names}bitwise_right_shift(from_big_endian_64(\
-                         xxhash64(concat(h, to_big_endian_64({repeat})))), 11) / 9007199254740992e0 AS u \
+                         xxhash64(concat(h, to_big_endian_64({repeat})))), 11) \
+                         / 9007199254740992e0 AS u \
                        FROM (SELECT {inputs}xxhash64(concat({cells}to_utf8('{}'), X'1F')) AS h \
                          FROM {table} WHERE {filter})\
                      ) WHERE u < {rate} ORDER BY u",
