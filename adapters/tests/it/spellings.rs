@@ -167,7 +167,7 @@ fn date_spellings() {
             "2024-01-05T13:30:00Z",
             "2024-01-13",
             "2024-02-01T09:05",
-            "2024-02-02T00:00:00.000000000Z",
+            "2024-02-02T00:00:00.000000000Z[Asia/Tokyo]",
         ],
         [
             "2024-01-05T15:30:00+02:00",
@@ -439,6 +439,7 @@ fn a_first_row_is_a_header_unless_the_rows_below_show_otherwise() {
         ("name,city\nAda,Oslo\nBo,Lyon\n", "name city"),
         ("country,2019,2020\nChad,5,7\n", "country 2019 2020"),
         ("0,1,2\n5,3,9\n", "0 1 2"),
+        ("gene,1,2,3\nBRCA,0.5,7,2\nMYC,4,1,9\n", "gene 1 2 3"),
         ("id,400,405\n1,0.5,0.7\n", "id 400 405"),
         ("type,n\ntype,1\nkind,2\n", "type n"),
         ("day,ada@corp.example\n2024-01-05,1\n", "day _c1"),

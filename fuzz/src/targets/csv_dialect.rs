@@ -36,6 +36,9 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "Sales\n\na;b;c\nkg;EUR;\n1,5;1.234,50 €;true\n2;(3);false\nTotal;1;\n",
         "\u{feff}a\tb\r\n007\t5%\r\n9007199254740993\t-inf\r\n",
         "x\n1\n\"\"\n",
+        "\"a\" \"b\"\n\"1\" 2 \"5\\\" pipe\"\n\"2\" NA \"\"\n",
+        "1\t\"so\t20240105\n2\tso\"\t\\N\n",
+        "[{\"a\": [1], \"m\": {\"a@b.c\": 1}},\n {\"a\": \"1 day 02:00:00\"}]",
     ];
     files.map(Vec::from).into()
 }

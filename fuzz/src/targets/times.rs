@@ -26,6 +26,10 @@ pub fn run(input: &[u8]) {
     let in_mail = || rfc2822::parse(cell).map(|time| time.timestamp());
     let Ok(expected) = cell
         .parse::<Timestamp>()
+        .or_else(|_| {
+            cell.parse::<jiff::ZonedDateTime>()
+                .map(|time| time.timestamp())
+        })
         .or_else(|_| in_utc())
         .or_else(|_| in_mail())
     else {

@@ -450,7 +450,7 @@ async fn trino_reads_its_types_each_spelling_of_time_and_wide_tables() {
                 .await
                 .unwrap()
         ),
-        "a \"b\":numeric r:numeric u:categorical tz:temporal s.n:numeric s.place.city:categorical list:skipped bytes:skipped"
+        "a \"b\":numeric r:numeric u:categorical tz:temporal s.n:numeric s.place.city:categorical list:nested bytes:skipped"
     );
     assert_contains(
         &failure(source(&in_trino("odd.missing"))).await,

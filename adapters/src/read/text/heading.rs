@@ -124,5 +124,6 @@ fn is_series(row: &[&[u8]]) -> bool {
     let is_numbered =
         numbers.len() == filled && numbers.iter().zip(0..).all(|(&x, i)| x == f64::from(i));
     let is_even = |run: &[f64]| run[0] < run[1] && (run[2] - 2.0 * run[1] + run[0]).abs() < 1e-9;
-    is_numbered || (numbers.len() >= 4 && numbers.windows(3).all(is_even))
+    let counts_up = numbers.len() >= 3 && numbers[0] <= 1.0 && numbers[1] - numbers[0] == 1.0;
+    is_numbered || ((counts_up || numbers.len() >= 4) && numbers.windows(3).all(is_even))
 }

@@ -397,7 +397,10 @@ impl Text<'_> {
             return Some(0);
         }
         self.skip(b" ");
-        self.word(&["z", "utc", "gmt"]);
+        let is_utc = self.word(&["z", "utc", "gmt"]).is_some();
+        if is_utc && self.0.starts_with(b"[") {
+            self.0 = &[];
+        }
         let Some(sign) = self.one_of(b"+-") else {
             return Some(0);
         };
