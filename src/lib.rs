@@ -1,7 +1,8 @@
 //! dataforge watches the data behind every ML model in DataHub.
 //!
-//! Imports run one way: entry points, then `app`, then the edges. The judges (`monitor`, `docs`
-//! and `guardian`) and the vocabulary (`domain`) are crates under `crates/`, and do no I/O.
+//! Imports run one way: entry points, then `app`, then the edges. The judges (`monitor`,
+//! `performance`, `docs` and `guardian`) and the vocabulary (`domain`) are crates under `crates/`,
+//! and do no I/O.
 
 pub mod app;
 pub mod catalog;
@@ -21,3 +22,4 @@ pub use dataforge_docs as docs;
 pub use dataforge_domain as domain;
 pub use dataforge_guardian as guardian;
 pub use dataforge_monitor as monitor;
+pub use dataforge_performance as performance;

@@ -18,6 +18,7 @@ pub mod jobs;
 mod ledger;
 mod memory;
 pub mod notify;
+pub mod performance;
 mod retention;
 pub mod scan;
 pub mod silence;

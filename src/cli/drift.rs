@@ -1,16 +1,16 @@
 //! `dataforge drift`: its arguments, and the wording that its terminal and HTML reports share.
 
 mod html;
-mod plot;
+pub(super) mod plot;
 mod terminal;
 mod trend;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use dataforge_adapters::Source;
 
-use super::{Exit, Global};
+use super::{Exit, Global, output};
 use crate::{
     app::drift::{self, Report, Side},
     domain::{text, time},
@@ -40,18 +40,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         method: args.rule.unwrap_or(configured.method),
         ..configured
     };
-    if let Some(page) = args.html.as_ref().and_then(|page| page.canonicalize().ok()) {
-        let is_page = |source: &String| {
-            Path::new(source)
-                .canonicalize()
-                .is_ok_and(|source| source == page)
-        };
-        ensure!(
-            ![&args.reference, &args.current].into_iter().any(is_page),
-            "--html would overwrite {}",
-            page.display()
-        );
-    }
+    output::refuse_to_overwrite(args.html.as_deref(), [&args.reference, &args.current])?;
     let source = |text: &str| Source::parse(text, Path::new("")).map(Source::attended);
     let report = drift::run(
         &source(&args.reference)?,

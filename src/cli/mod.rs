@@ -14,6 +14,7 @@ mod incidents;
 mod init;
 mod logging;
 mod output;
+mod performance;
 mod proposals;
 mod propose;
 mod scan;
@@ -120,6 +121,8 @@ enum Command {
     Audit(audit::Args),
     /// Compare two sources, column by column; needs no catalog
     Drift(drift::Args),
+    /// Measure a model's performance, or estimate it without labels; needs no catalog
+    Performance(Box<performance::Args>),
     /// Score filings and news for critical-mineral risk, with the worked lexicon model
     #[command(subcommand)]
     Critmin(critmin::Action),
@@ -228,6 +231,7 @@ async fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Proposals(action) => global.with_app(action, proposals::run).await,
         Command::Audit(args) => global.with_app(args, audit::run).await,
         Command::Drift(args) => drift::run(args, &global).await,
+        Command::Performance(args) => performance::run(*args, &global).await,
         Command::Critmin(action) => critmin::run(action, &global).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

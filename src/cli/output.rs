@@ -1,8 +1,9 @@
 //! How every command shows its result: on stdout, as text or JSON.
 
 use std::io::{ErrorKind, Write};
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use comfy_table::{Attribute, Cell, ContentArrangement, Table, presets};
 use serde::Serialize;
@@ -32,6 +33,27 @@ pub fn print(text: &str) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Stops `--html` from writing its page over one of the sources.
+pub fn refuse_to_overwrite<'a>(
+    page: Option<&Path>,
+    sources: impl IntoIterator<Item = &'a String>,
+) -> Result<()> {
+    let Some(page) = page.and_then(|page| page.canonicalize().ok()) else {
+        return Ok(());
+    };
+    let is_page = |source: &String| {
+        Path::new(source)
+            .canonicalize()
+            .is_ok_and(|path| path == page)
+    };
+    ensure!(
+        !sources.into_iter().any(is_page),
+        "--html would overwrite {}",
+        page.display()
+    );
+    Ok(())
 }
 
 /// A borderless table that wraps to the terminal's width, and is coloured only on a terminal.

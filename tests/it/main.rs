@@ -18,6 +18,7 @@ mod llm;
 mod manual;
 mod mcp;
 mod metadata_files;
+mod performance;
 mod replicas;
 mod same_rows;
 mod services;

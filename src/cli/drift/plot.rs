@@ -60,7 +60,7 @@ pub struct Timeline {
     pub tips: Vec<Tip>,
 }
 
-fn at(coordinate: f64) -> String {
+pub fn at(coordinate: f64) -> String {
     ((coordinate * 100.0).round() / 100.0).to_string()
 }
 

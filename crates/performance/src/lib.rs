@@ -1,0 +1,33 @@
+//! How well a model does: measured where there are labels, and estimated where there are none.
+//!
+//! [`Tally`] counts labelled rows. [`Learned`] is what a labelled reference teaches, and
+//! [`Learned::estimate`] applies it to rows without labels. [`judge`] weighs the two.
+//!
+//! A score computed from broken input says little about its label. So an estimate first works out
+//! what each row really was (`diagnose`), then what its label is likely to be (`estimate`), and
+//! judges the logged score against that. `model` holds the parts that `learn` fits.
+
+mod boost;
+mod diagnose;
+mod error;
+mod estimate;
+mod expected;
+mod learn;
+mod measure;
+mod metric;
+mod model;
+mod packed;
+mod stats;
+mod target;
+mod verdict;
+
+pub use diagnose::{Fault, Known};
+pub use error::Unusable;
+pub use estimate::{Cause, Context, Doubt, Estimate, Interval};
+pub use measure::{
+    Breakdown, KeyRange, LabelIndex, LabelIndexBuilder, Measured, SampleJoin, Skew, Tally,
+};
+pub use metric::{Metric, Metrics, Status};
+pub use model::{FORMAT, Learned, LeftOut};
+pub use target::{Roles, Target, Task, label_value};
+pub use verdict::{Basis, Verdict, judge};

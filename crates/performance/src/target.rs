@@ -1,0 +1,309 @@
+//! What a model predicts: its task, and which label belongs to which prediction column.
+
+use dataforge_adapters::{Labels, NO_TIME, ReadAs, Sample, SampleValues, label_key};
+use serde::{Deserialize, Serialize};
+
+use crate::stats::{mean, value_counts};
+use crate::{Metric, Unusable};
+
+pub const MOST_CLASSES: usize = 100;
+
+/// The part that each named column plays. Any other column may be a feature.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Roles {
+    /// One column, or one for each class.
+    pub predictions: Vec<String>,
+    pub label: String,
+    pub time: Option<String>,
+    /// Columns that are no features, such as the key that labels are joined on.
+    pub ignored: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    Binary,
+    Multiclass,
+    Regression,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    pub task: Task,
+    /// The [`label_value`] of each class. Binary has the negative first; regression has none.
+    classes: Vec<f64>,
+}
+
+/// A label as one number: a number is itself, a boolean is 0 or 1, and other text is its key,
+/// whatever its case. A blank is NaN, which stands for no label.
+pub fn label_value(text: &[u8]) -> f64 {
+    match text {
+        [digit @ b'0'..=b'9'] => f64::from(digit - b'0'),
+        _ => match String::from_utf8_lossy(text).trim().to_lowercase().as_str() {
+            "" => f64::NAN,
+            "false" | "no" => 0.0,
+            "true" | "yes" => 1.0,
+            word => word
+                .parse()
+                .unwrap_or_else(|_| label_key(word.as_bytes()) as f64),
+        },
+    }
+}
+
+impl Task {
+    /// The metric that decides whether a model is hurt.
+    pub fn headline(self) -> Metric {
+        match self {
+            Self::Binary | Self::Multiclass => Metric::RocAuc,
+            Self::Regression => Metric::Mae,
+        }
+    }
+}
+
+impl Target {
+    /// For a label that is a number, however few values it has.
+    pub fn regression(sample: &Sample, roles: &Roles) -> Result<Self, Unusable> {
+        if roles.labels(sample)?.iter().all(|label| label.is_nan()) {
+            return Err(Unusable::AllNull(roles.label.clone()));
+        }
+        if label_texts(sample, &roles.label).iter().any(is_text) {
+            return Err(Unusable::NotNumbers(roles.label.clone()));
+        }
+        Ok(Self {
+            task: Task::Regression,
+            classes: Vec::new(),
+        })
+    }
+
+    /// Works the task out from labelled rows. `named` may give the class of each prediction column.
+    /// Otherwise a single score is the chance of 1 or true, or else of the class that scores
+    /// higher; and several columns go with the classes that end their names, or else in order.
+    pub fn infer(sample: &Sample, roles: &Roles, named: &[String]) -> Result<Self, Unusable> {
+        let scores = roles.scores(sample)?;
+        let labels = roles.labels(sample)?;
+        let found = value_counts(labels.iter().copied());
+        let mut classes: Vec<f64> = found.iter().map(|&(value, _)| value).collect();
+        let label = roles.label.clone();
+        let texts = label_texts(sample, &label);
+        // Whole numbers beside scores from 0 to 1 are the numbers of classes.
+        let are_classes = texts.iter().any(is_text)
+            || classes.iter().all(|class| class.fract() == 0.0)
+                && !scores[0].iter().any(|score| (score - 0.5).abs() > 0.5);
+        let task = match (scores.len(), classes.len()) {
+            (columns, _) if columns > MOST_CLASSES => {
+                return Err(Unusable::TooManyClasses(columns));
+            }
+            (_, 0) => return Err(Unusable::AllNull(label)),
+            (_, 1) => return Err(Unusable::OneClass(label)),
+            (1, 2) => Task::Binary,
+            (1, _) if named.is_empty() && !are_classes => return Self::regression(sample, roles),
+            (columns, classes) if columns == classes => Task::Multiclass,
+            (columns, classes) => {
+                return Err(Unusable::ClassCount {
+                    label,
+                    classes,
+                    columns,
+                });
+            }
+        };
+        if named.is_empty() && task == Task::Binary {
+            let mean_score = |class: f64| {
+                let rows = labels.iter().zip(&scores[0]);
+                let rows = rows.filter(|&(&label, score)| label == class && score.is_finite());
+                mean(rows.map(|(_, &score)| score))
+            };
+            if classes != [0.0, 1.0] && mean_score(classes[0]) > mean_score(classes[1]) {
+                classes.reverse();
+            }
+        } else if named.is_empty() {
+            classes = by_column_name(&roles.predictions, &texts, &classes)
+                .unwrap_or_else(|| in_order(classes, texts));
+        }
+        // Each named class moves to the end, which leaves a binary model's negative class first.
+        for (place, name) in (1..).zip(named) {
+            let value = label_value(name.as_bytes());
+            let Some(index) = classes.iter().position(|&class| class == value) else {
+                return Err(Unusable::NoSuchClass { label, place });
+            };
+            classes[index..].rotate_left(1);
+        }
+        Ok(Self { task, classes })
+    }
+
+    pub(crate) fn class_count(&self) -> usize {
+        self.classes.len()
+    }
+
+    /// How to stream the label column, for [`label_value`] if it is text.
+    pub fn read_label_as(&self) -> ReadAs {
+        match self.task {
+            Task::Regression => ReadAs::Number,
+            Task::Binary | Task::Multiclass => ReadAs::Label,
+        }
+    }
+
+    /// A label's class number, or for regression the label itself. It is NaN for no label, and
+    /// `None` for a class that the model does not have.
+    pub fn outcome(&self, label: f64) -> Option<f64> {
+        if !label.is_finite() {
+            return Some(f64::NAN);
+        }
+        if self.task == Task::Regression {
+            return Some(label);
+        }
+        let class = self.classes.iter().position(|&class| class == label)?;
+        Some(class as f64)
+    }
+
+    /// Whether a classifier could not have given this score.
+    pub fn refuses(&self, score: f64) -> bool {
+        // Rounding can leave a probability just outside.
+        self.task != Task::Regression && (score - 0.5).abs() > 0.5 + 1e-6
+    }
+}
+
+fn is_text(label: &&str) -> bool {
+    label.trim().parse::<f64>().is_err()
+}
+
+/// The labels as they are spelled, if the column is text.
+fn label_texts<'a>(sample: &'a Sample, label: &str) -> Vec<&'a str> {
+    match sample.column(label).map(|column| &column.values) {
+        Some(SampleValues::Labels(labels)) => (labels.levels.iter())
+            .filter_map(|level| level.label.as_deref())
+            .collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Pairs `p_cat` with `cat` and `score_2` with 2, if that gives each column a class of its own.
+fn by_column_name(columns: &[String], texts: &[&str], classes: &[f64]) -> Option<Vec<f64>> {
+    let letters = |text: &str| {
+        text.to_lowercase()
+            .replace(|letter: char| !letter.is_alphanumeric(), "")
+    };
+    let names: Vec<String> = match texts {
+        [] => classes.iter().map(f64::to_string).collect(),
+        _ => texts.iter().map(ToString::to_string).collect(),
+    };
+    let class_of = |column: &String| {
+        let column = letters(column);
+        let endings = names.iter().filter(|name| column.ends_with(&letters(name)));
+        let longest = endings.max_by_key(|name| letters(name).len())?;
+        Some(label_value(longest.as_bytes()))
+    };
+    let paired: Vec<f64> = columns.iter().map(class_of).collect::<Option<_>>()?;
+    (value_counts(paired.iter().copied()).len() == paired.len()).then_some(paired)
+}
+
+/// Numbers ascending and text by its spelling, as scikit-learn orders classes.
+fn in_order(mut classes: Vec<f64>, mut texts: Vec<&str>) -> Vec<f64> {
+    texts.sort_unstable();
+    let is_spelled = |text: &str, class: f64| label_value(text.as_bytes()) == class;
+    classes.sort_by_key(|&class| texts.iter().position(|text| is_spelled(text, class)));
+    classes
+}
+
+impl Roles {
+    /// Each prediction column of a sample. NaN is null.
+    pub(crate) fn scores(&self, sample: &Sample) -> Result<Vec<Vec<f64>>, Unusable> {
+        let read = |name: &String| match values_of(sample, name)? {
+            SampleValues::Numbers { values, origin } => Ok(absolute(values, *origin)),
+            SampleValues::Empty => Err(Unusable::AllNull(name.clone())),
+            SampleValues::Labels(labels) => {
+                let number = |text: &str| match text {
+                    "false" | "true" => Some(label_value(text.as_bytes())),
+                    _ => text.trim().parse().ok(),
+                };
+                let levels = labels.levels.iter();
+                let numbers = levels.map(|level| number(level.label.as_deref()?));
+                match numbers.collect::<Option<Vec<f64>>>() {
+                    Some(numbers) => Ok(by_level(labels, &numbers)),
+                    None => Err(Unusable::NotNumbers(name.clone())),
+                }
+            }
+            SampleValues::Times(_) => Err(Unusable::NotNumbers(name.clone())),
+        };
+        self.predictions.iter().map(read).collect()
+    }
+
+    /// The same, if a model with this target could have given them.
+    pub fn checked_scores(
+        &self,
+        sample: &Sample,
+        target: &Target,
+    ) -> Result<Vec<Vec<f64>>, Unusable> {
+        let scores = self.scores(sample)?;
+        for (column, scores) in self.predictions.iter().zip(&scores) {
+            let rows = scores
+                .iter()
+                .filter(|&&score| target.refuses(score))
+                .count() as u64;
+            if rows > 0 {
+                let column = column.clone();
+                return Err(Unusable::NotProbabilities { column, rows });
+            }
+        }
+        Ok(scores)
+    }
+
+    /// Each sampled row's [`Target::outcome`].
+    pub fn outcomes(&self, sample: &Sample, target: &Target) -> Result<Vec<f64>, Unusable> {
+        let labels = self.labels(sample)?;
+        let outcomes: Vec<f64> = (labels.iter())
+            .filter_map(|&label| target.outcome(label))
+            .collect();
+        match (labels.len() - outcomes.len()) as u64 {
+            0 => Ok(outcomes),
+            rows => {
+                let label = self.label.clone();
+                Err(Unusable::UnknownClass { label, rows })
+            }
+        }
+    }
+
+    /// Each sampled row's [`label_value`].
+    pub(crate) fn labels(&self, sample: &Sample) -> Result<Vec<f64>, Unusable> {
+        match values_of(sample, &self.label)? {
+            SampleValues::Numbers { values, origin } => Ok(absolute(values, *origin)),
+            SampleValues::Empty => Ok(vec![f64::NAN; sample.rows]),
+            SampleValues::Labels(labels) => {
+                let values = labels.levels.iter().map(|level| match &level.label {
+                    Some(text) => label_value(text.as_bytes()),
+                    None => level.key as f64,
+                });
+                Ok(by_level(labels, &values.collect::<Vec<_>>()))
+            }
+            SampleValues::Times(_) => Err(Unusable::TimesAsLabel(self.label.clone())),
+        }
+    }
+
+    /// Each sampled row's time, if the sample has any.
+    pub(crate) fn times<'a>(&self, sample: &'a Sample) -> Option<&'a [i64]> {
+        match &sample.column(self.time.as_ref()?)?.values {
+            SampleValues::Times(times) if times.iter().any(|&time| time != NO_TIME) => Some(times),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        let others = self.predictions.iter().chain(&self.time);
+        others.chain(&self.ignored).chain([&self.label])
+    }
+}
+
+pub(crate) fn values_of<'a>(sample: &'a Sample, name: &str) -> Result<&'a SampleValues, Unusable> {
+    let column = sample.column(name);
+    let column = column.ok_or_else(|| Unusable::NoColumn(name.to_owned()))?;
+    Ok(&column.values)
+}
+
+fn absolute(values: &[f64], origin: f64) -> Vec<f64> {
+    values.iter().map(|value| value + origin).collect()
+}
+
+/// Gives each row the number of its level, or NaN if it is null.
+pub(crate) fn by_level(labels: &Labels, numbers: &[f64]) -> Vec<f64> {
+    let number = |&code: &u32| numbers.get(code as usize).copied().unwrap_or(f64::NAN);
+    labels.codes.iter().map(number).collect()
+}

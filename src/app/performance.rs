@@ -1,0 +1,147 @@
+//! A model's performance on two sources, measured or estimated. It needs no catalog and keeps no
+//! state.
+
+mod count;
+mod input;
+mod period;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use dataforge_adapters::{Request, Sample, SampleValues, Sampling, Source};
+
+pub use self::count::Counts;
+pub use self::period::Step;
+use self::{count::Counting, input::Input};
+use crate::performance::{
+    self, Estimate, Learned, LeftOut, Roles, Target, Task, Unusable, Verdict,
+};
+
+pub struct Options {
+    pub roles: Roles,
+    /// The class of each prediction column, if the user named them.
+    pub classes: Vec<String>,
+    pub is_regression: bool,
+    /// Where the labels are kept apart from the log, and the column that joins the two.
+    pub labels: Option<(Source, String)>,
+    pub segments: Vec<String>,
+}
+
+pub struct Report {
+    pub task: Task,
+    pub verdict: Verdict,
+    pub reference: Side,
+    pub current: Side,
+    /// Or else, why there are too few rows for one.
+    pub estimate: Result<Estimate, String>,
+    pub left_out: Vec<(String, LeftOut)>,
+    pub features: usize,
+    /// The length of each side's periods.
+    pub step: Option<Step>,
+}
+
+pub struct Side {
+    pub source: String,
+    pub counts: Counts,
+}
+
+pub async fn run(reference: &Source, current: &Source, options: Options) -> Result<Report> {
+    let roles = &options.roles;
+    let reference = Input::open(reference)?;
+    let current = Input::open(current)?;
+    let labels = match &options.labels {
+        Some((source, key)) => Some((Input::open(source)?, key.as_str())),
+        None => None,
+    };
+    let labels = labels.as_ref().map(|(input, key)| (input, *key));
+    let request = Request {
+        time_column: roles.time.clone(),
+        ..Request::default()
+    };
+
+    let mut before = reference.rows(&request, &Sampling::default()).await?;
+    let reference_labels = labels.filter(|_| !has_values(&before, &roles.label));
+    if let Some(labels) = reference_labels {
+        count::join_sample(&mut before, &reference, labels, &roles.label).await?;
+    }
+    let target = target(&before, &options).map_err(|cause| reference.unusable(cause))?;
+    let columns = before.columns.iter().map(|column| column.name.clone());
+    let sampling = Sampling {
+        columns: Some(columns.collect()),
+        ..Sampling::default()
+    };
+    let before = Arc::new(before);
+    let learning = {
+        let arguments = (before.clone(), roles.clone(), target.clone());
+        tokio::task::spawn_blocking(move || Learned::new(&arguments.0, &arguments.1, &arguments.2))
+    };
+
+    let now = current.rows(&request, &sampling).await?;
+    (roles.checked_scores(&now, &target)).map_err(|cause| current.unusable(cause))?;
+    let has_labels = labels.is_some() || has_values(&now, &roles.label);
+    let times = roles.time.as_ref().filter(|_| has_labels);
+    let counting = Counting {
+        roles,
+        target: &target,
+        step: times.and_then(|column| Step::fitting([&before, &now], column)),
+        segments: if has_labels { &options.segments } else { &[] },
+    };
+    let reference_counts = counting.count(&reference, reference_labels).await?;
+    let current_counts = match has_labels {
+        true => counting.count(&current, labels).await?,
+        false => Counts::unlabelled(now.drawn_from),
+    };
+
+    let mut learned =
+        (learning.await.context("learning stopped")?).map_err(|cause| reference.unusable(cause));
+    if let Ok(learned) = &mut learned {
+        learned.reference = reference_counts.overall.metrics.clone();
+    }
+    let estimate = match &learned {
+        Ok(learned) => {
+            tokio::task::block_in_place(|| learned.estimate(&now, performance::Context::default()))
+                .map_err(|cause| current.unusable(cause).to_string())
+        }
+        Err(error) => Err(error.to_string()),
+    };
+    let verdict = performance::judge(
+        target.task,
+        &reference_counts.overall,
+        &current_counts.overall,
+        estimate.as_ref().ok(),
+    );
+    if let (None, Err(cause)) = (verdict.basis, &estimate) {
+        return Err(anyhow!("{cause}"));
+    }
+    Ok(Report {
+        task: target.task,
+        verdict,
+        step: counting.step,
+        reference: Side::new(&reference, reference_counts),
+        current: Side::new(&current, current_counts),
+        estimate,
+        features: learned.iter().flat_map(Learned::features).count(),
+        left_out: learned.map(|learned| learned.left_out).unwrap_or_default(),
+    })
+}
+
+impl Side {
+    fn new(input: &Input, counts: Counts) -> Self {
+        let source = input.to_string();
+        Self { source, counts }
+    }
+}
+
+fn has_values(sample: &Sample, column: &str) -> bool {
+    let column = sample.column(column);
+    column.is_some_and(|column| !matches!(column.values, SampleValues::Empty))
+}
+
+fn target(reference: &Sample, options: &Options) -> Result<Target, Unusable> {
+    let target = match options.is_regression {
+        true => Target::regression(reference, &options.roles)?,
+        false => Target::infer(reference, &options.roles, &options.classes)?,
+    };
+    options.roles.checked_scores(reference, &target)?;
+    Ok(target)
+}
