@@ -1,27 +1,41 @@
 //! Makes an entity's present state its baseline, and closes the incidents about the change.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, bail, ensure};
 use jiff::civil::Date;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{
     App,
-    data::{Examiner, fetch},
+    evaluate::{SingleSubject, Target, Task},
+    incident_store::{IncidentStore, Write},
     incidents::subject_of,
-    ledger::Books,
-    memory::Remembered,
-    scan::{Write, Writer},
 };
 use crate::{
-    catalog::{self, Walk},
-    domain::{Asset, Kind, Urn, text, time::Day},
+    catalog::Walk,
+    domain::{Kind, Urn, time::Day},
     monitor::{
-        Check, CheckKey, Clearance,
-        incident::{Action, Entry, Ledger},
-        schema,
+        CheckKey, CheckName, Outcome,
+        alert::Alert,
+        incident::{Coverage, Situation, plan_acceptance},
+        plugin::{BaselineChange, ReportedFault},
     },
-    store::Batch,
+    store::{AuditEntry, AuditKind, Batch},
 };
+
+/// What a person accepts.
+#[derive(Clone, Debug)]
+pub enum Decision {
+    /// The data as it is now.
+    Present,
+    /// The week up to a date. That says nothing about the present data, so the next pass decides
+    /// about any incident.
+    AsOf(Date),
+    /// One fault, if it is still as it was shown.
+    Shown { check: CheckName, version: String },
+}
 
 #[derive(Debug, Serialize)]
 pub struct Acceptance {
@@ -34,46 +48,68 @@ pub struct Acceptance {
 
 #[derive(Debug, Serialize)]
 pub struct Accepted {
-    pub check: Check,
+    pub check: CheckName,
     pub baseline: String,
 }
 
 /// A check whose baseline could not be moved.
 #[derive(Debug, Serialize)]
 pub struct Refused {
-    pub check: Check,
+    pub check: CheckName,
     pub reason: String,
     pub has_open_incident: bool,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("nothing was accepted: the data has changed since it was shown. Now: {0}")]
+pub struct DataChanged(String);
+
+/// Accepts one fault as the console or the API showed it, and notes who did.
+pub async fn accept_shown(
+    app: &App,
+    urn: &Urn,
+    check: CheckName,
+    version: &str,
+    actor: &str,
+) -> Result<Acceptance> {
+    let decision = Decision::Shown {
+        check: check.clone(),
+        version: version.to_owned(),
+    };
+    let acceptance = accept(app, urn, &decision).await?;
+    let summary = format!("Accepted its {check} as the baseline");
+    let entry = AuditEntry::new(
+        app.now(),
+        AuditKind::Decision,
+        actor,
+        Some(&acceptance.entity),
+        summary,
+    );
+    app.store.audit(&[entry]).await?;
+    Ok(acceptance)
+}
+
 /// `urn` is a dataset or a model, or an incident, which limits this to that incident's check.
-///
-/// With a date, the distribution of the week up to it becomes the baseline in place of the present
-/// one. That says nothing about the present data, so the next pass decides about its incident.
-pub async fn accept(app: &App, urn: &Urn, date: Option<Date>) -> Result<Acceptance> {
-    let as_of = date.map(Day::on);
+pub async fn accept(app: &App, urn: &Urn, decision: &Decision) -> Result<Acceptance> {
+    let is_rewind = matches!(decision, Decision::AsOf(_));
     ensure!(
-        as_of.is_none_or(|day| day <= Day::of(app.now())),
+        !matches!(decision, Decision::AsOf(date) if Day::on(*date) > Day::of(app.now())),
         "--as-of is in the future"
     );
     let _only_pass = app.store.lock_pass().await?;
-    let catalog = app.catalog().await?;
-    let server = app.server(&*catalog).await?;
-    let (entity, only) = subject_of(&*catalog, urn).await?;
-    ensure!(
-        only != Some(Check::Freshness),
-        "freshness has no baseline to accept; set `freshness` in a [[dataset]] rule, or use `dataforge silence`"
-    );
+    let catalog = &*app.catalog().await?;
+    let server = app.server(catalog).await?;
+    let (entity, mut only) = subject_of(app, catalog, urn).await?;
+    if let Decision::Shown { check, .. } = decision {
+        only = Some(check.clone());
+    }
+    let checks = checks_to_move(app, only)?;
     ensure!(
         matches!(entity.kind(), Kind::Dataset | Kind::Model),
         "only a dataset, a model or an incident can be accepted"
     );
-    ensure!(
-        as_of.is_none() || only.is_none_or(|check| check == Check::Distribution),
-        "--as-of applies to distributions only"
-    );
-    let only = as_of.map(|_| Check::Distribution).or(only);
-    let walk = Walk::new(&*catalog, Default::default());
+
+    let walk = Walk::new(catalog, Default::default());
     let lineage = match entity.kind() {
         // Its training data may be its reference.
         Kind::Model => {
@@ -86,165 +122,186 @@ pub async fn accept(app: &App, urn: &Urn, date: Option<Date>) -> Result<Acceptan
     if let Some(reason) = asset.unreadable() {
         bail!("cannot read {entity}: {reason}");
     }
-    let mut books = Books::open(&*catalog, &app.store).await?;
-    let keys: Vec<_> = asset
+    let mut incidents = IncidentStore::open(app, catalog).await?;
+    let keys = asset
         .members
         .iter()
-        .flat_map(|member| Check::OF_DATA.map(|check| CheckKey::new(member, check)))
-        .collect();
-    books.look_up(&*catalog, keys.clone()).await?;
-
-    let (mut changes, mut accepted) = (Batch::default(), Vec::new());
-    if let Some(reason) = keys.iter().find_map(|key| books.ledger.blocked(key)) {
+        .flat_map(|member| checks.iter().map(|check| CheckKey::new(member, check)));
+    let keys: Vec<_> = keys.collect();
+    incidents
+        .look_up(
+            app,
+            catalog,
+            keys.iter().map(|key| (key.clone(), 0)).collect(),
+        )
+        .await?;
+    incidents
+        .look_on_datasets(
+            app,
+            catalog,
+            keys.iter()
+                .map(|key| (key.clone(), key.entity.clone()))
+                .collect(),
+        )
+        .await?;
+    if let Some(reason) = keys.iter().find_map(|key| incidents.index.unreadable(key)) {
         bail!("nothing was accepted: {reason}");
     }
-    let mut schema_moved = false;
-    if only.is_none_or(|check| check == Check::Schema)
-        && let Some((baseline, moved)) =
-            accept_schema(app, asset, &books.ledger, &mut changes).await?
-    {
-        accepted.push(Accepted {
-            check: Check::Schema,
-            baseline,
-        });
-        schema_moved = moved;
-    }
-    let remembered = Remembered::load(&app.store, asset.members).await?;
-    let (mut examiner, mut refused) = (
-        Examiner::new(app, asset, &remembered, app.now()),
-        Vec::new(),
-    );
-    if only.is_none_or(|check| check == Check::Distribution) {
-        let datasets = if entity.kind() == Kind::Dataset {
-            asset.members
-        } else {
-            &[]
-        };
-        let activity = catalog::activity(&*catalog, datasets, 1).await?;
-        fetch::profiles(&*catalog, std::slice::from_mut(&mut examiner), &activity).await?;
-        if let Some(day) = as_of {
-            fetch::past_profiles(&*catalog, &mut examiner, &activity, day).await?;
-        }
-        examiner.look().await;
-        match examiner.accept_distribution(&books.ledger, as_of).await {
-            Ok(baseline) => accepted.extend(baseline.map(|baseline| Accepted {
-                check: Check::Distribution,
-                baseline,
-            })),
-            Err(gap) => refused.push(Refused {
-                check: Check::Distribution,
-                reason: format!("{}; {}", gap.reason, gap.remedy),
-                has_open_incident: books
-                    .ledger
-                    .open(&examiner.key(&books.ledger, Check::Distribution))
-                    .is_some(),
-            }),
-        }
-    }
-    if only.is_none_or(|check| check == Check::Volume) {
-        accepted.extend(
-            examiner
-                .accept_volume(&books.ledger)
-                .map(|baseline| Accepted {
-                    check: Check::Volume,
-                    baseline,
-                }),
-        );
-    }
-    examiner.save_into(&remembered, &mut changes);
-    if let Some(refusal) = refused.first().filter(|_| accepted.is_empty()) {
-        bail!("nothing was accepted: {}", refusal.reason);
-    }
-    ensure!(
-        !accepted.is_empty(),
-        "there is nothing to accept: the catalog has no schema or profile for {entity}, and no rule gives it a `source`"
-    );
 
-    let closing = |check| {
-        let key = books.ledger.key_for(asset, check);
-        Some((
-            key.clone(),
-            close(
-                books.ledger.entries.get(&key)?,
-                check == Check::Schema && schema_moved,
-            )?,
-        ))
+    let target = Target {
+        asset,
+        read_members: Vec::new(),
+        flows: true,
+        is_partly_known: true,
+        only: Some(checks),
     };
-    let actions: Vec<_> = accepted
-        .iter()
-        .filter(|_| as_of.is_none())
-        .filter_map(|it| closing(it.check))
-        .collect();
+    let (mut subject, tasks) = SingleSubject::load(app, catalog, target, &incidents.index).await?;
+    let mut acceptance = Acceptance {
+        entity: entity.clone(),
+        dry_run: app.settings.dry_run,
+        accepted: Vec::new(),
+        refused: Vec::new(),
+        writes: Vec::new(),
+    };
+    let mut changes = Batch::default();
+    let mut moved = Vec::new();
+    let mut writes = Vec::new();
+    let mut rules = HashMap::new();
+    for mut task in tasks {
+        let mut present = subject.run(&task, None).await?;
+        task.save_into(&mut present, &incidents.index, &mut changes);
+        let change = baseline_change(app, decision, &task, present.outcome.as_ref())?;
+        let after = subject.run(&task, Some(&change)).await?;
+        let key = task.key.clone();
+        let check = key.check.clone();
+        let shown = present
+            .outcome
+            .as_ref()
+            .filter(|_| matches!(change, BaselineChange::Accept(_)));
+        match after
+            .rebased
+            .clone()
+            .map(|baseline| baseline.or(shown.map(|outcome| outcome.headline(&key.entity))))
+        {
+            Ok(Some(baseline)) => acceptance.accepted.push(Accepted { check, baseline }),
+            Ok(None) => continue,
+            Err(why) => {
+                let reason = format!("{}; {}", why.reason, why.remedy);
+                acceptance.refused.push(Refused {
+                    check,
+                    reason,
+                    has_open_incident: incidents.index.open(&key).is_some(),
+                });
+                continue;
+            }
+        }
+        let rule = subject.rule(&task);
+        let finding = present.outcome.as_ref().and_then(Outcome::finding);
+        let alert = finding.map(|finding| Alert::alone(&lineage, &key.entity, finding.clone()));
+        let situation = Situation {
+            key: &key,
+            outcome: present.outcome.as_ref(),
+            rule: Some(&rule),
+            alert: alert.as_ref(),
+            repaired_at: None,
+            cause_incident: None,
+            history: None,
+            no_raise: None,
+            unreached_since: None,
+            coverage: &Coverage::default(),
+            lineage: &lineage,
+            takes_models: server.takes_incidents_on_models(),
+            watcher: app.watcher(),
+            registry: &app.checks,
+            now: app.now(),
+        };
+        if !is_rewind {
+            let plan = plan_acceptance(&situation, incidents.entry(&key));
+            if let Some(reason) = plan.held {
+                bail!("nothing was accepted: {reason}");
+            }
+            writes.extend(plan.writes.into_iter().map(|write| (key.clone(), write)));
+        }
+        rules.insert(key, rule);
+        moved.push((task, after));
+    }
+    if moved.is_empty() {
+        match acceptance.refused.first() {
+            Some(refusal) => bail!("nothing was accepted: {}", refusal.reason),
+            None if is_rewind => {
+                bail!("--as-of applies to distributions only, and {entity} has none to move")
+            }
+            None => bail!(
+                "there is nothing to accept: the catalog has no schema or profile for {entity}, and no rule gives it a `source`"
+            ),
+        }
+    }
+
     // An open incident would restore the old baseline, so the new one is saved only once it is closed.
-    let applied = Writer::new(app, &*catalog, &server)
-        .apply(&mut books, &actions)
-        .await?;
+    let applied = incidents.apply(app, catalog, &writes, &rules).await?;
     if let Some(error) = applied.errors.first() {
         bail!("nothing was accepted: {error}");
     }
+    for (mut task, mut evaluation) in moved {
+        task.save_into(&mut evaluation, &incidents.index, &mut changes);
+    }
+    subject.save_into(&mut changes);
     app.store.save(changes).await?;
     Ok(Acceptance {
-        entity,
-        dry_run: app.settings.dry_run,
-        accepted,
-        refused,
         writes: applied.writes,
+        ..acceptance
     })
 }
 
-/// One that a person has resolved is marked too, or a lost baseline would be rebuilt from it.
-fn close(entry: &Entry, has_moved: bool) -> Option<Action> {
-    let tracked = entry.latest.as_ref()?;
-    let (urn, note) = (
-        tracked.incident.urn.clone(),
-        "the change was accepted with `dataforge accept`",
-    );
-    match tracked.incident.active {
-        true => Some(Action::Resolve(urn, Clearance::Accepted, note.to_owned())),
-        false => (!tracked.was_cleared() && (has_moved || !entry.is_outlived()))
-            .then_some(Action::NoteAccepted(urn)),
+fn checks_to_move(app: &App, only: Option<CheckName>) -> Result<Vec<CheckName>> {
+    let Some(name) = only else {
+        let movable = app
+            .checks
+            .iter()
+            .filter(|check| check.about.no_baseline.is_none());
+        return Ok(movable.map(|check| check.name.clone()).collect());
+    };
+    match app
+        .checks
+        .get(name.as_str())
+        .map(|check| check.about.no_baseline)
+    {
+        Some(None) => Ok(vec![name]),
+        Some(Some(instead)) => bail!("{name} has no baseline to accept; {instead}"),
+        None => bail!("there is no check named {:?}", name.as_str()),
     }
 }
 
-/// Returns the new baseline in words, and whether it differs from the old.
-async fn accept_schema(
+/// `present` is what the check finds before the change.
+fn baseline_change(
     app: &App,
-    asset: Asset<'_>,
-    ledger: &Ledger,
-    changes: &mut Batch,
-) -> Result<Option<(String, bool)>> {
-    let key = ledger.key_for(asset, Check::Schema);
-    let baselines = Remembered::<schema::Baseline>::load(&app.store, asset.members).await?;
-    let has_baseline = |urn: &Urn| baselines.get(urn).is_some();
-    let Some((dataset, snapshot)) = schema::member_to_judge(asset, ledger.open(&key), has_baseline)
-    else {
-        return Ok(None);
-    };
-    let baseline = match &snapshot.schema {
-        _ if snapshot.is_gone()
-            && (snapshot.removed || has_baseline(dataset) || ledger.open(&key).is_some()) =>
-        {
-            "that it is deleted".to_owned()
+    decision: &Decision,
+    task: &Task,
+    present: Option<&Outcome>,
+) -> Result<BaselineChange<Value>> {
+    let version = match decision {
+        Decision::Present => {
+            return Ok(BaselineChange::AcceptPresent(
+                task.briefing.unresolved.clone(),
+            ));
         }
-        Some(schema) => format!(
-            "its {} as they are now",
-            text::count(schema.columns.len(), "column")
-        ),
-        None => return Ok(None),
+        Decision::AsOf(date) => return Ok(BaselineChange::Rewind(Day::on(*date))),
+        Decision::Shown { version, .. } => version,
     };
-    changes.put(
-        dataset,
-        &schema::Baseline::of(
-            snapshot,
-            ledger
-                .latest(&key)
-                .map(|tracked| tracked.incident.urn.clone()),
-        ),
-    );
-    Ok(Some((
-        baseline,
-        !baselines
-            .get(dataset)
-            .is_some_and(|old| old.matches(dataset, snapshot)),
-    )))
+    match present
+        .and_then(Outcome::finding)
+        .filter(|finding| finding.version() == *version)
+    {
+        Some(finding) => Ok(BaselineChange::Accept(ReportedFault {
+            evidence: Some(finding.evidence.json()),
+            since: finding.since,
+            reported_at: app.now(),
+        })),
+        None => {
+            let now = present.map_or("it cannot be checked".to_owned(), |outcome| {
+                outcome.headline(&task.key.entity)
+            });
+            Err(DataChanged(now).into())
+        }
+    }
 }

@@ -357,7 +357,7 @@ impl Dependency {
                     .iter()
                     .chain(&*settings.rules.models);
                 let mut specs = rules
-                    .flat_map(|(_, rule)| [&rule.data.source, &rule.data.reference])
+                    .flat_map(|(_, rule)| [&rule.source, &rule.reference])
                     .flatten();
                 let is_used = specs.any(|spec| spec.kind() == Some(kind));
                 is_used

@@ -8,11 +8,13 @@ use serde::Serialize;
 use super::{
     App,
     incidents::subject_of,
-    scan::{Assessment, Narrowing, Progress, Report, UnknownReport, assess},
+    scan::{Assessment, ModelFilter, Progress, Report, UnknownReport, assess},
 };
 use crate::{
     domain::{Asset, Kind, Urn},
-    monitor::{Check, CheckKey, Evidence, Outcome, Severity, Status, Turn},
+    monitor::{
+        CheckKey, CheckName, Evidence, Outcome, Severity, Status, StatusChange, UnknownKind,
+    },
 };
 
 #[derive(Debug, Serialize)]
@@ -38,7 +40,7 @@ pub struct Node {
 
 #[derive(Debug, Serialize)]
 pub struct CheckState {
-    pub check: Check,
+    pub check: CheckName,
     pub status: Status,
     pub severity: Option<Severity>,
     pub note: String,
@@ -48,64 +50,62 @@ pub struct CheckState {
     pub caused_by: Option<Urn>,
     pub incident: Option<Urn>,
     pub held: Option<String>,
-    pub history: Vec<Turn>,
+    pub history: Vec<StatusChange>,
 }
 
 /// `urn` is a model, a dataset that a model reaches, or one of our incidents.
 pub async fn explain(app: &App, urn: &Urn, progress: Progress<'_>) -> Result<Explanation> {
     let catalog = app.catalog().await?;
-    let (entity, _) = subject_of(&*catalog, urn).await?;
-    let narrowing = Narrowing {
-        models: Vec::from_iter((entity.kind() == Kind::Model).then(|| entity.clone())),
-        ..Narrowing::default()
-    };
-    let assessment = assess(app, &*catalog, &narrowing, progress).await?;
-    let estate = &assessment.estate;
-    let asset = estate.lineage.asset(&entity);
-    let silent = assessment
-        .cases
-        .get(&CheckKey::new(&entity, Check::Freshness))
-        .filter(|_| entity.kind() == Kind::Platform);
+    let (entity, _) = subject_of(app, &*catalog, urn).await?;
+    let filter = ModelFilter::of(Vec::from_iter(
+        (entity.kind() == Kind::Model).then(|| entity.clone()),
+    ));
+    let assessment = assess(app, &*catalog, &filter, progress).await?;
+    let scope = &assessment.scope;
+    let asset = scope.lineage.asset(&entity);
+    let of_platform = assessment
+        .alerts
+        .iter()
+        .filter(|(key, _)| key.entity == entity && entity.kind() == Kind::Platform);
     let depends =
-        |model: &&Urn| **model == entity || estate.models[*model].assets.contains_key(asset.urn());
-    let models: Vec<_> = estate
+        |model: &&Urn| **model == entity || scope.models[*model].assets.contains_key(asset.urn());
+    let models: Vec<_> = scope
         .models
         .keys()
         .filter(depends)
-        .chain(silent.into_iter().flat_map(|case| case.models()))
+        .chain(of_platform.flat_map(|(_, alert)| alert.models()))
         .cloned()
         .collect();
     ensure!(
-        !estate.retired.contains(&entity),
-        "{entity} is deleted or deprecated, so it is not watched"
+        !scope.retired.contains(&entity),
+        "{entity} is deleted, deprecated or archived, so it is not watched"
     );
     ensure!(
         !models.is_empty(),
         "no watched model reaches {entity}, so nothing is checked there"
     );
     let mut gaps = Report::new(&assessment, Vec::new(), Vec::new(), true).unknown;
-    gaps.retain(|gap| gap.check == Check::Lineage && gap.entity == entity);
+    gaps.retain(|gap| gap.check == CheckName::lineage() && gap.entity == entity);
     Ok(Explanation {
-        tree: tree(&assessment, asset),
+        tree: tree(app, &assessment, asset),
         entity: entity.clone(),
         models,
         gaps,
     })
 }
 
-pub fn tree(assessment: &Assessment, root: Asset) -> Vec<Node> {
-    let (mut nodes, mut seen, mut pending) = (Vec::new(), HashSet::new(), vec![(root, 0)]);
+fn tree(app: &App, assessment: &Assessment, root: Asset) -> Vec<Node> {
+    let mut nodes = Vec::new();
+    let mut seen = HashSet::new();
+    let mut pending = vec![(root, 0)];
     while let Some((asset, depth)) = pending.pop() {
         let repeated = !seen.insert(asset.urn());
-        let keys = Check::OF_DATA
-            .iter()
-            .filter(|_| !repeated)
-            .flat_map(|check| {
-                asset
-                    .members
-                    .iter()
-                    .map(|member| CheckKey::new(member, *check))
-            });
+        let keys = app.checks.iter().filter(|_| !repeated).flat_map(|check| {
+            asset
+                .members
+                .iter()
+                .map(|member| CheckKey::new(member, &check.name))
+        });
         let checks = keys
             .filter_map(|key| check_state(assessment, &key))
             .collect();
@@ -130,37 +130,35 @@ pub fn tree(assessment: &Assessment, root: Asset) -> Vec<Node> {
 }
 
 fn check_state(assessment: &Assessment, key: &CheckKey) -> Option<CheckState> {
-    let (outcome, case) = (assessment.outcomes.get(key)?, assessment.cases.get(key));
-    let mut history = assessment
+    let outcome = assessment.results.outcomes.get(key)?;
+    let alert = assessment.alerts.get(key);
+    let history = assessment
         .history(key)
-        .map(|history| history.turns.clone())
-        .unwrap_or_default();
-    // What this look found is shown above, and is not saved.
-    history.retain(|turn| turn.at < assessment.now);
+        .map(|history| history.changes.clone());
     let (note, advice) = match outcome {
-        _ if outcome.awaits_baseline() => (
+        _ if outcome.unknown_kind() == Some(UnknownKind::FirstSight) => (
             "no baseline yet".to_owned(),
             Some("`dataforge scan` records one".to_owned()),
         ),
         Outcome::Unknown(gap) => (gap.reason.clone(), Some(gap.remedy.clone())),
         _ => (
             outcome.headline(&key.entity),
-            case.map(|case| case.finding.evidence.story(&key.entity).next_step),
+            alert.map(|alert| alert.finding.evidence.description(&key.entity).next_step),
         ),
     };
     Some(CheckState {
-        check: key.check,
+        check: key.check.clone(),
         status: outcome.status(),
-        severity: case.map(|case| case.finding.severity),
+        severity: alert.map(|alert| alert.finding.severity),
         note,
         advice,
-        evidence: case.map(|case| case.finding.evidence.clone()),
-        caused_by: case.and_then(|case| Some(case.caused_by.as_ref()?.entity.clone())),
+        evidence: alert.map(|alert| alert.finding.evidence.clone()),
+        caused_by: alert.and_then(|alert| Some(alert.caused_by.as_ref()?.entity.clone())),
         incident: assessment
-            .ledger()
+            .index()
             .open(key)
             .map(|tracked| tracked.incident.urn.clone()),
-        held: assessment.plans.get(key).and_then(|plan| plan.held.clone()),
-        history,
+        held: assessment.held(key),
+        history: history.unwrap_or_default(),
     })
 }

@@ -141,10 +141,9 @@ fn sources(app: &App) -> impl Iterator<Item = (&Selector, &SourceSpec)> {
         .iter()
         .chain(&*app.settings.rules.models);
     rules.flat_map(|(selector, rule)| {
-        rule.data
-            .source
+        rule.source
             .iter()
-            .chain(&rule.data.reference)
+            .chain(&rule.reference)
             .map(move |spec| (selector, spec))
     })
 }

@@ -3,13 +3,14 @@
 use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
 
-use super::{App, ledger::Books};
+use super::{App, incident_store::IncidentStore};
 use crate::{
     catalog::{self, Catalog},
     domain::{Incident, Kind, Urn},
     monitor::{
-        Check, CheckKey, Evidence, Severity, Symptom,
-        incident::{Ledger, Tracked, record_of},
+        CheckKey, CheckName, Severity,
+        alert::Symptom,
+        incident::{EvidenceBlock, IncidentIndex, ParsedBlock},
     },
 };
 
@@ -22,31 +23,30 @@ pub struct IncidentReport {
     pub key: CheckKey,
     /// `None` when a person has removed the evidence block.
     pub severity: Option<Severity>,
-    pub evidence: Option<Evidence>,
+    pub evidence: Option<serde_json::Value>,
     pub affected_models: Vec<Urn>,
     pub affected_model_count: usize,
     pub symptoms: Vec<Symptom>,
 }
 
 impl IncidentReport {
-    pub fn new(key: &CheckKey, tracked: &Tracked) -> Self {
-        let record = tracked.record.as_ref();
+    pub fn new(key: &CheckKey, incident: &Incident, block: Option<&EvidenceBlock>) -> Self {
         Self {
-            incident: tracked.incident.clone(),
-            state: if tracked.incident.active {
+            incident: incident.clone(),
+            state: if incident.active {
                 "ACTIVE"
             } else {
                 "RESOLVED"
             },
             key: key.clone(),
-            severity: record.map(|record| record.severity),
-            evidence: record.map(|record| record.evidence.clone()),
-            affected_models: record
-                .map(|record| record.affected_models.clone())
+            severity: block.map(|block| block.severity),
+            evidence: block.map(|block| block.evidence.clone()),
+            affected_models: block
+                .map(|block| block.affected_models.clone())
                 .unwrap_or_default(),
-            affected_model_count: record.map_or(0, |record| record.affected_model_count),
-            symptoms: record
-                .map(|record| record.symptoms.clone())
+            affected_model_count: block.map_or(0, |block| block.affected_model_count),
+            symptoms: block
+                .map(|block| block.symptoms.clone())
                 .unwrap_or_default(),
         }
     }
@@ -55,31 +55,42 @@ impl IncidentReport {
 /// The open incidents, worst first; with `resolved_too`, also the latest of each check that the state knows.
 pub async fn list(app: &App, resolved_too: bool) -> Result<Vec<IncidentReport>> {
     let catalog = app.catalog().await?;
-    let mut books = Books::open(&*catalog, &app.store).await?;
+    let mut store = IncidentStore::open(app, &*catalog).await?;
     if resolved_too {
-        let keys: Vec<_> = books.ledger.entries.keys().cloned().collect();
-        books.look_up(&*catalog, keys).await?;
+        let keys = store
+            .index
+            .checks
+            .keys()
+            .map(|key| (key.clone(), u32::MAX))
+            .collect();
+        store.look_up(app, &*catalog, keys).await?;
     }
     // A short list must not pass for the whole one.
-    if let Some(reason) = books.unlisted.as_ref().or(books
-        .ledger
-        .entries
+    let checks = &store.index.checks;
+    if let Some(reason) = store.unlisted.as_ref().or(checks
         .values()
-        .find_map(|entry| entry.blocked.as_ref()))
+        .find_map(|incidents| incidents.unreadable.as_ref()))
     {
         return Err(anyhow!("{reason}"));
     }
-    let tracked = books
-        .ledger
-        .entries
-        .iter()
-        .filter_map(|(key, entry)| Some((key, entry.latest.as_ref()?)));
-    let mut reports: Vec<_> = tracked
-        .filter(|(_, it)| resolved_too || it.incident.active)
-        .map(|(key, it)| IncidentReport::new(key, it))
-        .collect();
-    reports.sort_by_key(|it| {
-        std::cmp::Reverse((it.incident.active, it.severity, it.affected_model_count))
+    let reports = checks.iter().filter_map(|(key, incidents)| {
+        let latest = incidents
+            .latest
+            .as_ref()
+            .filter(|latest| resolved_too || latest.incident.active)?;
+        Some(IncidentReport::new(
+            key,
+            &latest.incident,
+            latest.block.as_ref(),
+        ))
+    });
+    let mut reports: Vec<_> = reports.collect();
+    reports.sort_by_key(|report| {
+        std::cmp::Reverse((
+            report.incident.active,
+            report.severity,
+            report.affected_model_count,
+        ))
     });
     Ok(reports)
 }
@@ -87,26 +98,25 @@ pub async fn list(app: &App, resolved_too: bool) -> Result<Vec<IncidentReport>> 
 /// One incident, open or not.
 pub async fn one(app: &App, urn: &Urn) -> Result<IncidentReport> {
     anyhow::ensure!(urn.kind() == Kind::Incident, "{urn} is not an incident");
-    let (key, incident) = read(&*app.catalog().await?, urn).await?;
-    Ok(IncidentReport::new(
-        &key,
-        &Tracked {
-            record: record_of(&incident, None),
-            incident,
-        },
-    ))
+    let (key, incident) = read(app, &*app.catalog().await?, urn).await?;
+    let block = ParsedBlock::read(&incident.description).found();
+    Ok(IncidentReport::new(&key, &incident, block.as_ref()))
 }
 
 /// The entity and check that one of our incidents is about. Any other URN stands for itself.
-pub(super) async fn subject_of(catalog: &dyn Catalog, urn: &Urn) -> Result<(Urn, Option<Check>)> {
+pub(super) async fn subject_of(
+    app: &App,
+    catalog: &dyn Catalog,
+    urn: &Urn,
+) -> Result<(Urn, Option<CheckName>)> {
     if urn.kind() != Kind::Incident {
         return Ok((urn.clone(), None));
     }
-    let (key, _) = read(catalog, urn).await?;
+    let (key, _) = read(app, catalog, urn).await?;
     Ok((key.entity, Some(key.check)))
 }
 
-async fn read(catalog: &dyn Catalog, urn: &Urn) -> Result<(CheckKey, Incident)> {
+async fn read(app: &App, catalog: &dyn Catalog, urn: &Urn) -> Result<(CheckKey, Incident)> {
     let answer = catalog::incidents::read(catalog, std::slice::from_ref(urn))
         .await?
         .remove(urn)
@@ -114,7 +124,7 @@ async fn read(catalog: &dyn Catalog, urn: &Urn) -> Result<(CheckKey, Incident)> 
     let incident = answer
         .map_err(anyhow::Error::msg)?
         .with_context(|| format!("the catalog has no {urn}"))?;
-    let key = Ledger::key_of(&incident)
+    let key = IncidentIndex::key_of(&incident, &app.checks)
         .with_context(|| format!("{urn} is not one of dataforge's incidents"))?;
     Ok((key, incident))
 }

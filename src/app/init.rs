@@ -7,14 +7,15 @@ use serde::Serialize;
 
 use super::{
     App,
-    scan::{Assessment, Narrowing, Progress, assess},
+    scan::{Assessment, ModelFilter, Progress, assess},
 };
 use crate::{
     domain::{Kind, Urn, text},
-    monitor::{Check, CheckKey, Outcome},
+    monitor::{CheckKey, CheckName, Outcome, plugin::Registry},
 };
 
 const RULES_DRAFTED: usize = 30;
+const INPUTS: &str = r#"inputs = ["urn:li:dataset:(urn:li:dataPlatform:PLATFORM,NAME,PROD)"]"#;
 const STARTER: &str = r##"# dataforge's settings. Everything here is optional, and a line takes effect once its # is gone.
 # Secrets belong in the environment or in .env.
 
@@ -32,6 +33,8 @@ const STARTER: &str = r##"# dataforge's settings. Everything here is optional, a
 
 #[derive(Debug, Serialize)]
 pub struct Coverage {
+    /// The checks of datasets, in order.
+    pub checks: Vec<CheckName>,
     pub models: Vec<ModelCoverage>,
     /// Those that leave most models uncovered come first.
     pub gaps: Vec<CoverageGap>,
@@ -42,14 +45,14 @@ pub struct ModelCoverage {
     pub urn: Urn,
     pub inputs: usize,
     /// For each check, on how many of the inputs it can run.
-    pub watched: BTreeMap<Check, usize>,
+    pub watched: BTreeMap<CheckName, usize>,
     /// The inputs on which each check cannot.
-    pub unwatched: BTreeMap<Check, Vec<Urn>>,
+    pub unwatched: BTreeMap<CheckName, Vec<Urn>>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct CoverageGap {
-    pub check: Check,
+    pub check: CheckName,
     pub entity: Urn,
     pub reason: String,
     pub remedy: String,
@@ -57,10 +60,21 @@ pub struct CoverageGap {
 }
 
 pub async fn coverage(app: &App, progress: Progress<'_>) -> Result<Coverage> {
-    let assessment = assess(app, &*app.catalog().await?, &Narrowing::default(), progress).await?;
+    let assessment = assess(
+        app,
+        &*app.catalog().await?,
+        &ModelFilter::default(),
+        progress,
+    )
+    .await?;
+    let checks = app
+        .checks
+        .iter()
+        .filter(|check| check.about.subjects.contains(&Kind::Dataset));
+    let checks: Vec<_> = checks.map(|check| check.name.clone()).collect();
     let mut gaps: BTreeMap<CheckKey, CoverageGap> = BTreeMap::new();
     let mut models = Vec::new();
-    for (urn, reach) in &assessment.estate.models {
+    for (urn, reach) in &assessment.scope.models {
         let mut model = ModelCoverage {
             urn: urn.clone(),
             inputs: reach.assets.len(),
@@ -70,20 +84,20 @@ pub async fn coverage(app: &App, progress: Progress<'_>) -> Result<Coverage> {
         let lineage = reach
             .assets
             .is_empty()
-            .then(|| CheckKey::new(urn, Check::Lineage));
+            .then(|| CheckKey::new(urn, &CheckName::lineage()));
         for key in reach
             .assets
             .keys()
-            .flat_map(|dataset| Check::OF_DATA.map(|check| CheckKey::new(dataset, check)))
+            .flat_map(|dataset| checks.iter().map(|check| CheckKey::new(dataset, check)))
             .chain(lineage)
         {
-            let Some((reason, remedy)) = gap(&assessment, &key) else {
+            let Some((reason, remedy)) = gap(&app.checks, &assessment, &key) else {
                 *model.watched.entry(key.check).or_default() += 1;
                 continue;
             };
             model
                 .unwatched
-                .entry(key.check)
+                .entry(key.check.clone())
                 .or_default()
                 .push(key.entity.clone());
             gaps.entry(key.clone())
@@ -99,25 +113,36 @@ pub async fn coverage(app: &App, progress: Progress<'_>) -> Result<Coverage> {
         models.push(model);
     }
     let mut gaps: Vec<_> = gaps.into_values().collect();
-    gaps.sort_by_key(|gap| (gap.check, std::cmp::Reverse(gap.models)));
-    Ok(Coverage { models, gaps })
+    gaps.sort_by_key(|gap| {
+        (
+            checks.iter().position(|check| *check == gap.check),
+            std::cmp::Reverse(gap.models),
+        )
+    });
+    Ok(Coverage {
+        checks,
+        models,
+        gaps,
+    })
 }
 
 /// Why a check cannot run, and the setting that would let it.
-fn gap(assessment: &Assessment, key: &CheckKey) -> Option<(String, String)> {
+fn gap(registry: &Registry, assessment: &Assessment, key: &CheckKey) -> Option<(String, String)> {
     let key = assessment
-        .ledger()
-        .key_for(assessment.estate.lineage.asset(&key.entity), key.check);
-    let (reason, remedy) = match (assessment.outcomes.get(&key), key.check) {
-        (Some(Outcome::Unknown(gap)), _) if !gap.passing => (&*gap.reason, &*gap.remedy),
+        .index()
+        .key_for(assessment.scope.lineage.asset(&key.entity), &key.check);
+    let (reason, remedy) = match (
+        assessment.results.outcomes.get(&key),
+        registry.get(key.check.as_str()),
+    ) {
+        (Some(Outcome::Unknown(gap)), _) if !gap.kind.passes_by_itself() => {
+            (&*gap.reason, &*gap.remedy)
+        }
         (Some(_), _) => return None,
-        (None, Check::Lineage) => (
+        (None, Some(check)) => check.about.unwatched,
+        (None, None) => (
             "no known inputs",
             "log its datasets in the training run, link its features, or list `inputs` in a [[model]] rule",
-        ),
-        (None, _) => (
-            "its data cannot be seen",
-            "set `profiling.enabled: true` in its ingestion recipe, or give it a `source` in a [[dataset]] rule",
         ),
     };
     Some((reason.to_owned(), remedy.to_owned()))
@@ -125,7 +150,7 @@ fn gap(assessment: &Assessment, key: &CheckKey) -> Option<(String, String)> {
 
 impl Coverage {
     /// Every line is a comment, so that the file changes nothing until a person has read it.
-    pub fn starter_config(&self) -> String {
+    pub fn starter_config(&self, registry: &Registry) -> String {
         let mut entities: Vec<(&Urn, Vec<&CoverageGap>)> = Vec::new();
         for gap in &self.gaps {
             match entities
@@ -140,13 +165,12 @@ impl Coverage {
         entities
             .iter()
             .fold(STARTER.to_owned(), |config, (entity, gaps)| {
-                config + &draft_rule(entity, gaps)
+                config + &draft_rule(registry, entity, gaps)
             })
     }
 }
 
-fn draft_rule(entity: &Urn, gaps: &[&CoverageGap]) -> String {
-    let lacks = |check| gaps.iter().any(|gap| gap.check == check);
+fn draft_rule(registry: &Registry, entity: &Urn, gaps: &[&CoverageGap]) -> String {
     let mut lines: Vec<_> = gaps
         .iter()
         .map(|gap| format!("# Its {} is not watched: {}.", gap.check, gap.reason))
@@ -160,29 +184,14 @@ fn draft_rule(entity: &Urn, gaps: &[&CoverageGap]) -> String {
         .to_owned(),
     );
     lines.push(format!("match = {}", serde_json::json!(entity)));
-    let keys = [
-        (
-            lacks(Check::Lineage),
-            r#"inputs = ["urn:li:dataset:(urn:li:dataPlatform:PLATFORM,NAME,PROD)"]"#,
-        ),
-        (
-            lacks(Check::Freshness),
-            r#"freshness = "24h"  # or "static""#,
-        ),
-        (
-            lacks(Check::Distribution) || lacks(Check::Volume),
-            r#"source = "data/"  # a file, folder, glob or database URL"#,
-        ),
-        (
-            lacks(Check::Freshness) || lacks(Check::Volume),
-            r#"time_column = "updated_at""#,
-        ),
-    ];
-    lines.extend(
-        keys.iter()
-            .filter(|(is_needed, _)| *is_needed)
-            .map(|(_, line)| (*line).to_owned()),
-    );
+    for gap in gaps {
+        let check = registry.get(gap.check.as_str());
+        for setting in check.map_or(&[INPUTS][..], |check| check.about.settings) {
+            if !lines.iter().any(|line| line == setting) {
+                lines.push((*setting).to_owned());
+            }
+        }
+    }
     lines.iter().fold("\n".to_owned(), |rule, line| {
         format!("{rule}# {}\n", text::one_line(line))
     })

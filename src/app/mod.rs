@@ -2,30 +2,37 @@
 
 pub mod accept;
 pub mod activity;
-pub mod board;
-pub mod data;
+pub mod check_state;
 pub mod demo;
 pub mod dependencies;
 pub mod docs;
 pub mod drift;
+mod evaluate;
 pub mod events;
 pub mod explain;
 pub mod guardian;
 pub mod health;
+mod identity;
+mod incident_store;
 pub mod incidents;
 pub mod init;
 pub mod jobs;
-mod ledger;
-mod memory;
 pub mod notify;
 pub mod performance;
+pub mod read_model;
+mod record_cache;
 mod retention;
 pub mod scan;
 pub mod silence;
+mod upgrade;
 pub mod watch;
 pub mod write;
 
-use std::{collections::BTreeSet, sync::Arc, time::SystemTime};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, OnceLock},
+    time::SystemTime,
+};
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
@@ -36,7 +43,7 @@ use crate::{
     config::Settings,
     domain::{Urn, time},
     guardian::proposal::Proposal,
-    monitor::freshness::SKEW,
+    monitor::{self, incident::Watcher, plugin::Registry},
     notify::Notifier,
     store::{Cached, Scope, Store},
 };
@@ -44,10 +51,13 @@ use crate::{
 pub struct App {
     pub settings: Settings,
     pub store: Store,
-    pub board: board::Cache,
+    pub checks: Registry,
+    pub read_model: read_model::Cache,
     pub activity: activity::Activity,
     /// The time that every judgement takes as the present, in place of the clock's.
     fixed_time: Option<Timestamp>,
+    watcher: OnceLock<Watcher>,
+    slow_reads: evaluate::SlowReads,
     catalog: Mutex<Option<OpenCatalog>>,
     proposals: Cached<Vec<Proposal>>,
     notifier: OnceCell<Notifier>,
@@ -70,20 +80,35 @@ impl App {
             Scope::Files
         };
         let store = Store::open(&settings.state, scope, settings.dry_run).await?;
-        let (board, catalog, proposals, notifier, work_queued, traffic) = Default::default();
+        upgrade::run(&store).await?;
         Ok(Self {
             settings,
             store,
-            board,
-            activity: activity::Activity::default(),
+            checks: monitor::checks::standard(),
+            read_model: Default::default(),
+            activity: Default::default(),
             fixed_time,
-            catalog,
-            proposals,
-            notifier,
-            work_queued,
-            traffic,
+            watcher: OnceLock::new(),
+            slow_reads: Default::default(),
+            catalog: Mutex::default(),
+            proposals: Cached::default(),
+            notifier: OnceCell::new(),
+            work_queued: Notify::new(),
+            traffic: Default::default(),
             changes: broadcast::Sender::new(256),
         })
+    }
+
+    /// Who this process is to the incidents that it meets.
+    fn watcher(&self) -> &Watcher {
+        self.watcher
+            .get_or_init(|| identity::watcher(&self.settings, false))
+    }
+
+    /// Says that this process runs `watch`. It must come before the first pass.
+    pub fn become_service(&self) {
+        self.watcher
+            .get_or_init(|| identity::watcher(&self.settings, true));
     }
 
     pub async fn notifier(&self) -> Result<&Notifier> {
@@ -106,10 +131,9 @@ impl App {
     /// Fails while its clock and ours disagree: every table would look stale, or a stale one fresh.
     async fn server(&self, catalog: &dyn Catalog) -> Result<Server> {
         let (server, now) = (catalog.server().await?, self.now());
-        match server
-            .clock
-            .filter(|clock| self.fixed_time.is_none() && now.duration_since(*clock).abs() > SKEW)
-        {
+        match server.clock.filter(|clock| {
+            self.fixed_time.is_none() && now.duration_since(*clock).abs() > time::CLOCK_SKEW
+        }) {
             Some(clock) => bail!(
                 "this machine's clock says {} and DataHub's says {}, so no time can be judged; correct the wrong one",
                 time::instant(now),

@@ -10,25 +10,13 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{App, scan::Assessment};
+use super::{App, check_state, scan::Assessment};
 use crate::{
     domain::{Urn, text, time::DAY},
     guardian::proposal::{Proposal, State},
     store::{AuditEntry, AuditKind, Batch, Record},
 };
 
-/// The kinds of record that are kept by an entity's URN. They go together, since each refers to the others.
-const BY_ENTITY: &[&str] = &[
-    "entity",
-    "schema_baseline",
-    "data",
-    "data_baseline",
-    "histograms",
-    "profile_runs",
-    "profile_baseline",
-];
-/// Kept by a URN, a space and a date.
-const BY_ENTITY_AND_DAY: &str = "weekly_profile";
 /// History ages by no more than this in one sweep, so that a clock that jumps ahead cannot wipe it.
 const LONGEST_STEP: SignedDuration = SignedDuration::from_hours(8 * 24);
 const ID: &str = "state";
@@ -48,8 +36,9 @@ impl Record for Upkeep {
     const KIND: &'static str = "retention";
 }
 
-/// The caller holds the pass lock. `is_narrowed` says that flags or an event left models out.
-pub async fn after_pass(app: &App, assessment: &Assessment, is_narrowed: bool) -> Result<()> {
+/// The caller holds the pass lock.
+pub async fn after_pass(app: &App, assessment: &Assessment) -> Result<()> {
+    let is_narrowed = assessment.scope.is_narrowed;
     let before: Upkeep = app.store.get(ID).await?.unwrap_or_default();
     let (mut upkeep, mut batch, in_use) = (before.clone(), Batch::default(), in_use(assessment));
     // Any pass vouches for what it reaches: another config may share this state.
@@ -65,12 +54,12 @@ pub async fn after_pass(app: &App, assessment: &Assessment, is_narrowed: bool) -
             .aged_to
             .or(upkeep.swept_at)
             .map_or(now, |last| now.min(last + LONGEST_STEP));
-        let (estate, cutoff) = (
-            &assessment.estate,
+        let (scope, cutoff) = (
+            &assessment.scope,
             aged_to - DAY * app.settings.retention_days.cast_signed(),
         );
         let saw_everything =
-            !is_narrowed && !estate.models.is_empty() && estate.coverage.partly_read.is_empty();
+            !is_narrowed && !scope.models.is_empty() && scope.coverage.partly_read.is_empty();
         if saw_everything {
             entities = forget_unreached(app, &in_use, &mut upkeep.unreached, &mut batch).await?;
         }
@@ -106,13 +95,16 @@ pub async fn after_pass(app: &App, assessment: &Assessment, is_narrowed: bool) -
 
 /// What the pass reached, and whatever has an incident that is not over.
 fn in_use(assessment: &Assessment) -> HashSet<&str> {
-    let estate = &assessment.estate;
-    let entries = assessment.ledger().entries.iter();
-    let troubled = entries.filter(|(_, entry)| entry.open().is_some() || entry.blocked.is_some());
-    estate
+    let scope = &assessment.scope;
+    let troubled = assessment
+        .index()
+        .checks
+        .iter()
+        .filter(|(_, incidents)| incidents.open().is_some() || incidents.unreadable.is_some());
+    scope
         .models
         .keys()
-        .chain(estate.datasets())
+        .chain(scope.datasets())
         .chain(troubled.map(|(key, _)| &key.entity))
         .map(Urn::as_str)
         .collect()
@@ -126,18 +118,16 @@ async fn forget_unreached(
 ) -> Result<usize> {
     let (earlier, limit) = (std::mem::take(unreached), app.settings.retention_days);
     let mut forgotten = HashSet::new();
-    for &kind in BY_ENTITY.iter().chain([&BY_ENTITY_AND_DAY]) {
+    for kind in check_state::kinds(&app.checks) {
         for id in app.store.ids(kind).await? {
-            let urn = id
-                .rsplit_once(' ')
-                .filter(|_| kind == BY_ENTITY_AND_DAY)
-                .map_or(&*id, |(urn, _)| urn);
+            // A side record's id may go on after the URN, which ends in a bracket.
+            let urn = id.rfind(')').map_or(&*id, |end| &id[..=end]);
             match earlier.get(urn).copied().unwrap_or(0) {
                 _ if in_use.contains(urn) => {}
                 sweeps if sweeps < limit => drop(unreached.insert(urn.to_owned(), sweeps + 1)),
                 _ => {
                     forgotten.insert(urn.to_owned());
-                    batch.delete_of_kind(kind, &id);
+                    batch.put_json(kind, &id, None);
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! Silences: for a time, and for a stated reason, a fault gets no new incident and no message.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
@@ -10,7 +10,7 @@ use super::{App, incidents};
 use crate::{
     catalog,
     domain::{Kind, Lineage, Urn, time},
-    monitor::{Case, CheckKey, freshness::SKEW},
+    monitor::{CheckKey, alert::Alert},
     store::{Batch, Record},
 };
 
@@ -30,24 +30,44 @@ impl Record for Silence {
 }
 
 /// The silences in force.
-pub struct Silences(HashMap<String, Silence>);
+pub struct Silences {
+    by_entity: HashMap<String, Silence>,
+    /// In a narrowed pass, the entities that also feed a model which it left out and is not silenced.
+    pub(super) shared_with_unseen_models: HashSet<Urn>,
+}
 
 impl Silences {
     pub async fn load(app: &App) -> Result<Self> {
-        let (mut all, now) = (app.store.all::<Silence>().await?, app.now());
-        all.retain(|_, silence| silence.until > now && silence.since <= Some(now + SKEW));
-        Ok(Self(all))
+        let mut all = app.store.all::<Silence>().await?;
+        let now = app.now();
+        all.retain(|_, silence| {
+            silence.until > now && silence.since <= Some(now + time::CLOCK_SKEW)
+        });
+        Ok(Self {
+            by_entity: all,
+            shared_with_unseen_models: HashSet::new(),
+        })
+    }
+
+    pub fn has(&self, entity: &Urn) -> bool {
+        self.by_entity.contains_key(entity.as_str())
+    }
+
+    pub fn has_any_model(&self) -> bool {
+        self.by_entity
+            .values()
+            .any(|silence| silence.entity.kind() == Kind::Model)
     }
 
     pub fn sorted(self) -> Vec<Silence> {
-        let mut silences: Vec<_> = self.0.into_values().collect();
+        let mut silences: Vec<_> = self.by_entity.into_values().collect();
         silences.sort_by(|a, b| (a.until, &a.entity).cmp(&(b.until, &b.entity)));
         silences
     }
 
-    /// Why a case is silenced: its entity is, or its platform, or every model that it hurts.
-    pub fn covering(&self, lineage: &Lineage, key: &CheckKey, case: &Case) -> Option<String> {
-        let of = |urn: &Urn| self.0.get(urn.as_str());
+    /// Why a fault is silenced: its entity is, or its platform, or every model that it hurts.
+    pub fn covering(&self, lineage: &Lineage, key: &CheckKey, alert: &Alert) -> Option<String> {
+        let of = |urn: &Urn| self.by_entity.get(urn.as_str());
         let direct = lineage
             .asset(&key.entity)
             .members
@@ -55,11 +75,14 @@ impl Silences {
             .find_map(of)
             .or_else(|| of(&key.entity.platform()?));
         let by_models = || {
-            case.models()
-                .map(of)
-                .collect::<Option<Vec<_>>>()?
-                .into_iter()
-                .min_by_key(|silence| silence.until)
+            let silences = alert.models().map(of).collect::<Option<Vec<_>>>()?;
+            let first_to_end = silences.into_iter().min_by_key(|silence| silence.until);
+            first_to_end.filter(|_| {
+                !alert
+                    .entities
+                    .iter()
+                    .any(|entity| self.shared_with_unseen_models.contains(entity))
+            })
         };
         direct.or_else(by_models).map(|silence| {
             format!(
@@ -80,7 +103,7 @@ pub async fn silence(
 ) -> Result<Silence> {
     let catalog = app.catalog().await?;
     app.server(&*catalog).await?;
-    let entity = incidents::subject_of(&*catalog, urn).await?.0;
+    let entity = incidents::subject_of(app, &*catalog, urn).await?.0;
     match entity.kind() {
         Kind::Platform => {}
         // A mistyped URN would silence nothing, and say that it had.
@@ -90,7 +113,7 @@ pub async fn silence(
                 .remove(&entity);
             let is_known = app
                 .store
-                .get::<super::memory::EntityMemory>(entity.as_str())
+                .get::<super::check_state::Histories>(entity.as_str())
                 .await?
                 .is_some();
             ensure!(
@@ -122,8 +145,10 @@ pub async fn silence(
 }
 
 pub async fn lift(app: &App, urn: &Urn) -> Result<Silence> {
-    let entity = incidents::subject_of(&*app.catalog().await?, urn).await?.0;
-    let Some(silence) = Silences::load(app).await?.0.remove(entity.as_str()) else {
+    let entity = incidents::subject_of(app, &*app.catalog().await?, urn)
+        .await?
+        .0;
+    let Some(silence) = Silences::load(app).await?.by_entity.remove(entity.as_str()) else {
         bail!("{entity} is not silenced")
     };
     let mut batch = Batch::default();

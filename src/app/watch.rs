@@ -19,7 +19,7 @@ use super::{
     events::{self, Changes},
     guardian,
     notify::outbox,
-    scan::{self, Narrowing, Pass},
+    scan::{self, ModelFilter, Pass},
 };
 use crate::{
     domain::{Cron, Urn},
@@ -48,7 +48,7 @@ pub enum Occasion {
 
 pub struct Watch<'a> {
     pub app: &'a Arc<App>,
-    pub narrowing: Narrowing,
+    pub filter: ModelFilter,
     pub timing: Timing,
     pub show: &'a dyn Fn(&Pass, Occasion) -> Result<()>,
 }
@@ -57,7 +57,8 @@ impl Watch<'_> {
     /// Of the processes that share a state, all work the queues, and one runs the passes until it dies.
     pub async fn until(&self, stop: impl Future<Output = ()>) -> Result<()> {
         tokio::pin!(stop);
-        self.app.board.expect_passes(self.timing.clone());
+        self.app.become_service();
+        self.app.read_model.expect_passes(self.timing.clone());
         let (mut background, app) = (JoinSet::new(), self.app.clone());
         background.spawn(async move { match outbox::keep_delivering(&app).await {} });
         background
@@ -117,10 +118,16 @@ impl Watch<'_> {
         let due = Arc::new(Notify::new());
         start_ticking(&self.timing, due.clone(), &mut background).await?;
         let (mut changes, mut dependents) = (Changes::subscribe(self.app), Dependents::default());
-        let (mut occasion, mut narrowing) = (Occasion::First, self.narrowing.clone());
+        let (mut occasion, mut filter) = (Occasion::First, self.filter.clone());
         loop {
             let start = tokio::time::Instant::now();
-            let mut pass = Box::pin(scan::scan(self.app, &narrowing, &|_| {}));
+            let is_next_due = || {
+                due.notified()
+                    .now_or_never()
+                    .inspect(|()| due.notify_one())
+                    .is_some()
+            };
+            let mut pass = Box::pin(scan::scan_until(self.app, &filter, &|_| {}, &is_next_due));
             let result = tokio::select! {
                 result = &mut pass => result,
                 () = &mut stop => {
@@ -149,11 +156,11 @@ impl Watch<'_> {
             {
                 tracing::error!("cannot queue the upkeep of proposals: {error:#}");
             }
-            (occasion, narrowing) = tokio::select! {
+            (occasion, filter) = tokio::select! {
                 biased;
                 () = &mut stop => return Ok(()),
-                () = due.notified() => (Occasion::Scheduled, self.narrowing.clone()),
-                models = dependents.next_touched(&mut changes) => (Occasion::Recheck, Narrowing { models, ..Narrowing::default() }),
+                () = due.notified() => (Occasion::Scheduled, self.filter.clone()),
+                models = dependents.next_touched(&mut changes) => (Occasion::Recheck, ModelFilter::of(models)),
             };
         }
     }

@@ -235,13 +235,9 @@ fn encode(incident: &Incident, stored: Option<(&Incident, Value)>, actor: &Urn) 
     let stamp = |time: Timestamp| json!({"time": time.as_millisecond(), "actor": actor});
     let (before, value) = stored.unzip();
     let mut value = value.unwrap_or_else(|| {
-        let assignees = incident
-            .assignees
-            .iter()
-            .map(|actor| json!({"actor": actor, "assignedAt": stamp(incident.created)}));
         json!({
             "type": incident.kind,
-            "assignees": assignees.collect::<Vec<_>>(),
+
             "source": {"type": "MANUAL"},
             "startedAt": incident.started.as_millisecond(),
             "created": stamp(incident.created),
@@ -250,6 +246,11 @@ fn encode(incident: &Incident, stored: Option<(&Incident, Value)>, actor: &Urn) 
     value["title"] = json!(incident.title);
     value["description"] = json!(incident.description);
     value["entities"] = json!(incident.entities);
+    if before.is_none_or(|before| before.assignees != incident.assignees) {
+        let assignee =
+            |actor| json!({"actor": actor, "assignedAt": stamp(incident.status_changed)});
+        value["assignees"] = incident.assignees.iter().map(assignee).collect();
+    }
     if let Some(priority) = incident.priority {
         value["priority"] = json!(priority as u8);
     }

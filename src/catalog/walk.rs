@@ -2,7 +2,7 @@
 
 mod step;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use futures::try_join;
 
@@ -19,6 +19,8 @@ pub struct Walk<'a> {
     reading: Reading,
     snapshots: HashMap<Urn, Snapshot>,
     unreadable: HashMap<Urn, String>,
+    /// The entities whose upstreams have been followed.
+    followed: HashSet<Urn>,
     /// Candidates for the jobs and runs that write each entity; their own aspects decide.
     producers: HashMap<Urn, BTreeSet<Urn>>,
     /// The primary keys of each feature's table, read when the first feature is met.
@@ -33,6 +35,7 @@ impl<'a> Walk<'a> {
             reading: Reading::Health,
             snapshots: HashMap::new(),
             unreadable: HashMap::new(),
+            followed: HashSet::new(),
             producers: known_producers,
             table_keys: None,
         }
@@ -56,14 +59,42 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Follows every route upstream from `starts`, and reports the number of entities read as it goes.
+    pub fn add_sibling(&mut self, urn: &Urn, sibling: Urn) {
+        if let Some(snapshot) = self.snapshots.get_mut(urn) {
+            snapshot.siblings.push(sibling);
+        }
+    }
+
+    /// The entities whose upstreams have all been read.
+    pub fn followed(&self) -> impl Iterator<Item = (&Urn, &Snapshot)> {
+        let whole = self
+            .followed
+            .iter()
+            .filter(|urn| !self.unreadable.contains_key(urn));
+        whole.filter_map(|urn| self.snapshots.get_key_value(urn))
+    }
+
+    pub fn has_read_all(&self) -> bool {
+        self.unreadable.is_empty()
+    }
+
     pub async fn upstream_of(
         mut self,
         starts: &[Urn],
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result<Lineage> {
-        let mut seen: BTreeSet<Urn> = starts.iter().cloned().collect();
+        self.follow(starts, progress).await?;
+        Ok(self.finish())
+    }
+
+    /// Follows every route upstream from `starts`, and reports the number of entities read as it goes.
+    pub async fn follow(
+        &mut self,
+        starts: &[Urn],
+        progress: &(dyn Fn(usize) + Sync),
+    ) -> Result<()> {
         let mut frontier = starts.to_vec();
+        frontier.retain(|urn| self.followed.insert(urn.clone()));
         while !frontier.is_empty() {
             self.expand(&frontier).await?;
             progress(self.snapshots.len());
@@ -83,14 +114,14 @@ impl<'a> Walk<'a> {
                     .chain(&snapshot.siblings);
                 next.extend(
                     neighbours
-                        .filter(|urn| seen.insert((*urn).clone()))
+                        .filter(|urn| self.followed.insert((*urn).clone()))
                         .cloned(),
                 );
             }
             frontier = next;
         }
         self.confirm_producers();
-        Ok(self.finish())
+        Ok(())
     }
 
     /// Reads one entity and its siblings, and nothing upstream.
@@ -221,7 +252,10 @@ impl<'a> Walk<'a> {
 
     /// Turns candidates into edges where the producer, read just now, still names the output.
     fn confirm_producers(&mut self) {
-        for (output, candidates) in std::mem::take(&mut self.producers) {
+        let followed = self
+            .producers
+            .extract_if(|output, _| self.followed.contains(output));
+        for (output, candidates) in followed.collect::<Vec<_>>() {
             let via = if output.kind() == Kind::Model {
                 Via::Training
             } else {

@@ -7,7 +7,10 @@ use jiff::civil::Date;
 
 use super::{Exit, Format, scan_text};
 use crate::{
-    app::{App, accept},
+    app::{
+        App,
+        accept::{self, Decision},
+    },
     domain::{Urn, text},
 };
 
@@ -21,7 +24,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
-    let acceptance = accept::accept(app, &args.urn, args.as_of).await?;
+    let acceptance = accept::accept(
+        app,
+        &args.urn,
+        &args.as_of.map_or(Decision::Present, Decision::AsOf),
+    )
+    .await?;
     format.show(&acceptance, || {
         let (verb, name) = (
             if acceptance.dry_run {

@@ -13,7 +13,6 @@ use crate::{
         watch::{Timing, Watch},
     },
     http,
-    monitor::Check,
 };
 
 #[derive(clap::Args)]
@@ -91,7 +90,7 @@ async fn serve(address: SocketAddr, format: Format) -> Result<Exit> {
     let timing = Timing::Every(app.settings.poll_interval);
     Watch {
         app: &app,
-        narrowing: Default::default(),
+        filter: Default::default(),
         timing,
         show: &|_, _| Ok(()),
     }
@@ -107,7 +106,7 @@ fn text(number: usize, act: &Act) -> String {
     } else {
         scan_text::report(&act.scan, false)
     };
-    let sample = act.incidents.iter().find(|it| it.key.check == Check::Freshness && !is_repeat).map(|it| {
+    let sample = act.incidents.iter().find(|it| it.incident.kind == crate::domain::IncidentType::Freshness && !is_repeat).map(|it| {
         let prose = it.incident.description.split("```").next().unwrap_or_default().trim().replace('\n', "\n  | ");
         format!(
             "\n\nOne of them as DataHub holds it, above its JSON evidence:\n\n  | {}\n  |\n  | {prose}",

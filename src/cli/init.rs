@@ -18,7 +18,6 @@ use crate::{
         init::{self, Coverage},
     },
     config::{DEFAULT_FILE, Settings},
-    monitor::Check,
 };
 
 #[derive(clap::Args)]
@@ -47,7 +46,7 @@ pub async fn run(args: Args, mut global: Global) -> Result<Exit> {
     drop(bar);
     if will_write {
         let written = File::create_new(&path)
-            .and_then(|mut file| file.write_all(coverage.starter_config().as_bytes()));
+            .and_then(|mut file| file.write_all(coverage.starter_config(&app.checks).as_bytes()));
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
     let result = json!({"models": coverage.models, "gaps": coverage.gaps, "config": path, "written": will_write});
@@ -72,10 +71,10 @@ fn text(coverage: &Coverage, limit: usize) -> String {
             .to_owned();
     }
     let rows = coverage.models.iter().map(|model| {
-        let watched = Check::OF_DATA.map(|check| {
+        let watched = coverage.checks.iter().map(|check| {
             cell(format!(
                 "{} of {}",
-                model.watched.get(&check).unwrap_or(&0),
+                model.watched.get(check).unwrap_or(&0),
                 model.inputs
             ))
         });
@@ -84,21 +83,19 @@ fn text(coverage: &Coverage, limit: usize) -> String {
             .chain(watched)
             .collect()
     });
-    let models = render(
-        table(&[
-            "Model",
-            "Inputs",
-            "Freshness",
-            "Schema",
-            "Distribution",
-            "Volume",
-        ]),
-        rows.collect(),
-        limit,
-    );
+    let checks: Vec<_> = coverage
+        .checks
+        .iter()
+        .map(|check| check.capitalized())
+        .collect();
+    let headings: Vec<_> = ["Model", "Inputs"]
+        .into_iter()
+        .chain(checks.iter().map(String::as_str))
+        .collect();
+    let models = render(table(&headings), rows.collect(), limit);
     let gaps = coverage
         .gaps
         .iter()
-        .map(|gap| (gap.check, &gap.entity, &*gap.reason, &*gap.remedy));
+        .map(|gap| (&gap.check, &gap.entity, &*gap.reason, &*gap.remedy));
     format!("{models}\n\n{}", gap_list("Not watched:", gaps, limit))
 }

@@ -11,7 +11,7 @@ use crate::{
     app::{
         App,
         notify::outbox,
-        scan::{self, Narrowing, Report, Step, Warning},
+        scan::{self, ModelFilter, Report, Step, Warning},
     },
     config::{Glob, Selector},
     domain::Urn,
@@ -65,7 +65,7 @@ enum FailOn {
     Never,
 }
 
-impl From<Selection> for Narrowing {
+impl From<Selection> for ModelFilter {
     fn from(
         Selection {
             model,
@@ -94,10 +94,7 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     // Messages from earlier passes go out even if this one failed.
     let undelivered = outbox::flush(app).await;
     let mut report = pass?.report;
-    report.warnings.extend(undelivered?.map(|message| Warning {
-        entity: None,
-        message,
-    }));
+    report.warnings.extend(undelivered?.map(Warning::general));
     format.show(&report, || scan_text::report(&report, args.all))?;
     for error in &report.errors {
         super::print_error(error);
@@ -113,14 +110,15 @@ fn exit(report: &Report, fail_on: FailOn) -> Exit {
             .any(|it| it.severity >= level && (silenced_too || !it.silenced))
     };
     let is_failing = match fail_on {
-        FailOn::Unknown => {
-            reaches(Severity::Warn, true) || !report.unknown.is_empty() || report.models.is_empty()
-        }
+        FailOn::Unknown => reaches(Severity::Warn, true) || !report.unknown.is_empty(),
         FailOn::Warn => reaches(Severity::Warn, false),
         FailOn::Critical => reaches(Severity::Critical, false),
         FailOn::Never => false,
     };
-    match (report.errors.is_empty(), is_failing) {
+    match (
+        report.errors.is_empty() && !report.looked_at_nothing,
+        is_failing,
+    ) {
         (false, _) => Exit::CouldNotWork,
         (true, true) => Exit::Failing,
         (true, false) => Exit::Clean,

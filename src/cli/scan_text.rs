@@ -11,7 +11,7 @@ use crate::{
         Urn,
         text::{count, list, one_line},
     },
-    monitor::{Check, Severity, Status},
+    monitor::{CheckName, Severity, Status},
 };
 
 const ROWS_SHOWN: usize = 25;
@@ -37,7 +37,7 @@ pub fn report(report: &Report, all: bool) -> String {
             report
                 .unknown
                 .iter()
-                .map(|it| (it.check, &it.entity, &*it.reason, &*it.remedy)),
+                .map(|gap| (&gap.check, &gap.entity, &*gap.reason, &*gap.remedy)),
             limit,
         ),
         writes(&report.writes, report.dry_run, limit),
@@ -127,7 +127,7 @@ fn findings(report: &Report, limit: usize) -> String {
         let models = list(finding.affected_models.iter().map(Urn::name), 2);
         vec![
             severity_cell(finding.severity),
-            Cell::new(finding.check),
+            cell(finding.check.as_str()),
             cell(format!("{}{note}", finding.title)),
             cell(models),
         ]
@@ -142,7 +142,7 @@ fn findings(report: &Report, limit: usize) -> String {
 /// Each gap is a check, an entity, a reason and a remedy. Many entities share one, which is told once.
 pub fn gap_list<'a>(
     heading: &str,
-    gaps: impl Iterator<Item = (Check, &'a Urn, &'a str, &'a str)>,
+    gaps: impl Iterator<Item = (&'a CheckName, &'a Urn, &'a str, &'a str)>,
     limit: usize,
 ) -> String {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();

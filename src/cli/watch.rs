@@ -71,7 +71,7 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     };
     Watch {
         app,
-        narrowing: args.selection.into(),
+        filter: args.selection.into(),
         timing,
         show: &show,
     }

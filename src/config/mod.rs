@@ -30,7 +30,7 @@ pub use self::{
     llm::{LlmSettings, Provider, ProviderKind},
     notify::{NotifySettings, Route},
     rule_list::RuleList,
-    rules::{DataRule, Rule, Rules},
+    rules::{Rule, Rules},
     schema::json_schema,
     selector::{Glob, Selector},
     source::SourceSpec,
@@ -66,6 +66,8 @@ pub struct Settings {
     pub guardian: GuardianSettings,
     /// The folder that relative paths in the config file start from.
     pub base_dir: PathBuf,
+    /// Where the config file is, or would be.
+    pub config_file: PathBuf,
 }
 
 #[derive(Clone, Debug)]
@@ -147,6 +149,7 @@ impl Settings {
             rules: file.rules,
             guardian: GuardianSettings::read(file.repos, file.guardian, &vars)?,
             base_dir,
+            config_file: path.unwrap_or(DEFAULT_FILE.into()),
         })
     }
 }

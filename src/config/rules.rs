@@ -7,7 +7,10 @@ use serde::Deserialize;
 use toml::Value;
 
 use super::{Glob, RuleList, Selector, SourceSpec, source::CommandKeys};
-use crate::domain::{Asset, Kind, Sla, Snapshot, Timetable, Urn, time};
+use crate::{
+    domain::{Asset, Kind, Sla, Snapshot, Timetable, Urn, time},
+    monitor::plugin::{CheckConfig, RuleLookup},
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
@@ -17,21 +20,25 @@ pub struct Rules {
 
 #[derive(Clone, Debug, Default)]
 pub struct Rule {
-    pub freshness: Option<Sla>,
     pub inputs: Option<Vec<Urn>>,
-    pub data: DataRule,
-}
-
-/// Where an entity's rows are, and how to compare them.
-#[derive(Clone, Debug, Default)]
-pub struct DataRule {
+    /// Where an entity's rows are, and what to compare them with.
     pub source: Option<SourceSpec>,
     pub reference: Option<SourceSpec>,
-    pub time_column: Option<String>,
-    pub window: Option<SignedDuration>,
-    pub ignore_columns: Option<Vec<String>>,
-    /// Columns whose categories and values may be named outside the terminal.
-    pub show_values: Option<Vec<String>>,
+    pub checks: CheckConfig,
+}
+
+impl RuleLookup for Rules {
+    fn config(&self, asset: Asset) -> CheckConfig {
+        self.of(asset).checks
+    }
+
+    fn freshness_rule_matches(&self, asset: Asset, other: Asset) -> bool {
+        let rule = self
+            .datasets
+            .of_asset(asset)
+            .find(|(_, rule)| rule.checks.freshness.is_some());
+        rule.is_some_and(|(selector, _)| selector.matches(other))
+    }
 }
 
 impl Rules {
@@ -47,14 +54,6 @@ impl Rules {
             .fold(Rule::default(), |earlier, (_, later)| earlier.or(later))
     }
 
-    /// Of the rule that gives a dataset its `freshness`.
-    pub fn freshness_selector(&self, asset: Asset) -> Option<&Selector> {
-        self.datasets
-            .of_asset(asset)
-            .find(|(_, rule)| rule.freshness.is_some())
-            .map(|(selector, _)| selector)
-    }
-
     /// The inputs that the rules give a model, which the walk needs before there is a lineage.
     pub fn inputs_of(&self, model: &Urn, snapshot: &Snapshot) -> &[Urn] {
         self.models
@@ -66,18 +65,11 @@ impl Rules {
 
 impl Rule {
     fn or(self, later: &Self) -> Self {
-        let (data, later) = (self.data, later.clone());
         Self {
-            freshness: self.freshness.or(later.freshness),
-            inputs: self.inputs.or(later.inputs),
-            data: DataRule {
-                source: data.source.or(later.data.source),
-                reference: data.reference.or(later.data.reference),
-                time_column: data.time_column.or(later.data.time_column),
-                window: data.window.or(later.data.window),
-                ignore_columns: data.ignore_columns.or(later.data.ignore_columns),
-                show_values: data.show_values.or(later.data.show_values),
-            },
+            inputs: self.inputs.or_else(|| later.inputs.clone()),
+            source: self.source.or_else(|| later.source.clone()),
+            reference: self.reference.or_else(|| later.reference.clone()),
+            checks: self.checks.or(&later.checks),
         }
     }
 }
@@ -149,10 +141,9 @@ impl RuleKeys {
         );
         let (selector, rule) = self.check()?;
         let lacks_table = rule
-            .data
             .source
             .iter()
-            .chain(&rule.data.reference)
+            .chain(&rule.reference)
             .any(SourceSpec::lacks_table);
         ensure!(
             !lacks_table,
@@ -172,19 +163,20 @@ impl RuleKeys {
             .inputs
             .map(|inputs| inputs.iter().map(|text| input(text)).collect());
         let rule = Rule {
-            freshness: self.freshness.map(sla).transpose().context("`freshness`")?,
             inputs: inputs.transpose().context("`inputs`")?,
-            data: DataRule {
-                source: self
-                    .source
-                    .map(SourceSpec::parse)
-                    .transpose()
-                    .context("`source`")?,
-                reference: self
-                    .reference
-                    .map(SourceSpec::parse)
-                    .transpose()
-                    .context("`reference`")?,
+
+            source: self
+                .source
+                .map(SourceSpec::parse)
+                .transpose()
+                .context("`source`")?,
+            reference: self
+                .reference
+                .map(SourceSpec::parse)
+                .transpose()
+                .context("`reference`")?,
+            checks: CheckConfig {
+                freshness: self.freshness.map(sla).transpose().context("`freshness`")?,
                 time_column: self.time_column,
                 window: self
                     .window

@@ -27,13 +27,19 @@ pub struct Selector {
 }
 
 /// A pattern for a whole URN, or for the name within it.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
 pub struct Glob {
     text: String,
     /// `None` for plain text, which needs no compiling.
     matcher: Option<Box<GlobSet>>,
+}
+
+impl std::fmt::Debug for Glob {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.text.fmt(f)
+    }
 }
 
 impl Selector {

@@ -10,9 +10,10 @@ use serde_json::json;
 use super::api::Problem;
 use crate::{
     app::{
-        App, board,
+        App,
         dependencies::{self, Health},
         guardian::review,
+        read_model,
     },
     docs::Verdict,
     guardian::proposal,
@@ -65,7 +66,7 @@ fn of_this_process(app: &App, out: &mut Exposition) {
 }
 
 async fn of_passes(app: &App, out: &mut Exposition) -> anyhow::Result<()> {
-    let overview = board::overview(app).await?;
+    let overview = read_model::overview(app).await?;
     let last_good = overview.last_good_pass.map_or(0, Timestamp::as_second);
     out.one(
         "last_good_pass_timestamp_seconds",
@@ -99,11 +100,11 @@ async fn of_passes(app: &App, out: &mut Exposition) -> anyhow::Result<()> {
         "checks_ran",
         "Checks that ran.",
         "check",
-        checks.iter().map(|it| (it.check, it.tally.ran)),
+        checks.iter().map(|it| (&it.check, it.tally.ran)),
     );
     let unknown = checks
         .iter()
-        .map(|it| (it.check, it.tally.total - it.tally.ran));
+        .map(|it| (&it.check, it.tally.total - it.tally.ran));
     out.by(
         "checks_unknown",
         "Checks that could not run.",
@@ -111,7 +112,7 @@ async fn of_passes(app: &App, out: &mut Exposition) -> anyhow::Result<()> {
         unknown,
     );
 
-    let docs = board::docs(app).await?;
+    let docs = read_model::docs(app).await?;
     let counts = Verdict::ALL.map(|verdict| {
         (
             verdict,

@@ -10,7 +10,7 @@ use super::{Answer, Server, reply};
 use crate::{
     app::{
         incidents::{self, IncidentReport},
-        scan::{self, Narrowing, Report},
+        scan::{self, ModelFilter, Report},
     },
     domain::{Kind, Urn},
 };
@@ -59,14 +59,11 @@ impl Server {
         reply(async {
             let urn: Urn = it.urn.parse().map_err(Error::msg)?;
             ensure!(urn.kind() == Kind::Model, "{urn} is not an mlModel");
-            let (catalog, narrowing) = (
+            let (catalog, filter) = (
                 self.app.catalog().await?,
-                Narrowing {
-                    models: vec![urn.clone()],
-                    ..Narrowing::default()
-                },
+                ModelFilter::of(vec![urn.clone()]),
             );
-            let assessment = scan::assess(&self.app, &*catalog, &narrowing, &|_| {}).await?;
+            let assessment = scan::assess(&self.app, &*catalog, &filter, &|_| {}).await?;
             let report = Report::new(&assessment, Vec::new(), Vec::new(), true);
             let model = report.models.iter().find(|model| model.urn == urn);
             let mut answer = json!(

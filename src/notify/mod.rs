@@ -1,5 +1,6 @@
 //! Slack, PagerDuty and signed webhooks. Each takes the same [`Message`], whose text stays text.
 
+mod destination;
 mod pagerduty;
 pub mod slack;
 mod webhook;
@@ -10,10 +11,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::slack::{Posted, Slack};
+pub use self::{
+    destination::Destination,
+    slack::{Posted, Slack},
+};
 use crate::{
     config::NotifySettings,
-    domain::text,
     retry::{self, NoReply, Policy, Reply},
 };
 
@@ -67,15 +70,6 @@ pub struct List {
     pub count: usize,
 }
 
-/// Holds the routing key itself, since PagerDuty drops a resolve that comes with another.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "service", rename_all = "snake_case")]
-pub enum Destination {
-    Slack { channel: String },
-    Pagerduty { routing_key: String },
-    Webhook { url: String },
-}
-
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// It was not taken, and may be later. With a wait, time alone should mend it.
@@ -110,6 +104,12 @@ pub struct Notifier {
     slack: Option<Slack>,
 }
 
+impl Message {
+    pub fn is_worse_than(&self, earlier: &Self) -> bool {
+        self.severity == "critical" && earlier.severity != self.severity
+    }
+}
+
 impl Notifier {
     pub fn new(settings: &NotifySettings) -> anyhow::Result<Self> {
         let client = retry::client()?;
@@ -139,11 +139,15 @@ impl Notifier {
         let Self {
             client, settings, ..
         } = self;
+        let unset = |what| Error::Retry(format!("the settings no longer have its {what}"), None);
         match to {
             Destination::Slack { channel } => {
                 return self.slack()?.show(channel, sending).await.map(Some);
             }
-            Destination::Pagerduty { routing_key } => {
+            Destination::Pagerduty { .. } => {
+                let routing_key = to
+                    .routing_key(settings)
+                    .ok_or_else(|| unset("routing key"))?;
                 pagerduty::send(
                     client,
                     &settings.pagerduty_url,
@@ -152,7 +156,11 @@ impl Notifier {
                 )
                 .await?
             }
-            Destination::Webhook { url } => {
+            Destination::Webhook { .. } => {
+                let url = to
+                    .webhook_url(settings)
+                    .ok_or_else(|| unset("URL"))?
+                    .as_str();
                 webhook::send(
                     client,
                     url,
@@ -164,19 +172,6 @@ impl Notifier {
             }
         }
         Ok(None)
-    }
-}
-
-impl Destination {
-    /// Tells destinations apart without giving away a key or a URL.
-    pub fn label(&self) -> String {
-        match self {
-            Self::Slack { channel } => format!("slack {channel}"),
-            Self::Pagerduty { routing_key } => {
-                format!("pagerduty {}", text::digest(routing_key, 8))
-            }
-            Self::Webhook { url } => format!("webhook {}", text::digest(url, 8)),
-        }
     }
 }
 

@@ -1,18 +1,12 @@
 //! Keeps records parsed until any process changes one, for the pages that show all of a kind.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
 use super::{Record, Store};
-
-/// For changes that note no revision, as by an earlier release on the same state.
-const LONGEST_KEPT: Duration = Duration::from_secs(60);
 
 /// Saved under a kind's name with every change to its records, if the kind [`Record::IS_CACHED`].
 #[derive(Serialize, Deserialize)]
@@ -30,33 +24,22 @@ impl Store {
     }
 }
 
+/// The value, and the revision that it was read at.
 #[derive(Default)]
-pub struct Cached<T>(Mutex<Reading<T>>);
-
-#[derive(Default)]
-struct Reading<T> {
-    /// The revision that was read, and when.
-    stamp: Option<(u64, Instant)>,
-    value: Arc<T>,
-}
+pub struct Cached<T>(Mutex<Option<(Option<u64>, Arc<T>)>>);
 
 impl<T> Cached<T> {
-    /// `revision` is read before the records, so a change in between costs a second reading and is not missed.
+    /// `revision` is read before the records, so a change in between costs a second reading and is
+    /// not missed.
     pub async fn at(
         &self,
         revision: Option<u64>,
         read: impl Future<Output = Result<T>>,
     ) -> Result<Arc<T>> {
         let mut cached = self.0.lock().await;
-        if !cached
-            .stamp
-            .is_some_and(|(known, at)| revision == Some(known) && at.elapsed() < LONGEST_KEPT)
-        {
-            *cached = Reading {
-                stamp: revision.zip(Some(Instant::now())),
-                value: Arc::new(read.await?),
-            };
+        match &*cached {
+            Some((known, value)) if *known == revision => Ok(value.clone()),
+            _ => Ok(cached.insert((revision, Arc::new(read.await?))).1.clone()),
         }
-        Ok(cached.value.clone())
     }
 }

@@ -53,13 +53,23 @@ pub(super) fn decode_row<T: DeserializeOwned>(
 ) -> Result<(String, T)> {
     let text = |column| row.try_get::<String, _>(column).doing("read the state");
     let id = text(0)?;
-    let value = serde_json::from_str(&text(1)?).with_context(|| {
-        let of_kind = if kind.is_empty() { String::new() } else { format!("kind = '{kind}' AND ") };
-        format!(
-            "a row of the state is damaged; restore the state from a backup, or forget that row alone with \
-             `DELETE FROM {table} WHERE {of_kind}id = '{}'`",
-            id.replace('\'', "''")
-        )
-    })?;
+    let value = serde_json::from_str(&text(1)?).with_context(|| damaged_row(table, kind, &id))?;
     Ok((id, value))
+}
+
+pub fn damaged_record(kind: &str, id: &str) -> String {
+    damaged_row("records", kind, id)
+}
+
+fn damaged_row(table: &str, kind: &str, id: &str) -> String {
+    let of_kind = if kind.is_empty() {
+        String::new()
+    } else {
+        format!("kind = '{kind}' AND ")
+    };
+    format!(
+        "a row of the state is damaged; restore the state from a backup, or forget that row alone \
+         with `DELETE FROM {table} WHERE {of_kind}id = '{}'`",
+        id.replace('\'', "''")
+    )
 }

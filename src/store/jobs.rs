@@ -16,6 +16,7 @@ use super::{
 /// Every later release must read a queued job's JSON.
 pub trait Job: Serialize + DeserializeOwned + Send + Sync {
     const KIND: &'static str;
+    const STREAMS_AT_ONCE: usize = 8;
 
     /// Jobs of one stream run in order, and one that fails holds up only its own stream.
     fn stream(&self) -> String;

@@ -30,6 +30,7 @@ use self::errors::{DAMAGED, explained};
 pub use self::{
     audit::{AuditEntry, AuditKind},
     cached::Cached,
+    errors::damaged_record,
     jobs::{Job, Queued},
     lock::Lock,
     records::{Batch, Record},

@@ -1,6 +1,9 @@
 //! Typed JSON records, by kind and id.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashMap, HashSet},
+};
 
 use anyhow::Result;
 use futures::TryStreamExt;
@@ -27,16 +30,31 @@ pub trait Record: Serialize + DeserializeOwned + Send {
 #[derive(Debug, Default)]
 pub struct Batch {
     /// `None` deletes.
-    records: BTreeMap<(&'static str, String), Option<String>>,
+    records: BTreeMap<(Cow<'static, str>, String), Option<String>>,
     pub(super) jobs: Vec<NewJob>,
 }
 
 impl Batch {
     pub fn put<R: Record>(&mut self, id: impl ToString, record: &R) {
-        let mut body = serde_json::to_string(record).expect("records have only string keys");
-        body.shrink_to_fit();
-        self.records.insert((R::KIND, id.to_string()), Some(body));
+        let body = serde_json::to_string(record).expect("records have only string keys");
+        self.put_json(R::KIND, &id.to_string(), Some(body));
         self.note_change::<R>();
+    }
+
+    /// For a record whose type only a check knows. `None` deletes it.
+    pub fn put_json(
+        &mut self,
+        kind: impl Into<Cow<'static, str>>,
+        id: &str,
+        mut body: Option<String>,
+    ) {
+        body.iter_mut().for_each(String::shrink_to_fit);
+        self.records.insert((kind.into(), id.to_owned()), body);
+    }
+
+    /// About how many bytes it holds.
+    pub fn size(&self) -> usize {
+        self.records.values().flatten().map(String::len).sum()
     }
 
     fn note_change<R: Record>(&mut self) {
@@ -51,12 +69,8 @@ impl Batch {
     }
 
     pub fn delete<R: Record>(&mut self, id: impl ToString) {
-        self.delete_of_kind(R::KIND, &id.to_string());
+        self.put_json(R::KIND, &id.to_string(), None);
         self.note_change::<R>();
-    }
-
-    pub fn delete_of_kind(&mut self, kind: &'static str, id: &str) {
-        self.records.insert((kind, id.to_owned()), None);
     }
 }
 
@@ -75,9 +89,27 @@ impl Store {
     }
 
     pub async fn get_many<R: Record>(&self, ids: &[&str]) -> Result<HashMap<String, R>> {
+        self.get_of_kind(R::KIND, ids).await
+    }
+
+    /// For a record whose type only a check knows.
+    pub async fn get_json(&self, kind: &str, id: &str) -> Result<Option<String>> {
+        let json = self
+            .get_of_kind::<Box<serde_json::value::RawValue>>(kind, &[id])
+            .await?
+            .remove(id);
+        Ok(json.map(|json| Box::<str>::from(json).into()))
+    }
+
+    pub async fn get_of_kind<R: DeserializeOwned>(
+        &self,
+        kind: &str,
+        ids: &[&str],
+    ) -> Result<HashMap<String, R>> {
         let mut found = HashMap::new();
         for chunk in ids.chunks(ROWS_A_STATEMENT) {
             self.select(
+                kind,
                 &format!(" AND id IN ({})", placeholders(3, chunk.len())),
                 chunk,
                 &mut found,
@@ -85,13 +117,13 @@ impl Store {
             .await?;
         }
         let wanted: HashSet<_> = ids.iter().copied().collect();
-        self.overlay_unsaved(|id| wanted.contains(id), found)
+        self.overlay_unsaved(kind, |id| wanted.contains(id), found)
     }
 
     pub async fn all<R: Record>(&self) -> Result<HashMap<String, R>> {
         let mut found = HashMap::new();
-        self.select("", &[], &mut found).await?;
-        self.overlay_unsaved(|_| true, found)
+        self.select(R::KIND, "", &[], &mut found).await?;
+        self.overlay_unsaved(R::KIND, |_| true, found)
     }
 
     /// Of what is saved, without reading the records themselves.
@@ -142,7 +174,7 @@ impl Store {
             );
             let mut query = sqlx::query(AssertSqlSafe(sql)).bind(self.scope.name());
             for ((kind, id), body) in chunk {
-                query = query.bind(*kind).bind(id.as_str()).bind(body.as_deref());
+                query = query.bind(&**kind).bind(id.as_str()).bind(body.as_deref());
             }
             query
                 .persistent(chunk.len() == 1)
@@ -154,7 +186,7 @@ impl Store {
                 sqlx::query("DELETE FROM records WHERE scope = $1 AND kind = $2 AND id = $3");
             query
                 .bind(self.scope.name())
-                .bind(kind)
+                .bind(&*kind)
                 .bind(id)
                 .execute(&mut *transaction)
                 .await?;
@@ -165,8 +197,9 @@ impl Store {
         transaction.commit().await
     }
 
-    async fn select<R: Record>(
+    async fn select<R: DeserializeOwned>(
         &self,
+        kind: &str,
         condition: &str,
         ids: &[&str],
         found: &mut HashMap<String, R>,
@@ -174,20 +207,21 @@ impl Store {
         let sql = format!("SELECT id, body FROM records WHERE scope = $1 AND kind = $2{condition}");
         let mut query = sqlx::query(AssertSqlSafe(sql))
             .bind(self.scope.name())
-            .bind(R::KIND);
+            .bind(kind);
         for id in ids {
             query = query.bind(*id);
         }
         let mut rows = query.fetch(&self.pool);
         while let Some(row) = rows.try_next().await.doing("read the state")? {
-            let (id, record) = decode_row("records", R::KIND, &row)?;
+            let (id, record) = decode_row("records", kind, &row)?;
             found.insert(id, record);
         }
         Ok(())
     }
 
-    fn overlay_unsaved<R: Record>(
+    fn overlay_unsaved<R: DeserializeOwned>(
         &self,
+        kind: &str,
         wanted: impl Fn(&str) -> bool,
         mut found: HashMap<String, R>,
     ) -> Result<HashMap<String, R>> {
@@ -198,7 +232,7 @@ impl Store {
         for ((_, id), body) in unsaved
             .records
             .iter()
-            .filter(|((kind, id), _)| *kind == R::KIND && wanted(id))
+            .filter(|((own, id), _)| own == kind && wanted(id))
         {
             match body {
                 Some(body) => found.insert(id.clone(), serde_json::from_str(body)?),

@@ -96,7 +96,7 @@ fn only_the_write_path_changes_a_users_entity_or_an_incident() {
         .filter(writes);
     assert_eq!(
         writers.collect::<BTreeSet<_>>(),
-        ["app/scan/apply.rs", "app/write.rs"]
+        ["app/incident_store/write.rs", "app/write.rs"]
             .map(|it| source.join(it))
             .into()
     );

@@ -1,6 +1,5 @@
 //! The integration tests, in one binary to keep builds short. They drive the real `dataforge`.
 
-mod board;
 mod catalog;
 mod critmin;
 mod demo;
@@ -19,6 +18,7 @@ mod manual;
 mod mcp;
 mod metadata_files;
 mod performance;
+mod read_model;
 mod replicas;
 mod same_rows;
 mod services;

@@ -54,7 +54,7 @@ fn snapshots_both_encodings_and_patches_apply_in_order_across_files() {
             "--catalog",
             "second.json",
         ])
-        .exits(0)
+        .exits(2)
         .json();
     assert_eq!(
         report["models"][0]["inputs"],
@@ -158,7 +158,7 @@ fn one_record_or_json_lines_are_read_like_an_array() {
         sandbox.write("export.JSON", content);
         let report = sandbox
             .run(&["scan", "--format", "json", "--catalog", "export.JSON"])
-            .exits(0)
+            .exits(2)
             .json();
         assert_eq!(report["models"][0]["inputs"], json!([gone, kept]));
     }

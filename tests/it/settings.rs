@@ -137,7 +137,7 @@ fn the_example_environment_file_is_valid_and_changes_nothing() {
     assert_eq!(
         sandbox
             .run(&["scan", "--catalog", "empty.json", "--format", "json"])
-            .exits(0)
+            .exits(2)
             .json()["dry_run"],
         false
     );

@@ -100,7 +100,7 @@ fn a_state_and_its_incidents_from_0_1_0_carry_on() {
         .iter()
         .map(|it| &it["evidence"]["kind"])
         .collect();
-    assert_eq!(kinds, ["schema", "distribution", "freshness"]);
+    assert_eq!(kinds, ["distribution", "schema", "freshness"]);
     let report = stored.run(&["scan"]).exits(1).json();
     assert_eq!(
         report["actions"],

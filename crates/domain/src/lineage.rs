@@ -55,14 +55,8 @@ impl Lineage {
                 next += 1;
             }
             family.sort_by_cached_key(|urn| {
-                let is_dbt = urn
-                    .platform()
-                    .is_some_and(|platform| platform.name() == "dbt");
-                (
-                    snapshots.get(urn).is_some_and(|snapshot| !snapshot.exists),
-                    is_dbt,
-                    urn.clone(),
-                )
+                let is_absent = snapshots.get(urn).is_some_and(|snapshot| !snapshot.exists);
+                (is_absent, is_dbt(urn), urn.clone())
             });
             families.extend(family.iter().map(|member| (member.clone(), family.clone())));
         }
@@ -125,6 +119,27 @@ impl<'a> Asset<'a> {
             .filter_map(|urn| Some((urn, self.lineage.snapshots.get(urn)?)))
     }
 
+    /// The siblings that stand for the table itself: those outside dbt, if any was ever ingested.
+    pub fn tables(self) -> impl Iterator<Item = (&'a Urn, &'a Snapshot)> {
+        let is_table = |(urn, snapshot): &(&Urn, &Snapshot)| snapshot.exists && !is_dbt(urn);
+        let are_all_alike =
+            self.members.len() == 1 || !self.snapshots().any(|member| is_table(&member));
+        self.snapshots()
+            .filter(move |member| are_all_alike || is_table(member))
+    }
+
+    /// Whether any member's schema has this column, in any letter case.
+    pub fn has_column(self, name: &str) -> bool {
+        let mut schemas = self
+            .snapshots()
+            .filter_map(|(_, snapshot)| snapshot.schema.as_ref());
+        schemas.any(|schema| schema.has(name))
+    }
+
+    pub fn has_live_table(self) -> bool {
+        self.tables().any(|(_, snapshot)| snapshot.is_live())
+    }
+
     /// Why a member's own aspects could not be read.
     pub fn unreadable(self) -> Option<&'a str> {
         let mut missing = self
@@ -164,6 +179,20 @@ impl<'a> Asset<'a> {
         parents
     }
 
+    /// Its members, and the jobs, runs and features between it and its parents.
+    pub fn route(self) -> impl Iterator<Item = &'a Urn> {
+        let mut route: Vec<_> = self.members.iter().collect();
+        let mut seen = HashSet::new();
+        let mut pending: Vec<_> = self.upstreams().collect();
+        while let Some(edge) = pending.pop() {
+            if edge.to.kind() != Kind::Dataset && seen.insert(&edge.to) {
+                route.push(&edge.to);
+                pending.extend(self.lineage.asset(&edge.to).upstreams());
+            }
+        }
+        route.into_iter()
+    }
+
     /// The nearest datasets that a model learned from.
     pub fn training_data(self) -> Vec<Asset<'a>> {
         let (mut found, mut seen) = (Vec::new(), HashSet::new());
@@ -193,4 +222,9 @@ impl<'a> Asset<'a> {
             .into_iter()
             .collect()
     }
+}
+
+fn is_dbt(urn: &Urn) -> bool {
+    urn.platform()
+        .is_some_and(|platform| platform.name() == "dbt")
 }

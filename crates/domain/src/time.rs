@@ -9,6 +9,9 @@ pub const MINUTE: SignedDuration = SignedDuration::from_mins(1);
 pub const HOUR: SignedDuration = SignedDuration::from_hours(1);
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 pub const WEEK: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// Clocks differ by this much without anything being wrong.
+pub const CLOCK_SKEW: SignedDuration = HOUR;
+const YEAR_2000_MILLIS: i64 = 946_684_800_000;
 const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 3660);
 
 /// A calendar day, counted from 1970-01-01.
@@ -85,6 +88,27 @@ pub fn parse_instant(text: &str) -> Result<Timestamp, String> {
 
 pub fn from_millis(millis: i64) -> Option<Timestamp> {
     Timestamp::from_millisecond(millis).ok()
+}
+
+/// Reads a time from the catalog, or says why it cannot be right. Zero is how DataHub spells "not known".
+pub fn plausible(millis: i64, now: Timestamp) -> Result<Option<Timestamp>, &'static str> {
+    let latest = (now + CLOCK_SKEW).as_millisecond();
+    let fits = |millis: i64| (YEAR_2000_MILLIS..=latest).contains(&millis);
+    match millis {
+        0 => Ok(None),
+        _ if fits(millis) => Ok(from_millis(millis).map(|time| time.min(now))),
+        _ if fits(millis.saturating_mul(1000)) => {
+            Err("it looks like seconds, and DataHub expects milliseconds")
+        }
+        _ if fits(millis / 1000) => {
+            Err("it looks like microseconds, and DataHub expects milliseconds")
+        }
+        _ if fits(millis / 1_000_000) => {
+            Err("it looks like nanoseconds, and DataHub expects milliseconds")
+        }
+        _ if millis > latest => Err("it is in the future"),
+        _ => Err("it is before the year 2000"),
+    }
 }
 
 /// `2026-03-01 06:00 UTC`.

@@ -1,26 +1,31 @@
-//! What each check has said over time.
+//! What one check of one entity has said over time.
 
+use dataforge_domain::time::CLOCK_SKEW;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Case, CheckKey, Outcome, Severity, Status, freshness::SKEW};
+use crate::{
+    key::CheckKey,
+    outcome::{Outcome, Severity, Status},
+};
 
-const TURNS_KEPT: usize = 20;
+const CHANGES_KEPT: usize = 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct History {
     /// Each change of status, severity or fault, oldest first.
-    pub turns: Vec<Turn>,
+    #[serde(rename = "turns")]
+    pub changes: Vec<StatusChange>,
     /// The standing fault and when it began. It lasts through passes that could not look.
+    #[serde(skip_serializing_if = "Option::is_none")]
     fault: Option<(Vec<String>, Timestamp)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub caused_by: Option<CheckKey>,
-    /// Its cause has recovered, and it has until then to be loaded again.
-    pub catching_up_until: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Turn {
+pub struct StatusChange {
     pub at: Timestamp,
     pub status: Status,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -29,66 +34,56 @@ pub struct Turn {
 }
 
 impl History {
-    pub fn fault(&self) -> Option<(&[String], Timestamp)> {
-        self.fault.as_ref().map(|(fault, since)| (&**fault, *since))
-    }
-
     /// When it last became ok, if it still is.
     pub fn ok_since(&self) -> Option<Timestamp> {
-        self.turns
-            .last()
-            .filter(|turn| turn.status == Status::Ok)
-            .map(|turn| turn.at)
+        let last = self.changes.last()?;
+        (last.status == Status::Ok).then_some(last.at)
     }
 
-    /// Whether the last pass that could look found it ok.
-    pub fn was_ok(&self) -> bool {
-        self.turns
-            .iter()
-            .rfind(|turn| turn.status != Status::Unknown)
-            .is_some_and(|turn| turn.status == Status::Ok)
+    /// For a check that passes `now`: when it stopped failing, if it has been seen to fail.
+    pub fn recovered_at(&self, now: Timestamp) -> Option<Timestamp> {
+        let is_failing = |change: &StatusChange| change.status == Status::Failing;
+        let later = &self.changes[self.changes.iter().rposition(is_failing)?..];
+        let recovery = later.iter().find(|change| change.status == Status::Ok);
+        Some(recovery.map_or(now, |change| change.at.min(now)))
     }
 
-    pub fn note(&mut self, key: &CheckKey, outcome: &Outcome, case: Option<&Case>, now: Timestamp) {
-        let (status, severity) = (outcome.status(), case.map(|case| case.finding.severity));
-        let fault = case.map(|case| {
-            (
-                case.finding.evidence.testimony().fault(),
-                case.finding.since,
-            )
-        });
+    /// `severity` and `caused_by` are those of the finding once it is related to the others.
+    pub fn note(
+        &mut self,
+        key: &CheckKey,
+        outcome: &Outcome,
+        severity: Option<Severity>,
+        caused_by: Option<&CheckKey>,
+        now: Timestamp,
+    ) {
+        let status = outcome.status();
+        let fault = outcome
+            .finding()
+            .map(|finding| (finding.evidence.fault(), finding.since));
+        let known = self.fault.as_ref().map(|(parts, _)| parts);
         let is_new_fault = fault
             .as_ref()
-            .is_some_and(|(fault, _)| self.fault().is_none_or(|(known, _)| known != fault));
-        // What was noted under a clock that ran ahead must not hold anything back until then.
-        let was_ahead = self.turns.last().is_some_and(|last| last.at > now + SKEW);
-        self.catching_up_until.take_if(|_| was_ahead);
-        if is_new_fault
-            || was_ahead
-            || self
-                .turns
-                .last()
-                .is_none_or(|last| (last.status, last.severity) != (status, severity))
-        {
-            self.turns.reserve_exact(1);
-            self.turns.push(Turn {
+            .is_some_and(|(parts, _)| known != Some(parts));
+        // What was noted under a clock that ran ahead must not stay the newest until then.
+        let is_change = self.changes.last().is_none_or(|last| {
+            (last.status, last.severity) != (status, severity) || last.at > now + CLOCK_SKEW
+        });
+        if is_new_fault || is_change {
+            let note = outcome.headline(&key.entity);
+            self.changes.reserve_exact(1);
+            self.changes.push(StatusChange {
                 at: now,
                 status,
                 severity,
-                note: outcome.headline(&key.entity),
+                note,
             });
-            self.turns
-                .drain(..self.turns.len().saturating_sub(TURNS_KEPT));
+            self.changes
+                .drain(..self.changes.len().saturating_sub(CHANGES_KEPT));
         }
-        if status == Status::Unknown {
-            return;
+        if status != Status::Unknown {
+            self.fault = fault;
+            self.caused_by = caused_by.cloned();
         }
-        let is_symptom = case.is_some_and(|case| case.caused_by.is_some());
-        self.catching_up_until = match case {
-            Some(case) if self.caused_by.is_some() && !is_symptom => case.finding.next_due,
-            Some(_) if !is_symptom => self.catching_up_until,
-            _ => None,
-        };
-        (self.fault, self.caused_by) = (fault, case.and_then(|case| case.caused_by.clone()));
     }
 }

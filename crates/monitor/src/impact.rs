@@ -1,11 +1,11 @@
 //! Follows a dataset, or some of its columns, downstream to the models that depend on it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
-
-use dataforge_domain::{
-    Kind, Lineage, Urn, Via,
-    schema::{Lookup, same_name},
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
+    sync::OnceLock,
 };
+
+use dataforge_domain::{Kind, Lineage, Urn, Via};
 use serde::{Deserialize, Serialize};
 
 /// How a model is known to depend on what failed, from the weakest proof to the best.
@@ -43,14 +43,34 @@ pub struct Trace<'a> {
 /// The lineage seen from upstream, with jobs, runs and features folded into their edges.
 pub struct Downstream<'a> {
     lineage: &'a Lineage,
-    readers: HashMap<&'a Urn, Vec<Reader<'a>>>,
-    flows: HashMap<(&'a Urn, &'a Urn), Vec<&'a (String, String)>>,
+    readers: HashMap<&'a Urn, Readers<'a>>,
+    flows: HashMap<(&'a Urn, &'a Urn), Flows<'a>>,
+}
+
+/// What reads one asset.
+#[derive(Default)]
+struct Readers<'a> {
+    /// One for each reader and kind of route, however many features lie between.
+    distinct: Vec<Reader<'a>>,
+    /// Each feature that is made from the asset, with a model that uses it.
+    features: Vec<(&'a Urn, &'a Urn)>,
+    /// The same by the feature's name in lower case, once a column is traced through here.
+    by_name: OnceLock<HashMap<String, Vec<(&'a Urn, &'a Urn)>>>,
+}
+
+/// The column lineage from one dataset into another.
+#[derive(Default)]
+struct Flows<'a> {
+    pairs: Vec<&'a (String, String)>,
+    /// The columns that each column feeds, all in lower case, once a column is traced through here.
+    by_source: OnceLock<HashMap<String, Vec<String>>>,
 }
 
 /// A dataset or model that reads an asset.
+#[derive(PartialEq)]
 struct Reader<'a> {
     urn: &'a Urn,
-    feature: Option<&'a Urn>,
+    is_by_feature: bool,
     via: Via,
 }
 
@@ -68,7 +88,7 @@ impl Proof {
 impl<'a> Downstream<'a> {
     /// Holds what lies upstream of `starts`, and nothing else that the walk happened to read.
     pub fn new(lineage: &'a Lineage, starts: impl IntoIterator<Item = &'a Urn>) -> Self {
-        let mut readers: HashMap<_, Vec<_>> = HashMap::new();
+        let mut readers: HashMap<_, Readers> = HashMap::new();
         let mut pending: Vec<_> = starts.into_iter().collect();
         let mut known: HashSet<_> = pending.iter().copied().collect();
         while let Some(urn) = pending.pop() {
@@ -84,10 +104,15 @@ impl<'a> Downstream<'a> {
                     continue;
                 }
                 if matches!(to.kind(), Kind::Dataset | Kind::Model) {
-                    readers
-                        .entry(upstream.urn())
-                        .or_default()
-                        .push(Reader { urn, feature, via });
+                    let of_upstream = readers.entry(upstream.urn()).or_default();
+                    of_upstream.distinct.push(Reader {
+                        urn,
+                        is_by_feature: feature.is_some(),
+                        via,
+                    });
+                    of_upstream
+                        .features
+                        .extend(feature.map(|feature| (feature, urn)));
                     pending.extend(known.insert(upstream.urn()).then_some(upstream.urn()));
                 } else {
                     let feature = feature.or((to.kind() == Kind::Feature).then_some(to));
@@ -95,10 +120,11 @@ impl<'a> Downstream<'a> {
                 }
             }
         }
-        readers
-            .values_mut()
-            .for_each(|readers| readers.sort_by_key(|reader| (reader.urn, reader.feature)));
-        let mut flows: HashMap<_, Vec<_>> = HashMap::new();
+        for Readers { distinct, .. } in readers.values_mut() {
+            distinct.sort_by_key(|reader| (reader.urn, reader.is_by_feature));
+            distinct.dedup();
+        }
+        let mut flows: HashMap<_, Flows> = HashMap::new();
         for flow in lineage
             .snapshots
             .values()
@@ -111,6 +137,7 @@ impl<'a> Downstream<'a> {
                     lineage.asset(&flow.to).urn(),
                 ))
                 .or_default()
+                .pairs
                 .extend(&flow.columns);
         }
         Self {
@@ -127,12 +154,17 @@ impl<'a> Downstream<'a> {
         let mut came_from = HashMap::from([(start, (start, Via::Data))]);
         let mut queue = VecDeque::from([start]);
         while let Some(urn) = queue.pop_front() {
-            for reader in self.readers.get(urn).into_iter().flatten() {
+            for reader in self.readers(urn) {
                 came_from.entry(reader.urn).or_insert_with(|| {
                     queue.push_back(reader.urn);
                     (urn, reader.via)
                 });
             }
+        }
+        let mut proofs: HashMap<&Urn, Proof> = HashMap::new();
+        for (model, proof) in traces.iter().flat_map(|trace| &trace.models) {
+            let best = proofs.entry(model).or_insert(*proof);
+            *best = (*proof).max(*best);
         }
         let link = |(&model, &(previous, via)): (&&Urn, &(&'a Urn, Via))| {
             let steps = std::iter::successors(Some(previous), |urn| Some(came_from[urn].0))
@@ -145,10 +177,7 @@ impl<'a> Downstream<'a> {
                 } else {
                     Proof::Table
                 }),
-                _ => traces
-                    .iter()
-                    .filter_map(|trace| trace.models.get(model).copied())
-                    .max(),
+                _ => proofs.get(model).copied(),
             };
             Link {
                 model: model.clone(),
@@ -167,12 +196,47 @@ impl<'a> Downstream<'a> {
 
     /// The datasets and features that read `asset` directly.
     pub fn readers_of(&self, asset: &'a Urn) -> impl Iterator<Item = &'a Urn> {
-        let readers = self.readers.get(asset).into_iter().flatten();
-        readers.filter_map(|reader| {
-            reader
-                .feature
-                .or((reader.urn.kind() == Kind::Dataset).then_some(reader.urn))
-        })
+        let features = self
+            .readers
+            .get(asset)
+            .into_iter()
+            .flat_map(|readers| &readers.features);
+        let datasets = self
+            .readers(asset)
+            .filter(|reader| !reader.is_by_feature && reader.urn.kind() == Kind::Dataset);
+        features
+            .map(|(feature, _)| *feature)
+            .chain(datasets.map(|reader| reader.urn))
+    }
+
+    fn readers(&self, asset: &'a Urn) -> impl Iterator<Item = &Reader<'a>> {
+        self.readers
+            .get(asset)
+            .into_iter()
+            .flat_map(|readers| &readers.distinct)
+    }
+
+    /// The features of an asset that have a column's name, each with a model that uses it.
+    fn features_named(&self, asset: &'a Urn, column: &str) -> &[(&'a Urn, &'a Urn)] {
+        let Some(readers) = self.readers.get(asset) else {
+            return &[];
+        };
+        let by_name = readers.by_name.get_or_init(|| {
+            let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+            for &(feature, model) in &readers.features {
+                by_name
+                    .entry(feature.name().to_lowercase())
+                    .or_default()
+                    .push((feature, model));
+            }
+            by_name
+        });
+        by_name.get(column).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether column lineage says where any of the columns of `to` come from in `from`.
+    pub fn has_column_lineage(&self, from: &'a Urn, to: &'a Urn) -> bool {
+        self.flows.contains_key(&(from, to))
     }
 
     pub fn trace(&self, entity: &'a Urn, column: &str) -> Trace<'a> {
@@ -200,9 +264,22 @@ impl<'a> Downstream<'a> {
                 Some(column) => trace.columns.insert((urn, column.clone())),
                 None => trace.tables.insert(urn),
             };
-            for reader in self.readers.get(urn).into_iter().flatten() {
+            // Nothing in DataHub ties a feature to a column, so a feature of another name proves nothing.
+            for &(feature, model) in column
+                .iter()
+                .flat_map(|column| self.features_named(urn, column))
+            {
+                trace.features.insert(feature);
+                trace.note_model(model, proof.unwrap_or(Proof::NameMatch));
+            }
+            for reader in self.readers(urn) {
                 if reader.urn.kind() == Kind::Model {
-                    trace.note_model(reader, column.as_deref(), proof);
+                    let by_route = match (reader.via, reader.is_by_feature) {
+                        (Via::Config, _) => Proof::Config,
+                        (_, true) => Proof::Table,
+                        (_, false) => proof.unwrap_or(Proof::Table),
+                    };
+                    trace.note_model(reader.urn, by_route);
                     pending.push((reader.urn, None, Some(Proof::Table)));
                 } else {
                     let steps = self.carry(urn, reader.urn, column.as_deref());
@@ -230,19 +307,13 @@ impl<'a> Downstream<'a> {
             return vec![(None, Proof::Table)];
         };
         let flows = self.flows.get(&(from, to));
-        let mapped = flows
+        let targets = flows.and_then(|flows| flows.by_source().get(column));
+        let mapped = targets
             .into_iter()
             .flatten()
-            .filter(|(source, _)| same_name(source, column));
-        let mut steps: Vec<_> = mapped
-            .map(|(_, target)| (Some(target.to_lowercase()), Proof::ColumnLineage))
-            .collect();
-        let mut schemas = self
-            .lineage
-            .asset(to)
-            .snapshots()
-            .filter_map(|(_, snapshot)| snapshot.schema.as_ref());
-        if steps.is_empty() && schemas.any(|schema| schema.find(column) != Lookup::Missing) {
+            .map(|target| (Some(target.clone()), Proof::ColumnLineage));
+        let mut steps: Vec<_> = mapped.collect();
+        if steps.is_empty() && self.lineage.asset(to).has_column(column) {
             steps.push((Some(column.to_owned()), Proof::NameMatch));
         }
         if flows.is_none() {
@@ -252,20 +323,24 @@ impl<'a> Downstream<'a> {
     }
 }
 
+impl Flows<'_> {
+    fn by_source(&self) -> &HashMap<String, Vec<String>> {
+        self.by_source.get_or_init(|| {
+            let mut by_source: HashMap<_, Vec<_>> = HashMap::new();
+            for (source, target) in &self.pairs {
+                by_source
+                    .entry(source.to_lowercase())
+                    .or_default()
+                    .push(target.to_lowercase());
+            }
+            by_source
+        })
+    }
+}
+
 impl<'a> Trace<'a> {
-    /// Nothing in DataHub ties a feature to a column, so a feature of another name proves nothing.
-    fn note_model(&mut self, reader: &Reader<'a>, column: Option<&str>, so_far: Option<Proof>) {
-        let named = reader
-            .feature
-            .filter(|feature| column.is_some_and(|column| same_name(&feature.name(), column)));
-        self.features.extend(named);
-        let proof = match (named, reader.feature, reader.via) {
-            (Some(_), ..) => so_far.unwrap_or(Proof::NameMatch),
-            (None, _, Via::Config) => Proof::Config,
-            (None, Some(_), _) => Proof::Table,
-            (None, None, _) => so_far.unwrap_or(Proof::Table),
-        };
-        let best = self.models.entry(reader.urn).or_insert(proof);
+    fn note_model(&mut self, model: &'a Urn, proof: Proof) {
+        let best = self.models.entry(model).or_insert(proof);
         *best = proof.max(*best);
     }
 

@@ -1,29 +1,30 @@
-//! Judges the data behind models. No I/O, no async and no clock: the time is an argument.
+//! Judges the data behind models, and plans the incidents about it. It does no I/O and reads no
+//! clock: the time is an argument.
+//!
+//! A [`plugin::Check`] turns what was observed of one subject into an [`Outcome`]. [`alert`] relates
+//! the findings to each other and to models, and [`incident`] steps each check's incident.
 
-pub mod arrivals;
-pub mod case;
-pub mod distribution;
+pub mod alert;
+pub mod checks;
 pub mod drift;
-pub mod freshness;
+mod evidence;
 pub mod grounding;
 pub mod histogram;
 mod history;
 pub mod impact;
 pub mod incident;
+mod key;
 mod median;
+pub mod observed;
 mod outcome;
-mod root_cause;
-pub mod schema;
-mod silent_platform;
-pub mod volume;
+pub mod plugin;
 
 pub use self::{
-    case::{Case, Cases, Symptom},
-    history::{History, Turn},
+    evidence::{Describe, Description, Evidence, FaultKind},
+    history::{History, StatusChange},
+    key::{CheckKey, CheckName},
     outcome::{
-        Check, CheckKey, Clearance, Evidence, Finding, Gap, Nature, Outcome, Severity, Status,
-        Story, Testimony,
+        Finding, NextLoad, Outcome, Outcomes, ResolveReason, Severity, Status, UnknownKind,
+        UnknownReason,
     },
 };
-
-pub type Outcomes = std::collections::BTreeMap<CheckKey, Outcome>;

@@ -1,25 +1,17 @@
 //! What a check can say: it passed, it failed, or it could not look.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use dataforge_domain::{IncidentType, Priority, Urn, text};
+use dataforge_domain::{Priority, Urn, text};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{distribution, freshness, schema, silent_platform, volume};
+use crate::{
+    evidence::{Describe, Evidence},
+    key::CheckKey,
+};
 
-const BASELINE_RECORDED: &str = "baseline recorded";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Check {
-    /// Whether a model's inputs are known at all. It never fails, and raises no incident.
-    Lineage,
-    Freshness,
-    Schema,
-    Distribution,
-    Volume,
-}
+pub type Outcomes = BTreeMap<CheckKey, Outcome>;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
@@ -39,25 +31,18 @@ pub enum Status {
     Ok,
 }
 
-/// Identifies an incident: never its text, its measurements or the models it hurts.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct CheckKey {
-    pub entity: Urn,
-    pub check: Check,
-}
-
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Outcome {
     /// Grounds for resolving an incident, with the note to resolve it with.
-    Clear(Clearance, String),
-    Failing(Finding),
+    Clear(ResolveReason, String),
+    Failing(Box<Finding>),
     /// Never resolves anything.
-    Unknown(Gap),
+    Unknown(UnknownReason),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Clearance {
+pub enum ResolveReason {
     Healthy,
     /// The change became the baseline.
     Accepted,
@@ -65,197 +50,175 @@ pub enum Clearance {
     Exempt,
     /// No watched model reads the entity any more.
     Unreached,
-    /// Another incident stands for the same fault.
+    /// Another incident stands for the same fault, or for its cause.
     Duplicate,
 }
 
+/// Why a check could not run, and what would let it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Gap {
+pub struct UnknownReason {
+    pub kind: UnknownKind,
     pub reason: String,
     pub remedy: String,
-    /// The next pass will close the gap by itself.
-    pub passing: bool,
-    /// There is something to check, and reading it failed. No model that depends on it is ok meanwhile.
-    pub is_outage: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnknownKind {
+    /// It has too little to go on, until someone gives it more.
+    Uncovered,
+    /// It has too little to go on, until time brings more.
+    NotYet,
+    /// This pass recorded its baseline, and has nothing to compare it with.
+    FirstSight,
+    /// The config asks for the check, and it cannot be done.
+    Unmet,
+    /// What it needs is still being read, or waits for a later pass.
+    Queued,
+    /// Reading what it needs failed.
+    Outage,
+}
+
+#[derive(Clone)]
 pub struct Finding {
     pub severity: Severity,
     pub evidence: Evidence,
     /// When the fault began, as nearly as is known.
     pub since: Timestamp,
-    /// By when a stale dataset should show new data, if its cause recovered now.
-    pub next_due: Option<Timestamp>,
+    /// When it should clear by itself once its cause is repaired. Without it, within a day.
+    pub next_load: Option<NextLoad>,
+    /// Tells this state of the data from another with the same fault, for [`Self::version`].
+    pub signature: String,
 }
 
-/// Stored in incidents, so a later release must read every variant and field.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Evidence {
-    Freshness(freshness::Evidence),
-    Schema(schema::Evidence),
-    Distribution(distribution::Evidence),
-    Volume(volume::Evidence),
-    Ingestion(silent_platform::Evidence),
-}
-
-/// What each kind of evidence can say about itself.
-pub trait Testimony {
-    /// The fault's parts, without measurements. After a person resolves an incident, only a part
-    /// that it lacked opens another.
-    fn fault(&self) -> Vec<String>;
-
-    fn nature(&self) -> Nature;
-
-    fn story(&self, entity: &Urn) -> Story;
-}
-
-/// What a fault does to the data, which decides what it can cause and be caused by.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Nature {
-    Stalled {
-        last_write: Timestamp,
-        due: Timestamp,
-    },
-    Deleted,
-    ColumnsBroken(Vec<String>),
-    ColumnsAdded(Vec<String>),
-    ColumnsDrifted(Vec<String>),
-    TooFewRows,
-    TooManyRows,
-    Unobserved,
-}
-
-/// The rule text. The title is plain and holds no figure that grows; the rest is Markdown.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Story {
-    pub title: String,
-    pub summary: String,
-    pub details: Vec<String>,
-    pub next_step: String,
-}
-
-impl Evidence {
-    pub fn testimony(&self) -> &dyn Testimony {
-        match self {
-            Self::Freshness(evidence) => evidence,
-            Self::Schema(evidence) => evidence,
-            Self::Distribution(evidence) => evidence,
-            Self::Volume(evidence) => evidence,
-            Self::Ingestion(evidence) => evidence,
-        }
-    }
-
-    pub fn story(&self, entity: &Urn) -> Story {
-        let story = self.testimony().story(entity);
-        Story {
-            title: text::shorten(&text::one_line(&story.title), 240),
-            ..story
-        }
-    }
-
-    pub fn incident_type(&self) -> IncidentType {
-        match self {
-            Self::Freshness(_) => IncidentType::Freshness,
-            Self::Schema(_) => IncidentType::DataSchema,
-            Self::Distribution(_) => IncidentType::Field,
-            Self::Volume(_) => IncidentType::Volume,
-            Self::Ingestion(_) => IncidentType::Operational,
-        }
-    }
-}
-
-impl Nature {
-    pub fn columns(&self) -> &[String] {
-        match self {
-            Self::ColumnsBroken(columns)
-            | Self::ColumnsAdded(columns)
-            | Self::ColumnsDrifted(columns) => columns,
-            _ => &[],
-        }
-    }
+#[derive(Clone)]
+pub struct NextLoad {
+    /// Given when its input became sound, the time by which it must have been loaded.
+    pub due_after: Arc<dyn Fn(Timestamp) -> Timestamp + Send + Sync>,
+    /// The time up to which it is known to be failing.
+    pub observed: Timestamp,
 }
 
 impl Finding {
-    pub fn new(severity: Severity, evidence: Evidence, since: Timestamp) -> Self {
+    pub fn new(severity: Severity, evidence: impl Describe, since: Timestamp) -> Self {
+        Self::of(severity, Evidence::new(evidence), since)
+    }
+
+    pub fn of(severity: Severity, evidence: Evidence, since: Timestamp) -> Self {
         Self {
             severity,
             evidence,
             since,
-            next_due: None,
+            next_load: None,
+            signature: String::new(),
         }
+    }
+
+    /// Changes when the fault does, so that a person accepts only the fault that they were shown.
+    pub fn version(&self) -> String {
+        let exact = self.evidence.is_kept_exact.then(|| self.evidence.json());
+        let parts = serde_json::json!([self.evidence.fault(), exact, self.signature]);
+        text::digest(&parts.to_string(), 16)
     }
 }
 
-impl Gap {
-    pub fn new(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self {
+impl From<Finding> for Outcome {
+    fn from(finding: Finding) -> Self {
+        Self::Failing(Box::new(finding))
+    }
+}
+
+impl UnknownKind {
+    pub fn because(self, reason: impl Into<String>, remedy: impl Into<String>) -> UnknownReason {
+        UnknownReason {
+            kind: self,
             reason: reason.into(),
             remedy: remedy.into(),
-            passing: false,
-            is_outage: false,
         }
     }
 
-    pub fn for_now(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self {
-            passing: true,
-            ..Self::new(reason, remedy)
-        }
+    /// Whether something that should have been checked was not. No model above it is ok meanwhile.
+    pub fn leaves_doubt(self) -> bool {
+        matches!(self, Self::Unmet | Self::Queued | Self::Outage)
     }
 
-    pub fn outage(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self {
-            is_outage: true,
-            ..Self::new(reason, remedy)
-        }
+    /// Whether a later pass closes the gap with no one's help.
+    pub fn passes_by_itself(self) -> bool {
+        matches!(self, Self::NotYet | Self::FirstSight | Self::Queued)
+    }
+}
+
+impl UnknownReason {
+    pub fn unreadable(reason: &str) -> Self {
+        UnknownKind::Outage.because(
+            format!("could not be read: {reason}"),
+            "run `dataforge health`; the next pass tries again",
+        )
+    }
+}
+
+impl From<UnknownReason> for Outcome {
+    fn from(reason: UnknownReason) -> Self {
+        Self::Unknown(reason)
     }
 }
 
 impl Outcome {
     pub fn healthy(note: impl Into<String>) -> Self {
-        Self::Clear(Clearance::Healthy, note.into())
+        Self::Clear(ResolveReason::Healthy, note.into())
+    }
+
+    pub fn exempt(note: impl Into<String>) -> Self {
+        Self::Clear(ResolveReason::Exempt, note.into())
     }
 
     pub fn unknown(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self::Unknown(Gap::new(reason, remedy))
+        UnknownKind::Uncovered.because(reason, remedy).into()
     }
 
-    /// Unknown for now, with nothing for anyone to do.
     pub fn not_yet(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self::Unknown(Gap::for_now(reason, remedy))
+        UnknownKind::NotYet.because(reason, remedy).into()
     }
 
     pub fn baseline_recorded() -> Self {
-        Self::not_yet(
-            BASELINE_RECORDED,
-            "the next pass compares against it; keep the state between runs",
-        )
+        let remedy = "the next pass compares against it; keep the state between runs";
+        UnknownKind::FirstSight
+            .because("baseline recorded", remedy)
+            .into()
     }
 
-    pub fn awaits_baseline(&self) -> bool {
-        matches!(self, Self::Unknown(gap) if gap.reason == BASELINE_RECORDED)
-    }
-
-    pub fn unreadable(reason: &str) -> Self {
-        let reason = format!("could not be read: {reason}");
-        Self::Unknown(Gap::outage(
-            reason,
-            "run `dataforge health`; the next pass tries again",
-        ))
-    }
-
-    pub fn is_outage(&self) -> bool {
-        matches!(self, Self::Unknown(gap) if gap.is_outage)
+    /// For a check that the config asks for, having too little to go on is more than a gap.
+    pub fn required(mut self) -> Self {
+        if let Self::Unknown(UnknownReason {
+            kind: kind @ UnknownKind::Uncovered,
+            ..
+        }) = &mut self
+        {
+            *kind = UnknownKind::Unmet;
+        }
+        self
     }
 
     pub fn finding(&self) -> Option<&Finding> {
-        if let Self::Failing(finding) = self {
-            Some(finding)
-        } else {
-            None
+        match self {
+            Self::Failing(finding) => Some(finding),
+            _ => None,
         }
+    }
+
+    pub fn unknown_kind(&self) -> Option<UnknownKind> {
+        match self {
+            Self::Unknown(reason) => Some(reason.kind),
+            _ => None,
+        }
+    }
+
+    /// Whether the check looked, and found the subject in order or not.
+    pub fn has_run(&self) -> bool {
+        self.status() != Status::Unknown && !self.is_clear(ResolveReason::Exempt)
+    }
+
+    pub fn is_clear(&self, reason: ResolveReason) -> bool {
+        matches!(self, Self::Clear(own, _) if *own == reason)
     }
 
     pub fn status(&self) -> Status {
@@ -270,34 +233,10 @@ impl Outcome {
     pub fn headline(&self, entity: &Urn) -> String {
         match self {
             Self::Clear(_, note) => note.clone(),
-            Self::Failing(finding) => finding.evidence.story(entity).title,
-            Self::Unknown(gap) => gap.reason.clone(),
+            Self::Failing(finding) => finding.evidence.description(entity).title,
+            Self::Unknown(unknown) => unknown.reason.clone(),
         }
     }
-}
-
-impl CheckKey {
-    pub fn new(entity: &Urn, check: Check) -> Self {
-        Self {
-            entity: entity.clone(),
-            check,
-        }
-    }
-
-    /// Part of every incident's URN, so it must never change.
-    pub fn fingerprint(&self) -> String {
-        text::digest(&format!("{}\n{}", self.check, self.entity), 16)
-    }
-}
-
-impl Check {
-    /// The checks that can raise an incident.
-    pub const OF_DATA: [Self; 4] = [
-        Self::Freshness,
-        Self::Schema,
-        Self::Distribution,
-        Self::Volume,
-    ];
 }
 
 impl Severity {
@@ -310,15 +249,14 @@ impl Severity {
     }
 }
 
-/// Shows each of these as it is spelled in JSON.
-macro_rules! display_as_serialized {
-    ($($name:ty),*) => {$(
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.serialize(f)
-            }
-        }
-    )*};
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
-display_as_serialized!(Check, Severity, Status);
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,17 +1,17 @@
 //! A block that is read from a description is read the same once written back, amid any prose.
 
-use dataforge::monitor::incident::Block;
+use dataforge::monitor::incident::ParsedBlock;
 
 pub fn run(input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else {
         return;
     };
-    let Block::Found(record) = Block::read(text) else {
+    let ParsedBlock::Found(record) = ParsedBlock::read(text) else {
         return;
     };
-    let block = record.to_block();
-    match Block::read(&format!("{text}\n\n{block}\n\nA note with ``` in it")) {
-        Block::Found(again) => assert_eq!(again.to_block(), block),
+    let block = record.to_markdown(true);
+    match ParsedBlock::read(&format!("{text}\n\n{block}\n\nA note with ``` in it")) {
+        ParsedBlock::Found(again) => assert_eq!(again.to_markdown(true), block),
         other => panic!("{other:?} from {block}"),
     }
 }

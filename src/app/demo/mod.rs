@@ -15,7 +15,7 @@ use super::{
     App,
     docs::{self, Applied, Options, Target, Verification},
     incidents::{self, IncidentReport},
-    scan::{self, Narrowing, Report},
+    scan::{self, ModelFilter, Report},
 };
 use crate::{
     config::{DEFAULT_FILE, Flags, Settings},
@@ -135,7 +135,7 @@ pub async fn play(mut show: impl FnMut(Act) -> Result<()>) -> Result<()> {
             export(folder.path(), phase, Timestamp::now())?;
         }
         let app = open(folder.path()).await?;
-        let scan = scan::scan(&app, &Narrowing::default(), &|_| {})
+        let scan = scan::scan(&app, &ModelFilter::default(), &|_| {})
             .await?
             .report;
         let repair = document(&app, phase).await?;

@@ -12,7 +12,7 @@ use crate::{
         App,
         docs::{self, Options, Target, Verification},
         guardian::{analyse, propose::propose},
-        scan::{Narrowing, scan},
+        scan::{ModelFilter, scan},
     },
     config::DEFAULT_FILE,
     domain::{Urn, time::DAY},
@@ -73,7 +73,7 @@ pub async fn stage(folder: &Path) -> Result<App> {
             then,
         )?;
         let app = open_at(folder, Some(then)).await?;
-        scan(&app, &Narrowing::default(), &|_| {}).await?;
+        scan(&app, &ModelFilter::default(), &|_| {}).await?;
         app.store.close().await;
     }
     let app = open_at(folder, Some(now - MERGED)).await?;
@@ -101,7 +101,7 @@ pub async fn stage(folder: &Path) -> Result<App> {
 
     write(folder, Phase::Broken, now)?;
     let app = open_at(folder, None).await?;
-    scan(&app, &Narrowing::default(), &|_| {}).await?;
+    scan(&app, &ModelFilter::default(), &|_| {}).await?;
     docs::Live::new(&app, folder).sweep().await?;
     Ok(app)
 }

@@ -17,7 +17,7 @@ use super::{
     described, files,
 };
 use crate::{
-    app::{App, board, events::Changes},
+    app::{App, events::Changes, read_model},
     catalog,
     docs::Verdict,
     domain::{Kind, Urn},
@@ -78,7 +78,7 @@ impl<'a> Live<'a> {
                 Err(error) => {
                     tracing::error!("cannot check the documents: {error:#}");
                     // If the state is what failed, the line above says so.
-                    drop(board::note_docs_failure(self.app, error).await);
+                    drop(read_model::note_docs_failure(self.app, error).await);
                 }
             }
             result = tokio::select! {
@@ -160,7 +160,7 @@ impl<'a> Live<'a> {
 
     async fn publish(&mut self, documents: &[Document], is_sweep: bool) -> Result<Report> {
         let (mut report, news) = publish(self.app, documents, &Options::default()).await?;
-        board::save_docs(self.app, &report.docs, is_sweep).await?;
+        read_model::save_docs(self.app, &report.docs, is_sweep).await?;
         for doc in &report.docs {
             match doc.changes.iter().any(|change| change.kind == "lineage") {
                 true => self.unsettled.insert(Urn::new(&*doc.doc)),

@@ -114,12 +114,12 @@ pub async fn impact(app: &App, analysis: &Analysis, folder: Option<&Path>) -> Re
             .list(Kind::Dataset)
             .await
             .context("cannot list the datasets")?;
-        let estate = scan::survey(app, &*catalog, &datasets).await?;
-        let lineage = &estate.lineage;
+        let scope = scan::survey(app, &*catalog, &datasets).await?;
+        let lineage = &scope.lineage;
         let readers: BTreeSet<_> = datasets
             .iter()
             .map(|urn| lineage.asset(urn).urn())
-            .chain(estate.models.keys())
+            .chain(scope.models.keys())
             .collect();
         let downstream = Downstream::new(lineage, readers);
         breaking

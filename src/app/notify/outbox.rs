@@ -7,16 +7,20 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::told;
 use crate::{
     app::{
         App, dependencies,
         jobs::{self, Failure},
     },
-    domain::text,
+    catalog,
+    domain::{Kind, Urn, text, time::MINUTE},
     notify::{Destination, Error, Event, Message, Notifier, Posted, Sending},
     store::{Batch, Job, Record},
 };
 
+/// A pass that waits for a source sends for this long at a time.
+const EARLY_BUDGET: Duration = Duration::from_secs(10);
 /// What is left after this long goes out with the next pass.
 const FLUSH_BUDGET: Duration = Duration::from_secs(60);
 
@@ -26,10 +30,14 @@ struct Delivery {
     id: String,
     to: Destination,
     message: Message,
+    #[serde(default)]
+    queued_at: Option<Timestamp>,
 }
 
 impl Job for Delivery {
     const KIND: &'static str = "notification";
+    /// Each destination is a stream, and mostly waits.
+    const STREAMS_AT_ONCE: usize = 128;
 
     fn stream(&self) -> String {
         self.to.label()
@@ -63,6 +71,7 @@ pub fn send(batch: &mut Batch, to: &Destination, message: &Message) {
             id: id.clone(),
             to: to.clone(),
             message: message.clone(),
+            queued_at: Some(Timestamp::now()),
         },
     );
 }
@@ -71,6 +80,15 @@ pub fn send(batch: &mut Batch, to: &Destination, message: &Message) {
 pub async fn flush(app: &App) -> Result<Option<String>> {
     jobs::drain(app, deliver, Some(FLUSH_BUDGET)).await?;
     backlog(app).await
+}
+
+/// For a pass that has written incidents and is not over. A service has a worker for this.
+pub async fn send_early(app: &App) {
+    if !app.watcher().is_service
+        && let Err(error) = jobs::drain(app, deliver, Some(EARLY_BUDGET)).await
+    {
+        tracing::warn!("messages wait for the end of the pass: {error:#}");
+    }
 }
 
 pub async fn keep_delivering(app: &App) -> std::convert::Infallible {
@@ -95,7 +113,10 @@ pub async fn backlog(app: &App) -> Result<Option<String>> {
 
 fn deliver<'a>(app: &'a App, delivery: &'a Delivery) -> BoxFuture<'a, Result<(), Failure>> {
     Box::pin(async move {
-        let (Delivery { id, to, message }, label) = (delivery, delivery.to.label());
+        let Delivery {
+            id, to, message, ..
+        } = delivery;
+        let label = to.label();
         let tried = |is_confirmed| Tried {
             delivery: id.clone(),
             at: Timestamp::now(),
@@ -108,6 +129,8 @@ fn deliver<'a>(app: &'a App, delivery: &'a Delivery) -> BoxFuture<'a, Result<(),
             .filter(|before| before.delivery == *id);
         match &before {
             Some(before) if before.is_confirmed => return Ok(()),
+            Some(_) if !to.pages() => {}
+            _ if is_outdated(app, delivery).await? => return Ok(()),
             Some(_) => {}
             None => app.store.put(&label, &tried(false)).await?,
         }
@@ -146,6 +169,36 @@ fn deliver<'a>(app: &'a App, delivery: &'a Delivery) -> BoxFuture<'a, Result<(),
             Error::Refused(_) => Failure::Permanent(anyhow!("{label}: {error}")),
         })
     })
+}
+
+/// Whether it would alert a person to an incident that has been resolved while it waited. A webhook
+/// gets every event, since a program may count on their order.
+async fn is_outdated(app: &App, delivery: &Delivery) -> Result<bool> {
+    let Delivery {
+        to,
+        message,
+        queued_at,
+        ..
+    } = delivery;
+    if message.event == Event::Resolved || matches!(to, Destination::Webhook { .. }) {
+        return Ok(false);
+    }
+    if told::is_over(&app.store, &message.subject).await? {
+        return Ok(true);
+    }
+    // No pass may have looked since. If DataHub cannot tell, the page goes out.
+    let incident = Urn::new(&*message.subject);
+    let has_waited = queued_at.is_none_or(|at| Timestamp::now().duration_since(at) > MINUTE);
+    if to.pages()
+        && has_waited
+        && incident.kind() == Kind::Incident
+        && let Ok(catalog) = app.catalog().await
+        && let Ok(mut answers) =
+            catalog::incidents::read(&*catalog, std::slice::from_ref(&incident)).await
+    {
+        return Ok(matches!(answers.remove(&incident), Some(Ok(Some(current))) if !current.active));
+    }
+    Ok(false)
 }
 
 /// An owner's channel is free text in the catalog, and may be wrong.

@@ -123,15 +123,11 @@ impl<'a> Router<'a> {
                 .filter(|_| self.settings.slack_token.is_some())
                 .map(|channel| Destination::Slack { channel }),
             targets()
-                .find_map(|it| it.pagerduty_key.as_ref())
-                .map(|key| Destination::Pagerduty {
-                    routing_key: key.expose_secret().to_owned(),
-                }),
+                .find_map(|targets| targets.pagerduty_key.as_ref())
+                .map(|key| Destination::pagerduty(key.expose_secret())),
             targets()
-                .find_map(|it| it.webhook_url.as_ref())
-                .map(|url| Destination::Webhook {
-                    url: url.to_string(),
-                }),
+                .find_map(|targets| targets.webhook_url.as_ref())
+                .map(Destination::webhook),
         ];
         destinations.into_iter().flatten().collect()
     }

@@ -1,292 +1,388 @@
-//! The half of a pass that only reads: observe, judge and plan.
+//! The half of a pass that only reads: it relates the checks' results, and plans the incidents.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Result;
 use jiff::Timestamp;
+use tokio::time::Instant;
 
 use super::{
-    Estate, Narrowing, Progress, Step, Warning,
-    checks::{Checked, Checks},
-    observe::observe,
+    lineage_memory::LineageMemory,
+    progress::{Progress, Step},
+    scope::{ModelFilter, ScanScope},
 };
 use crate::{
     app::{
         App,
-        guardian::commits,
-        ledger::Books,
-        memory::{EntityMemory, Remembered},
+        check_state::Histories,
+        evaluate::{CheckResults, Evaluator, Warning},
+        incident_store::IncidentStore,
+        record_cache::RecordCache,
         silence::Silences,
     },
     catalog::{Catalog, Server},
-    config::Rules,
     domain::{Kind, Urn},
     monitor::{
-        Cases, CheckKey, History, Outcome, Outcomes, case,
-        incident::{Ledger, Plan, Situation, reconcile},
+        CheckKey, FaultKind, History, Outcome, UnknownKind,
+        alert::{self, Alert, Alerts, Repairs, Surroundings},
+        incident::{
+            self, Coverage, IncidentIndex, Plan, Situation, TrackedIncident, lifecycle::HoldReason,
+        },
     },
     store::Batch,
 };
 
-const NO_PLACE: &str = "DataHub before 1.7 takes no incident on a model, and this one has no dataset to put it on; \
-                        list its `inputs` in a [[model]] rule";
-
 pub struct Assessment {
     pub now: Timestamp,
     pub server: Server,
-    pub estate: Estate,
-    pub outcomes: Outcomes,
-    pub cases: Cases,
+    pub scope: Arc<ScanScope>,
+    pub results: CheckResults,
+    pub alerts: Alerts,
+    pub repairs: Repairs,
     pub plans: BTreeMap<CheckKey, Plan>,
     pub silences: Silences,
-    pub warnings: Vec<Warning>,
-    pub(in crate::app) books: Books,
-    memory: Remembered<EntityMemory>,
+    /// More of its checks are going to finish.
+    pub(super) is_unfinished: bool,
+    /// The incidents that this state owned before the pass. It has watched their lineage.
+    pub(super) known_incidents: BTreeSet<CheckKey>,
+    pub(in crate::app) incidents: IncidentStore,
+    histories: RecordCache<Histories>,
     /// What the state must remember if the pass goes on to write.
     pub(super) changes: Batch,
 }
 
+/// Incidents are stepped in two rounds, since a symptom's can be folded only into one that exists.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Round {
+    Causes,
+    Symptoms,
+}
+
+/// What a pass would find and do now. It changes nothing.
 pub async fn assess(
     app: &App,
     catalog: &dyn Catalog,
-    narrowing: &Narrowing,
+    filter: &ModelFilter,
     progress: Progress<'_>,
 ) -> Result<Assessment> {
-    progress(Step::Listing);
-    let server = app.server(catalog).await?;
-    let mut changes = Batch::default();
-    let estate = observe(app, catalog, narrowing, &[], progress, &mut changes).await?;
-
-    progress(Step::Checking {
-        datasets: estate.assets.len(),
-    });
-    let mut books = Books::open(catalog, &app.store).await?;
-    let mut memory = Remembered::load(
-        &app.store,
-        estate
-            .datasets()
-            .chain(estate.models.keys())
-            .collect::<Vec<_>>(),
-    )
-    .await?;
-    let now = app.now();
-    let checks = Checks {
-        app,
-        catalog,
-        estate: &estate,
-        memory: &mut memory,
+    let mut assessment = Assessment::begin(app, catalog, filter, progress).await?;
+    let scope = assessment.scope.clone();
+    let Assessment {
+        incidents,
+        results,
         now,
-    };
-    let Checked {
-        mut outcomes,
-        heard,
-        mut warnings,
-    } = checks.run(&mut books, &mut changes).await?;
-    note_dropped_checks(&estate, &books.ledger, &mut outcomes);
-    commits::name_in(app, &mut outcomes).await?;
-
-    let models: Vec<_> = estate.models.keys().cloned().collect();
-    let context = case::Context {
-        lineage: &estate.lineage,
-        models: &models,
-        heard: &heard,
-        ledger: &books.ledger,
-        is_narrowed: !narrowing.is_empty(),
-        now,
-    };
-    let mut cases = case::build(&context, &mut outcomes);
-    keep_hidden_causes(&estate, &books.ledger, &memory, &outcomes, &mut cases);
-    // Unless the state remembers it, the incident of a check that did not run is known only to the index.
-    let unread = outcomes
-        .iter()
-        .filter(|(_, outcome)| outcome.is_outage())
-        .map(|(key, _)| key);
-    books
-        .look_up(catalog, Vec::from_iter(cases.keys().chain(unread).cloned()))
+        ..
+    } = &mut assessment;
+    let mut evaluator = Evaluator::new(app, catalog, *now, false);
+    evaluator
+        .start(&scope.targets(), incidents, results)
         .await?;
-    let roots = cases.iter().filter(|(_, case)| case.caused_by.is_none());
-    let roots: Vec<_> = roots
-        .filter_map(|(key, case)| Some((key.clone(), case.entities.first()?.clone())))
-        .collect();
-    books.look_for_unnumbered(catalog, roots).await?;
-    if narrowing.is_empty() {
-        warnings.extend(idle_rules(&app.settings.rules, &estate));
+    while !evaluator.is_done() {
+        evaluator
+            .read_sources(Instant::now() + Duration::from_secs(60), incidents, results)
+            .await?;
     }
-    warnings.extend(books.unlisted.clone().map(|message| Warning {
-        entity: None,
-        message,
-    }));
-
-    // A narrowed pass may not know that a check applies, which says nothing about the check.
-    let is_telling =
-        |outcome: &Outcome| narrowing.is_empty() || !matches!(outcome, Outcome::Unknown(_));
-    for (key, outcome) in outcomes
-        .iter()
-        .filter(|(key, outcome)| key.entity.kind() != Kind::Platform && is_telling(outcome))
-    {
-        memory.edit(&key.entity, |memory: &mut Option<EntityMemory>| {
-            memory
-                .get_or_insert_default()
-                .checks
-                .entry(key.check)
-                .or_default()
-                .note(key, outcome, cases.get(key), now);
-        });
-    }
-    memory.save_into(&mut changes);
-    let silences = Silences::load(app).await?;
-    let mut assessment = Assessment {
-        now,
-        server,
-        estate,
-        outcomes,
-        cases,
-        plans: BTreeMap::new(),
-        silences,
-        warnings,
-        books,
-        memory,
-        changes,
-    };
-    assessment.plan();
+    assessment.relate(app, catalog).await?;
+    assessment.plan(app, Round::Causes);
+    assessment.plan(app, Round::Symptoms);
     Ok(assessment)
 }
 
+impl Assessment {
+    /// Reads the lineage and the open incidents. No check has run yet.
+    pub(super) async fn begin(
+        app: &App,
+        catalog: &dyn Catalog,
+        filter: &ModelFilter,
+        progress: Progress<'_>,
+    ) -> Result<Self> {
+        progress(Step::Listing);
+        let server = app.server(catalog).await?;
+        let mut changes = Batch::default();
+        let scope = ScanScope::read(app, catalog, filter, &[], progress, &mut changes).await?;
+        progress(Step::Checking {
+            datasets: scope.assets.len(),
+        });
+
+        let incidents = IncidentStore::open(app, catalog).await?;
+        let entities: Vec<_> = scope.datasets().chain(scope.models.keys()).collect();
+        let histories = RecordCache::load(&app.store, entities).await?;
+        let mut silences = Silences::load(app).await?;
+        if scope.is_narrowed && silences.has_any_model() {
+            let memory = LineageMemory::load(&app.store).await?;
+            let is_other = |urn: &&Urn| {
+                urn.kind() == Kind::Model && !scope.models.contains_key(urn) && !silences.has(urn)
+            };
+            let shared = memory.upstream_of(memory.entities().filter(is_other));
+            silences.shared_with_unseen_models = shared.into_iter().cloned().collect();
+        }
+        let known_incidents = incidents
+            .index
+            .checks
+            .iter()
+            .filter(|(_, incidents)| incidents.was_ours());
+        let results = CheckResults {
+            warnings: idle_rules(app, &scope),
+            ..CheckResults::default()
+        };
+        Ok(Self {
+            now: app.now(),
+            server,
+            scope: Arc::new(scope),
+            results,
+            alerts: Alerts::new(),
+            repairs: Repairs::new(),
+            plans: BTreeMap::new(),
+            silences,
+            is_unfinished: false,
+            known_incidents: known_incidents.map(|(key, _)| key.clone()).collect(),
+            incidents,
+            histories,
+            changes,
+        })
+    }
+
+    pub fn index(&self) -> &IncidentIndex {
+        &self.incidents.index
+    }
+
+    /// Up to the last pass.
+    pub fn history(&self, key: &CheckKey) -> Option<&History> {
+        history(&self.histories, key)
+    }
+
+    /// Until when and why a fault is silenced, if it is.
+    pub fn silence_of(&self, key: &CheckKey, alert: &Alert) -> Option<String> {
+        self.silences.covering(&self.scope.lineage, key, alert)
+    }
+
+    /// Why a fault has no open incident, or a check that passes still has one.
+    pub fn held(&self, key: &CheckKey) -> Option<String> {
+        let reason = self.plans.get(key)?.held.as_ref()?;
+        Some(
+            self.index()
+                .unreadable(key)
+                .map_or_else(|| reason.to_string(), str::to_owned),
+        )
+    }
+
+    /// Turns the outcomes so far into alerts.
+    pub(super) async fn relate(&mut self, app: &App, catalog: &dyn Catalog) -> Result<()> {
+        let Self {
+            scope,
+            results,
+            incidents,
+            histories,
+            ..
+        } = self;
+        // An open incident whose check no longer runs must not look as if nothing were wrong.
+        for (key, _) in incidents
+            .index
+            .all_open()
+            .filter(|(key, _)| scope.reaches(&key.entity))
+        {
+            results.outcomes.entry(key.clone()).or_insert_with(|| {
+                Outcome::unknown(
+                    "it has an open incident, but nothing to check it with any more",
+                    "configure its `source` again, or resolve the incident",
+                )
+            });
+        }
+        let around = Surroundings {
+            lineage: &scope.lineage,
+            models: &Vec::from_iter(scope.models.keys().cloned()),
+            flickering: &scope.flickering,
+            heard: &results.heard,
+            known: &incidents.index.known_faults(&app.checks),
+            history: &|key| history(histories, key),
+            is_narrowed: scope.is_narrowed,
+            now: self.now,
+        };
+        (self.alerts, self.repairs) = alert::build(&around, &mut results.outcomes);
+
+        let keys = self.alerts.keys().map(|key| (key.clone(), u32::MAX));
+        incidents.look_up(app, catalog, keys.collect()).await?;
+        let causes = self
+            .alerts
+            .iter()
+            .filter(|(_, alert)| alert.caused_by.is_none());
+        let causes =
+            causes.filter_map(|(key, alert)| Some((key.clone(), alert.entities.first()?.clone())));
+        incidents
+            .look_on_datasets(app, catalog, causes.collect())
+            .await
+    }
+
+    /// Steps the incidents of one round, and returns their keys.
+    pub(super) fn plan(&mut self, app: &App, round: Round) -> Vec<CheckKey> {
+        for key in self.alerts.keys() {
+            self.incidents.entry(key);
+        }
+        let is_symptom = |key: &CheckKey| {
+            self.alerts
+                .get(key)
+                .is_some_and(|alert| alert.caused_by.is_some())
+        };
+        let keys = self
+            .index()
+            .checks
+            .keys()
+            .filter(|key| is_symptom(key) == (round == Round::Symptoms));
+        let keys: Vec<_> = keys.cloned().collect();
+        let coverage = &self.scope.coverage;
+        let coverage = Coverage {
+            is_whole: coverage.is_whole && self.results.pending.is_empty(),
+            ..coverage.clone()
+        };
+        for key in &keys {
+            let mut incidents = std::mem::take(self.incidents.entry(key));
+            let alert = self.alerts.get(key);
+            let cause = alert.and_then(|alert| self.index().open(alert.caused_by.as_ref()?));
+            let is_unreached = incidents
+                .open()
+                .is_some_and(|open| self.is_unreached(key, open));
+            let situation = Situation {
+                key,
+                outcome: self.results.outcomes.get(key),
+                rule: self.results.rules.get(key).map(String::as_str),
+                alert,
+                repaired_at: self.repairs.get(key).copied(),
+                cause_incident: cause.map(|cause| cause.incident.urn.clone()),
+                history: self.history(key),
+                no_raise: alert.and_then(|alert| self.why_not_raise(key, alert)),
+                unreached_since: is_unreached.then(|| {
+                    *self
+                        .scope
+                        .cut_off_since
+                        .get(&key.entity)
+                        .unwrap_or(&self.now)
+                }),
+                coverage: &coverage,
+                lineage: &self.scope.lineage,
+                takes_models: self.server.takes_incidents_on_models(),
+                watcher: app.watcher(),
+                registry: &app.checks,
+                now: self.now,
+            };
+            let plan = incident::plan(&situation, &mut incidents);
+            self.plans.insert(key.clone(), plan);
+            *self.incidents.entry(key) = incidents;
+        }
+        keys
+    }
+
+    fn why_not_raise(&self, key: &CheckKey, alert: &Alert) -> Option<HoldReason> {
+        let is_only_on_models = alert
+            .entities
+            .iter()
+            .all(|entity| entity.kind() == Kind::Model);
+        if let Some(silence) = self.silence_of(key, alert) {
+            Some(HoldReason::Silenced(silence))
+        } else if is_only_on_models && !self.server.takes_incidents_on_models() {
+            Some(HoldReason::NoPlace)
+        } else {
+            self.may_have_unread_cause(key, alert)
+                .then_some(HoldReason::CauseUnread)
+        }
+    }
+
+    /// Whether a check that is still being read could turn out to explain a fault.
+    fn may_have_unread_cause(&self, key: &CheckKey, alert: &Alert) -> bool {
+        let Self { results, scope, .. } = self;
+        // A source that outlasts the pass holds nothing back any longer.
+        if !self.is_unfinished || alert.caused_by.is_some() {
+            return false;
+        }
+        let is_about_rows = matches!(
+            alert.finding.evidence.fault_kind(),
+            FaultKind::ColumnsDrifted { .. }
+                | FaultKind::TooFewRows { .. }
+                | FaultKind::TooManyRows
+        );
+        let upstream = scope.lineage.reach(&key.entity).assets;
+        results.pending.iter().any(|pending| {
+            let asset = scope.lineage.asset(&pending.entity).urn();
+            pending.entity != key.entity
+                && upstream.contains_key(asset)
+                && (is_about_rows || pending.check == key.check)
+        })
+    }
+
+    /// Whether the pass has shown that no watched model reaches an incident's entity.
+    fn is_unreached(&self, key: &CheckKey, open: &TrackedIncident) -> bool {
+        let scope = &self.scope;
+        // Under selectors, only the models that the incident names can be asked about.
+        let is_accounted_for =
+            |model: &Urn| scope.retired.contains(model) || scope.models.contains_key(model);
+        let knows_its_models = open.block.as_ref().is_some_and(|block| {
+            block.affected_model_count == block.affected_models.len()
+                && block.affected_models.iter().all(is_accounted_for)
+        });
+        scope.is_complete()
+            && (scope.coverage.is_whole || knows_its_models)
+            && !open.subjects(key).any(|entity| scope.reaches(entity))
+    }
+
+    /// Adds this pass to each check's history.
+    pub(super) fn note_histories(&mut self) {
+        for (key, outcome) in &self.results.outcomes {
+            // A narrowed pass may not know that a check applies, which says nothing about the check.
+            let says_nothing = outcome
+                .unknown_kind()
+                .is_some_and(|kind| self.scope.is_narrowed || kind == UnknownKind::Queued);
+            if says_nothing || key.entity.kind() == Kind::Platform {
+                continue;
+            }
+            let alert = self.alerts.get(key);
+            let severity = alert.map(|alert| alert.finding.severity);
+            let cause = alert.and_then(|alert| alert.caused_by.as_ref());
+            let mut history = self.history(key).cloned().unwrap_or_default();
+            history.note(key, outcome, severity, cause, self.now);
+            if Some(&history) != self.history(key) {
+                self.histories.edit(&key.entity, |histories| {
+                    drop(
+                        histories
+                            .checks
+                            .insert(key.check.clone(), Box::new(history)),
+                    )
+                });
+            }
+        }
+        self.histories.save_into(&mut self.changes);
+    }
+}
+
+fn history<'a>(histories: &'a RecordCache<Histories>, key: &CheckKey) -> Option<&'a History> {
+    histories
+        .get(&key.entity)?
+        .checks
+        .get(&key.check)
+        .map(Box::as_ref)
+}
+
 /// A mistyped selector would otherwise leave its checks unrun in silence.
-fn idle_rules(rules: &Rules, estate: &Estate) -> Vec<Warning> {
+fn idle_rules(app: &App, scope: &ScanScope) -> Vec<Warning> {
+    let rules = &app.settings.rules;
     let sections = [
         (
             "dataset",
             &rules.datasets,
-            Vec::from_iter(estate.assets.keys()),
+            Vec::from_iter(scope.assets.keys()),
         ),
-        ("model", &rules.models, Vec::from_iter(estate.models.keys())),
+        ("model", &rules.models, Vec::from_iter(scope.models.keys())),
     ];
     let mut warnings = Vec::new();
-    for (name, rules, entities) in sections {
-        warnings.extend(
-            rules
-                .idle(entities.iter().map(|urn| estate.lineage.asset(urn)))
-                .map(|number| Warning {
-                    entity: None,
-                    message: format!("[[{name}]] number {number} matches no watched {name}"),
-                }),
-        );
+    for (name, rules, entities) in sections.into_iter().filter(|_| !scope.is_narrowed) {
+        let idle = rules.idle(entities.iter().map(|urn| scope.lineage.asset(urn)));
+        warnings.extend(idle.map(|number| {
+            Warning::general(format!(
+                "[[{name}]] number {number} matches no watched {name}"
+            ))
+        }));
     }
     warnings
-}
-
-/// A symptom stays one while an unreadable entity cuts the path to its cause.
-fn keep_hidden_causes(
-    estate: &Estate,
-    ledger: &Ledger,
-    memory: &Remembered<EntityMemory>,
-    outcomes: &Outcomes,
-    cases: &mut Cases,
-) {
-    let stands = |cause: &CheckKey| {
-        ledger.open(cause).is_some() && !matches!(outcomes.get(cause), Some(Outcome::Clear(..)))
-    };
-    for (key, case) in cases
-        .iter_mut()
-        .filter(|(_, case)| case.caused_by.is_none() && case.symptoms.is_empty())
-    {
-        let known = memory
-            .get(&key.entity)
-            .and_then(|memory| memory.checks.get(&key.check)?.caused_by.clone());
-        case.caused_by = known.filter(|cause| {
-            stands(cause) && !estate.lineage.reach(&key.entity).unreadable.is_empty()
-        });
-    }
-}
-
-/// An open incident whose check no longer runs must not look as if nothing were wrong.
-fn note_dropped_checks(estate: &Estate, ledger: &Ledger, outcomes: &mut Outcomes) {
-    for key in ledger
-        .entries
-        .keys()
-        .filter(|key| ledger.open(key).is_some() && estate.reaches(&key.entity))
-    {
-        outcomes.entry(key.clone()).or_insert_with(|| {
-            Outcome::unknown(
-                "it has an open incident, but nothing to check it with any more",
-                "configure its `source` again, or resolve the incident",
-            )
-        });
-    }
-}
-
-impl Estate {
-    fn reaches(&self, entity: &Urn) -> bool {
-        self.models.contains_key(entity)
-            || self.assets.contains_key(self.lineage.asset(entity).urn())
-    }
-}
-
-impl Assessment {
-    pub fn ledger(&self) -> &Ledger {
-        &self.books.ledger
-    }
-
-    pub fn history(&self, key: &CheckKey) -> Option<&History> {
-        self.memory
-            .get(&key.entity)?
-            .checks
-            .get(&key.check)
-            .map(Box::as_ref)
-    }
-
-    fn plan(&mut self) {
-        let mut ledger = std::mem::take(&mut self.books.ledger);
-        for key in self.cases.keys() {
-            ledger.entries.entry(key.clone()).or_default();
-        }
-        for (key, entry) in &mut ledger.entries {
-            let case = self.cases.get(key);
-            let silenced =
-                case.and_then(|case| self.silences.covering(&self.estate.lineage, key, case));
-            let is_unreached = entry.open().is_some_and(|open| {
-                let estate = &self.estate;
-                // Under selectors, only the models that the incident names can be asked about.
-                let is_accounted_for = |model: &Urn| {
-                    estate.retired.contains(model) || estate.models.contains_key(model)
-                };
-                let knows_its_models = open.record.as_ref().is_some_and(|record| {
-                    record.affected_model_count == record.affected_models.len()
-                        && record.affected_models.iter().all(is_accounted_for)
-                });
-                let mut entities = open.incident.entities.iter().filter(|entity| {
-                    key.entity.kind() == Kind::Platform && entity.kind() == Kind::Dataset
-                });
-                (estate.coverage.is_whole || (estate.is_standing_selection && knows_its_models))
-                    && estate.coverage.partly_read.is_empty()
-                    && !estate.reaches(&key.entity)
-                    && !entities.any(|entity| estate.reaches(entity))
-            });
-            let situation = Situation {
-                key,
-                outcome: self.outcomes.get(key),
-                case,
-                history: self.history(key),
-                silenced: silenced.as_deref(),
-                is_unreached,
-                coverage: &self.estate.coverage,
-                now: self.now,
-            };
-            let is_homeless = !self.server.takes_incidents_on_models()
-                && entry.open().is_none()
-                && case.is_some_and(|case| {
-                    case.entities
-                        .iter()
-                        .all(|entity| entity.kind() == Kind::Model)
-                });
-            let plan = if is_homeless {
-                Plan::hold(NO_PLACE)
-            } else {
-                reconcile(&situation, entry)
-            };
-            self.plans.insert(key.clone(), plan);
-        }
-        self.books.ledger = ledger;
-    }
 }

@@ -35,7 +35,7 @@ pub async fn phrase(app: &App, mut drafts: Vec<&mut Draft>) -> Result<()> {
         Instant::now() + settings.deadline,
     );
     // Should time run out, it is the least urgent that keep the rule text.
-    drafts.sort_by_key(|draft| std::cmp::Reverse(draft.record.severity));
+    drafts.sort_by_key(|draft| std::cmp::Reverse(draft.block.severity));
     together(drafts, DRAFTS_AT_ONCE, |draft| {
         rephrase(app, &llm, draft, deadline)
     })
@@ -45,16 +45,18 @@ pub async fn phrase(app: &App, mut drafts: Vec<&mut Draft>) -> Result<()> {
 }
 
 async fn rephrase(app: &App, llm: &Llm, draft: &mut Draft, deadline: Instant) {
-    let (record, story) = (&draft.record, &draft.story);
+    let Draft {
+        block, description, ..
+    } = &*draft;
     let material = json!({
-        "title": story.title,
-        "severity": record.severity,
-        "what_happened": story.summary,
-        "details": story.details,
-        "affected_model_count": record.affected_model_count,
-        "affected_models": record.affected_models.iter().take(10).map(|model| model.name()).collect::<Vec<_>>(),
-        "also_explains": record.symptoms.iter().take(5).map(|symptom| &symptom.title).collect::<Vec<_>>(),
-        "suggested_next_step": story.next_step,
+        "title": description.title,
+        "severity": block.severity,
+        "what_happened": description.summary,
+        "details": description.details,
+        "affected_model_count": block.affected_model_count,
+        "affected_models": block.affected_models.iter().take(10).map(|model| model.name()).collect::<Vec<_>>(),
+        "also_explains": block.symptoms.iter().take(5).map(|symptom| &symptom.title).collect::<Vec<_>>(),
+        "suggested_next_step": description.next_step,
     })
     .to_string();
     let question = Question {
@@ -63,15 +65,15 @@ async fn rephrase(app: &App, llm: &Llm, draft: &mut Draft, deadline: Instant) {
         fields: &[("summary", "string"), ("next_step", "string")],
         answer_tokens: 1000,
     };
-    let objection = |it: &Wording| {
-        [&it.summary, &it.next_step]
+    let objection = |wording: &Wording| {
+        [&wording.summary, &wording.next_step]
             .into_iter()
             .find_map(|text| grounding::objection(text, &material))
     };
     let (wording, calls) = llm.ask(&question, deadline, objection).await;
     dependencies::note_llm(app, &calls);
     for call in calls {
-        let (provider, entity, latency) = (call.provider, record.key.entity.name(), call.latency);
+        let (provider, entity, latency) = (call.provider, block.key.entity.name(), call.latency);
         match call.failure {
             Some(failure) => {
                 tracing::warn!(tokens = ?call.tokens, "{provider}'s draft for {entity:?} was not used: {failure}")
@@ -82,7 +84,7 @@ async fn rephrase(app: &App, llm: &Llm, draft: &mut Draft, deadline: Instant) {
         }
     }
     if let Some(wording) = wording {
-        (draft.story.summary, draft.story.next_step) = (
+        (draft.description.summary, draft.description.next_step) = (
             wording.summary.trim().to_owned(),
             wording.next_step.trim().to_owned(),
         );

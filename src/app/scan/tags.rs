@@ -5,13 +5,13 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::Assessment;
+use super::assess::Assessment;
 use crate::{
     app::{
         App,
         write::{Tag, set_tags},
     },
-    domain::{Kind, Urn},
+    domain::Urn,
     monitor::Severity,
 };
 
@@ -24,41 +24,31 @@ const TAG: Tag = Tag {
 };
 
 /// Each model whose tag is wrong, and whether it should have one.
-pub fn plan(assessment: &Assessment) -> Vec<(Urn, bool)> {
-    let (estate, ledger, tag) = (&assessment.estate, assessment.ledger(), Urn::new(AT_RISK));
-    let (mut hurt, mut in_doubt) = (HashSet::new(), HashSet::new());
-    for (key, entry) in &ledger.entries {
-        in_doubt.extend(
-            entry
-                .blocked
-                .as_ref()
-                .map(|_| estate.lineage.asset(&key.entity).urn()),
-        );
-        if let Some(open) = entry.open().filter(|open| {
-            open.record
-                .as_ref()
-                .is_none_or(|record| record.severity > Severity::Info)
-        }) {
-            let datasets = open
-                .incident
-                .entities
-                .iter()
-                .filter(|it| key.entity.kind() == Kind::Platform && it.kind() == Kind::Dataset);
-            hurt.extend(
-                datasets
-                    .chain([&key.entity])
-                    .map(|entity| estate.lineage.asset(entity).urn()),
-            );
+fn plan(assessment: &Assessment) -> Vec<(Urn, bool)> {
+    let scope = &assessment.scope;
+    let tag = Urn::new(AT_RISK);
+    let mut hurt = HashSet::new();
+    let mut in_doubt = assessment.models_cut_off_from_incidents();
+    for (key, incidents) in &assessment.index().checks {
+        if incidents.unreadable.is_some() {
+            in_doubt.insert(scope.lineage.asset(&key.entity).urn());
         }
+        let open = incidents.open().filter(|open| {
+            open.block
+                .as_ref()
+                .is_none_or(|block| block.severity > Severity::Info)
+        });
+        let entities = open.into_iter().flat_map(|open| open.subjects(key));
+        hurt.extend(entities.map(|entity| scope.lineage.asset(entity).urn()));
     }
     let has_tag = |model: &Urn| {
-        estate
+        scope
             .lineage
             .snapshots
             .get(model)
             .map(|snapshot| snapshot.tags.contains(&tag))
     };
-    let watched = estate.models.iter().filter_map(|(model, reach)| {
+    let watched = scope.models.iter().filter_map(|(model, reach)| {
         let reaches = |entities: &HashSet<&Urn>| {
             reach
                 .assets
@@ -67,12 +57,12 @@ pub fn plan(assessment: &Assessment) -> Vec<(Urn, bool)> {
                 .any(|entity| entities.contains(entity))
         };
         let is_sure = reach.unreadable.is_empty()
-            && assessment.books.unlisted.is_none()
+            && assessment.incidents.unlisted.is_none()
             && !reaches(&in_doubt);
         let wanted = reaches(&hurt);
         (has_tag(model)? != wanted && (wanted || is_sure)).then(|| (model.clone(), wanted))
     });
-    let retired = estate
+    let retired = scope
         .retired
         .iter()
         .filter(|model| has_tag(model) == Some(true))
@@ -81,8 +71,8 @@ pub fn plan(assessment: &Assessment) -> Vec<(Urn, bool)> {
 }
 
 /// Returns what went wrong, if anything did.
-pub async fn apply(app: &App, changes: &[(Urn, bool)]) -> Result<Option<String>> {
-    let refusals = set_tags(app, &TAG, changes).await?;
+pub async fn apply(app: &App, assessment: &Assessment) -> Result<Option<String>> {
+    let refusals = set_tags(app, &TAG, &plan(assessment)).await?;
     Ok(refusals.iter().min().map(|first| match refusals.len() {
         1 => first.clone(),
         all => format!("{first} (and on {} more)", all - 1),

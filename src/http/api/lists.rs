@@ -19,13 +19,12 @@ use super::{
 };
 use crate::{
     app::{
-        App,
-        board::{self, IncidentFilter, ModelFilter},
-        dependencies,
+        App, dependencies,
+        read_model::{self},
     },
     docs::Verdict,
     domain::Urn,
-    monitor::{Check, Severity, Status},
+    monitor::{CheckName, Severity, Status},
 };
 
 pub type Shared = State<Arc<App>>;
@@ -45,7 +44,7 @@ pub struct ModelQuery {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct IncidentQuery {
-    check: Option<Check>,
+    check: Option<CheckName>,
     severity: Option<Severity>,
     model: Option<String>,
     q: Option<String>,
@@ -74,7 +73,7 @@ pub fn urn(text: &str) -> Result<Urn, Problem> {
 }
 
 pub async fn status(State(app): Shared) -> Reply {
-    let mut status = json!(board::overview(&app).await?);
+    let mut status = json!(read_model::overview(&app).await?);
     status["dependencies"] = json!(dependencies::list(&app).await);
     Ok(Json(status))
 }
@@ -86,21 +85,21 @@ pub async fn models(State(app): Shared, asked: Uri, query: Parameters<ModelQuery
         limit,
         offset,
     } = query?.0;
-    let filter = ModelFilter {
+    let filter = read_model::ModelQuery {
         search: q.unwrap_or_default(),
         status,
-        ..ModelFilter::default()
+        ..read_model::ModelQuery::default()
     };
     Ok(reply(
         "models",
-        board::models(&app, &filter, paging(limit, offset)?).await?,
+        read_model::models(&app, &filter, paging(limit, offset)?).await?,
         &asked,
     ))
 }
 
 pub async fn model(State(app): Shared, path: Segments<String>) -> Reply {
     let urn = urn(&path?.0)?;
-    let model = board::model(&app, &urn).await?;
+    let model = read_model::model(&app, &urn).await?;
     Ok(Json(json!(model.ok_or_else(|| Problem::not_found(
         format!("no pass has watched a model {urn}")
     ))?)))
@@ -115,8 +114,21 @@ pub async fn incidents(State(app): Shared, asked: Uri, query: Parameters<Inciden
         limit,
         offset,
     } = query?.0;
+    if let Some(unknown) = check
+        .as_ref()
+        .filter(|name| app.checks.get(name.as_str()).is_none())
+    {
+        let known = crate::domain::text::list(
+            app.checks.iter().map(|check| check.name.to_string()),
+            usize::MAX,
+        );
+        return Err(Problem::bad_request(format!(
+            "there is no check {:?}; there are {known}",
+            unknown.as_str()
+        )));
+    }
     let model = model.as_deref().map(urn).transpose()?;
-    let filter = IncidentFilter {
+    let filter = read_model::IncidentQuery {
         search: q.unwrap_or_default(),
         check,
         severity,
@@ -124,11 +136,11 @@ pub async fn incidents(State(app): Shared, asked: Uri, query: Parameters<Inciden
     };
     let mut page = reply(
         "incidents",
-        board::incidents(&app, &filter, paging(limit, offset)?).await?,
+        read_model::incidents(&app, &filter, paging(limit, offset)?).await?,
         &asked,
     );
     // An empty list means little unless a pass has looked.
-    let overview = board::overview(&app).await?;
+    let overview = read_model::overview(&app).await?;
     (page.0["last_good_pass"], page.0["is_stale"]) =
         (json!(overview.last_good_pass), json!(overview.is_stale));
     Ok(page)
@@ -136,7 +148,7 @@ pub async fn incidents(State(app): Shared, asked: Uri, query: Parameters<Inciden
 
 pub async fn incident(State(app): Shared, path: Segments<String>) -> Reply {
     let Path(id) = path?;
-    let incident = board::incident(&app, &id).await?;
+    let incident = read_model::incident(&app, &id).await?;
     Ok(Json(json!(incident.ok_or_else(|| Problem::not_found(
         format!("there is no open incident {id:?}")
     ))?)))
@@ -148,7 +160,7 @@ pub async fn docs(State(app): Shared, asked: Uri, query: Parameters<DocQuery>) -
         limit,
         offset,
     } = query?.0;
-    let swept = board::docs(&app).await?;
+    let swept = read_model::docs(&app).await?;
     let matches = swept
         .docs
         .iter()

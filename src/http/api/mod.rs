@@ -1,5 +1,6 @@
 //! `/api/v1`: JSON over the same use cases as the command line. `openapi.yaml` describes it.
 
+mod accept;
 mod lists;
 mod paging;
 mod problem;
@@ -37,6 +38,7 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/models/{*urn}", get(lists::model))
         .route("/incidents", get(lists::incidents))
         .route("/incidents/{id}", get(lists::incident))
+        .route("/incidents/{id}/accept", post(accept::accept))
         .route("/docs", get(lists::docs))
         .route("/audit", get(lists::audit))
         .route("/proposals", get(proposals::list))

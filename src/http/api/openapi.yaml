@@ -83,6 +83,19 @@ paths:
       responses:
         "200": {description: The root cause, content: {application/json: {schema: {$ref: "#/components/schemas/Incident"}}}}
         default: {$ref: "#/components/responses/Problem"}
+  /incidents/{id}/accept:
+    post:
+      operationId: acceptIncident
+      summary: Make this fault, and nothing else, part of the baseline. 409 if the data has changed since it was read
+      parameters: [{$ref: "#/components/parameters/id"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [version], properties: {version: {type: string, description: As the root cause gave it}}}
+      responses:
+        "200": {description: As the output of accept, content: {application/json: {schema: {type: object}}}}
+        default: {$ref: "#/components/responses/Problem"}
   /docs:
     get:
       operationId: listDocs
@@ -202,7 +215,7 @@ components:
   schemas:
     Texts: {type: array, items: {type: string}}
     Status: {type: string, enum: [failing, unknown, ok]}
-    Check: {type: string, enum: [lineage, freshness, schema, distribution, volume]}
+    Check: {type: string, description: "A check's name, or lineage", examples: [freshness, schema, distribution, volume]}
     Verdict: {type: string, enum: [fresh, stale, unverified, unknown]}
     Decision: {type: string, enum: [approve, reject, undo]}
     ProposalState: {type: string, enum: [applied, held, waiting, rejected, expired, conflict, undone]}
@@ -283,6 +296,8 @@ components:
         evidence: {type: [object, "null"], description: As in the output of scan}
         incident: {type: [string, "null"], description: Its URN in DataHub}
         stage: {type: [string, "null"]}
+        version: {type: [string, "null"], description: What accepting it takes. Null if it cannot be accepted}
+        assignees: {$ref: "#/components/schemas/Texts"}
         owners: {$ref: "#/components/schemas/Texts"}
         held: {type: [string, "null"], description: Why it has no open incident}
         silenced: {type: [string, "null"]}

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use url::form_urlencoded;
 
 use super::{Problem, ROOT};
-use crate::app::board::{Page, Paging};
+use crate::app::read_model::{Page, Paging};
 
 const DEFAULT_LIMIT: usize = 100;
 pub const LARGEST_LIMIT: usize = 1000;

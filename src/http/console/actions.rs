@@ -13,12 +13,13 @@ use serde::Deserialize;
 use super::frame::{Answer, Trouble, href};
 use crate::{
     app::{
-        App, accept, board,
+        App, accept,
         guardian::review::{self, Decision},
-        silence,
+        read_model, silence,
     },
     domain::{Kind, Urn, text, time},
     guardian::proposal,
+    monitor::CheckName,
     store::{AuditEntry, AuditKind},
 };
 
@@ -31,6 +32,8 @@ const WAIT_FOR_RECHECK: Duration = Duration::from_secs(8);
 pub struct OnCall {
     action: String,
     subject: String,
+    check: String,
+    version: String,
     length: String,
     reason: String,
     back: String,
@@ -39,23 +42,27 @@ pub struct OnCall {
 pub async fn on_call(State(app): State<Arc<App>>, Form(form): Form<OnCall>) -> Answer {
     let refused = |reason: String| Trouble::refused("Nothing was changed", &[reason]);
     let subject: Urn = form.subject.parse().map_err(refused)?;
-    let acting = (app.clone(), subject.clone(), form.clone());
-    let acted = tokio::spawn(async move { act(&acting.0, &acting.1, &acting.2).await }).await?;
-    let left_undone = acted.map_err(|error| refused(format!("{error:#}")))?;
-    let recheck = tokio::spawn(async move { board::recheck(&app, &subject).await });
-    let done = match tokio::time::timeout(WAIT_FOR_RECHECK, recheck).await {
-        Ok(Ok(Ok(()))) => form.action.as_str(),
-        Ok(Ok(Err(error))) => {
+    let acting = {
+        let (app, subject, form) = (app.clone(), subject.clone(), form.clone());
+        tokio::spawn(async move { act(&app, &subject, &form).await })
+    };
+    if let Err(error) = acting.await? {
+        if error.is::<accept::DataChanged>() {
+            // So that the page shows what there is to decide about now.
+            let _ = recheck(app, subject).await;
+        }
+        return Err(refused(format!("{error:#}")));
+    }
+    let done = match recheck(app, subject).await {
+        Some(Ok(())) => form.action.as_str(),
+        Some(Err(error)) => {
             return Err(Trouble::refused(
                 "Done, but the recheck failed",
                 &[format!("{error:#}")],
             ));
         }
-        _ => "pending",
+        None => "pending",
     };
-    if !left_undone.is_empty() {
-        return Err(Trouble::refused("Only part was accepted", &left_undone));
-    }
     let is_root_cause =
         !form.back.is_empty() && form.back.bytes().all(|byte| byte.is_ascii_hexdigit());
     let next = match Urn::new(&*form.back).kind() {
@@ -69,25 +76,22 @@ pub async fn on_call(State(app): State<Arc<App>>, Form(form): Form<OnCall>) -> A
     Ok(Redirect::to(&next).into_response())
 }
 
-/// Returns why any check's baseline stayed as it was.
-async fn act(app: &App, subject: &Urn, form: &OnCall) -> Result<Vec<String>> {
+/// Returns `None` if the recheck takes too long to wait for. It then goes on in the background.
+async fn recheck(app: Arc<App>, subject: Urn) -> Option<Result<()>> {
+    let running = tokio::spawn(async move { read_model::recheck(&app, &subject).await });
+    let finished = tokio::time::timeout(WAIT_FOR_RECHECK, running).await;
+    finished.ok()?.ok()
+}
+
+async fn act(app: &App, subject: &Urn, form: &OnCall) -> Result<()> {
     if app.settings.dry_run {
         bail!("this server is in a dry run");
     }
-    let mut left_undone = Vec::new();
     let (entity, summary) = match form.action.as_str() {
         "accept" => {
-            let done = accept::accept(app, subject, None).await?;
-            left_undone.extend(
-                done.refused
-                    .iter()
-                    .map(|it| format!("{}: {}", it.check, it.reason)),
-            );
-            let checks = text::list(done.accepted.iter().map(|it| it.check.to_string()), 4);
-            (
-                done.entity,
-                format!("Accepted its {checks} as the baseline"),
-            )
+            let check = CheckName::new(&form.check);
+            accept::accept_shown(app, subject, check, &form.version, ACTOR).await?;
+            return Ok(());
         }
         "silence" => {
             let length = time::parse_duration(&form.length).map_err(|reason| anyhow!(reason))?;
@@ -116,7 +120,7 @@ async fn act(app: &App, subject: &Urn, form: &OnCall) -> Result<Vec<String>> {
             summary,
         )])
         .await?;
-    Ok(left_undone)
+    Ok(())
 }
 
 /// A button on one proposal is named for its decision, and has the id as its value. The batch's

@@ -5,15 +5,12 @@ use askama::Template;
 use jiff::Timestamp;
 
 use crate::{
-    app::{
-        App,
-        board::Node,
-        data::{self, ColumnChart, VolumeChart},
-    },
+    app::{App, check_state, read_model::Node},
     domain::{Urn, text, time},
     monitor::{
-        Check, Status,
+        Status,
         drift::words::{count, percent},
+        plugin::{self, ColumnHistogram, DayRows},
     },
 };
 
@@ -46,33 +43,29 @@ pub struct Chart {
 
 impl Panel {
     pub async fn of(app: &App, node: &Node, in_full: bool) -> Result<Option<Self>> {
-        let found = data::charts(&app.store, &node.members(), app.now()).await?;
-        let fails = |check| {
-            node.checks
-                .iter()
-                .any(|it| it.check == check && it.status == Status::Failing)
-        };
         // Without a token, only this machine is served.
         let is_local = app.settings.token.is_none();
-        let columns = found.histograms.iter().flat_map(|it| &it.columns);
-        let columns = columns.take(if in_full {
+        let mut room = if in_full {
             usize::MAX
         } else {
             COLUMNS_IN_BRIEF
-        });
-        let mut charts: Vec<_> = columns
-            .map(|it| Chart::distribution(it, is_local, fails(Check::Distribution)))
-            .collect();
-        charts.extend(Chart::age(
-            &found.writes,
-            app.now(),
-            fails(Check::Freshness),
-        ));
-        charts.extend(
-            found
-                .volume
-                .and_then(|volume| Chart::volume(&volume, fails(Check::Volume))),
-        );
+        };
+        let mut charts = Vec::new();
+        for (check, chart) in check_state::charts(app, &node.members()).await? {
+            let fails = node
+                .checks
+                .iter()
+                .any(|state| state.check == check && state.status == Status::Failing);
+            charts.extend(match chart {
+                plugin::Chart::Writes(writes) => Chart::age(&writes, app.now(), fails),
+                plugin::Chart::RowsByDay(days) => Chart::volume(&days, fails),
+                plugin::Chart::Histogram(_) if room == 0 => None,
+                plugin::Chart::Histogram(column) => {
+                    room -= 1;
+                    Some(Chart::distribution(&column, is_local, fails))
+                }
+            });
+        }
         charts.sort_by_key(|chart| !chart.is_failing);
         Ok((!charts.is_empty()).then(|| Self {
             entity: node.urn.clone(),
@@ -82,7 +75,7 @@ impl Panel {
 }
 
 impl Chart {
-    fn distribution(column: &ColumnChart, is_local: bool, check_fails: bool) -> Self {
+    fn distribution(column: &ColumnHistogram, is_local: bool, check_fails: bool) -> Self {
         let (bars, may_name) = (
             &column.bars,
             is_local || column.may_show_values || column.is_axis,
@@ -180,15 +173,15 @@ impl Chart {
         })
     }
 
-    fn volume(volume: &VolumeChart, is_failing: bool) -> Option<Self> {
-        let (days, [first, .., last]) = (&volume.days, &volume.days[..]) else {
+    fn volume(days: &[DayRows], is_failing: bool) -> Option<Self> {
+        let [first, .., last] = days else {
             return None;
         };
         let top = days.iter().map(|day| day.rows).max()?.max(1);
         let heights = |failing| {
             days.iter()
                 .map(|day| {
-                    if day.failing == failing {
+                    if day.is_failing == failing {
                         day.rows as f64 / top as f64
                     } else {
                         0.0

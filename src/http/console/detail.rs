@@ -14,11 +14,11 @@ use super::{
 use crate::{
     app::{
         App,
-        board::{self, Event, Fault, ModelFilter, ModelSummary, Node},
+        read_model::{self, Event, Fault, ModelQuery, ModelSummary, Node},
         silence::{Silence, Silences},
     },
     domain::Urn,
-    monitor::{Check, Status},
+    monitor::Status,
 };
 
 const FAULTS_SHOWN: usize = 20;
@@ -74,8 +74,8 @@ struct IncidentPage {
 #[template(path = "console/on_call.html")]
 struct OnCall {
     subject: Urn,
-    /// What accepting would make the baseline. `None` where there is nothing to accept.
-    baseline: Option<String>,
+    /// The fault that is shown, if it can be accepted.
+    acceptable: Option<Fault>,
     /// The model or dataset, or the id of the root cause, whose page the form is on.
     back: String,
 }
@@ -84,26 +84,15 @@ impl OnCall {
     fn of_entity(urn: &Urn) -> Self {
         Self {
             subject: urn.clone(),
-            baseline: None,
+            acceptable: None,
             back: urn.to_string(),
         }
     }
 
     fn of_fault(fault: &Fault, back: &str) -> Self {
-        let name = fault.key.entity.name();
-        let baseline = match &fault.incident {
-            _ if fault.key.check == Check::Freshness => None,
-            Some(_) => Some(format!(
-                "The present {} of {name} becomes its baseline, and the incident closes.",
-                fault.key.check
-            )),
-            None => Some(format!(
-                "The present schema, distribution and volume of {name} all become its baseline."
-            )),
-        };
         Self {
             subject: fault.incident.as_ref().unwrap_or(&fault.key.entity).clone(),
-            baseline,
+            acceptable: fault.version.as_ref().map(|_| fault.clone()),
             back: back.to_owned(),
         }
     }
@@ -117,14 +106,14 @@ impl ModelPage {
 
 pub async fn model(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
     let urn = Urn::new(asked.urn.trim());
-    let Some(detail) = board::model(&app, &urn).await? else {
+    let Some(detail) = read_model::model(&app, &urn).await? else {
         let why = "No pass has seen it. It may be new, deleted, deprecated or left out by the selectors in `[watch]`.";
         return Err(Trouble::missing("That model is not watched", why));
     };
     let graph = Graph::new(&detail.lineage, detail.summary.status, detail.is_stale);
     let mut nodes: Vec<_> = detail.lineage.iter().collect();
     nodes.sort_by_key(|node| (node.urn != urn, node.status() != Status::Failing));
-    let events = board::history(&app, &nodes).await?;
+    let events = read_model::history(&app, &nodes).await?;
     nodes.retain(|node| !node.checks.is_empty());
     render(&ModelPage {
         frame: Frame::new(&app, "/models", &detail.summary.name, &asked).await?,
@@ -146,7 +135,7 @@ pub async fn model(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> A
 
 pub async fn dataset(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
     let urn = Urn::new(asked.urn.trim());
-    let Some(node) = board::asset(&app, &urn).await? else {
+    let Some(node) = read_model::asset(&app, &urn).await? else {
         let why = "No watched model reaches it, or it is checked under the name of a sibling.";
         return Err(Trouble::missing("That dataset is not watched", why));
     };
@@ -155,7 +144,7 @@ pub async fn dataset(State(app): State<Arc<App>>, Query(asked): Query<Asked>) ->
         is_stale: frame.board.is_stale,
         frame,
         panels: panels(&app, &[&node]).await?,
-        events: board::history(&app, &[&node]).await?,
+        events: read_model::history(&app, &[&node]).await?,
         silences: silences(&app, |entity| *entity == urn).await?,
         on_call: OnCall::of_entity(&urn),
         trail: href("/audit", &[("urn", urn.as_str())]),
@@ -168,18 +157,18 @@ pub async fn incident(
     Path(id): Path<String>,
     Query(asked): Query<Asked>,
 ) -> Answer {
-    let Some(fault) = board::incident(&app, &id).await? else {
+    let Some(fault) = read_model::incident(&app, &id).await? else {
         return Err(Trouble::missing(
             "That incident is not open",
             "If it was resolved, the audit trail says when.",
         ));
     };
-    let filter = ModelFilter {
+    let filter = ModelQuery {
         fault: Some(fault.id.clone()),
-        ..ModelFilter::default()
+        ..ModelQuery::default()
     };
     let (page, entity) = (
-        board::models(&app, &filter, asked.paging()).await?,
+        read_model::models(&app, &filter, asked.paging()).await?,
         &fault.key.entity,
     );
     let bare = || Node {
@@ -188,13 +177,13 @@ pub async fn incident(
         parents: Vec::new(),
         checks: Vec::new(),
     };
-    let node = board::asset(&app, entity).await?.unwrap_or_else(bare);
+    let node = read_model::asset(&app, entity).await?.unwrap_or_else(bare);
     render(&IncidentPage {
         frame: Frame::new(&app, "/incidents", &fault.title, &asked).await?,
         pager: asked.pager(&format!("/incidents/{}", fault.id), &page),
         models: page.items,
         panels: panels(&app, &[&node]).await?,
-        events: board::history(&app, &[&node]).await?,
+        events: read_model::history(&app, &[&node]).await?,
         silences: silences(&app, |it| {
             it == entity || Some(it) == entity.platform().as_ref()
         })

@@ -14,7 +14,7 @@ use url::form_urlencoded::Serializer;
 use crate::{
     app::{
         App,
-        board::{self, Overview, Page, Paging},
+        read_model::{self, Overview, Page, Paging},
     },
     domain::{Kind, Urn, text, time},
     monitor::drift::words,
@@ -60,7 +60,7 @@ pub struct Frame {
 /// A link in a row of links, of which one is chosen.
 pub struct Tab {
     pub href: String,
-    pub label: &'static str,
+    pub label: String,
     pub count: Option<usize>,
     pub is_chosen: bool,
 }
@@ -178,10 +178,10 @@ impl Asked {
         }
     }
 
-    pub fn tab(&self, path: &str, show: &str, label: &'static str, count: Option<usize>) -> Tab {
+    pub fn tab(&self, path: &str, show: &str, label: &str, count: Option<usize>) -> Tab {
         Tab {
             href: href(path, &[("q", &self.q), ("show", show)]),
-            label,
+            label: label.to_owned(),
             count,
             is_chosen: self.show == show,
         }
@@ -220,7 +220,7 @@ impl Frame {
             app: app.clone(),
             title: title.to_owned(),
             section,
-            board: board::overview(app).await?,
+            board: read_model::overview(app).await?,
             notice,
         })
     }
@@ -228,7 +228,7 @@ impl Frame {
     pub fn sections(&self) -> Vec<Tab> {
         let tab = |(path, label): (&str, &'static str)| Tab {
             href: path.to_owned(),
-            label,
+            label: label.to_owned(),
             count: (path == "/incidents" && self.board.faults > 0).then_some(self.board.faults),
             is_chosen: path == self.section,
         };

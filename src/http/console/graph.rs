@@ -7,7 +7,7 @@ use askama::Template;
 
 use super::frame::page_of;
 use crate::{
-    app::board::Node,
+    app::read_model::Node,
     domain::{Kind, text},
     monitor::{Severity, Status},
 };
@@ -260,7 +260,7 @@ fn curve(from: (usize, usize), to: (usize, usize)) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{app::board::CheckState, domain::Urn, monitor::Check};
+    use crate::{app::read_model::CheckState, domain::Urn};
 
     fn node(number: usize, parents: impl IntoIterator<Item = usize>) -> Node {
         let urn = |number| {
@@ -282,7 +282,8 @@ mod tests {
         nodes.extend((1..500).map(|number| node(number, [])));
         nodes.extend([node(500, [501]), node(501, [500])]);
         nodes[501].checks.push(CheckState {
-            check: Check::Schema,
+            check: crate::monitor::CheckName::new("schema"),
+            is_unread: false,
             status: Status::Failing,
             exempt: false,
             severity: Some(Severity::Critical),

@@ -9,13 +9,13 @@ use super::frame::{Answer, Asked, Frame, Pager, Tab, render};
 use crate::{
     app::{
         App,
-        board::{self, Fault, IncidentFilter, ModelFilter, ModelSummary, Paging},
         guardian::review,
+        read_model::{self, Fault, IncidentQuery, ModelQuery, ModelSummary, Paging},
         silence::{Silence, Silences},
     },
     docs::Verdict,
     guardian::proposal,
-    monitor::{Check, Status},
+    monitor::Status,
 };
 
 #[derive(Template)]
@@ -54,7 +54,7 @@ struct Incidents {
 
 pub async fn overview(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
     let frame = Frame::new(&app, "/", "Overview", &asked).await?;
-    let (counts, docs) = (frame.board.models, board::docs(&app).await?);
+    let (counts, docs) = (frame.board.models, read_model::docs(&app).await?);
     let all = frame.count(&counts.total, "model");
     let (mood, headline) = match counts {
         _ if frame.board.last_good_pass.is_none() => {
@@ -80,10 +80,10 @@ pub async fn overview(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -
         frame,
         headline,
         mood,
-        faults: board::incidents(&app, &IncidentFilter::default(), first(6))
+        faults: read_model::incidents(&app, &IncidentQuery::default(), first(6))
             .await?
             .items,
-        models: board::models(&app, &ModelFilter::default(), first(10))
+        models: read_model::models(&app, &ModelQuery::default(), first(10))
             .await?
             .items,
         stale_docs: (!docs.docs.is_empty()).then(|| {
@@ -101,13 +101,13 @@ pub async fn models(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> 
     let status = [Status::Failing, Status::Unknown, Status::Ok]
         .into_iter()
         .find(|it| it.to_string() == asked.show);
-    let filter = ModelFilter {
+    let filter = ModelQuery {
         search: asked.q.clone(),
         status,
         fault: None,
     };
     let (page, counts) = (
-        board::models(&app, &filter, asked.paging()).await?,
+        read_model::models(&app, &filter, asked.paging()).await?,
         frame.board.models,
     );
     let tabs = [
@@ -129,27 +129,23 @@ pub async fn models(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> 
 }
 
 pub async fn incidents(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
-    let check = Check::OF_DATA
-        .into_iter()
-        .find(|it| it.to_string() == asked.show);
-    let filter = IncidentFilter {
+    let check = app.checks.get(&asked.show).map(|check| check.name.clone());
+    let filter = IncidentQuery {
         search: asked.q.clone(),
         check,
-        ..IncidentFilter::default()
+        ..IncidentQuery::default()
     };
-    let page = board::incidents(&app, &filter, asked.paging()).await?;
-    let tabs = [
-        ("", "All"),
-        ("freshness", "Freshness"),
-        ("schema", "Schema"),
-        ("distribution", "Distribution"),
-        ("volume", "Volume"),
-    ];
+    let page = read_model::incidents(&app, &filter, asked.paging()).await?;
+    let of_checks = app
+        .checks
+        .iter()
+        .map(|check| (check.name.as_str(), check.name.capitalized()));
+    let tabs = [("", "All".to_owned())].into_iter().chain(of_checks);
     render(&Incidents {
         frame: Frame::new(&app, "/incidents", "Incidents", &asked).await?,
         tabs: tabs
-            .map(|(show, label)| asked.tab("/incidents", show, label, None))
-            .into(),
+            .map(|(show, label)| asked.tab("/incidents", show, &label, None))
+            .collect(),
         pager: asked.pager("/incidents", &page),
         faults: page.items,
         silences: Silences::load(&app).await?.sorted(),

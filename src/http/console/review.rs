@@ -11,8 +11,8 @@ use super::frame::{Answer, Asked, Frame, Pager, Tab, render};
 use crate::{
     app::{
         App,
-        board::{self, DocSummary, Failure},
         guardian::review,
+        read_model::{self, DocSummary, Failure},
     },
     docs::Verdict,
     domain::{Facet, Urn, text},
@@ -64,7 +64,7 @@ struct ProposalCard {
 }
 
 pub async fn docs(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
-    let all = board::docs(&app).await?;
+    let all = read_model::docs(&app).await?;
     let shown = |show: &str| {
         let named = Verdict::ALL.into_iter().find(|it| it.to_string() == show);
         Vec::from_iter(

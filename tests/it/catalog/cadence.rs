@@ -1,6 +1,9 @@
 use dataforge::{
     domain::{Activity, Operation, OperationKind, Snapshot},
-    monitor::freshness::{self, Page, Subject, Writes},
+    monitor::{
+        checks::freshness::{self, CatalogEntry, Inputs},
+        observed::{OperationPage, Writes},
+    },
 };
 use jiff::{
     SignedDuration, Timestamp, ToSpan,
@@ -201,14 +204,19 @@ fn simulate(kind: Kind, seed: u64) -> (u32, bool) {
     let stall = first + (dice.uniform() * (times.len() - first - lost) as f64) as usize;
     times.drain(stall..stall + lost);
 
-    let (mut writes, mut memory) = (Writes::default(), freshness::Memory::default());
+    let (mut writes, mut memory) = (Writes::default(), freshness::State::default());
     let (mut activity, mut false_alarms, mut is_caught) = (Activity::default(), 0, false);
     let snapshot = Snapshot::default();
     for (index, &time) in times.iter().enumerate() {
         if index >= first {
             let cadence = writes.cadence();
-            let subject = Subject {
-                entries: vec![(&activity, &snapshot)],
+            let subject = Inputs {
+                entries: vec![CatalogEntry {
+                    activity: &activity,
+                    snapshot: &snapshot,
+                    hidden_write: None,
+                    is_read: true,
+                }],
                 newest_row: None,
                 sla: None,
                 cadence: cadence.as_ref(),
@@ -217,7 +225,6 @@ fn simulate(kind: Kind, seed: u64) -> (u32, bool) {
                 view_has_upstreams: None,
                 view_tables: None,
                 open: None,
-                was_healthy: true,
             };
             let is_late = freshness::judge(&subject, &mut memory, time)
                 .outcome
@@ -236,7 +243,7 @@ fn simulate(kind: Kind, seed: u64) -> (u32, bool) {
         activity.operations.insert(0, operation);
         activity.operations.truncate(2);
         writes.note_operations(
-            Page {
+            OperationPage {
                 operations: &activity.operations,
                 is_full: true,
             },

@@ -1,8 +1,7 @@
 use dataforge::{
-    app::data::charts,
-    config::StateLocation,
+    app::check_state::charts,
     domain::Urn,
-    store::{Scope, Store},
+    monitor::plugin::{Chart, Histograms},
 };
 use serde_json::json;
 
@@ -265,7 +264,7 @@ fn after_losing_the_state_an_incident_waits_for_a_reference_or_an_acceptance() {
         } else {
             world.config(&format!("{UNTIMED}reference = 'train.csv'"));
             write(&world, "train.csv", USUAL);
-            world.scan_writes_nothing().finding(&orders, CHECK);
+            assert_eq!(world.scan().actions(), [0, 1, 0]);
             write(&world, "orders.csv", USUAL);
         }
         assert!(world.scan().passed(&orders, CHECK));
@@ -484,15 +483,26 @@ fn charts_are_kept_and_an_unchanged_source_is_not_compared_again() {
     world.wait(1);
     world.scan().finding(&orders, CHECK);
 
-    let charts = block_on(async {
-        let folder = StateLocation::Folder(world.sandbox.path(".dataforge/state"));
-        let store = Store::open(&folder, Scope::Files, true).await.unwrap();
-        charts(&store, &[Urn::new(&*orders)], world.now)
-            .await
-            .unwrap()
+    let (charts, stored) = block_on(async {
+        let app = world.app().await;
+        let stored = app
+            .store
+            .get_of_kind::<Histograms>("histograms", &[&orders])
+            .await;
+        (
+            charts(&app, &[Urn::new(&*orders)]).await.unwrap(),
+            stored.unwrap(),
+        )
     });
-    let (histograms, days) = (charts.histograms.unwrap(), charts.volume.unwrap().days);
+    let histograms = &stored[&orders];
     assert_eq!(histograms.at, first_pass);
+    let days = charts
+        .iter()
+        .find_map(|(_, chart)| match chart {
+            Chart::RowsByDay(days) => Some(days),
+            _ => None,
+        })
+        .unwrap();
     let worst = &histograms.columns[0];
     assert_eq!(
         (&*worst.name, worst.drifted, worst.may_show_values),
@@ -501,7 +511,7 @@ fn charts_are_kept_and_an_unchanged_source_is_not_compared_again() {
     assert!((worst.bars.iter().map(|bar| bar.current).sum::<f64>() - 1.0).abs() < 1e-6);
     let failing: Vec<_> = days
         .iter()
-        .filter(|day| day.failing)
+        .filter(|day| day.is_failing)
         .map(|day| (day.date.to_string(), day.rows))
         .collect();
     assert_eq!(

@@ -129,6 +129,8 @@ fn a_narrowed_pass_never_takes_a_model_off_an_incident() {
     );
 
     world.model("fraud", &[]);
+    world.scan_writes_nothing();
+    world.wait(3);
     assert_eq!(world.scan_with(&["--model", &churn]).actions(), [0, 0, 0]);
     assert_eq!(world.scan().actions(), [0, 1, 0]);
     assert_eq!(

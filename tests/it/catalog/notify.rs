@@ -64,7 +64,7 @@ fn one_stalled_source_under_forty_models_is_one_message_edited_to_the_end() {
         services.seen().alerts[0].0["payload"]["severity"],
         "critical"
     );
-    world.sandbox.env("PAGERDUTY_ROUTING_KEY", "rotated-key");
+
     assert_eq!(age(&mut world, 0), [0, 0, 1]);
 
     assert_eq!(world.only_incident().evidence()["affected_model_count"], 40);

@@ -53,12 +53,20 @@ fn a_stalled_source_is_one_incident_and_hides_no_dropped_column() {
 }
 
 #[test]
-fn a_symptom_that_outlives_its_cause_gets_its_own_incident() {
+fn only_a_symptom_that_misses_its_turn_gets_its_own_incident() {
     let (mut world, source, marts) = pipeline();
     stall(&mut world, &source, &marts);
     world.scan();
     world.modified(&source, 0);
+    assert_eq!(world.scan().actions(), [0, 1, 0]);
+    assert_contains(world.only_incident().description(), "catch up");
+    world.wait(6);
     world.modified(&marts[0], 0);
+    world.modified(&marts[1], 45);
+    assert_eq!(world.scan().actions()[0], 0);
+    world.wait(20);
+    world.modified(&source, 0);
+    world.modified(&marts[1], 65);
     assert_eq!(world.scan().actions(), [1, 0, 1]);
     assert_eq!(world.open_incidents()[0].info["entities"][0], marts[1]);
 }
@@ -70,10 +78,11 @@ fn a_scheduled_symptom_has_until_its_next_run_to_catch_up() {
     stall(&mut world, &source, &marts);
     assert_eq!(world.scan().actions(), [1, 0, 0]);
     world.modified(&source, 0);
-    assert_eq!(world.scan().actions(), [0, 0, 1]);
+    assert_eq!(world.scan().actions(), [0, 1, 0]);
     world.wait(11);
     world.modified(&marts[0], 2);
-    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.modified(&marts[1], 50);
+    assert_eq!(world.scan().actions(), [1, 0, 1]);
 }
 
 #[test]
@@ -171,16 +180,21 @@ fn a_cause_that_cannot_be_checked_still_explains_its_symptoms() {
 }
 
 #[test]
-fn symptoms_that_a_crawl_has_not_reached_yet_get_an_hour() {
+fn the_incident_ends_when_the_last_symptom_has_caught_up() {
     let (mut world, source, marts) = pipeline();
     stall(&mut world, &source, &marts);
     world.scan();
-    world.wait(24);
-    world.modified(&source, 1);
+    world.modified(&source, 0);
+    for mart in &marts {
+        assert_eq!(
+            (world.scan().actions()[0], world.open_incidents().len()),
+            (0, 1)
+        );
+        world.wait(1);
+        world.modified(mart, 0);
+    }
     assert_eq!(world.scan().actions(), [0, 0, 1]);
-    world.wait(2);
-    world.modified(&marts[0], 1);
-    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    assert!(!world.only_incident().is_open());
 }
 
 #[test]
@@ -200,30 +214,27 @@ fn one_overdue_table_or_a_narrowed_pass_does_not_make_a_silent_platform() {
 }
 
 #[test]
-fn a_symptom_that_was_raised_first_names_its_cause_once_that_shows() {
+fn a_symptom_that_was_raised_first_is_folded_into_its_cause() {
     let (mut world, source, [mart, _]) = pipeline();
     world.columns(&mart, &COLUMNS[1..]);
     world.scan();
-    let symptom = world.only_incident().urn;
+    let first = world.only_incident().urn;
     world.columns(&source, &COLUMNS[1..]);
-    assert_eq!(world.scan().actions(), [1, 1, 0]);
-    let symptom = |world: &World| {
-        world
-            .incidents()
-            .into_iter()
-            .find(|it| it.urn == symptom)
-            .unwrap()
-    };
+    assert_eq!(world.scan().actions(), [1, 0, 1]);
+    let symptom = world
+        .incidents()
+        .into_iter()
+        .find(|incident| incident.urn == first)
+        .unwrap();
     assert_eq!(
-        symptom(&world).evidence()["caused_by"],
+        symptom.evidence()["caused_by"],
         json!({"entity": source, "check": "schema"})
     );
     assert_contains(
-        symptom(&world).description(),
-        "**Likely cause:** the schema check of",
+        symptom.info["status"]["message"].as_str().unwrap(),
+        &format!("a symptom of {}", world.open_incidents()[0].urn),
     );
     world.scan_writes_nothing();
-    world.columns(&source, COLUMNS);
-    assert_eq!(world.scan().actions(), [0, 1, 1]);
-    assert!(!symptom(&world).description().contains("Likely cause"));
+    world.lose_state();
+    assert_eq!(world.scan().actions()[0], 0);
 }

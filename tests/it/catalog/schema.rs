@@ -207,7 +207,7 @@ fn a_change_to_a_thousand_columns_still_fits_an_incident() {
             .len(),
         1000
     );
-    let incident = world.only_incident();
+    let incident = world.open_incidents().remove(0);
     assert!(
         incident.description().len() < 32_000 && incident.evidence()["evidence"]["omitted"] == 875
     );
@@ -218,7 +218,7 @@ fn a_change_to_a_thousand_columns_still_fits_an_incident() {
         "cut short",
     );
     world.run(&["accept", &orders]).exits(0);
-    assert!(world.scan().passed(&orders, "schema") && !world.only_incident().is_open());
+    assert!(world.scan().passed(&orders, "schema") && world.open_incidents().is_empty());
 }
 
 #[test]
@@ -234,6 +234,8 @@ fn an_added_column_is_accepted_with_the_type_that_it_has_by_then() {
             !incident.is_open() || incident.evidence()["evidence"]["changes"][0]["type"] == kind
         );
     }
+    world.scan();
+    assert!(!world.only_incident().is_open());
     world.columns(
         &orders,
         &[COLUMNS, &[("note", "VARCHAR"), ("more", "DATE")]].concat(),

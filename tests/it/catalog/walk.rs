@@ -200,7 +200,7 @@ fn old_versions_are_watched_and_retired_models_are_not() {
         assert_eq!(urns, [&json!(old), &json!(new)]);
     }
     let nothing = world.scan_with(&["--domain", "finance", "--fail-on", "unknown"]);
-    assert_eq!(nothing.code, 1);
+    assert_eq!(nothing.code, 2);
     assert_contains(
         nothing.json["warnings"][0]["message"].as_str().unwrap(),
         "nothing was checked",
@@ -215,7 +215,7 @@ fn old_versions_are_watched_and_retired_models_are_not() {
 }
 
 #[test]
-fn a_model_that_cannot_be_checked_is_unknown_and_exits_0() {
+fn a_model_that_cannot_be_checked_is_unknown_and_a_scan_of_nothing_else_exits_2() {
     let mut world = World::new();
     let ghost = world.urn("dataset", "s3", "never_ingested");
     let (lonely, blind) = (
@@ -223,7 +223,7 @@ fn a_model_that_cannot_be_checked_is_unknown_and_exits_0() {
         world.model("blind", &[&ghost]),
     );
     let report = world.scan();
-    assert_eq!(report.code, 0);
+    assert_eq!(report.code, 2);
     assert_contains(report.gap(&lonely, "lineage"), "no known inputs");
     assert_contains(
         report.gap(&blind, "lineage"),

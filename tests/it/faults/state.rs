@@ -70,7 +70,7 @@ fn a_damaged_row_is_named_and_the_given_statement_mends_it() {
             .unwrap()
     };
     let kinds = [
-        "schema_baseline",
+        "check:schema",
         "entity",
         "incident",
         "incident_notice",

@@ -120,10 +120,26 @@ fn accepting_resolves_the_incident_and_a_bad_form_changes_nothing() {
     );
     assert!(world.only_incident().is_open());
 
+    let page = served.get("/incidents", &[]).body;
+    let field = |name: &str| {
+        page.split(&format!("name=\"{name}\" value=\""))
+            .nth(1)
+            .unwrap()
+            .split('"')
+            .next()
+            .unwrap()
+            .to_owned()
+    };
     let done = submit(
         &served,
         "/on-call",
-        &[("action", "accept"), ("subject", &orders), ("back", &model)],
+        &[
+            ("action", "accept"),
+            ("subject", &orders),
+            ("check", &field("check")),
+            ("version", &field("version")),
+            ("back", &model),
+        ],
     )
     .is(303);
     assert!(!world.only_incident().is_open());

@@ -135,7 +135,6 @@ fn a_rule_without_a_table_takes_it_from_each_dataset() {
         ));
         let resolved = settings.rules.datasets[0]
             .1
-            .data
             .source
             .as_ref()
             .unwrap()

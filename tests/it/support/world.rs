@@ -4,6 +4,10 @@
 
 use std::process::Command;
 
+use dataforge::{
+    app::App,
+    config::{Flags, Settings},
+};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -244,6 +248,19 @@ impl World {
         command
     }
 
+    /// The library in this process, on the same metadata file, config, state and clock.
+    pub async fn app(&self) -> App {
+        self.command(&[]);
+        let flags = Flags {
+            config: Some(self.sandbox.path("dataforge.toml")),
+            catalog_files: vec![self.sandbox.path("catalog.json")],
+            ..Flags::default()
+        };
+        App::open(Settings::isolated(flags).unwrap(), Some(self.now))
+            .await
+            .unwrap()
+    }
+
     pub fn run(&self, arguments: &[&str]) -> Run {
         self.command(arguments).output().unwrap().into()
     }
@@ -256,7 +273,10 @@ impl World {
     #[track_caller]
     pub fn scan_with(&self, arguments: &[&str]) -> Report {
         let run = self.run(&[&["scan", "--format", "json"], arguments].concat());
-        assert!(run.code < 2, "{run:?}");
+        assert!(
+            run.code < 2 || run.stdout.contains("nothing was checked"),
+            "{run:?}"
+        );
         Report {
             code: run.code,
             json: run.json(),

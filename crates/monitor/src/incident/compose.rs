@@ -1,291 +1,279 @@
-//! Writes a case into an incident, round whatever people have changed in it.
+//! Writes into an incident, round whatever people have changed in it, and within DataHub's limits.
 
 use std::collections::BTreeSet;
 
 use dataforge_domain::{Incident, Kind, Stage, Urn, text};
 use jiff::Timestamp;
+use serde_json::json;
 
 use super::{
+    block::{self, EvidenceBlock, ParsedBlock},
+    draft::{Draft, digest},
     prose,
-    record::{self, Block, FORMAT, LINKS_LISTED, MODELS_LISTED, Record, SYMPTOMS_LISTED, Written},
 };
-use crate::{Case, CheckKey, Clearance, Evidence, Story};
+use crate::{CheckKey, Description, Evidence, ResolveReason};
 
+/// DataHub's search index refuses over 32,766 bytes.
+const LONGEST_DESCRIPTION: usize = 32_766;
+/// Kept free for the notes that are added to a block later, when its prose is not written again.
+const ROOM_FOR_NOTES: usize = 800;
+const LONGEST_PRETTY: usize = 16_000;
+/// Of the evidence and the fault together, so that the rest has room too.
+const LONGEST_EVIDENCE: usize = 24_000;
 /// Keeps one write far below DataHub's size limits.
 const ENTITIES_ATTACHED: usize = 2000;
-const DIGEST_LENGTH: usize = 6;
 
-/// All that dataforge would say in an incident.
+/// A change to one incident.
 #[derive(Clone, Debug)]
-pub struct Draft {
-    pub record: Record,
-    /// The rule text, until a language model rephrases its summary and next step.
-    pub story: Story,
-    /// Every affected model, where the record lists only the first.
-    pub models: Vec<Urn>,
-    pub entities: Vec<Urn>,
-    pub owners: Vec<Urn>,
+pub struct IncidentWrite {
+    pub urn: Urn,
+    /// It creates the incident, from `draft`.
+    pub is_new: bool,
+    /// Whether the incident was open when it was read. If that has changed since, a person has
+    /// acted, and nothing is written.
+    pub was_open: bool,
+    /// All that it should say. Without one, its text stays.
+    pub draft: Option<Box<Draft>>,
+    pub repaired_at: Option<Timestamp>,
+    /// An audience to note as told.
+    pub announced: Option<String>,
+    /// The cause that it is folded into.
+    pub caused_by: Option<CheckKey>,
+    /// Why its fault is over, and the note to close it with.
+    pub resolution: Option<(ResolveReason, String)>,
 }
 
-fn digest(text: &str) -> String {
-    text::digest(
-        &text.split_whitespace().collect::<Vec<_>>().join(" "),
-        DIGEST_LENGTH,
-    )
-}
-
-impl Draft {
-    /// `kept` are models that stay on the incident although this pass did not see them reach it.
-    pub fn new<'a>(
-        key: &CheckKey,
-        case: &'a Case,
-        kept: impl IntoIterator<Item = &'a Urn>,
-    ) -> Self {
-        let models: Vec<_> = case
-            .models()
-            .chain(kept)
-            .cloned()
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect();
-        let finding = &case.finding;
-        let story = finding.evidence.story(&key.entity);
-        let mut links = case.links.clone();
-        links.sort_by_key(|link| std::cmp::Reverse(link.known_by));
-        links.truncate(LINKS_LISTED);
-        let features = case.features.iter().take(SYMPTOMS_LISTED);
-        let record = Record {
-            version: FORMAT,
-            fingerprint: key.fingerprint(),
-            key: key.clone(),
-            severity: finding.severity,
-            since: finding.since,
-            fault: finding.evidence.testimony().fault(),
-            evidence: finding.evidence.clone(),
-            features: features
-                .map(|(column, fed)| {
-                    (
-                        column.clone(),
-                        fed.iter().take(LINKS_LISTED).cloned().collect(),
-                    )
-                })
-                .collect(),
-            affected_models: models.iter().take(MODELS_LISTED).cloned().collect(),
-            affected_model_count: models.len(),
-            links,
-            symptoms: case
-                .symptoms
-                .iter()
-                .take(SYMPTOMS_LISTED)
-                .cloned()
-                .collect(),
-            symptom_count: case.symptoms.len(),
-            caused_by: case.caused_by.clone(),
-            recurrences: 0,
-            resolution: None,
-            written: Written {
-                priority: finding.severity.priority(),
-                title: digest(&story.title),
-                paragraphs: String::new(),
-            },
-        };
+impl IncidentWrite {
+    pub(super) fn to(incident: &Incident) -> Self {
         Self {
-            record: record.cut_to_fit(),
-            story,
-            models,
-            entities: case.entities.clone(),
-            owners: case.owners.clone(),
+            is_new: false,
+            was_open: incident.active,
+            ..Self::creating(incident.urn.clone())
         }
     }
 
-    /// A pass that saw part of the catalog can add to an incident, but not take from it.
-    pub(super) fn keep_what_was_not_seen(&mut self, known: &Record, incident: &Incident) {
-        let record = &mut self.record;
-        record.affected_model_count = record.affected_model_count.max(known.affected_model_count);
-        if record.fault == known.fault {
-            record.severity = record.severity.max(known.severity);
-            record.written.priority = record.severity.priority();
-            record.features.extend(known.features.clone());
-        }
-        if record.symptom_count <= known.symptom_count {
-            (record.symptoms, record.symptom_count) = (known.symptoms.clone(), known.symptom_count);
-        }
-        record.caused_by = record.caused_by.take().or(known.caused_by.clone());
-        if record.links.len() < known.links.len() {
-            record.links.clone_from(&known.links);
-        }
-        self.entities.extend(
-            incident
-                .entities
-                .iter()
-                .filter(|entity| entity.kind() != Kind::Model)
-                .cloned(),
-        );
-    }
-
-    /// An age that merely grew is not news.
-    pub(super) fn is_news(&self, known: &Record) -> bool {
-        fn gist(it: &Record) -> impl PartialEq {
-            let symptoms: Vec<_> = it.symptoms.iter().map(|symptom| &symptom.key).collect();
-            let reach = (
-                &it.affected_models,
-                it.affected_model_count,
-                symptoms,
-                it.symptom_count,
-            );
-            // A baseline is rebuilt from these changes, so each of them counts.
-            let changes = if let Evidence::Schema(evidence) = &it.evidence {
-                Some(evidence)
-            } else {
-                None
-            };
-            (
-                it.severity,
-                &it.fault,
-                &it.written.title,
-                it.resolution,
-                &it.caused_by,
-                reach,
-                changes,
-            )
-        }
-        // One that was written whole, and did fit, is not rewritten only to be cut.
-        let known = known.clone().cut_to_fit();
-        gist(&self.record) != gist(&known)
-    }
-
-    pub fn into_incident(self, urn: Urn, attach_models: bool, now: Timestamp) -> Incident {
-        let blank = Incident {
+    pub(super) fn creating(urn: Urn) -> Self {
+        Self {
             urn,
-            kind: self.record.evidence.incident_type(),
-            title: self.story.title.clone(),
+            is_new: true,
+            was_open: false,
+            draft: None,
+            repaired_at: None,
+            announced: None,
+            caused_by: None,
+            resolution: None,
+        }
+    }
+
+    /// The incident that it creates.
+    pub fn created(&self, now: Timestamp) -> Option<Incident> {
+        let draft = self.draft.as_ref().filter(|_| self.is_new)?;
+        let blank = Incident {
+            urn: self.urn.clone(),
+            kind: draft.evidence.incident_type,
+            title: draft.description.title.clone(),
             description: String::new(),
-            priority: Some(self.record.written.priority),
+            priority: Some(draft.block.written.priority),
             active: true,
             stage: Some(Stage::Triage),
             message: None,
-            assignees: self.owners.clone(),
+            assignees: draft.owners.clone(),
             entities: Vec::new(),
-            started: self.record.since.min(now),
+            started: draft.block.since.min(now),
             created: now,
             status_changed: now,
         };
-        self.write_into(&blank, None, attach_models)
+        Some(self.applied_to(&blank, None, now))
     }
 
-    /// `known` is the incident's record, which says which of its words and settings are still ours.
-    pub fn write_into(
+    /// `copy` is the state's copy of the incident's block, in case a person has removed it.
+    pub fn applied_to(
         &self,
         incident: &Incident,
-        known: Option<&Record>,
-        attach_models: bool,
+        copy: Option<&EvidenceBlock>,
+        now: Timestamp,
     ) -> Incident {
-        let (mut incident, mut record) = (incident.clone(), self.record.clone());
-        let written = known.map(|known| &known.written);
-        if written.is_some_and(|written| written.title == digest(&incident.title)) {
-            incident.title.clone_from(&self.story.title);
-        }
-        match written {
-            Some(written) if incident.priority == Some(written.priority) => {
-                incident.priority = Some(record.written.priority)
+        let known = ParsedBlock::read(&incident.description)
+            .found()
+            .or_else(|| copy.cloned());
+        let ours = known
+            .as_ref()
+            .map_or(String::new(), |known| known.written.paragraphs.clone());
+        let mut incident = incident.clone();
+        let block = match &self.draft {
+            Some(draft) => Some(update_fields(&mut incident, draft, known.as_ref())),
+            None => known,
+        };
+        if let Some(mut block) = block {
+            block.repaired_at = self.repaired_at.or(block.repaired_at);
+            block.caused_by = self.caused_by.clone().or(block.caused_by);
+            block.resolution = self
+                .resolution
+                .as_ref()
+                .map(|(reason, _)| *reason)
+                .or(block.resolution);
+            if let Some(mark) = &mut block.watcher {
+                mark.announced.extend(
+                    self.announced
+                        .clone()
+                        .filter(|audience| !mark.announced.contains(audience)),
+                );
             }
-            // Keeping the old mark keeps the person's priority for good.
-            Some(written) => record.written.priority = written.priority,
-            None => {}
+            let content = Content {
+                block,
+                evidence: self.draft.as_ref().map(|draft| draft.evidence.clone()),
+                description: self.draft.as_ref().map(|draft| draft.description.clone()),
+            };
+            incident.description = content.fitted_into(&incident.description, &ours);
         }
-        let paragraphs = prose::paragraphs(&self.record, &self.story);
-        record.written.paragraphs = paragraphs
-            .iter()
-            .map(|paragraph| digest(paragraph))
-            .collect::<Vec<_>>()
-            .join(" ");
-        let ours = written.map_or("", |written| &written.paragraphs);
-        incident.description = with_record(&incident.description, &record, |prose| {
-            replace_ours(prose, ours, &paragraphs)
-        });
-
-        let theirs = incident
-            .entities
-            .iter()
-            .filter(|entity| entity.kind() != Kind::Model);
-        let models = self.models.iter().filter(|_| attach_models);
-        let mut seen = BTreeSet::new();
-        incident.entities = theirs
-            .chain(&self.entities)
-            .chain(models)
-            .filter(|urn| seen.insert(*urn))
-            .take(ENTITIES_ATTACHED)
-            .cloned()
-            .collect();
+        if let Some((reason, note)) = self.resolution.as_ref().filter(|_| incident.active) {
+            // A stage that a person chose stays.
+            incident.stage = Some(match (reason, incident.stage) {
+                (ResolveReason::Accepted, _) => Stage::NoActionRequired,
+                (_, Some(stage)) if stage != Stage::Triage => stage,
+                (ResolveReason::Healthy, _) => Stage::Fixed,
+                _ => Stage::NoActionRequired,
+            });
+            incident.active = false;
+            incident.message = Some(format!("Resolved by dataforge: {}.", text::one_line(note)));
+            incident.status_changed = now;
+        }
         incident
     }
 }
 
-/// The incident with a note on why it is closed. A stage that a person chose stays.
-pub fn resolved(
-    incident: &Incident,
-    known: Option<&Record>,
-    clearance: Clearance,
-    note: &str,
-    now: Timestamp,
-) -> Incident {
-    let stage = match (clearance, incident.stage) {
-        (Clearance::Accepted, _) => Stage::NoActionRequired,
-        (_, Some(stage)) if stage != Stage::Triage => stage,
-        (Clearance::Healthy, _) => Stage::Fixed,
-        _ => Stage::NoActionRequired,
-    };
-    let message = Some(format!("Resolved by dataforge: {}.", text::one_line(note)));
-    Incident {
-        active: false,
-        stage: Some(stage),
-        message,
-        status_changed: now,
-        ..cleared(incident, known, clearance)
+/// Sets the fields that are still ours, as `known` shows them, and returns the new block.
+fn update_fields(
+    incident: &mut Incident,
+    draft: &Draft,
+    known: Option<&EvidenceBlock>,
+) -> EvidenceBlock {
+    let mut block = draft.block.clone();
+    if let Some(known) = known {
+        if known.written.title == digest(&incident.title) {
+            incident.title.clone_from(&draft.description.title);
+        }
+        // Keeping the old mark keeps a person's choice for good.
+        if incident.priority == Some(known.written.priority) {
+            incident.priority = Some(block.written.priority);
+        } else {
+            block.written.priority = known.written.priority;
+        }
+        if draft.may_reassign(known, incident) {
+            incident.assignees.clone_from(&draft.owners);
+        } else {
+            block.written.assignees.clone_from(&known.written.assignees);
+        }
     }
+    let theirs = incident
+        .entities
+        .iter()
+        .filter(|entity| entity.kind() != Kind::Model);
+    let mut seen = BTreeSet::new();
+    let entities = theirs
+        .chain(&draft.entities)
+        .chain(&draft.attached_models)
+        .filter(|urn| seen.insert(*urn));
+    incident.entities = entities.take(ENTITIES_ATTACHED).cloned().collect();
+    block
 }
 
-/// The incident with the end of its fault in its evidence block, and nothing else changed.
-pub fn cleared(incident: &Incident, known: Option<&Record>, clearance: Clearance) -> Incident {
-    let Some(known) = known else {
-        return incident.clone();
-    };
-    let record = Record {
-        resolution: Some(clearance),
-        ..known.clone()
-    };
-    Incident {
-        description: with_record(&incident.description, &record, str::to_owned),
-        ..incident.clone()
-    }
+/// Our part of a description.
+struct Content {
+    block: EvidenceBlock,
+    evidence: Option<Evidence>,
+    /// `None` leaves the prose as it is.
+    description: Option<Description>,
 }
 
-/// The incident's own record, else the copy that the state keeps.
-pub fn record_of(incident: &Incident, copy: Option<&Record>) -> Option<Record> {
-    match Block::read(&incident.description) {
-        Block::Found(record) => Some(*record),
-        _ => copy.cloned(),
+impl Content {
+    /// `ours` holds the digests of our paragraphs in `existing`. A person's text is never cut.
+    fn fitted_into(mut self, existing: &str, ours: &str) -> String {
+        let evidence_length =
+            |block: &EvidenceBlock| json!([block.evidence, block.fault]).to_string().len();
+        while evidence_length(&self.block) > LONGEST_EVIDENCE && self.halve_evidence() {}
+        loop {
+            let description = self.render(existing, ours);
+            let room = if self.description.is_some() {
+                ROOM_FOR_NOTES
+            } else {
+                0
+            };
+            if description.len() + room <= LONGEST_DESCRIPTION || !self.shrink() {
+                return description;
+            }
+        }
     }
-}
 
-fn with_record(
-    description: &str,
-    record: &Record,
-    edit_prose: impl FnOnce(&str) -> String,
-) -> String {
-    let block = record::locate(description)
-        .map_or(description.len()..description.len(), |(range, _)| range);
-    let parts = [
-        &*edit_prose(&description[..block.start]),
-        &record.to_block(),
-        &description[block.end..],
-    ]
-    .map(|part| part.trim().to_owned());
-    parts
-        .into_iter()
-        .filter(|part| !part.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    fn render(&mut self, existing: &str, ours: &str) -> String {
+        let place =
+            block::locate(existing).map_or(existing.len()..existing.len(), |(range, _)| range);
+        let mut before = existing[..place.start].to_owned();
+        if let Some(description) = &self.description {
+            let paragraphs = prose::paragraphs(&self.block, description);
+            let digests: Vec<_> = paragraphs
+                .iter()
+                .map(|paragraph| digest(paragraph))
+                .collect();
+            self.block.written.paragraphs = digests.join(" ");
+            before = replace_ours(&before, ours, &paragraphs);
+        }
+        let after = &existing[place.end..];
+        let mut block = self.block.to_markdown(true);
+        if block.len() > LONGEST_PRETTY
+            || before.len() + block.len() + after.len() + ROOM_FOR_NOTES > LONGEST_DESCRIPTION
+        {
+            block = self.block.to_markdown(false);
+        }
+        let parts = [before.trim(), &block, after.trim()];
+        parts
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n")
+    }
+
+    /// Leaves out more, starting with what is missed least. Counts stay whole. Returns false when
+    /// nothing is left to cut.
+    fn shrink(&mut self) -> bool {
+        fn halve<T>(list: &mut Vec<T>, fewest: usize) -> bool {
+            let is_cut = list.len() > fewest;
+            list.truncate((list.len() / 2).max(fewest));
+            is_cut
+        }
+        let block = &mut self.block;
+        let details = self
+            .description
+            .as_mut()
+            .map(|description| &mut description.details);
+        halve(&mut block.links, 1)
+            || !std::mem::take(&mut block.features).is_empty()
+            || halve(&mut block.symptoms, 3)
+            || halve(&mut block.affected_models, 10)
+            || halve(&mut block.links, 0)
+            || details.is_some_and(|details| halve(details, 0))
+            || halve(&mut block.symptoms, 0)
+            || halve(&mut block.affected_models, 0)
+            || self.halve_evidence()
+            || self.drop_prose()
+    }
+
+    fn drop_prose(&mut self) -> bool {
+        let prose = self.description.as_mut().map(std::mem::take);
+        prose.is_some_and(|prose| prose != Description::default())
+    }
+
+    fn halve_evidence(&mut self) -> bool {
+        let block = &mut self.block;
+        let before = block.fault.len();
+        self.evidence = self.evidence.as_ref().and_then(Evidence::halved);
+        let cut = match &self.evidence {
+            Some(half) => half.json(),
+            None => json!({"kind": block.evidence["kind"], "omitted": 1}),
+        };
+        block.fault.truncate(before / 2);
+        std::mem::replace(&mut block.evidence, cut) != block.evidence || before > 0
+    }
 }
 
 /// Puts `new` where the first of our untouched paragraphs stands, and drops the others. Prose that

@@ -1,14 +1,24 @@
 //! Keeps exactly one incident for each failing entity and check, and never undoes a person's edit.
+//!
+//! [`lifecycle`] is the state machine. [`plan`] works out its inputs for one check in one pass, and
+//! turns its effect into a write.
 
+mod acceptance;
+mod block;
 mod compose;
-mod ledger;
+mod draft;
+mod index;
+pub mod lifecycle;
+mod plan;
 mod prose;
-mod reconcile;
-mod record;
+mod watcher;
 
 pub use self::{
-    compose::{Draft, cleared, record_of, resolved},
-    ledger::{Entry, Ledger, Memo, Tracked, episode_urn},
-    reconcile::{Action, Coverage, Plan, Situation, reconcile},
-    record::{Block, Record},
+    acceptance::{Bookmark, Briefing},
+    block::{EvidenceBlock, ParsedBlock},
+    compose::IncidentWrite,
+    draft::Draft,
+    index::{CheckIncidents, IncidentIndex, StoredIncident, TrackedIncident, episode_urn},
+    plan::{Coverage, Plan, Situation, plan, plan_acceptance},
+    watcher::{Authority, Watcher},
 };

@@ -3,15 +3,16 @@
 use dataforge_domain::{
     Urn,
     text::{code, count, list},
+    time::instant,
 };
 
-use super::record::Record;
-use crate::{Story, impact::Link};
+use super::block::EvidenceBlock;
+use crate::{Description, impact::Link};
 
 const OTHER_MODELS_NAMED: usize = 30;
 
-pub fn paragraphs(record: &Record, story: &Story) -> Vec<String> {
-    let features = record.features.iter().map(|(column, fed)| {
+pub fn paragraphs(block: &EvidenceBlock, description: &Description) -> Vec<String> {
+    let features = block.features.iter().map(|(column, fed)| {
         format!(
             "column {} feeds {}",
             code(column),
@@ -22,28 +23,32 @@ pub fn paragraphs(record: &Record, story: &Story) -> Vec<String> {
             )
         )
     });
-    let symptoms = record.symptoms.iter().map(|symptom| code(&symptom.title));
-    let cause = record.caused_by.as_ref().map(|cause| {
+    let symptoms = block.symptoms.iter().map(|symptom| code(&symptom.title));
+    let cause = block.caused_by.as_ref().map(|cause| {
         format!(
             "**Likely cause:** the {} check of {} is failing. Start there.",
             cause.check,
             name(&cause.entity)
         )
     });
+    let repaired = block.repaired_at.map(|at| {
+format!("**Repaired at {}.** This incident stays open until the tables below it have caught up.", instant(at))
+});
     let paragraphs = [
-        story.summary.clone(),
+        repaired.unwrap_or_default(),
+        description.summary.clone(),
         cause.unwrap_or_default(),
-        bullets("", story.details.iter().cloned().chain(features), 0),
-        models(record),
+        bullets("", description.details.iter().cloned().chain(features), 0),
+        models(block),
         bullets(
             &format!(
                 "**It also explains {}:**\n",
-                count(record.symptom_count, "finding")
+                count(block.symptom_count, "finding")
             ),
             symptoms,
-            record.symptom_count - record.symptoms.len().min(record.symptom_count),
+            block.symptom_count - block.symptoms.len().min(block.symptom_count),
         ),
-        format!("**Next step:** {}", story.next_step),
+        format!("**Next step:** {}", description.next_step),
     ];
     paragraphs
         .into_iter()
@@ -55,22 +60,22 @@ fn name(urn: &Urn) -> String {
     code(&urn.name())
 }
 
-fn models(record: &Record) -> String {
-    let others: Vec<_> = record
+fn models(block: &EvidenceBlock) -> String {
+    let others: Vec<_> = block
         .affected_models
         .iter()
-        .filter(|model| record.links.iter().all(|link| link.model != **model))
+        .filter(|model| block.links.iter().all(|link| link.model != **model))
         .take(OTHER_MODELS_NAMED)
         .collect();
-    let unnamed = record
+    let unnamed = block
         .affected_model_count
-        .saturating_sub(record.links.len() + others.len());
+        .saturating_sub(block.links.len() + others.len());
     let others =
         (!others.is_empty()).then(|| list(others.into_iter().map(name), OTHER_MODELS_NAMED));
-    let heading = format!("**Affected models ({}):**\n", record.affected_model_count);
+    let heading = format!("**Affected models ({}):**\n", block.affected_model_count);
     bullets(
         &heading,
-        record.links.iter().map(link).chain(others),
+        block.links.iter().map(link).chain(others),
         unnamed,
     )
 }

@@ -1,0 +1,111 @@
+//! An alert, and what goes into making the alerts of a pass.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use dataforge_domain::{Kind, Lineage, Urn};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{CheckKey, Finding, History, impact::Link, plugin::Heard};
+
+/// A finding with the models that it hurts, and either its cause or its symptoms.
+#[derive(Clone)]
+pub struct Alert {
+    /// A cause takes the severity of its worst symptom.
+    pub finding: Finding,
+    /// One for each affected model, in order of URN.
+    pub links: Vec<Link>,
+    /// The features that each failing column is known to feed.
+    pub features: BTreeMap<String, Vec<Urn>>,
+    pub caused_by: Option<CheckKey>,
+    /// Its cause has been repaired, and it has until then to catch up.
+    pub catch_up_by: Option<Timestamp>,
+    pub symptoms: Vec<Symptom>,
+    /// What the incident is attached to, besides models.
+    pub entities: Vec<Urn>,
+    pub owners: Vec<Urn>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Symptom {
+    #[serde(flatten)]
+    pub key: CheckKey,
+    pub title: String,
+}
+
+pub type Alerts = BTreeMap<CheckKey, Alert>;
+
+/// When each cause was repaired whose symptoms are still catching up.
+pub type Repairs = BTreeMap<CheckKey, Timestamp>;
+
+/// A fault as its incident tells it.
+pub struct KnownFault {
+    pub finding: Finding,
+    /// False if a person has resolved the incident.
+    pub is_open: bool,
+    pub repaired_at: Option<Timestamp>,
+    /// The first of them.
+    pub symptoms: Vec<CheckKey>,
+}
+
+/// All that is known besides the outcomes.
+pub struct Surroundings<'a> {
+    pub lineage: &'a Lineage,
+    /// The watched models, in order.
+    pub models: &'a [Urn],
+    /// Entities whose upstreams have vanished, and are remembered from an earlier pass.
+    pub flickering: &'a BTreeSet<Urn>,
+    pub heard: &'a HashMap<CheckKey, Heard>,
+    /// The faults of the incidents that are not over.
+    pub known: &'a BTreeMap<CheckKey, KnownFault>,
+    /// Up to the last pass.
+    pub history: &'a (dyn Fn(&CheckKey) -> Option<&'a History> + Sync),
+    /// The pass left out some of the models that are watched.
+    pub is_narrowed: bool,
+    pub now: Timestamp,
+}
+
+/// Not every server takes an incident on a model, so one about a serving log goes on its inputs,
+/// if it has any.
+fn incident_entities(lineage: &Lineage, entity: &Urn) -> Vec<Urn> {
+    let mut entities = Vec::new();
+    if entity.kind() == Kind::Model {
+        entities.extend(
+            lineage
+                .asset(entity)
+                .parents()
+                .iter()
+                .map(|input| input.urn().clone()),
+        );
+    }
+    if entities.is_empty() {
+        entities.push(entity.clone());
+    }
+    entities
+}
+
+impl Alert {
+    /// Before it is related to any model or other finding.
+    pub fn alone(lineage: &Lineage, entity: &Urn, finding: Finding) -> Self {
+        Self {
+            finding,
+            links: Vec::new(),
+            features: BTreeMap::new(),
+            caused_by: None,
+            catch_up_by: None,
+            symptoms: Vec::new(),
+            entities: incident_entities(lineage, entity),
+            owners: lineage.asset(entity).owners(),
+        }
+    }
+
+    pub fn models(&self) -> impl Iterator<Item = &Urn> {
+        self.links.iter().map(|link| &link.model)
+    }
+}
+
+impl Surroundings<'_> {
+    pub(super) fn open_fault(&self, key: &CheckKey) -> Option<&KnownFault> {
+        self.known.get(key).filter(|known| known.is_open)
+    }
+}

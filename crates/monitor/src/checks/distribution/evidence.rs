@@ -1,0 +1,341 @@
+//! The evidence that columns have drifted, and the words for it. It goes into incidents, messages
+//! and prompts, so it names a label or a value only for a column that the config opts in.
+
+use dataforge_adapters::TimeRange;
+use dataforge_domain::{
+    IncidentType, Kind, Urn,
+    text::{code, list, shell_word, shorten},
+    time::instant,
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Describe, Description, FaultKind,
+    drift::{ColumnComparison, Wording, words},
+};
+
+const COLUMNS_MEASURED: usize = 10;
+const COLUMNS_NAMED: usize = 60;
+const LONGEST_REASON: usize = 240;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub baseline: Identity,
+    /// The times of the rows that were judged, given a time column.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<TimeRange>,
+    pub psi_threshold: f64,
+    /// Worst first. Only the first few have measurements.
+    pub columns: Vec<Drifted>,
+    pub column_count: usize,
+    /// How many columns did not fit in the incident, if their names were too long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub omitted: Option<usize>,
+}
+
+/// Tells one baseline from another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    pub basis: Basis,
+    pub origin: Origin,
+    pub recorded: Timestamp,
+    /// A digest of the `reference` setting that it was recorded under.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    Rows,
+    /// DataHub's `datasetProfile` history.
+    Profiles,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    FirstSeen,
+    Reference,
+    Accepted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Drifted {
+    pub name: String,
+    pub change: Change,
+    #[serde(flatten)]
+    pub measures: Option<Measures>,
+}
+
+/// Coarse, so that it stays put while a fault lasts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Missing,
+    Type,
+    AllNull,
+    Nulls,
+    Values,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Measures {
+    pub reason: String,
+    pub psi: Option<f64>,
+    pub ks_statistic: Option<f64>,
+    pub ks_p_value: Option<f64>,
+    pub reference: Sample,
+    pub current: Sample,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub rows: u64,
+    pub null_rate: f64,
+}
+
+impl Drifted {
+    pub(super) fn new(column: &ColumnComparison, wording: Wording) -> Self {
+        let change = match () {
+            () if column.is_missing() => Change::Missing,
+            () if column.changed_type() => Change::Type,
+            () if column.went_null() => Change::AllNull,
+            () if column.reasons.iter().any(|reason| reason.code() == "null") => Change::Nulls,
+            () => Change::Values,
+        };
+        let rounded = |value: f64| format!("{value:.3e}").parse().unwrap_or(value);
+        let [reference, current] = [column.reference, column.current].map(|side| Sample {
+            rows: side.rows,
+            null_rate: rounded(side.null_share()),
+        });
+        let measures = Measures {
+            reason: shorten(&column.describe(wording), LONGEST_REASON),
+            psi: column.psi.map(rounded),
+            ks_statistic: column.ks_statistic.map(rounded),
+            ks_p_value: column.ks_p_value.map(rounded),
+            reference,
+            current,
+        };
+        Self {
+            name: column.name.clone(),
+            change,
+            measures: Some(measures),
+        }
+    }
+
+    /// A column that is gone or of another type has no value in common with its baseline.
+    pub(super) fn is_critical(&self, psi_threshold: f64) -> bool {
+        matches!(
+            self.change,
+            Change::Missing | Change::Type | Change::AllNull
+        ) || self
+            .measures
+            .as_ref()
+            .and_then(|it| it.psi)
+            .is_some_and(|psi| psi > 2.0 * psi_threshold)
+    }
+
+    /// Whether it is no more than about twice as far from its baseline as `seen` was.
+    pub(super) fn resembles(&self, seen: &Self) -> bool {
+        let sides = self.measures.as_ref().zip(seen.measures.as_ref());
+        sides.is_none_or(|(now, seen)| {
+            now.psi.unwrap_or(0.0) <= 2.0 * seen.psi.unwrap_or(0.0) + 0.1
+                && now.current.null_rate <= 2.0 * seen.current.null_rate + 0.01
+        })
+    }
+
+    fn has_gained_nulls(&self) -> bool {
+        let has_lost =
+            |measures: &Measures| measures.current.null_rate < measures.reference.null_rate;
+        matches!(self.change, Change::AllNull | Change::Nulls)
+            && !self.measures.as_ref().is_some_and(has_lost)
+    }
+
+    fn detail(&self) -> Option<String> {
+        let Measures {
+            reason,
+            psi,
+            ks_statistic,
+            reference,
+            current,
+            ..
+        } = self.measures.as_ref()?;
+        let figure = |name, value: &Option<f64>| {
+            value.map(|value| format!("{name} {}, ", words::number(value, 2)))
+        };
+        let figures: String = [figure("PSI", psi), figure("KS", ks_statistic)]
+            .into_iter()
+            .flatten()
+            .collect();
+        // A quoted label is the data's own text, and must not become Markdown.
+        let reason = if reason.contains('"') {
+            code(reason)
+        } else {
+            reason.clone()
+        };
+        let (now, was) = (words::count(current.rows), words::count(reference.rows));
+        Some(format!(
+            "{}: {reason} ({figures}{now} rows against {was})",
+            code(&self.name)
+        ))
+    }
+}
+
+impl Evidence {
+    pub(super) fn new(
+        baseline: Identity,
+        window: Option<TimeRange>,
+        psi_threshold: f64,
+        mut columns: Vec<Drifted>,
+    ) -> Self {
+        let column_count = columns.len();
+        if column_count > COLUMNS_NAMED {
+            // Their order of harm changes from pass to pass, and the fault must not.
+            columns.sort_by(|a, b| a.name.cmp(&b.name));
+            columns.truncate(COLUMNS_NAMED);
+        }
+        columns
+            .iter_mut()
+            .skip(COLUMNS_MEASURED)
+            .for_each(|column| column.measures = None);
+        Self {
+            baseline,
+            window,
+            psi_threshold,
+            columns,
+            column_count,
+            omitted: None,
+        }
+    }
+
+    /// `a has gone null; b and c have drifted`.
+    fn headline(&self, quote: fn(&str) -> String) -> String {
+        let clauses = [
+            (Change::Missing, "is missing", "are missing"),
+            (Change::Type, "has changed type", "have changed type"),
+            (Change::AllNull, "has gone null", "have gone null"),
+            (
+                Change::Nulls,
+                "has an unusual share of nulls",
+                "have an unusual share of nulls",
+            ),
+            (Change::Values, "has drifted", "have drifted"),
+        ];
+        let clause = |(change, one, many)| {
+            let mut names: Vec<_> = self
+                .columns
+                .iter()
+                .filter(|it| it.change == change)
+                .map(|it| &it.name)
+                .collect();
+            names.sort();
+            let verb = if names.len() == 1 { one } else { many };
+            (!names.is_empty())
+                .then(|| format!("{} {verb}", list(names.iter().map(|name| quote(name)), 3)))
+        };
+        clauses
+            .into_iter()
+            .filter_map(clause)
+            .collect::<Vec<_>>()
+            .join("; ")
+    }
+}
+
+impl Identity {
+    pub fn words(&self) -> String {
+        match self.origin {
+            Origin::FirstSeen => format!("the baseline recorded at {}", instant(self.recorded)),
+            Origin::Reference => "its reference".to_owned(),
+            Origin::Accepted => format!("the baseline accepted at {}", instant(self.recorded)),
+        }
+    }
+}
+
+impl Describe for Evidence {
+    const KIND: &'static str = "distribution";
+    const INCIDENT_TYPE: IncidentType = IncidentType::Field;
+
+    fn fault(&self) -> Vec<String> {
+        let part = |it: &Drifted| {
+            format!(
+                "{}:{}",
+                serde_json::json!(it.change).as_str().unwrap_or_default(),
+                it.name
+            )
+        };
+        let mut parts: Vec<_> = self.columns.iter().map(part).collect();
+        parts.sort();
+        parts
+    }
+
+    fn fault_kind(&self) -> FaultKind {
+        FaultKind::ColumnsDrifted {
+            columns: self
+                .columns
+                .iter()
+                .map(|column| column.name.clone())
+                .collect(),
+            are_null: self.columns.iter().all(Drifted::has_gained_nulls),
+        }
+    }
+
+    fn halved(&self) -> Option<Self> {
+        let columns = self.columns[..self.columns.len() / 2].to_vec();
+        let omitted = Some(self.column_count - columns.len());
+        (!columns.is_empty()).then(|| Self {
+            columns,
+            omitted,
+            ..self.clone()
+        })
+    }
+
+    fn baseline_first_seen(&self) -> Option<Timestamp> {
+        (self.baseline.origin == Origin::FirstSeen).then_some(self.baseline.recorded)
+    }
+
+    fn description(&self, entity: &Urn) -> Description {
+        let (name, quoted) = (entity.name(), code(&entity.name()));
+        let accept = code(&format!("dataforge accept {}", shell_word(entity.as_str())));
+        let (name, data, writer) = match (entity.kind(), self.baseline.basis) {
+            (Kind::Model, _) => (
+                format!("{name}'s serving log"),
+                format!("the serving log of {quoted}"),
+                "the serving code".to_owned(),
+            ),
+            (_, Basis::Rows) => (
+                name.into(),
+                quoted.clone(),
+                format!("the job that loads {quoted}"),
+            ),
+            (_, Basis::Profiles) => (
+                name.into(),
+                format!("DataHub's newest profile of {quoted}"),
+                format!("the job that loads {quoted}"),
+            ),
+        };
+        let window = self
+            .window
+            .map(|it| format!(", from {} to {}", instant(it.start), instant(it.end)));
+        let mut details: Vec<_> = self.columns.iter().filter_map(Drifted::detail).collect();
+        if self.column_count > details.len() {
+            details.push(format!("and {} more", self.column_count - details.len()));
+        }
+        Description {
+            title: format!("{name}: {}", self.headline(str::to_owned)),
+            summary: format!(
+                "In {data}{}, compared with {}: {}. Models may be scoring on data unlike what they learned from, \
+                 with no error.",
+                window.unwrap_or_default(),
+                self.baseline.words(),
+                self.headline(code)
+            ),
+            details,
+            next_step: format!(
+                "Look for a recent change in {writer} or in its inputs, such as a unit, a default value or a join. \
+                 Repair the data, and this incident closes itself; or, if the change is real, retrain and run {accept}."
+            ),
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Tells a check what its incidents say about its baseline. DataHub outlives any local state, so an
+//! acceptance or a standing fault reaches every state through its incident.
+
+use dataforge_domain::Urn;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    index::{CheckIncidents, TrackedIncident},
+    lifecycle::IncidentState,
+};
+use crate::{
+    ResolveReason,
+    plugin::{BaselineChange, ReportedFault},
+};
+
+/// How far a check's state has followed its incidents. It is stored with that state.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Bookmark {
+    /// Every episode up to this one has been followed.
+    pub episode: u32,
+    /// The same for incidents without an episode, by when they were created.
+    pub created: Option<Timestamp>,
+    /// A later incident whose acceptance is already part of the baseline.
+    pub accepted: Option<Urn>,
+}
+
+/// What a check must be told before it runs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Briefing {
+    /// Oldest first.
+    pub changes: Vec<BaselineChange<Value>>,
+    pub unresolved: Option<ReportedFault<Value>>,
+    /// Why it cannot be known what people have accepted.
+    pub unreadable: Option<String>,
+}
+
+impl TrackedIncident {
+    fn fault(&self) -> ReportedFault<Value> {
+        ReportedFault {
+            evidence: self.block.as_ref().map(|block| block.evidence.clone()),
+            since: self
+                .block
+                .as_ref()
+                .map_or(self.incident.started, |block| block.since),
+            reported_at: self.incident.created,
+        }
+    }
+
+    /// Whether it is closed, and its change was accepted by a person or by dataforge.
+    fn is_accepted(&self) -> bool {
+        let is_noted = !self.incident.active && self.resolution() == Some(ResolveReason::Accepted);
+        is_noted || self.state() == IncidentState::Accepted
+    }
+}
+
+impl Bookmark {
+    fn has_followed(&self, tracked: &TrackedIncident) -> bool {
+        let is_past = match tracked.episode {
+            Some(episode) => episode <= self.episode,
+            None => Some(tracked.incident.created) <= self.created,
+        };
+        is_past || self.accepted.as_ref() == Some(&tracked.incident.urn)
+    }
+
+    /// Moves on, once the check has taken in its [`Briefing`].
+    pub fn advance(&mut self, incidents: &CheckIncidents, is_failing: bool) {
+        let Some(latest) = &incidents.latest else {
+            return;
+        };
+        for earlier in &incidents.earlier {
+            match earlier.episode {
+                Some(episode) if Some(episode) < latest.episode => {
+                    self.episode = self.episode.max(episode)
+                }
+                None if earlier.incident.created < latest.incident.created => {
+                    self.created = self.created.max(Some(earlier.incident.created));
+                }
+                _ => {}
+            }
+        }
+        // A reopened incident may still say `accepted`. That must not be replayed when it is closed
+        // again, unless it has failed anew in between.
+        let is_spent =
+            latest.is_accepted() || (latest.state() == IncidentState::Reopened && !is_failing);
+        if is_spent {
+            self.accepted = Some(latest.incident.urn.clone());
+        } else if latest.incident.active {
+            self.accepted = None;
+        }
+    }
+}
+
+impl Briefing {
+    pub fn new(
+        incidents: &CheckIncidents,
+        bookmark: &Bookmark,
+        has_baseline: impl Fn() -> bool,
+    ) -> Self {
+        let mut briefing = Self {
+            unreadable: incidents.unreadable.clone(),
+            ..Self::default()
+        };
+        let Some(latest) = &incidents.latest else {
+            return briefing;
+        };
+        let is_new_acceptance =
+            |tracked: &&TrackedIncident| tracked.is_accepted() && !bookmark.has_followed(tracked);
+        let mut accepted: Vec<_> = incidents.earlier.iter().filter(is_new_acceptance).collect();
+        accepted.sort_by_key(|tracked| (tracked.episode, tracked.incident.created));
+        // A person's word on a fault that this state saw end says nothing about the fault's return.
+        let is_outlived =
+            || latest.resolution().is_none() && incidents.is_settled() && has_baseline();
+        accepted.extend(
+            Some(latest)
+                .filter(is_new_acceptance)
+                .filter(|_| !is_outlived()),
+        );
+        briefing.changes.extend(
+            accepted
+                .into_iter()
+                .map(|tracked| BaselineChange::Accept(tracked.fault())),
+        );
+
+        let stands = match latest.state() {
+            IncidentState::Open | IncidentState::Recovering => {
+                briefing.unresolved = Some(latest.fault());
+                true
+            }
+            IncidentState::Dismissed => !has_baseline(),
+            _ => false,
+        };
+        briefing
+            .changes
+            .extend(stands.then(|| BaselineChange::Restore(latest.fault())));
+        briefing
+    }
+}

@@ -1,0 +1,107 @@
+//! When a source's rows happened, reduced to what the checks need and small enough to keep.
+
+use dataforge_adapters::{TimeRange, Timeline};
+use dataforge_domain::time::{DAY, Day, HOUR};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+const DAYS_KEPT: i32 = 120;
+/// A period is complete when no more than this share of its rows would usually be still to come.
+const STILL_TO_COME: f64 = 0.05;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Arrivals {
+    /// Each recent day that holds rows, and how many, ascending.
+    pub days: Vec<(Day, u64)>,
+    /// A date without a time of day counts to the end of its day.
+    pub newest: Option<Timestamp>,
+    /// The rows reach the usual end of the newest one's day.
+    ends_whole: bool,
+    /// When the first of the rows that were left out as lying in the future becomes present.
+    pub outdated_at: Option<Timestamp>,
+    /// All its rows, whatever their time.
+    pub rows: Option<u64>,
+}
+
+impl Arrivals {
+    pub fn new(timeline: &Timeline, now: Timestamp) -> Self {
+        let (past, future) = timeline
+            .counts
+            .split_at(timeline.counts.partition_point(|(start, _)| *start <= now));
+        let outdated_at = future.first().map(|(start, _)| *start);
+        let timed: u64 = timeline.counts.iter().map(|(_, rows)| rows).sum();
+        let rows = Some(timed + timeline.nulls);
+        let Some(&(last_step, _)) = past.last() else {
+            return Self {
+                outdated_at,
+                rows,
+                ..Self::default()
+            };
+        };
+        let newest = timeline
+            .newest
+            .filter(|_| future.is_empty())
+            .unwrap_or(last_step);
+        let (last_day, mut days, mut hours) = (Day::of(newest), Vec::<(Day, u64)>::new(), [0; 24]);
+        for &(start, rows) in past
+            .iter()
+            .filter(|(start, _)| last_day - Day::of(*start) < DAYS_KEPT)
+        {
+            hours[hour_of(start)] += rows;
+            match days.last_mut() {
+                Some((day, sum)) if *day == Day::of(start) => *sum += rows,
+                _ => days.push((Day::of(start), rows)),
+            }
+        }
+        let all = hours.iter().sum::<u64>();
+        let is_dates = hours[0] == all && newest == last_day.start();
+        let later = match timeline.step {
+            HOUR => hours[hour_of(newest) + 1..].iter().sum::<u64>() as f64 / all as f64,
+            _ => last_day.end().duration_since(newest).div_duration_f64(DAY),
+        };
+        let newest = Some(if is_dates { last_day.end() } else { newest });
+        Self {
+            days,
+            newest,
+            ends_whole: is_dates || later <= STILL_TO_COME,
+            outdated_at,
+            rows,
+        }
+    }
+
+    /// The newest day that is over and whose rows have all come, though it may have none.
+    pub fn last_whole_day(&self, now: Timestamp) -> Option<Day> {
+        let &(last, _) = self.days.last()?;
+        Some(if self.ends_whole && last.end() <= now {
+            last
+        } else {
+            last + -1
+        })
+    }
+
+    /// The newest complete window that holds rows. It ends at midnight, or at a multiple of its
+    /// length if that is under a day.
+    pub fn window(&self, length: SignedDuration, now: Timestamp) -> Option<TimeRange> {
+        let end = if length < DAY {
+            let reached = self
+                .newest?
+                .checked_add(length.mul_f64(STILL_TO_COME))
+                .ok()?
+                .min(now)
+                .as_second();
+            Timestamp::from_second(reached - reached.rem_euclid(length.as_secs().max(1))).ok()?
+        } else {
+            let whole = self.last_whole_day(now)?;
+            self.days.iter().rfind(|(day, _)| *day <= whole)?.0.end()
+        };
+        Some(TimeRange {
+            start: end.checked_sub(length).ok()?,
+            end,
+        })
+    }
+}
+
+fn hour_of(time: Timestamp) -> usize {
+    time.duration_since(Day::of(time).start()).as_hours() as usize
+}

@@ -1,0 +1,21 @@
+//! The contract between a check and the rest of the product.
+//!
+//! A check is a pure function of its subject, of what has been observed of it, and of a state of its
+//! own. It never sees an incident. What people and other processes have decided reaches it as a
+//! [`BaselineChange`], in terms of its own evidence.
+
+mod chart;
+mod check;
+mod context;
+mod registry;
+mod subject;
+
+pub use self::{
+    chart::{Chart, ColumnHistogram, DayRows, Histograms},
+    check::{About, BaselineChange, Check, Need, ReportedFault},
+    context::{
+        Context, Counts, Halt, Heard, Observations, Output, Read, RowQuery, Side, SideRecord,
+    },
+    registry::{Evaluation, Registered, Registry},
+    subject::{CheckConfig, Defaults, RuleLookup, SourceNames, Subject},
+};

@@ -1,0 +1,113 @@
+//! What a check is about, and the settings that apply to it.
+
+use dataforge_domain::{Asset, Sla, Urn, schema::same_name};
+use jiff::SignedDuration;
+
+use crate::drift;
+
+/// A model, or a dataset with its siblings.
+pub struct Subject<'a> {
+    pub asset: Asset<'a>,
+    /// The siblings that lineage names as an input of something else.
+    pub read_members: Vec<&'a Urn>,
+    /// Data still flows from it to a model. False when models reach it only as training data.
+    pub flows: bool,
+    /// The pass left models out, and data may flow from it to one of those.
+    pub is_partly_known: bool,
+    pub config: CheckConfig,
+    /// Where its rows are, if a rule says so.
+    pub source: Option<SourceNames>,
+    pub defaults: Defaults,
+    pub rules: &'a dyn RuleLookup,
+}
+
+/// The keys of a `[[dataset]]` or `[[model]]` rule that checks read.
+#[derive(Clone, Debug, Default)]
+pub struct CheckConfig {
+    pub freshness: Option<Sla>,
+    pub time_column: Option<String>,
+    pub window: Option<SignedDuration>,
+    pub ignore_columns: Option<Vec<String>>,
+    /// Columns whose categories and values may be named outside the terminal.
+    pub show_values: Option<Vec<String>>,
+}
+
+/// The settings that hold for every subject.
+#[derive(Clone, Copy, Debug)]
+pub struct Defaults {
+    pub freshness_sla: SignedDuration,
+    pub drift_rule: drift::Rule,
+}
+
+/// Each as it is shown, without credentials.
+#[derive(Clone, Debug, Default)]
+pub struct SourceNames {
+    pub source: String,
+    pub reference: Option<String>,
+}
+
+/// The config of assets other than the subject.
+pub trait RuleLookup: Sync {
+    fn config(&self, asset: Asset) -> CheckConfig;
+
+    /// Whether the rule that gives `asset` its `freshness` also matches `other`.
+    fn freshness_rule_matches(&self, asset: Asset, other: Asset) -> bool;
+}
+
+impl CheckConfig {
+    /// Each key from this rule, else from a later one.
+    pub fn or(self, later: &Self) -> Self {
+        let later = later.clone();
+        Self {
+            freshness: self.freshness.or(later.freshness),
+            time_column: self.time_column.or(later.time_column),
+            window: self.window.or(later.window),
+            ignore_columns: self.ignore_columns.or(later.ignore_columns),
+            show_values: self.show_values.or(later.show_values),
+        }
+    }
+
+    pub fn is_static(&self) -> bool {
+        matches!(self.freshness, Some(Sla::Static))
+    }
+
+    pub fn ignores(&self, column: &str) -> bool {
+        self.ignore_columns
+            .iter()
+            .flatten()
+            .any(|name| same_name(name, column))
+    }
+
+    pub fn shows_values_of(&self, column: &str) -> bool {
+        self.show_values
+            .iter()
+            .flatten()
+            .any(|name| same_name(name, column))
+    }
+}
+
+impl<'a> Subject<'a> {
+    pub fn urn(&self) -> &'a Urn {
+        self.asset.urn()
+    }
+
+    /// The time column, if there is a source to find it in.
+    pub fn time_column(&self) -> Option<&str> {
+        self.source.as_ref().and(self.config.time_column.as_deref())
+    }
+
+    /// The source and its time column, for a [`Check::rule`](super::Check::rule). Empty without both.
+    pub fn timed_source(&self) -> String {
+        let both = self.source.as_ref().zip(self.time_column());
+        both.map(|(names, column)| format!("{} {column}", names.source))
+            .unwrap_or_default()
+    }
+
+    /// Whether it is MLflow's record of a dataset that a run logged. Unrelated runs share such a
+    /// record and overwrite it, so its changes say nothing about any table.
+    pub fn is_logged_snapshot(&self) -> bool {
+        self.urn()
+            .platform()
+            .is_some_and(|platform| platform.name() == "mlflow")
+    }
+}

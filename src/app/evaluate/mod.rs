@@ -1,0 +1,16 @@
+//! Runs the registered checks, and does the reading that they ask for.
+
+mod catalog_history;
+mod evaluator;
+mod results;
+mod single;
+mod sources;
+mod subject_run;
+
+pub use self::{
+    evaluator::Evaluator,
+    results::{CheckResults, Warning},
+    single::SingleSubject,
+    sources::SlowReads,
+    subject_run::{Target, Task},
+};

@@ -1,0 +1,38 @@
+//! What the checks of a pass have said so far.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use serde::Serialize;
+
+use crate::{
+    domain::Urn,
+    monitor::{CheckKey, Outcomes, plugin::Heard},
+};
+
+#[derive(Default)]
+pub struct CheckResults {
+    pub outcomes: Outcomes,
+    /// The checks that wait for a source. Their outcome is unknown meanwhile.
+    pub pending: BTreeSet<CheckKey>,
+    /// A digest of the settings of each check that fails or has an incident.
+    pub rules: HashMap<CheckKey, String>,
+    pub heard: HashMap<CheckKey, Heard>,
+    /// The assets and models of which something that changes was checked.
+    pub moving: HashSet<Urn>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Warning {
+    pub entity: Option<Urn>,
+    pub message: String,
+}
+
+impl Warning {
+    pub fn general(message: impl Into<String>) -> Self {
+        Self {
+            entity: None,
+            message: message.into(),
+        }
+    }
+}

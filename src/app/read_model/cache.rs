@@ -1,0 +1,114 @@
+//! Keeps the board's lists parsed, and knows when what they say is too old to trust.
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+
+use super::{
+    Docs,
+    records::{Fault, Head, ModelSummary, Shelf, only},
+};
+use crate::{
+    app::{App, watch::Timing},
+    domain::time,
+    monitor::Status,
+    store::Cached,
+};
+
+/// Allowed on top of one missed pass, for a pass that is under way.
+const TIME_FOR_A_PASS: SignedDuration = SignedDuration::from_mins(10);
+
+#[derive(Default)]
+pub struct Cache {
+    timing: OnceLock<Timing>,
+    models: Cached<Shelf<ModelSummary>>,
+    faults: Cached<Shelf<Fault>>,
+    pub(super) docs: Cached<Docs>,
+}
+
+/// The board at one moment.
+pub(super) struct Board {
+    pub head: Head,
+    pub models: Arc<Shelf<ModelSummary>>,
+    pub faults: Arc<Shelf<Fault>>,
+    pub now: Timestamp,
+    /// What was last checked before this has missed two passes.
+    pub stale_before: Timestamp,
+}
+
+impl Cache {
+    /// Says how often passes are meant to run. Until then, the poll interval is assumed.
+    pub fn expect_passes(&self, timing: Timing) {
+        self.timing.get_or_init(|| timing);
+    }
+}
+
+impl Board {
+    pub async fn read(app: &App) -> Result<Self> {
+        let (cache, now) = (&app.read_model, app.now());
+        let head: Head = only(&app.store).await?;
+        let models = cache
+            .models
+            .at(Some(head.models_digest), only(&app.store))
+            .await?;
+        let faults = cache
+            .faults
+            .at(Some(head.faults_digest), only(&app.store))
+            .await?;
+        let settled = now - TIME_FOR_A_PASS;
+        let twice =
+            |period: &std::time::Duration| settled.checked_sub(period.saturating_mul(2)).ok();
+        let stale_before = match cache.timing.get() {
+            Some(Timing::Cron(cron)) => cron.second_last(settled),
+            Some(Timing::Every(period)) => twice(period),
+            None => twice(&app.settings.poll_interval),
+        };
+        Ok(Self {
+            head,
+            models,
+            faults,
+            now,
+            stale_before: stale_before.unwrap_or(Timestamp::MIN),
+        })
+    }
+
+    fn checked_at(&self, model: &ModelSummary) -> Option<Timestamp> {
+        model.checked_at.or(self.head.last_whole_pass)
+    }
+
+    pub fn is_stale(&self, model: &ModelSummary) -> bool {
+        self.checked_at(model)
+            .is_none_or(|at| at < self.stale_before)
+    }
+
+    pub fn status(&self, model: &ModelSummary) -> Status {
+        if model.status == Status::Ok && self.is_stale(model) {
+            Status::Unknown
+        } else {
+            model.status
+        }
+    }
+
+    /// The summary as it stands now.
+    pub fn present(&self, stored: &ModelSummary) -> ModelSummary {
+        let mut model = ModelSummary {
+            status: self.status(stored),
+            checked_at: self.checked_at(stored),
+            ..stored.clone()
+        };
+        if model.status != stored.status {
+            let age = time::duration(
+                self.now
+                    .duration_since(model.checked_at.unwrap_or(self.now)),
+            );
+            model.reason = Some(format!(
+                "it was ok {age} ago, but no pass has checked it since"
+            ));
+            model.remedy = Some(
+                "see that `dataforge watch` is running, and run `dataforge health`".to_owned(),
+            );
+        }
+        model
+    }
+}

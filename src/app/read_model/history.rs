@@ -1,0 +1,117 @@
+//! The timeline of some assets: commits, checks that turned, and what was done about them.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::records::Node;
+use crate::{
+    app::{App, check_state::Histories},
+    domain::{Kind, Urn, text},
+    monitor::{Status, observed::CommitSightings},
+};
+
+const NODES_READ: usize = 100;
+/// Each takes a query.
+const TRAILS_READ: usize = 8;
+const EVENTS_KEPT: usize = 30;
+
+#[derive(Debug)]
+pub struct Event {
+    pub at: Timestamp,
+    pub entity: Urn,
+    /// What a check turned to. Commits and actions have none.
+    pub status: Option<Status>,
+    pub label: String,
+    pub text: String,
+}
+
+/// Newest first. Only the first hundred of `nodes` are read, so put those that matter first.
+pub async fn history(app: &App, nodes: &[&Node]) -> Result<Vec<Event>> {
+    let members: Vec<_> = nodes
+        .iter()
+        .take(NODES_READ)
+        .flat_map(|node| node.members())
+        .collect();
+    let ids: Vec<_> = members.iter().map(Urn::as_str).collect();
+    let memories = app.store.get_many::<Histories>(&ids).await?;
+    let sightings = app.store.get_many::<CommitSightings>(&ids).await?;
+    let (mut events, mut eventful) = (Vec::new(), Vec::new());
+    for entity in &members {
+        let known = events.len();
+        let mut add = |at, status, label, text| {
+            events.push(Event {
+                at,
+                entity: entity.clone(),
+                status,
+                label,
+                text,
+            })
+        };
+        for (at, commit) in sightings
+            .get(entity.as_str())
+            .into_iter()
+            .flat_map(CommitSightings::merged)
+        {
+            let short: String = commit.id.chars().take(7).collect();
+            let place = text::code(&commit.place);
+            add(
+                at,
+                None,
+                format!("commit {short}"),
+                format!("{place} in {} changed it", commit.repository),
+            );
+        }
+        for (check, history) in memories
+            .get(entity.as_str())
+            .into_iter()
+            .flat_map(|memory| &memory.checks)
+        {
+            let mut last_known = None;
+            for turn in &history.changes {
+                let verb = match (last_known, turn.status) {
+                    (_, Status::Failing) => Some("failed"),
+                    (Some(Status::Failing), Status::Ok) => Some("recovered"),
+                    (Some(_), Status::Unknown) => Some("became unknown"),
+                    _ => None,
+                };
+                if let Some(verb) = verb {
+                    add(
+                        turn.at,
+                        Some(turn.status),
+                        format!("{check} {verb}"),
+                        turn.note.clone(),
+                    );
+                }
+                last_known = Some(turn.status)
+                    .filter(|status| *status != Status::Unknown)
+                    .or(last_known);
+            }
+        }
+        if events.len() > known || entity.kind() == Kind::Model || nodes.len() == 1 {
+            eventful.push(entity);
+        }
+    }
+    for entity in eventful.into_iter().take(TRAILS_READ) {
+        for entry in app
+            .store
+            .audit_trail(Some(entity), None, 10)
+            .await?
+            .into_iter()
+            .rev()
+        {
+            let (at, label, text) = (entry.at, entry.actor, entry.summary);
+            events.push(Event {
+                at,
+                entity: entity.clone(),
+                status: None,
+                label,
+                text,
+            });
+        }
+    }
+    events.sort_by_key(|event| event.at);
+    events.dedup_by(|a, b| {
+        (a.at, &a.label, &a.text, &a.entity) == (b.at, &b.label, &b.text, &b.entity)
+    });
+    Ok(events.into_iter().rev().take(EVENTS_KEPT).collect())
+}

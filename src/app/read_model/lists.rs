@@ -1,0 +1,210 @@
+//! The overview, and filtered pages of models and incidents.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{
+    cache::Board,
+    records::{Coverage, Failure, Fault, ModelSummary},
+};
+use crate::{
+    app::App,
+    domain::Urn,
+    monitor::{CheckName, Severity, Status},
+};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Paging {
+    pub offset: usize,
+    pub limit: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// How many match, on every page together.
+    pub total: usize,
+    pub offset: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ModelQuery {
+    /// Words that must all be in its URN, its owners or its reason, in any letter case.
+    pub search: String,
+    pub status: Option<Status>,
+    /// The id of a root cause that reaches it.
+    pub fault: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct IncidentQuery {
+    /// Words that must all be in its title, its entity or its owners, in any letter case.
+    pub search: String,
+    pub check: Option<CheckName>,
+    pub severity: Option<Severity>,
+    pub model: Option<Urn>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Overview {
+    pub now: Timestamp,
+    /// Rechecks of a few models do not count. `None` until a pass has succeeded.
+    pub last_good_pass: Option<Timestamp>,
+    /// Passes have been missed, or none has succeeded.
+    pub is_stale: bool,
+    pub failure: Option<Failure>,
+    /// The last pass's failed writes and general warnings.
+    pub problems: Vec<String>,
+    pub models: Counts,
+    /// Root causes, with or without an incident.
+    pub faults: usize,
+    pub open_incidents: usize,
+    pub coverage: Coverage,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Counts {
+    pub total: usize,
+    pub failing: usize,
+    pub unknown: usize,
+    pub ok: usize,
+}
+
+impl Paging {
+    pub fn of<T, U>(self, matches: impl IntoIterator<Item = T>, show: impl Fn(T) -> U) -> Page<U> {
+        let mut page = Page {
+            items: Vec::new(),
+            total: 0,
+            offset: self.offset,
+        };
+        for item in matches {
+            if page.total >= self.offset && page.items.len() < self.limit {
+                page.items.push(show(item));
+            }
+            page.total += 1;
+        }
+        page
+    }
+}
+
+pub async fn overview(app: &App) -> Result<Overview> {
+    let board = Board::read(app).await?;
+    let mut models = Counts {
+        total: board.models.items.len(),
+        ..Counts::default()
+    };
+    for model in &board.models.items {
+        *match board.status(model) {
+            Status::Failing => &mut models.failing,
+            Status::Unknown => &mut models.unknown,
+            Status::Ok => &mut models.ok,
+        } += 1;
+    }
+    let Board {
+        head,
+        faults,
+        now,
+        stale_before,
+        ..
+    } = board;
+    let last_good_pass = head.last_sweep.or(head.last_pass);
+    Ok(Overview {
+        now,
+        last_good_pass,
+        is_stale: last_good_pass.is_none_or(|at| at < stale_before),
+        failure: head.failure,
+        problems: head.problems,
+        models,
+        faults: faults.items.len(),
+        open_incidents: faults
+            .items
+            .iter()
+            .filter(|fault| fault.incident.is_some())
+            .count(),
+        coverage: head.coverage,
+    })
+}
+
+/// Failing first, then unknown, then ok; by name within each.
+pub async fn models(app: &App, filter: &ModelQuery, paging: Paging) -> Result<Page<ModelSummary>> {
+    let (board, search) = (Board::read(app).await?, Search::new(&filter.search));
+    let matches = board.models.items.iter().filter(|model| {
+        let texts = [
+            model.urn.as_str(),
+            &model.name,
+            model.reason.as_deref().unwrap_or_default(),
+        ];
+        filter
+            .status
+            .is_none_or(|status| board.status(model) == status)
+            && filter
+                .fault
+                .as_ref()
+                .is_none_or(|fault| model.faults.contains(fault))
+            && search.finds(texts, &model.owners)
+    });
+    Ok(paging.of(matches, |model| board.present(model)))
+}
+
+/// Root causes, worst first.
+pub async fn incidents(app: &App, filter: &IncidentQuery, paging: Paging) -> Result<Page<Fault>> {
+    let (board, search) = (Board::read(app).await?, Search::new(&filter.search));
+    let matches = board.faults.items.iter().filter(|fault| {
+        filter
+            .check
+            .as_ref()
+            .is_none_or(|check| fault.key.check == *check)
+            && filter
+                .severity
+                .is_none_or(|severity| fault.severity == severity)
+            && filter
+                .model
+                .as_ref()
+                .is_none_or(|model| fault.affected_models.contains(model))
+            && search.finds([&*fault.title, fault.key.entity.as_str()], &fault.owners)
+    });
+    Ok(paging.of(matches, Fault::clone))
+}
+
+/// `id` is a root cause's own, or its incident's URN.
+pub async fn incident(app: &App, id: &str) -> Result<Option<Fault>> {
+    let is_it = |fault: &&Fault| {
+        fault.id == id
+            || fault
+                .incident
+                .as_ref()
+                .is_some_and(|urn| urn.as_str() == id)
+    };
+    Ok(Board::read(app)
+        .await?
+        .faults
+        .items
+        .iter()
+        .find(is_it)
+        .cloned())
+}
+
+struct Search(Vec<String>);
+
+impl Search {
+    fn new(text: &str) -> Self {
+        Self(
+            text.split_whitespace()
+                .take(16)
+                .map(str::to_lowercase)
+                .collect(),
+        )
+    }
+
+    fn finds<'a>(&self, texts: impl IntoIterator<Item = &'a str>, owners: &'a [Urn]) -> bool {
+        self.0.is_empty() || {
+            let texts: Vec<_> = texts
+                .into_iter()
+                .chain(owners.iter().map(Urn::as_str))
+                .collect();
+            let text = texts.join(" ").to_lowercase();
+            self.0.iter().all(|word| text.contains(word))
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! The board: what the last passes found, kept in the state for the console and the API.
+//!
+//! Reading it never calls the catalog and never waits for a pass, so any replica can serve it.
+//! A model that has missed its passes is never shown as ok.
+
+mod cache;
+mod docs;
+mod faults;
+mod history;
+mod lists;
+mod model;
+mod recheck;
+mod records;
+mod save;
+
+pub use self::{
+    cache::Cache,
+    docs::{DocSummary, Docs, docs},
+    history::{Event, history},
+    lists::{
+        Counts, IncidentQuery, ModelQuery, Overview, Page, Paging, incident, incidents, models,
+        overview,
+    },
+    model::{ModelDetail, asset, model},
+    recheck::recheck,
+    records::{CheckCoverage, CheckState, CommonGap, Coverage, Failure, Fault, ModelSummary, Node},
+};
+pub(super) use self::{
+    docs::{note_docs_failure, save_docs},
+    save::{note_failure, save},
+};
