@@ -4,6 +4,7 @@
 //! rest are then examined again.
 
 mod column;
+mod evidence;
 mod explanation;
 mod fault;
 mod labels;

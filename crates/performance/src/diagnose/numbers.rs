@@ -6,7 +6,7 @@ use super::lattice;
 use super::signs::Signs;
 use super::table::{Cell, Channel, Table, kept_or, only};
 use crate::model::bins::NumberBins;
-use crate::stats::{normalise, ratio};
+use crate::stats::{excess_divergence, normalise, ratio};
 
 pub fn explanations(table: &Table, bins: &NumberBins, signs: &Signs) -> Vec<Explanation> {
     let mut found = Vec::new();
@@ -28,6 +28,7 @@ pub fn explanations(table: &Table, bins: &NumberBins, signs: &Signs) -> Vec<Expl
             continue;
         }
         let is_moved = |cell: &Cell| cell.code != 0 && (cell.is_novel || !only_novel);
+        let mut rising_curvature = 0.0;
         for is_rising in [true, false] {
             let channel = in_order(table, is_moved, is_rising);
             let curvature = 1.0 - straightness(table, bins, &channel, is_moved);
@@ -37,10 +38,17 @@ pub fn explanations(table: &Table, bins: &NumberBins, signs: &Signs) -> Vec<Expl
             } else {
                 preference.min(0.0)
             };
+            if is_rising {
+                rising_curvature = curvature;
+            }
             found.push(match is_rising {
                 true if curvature < 0.03 => Explanation::new(Fault::Rescaled, channel, preference),
                 true => Explanation::new(Fault::Distorted, channel, preference),
-                false => Explanation::new(Fault::Reversed, channel, preference - 4.0),
+                // Selection does not turn a lopsided shape into its mirror image.
+                false => Explanation {
+                    is_simple: curvature < (0.1 * rising_curvature).min(0.01),
+                    ..Explanation::new(Fault::Reversed, channel, preference - 4.0)
+                },
             });
         }
         let values = table.values.iter().copied();
@@ -63,8 +71,9 @@ pub fn explanations(table: &Table, bins: &NumberBins, signs: &Signs) -> Vec<Expl
             });
         }
     }
-    // A few outliers add variance too.
-    if signs.strength == 0.0 || signs.excess.iter().sum::<f64>() > 0.03 * table.rows {
+    // A few outliers add variance too, but noise reaches most rows.
+    let counts = table.feature.by_group(&table.count(|_, cell| cell.rows));
+    if excess_divergence(&counts, &table.forecast.groups) > 0.02 {
         found.extend(noisy(table, bins));
     }
     found

@@ -53,7 +53,7 @@ impl Repair {
             evidence: finding.evidence,
             has_signs: finding.signs > 0.0,
             scope: finding.scope,
-            changed: finding.changed * share,
+            changed: table.changed_share(&finding.explanation.channel) * share,
             ..Self::none(column, finding.explanation.fault.clone(), observed, draws)
         };
         let channel = &finding.explanation.channel;

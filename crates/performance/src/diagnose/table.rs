@@ -14,6 +14,9 @@ const COMMON_NUMBER: f64 = 0.01;
 const COMMON_LABEL: f64 = 0.001;
 /// The share of sound rows that may have any hint, so that a few odd rows cannot decide.
 const STRAYS: f64 = 0.03;
+const SCALING_STEPS: usize = 12;
+/// The most by which selection makes the rows with one hint commoner or rarer.
+const HEAVIEST: f64 = 5.0;
 
 /// Rows that hold one value, or neighbouring values with one code.
 pub struct Cell {
@@ -146,46 +149,79 @@ impl<'a> Table<'a> {
         counts
     }
 
+    /// For each cell, the chance of each true group.
+    fn by_group(&self, channel: &Channel) -> Vec<Vec<f64>> {
+        channel
+            .iter()
+            .map(|codes| self.feature.by_group(codes))
+            .collect()
+    }
+
+    /// The log-likelihood of the rows' hints, given each cell's true groups and each group's hints.
+    fn likelihood(&self, cell_groups: &[Vec<f64>], group_hints: &[Vec<f64>]) -> f64 {
+        let mut chances = vec![0.0; self.hint_shares.len()];
+        let of_cell = |(cell, groups): (&Cell, &Vec<f64>)| {
+            for (chance, share) in chances.iter_mut().zip(&self.hint_shares) {
+                *chance = STRAYS * share;
+            }
+            for (weight, hints) in groups.iter().zip(group_hints).filter(|pair| *pair.0 > 1e-6) {
+                for (chance, part) in chances.iter_mut().zip(hints) {
+                    *chance += weight * part;
+                }
+            }
+            let seen = cell
+                .by_hint
+                .iter()
+                .zip(&chances)
+                .filter(|pair| *pair.0 > 0.0);
+            seen.map(|(rows, &chance)| f64::from(rows * (chance as f32).ln()))
+                .sum::<f64>()
+        };
+        self.cells.iter().zip(cell_groups).map(of_cell).sum()
+    }
+
     pub fn fit(&self, channel: &Channel) -> Fit {
         let forecast = &self.forecast;
-        let hints = forecast.by_itself[0].len();
+        let cell_groups = self.by_group(channel);
         let mut true_groups = vec![0.0; forecast.groups.len()];
-        let mut sums = [0.0; 2];
-        let mut chances = vec![0.0; hints];
-        for (cell, codes) in self.cells.iter().zip(channel) {
-            let groups = self.feature.by_group(codes);
-            for (rows, chance) in true_groups.iter_mut().zip(&groups) {
+        for (cell, groups) in self.cells.iter().zip(&cell_groups) {
+            for (rows, chance) in true_groups.iter_mut().zip(groups) {
                 *rows += cell.rows * chance;
-            }
-            for (sum, model) in sums
-                .iter_mut()
-                .zip([&forecast.by_others, &forecast.by_itself])
-            {
-                for (chance, share) in chances.iter_mut().zip(&self.hint_shares) {
-                    *chance = STRAYS * share;
-                }
-                for (weight, of_group) in groups.iter().zip(model).filter(|pair| *pair.0 > 1e-6) {
-                    for (chance, part) in chances.iter_mut().zip(of_group) {
-                        *chance += weight * part;
-                    }
-                }
-                let seen = cell
-                    .by_hint
-                    .iter()
-                    .zip(&chances)
-                    .filter(|pair| *pair.0 > 0.0);
-                let terms = seen.map(|(rows, &chance)| f64::from(rows * (chance as f32).ln()));
-                *sum += terms.sum::<f64>();
             }
         }
         let divergence = divergence(&true_groups, &forecast.groups);
         // Each side is charged for the shares that it takes from the rows themselves.
-        let free_shares = (hints as f64 - true_groups.len() as f64) / 2.0;
+        let free_shares = (self.hint_shares.len() as f64 - true_groups.len() as f64) / 2.0;
         Fit {
-            by_others: sums[0] - divergence - free_shares,
-            by_itself: sums[1],
+            by_others: self.likelihood(&cell_groups, &forecast.by_others)
+                - divergence
+                - free_shares,
+            by_itself: self.likelihood(&cell_groups, &forecast.by_itself),
             divergence: (divergence - true_groups.len() as f64 / 2.0).max(0.0),
         }
+    }
+
+    /// The fit of a sound column in rows that were selected both by it and by the others. That
+    /// leaves the odds ratios between hints and groups as they were, and frees both sets of shares.
+    pub fn fit_of_any_selection(&self) -> f64 {
+        let identity = self.identity();
+        let groups = self.feature.by_group(&self.count(|_, cell| cell.rows));
+        let mut chances = self.forecast.by_itself.clone();
+        let mut weights = vec![1.0; self.hint_shares.len()];
+        for _ in 0..SCALING_STEPS {
+            for (hint, share) in self.hint_shares.iter().enumerate() {
+                let rows = chances
+                    .iter()
+                    .zip(&groups)
+                    .map(|(hints, rows)| hints[hint] * rows);
+                let weight = (weights[hint] * ratio(share * self.rows, rows.sum()))
+                    .clamp(1.0 / HEAVIEST, HEAVIEST);
+                let factor = weight / std::mem::replace(&mut weights[hint], weight);
+                chances.iter_mut().for_each(|hints| hints[hint] *= factor);
+            }
+            chances.iter_mut().for_each(|hints| normalise(hints));
+        }
+        self.likelihood(&self.by_group(&identity), &chances) - self.hint_shares.len() as f64 / 2.0
     }
 
     /// The share of the rows whose value a channel would really change. A number that moves by

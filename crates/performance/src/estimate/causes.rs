@@ -4,10 +4,11 @@ use super::report::Cause;
 use super::scenario::Scenario;
 use crate::Learned;
 use crate::diagnose::{Fault, Repair, Scope};
-use crate::stats::normalise;
+use crate::stats::{best_by, normalise};
 
 /// A column has shifted once it is this far from the reference, in nats a row.
 const SHIFTED: f64 = 0.02;
+const FAR_SHIFTED: f64 = 0.3;
 const MOST_SHIFTED: usize = 3;
 /// A fault or shift that costs less than this share of the alarm's limit is harmless.
 const HARMLESS: f64 = 0.15;
@@ -90,24 +91,33 @@ pub fn of_faults(
 }
 
 /// Shifted columns move together, so their costs are scaled to add up to no more than the whole.
+/// A column's own cost is only right for a small shift, so after a large one they add up to it all.
 pub fn of_shifts(
     learned: &Learned,
     shifts: &[Shift],
     shift_cost: f64,
     named: &[Cause],
 ) -> Vec<Cause> {
-    let harmless = HARMLESS * learned.target.task.headline().limit();
-    let columns = learned.parts.features.iter().zip(shifts);
-    let mut causes: Vec<Cause> = columns
-        .filter(|(_, shift)| shift.distance > SHIFTED && shift.cost.min(shift_cost) > harmless)
-        .filter(|(feature, _)| named.iter().all(|cause| cause.column != feature.name))
-        .map(|(feature, shift)| sound(&feature.name, shift.cost))
+    let limit = learned.target.task.headline().limit();
+    let mut shifted: Vec<_> = (learned.features().zip(shifts))
+        .filter(|(name, shift)| {
+            shift.distance > SHIFTED && named.iter().all(|cause| cause.column != *name)
+        })
         .collect();
-    causes.sort_by(|a, b| b.cost.total_cmp(&a.cost));
-    causes.truncate(MOST_SHIFTED);
-    let total: f64 = causes.iter().map(|cause| cause.cost).sum();
-    for cause in &mut causes {
-        cause.cost *= (shift_cost / total).min(1.0);
+    let furthest = best_by(shifted.iter().copied(), |(_, shift)| shift.distance);
+    shifted.retain(|(_, shift)| shift.cost.min(shift_cost) > HARMLESS * limit);
+    if let Some((name, _)) = furthest.filter(|_| shifted.is_empty() && shift_cost >= limit) {
+        return vec![sound(name, shift_cost)];
     }
-    causes
+    shifted.sort_by(|a, b| b.1.cost.total_cmp(&a.1.cost));
+    shifted.truncate(MOST_SHIFTED);
+    let scale = shift_cost / shifted.iter().map(|(_, shift)| shift.cost).sum::<f64>();
+    let is_large = shifted
+        .first()
+        .is_some_and(|(_, shift)| shift.distance > FAR_SHIFTED);
+    let scale = if is_large { scale } else { scale.min(1.0) };
+    shifted
+        .iter()
+        .map(|(name, shift)| sound(name, scale * shift.cost))
+        .collect()
 }

@@ -25,7 +25,7 @@ const LATER_ERROR: f64 = 0.4;
 /// A loss without a fault is no alarm within this many standard deviations of chance, nor of the
 /// reference's swing. A check that is made once may be less patient with the swing.
 const DEVIATIONS: f64 = 3.0;
-const DEVIATIONS_ONCE: f64 = 1.5;
+const DEVIATIONS_ONCE: f64 = 1.0;
 
 /// What the caller knows beyond the rows.
 #[derive(Clone, Copy, Debug, Default)]

@@ -196,7 +196,8 @@ impl Rescorer<'_> {
                 0.0
             };
             let moved = variance(&moves) + common * common;
-            if is_foreign {
+            // The surrogate misses nothing on values that it knows.
+            if is_foreign || !repair.has_signs {
                 return moved;
             }
             let by_value = codes
