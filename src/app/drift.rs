@@ -2,11 +2,19 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
-use dataforge_adapters::{Column, Profile, Request, Source, TimeRange};
+use anyhow::{Result, bail};
+use dataforge_adapters::{Column, Profile, Request, Sampling, Source, TimeRange, Values};
 use serde::Serialize;
 
+use crate::domain::text;
+use crate::monitor::drift::rows::{self, Rows, Strata};
 use crate::monitor::drift::{self, Comparison, Rule};
+
+/// The rows sampled of a side: enough to judge a segment that holds one row in 400.
+const SAMPLED: usize = 8192;
+/// With a time column, the reference is cut into windows, each of which needs rows of its own; and
+/// a move must stand out from theirs.
+const SAMPLED_OVER_TIME: [usize; 2] = [65_536, 16_384];
 
 #[derive(Serialize)]
 pub struct Report {
@@ -48,61 +56,153 @@ impl Report {
     }
 }
 
-pub async fn run(
-    reference: &Source,
-    current: &Source,
-    time_column: Option<String>,
-    rule: &Rule,
-) -> Result<Report> {
-    let request = Request {
-        time_column,
+/// What to compare, beyond the two sources.
+#[derive(Default)]
+pub struct Options {
+    pub time_column: Option<String>,
+    /// Columns that are always searched for segments.
+    pub segments: Vec<String>,
+    pub rule: Rule,
+}
+
+/// One source, counted and sampled.
+struct Counted<'a> {
+    source: &'a Source,
+    request: Request,
+    profile: Arc<Profile>,
+    rows: Rows,
+}
+
+pub async fn run(reference: &Source, current: &Source, options: &Options) -> Result<Report> {
+    let whole = Request {
+        time_column: options.time_column.clone(),
         ..Request::default()
     };
-    let mut before = Arc::new(reference.profile(&request).await?);
-    let against = |before: &Arc<Profile>| Request {
-        against: Some(before.clone()),
-        ..request.clone()
-    };
-    let mut after = current.profile(&against(&before)).await?;
+    let mut before = Counted::read(reference, whole.clone()).await?;
+    for name in &options.segments {
+        before.require_segments(name)?;
+    }
+    let mut after = Counted::read(current, before.against(None)).await?;
     let mut window = None;
     // Where the data cannot be read again, the rule allows for its incomplete day.
-    if let Some(range) = drift::complete_window(&before, &after)
+    if let Some(range) = drift::complete_window(&before.profile, &after.profile)
         && current.can_be_read_again()
     {
-        let whole_days = current
-            .profile(&Request {
-                range: Some(range),
-                ..against(&before)
-            })
-            .await?;
+        let all_rows = after.profile.rows;
+        after = Counted::read(current, before.against(Some(range))).await?;
         window = Some(Window {
             range,
-            rows_left_out: after.rows.saturating_sub(whole_days.rows),
+            rows_left_out: all_rows.saturating_sub(after.profile.rows),
         });
-        after = whole_days;
     }
-    let last_week = drift::last_week(&before, &after)
-        .filter(|_| reference.can_be_read_again() && current.can_be_read_again());
+    let can_read_again = reference.can_be_read_again() && current.can_be_read_again();
+    let last_week = drift::last_week(&before.profile, &after.profile).filter(|_| can_read_again);
     if last_week.is_some() {
         let by_hour = Request {
             range: last_week,
-            ..request.clone()
+            ..whole
         };
-        before = Arc::new(reference.profile(&by_hour).await?);
-        after = current.profile(&against(&before)).await?;
+        before = Counted::read(reference, by_hour).await?;
+        after = Counted::read(current, before.against(None)).await?;
     }
-    let side = |source: &Source, profile: Arc<Profile>| Side {
-        source: source.to_string(),
-        rows: profile.rows,
-        left_out: profile.left_out.notes.clone(),
-        profile,
-    };
-    let comparison = drift::compare(&before, &after, rule);
+
+    let mut comparison = drift::compare(&before.profile, &after.profile, &options.rule);
+    rows::inspect(
+        &mut comparison,
+        &before.rows,
+        &after.rows,
+        &options.segments,
+    );
+    for key in options.segments.iter().map(|name| name.trim()) {
+        let is_thin = |side: &Counted| Strata::is_thin(&side.profile, &side.rows, key);
+        if can_read_again
+            && (is_thin(&before) || is_thin(&after))
+            && let Some(reference) = before.strata(key).await?
+            && let Some(current) = after.strata(key).await?
+        {
+            rows::inspect_strata(&mut comparison, &reference, &current, key);
+        }
+    }
     Ok(Report {
         comparison,
-        reference: side(reference, before),
-        current: side(current, Arc::new(after)),
+        reference: before.into_side(),
+        current: after.into_side(),
         window,
         reference_window: last_week,
     })
+}
+
+impl<'a> Counted<'a> {
+    async fn read(source: &'a Source, request: Request) -> Result<Self> {
+        let sampling = Sampling {
+            limit: match request.time_column {
+                Some(_) => SAMPLED_OVER_TIME[usize::from(request.against.is_some())],
+                None => SAMPLED,
+            },
+            ..Sampling::default()
+        };
+        let (profile, sample) = source.profile_with_sample(&request, &sampling).await?;
+        Ok(Self {
+            source,
+            request,
+            rows: Rows::new(sample, profile.periods.as_ref()),
+            profile: Arc::new(profile),
+        })
+    }
+
+    /// The request for another source's rows in `range`, counted against these.
+    fn against(&self, range: Option<TimeRange>) -> Request {
+        Request {
+            against: Some(self.profile.clone()),
+            range,
+            ..self.request.clone()
+        }
+    }
+
+    fn require_segments(&self, name: &str) -> Result<()> {
+        let shown = text::code(name);
+        match self
+            .profile
+            .column(name.trim())
+            .map(|column| &column.values)
+        {
+            Some(Values::Numeric(_) | Values::Categorical(_)) => Ok(()),
+            Some(_) => bail!(
+                "--segment {shown} must hold labels or numbers in {}",
+                self.source
+            ),
+            None => {
+                let names = self
+                    .profile
+                    .columns
+                    .iter()
+                    .map(|column| text::code(&column.name));
+                let names = text::list(names, 50);
+                bail!(
+                    "--segment {shown} is no column of {}, which has {names}",
+                    self.source
+                )
+            }
+        }
+    }
+
+    /// Reads every row again, and keeps those of each segment of `key`.
+    async fn strata(&self, key: &str) -> Result<Option<Rows>> {
+        let Some(mut strata) = Strata::new(&self.profile, key) else {
+            return Ok(None);
+        };
+        let columns = strata.columns();
+        let gather = |batch| strata.add(&batch);
+        self.source.stream(&self.request, &columns, gather).await?;
+        Ok(Some(strata.finish()))
+    }
+
+    fn into_side(self) -> Side {
+        Side {
+            source: self.source.to_string(),
+            rows: self.profile.rows,
+            left_out: self.profile.left_out.notes.clone(),
+            profile: self.profile,
+        }
+    }
 }

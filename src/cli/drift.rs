@@ -12,9 +12,11 @@ use dataforge_adapters::Source;
 
 use super::{Exit, Global, output};
 use crate::{
-    app::drift::{self, Report, Side},
+    app::drift::{self, Options, Report, Side},
     domain::{text, time},
-    monitor::drift::{ColumnComparison, Diagnosis, Method, Rule, Status, Wording, words},
+    monitor::drift::{
+        ColumnComparison, Diagnosis, Method, RepeatedRows, Rule, Status, Wording, words,
+    },
 };
 
 #[derive(clap::Args)]
@@ -26,6 +28,9 @@ pub struct Args {
     /// Each row's time. With it, the reference's own swing from day to day raises no alarm
     #[arg(long, value_name = "COLUMN")]
     time_column: Option<String>,
+    /// Always search this column's segments, however small. May be repeated
+    #[arg(long = "segment", value_name = "COLUMN")]
+    segments: Vec<String>,
     /// Also write a self-contained report
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -42,13 +47,12 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     };
     output::refuse_to_overwrite(args.html.as_deref(), [&args.reference, &args.current])?;
     let source = |text: &str| Source::parse(text, Path::new("")).map(Source::attended);
-    let report = drift::run(
-        &source(&args.reference)?,
-        &source(&args.current)?,
-        args.time_column,
-        &rule,
-    )
-    .await?;
+    let options = Options {
+        time_column: args.time_column,
+        segments: args.segments,
+        rule,
+    };
+    let report = drift::run(&source(&args.reference)?, &source(&args.current)?, &options).await?;
     if let Some(page) = &args.html {
         std::fs::write(page, html::render(&report)?)
             .with_context(|| format!("cannot write {}", page.display()))?;
@@ -66,6 +70,12 @@ fn headline(report: &Report) -> String {
     let columns = &report.comparison.columns;
     let judged = columns.iter().filter(|column| column.judged()).count();
     let verdict = match report.comparison.status {
+        Status::Failing if columns.iter().all(|column| !column.drifted) => {
+            format!(
+                "Rows are repeated; no drift in {}",
+                text::count(judged, "column")
+            )
+        }
         Status::Failing => {
             format!(
                 "{} of {} drifted",
@@ -139,11 +149,7 @@ fn findings(report: &Report, column: &ColumnComparison) -> Vec<String> {
         .is_some_and(|psi| psi > report.comparison.rule.psi_threshold);
     match &column.skipped {
         Some(skip) => vec![text::one_line(&skip.to_string())],
-        None if column.drifted => column
-            .reasons
-            .iter()
-            .map(|reason| reason.describe(Wording::Full))
-            .collect(),
+        None if column.drifted => column.clauses(Wording::Full),
         None if column.kind.has_only_nulls_judged() => vec!["only its nulls are judged".into()],
         None if high_psi && report.reference.profile.periods.is_some() => {
             vec!["within chance or its usual swing".into()]
@@ -160,6 +166,15 @@ fn advice(diagnosis: Diagnosis) -> String {
         diagnosis.looks_like(),
         diagnosis.next_step()
     )
+}
+
+/// The finding on repeated rows, which belongs to no column, and its next step.
+fn repeated_rows(report: &Report) -> Option<String> {
+    let repeated = report.comparison.repeated_rows?;
+    Some(format!(
+        "Repeated rows: {repeated}. {}",
+        RepeatedRows::NEXT_STEP
+    ))
 }
 
 /// PSI, the KS statistic and its p-value.

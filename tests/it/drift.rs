@@ -5,6 +5,8 @@ mod command;
 mod invariance;
 mod reasons;
 mod report;
+mod rows;
+mod stored_rows;
 mod time;
 
 use rand::{RngExt, SeedableRng, rngs::StdRng};

@@ -5,12 +5,13 @@ use askama::Template;
 use super::{
     advice, extent, figures, findings, headline, notes,
     plot::{Overlay, Pair, Timeline},
+    repeated_rows,
     trend::Trend,
 };
 use crate::{
     app::drift::Report,
     domain::text::one_line,
-    monitor::drift::{ColumnComparison, Method, Status, words::percent},
+    monitor::drift::{ColumnComparison, Method, Reason, Status, words::percent},
     monitor::histogram::Histogram,
 };
 
@@ -25,6 +26,7 @@ struct Page {
     /// Each side's source and extent.
     sides: [[String; 2]; 2],
     notes: Vec<String>,
+    repeated_rows: Option<String>,
     default_rule: bool,
     timed: bool,
     groups: Vec<Group>,
@@ -42,6 +44,8 @@ struct Column {
     drifted: bool,
     findings: Vec<String>,
     advice: Option<String>,
+    /// It was found in a segment or between columns, which the charts do not draw.
+    is_local: bool,
     figures: [String; 3],
     /// The share of each side.
     nulls: [String; 2],
@@ -80,6 +84,7 @@ pub fn render(report: &Report) -> askama::Result<String> {
         sides: [&report.reference, &report.current]
             .map(|side| [one_line(&side.source), extent(side)]),
         notes: notes(report),
+        repeated_rows: repeated_rows(report),
         default_rule: report.comparison.rule.method == Method::Default,
         timed: report.reference.profile.periods.is_some(),
         groups: groups
@@ -109,6 +114,9 @@ impl Column {
             drifted: column.drifted,
             findings: findings(report, column),
             advice: column.diagnosis().map(advice),
+            is_local: (column.reasons.iter()).any(|reason| {
+                matches!(reason, Reason::InSegment { .. } | Reason::Unrelated { .. })
+            }),
             figures: figures(column),
             nulls: [(sides[0], column.reference), (sides[1], column.current)]
                 .map(|(side, counts)| side.map_or("-".into(), |_| percent(counts.null_share()))),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use comfy_table::{CellAlignment, Color, ColumnConstraint, Width};
 use dataforge_adapters::Column;
 
-use super::{advice, extent, figures, findings, headline, notes};
+use super::{advice, extent, figures, findings, headline, notes, repeated_rows};
 use crate::{
     app::drift::Report,
     cli::output::{cell, table},
@@ -65,6 +65,7 @@ pub fn render(report: &Report) -> String {
         )
     });
     let closing: Vec<_> = next_steps(report)
+        .chain(repeated_rows(report))
         .chain(notes(report))
         .chain([format!("{}.", headline(report))])
         .collect();

@@ -60,7 +60,7 @@ fn values_that_are_not_finite_are_counted_apart() {
         "higher",
     );
     let infinite = column(2000, 2, |dice, i| {
-        if i % 10 == 0 {
+        if i % 20 < 2 {
             f64::INFINITY
         } else {
             dice.normal()

@@ -34,7 +34,8 @@ pub const COLUMNS: [(&str, &str); 16] = [
     ("member", "boolean"),
     ("unused", "varchar"),
 ];
-const DRIFTED: [&str; 4] = ["device", "huge", "income", "score"];
+/// `clicks` is stuck at zero in one shop alone.
+const DRIFTED: [&str; 5] = ["clicks", "device", "huge", "income", "score"];
 /// 2026-01-05.
 const FIRST_DAY: i64 = 1_767_571_200;
 const SECONDS_APART: i64 = 48;
@@ -61,6 +62,8 @@ impl Rows {
             } else {
                 ["web", "ios", "téle"]
             };
+            let shop = (draw() * 7.0).exp() as u32;
+            let is_stuck = drifted && shop == 3;
             let odd = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0, 1e300];
             [
                 Value::Integer(time),
@@ -81,10 +84,10 @@ impl Rows {
                 ),
                 Value::Real(1e9 + draw() / 1e3),
                 Value::Real((draw() * 6.0).floor() / 10.0 + 1e-9 * shift),
-                Value::Integer((-3.0 * draw().ln()) as i64),
+                Value::Integer((-3.0 * draw().ln()) as i64 * i64::from(!is_stuck)),
                 Value::Integer((1 << 60) + (draw() * 100.0 + 30.0 * shift) as i64),
                 Value::Text(devices[(draw() * 3.0) as usize].into()),
-                Value::Text(format!("shop {}", (draw() * 7.0).exp() as u32)),
+                Value::Text(format!("shop {shop}")),
                 Value::Text(format!("r{i}")),
                 Value::Text(
                     Timestamp::from_second(time - (draw() * 3e5) as i64)
@@ -168,6 +171,8 @@ pub fn assert_same_verdicts(sandbox: &Sandbox, reference: &str, current: &str) {
             .collect();
         drifted.sort_unstable();
         assert_eq!(drifted, DRIFTED);
+        let clicks = columns.iter().find(|c| c["name"] == "clicks").unwrap();
+        assert_eq!(clicks["segments"][0]["value"], "shop 3", "{clicks}");
         for sides in [
             [reference, current],
             ["reference", current],
@@ -187,6 +192,8 @@ pub fn assert_same_verdicts(sandbox: &Sandbox, reference: &str, current: &str) {
                 for key in [
                     "/kind",
                     "/drifted",
+                    "/segments/0/column",
+                    "/segments/0/value",
                     "/reference/rows",
                     "/reference/nulls",
                     "/current/rows",
@@ -300,4 +307,35 @@ pub async fn assert_same_counts(sandbox: &Sandbox, reference: &Source, current: 
             .iter()
             .all(|column| column.values == Values::Empty)
     );
+}
+
+#[test]
+fn csv_names_the_segment_that_parquet_does() {
+    let sandbox = Sandbox::new();
+    for (name, rows) in sides() {
+        let cell = |(at, cell): (usize, &Value)| match cell {
+            Value::Integer(time) if at == 0 => Timestamp::from_second(*time).unwrap().to_string(),
+            Value::Integer(number) => number.to_string(),
+            Value::Real(number) => format!("{number:e}"),
+            Value::Text(text) => format!("\"{}\"", text.replace('"', "\"\"")),
+            Value::Null | Value::Blob(_) => String::new(),
+        };
+        let line = |row: &[Value; 16]| {
+            row.iter()
+                .enumerate()
+                .map(cell)
+                .collect::<Vec<_>>()
+                .join(",")
+        };
+        let header = COLUMNS.map(|(name, _)| name).join(",");
+        let lines: Vec<_> = [header]
+            .into_iter()
+            .chain(rows.0.iter().map(line))
+            .collect();
+        sandbox.write(&format!("{name}.csv"), lines.join("\n"));
+    }
+    let arguments = ["drift", "reference.csv", "current.csv", "--format", "json"];
+    let report = sandbox.run(&arguments).exits(1).json();
+    assert_eq!(report["columns"][8]["name"], "clicks");
+    assert_eq!(report["columns"][8]["segments"][0]["value"], "shop 3");
 }

@@ -186,7 +186,7 @@ impl Backtest<'_> {
 
     /// The share of the first `buckets` after `Null` among the non-null rows.
     pub fn lowest(&self, buckets: usize) -> Past {
-        self.share(1..buckets + 1, 1)
+        self.share(1..(buckets + 1).min(self.buckets.len()), 1)
     }
 
     pub fn position(&self, bucket: Bucket) -> Option<usize> {

@@ -55,7 +55,8 @@ impl Labels<'_> {
         moved.sort_by(|a, b| b.2.size().total_cmp(&a.2.size()));
 
         let novel = self.new_categories();
-        // A new category is told once, and the mere echo of a change in the other of two is not told.
+        // A new category is told once, and the mere echo of a change in the other of two is not
+        // told.
         let told = moved
             .iter()
             .filter(|(_, _, share)| novel.is_none() || share.was > 0.0);
@@ -181,7 +182,8 @@ impl Labels<'_> {
             })
     }
 
-    /// Levels that the reference holds once, or in one period only, say how many new ones to expect.
+    /// Levels that the reference holds once, or in one period only, say how many new ones to
+    /// expect.
     fn new_categories(&self) -> Option<Reason> {
         let novelty = self.current.novelty(self.reference);
         let past = self
@@ -201,7 +203,8 @@ impl Labels<'_> {
         let now = sliced(novelty.unseen_share, self.current);
         let past = past.map(|past| Past { forecast, ..past });
         let share = self.trial.measure(forecast, now, |_| past);
-        // Levels come and go, so later data has somewhat more new ones than the reference foretells.
+        // Levels come and go, so later data has somewhat more new ones than the reference
+        // foretells.
         let odds = |share: f64| share / (1.0 - share);
         let is_respelled = share.now > usual && self.is_respelled();
         if !is_respelled && (odds(share.now) <= 2.0 * odds(usual) || !share.moved(self.trial.gate))
@@ -218,8 +221,8 @@ impl Labels<'_> {
         })
     }
 
-    /// Whether many rows hold a known label in a new case, or with new spaces or punctuation. Clumps
-    /// and seasons bring other labels, never these, so only chance is allowed for.
+    /// Whether many rows hold a known label in a new case, or with new spaces or punctuation.
+    /// Clumps and seasons bring other labels, never these, so only chance is allowed for.
     fn is_respelled(&self) -> bool {
         let letters = |category: &Category| -> String {
             let kept = category

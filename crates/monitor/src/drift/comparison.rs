@@ -5,7 +5,8 @@ use std::{collections::HashMap, fmt};
 use dataforge_adapters::Column;
 use serde::{Deserialize, Serialize};
 
-use super::{Diagnosis, Reason, Rule, Wording};
+use super::words::percent;
+use super::{Diagnosis, Reason, Rule, Segment, Wording};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {
@@ -14,6 +15,27 @@ pub struct Comparison {
     pub rule: Rule,
     /// The reference's columns in order, then those that only the current data has.
     pub columns: Vec<ColumnComparison>,
+    /// Set when many more rows than usual are copies of others. It is no one column's fault.
+    #[serde(default)]
+    pub repeated_rows: Option<RepeatedRows>,
+}
+
+/// The share of each side's rows that are exact copies of another, estimated from the samples.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RepeatedRows {
+    pub was: f64,
+    pub now: f64,
+}
+
+impl RepeatedRows {
+    pub const NEXT_STEP: &str = "Look for a load that ran twice, or a join that fans out.";
+}
+
+impl fmt::Display for RepeatedRows {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [was, now] = [self.was, self.now].map(percent);
+        write!(f, "about {now} of rows are copies of others, was {was}")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,20 +107,27 @@ pub enum Skip {
 
 impl Comparison {
     pub fn new(rule: Rule, columns: Vec<ColumnComparison>) -> Self {
+        let mut comparison = Self {
+            status: Status::Unknown,
+            rule,
+            columns,
+            repeated_rows: None,
+        };
+        comparison.update_status();
+        comparison
+    }
+
+    pub(super) fn update_status(&mut self) {
         let healthy =
             |column: &ColumnComparison| column.judged() && !column.kind.has_only_nulls_judged();
-        let status = if columns.iter().any(|column| column.drifted) {
+        let has_drifted = self.columns.iter().any(|column| column.drifted);
+        self.status = if has_drifted || self.repeated_rows.is_some() {
             Status::Failing
-        } else if columns.iter().any(healthy) {
+        } else if self.columns.iter().any(healthy) {
             Status::Ok
         } else {
             Status::Unknown
         };
-        Self {
-            status,
-            rule,
-            columns,
-        }
     }
 
     /// The columns that drifted, worst first.
@@ -162,6 +191,17 @@ impl ColumnComparison {
         self.skipped.is_none()
     }
 
+    /// For a column that was judged.
+    pub(super) fn set_reasons(&mut self, reasons: Vec<Reason>) {
+        self.drifted = !reasons.is_empty();
+        self.reasons = reasons;
+    }
+
+    /// Where its fault sits, likeliest first.
+    pub fn segments(&self) -> impl Iterator<Item = &Segment> {
+        self.reasons.iter().filter_map(Reason::segment)
+    }
+
     /// What it looks like, if it drifted.
     pub fn diagnosis(&self) -> Option<Diagnosis> {
         Diagnosis::of(&self.reasons)
@@ -186,12 +226,17 @@ impl ColumnComparison {
 
     /// All the reasons in one line.
     pub fn describe(&self, wording: Wording) -> String {
-        let words: Vec<_> = self
-            .reasons
-            .iter()
-            .map(|reason| reason.describe(wording))
-            .collect();
-        words.join("; ")
+        self.clauses(wording).join("; ")
+    }
+
+    /// A clause for each reason, and one more when the other rows are unchanged.
+    pub fn clauses(&self, wording: Wording) -> Vec<String> {
+        let is_local = |reason: &Reason| matches!(reason, Reason::InSegment { .. });
+        let is_confined = self.drifted && self.reasons.iter().all(is_local);
+        let clauses = self.reasons.iter().map(|reason| reason.describe(wording));
+        clauses
+            .chain(is_confined.then(|| "unchanged elsewhere".into()))
+            .collect()
     }
 
     /// On the scale of PSI, which does not see nulls or a column that is gone.
@@ -255,13 +300,14 @@ impl fmt::Display for Skip {
 mod worded {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    use super::{Diagnosis, Reason, Wording};
+    use super::{Diagnosis, Reason, Segment, Wording};
 
     #[derive(Serialize)]
     struct Written<'a> {
         reasons: Vec<String>,
         evidence: &'a [Reason],
         diagnosis: Option<WrittenDiagnosis>,
+        segments: Vec<&'a Segment>,
     }
 
     #[derive(Serialize)]
@@ -289,6 +335,7 @@ mod worded {
             reasons: words.collect(),
             evidence,
             diagnosis,
+            segments: evidence.iter().filter_map(Reason::segment).collect(),
         }
         .serialize(to)
     }

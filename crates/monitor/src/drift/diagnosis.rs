@@ -25,6 +25,8 @@ pub enum Diagnosis {
     StuckValue,
     LostLabels,
     InvalidValues,
+    MisplacedValues,
+    StoppedSegment,
     /// The values moved with no sign of breakage, as they do when the world changes.
     Shift,
 }
@@ -57,6 +59,9 @@ impl Diagnosis {
 
     fn of_one(reason: &Reason) -> Self {
         match *reason {
+            Reason::InSegment { ref reasons, .. } => Self::of(reasons).unwrap_or(Self::Shift),
+            Reason::Stopped { .. } => Self::StoppedSegment,
+            Reason::Unrelated { .. } => Self::MisplacedValues,
             Reason::Missing => Self::MissingColumn,
             Reason::Retyped { .. } => Self::TypeChange,
             Reason::WentNull { .. } => Self::Nulls,
@@ -131,6 +136,8 @@ impl Diagnosis {
             Self::Clipping => "clipping",
             Self::StuckValue => "a stuck or default value",
             Self::InvalidValues => "invalid values",
+            Self::MisplacedValues => "values on the wrong rows",
+            Self::StoppedSegment => "a segment that stopped arriving",
             Self::Shift => "a plain shift",
         }
     }
@@ -147,6 +154,8 @@ impl Diagnosis {
             Self::Clipping => "Look for a new cap, a narrower type or a saturated sensor.",
             Self::StuckValue => "Look for a frozen feed, or a default that fills in for failures.",
             Self::InvalidValues => "Find the rows that hold them, and the job that wrote those.",
+            Self::MisplacedValues => "Look for a join on the wrong key, or a column sorted alone.",
+            Self::StoppedSegment => "Look for a producer that is down, or a new filter.",
             Self::Shift => "Check whether the population changed, and whether the model copes.",
         }
     }

@@ -7,7 +7,8 @@
 //! Real rows are worth fewer observations than they seem, in two ways. They come in clumps, such as
 //! the lines of one order, which thins both sides. And the level itself swings between windows, so
 //! that however long the reference is, it foretells the next window only as well as a small sample
-//! would. Both are measured on the reference, and the test is run on the observations that are left.
+//! would. Both are measured on the reference, and the test is run on the observations that are
+//! left.
 
 use statrs::distribution::{ChiSquared, ContinuousCDF, Normal};
 
@@ -254,7 +255,7 @@ impl Gate {
     }
 
     /// The factor by which a variance that was measured on few windows may fall short.
-    fn doubt(&self) -> f64 {
+    pub fn doubt(&self) -> f64 {
         1.0 + self.length.map_or(0.0, |length| SHORT_REFERENCE / length)
     }
 }

@@ -14,7 +14,7 @@ use ndarray::{Array1, Array2};
 use super::calendar::{DAY, HOUR, Slot};
 
 /// A window is cut shorter than the current data rather than leave fewer that do not overlap.
-const FEWEST_DISJOINT: usize = 4;
+pub const FEWEST_DISJOINT: usize = 4;
 /// More windows than this say little more about the errors.
 const MOST_WINDOWS: usize = 180;
 /// The least weight of a period, so that a forecast always has some rows to rest on.
@@ -61,7 +61,7 @@ impl Forecasts {
         if size == 0 {
             return None;
         }
-        let windows = windows(periods.len(), size);
+        let windows = windows(periods.len(), size, MOST_WINDOWS);
         let last = periods[periods.len() - 1].0;
         let gap = target.first().map(|first| (first.0 - last) / step - 1);
         // The recent past says nothing of data from before it, or from long after.
@@ -126,11 +126,12 @@ fn steps_in(current: &Periods, step: i64, touched: &[Period]) -> usize {
     touched.len().min(spanned as usize)
 }
 
-fn windows(periods: usize, size: usize) -> Vec<Range<usize>> {
+/// At most `most` runs of `size` periods, the newest first.
+pub fn windows(periods: usize, size: usize, most: usize) -> Vec<Range<usize>> {
     let starts = periods - size + 1;
     // A stride that divides a week or a day would miss some weekdays or hours.
     let sees_all = |stride: &usize| [2, 3, 7].iter().all(|&part| !stride.is_multiple_of(part));
-    let stride = (starts.div_ceil(MOST_WINDOWS)..).find(sees_all);
+    let stride = (starts.div_ceil(most)..).find(sees_all);
     (0..starts)
         .rev()
         .step_by(stride.unwrap_or(1))

@@ -21,6 +21,7 @@ mod nulls;
 mod numeric;
 mod psi;
 mod reason;
+pub mod rows;
 mod shape;
 mod share;
 mod textbook;
@@ -28,12 +29,12 @@ mod trial;
 
 pub use dataforge_domain::words;
 
-pub use comparison::{ColumnComparison, Comparison, Counts, Kind, Skip, Status};
+pub use comparison::{ColumnComparison, Comparison, Counts, Kind, RepeatedRows, Skip, Status};
 pub use coverage::{complete_window, last_week};
 pub use diagnosis::Diagnosis;
 pub use ks::ks_p_value;
 pub use psi::index as psi_index;
-pub use reason::{Reason, Wording};
+pub use reason::{Reason, Segment, Wording};
 pub use share::{Share, ShareTest};
 
 use std::str::FromStr;

@@ -14,6 +14,27 @@ pub enum Wording {
     Private,
 }
 
+/// The rows in which one column has one value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Segment {
+    pub column: String,
+    /// A raw label or number. `None` when only its hash is known.
+    pub value: Option<String>,
+    /// Of the current rows; for a segment that stopped, of the reference's.
+    pub share: f64,
+}
+
+impl Segment {
+    /// Follows "rows" or a finding: `where carrier = "US"`.
+    fn describe(&self, wording: Wording) -> String {
+        let column = one_line(&self.column);
+        match (&self.value, wording) {
+            (Some(value), Wording::Full) => format!("where {column} = \"{}\"", one_line(value)),
+            _ => format!("where {column} has one particular value"),
+        }
+    }
+}
+
 /// `was` is the reference's figure and `now` the current data's. A null share is of all rows, and
 /// every other share is of the non-null ones.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -105,6 +126,21 @@ pub enum Reason {
         statistic: f64,
         p_value: f64,
     },
+    /// These hold in one segment, of whose rows their shares are, and not in the other rows.
+    InSegment {
+        segment: Segment,
+        reasons: Vec<Reason>,
+    },
+    /// No rows of a segment arrived. It is told on the segment's own column.
+    Stopped {
+        segment: Segment,
+    },
+    /// The column's links with `partners`, the closest first, have `lost` this share of their
+    /// strength: about the share of rows on which its values are misplaced.
+    Unrelated {
+        partners: Vec<String>,
+        lost: f64,
+    },
 }
 
 impl Reason {
@@ -129,11 +165,27 @@ impl Reason {
             Self::NewValues { .. } => "new_value",
             Self::CategoryShare { .. } | Self::RareCategories { .. } => "category_share",
             Self::NewCategories { .. } => "new_category",
+            Self::InSegment { reasons, .. } => reasons.first().map_or("shift", Self::code),
+            Self::Stopped { .. } => "segment_stopped",
+            Self::Unrelated { .. } => "relation",
+        }
+    }
+
+    /// The segment that this is about, if any.
+    pub fn segment(&self) -> Option<&Segment> {
+        match self {
+            Self::InSegment { segment, .. } | Self::Stopped { segment } => Some(segment),
+            _ => None,
         }
     }
 
     /// One clause, with no control characters.
     pub fn describe(&self, wording: Wording) -> String {
+        self.describe_with(wording, wording)
+    }
+
+    /// The same, with a wording of its own for the value of a segment, which is another column's.
+    pub fn describe_with(&self, wording: Wording, of_segment: Wording) -> String {
         let pick = |full: String, private: &str| match wording {
             Wording::Full => full,
             Wording::Private => private.to_owned(),
@@ -151,6 +203,34 @@ impl Reason {
         };
         let quoted = |label: &str| format!("\"{}\"", one_line(label));
         match self {
+            Self::InSegment { segment, reasons } => {
+                let words: Vec<_> = reasons
+                    .iter()
+                    .map(|reason| reason.describe(wording))
+                    .collect();
+                format!(
+                    "{}, {} ({} of rows)",
+                    words.join(", and "),
+                    segment.describe(of_segment),
+                    percent(segment.share)
+                )
+            }
+            Self::Stopped { segment } => format!(
+                "rows {} have stopped arriving, and were {} of all",
+                segment.describe(of_segment),
+                percent(segment.share)
+            ),
+            Self::Unrelated { partners, lost } => {
+                let partners: Vec<_> = partners.iter().map(|name| one_line(name)).collect();
+                let rows = match *lost {
+                    ..0.9 => format!(
+                        " in about {} of rows",
+                        percent((lost * 10.0).round() / 10.0)
+                    ),
+                    _ => String::new(),
+                };
+                format!("no longer follows {}{rows}", partners.join(" or "))
+            }
             Self::Missing => "the column is missing".into(),
             Self::Retyped { was, now } => format!("holds {now}, was {was}"),
             Self::WentNull { was } => moved("null", was, &1.0),

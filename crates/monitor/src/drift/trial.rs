@@ -11,8 +11,9 @@ use super::share::Past;
 
 /// A value or category with this share of either side is followed by itself.
 pub const HEAVY: f64 = 0.02;
-/// The families of checks among which a column's false alarm rate is split.
-const FAMILIES: usize = 6;
+/// The families of checks among which the false alarm rate is split: six on each column, and the
+/// searches of whole rows.
+pub const FAMILIES: usize = 7;
 /// A value with less than this share swings mostly because rows come in clumps.
 const UNCOMMON: f64 = 0.1;
 /// An uncommon value must gain this many times the most that such a value took in any window.
@@ -50,7 +51,11 @@ impl<'a> Trial<'a> {
     ) -> Self {
         let timed = history.as_ref().map_or(0.0, Backtest::values);
         let gate = Gate::new(history.as_ref().map(|history| history.length))
-            .in_clumps_of(history.as_ref().map_or(1.0, clump))
+            .in_clumps_of(
+                history
+                    .as_ref()
+                    .map_or(1.0, |history| clump(singles(history))),
+            )
             .among(columns * FAMILIES);
         Self {
             gate,
@@ -112,14 +117,19 @@ impl<'a> Trial<'a> {
     }
 }
 
+/// The past of each value or category that has a bucket of its own.
+fn singles<'a>(history: &'a Backtest) -> impl Iterator<Item = Past> + 'a {
+    let is_single =
+        |at: &usize| matches!(history.buckets[*at], Bucket::Equal(_) | Bucket::Category(_));
+    (0..history.buckets.len())
+        .filter(is_single)
+        .map(|at| history.at(at))
+}
+
 /// How many rows weigh as one, as when they are joined to a coarser table. It shows in the uncommon
 /// values, which swing little for any other reason.
-fn clump(history: &Backtest) -> f64 {
-    let is_single = |bucket: &Bucket| matches!(bucket, Bucket::Equal(_) | Bucket::Category(_));
-    let singles = (0..history.buckets.len()).filter(|&at| is_single(&history.buckets[at]));
-    let uncommon = singles
-        .map(|at| history.at(at))
-        .filter(|past| past.total.hits > 0.0 && past.total.rate() < UNCOMMON);
+pub fn clump(values: impl Iterator<Item = Past>) -> f64 {
+    let uncommon = values.filter(|past| past.total.hits > 0.0 && past.total.rate() < UNCOMMON);
     let clumps = uncommon.filter_map(|past| Some(past.swing()?.clump()));
     // Part of their swing is of the level, which each test allows for by itself.
     middle(clumps.collect()).unwrap_or(1.0).midpoint(1.0)
