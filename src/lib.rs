@@ -7,6 +7,7 @@
 pub mod app;
 pub mod catalog;
 pub mod cli;
+pub mod concurrent;
 pub mod config;
 pub mod github;
 pub mod http;
@@ -15,7 +16,6 @@ pub mod mcp;
 pub mod notify;
 pub mod store;
 pub mod text_file;
-pub mod together;
 
 pub use dataforge_adapters::retry;
 pub use dataforge_docs as docs;

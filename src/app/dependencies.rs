@@ -74,7 +74,7 @@ pub struct Failure {
 /// By the dependency's id.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Standing {
+struct LastContact {
     /// What it was set to. Traffic with another server says nothing of this one.
     target: String,
     is_failing: bool,
@@ -82,16 +82,16 @@ struct Standing {
     last_error: Option<Failure>,
 }
 
-impl Record for Standing {
+impl Record for LastContact {
     const KIND: &'static str = "dependency";
 }
 
 /// What this process has seen and not yet saved.
 #[derive(Default)]
-pub(super) struct Traffic(Mutex<BTreeMap<Dependency, Standing>>);
+pub(super) struct Traffic(Mutex<BTreeMap<Dependency, LastContact>>);
 
 impl Traffic {
-    fn unsaved(&self) -> MutexGuard<'_, BTreeMap<Dependency, Standing>> {
+    fn unsaved(&self) -> MutexGuard<'_, BTreeMap<Dependency, LastContact>> {
         self.0.lock().expect("no panic holds the lock")
     }
 }
@@ -99,14 +99,14 @@ impl Traffic {
 /// Notes how a real request went, in memory.
 pub fn note<T, E: Display>(app: &App, dependency: Dependency, result: &Result<T, E>) {
     let mut unsaved = app.traffic.unsaved();
-    let standing = unsaved.entry(dependency).or_default();
+    let contact = unsaved.entry(dependency).or_default();
     // One good source must not hide another of its kind that failed in the same pass.
-    standing.is_failing = result.is_err() || (standing.is_failing && dependency.is_source());
+    contact.is_failing = result.is_err() || (contact.is_failing && dependency.is_source());
     match result {
-        Ok(_) => standing.last_success = Some(app.now()),
+        Ok(_) => contact.last_success = Some(app.now()),
         Err(error) => {
             let message = text::reported(&format!("{error:#}"), None, 500);
-            standing.last_error = Some(Failure {
+            contact.last_error = Some(Failure {
                 at: app.now(),
                 message,
             });
@@ -176,8 +176,8 @@ async fn save_those(app: &App, is_due: fn(Dependency) -> bool) {
     }
 }
 
-async fn merge(app: &App, seen: Vec<(Dependency, Standing)>) -> Result<()> {
-    let (mut saved, mut batch) = (app.store.all::<Standing>().await?, Batch::default());
+async fn merge(app: &App, seen: Vec<(Dependency, LastContact)>) -> Result<()> {
+    let (mut saved, mut batch) = (app.store.all::<LastContact>().await?, Batch::default());
     for (dependency, new) in seen {
         let Ok(target) = dependency.target(&app.settings) else {
             continue;
@@ -200,7 +200,7 @@ async fn merge(app: &App, seen: Vec<(Dependency, Standing)>) -> Result<()> {
             );
             batch.put(
                 dependency.id(),
-                &Standing {
+                &LastContact {
                     target,
                     is_failing: new.is_failing,
                     last_success,
@@ -214,8 +214,8 @@ async fn merge(app: &App, seen: Vec<(Dependency, Standing)>) -> Result<()> {
 
 /// Every dependency, in a fixed order. It answers even when the state does not.
 pub async fn list(app: &App) -> Vec<Status> {
-    let read = app.store.all::<Standing>().await;
-    let state = Standing {
+    let read = app.store.all::<LastContact>().await;
+    let state = LastContact {
         target: Dependency::State.target(&app.settings).unwrap_or_default(),
         is_failing: read.is_err(),
         last_success: read.is_ok().then(|| app.now()),
@@ -228,24 +228,24 @@ pub async fn list(app: &App) -> Vec<Status> {
     saved.insert(Dependency::State.id(), state);
     let status = |dependency: Dependency| {
         let (id, target) = (dependency.id(), dependency.target(&app.settings));
-        let standing = saved
+        let contact = saved
             .remove(&id)
             .filter(|it| target.as_ref() == Ok(&it.target))
             .unwrap_or_default();
         let health = match &target {
             Err(_) => Health::NotConfigured,
-            Ok(_) if standing.is_failing => Health::Failing,
-            Ok(_) if standing.last_success.is_some() => Health::Working,
+            Ok(_) if contact.is_failing => Health::Failing,
+            Ok(_) if contact.last_success.is_some() => Health::Working,
             Ok(_) => Health::Untried,
         };
         let (
             detail,
-            Standing {
+            LastContact {
                 last_success,
                 last_error,
                 ..
             },
-        ) = (target.unwrap_or_else(str::to_owned), standing);
+        ) = (target.unwrap_or_else(str::to_owned), contact);
         Status {
             id,
             name: dependency.name(),
@@ -258,7 +258,7 @@ pub async fn list(app: &App) -> Vec<Status> {
     Dependency::all().map(status).collect()
 }
 
-impl Standing {
+impl LastContact {
     fn error_time(&self) -> Option<Timestamp> {
         self.last_error.as_ref().map(|failure| failure.at)
     }

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use super::App;
 use crate::{
     catalog::{self, Aspect, Replacement},
+    concurrent::map_concurrent,
     domain::Urn,
     store::{AuditEntry, AuditKind},
-    together::together,
 };
 
 const TRIES: usize = 4;
@@ -87,7 +87,7 @@ pub async fn edit_aspects<R: Send>(
     let batches: Vec<_> = of_one_type
         .flat_map(|edits| edits.chunks(EDITS_A_BATCH))
         .collect();
-    let failures = together(batches, BATCHES_AT_ONCE, |batch| async move {
+    let failures = map_concurrent(batches, BATCHES_AT_ONCE, |batch| async move {
         let outcomes = edit_batch(app, batch).await;
         let failure = |((edit, _), outcome): (&(Edit, _), Result<Edited<R>>)| {
             Some((edit.entity.clone(), format!("{:#}", outcome.err()?)))
@@ -278,7 +278,7 @@ pub async fn set_tags(app: &App, tag: &Tag, changes: &[(Urn, bool)]) -> Result<V
             "cannot create the tag {urn}: {error}; grant CREATE_TAGS, or create it yourself"
         )]);
     }
-    let mut writes = together(changes, WRITES_AT_ONCE, |(entity, wanted)| {
+    let mut writes = map_concurrent(changes, WRITES_AT_ONCE, |(entity, wanted)| {
         catalog
             .set_tag(entity, &urn, *wanted)
             .map(move |result| (entity, *wanted, result))

@@ -13,8 +13,8 @@ use jiff::Timestamp;
 
 use super::{Answers, Aspects, Catalog, Error, Result};
 use crate::{
+    concurrent::map_concurrent,
     domain::{Activity, Summary, Urn},
-    together::together,
 };
 
 pub(super) const ASPECT_BATCH: usize = 200;
@@ -47,7 +47,7 @@ pub async fn in_batches<'a, T: Send>(
     };
     let batches = by_type.values().flat_map(|urns| urns.chunks(size.max(1)));
     let mut answers = Answers::with_capacity(urns.len());
-    let mut replies = together(batches, BATCHES_IN_HAND, |batch| reader.read_batch(batch));
+    let mut replies = map_concurrent(batches, BATCHES_IN_HAND, |batch| reader.read_batch(batch));
     while let Some(reply) = replies.try_next().await? {
         answers.extend(reply);
     }

@@ -16,7 +16,7 @@ use crate::domain::{
 
 /// Which aspects are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Reading {
+pub(super) enum AspectSet {
     /// What a pass over the models needs.
     Health,
     /// What a document may describe.
@@ -65,21 +65,21 @@ fn aspects_of(kind: Kind) -> &'static [&'static str] {
 
 /// Decodes batch by batch, so that the raw aspects of a large catalog are never all in memory.
 pub async fn snapshots(catalog: &dyn Catalog, urns: &[Urn]) -> Result<Answers<Snapshot>> {
-    read(catalog, urns, Reading::Health).await
+    read(catalog, urns, AspectSet::Health).await
 }
 
 pub(super) async fn read(
     catalog: &dyn Catalog,
     urns: &[Urn],
-    reading: Reading,
+    aspect_set: AspectSet,
 ) -> Result<Answers<Snapshot>> {
     let pool = &Mutex::default();
     in_batches(urns, ASPECT_BATCH, &|batch| {
         Box::pin(async move {
             let key = key_aspect(&batch[0]);
-            let names = match reading {
-                Reading::Health => aspects_of(batch[0].kind()).to_vec(),
-                Reading::Definition => defined::aspects_of(batch[0].kind()),
+            let names = match aspect_set {
+                AspectSet::Health => aspects_of(batch[0].kind()).to_vec(),
+                AspectSet::Definition => defined::aspects_of(batch[0].kind()),
             };
             let found = catalog
                 .aspects(&batch, &[&names[..], &[&key]].concat())

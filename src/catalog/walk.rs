@@ -7,7 +7,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use futures::try_join;
 
 use super::{
-    Answers, Catalog, Error, Result, batch::INDEX_BATCH, in_batches, snapshots, snapshots::Reading,
+    Answers, Catalog, Error, Result, batch::INDEX_BATCH, in_batches, snapshots,
+    snapshots::AspectSet,
 };
 use crate::domain::{Edge, Kind, Lineage, Snapshot, Urn, Via};
 
@@ -16,7 +17,7 @@ const RUNS_WORTH_READING: usize = 50;
 
 pub struct Walk<'a> {
     catalog: &'a dyn Catalog,
-    reading: Reading,
+    aspect_set: AspectSet,
     snapshots: HashMap<Urn, Snapshot>,
     unreadable: HashMap<Urn, String>,
     /// The entities whose upstreams have been followed.
@@ -32,7 +33,7 @@ impl<'a> Walk<'a> {
     pub fn new(catalog: &'a dyn Catalog, known_producers: HashMap<Urn, BTreeSet<Urn>>) -> Self {
         Self {
             catalog,
-            reading: Reading::Health,
+            aspect_set: AspectSet::Health,
             snapshots: HashMap::new(),
             unreadable: HashMap::new(),
             followed: HashSet::new(),
@@ -43,7 +44,7 @@ impl<'a> Walk<'a> {
 
     /// Reads entities without following their edges.
     pub async fn read(&mut self, urns: &[Urn]) -> Result<()> {
-        let answers = snapshots::read(self.catalog, &self.unread(urns), self.reading).await?;
+        let answers = snapshots::read(self.catalog, &self.unread(urns), self.aspect_set).await?;
         self.absorb(answers);
         Ok(())
     }
@@ -165,7 +166,7 @@ impl<'a> Walk<'a> {
     ) -> Result<Vec<(Urn, Vec<Urn>)>> {
         let (catalog, unread, outputs) = (self.catalog, self.unread(urns), of_kind(urns, produced));
         let (answers, indexed) = try_join!(
-            snapshots::read(catalog, &unread, self.reading),
+            snapshots::read(catalog, &unread, self.aspect_set),
             producers(catalog, &outputs, batch)
         )?;
         self.absorb(answers);

@@ -3,18 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
-use super::{Record, Store};
-
-/// Saved under a kind's name with every change to its records, if the kind [`Record::IS_CACHED`].
-#[derive(Serialize, Deserialize)]
-pub(super) struct Revision(pub u64);
-
-impl Record for Revision {
-    const KIND: &'static str = "revision";
-}
+use super::{
+    Store,
+    batch::{Record, Revision},
+};
 
 impl Store {
     /// `None` until such a record has been saved with one.

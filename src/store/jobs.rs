@@ -9,7 +9,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{AnyConnection, Row};
 
 use super::{
-    Batch, Store,
+    Store,
+    batch::{Batch, NewJob},
     errors::{Doing, decode_row},
 };
 
@@ -30,14 +31,6 @@ pub struct Queued<J> {
     pub failures: u32,
     pub retry_at: Timestamp,
     pub last_error: String,
-}
-
-#[derive(Debug)]
-pub(super) struct NewJob {
-    kind: &'static str,
-    id: String,
-    stream: String,
-    body: String,
 }
 
 impl Batch {

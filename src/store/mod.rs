@@ -4,6 +4,7 @@
 //! none and resolves none.
 
 mod audit;
+mod batch;
 mod cached;
 mod errors;
 mod jobs;
@@ -29,11 +30,11 @@ use sqlx::{
 use self::errors::{DAMAGED, explained};
 pub use self::{
     audit::{AuditEntry, AuditKind},
+    batch::{Batch, Record},
     cached::Cached,
     errors::damaged_record,
     jobs::{Job, Queued},
     lock::Lock,
-    records::{Batch, Record},
 };
 use crate::config::StateLocation;
 

@@ -1,78 +1,19 @@
 //! Typed JSON records, by kind and id.
 
-use std::{
-    borrow::Cow,
-    collections::{BTreeMap, HashMap, HashSet},
-};
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use futures::TryStreamExt;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use sqlx::AssertSqlSafe;
 
 use super::{
     Scope, Store,
-    cached::Revision,
+    batch::{Batch, Record},
     errors::{Doing, decode_row},
-    jobs::NewJob,
 };
 
 const ROWS_A_STATEMENT: usize = 200;
-
-/// A stored type. Every later release must read its JSON, so new fields need defaults.
-pub trait Record: Serialize + DeserializeOwned + Send {
-    const KIND: &'static str;
-    /// Whether changes are noted for a [`Cached`](super::Cached).
-    const IS_CACHED: bool = false;
-}
-
-/// Changes that are saved together or not at all.
-#[derive(Debug, Default)]
-pub struct Batch {
-    /// `None` deletes.
-    records: BTreeMap<(Cow<'static, str>, String), Option<String>>,
-    pub(super) jobs: Vec<NewJob>,
-}
-
-impl Batch {
-    pub fn put<R: Record>(&mut self, id: impl ToString, record: &R) {
-        let body = serde_json::to_string(record).expect("records have only string keys");
-        self.put_json(R::KIND, &id.to_string(), Some(body));
-        self.note_change::<R>();
-    }
-
-    /// For a record whose type only a check knows. `None` deletes it.
-    pub fn put_json(
-        &mut self,
-        kind: impl Into<Cow<'static, str>>,
-        id: &str,
-        mut body: Option<String>,
-    ) {
-        body.iter_mut().for_each(String::shrink_to_fit);
-        self.records.insert((kind.into(), id.to_owned()), body);
-    }
-
-    /// About how many bytes it holds.
-    pub fn size(&self) -> usize {
-        self.records.values().flatten().map(String::len).sum()
-    }
-
-    fn note_change<R: Record>(&mut self) {
-        if R::IS_CACHED {
-            self.put(R::KIND, &Revision(rand::random()));
-        }
-    }
-
-    pub fn append(&mut self, later: Self) {
-        self.records.extend(later.records);
-        self.jobs.extend(later.jobs);
-    }
-
-    pub fn delete<R: Record>(&mut self, id: impl ToString) {
-        self.put_json(R::KIND, &id.to_string(), None);
-        self.note_change::<R>();
-    }
-}
 
 impl Scope {
     pub(super) fn name(self) -> &'static str {

@@ -76,7 +76,7 @@ async fn another_process_reads_the_pass_without_the_catalog() {
 }
 
 #[tokio::test]
-async fn a_recheck_merges_into_the_board() {
+async fn a_recheck_merges_into_the_read_model() {
     let (_folder, app) = after(&[Phase::First, Phase::Broken]).await;
     let schema = IncidentQuery {
         check: Some(CheckName::new("schema")),
@@ -107,7 +107,7 @@ async fn a_recheck_merges_into_the_board() {
 }
 
 #[tokio::test]
-async fn a_board_that_has_missed_its_passes_shows_nothing_as_ok() {
+async fn a_read_model_that_has_missed_its_passes_shows_nothing_as_ok() {
     let (_folder, app) = after(&[Phase::First, Phase::Healthy]).await;
     assert_eq!(read_model::overview(&app).await.unwrap().models.ok, 2);
     let later = App::open(app.settings, Some(Timestamp::now() + HOUR))

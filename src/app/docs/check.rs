@@ -15,9 +15,9 @@ use super::{
 };
 use crate::{
     app::{App, notify::outbox},
+    concurrent::map_concurrent,
     docs::{self, Judgement, Present, Verdict, binding},
     domain::{Change, Overlay, Urn, text},
-    together::together,
 };
 
 /// The Timeline API takes one request a dataset.
@@ -310,7 +310,7 @@ async fn date(app: &App, reports: Vec<&mut DocReport>, overlay: &Overlay) {
             catalog.column_history(&urn).await.unwrap_or_default(),
         )
     };
-    let histories: HashMap<_, _> = together(
+    let histories: HashMap<_, _> = map_concurrent(
         datasets.into_iter().take(DATASETS_DATED),
         DATED_AT_ONCE,
         ask,

@@ -44,7 +44,7 @@ pub struct Evaluator<'a> {
     /// Whether the pass writes. If not, new states and baselines are dropped.
     saves: bool,
     queued: VecDeque<(SubjectRun<'a>, Read)>,
-    reading: Vec<Reading<'a>>,
+    reading: Vec<ReadUnderWay<'a>>,
     unconfirmed: Vec<Finished<'a>>,
     changes: Batch,
     /// How many checks have finished.
@@ -52,7 +52,7 @@ pub struct Evaluator<'a> {
 }
 
 /// A subject whose source is being read.
-struct Reading<'a> {
+struct ReadUnderWay<'a> {
     run: SubjectRun<'a>,
     read: Read,
     pending: PendingRead,
@@ -118,7 +118,7 @@ impl<'a> Evaluator<'a> {
             let wake = turns_slow.fold(pause, Instant::min);
             let next = select_all(self.reading.iter().map(|reading| reading.pending.clone()));
             if let Ok((answer, index, _)) = timeout_at(wake, next).await {
-                let Reading {
+                let ReadUnderWay {
                     mut run,
                     read,
                     slow_from,
@@ -279,7 +279,7 @@ impl<'a> Evaluator<'a> {
             SLOW_SERVER
         };
         let pending = sources.start(&read, &run.seen, self.now);
-        self.reading.push(Reading {
+        self.reading.push(ReadUnderWay {
             run,
             read,
             pending,

@@ -12,13 +12,13 @@ use tokio::time::Instant;
 use super::{ACTOR, classified::Classified};
 use crate::{
     app::App,
+    concurrent::map_concurrent,
     config::{Provider, Stage},
     domain::{Urn, text},
     guardian::{correct::TableCorrections, proposal::Proposal, score},
     llm::{Llm, Question},
     store::{AuditEntry, AuditKind},
     text_file,
-    together::together,
 };
 
 /// For each stage of one run. Rules alone judge the rest.
@@ -244,7 +244,7 @@ impl<'a> Adviser<'a> {
             };
             (at, llm.ask(&question, deadline, fault).await)
         };
-        let in_order: BTreeMap<_, _> = together(questions, AT_ONCE, ask).collect().await;
+        let in_order: BTreeMap<_, _> = map_concurrent(questions, AT_ONCE, ask).collect().await;
         let (answers, calls): (Vec<_>, Vec<_>) = in_order.into_values().unzip();
         let mut trail = Vec::new();
         for ((entity, _), calls) in materials.iter().zip(calls) {

@@ -11,13 +11,13 @@ use super::read::{IncidentStore, put};
 use crate::{
     app::{App, write::WRITES_AT_ONCE},
     catalog::{Catalog, Error, incidents},
+    concurrent::map_concurrent,
     domain::{Incident, Urn},
     monitor::{
         CheckKey,
         incident::{CheckIncidents, IncidentWrite, StoredIncident},
     },
     store::{AuditEntry, AuditKind, Batch},
-    together::together,
 };
 
 /// A change to an incident that was made, or that a dry run would make.
@@ -78,7 +78,7 @@ impl IncidentStore {
             now: app.now(),
         };
         let checks = &self.index.checks;
-        let mut work = together(
+        let mut work = map_concurrent(
             writes,
             WRITES_AT_ONCE,
             |planned @ (key, write)| async move {

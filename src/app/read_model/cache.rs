@@ -1,4 +1,4 @@
-//! Keeps the board's lists parsed, and knows when what they say is too old to trust.
+//! Keeps the read model's lists parsed, and knows when what they say is too old to trust.
 
 use std::sync::{Arc, OnceLock};
 
@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{
     Docs,
-    records::{Fault, Head, ModelSummary, Shelf, only},
+    records::{Head, ModelSummary, RootCause, StoredList, only},
 };
 use crate::{
     app::{App, watch::Timing},
@@ -22,16 +22,16 @@ const TIME_FOR_A_PASS: SignedDuration = SignedDuration::from_mins(10);
 #[derive(Default)]
 pub struct Cache {
     timing: OnceLock<Timing>,
-    models: Cached<Shelf<ModelSummary>>,
-    faults: Cached<Shelf<Fault>>,
+    models: Cached<StoredList<ModelSummary>>,
+    faults: Cached<StoredList<RootCause>>,
     pub(super) docs: Cached<Docs>,
 }
 
-/// The board at one moment.
-pub(super) struct Board {
+/// The read model at one moment.
+pub(super) struct ReadModel {
     pub head: Head,
-    pub models: Arc<Shelf<ModelSummary>>,
-    pub faults: Arc<Shelf<Fault>>,
+    pub models: Arc<StoredList<ModelSummary>>,
+    pub faults: Arc<StoredList<RootCause>>,
     pub now: Timestamp,
     /// What was last checked before this has missed two passes.
     pub stale_before: Timestamp,
@@ -44,7 +44,7 @@ impl Cache {
     }
 }
 
-impl Board {
+impl ReadModel {
     pub async fn read(app: &App) -> Result<Self> {
         let (cache, now) = (&app.read_model, app.now());
         let head: Head = only(&app.store).await?;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    cache::Board,
+    cache::ReadModel,
     records::{Failure, ONLY, only},
 };
 use crate::{
@@ -53,7 +53,7 @@ pub async fn docs(app: &App) -> Result<Arc<Docs>> {
         .docs
         .at(app.store.revision::<Docs>().await?, only(&app.store))
         .await?;
-    if docs.swept_at < Some(Board::read(app).await?.stale_before) {
+    if docs.swept_at < Some(ReadModel::read(app).await?.stale_before) {
         for doc in Arc::make_mut(&mut docs)
             .docs
             .iter_mut()

@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
-    cache::Board,
-    records::{Coverage, Failure, Fault, ModelSummary},
+    cache::ReadModel,
+    records::{Coverage, Failure, ModelSummary, RootCause},
 };
 use crate::{
     app::App,
@@ -89,25 +89,25 @@ impl Paging {
 }
 
 pub async fn overview(app: &App) -> Result<Overview> {
-    let board = Board::read(app).await?;
+    let view = ReadModel::read(app).await?;
     let mut models = Counts {
-        total: board.models.items.len(),
+        total: view.models.items.len(),
         ..Counts::default()
     };
-    for model in &board.models.items {
-        *match board.status(model) {
+    for model in &view.models.items {
+        *match view.status(model) {
             Status::Failing => &mut models.failing,
             Status::Unknown => &mut models.unknown,
             Status::Ok => &mut models.ok,
         } += 1;
     }
-    let Board {
+    let ReadModel {
         head,
         faults,
         now,
         stale_before,
         ..
-    } = board;
+    } = view;
     let last_good_pass = head.last_sweep.or(head.last_pass);
     Ok(Overview {
         now,
@@ -128,8 +128,8 @@ pub async fn overview(app: &App) -> Result<Overview> {
 
 /// Failing first, then unknown, then ok; by name within each.
 pub async fn models(app: &App, filter: &ModelQuery, paging: Paging) -> Result<Page<ModelSummary>> {
-    let (board, search) = (Board::read(app).await?, Search::new(&filter.search));
-    let matches = board.models.items.iter().filter(|model| {
+    let (view, search) = (ReadModel::read(app).await?, Search::new(&filter.search));
+    let matches = view.models.items.iter().filter(|model| {
         let texts = [
             model.urn.as_str(),
             &model.name,
@@ -137,20 +137,24 @@ pub async fn models(app: &App, filter: &ModelQuery, paging: Paging) -> Result<Pa
         ];
         filter
             .status
-            .is_none_or(|status| board.status(model) == status)
+            .is_none_or(|status| view.status(model) == status)
             && filter
                 .fault
                 .as_ref()
                 .is_none_or(|fault| model.faults.contains(fault))
             && search.finds(texts, &model.owners)
     });
-    Ok(paging.of(matches, |model| board.present(model)))
+    Ok(paging.of(matches, |model| view.present(model)))
 }
 
 /// Root causes, worst first.
-pub async fn incidents(app: &App, filter: &IncidentQuery, paging: Paging) -> Result<Page<Fault>> {
-    let (board, search) = (Board::read(app).await?, Search::new(&filter.search));
-    let matches = board.faults.items.iter().filter(|fault| {
+pub async fn incidents(
+    app: &App,
+    filter: &IncidentQuery,
+    paging: Paging,
+) -> Result<Page<RootCause>> {
+    let (view, search) = (ReadModel::read(app).await?, Search::new(&filter.search));
+    let matches = view.faults.items.iter().filter(|fault| {
         filter
             .check
             .as_ref()
@@ -164,19 +168,19 @@ pub async fn incidents(app: &App, filter: &IncidentQuery, paging: Paging) -> Res
                 .is_none_or(|model| fault.affected_models.contains(model))
             && search.finds([&*fault.title, fault.key.entity.as_str()], &fault.owners)
     });
-    Ok(paging.of(matches, Fault::clone))
+    Ok(paging.of(matches, RootCause::clone))
 }
 
 /// `id` is a root cause's own, or its incident's URN.
-pub async fn incident(app: &App, id: &str) -> Result<Option<Fault>> {
-    let is_it = |fault: &&Fault| {
+pub async fn incident(app: &App, id: &str) -> Result<Option<RootCause>> {
+    let is_it = |fault: &&RootCause| {
         fault.id == id
             || fault
                 .incident
                 .as_ref()
                 .is_some_and(|urn| urn.as_str() == id)
     };
-    Ok(Board::read(app)
+    Ok(ReadModel::read(app)
         .await?
         .faults
         .items

@@ -1,16 +1,16 @@
-//! The board: what the last passes found, kept in the state for the console and the API.
+//! The read model: what the last passes found, kept in the state for the console and the API.
 //!
 //! Reading it never calls the catalog and never waits for a pass, so any replica can serve it.
 //! A model that has missed its passes is never shown as ok.
 
 mod cache;
 mod docs;
-mod faults;
 mod history;
 mod lists;
 mod model;
 mod recheck;
 mod records;
+mod root_causes;
 mod save;
 
 pub use self::{
@@ -23,7 +23,9 @@ pub use self::{
     },
     model::{ModelDetail, asset, model},
     recheck::recheck,
-    records::{CheckCoverage, CheckState, CommonGap, Coverage, Failure, Fault, ModelSummary, Node},
+    records::{
+        CheckCoverage, CheckState, CommonGap, Coverage, Failure, ModelSummary, Node, RootCause,
+    },
 };
 pub(super) use self::{
     docs::{note_docs_failure, save_docs},

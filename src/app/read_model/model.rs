@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{
-    cache::Board,
-    records::{Fault, ModelSummary, Node},
+    cache::ReadModel,
+    records::{ModelSummary, Node, RootCause},
 };
 use crate::{app::App, domain::Urn};
 
@@ -20,7 +20,7 @@ pub struct ModelDetail {
     /// It has missed its passes, so its checks say only how things were.
     pub is_stale: bool,
     /// Its root causes, worst first.
-    pub incidents: Vec<Fault>,
+    pub incidents: Vec<RootCause>,
     /// The model and then its datasets, nearest first.
     pub lineage: Vec<Node>,
     /// The farthest datasets are left out.
@@ -29,8 +29,8 @@ pub struct ModelDetail {
 
 /// `None` for a model that no pass has watched.
 pub async fn model(app: &App, urn: &Urn) -> Result<Option<ModelDetail>> {
-    let board = Board::read(app).await?;
-    let Some(stored) = board.models.items.iter().find(|model| model.urn == *urn) else {
+    let view = ReadModel::read(app).await?;
+    let Some(stored) = view.models.items.iter().find(|model| model.urn == *urn) else {
         return Ok(None);
     };
     let (mut lineage, mut seen, mut level) =
@@ -54,9 +54,9 @@ pub async fn model(app: &App, urn: &Urn) -> Result<Option<ModelDetail>> {
     }
     let ids: HashSet<_> = stored.faults.iter().collect();
     Ok(Some(ModelDetail {
-        summary: board.present(stored),
-        is_stale: board.is_stale(stored),
-        incidents: board
+        summary: view.present(stored),
+        is_stale: view.is_stale(stored),
+        incidents: view
             .faults
             .items
             .iter()

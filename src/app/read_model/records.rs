@@ -1,4 +1,4 @@
-//! The board as it is stored. Every whole pass makes it afresh.
+//! The read model as it is stored. Every whole pass makes it afresh.
 
 use std::collections::BTreeMap;
 
@@ -43,7 +43,7 @@ pub struct Failure {
 
 /// A list that is stored whole, in the order in which it is shown.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Shelf<T> {
+pub(super) struct StoredList<T> {
     pub digest: u64,
     pub items: Vec<T>,
 }
@@ -75,7 +75,7 @@ pub struct ModelSummary {
 
 /// A root cause: an open incident, or a failing check whose incident is held back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Fault {
+pub struct RootCause {
     /// The fingerprint of `key`.
     pub id: String,
     #[serde(flatten)]
@@ -202,7 +202,7 @@ impl Node {
     }
 }
 
-impl<T> Default for Shelf<T> {
+impl<T> Default for StoredList<T> {
     fn default() -> Self {
         Self {
             digest: 0,
@@ -215,11 +215,11 @@ impl Record for Head {
     const KIND: &'static str = "board";
 }
 
-impl Record for Shelf<ModelSummary> {
+impl Record for StoredList<ModelSummary> {
     const KIND: &'static str = "board_models";
 }
 
-impl Record for Shelf<Fault> {
+impl Record for StoredList<RootCause> {
     const KIND: &'static str = "board_faults";
 }
 

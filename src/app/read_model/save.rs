@@ -1,4 +1,4 @@
-//! Puts a pass on the board. A whole pass replaces it, and a narrowed one merges into it.
+//! Puts a pass on the read model. A whole pass replaces it, and a narrowed one merges into it.
 
 use std::{
     cmp::Reverse,
@@ -9,11 +9,11 @@ use std::{
 use anyhow::Result;
 use serde::Serialize;
 
-use super::faults::{faults, root_of, sort};
 use super::records::{
-    CheckCoverage, CheckState, CommonGap, Coverage, Failure, Fault, Head, ModelSummary, Node,
-    NodeDigests, ONLY, Shelf, only,
+    CheckCoverage, CheckState, CommonGap, Coverage, Failure, Head, ModelSummary, Node, NodeDigests,
+    ONLY, RootCause, StoredList, only,
 };
+use super::root_causes::{faults, root_of, sort};
 use crate::{
     app::{
         App,
@@ -49,7 +49,7 @@ pub async fn save(
             .iter_mut()
             .for_each(|model| model.checked_at = Some(report.at));
         models.extend(
-            only::<Shelf<ModelSummary>>(store)
+            only::<StoredList<ModelSummary>>(store)
                 .await?
                 .items
                 .into_iter()
@@ -58,15 +58,15 @@ pub async fn save(
         faults = merge_faults(
             assessment,
             faults,
-            only::<Shelf<Fault>>(store).await?.items,
+            only::<StoredList<RootCause>>(store).await?.items,
             is_elsewhere,
         );
     }
     models.sort_by(|a, b| {
         (a.status, b.severity, &a.name, &a.urn).cmp(&(b.status, a.severity, &b.name, &b.urn))
     });
-    shelve(models, &mut head.models_digest, &mut batch);
-    shelve(faults, &mut head.faults_digest, &mut batch);
+    put_list(models, &mut head.models_digest, &mut batch);
+    put_list(faults, &mut head.faults_digest, &mut batch);
 
     head.last_pass = Some(report.at);
     head.last_whole_pass = is_whole.then_some(report.at).or(head.last_whole_pass);
@@ -107,20 +107,20 @@ pub async fn note_failure(app: &App, error: &anyhow::Error) -> Result<()> {
     app.store.put(ONLY, &Head { failure, ..head }).await
 }
 
-/// It only has to agree with itself: a release that hashes otherwise rewrites the board once.
+/// It only has to agree with itself: a release that hashes otherwise rewrites the read model once.
 fn digest(value: &impl Serialize) -> u64 {
     let mut hasher = DefaultHasher::new();
     hasher.write(&serde_json::to_vec(value).expect("records have only string keys"));
     hasher.finish()
 }
 
-fn shelve<T: Serialize>(items: Vec<T>, known: &mut u64, batch: &mut Batch)
+fn put_list<T: Serialize>(items: Vec<T>, known: &mut u64, batch: &mut Batch)
 where
-    Shelf<T>: Record,
+    StoredList<T>: Record,
 {
     let digest = digest(&items);
     if std::mem::replace(known, digest) != digest {
-        batch.put(ONLY, &Shelf { digest, items });
+        batch.put(ONLY, &StoredList { digest, items });
     }
 }
 
@@ -217,10 +217,10 @@ fn node(app: &App, assessment: &Assessment, asset: Asset) -> Node {
 /// A narrowed pass speaks only for the checks that it ran, and only for its own models.
 fn merge_faults(
     assessment: &Assessment,
-    found: Vec<Fault>,
-    known: Vec<Fault>,
+    found: Vec<RootCause>,
+    known: Vec<RootCause>,
     is_elsewhere: impl Fn(&Urn) -> bool,
-) -> Vec<Fault> {
+) -> Vec<RootCause> {
     let mut faults: BTreeMap<_, _> = found
         .into_iter()
         .map(|fault| (fault.key.clone(), fault))
@@ -244,8 +244,8 @@ fn merge_faults(
     faults
 }
 
-fn summaries(assessment: &Assessment, report: &Report, faults: &[Fault]) -> Vec<ModelSummary> {
-    let mut reaching: HashMap<&Urn, Vec<&Fault>> = HashMap::new();
+fn summaries(assessment: &Assessment, report: &Report, faults: &[RootCause]) -> Vec<ModelSummary> {
+    let mut reaching: HashMap<&Urn, Vec<&RootCause>> = HashMap::new();
     for fault in faults {
         fault
             .affected_models

@@ -8,9 +8,9 @@ use tokio::time::Instant;
 
 use crate::{
     app::{App, dependencies},
+    concurrent::map_concurrent,
     llm::{Llm, Question},
     monitor::{grounding, incident::Draft},
-    together::together,
 };
 
 const DRAFTS_AT_ONCE: usize = 4;
@@ -36,7 +36,7 @@ pub async fn phrase(app: &App, mut drafts: Vec<&mut Draft>) -> Result<()> {
     );
     // Should time run out, it is the least urgent that keep the rule text.
     drafts.sort_by_key(|draft| std::cmp::Reverse(draft.block.severity));
-    together(drafts, DRAFTS_AT_ONCE, |draft| {
+    map_concurrent(drafts, DRAFTS_AT_ONCE, |draft| {
         rephrase(app, &llm, draft, deadline)
     })
     .collect::<()>()

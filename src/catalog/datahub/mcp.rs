@@ -22,10 +22,10 @@ use tokio::{
 
 use crate::{
     catalog::Answers,
+    concurrent::map_concurrent,
     config::{DataHubSettings, McpServer},
     domain::{Kind, Urn, text},
     retry,
-    together::together,
 };
 
 /// The tool cannot page, and cuts longer answers to a token budget anyway.
@@ -102,7 +102,7 @@ impl Mcp {
     /// lists no runs, which train models and may be all that writes a dataset.
     pub(super) async fn upstreams(&self, urns: &[Urn]) -> Answers<Vec<Urn>> {
         let datasets = urns.iter().filter(|urn| urn.kind() == Kind::Dataset);
-        together(datasets, self.settings.concurrency, |urn| async move {
+        map_concurrent(datasets, self.settings.concurrency, |urn| async move {
             let arguments =
                 json!({"urn": urn, "upstream": true, "max_hops": 1, "max_results": MOST_RESULTS});
             let upstreams =

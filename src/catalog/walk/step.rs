@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{Walk, of_kind};
 use crate::{
-    catalog::{Catalog, Result, snapshots::Reading},
+    catalog::{Catalog, Result, snapshots::AspectSet},
     domain::{Edge, Kind, Snapshot, Urn, Via},
 };
 
@@ -19,7 +19,7 @@ impl<'a> Walk<'a> {
         known_producers: HashMap<Urn, BTreeSet<Urn>>,
     ) -> Self {
         Self {
-            reading: Reading::Definition,
+            aspect_set: AspectSet::Definition,
             ..Self::new(catalog, known_producers)
         }
     }

@@ -10,7 +10,7 @@ use axum::{
 };
 use serde::Deserialize;
 
-use super::frame::{Answer, Trouble, href};
+use super::frame::{Answer, ErrorPage, href};
 use crate::{
     app::{
         App, accept,
@@ -40,7 +40,7 @@ pub struct OnCall {
 }
 
 pub async fn on_call(State(app): State<Arc<App>>, Form(form): Form<OnCall>) -> Answer {
-    let refused = |reason: String| Trouble::refused("Nothing was changed", &[reason]);
+    let refused = |reason: String| ErrorPage::refused("Nothing was changed", &[reason]);
     let subject: Urn = form.subject.parse().map_err(refused)?;
     let acting = {
         let (app, subject, form) = (app.clone(), subject.clone(), form.clone());
@@ -56,7 +56,7 @@ pub async fn on_call(State(app): State<Arc<App>>, Form(form): Form<OnCall>) -> A
     let done = match recheck(app, subject).await {
         Some(Ok(())) => form.action.as_str(),
         Some(Err(error)) => {
-            return Err(Trouble::refused(
+            return Err(ErrorPage::refused(
                 "Done, but the recheck failed",
                 &[format!("{error:#}")],
             ));
@@ -129,7 +129,7 @@ pub async fn decide(
     State(app): State<Arc<App>>,
     Form(fields): Form<Vec<(String, String)>>,
 ) -> Answer {
-    let refused = |reason: &str| Trouble::refused("Nothing was changed", &[reason.to_owned()]);
+    let refused = |reason: &str| ErrorPage::refused("Nothing was changed", &[reason.to_owned()]);
     let values = |name: &str| {
         Vec::from_iter(
             fields
@@ -164,7 +164,7 @@ pub async fn decide(
         tokio::spawn(async move { review::decide(&app, decision, &ids, ACTOR, None).await })
             .await?;
     let mut reviewed = decided
-        .map_err(|error| Trouble::refused("That did not go through", &[format!("{error:#}")]))?;
+        .map_err(|error| ErrorPage::refused("That did not go through", &[format!("{error:#}")]))?;
     let conflicts = reviewed
         .proposals
         .iter()
@@ -177,7 +177,7 @@ pub async fn decide(
         )
     }));
     if !reviewed.errors.is_empty() {
-        return Err(Trouble::refused(
+        return Err(ErrorPage::refused(
             "Not everything was done",
             &reviewed.errors,
         ));

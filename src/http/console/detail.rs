@@ -8,13 +8,13 @@ use axum::extract::{Path, Query, State};
 
 use super::{
     charts::Panel,
-    frame::{Answer, Asked, Frame, Pager, Trouble, href, render},
+    frame::{Answer, Asked, ErrorPage, Frame, Pager, href, render},
     graph::Graph,
 };
 use crate::{
     app::{
         App,
-        read_model::{self, Event, Fault, ModelQuery, ModelSummary, Node},
+        read_model::{self, Event, ModelQuery, ModelSummary, Node, RootCause},
         silence::{Silence, Silences},
     },
     domain::Urn,
@@ -33,7 +33,7 @@ struct ModelPage {
     frame: Frame,
     model: ModelSummary,
     is_stale: bool,
-    faults: Vec<Fault>,
+    faults: Vec<RootCause>,
     graph: Graph,
     nodes: Vec<Node>,
     unlisted: usize,
@@ -60,7 +60,7 @@ struct DatasetPage {
 #[template(path = "console/incident.html")]
 struct IncidentPage {
     frame: Frame,
-    fault: Fault,
+    fault: RootCause,
     models: Vec<ModelSummary>,
     pager: Pager,
     panels: Vec<Panel>,
@@ -75,7 +75,7 @@ struct IncidentPage {
 struct OnCall {
     subject: Urn,
     /// The fault that is shown, if it can be accepted.
-    acceptable: Option<Fault>,
+    acceptable: Option<RootCause>,
     /// The model or dataset, or the id of the root cause, whose page the form is on.
     back: String,
 }
@@ -89,7 +89,7 @@ impl OnCall {
         }
     }
 
-    fn of_fault(fault: &Fault, back: &str) -> Self {
+    fn of_fault(fault: &RootCause, back: &str) -> Self {
         Self {
             subject: fault.incident.as_ref().unwrap_or(&fault.key.entity).clone(),
             acceptable: fault.version.as_ref().map(|_| fault.clone()),
@@ -99,7 +99,7 @@ impl OnCall {
 }
 
 impl ModelPage {
-    fn forms_of(&self, fault: &Fault) -> OnCall {
+    fn forms_of(&self, fault: &RootCause) -> OnCall {
         OnCall::of_fault(fault, self.model.urn.as_str())
     }
 }
@@ -108,7 +108,7 @@ pub async fn model(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> A
     let urn = Urn::new(asked.urn.trim());
     let Some(detail) = read_model::model(&app, &urn).await? else {
         let why = "No pass has seen it. It may be new, deleted, deprecated or left out by the selectors in `[watch]`.";
-        return Err(Trouble::missing("That model is not watched", why));
+        return Err(ErrorPage::missing("That model is not watched", why));
     };
     let graph = Graph::new(&detail.lineage, detail.summary.status, detail.is_stale);
     let mut nodes: Vec<_> = detail.lineage.iter().collect();
@@ -137,11 +137,11 @@ pub async fn dataset(State(app): State<Arc<App>>, Query(asked): Query<Asked>) ->
     let urn = Urn::new(asked.urn.trim());
     let Some(node) = read_model::asset(&app, &urn).await? else {
         let why = "No watched model reaches it, or it is checked under the name of a sibling.";
-        return Err(Trouble::missing("That dataset is not watched", why));
+        return Err(ErrorPage::missing("That dataset is not watched", why));
     };
     let frame = Frame::new(&app, "", &urn.name(), &asked).await?;
     render(&DatasetPage {
-        is_stale: frame.board.is_stale,
+        is_stale: frame.overview.is_stale,
         frame,
         panels: panels(&app, &[&node]).await?,
         events: read_model::history(&app, &[&node]).await?,
@@ -158,7 +158,7 @@ pub async fn incident(
     Query(asked): Query<Asked>,
 ) -> Answer {
     let Some(fault) = read_model::incident(&app, &id).await? else {
-        return Err(Trouble::missing(
+        return Err(ErrorPage::missing(
             "That incident is not open",
             "If it was resolved, the audit trail says when.",
         ));

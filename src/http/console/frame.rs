@@ -33,7 +33,7 @@ const SECTIONS: [(&str, &str); 7] = [
     ("/dependencies", "Dependencies"),
 ];
 
-pub type Answer = Result<Response, Trouble>;
+pub type Answer = Result<Response, ErrorPage>;
 
 /// Every page's query. Each reads the parts that it knows.
 #[derive(Debug, Default, Deserialize)]
@@ -53,7 +53,7 @@ pub struct Frame {
     app: Arc<App>,
     pub title: String,
     section: &'static str,
-    pub board: Overview,
+    pub overview: Overview,
     pub notice: Option<&'static str>,
 }
 
@@ -104,8 +104,8 @@ pub struct Pager {
 }
 
 #[derive(Template)]
-#[template(path = "console/trouble.html")]
-pub struct Trouble {
+#[template(path = "console/error.html")]
+pub struct ErrorPage {
     status: StatusCode,
     heading: &'static str,
     lines: Vec<Prose>,
@@ -220,7 +220,7 @@ impl Frame {
             app: app.clone(),
             title: title.to_owned(),
             section,
-            board: read_model::overview(app).await?,
+            overview: read_model::overview(app).await?,
             notice,
         })
     }
@@ -229,7 +229,8 @@ impl Frame {
         let tab = |(path, label): (&str, &'static str)| Tab {
             href: path.to_owned(),
             label: label.to_owned(),
-            count: (path == "/incidents" && self.board.faults > 0).then_some(self.board.faults),
+            count: (path == "/incidents" && self.overview.faults > 0)
+                .then_some(self.overview.faults),
             is_chosen: path == self.section,
         };
         SECTIONS.map(tab).into()
@@ -244,7 +245,7 @@ impl Frame {
     }
 
     pub fn ago(&self, at: &Timestamp) -> Ago {
-        let age = self.board.now.duration_since(*at);
+        let age = self.overview.now.duration_since(*at);
         let words = match time::duration(age.abs()) {
             _ if age.abs() < time::MINUTE => "just now".to_owned(),
             length if age.is_negative() => format!("in {length}"),
@@ -312,7 +313,7 @@ impl Frame {
     }
 }
 
-impl Trouble {
+impl ErrorPage {
     pub fn missing(heading: &'static str, why: &str) -> Self {
         Self {
             status: StatusCode::NOT_FOUND,
@@ -331,7 +332,7 @@ impl Trouble {
     }
 }
 
-impl<E: Into<anyhow::Error>> From<E> for Trouble {
+impl<E: Into<anyhow::Error>> From<E> for ErrorPage {
     fn from(error: E) -> Self {
         let lines = vec![Prose::new(&format!("{:#}", error.into()))];
         Self {
@@ -342,7 +343,7 @@ impl<E: Into<anyhow::Error>> From<E> for Trouble {
     }
 }
 
-impl IntoResponse for Trouble {
+impl IntoResponse for ErrorPage {
     fn into_response(self) -> Response {
         (
             self.status,

@@ -10,7 +10,7 @@ use crate::{
     app::{
         App,
         guardian::review,
-        read_model::{self, Fault, IncidentQuery, ModelQuery, ModelSummary, Paging},
+        read_model::{self, IncidentQuery, ModelQuery, ModelSummary, Paging, RootCause},
         silence::{Silence, Silences},
     },
     docs::Verdict,
@@ -24,7 +24,7 @@ struct Overview {
     frame: Frame,
     headline: String,
     mood: Status,
-    faults: Vec<Fault>,
+    faults: Vec<RootCause>,
     models: Vec<ModelSummary>,
     /// `None` while no document is watched.
     stale_docs: Option<usize>,
@@ -47,17 +47,17 @@ struct Incidents {
     frame: Frame,
     asked: Asked,
     tabs: Vec<Tab>,
-    faults: Vec<Fault>,
+    faults: Vec<RootCause>,
     silences: Vec<Silence>,
     pager: Pager,
 }
 
 pub async fn overview(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
     let frame = Frame::new(&app, "/", "Overview", &asked).await?;
-    let (counts, docs) = (frame.board.models, read_model::docs(&app).await?);
+    let (counts, docs) = (frame.overview.models, read_model::docs(&app).await?);
     let all = frame.count(&counts.total, "model");
     let (mood, headline) = match counts {
-        _ if frame.board.last_good_pass.is_none() => {
+        _ if frame.overview.last_good_pass.is_none() => {
             (Status::Unknown, "Nothing has been checked yet".to_owned())
         }
         _ if counts.total == 0 => (Status::Unknown, "No model is being watched".to_owned()),
@@ -72,7 +72,9 @@ pub async fn overview(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -
                 frame.number(&counts.unknown)
             ),
         ),
-        _ if frame.board.failure.is_some() => (Status::Unknown, "The last pass failed".to_owned()),
+        _ if frame.overview.failure.is_some() => {
+            (Status::Unknown, "The last pass failed".to_owned())
+        }
         _ => (Status::Ok, format!("No fault found in {all}")),
     };
     let first = |limit| Paging { offset: 0, limit };
@@ -108,7 +110,7 @@ pub async fn models(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> 
     };
     let (page, counts) = (
         read_model::models(&app, &filter, asked.paging()).await?,
-        frame.board.models,
+        frame.overview.models,
     );
     let tabs = [
         ("", "All", counts.total),

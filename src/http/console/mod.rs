@@ -1,4 +1,4 @@
-//! The console: pages rendered from the board, and the forms on them.
+//! The console: pages rendered from the read model, and the forms on them.
 //!
 //! Every text goes through a template, which escapes it. Only templates are ever marked `safe`.
 

@@ -18,7 +18,7 @@ fn state(world: &World) -> Connection {
 fn nothing_is_judged_while_the_clock_disagrees_with_datahubs() {
     let (world, relay, orders) = watched();
     for hours in [-2, 24 * 365] {
-        relay.wire().trouble.clock = Some(Timestamp::now() + SignedDuration::from_hours(hours));
+        relay.wire().disruption.clock = Some(Timestamp::now() + SignedDuration::from_hours(hours));
         for command in [
             &["scan"][..],
             &["accept", &orders],
@@ -31,7 +31,7 @@ fn nothing_is_judged_while_the_clock_disagrees_with_datahubs() {
         }
     }
     assert_eq!(relay.wire().writes, [""; 0]);
-    relay.wire().trouble.clock = Some(Timestamp::now() + SignedDuration::from_mins(30));
+    relay.wire().disruption.clock = Some(Timestamp::now() + SignedDuration::from_mins(30));
     world.sandbox.run(&["scan", "--fail-on", "never"]).exits(0);
 }
 
@@ -94,7 +94,7 @@ fn a_jump_ahead_wipes_no_history() {
 #[test]
 fn messages_that_were_queued_under_a_wrong_clock_go_out_in_order() {
     let (mut world, relay, orders) = watched();
-    relay.wire().trouble.stall = Some(("/hook", super::relay::Stall::Silent));
+    relay.wire().disruption.stall = Some(("/hook", super::relay::Stall::Silent));
     for age in [30, 0] {
         world.modified(&orders, age);
         let watch = watch(&world, "1h");
@@ -107,7 +107,7 @@ fn messages_that_were_queued_under_a_wrong_clock_go_out_in_order() {
             assert_eq!(state(&world).execute(ahead, []), Ok(1));
         }
     }
-    relay.wire().trouble.stall = None;
+    relay.wire().disruption.stall = None;
     let _watch = watch(&world, "1h");
     // A request from a watch that was killed may still arrive, as a repeat.
     let events = || {

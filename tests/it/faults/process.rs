@@ -22,13 +22,13 @@ fn queued_messages_outlive_any_number_of_kills_and_keep_their_order() {
         "wide",
         &tables.iter().map(String::as_str).collect::<Vec<_>>(),
     );
-    relay.wire().trouble.stall = Some(("/hook", Stall::Silent));
+    relay.wire().disruption.stall = Some(("/hook", Stall::Silent));
     for age in [30, 0] {
         tables.iter().for_each(|table| world.modified(table, age));
         let watch = watch(&world, "1h");
         eventually("a pass", || !watch.stdout().is_empty());
     }
-    relay.wire().trouble.stall = None;
+    relay.wire().disruption.stall = None;
     let mut random = StdRng::seed_from_u64(1);
     for round in 0..8 {
         let requests = relay.wire().requests;
@@ -80,11 +80,11 @@ fn a_server_that_hangs_or_drips_fails_the_pass_and_the_next_one_carries_on() {
         ("batchGet", Stall::Drip),
         ("If-Version-Match", Stall::Drip),
     ] {
-        relay.wire().trouble.stall = Some(stall);
+        relay.wire().disruption.stall = Some(stall);
         let run = world.run(&["scan"]).exits(2);
         assert_contains(&run.stderr, "did not answer in time");
     }
-    relay.wire().trouble.stall = None;
+    relay.wire().disruption.stall = None;
     world.sandbox.env("DATAHUB_TIMEOUT_SECONDS", 30);
     assert_eq!(world.scan().actions(), [1, 0, 0]);
     assert_eq!(relay.wire().webhooks.len(), 1);
@@ -97,14 +97,14 @@ fn a_watch_outlasts_a_hung_server_and_can_be_stopped_meanwhile() {
     world.sandbox.env("DATAHUB_TIMEOUT_SECONDS", 10);
     let watch = watch(&world, "0.2");
     eventually("a pass", || !watch.stdout().is_empty());
-    relay.wire().trouble.stall = Some(("DatasetActivity", Stall::Silent));
+    relay.wire().disruption.stall = Some(("DatasetActivity", Stall::Silent));
     eventually("a failed pass", || {
         watch.stderr().contains("did not answer in time")
     });
     world.modified(&orders, 30);
-    relay.wire().trouble.stall = None;
+    relay.wire().disruption.stall = None;
     eventually("the incident", || world.incidents().len() == 1);
-    relay.wire().trouble.stall = Some(("", Stall::Drip));
+    relay.wire().disruption.stall = Some(("", Stall::Drip));
     let requests = relay.wire().requests;
     eventually("a hung request", || relay.wire().requests > requests);
     assert_eq!(watch.stop(), Some(0));

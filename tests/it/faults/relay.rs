@@ -1,4 +1,4 @@
-//! Stands between the binary and a test's catalog, to count what passes and to make trouble.
+//! Stands between the binary and a test's catalog, to count what passes and to disrupt it.
 //! It also receives the webhooks.
 
 use std::{
@@ -30,7 +30,7 @@ pub struct Relay {
 
 #[derive(Default)]
 pub struct Wire {
-    pub trouble: Trouble,
+    pub disruption: Disruption,
     pub requests: usize,
     /// The body of each write that was sent, and the incidents among them.
     pub writes: Vec<String>,
@@ -39,7 +39,7 @@ pub struct Wire {
 }
 
 #[derive(Default)]
-pub struct Trouble {
+pub struct Disruption {
     /// Each write is applied, and the reply to its first attempt is cut off.
     pub loses_replies: bool,
     /// Every third request is first answered with 503 or 429.
@@ -76,7 +76,7 @@ impl Relay {
         });
         let server = listen(Router::new().fallback(move |method, uri, body| async move {
             let mut response = link.answer(method, uri, body).await;
-            if let Some(time) = link.wire().trouble.clock {
+            if let Some(time) = link.wire().disruption.clock {
                 let date = time.strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
                 response
                     .headers_mut()
@@ -153,7 +153,7 @@ impl Link {
                 .into_response();
         }
         if is_activity {
-            reply = with_errors(&reply, &self.wire().trouble.unindexed);
+            reply = with_errors(&reply, &self.wire().disruption.unindexed);
         }
         (status, reply).into_response()
     }
@@ -175,12 +175,13 @@ impl Link {
 impl Wire {
     fn admit(&mut self, path: &str, body: &str, is_stalled: bool) -> Result<Fate, StatusCode> {
         self.requests += 1;
-        let (trouble, is_incident) = (&mut self.trouble, path == "/openapi/v3/entity/incident");
+        let (disruption, is_incident) =
+            (&mut self.disruption, path == "/openapi/v3/entity/incident");
         let is_write = is_incident || body.contains("mutation ");
         let holds_any = |texts: &[String]| texts.iter().any(|text| body.contains(text));
-        if trouble.is_flaky
+        if disruption.is_flaky
             && self.requests.is_multiple_of(3)
-            && trouble.tried.insert(format!("{path} {body}"))
+            && disruption.tried.insert(format!("{path} {body}"))
         {
             let is_even = self.requests.is_multiple_of(2);
             return Err(if is_even {
@@ -189,11 +190,11 @@ impl Wire {
                 StatusCode::TOO_MANY_REQUESTS
             });
         }
-        if path.ends_with("batchGet") && holds_any(&trouble.unreadable) {
+        if path.ends_with("batchGet") && holds_any(&disruption.unreadable) {
             return Err(StatusCode::FORBIDDEN);
         }
         self.writes.extend(is_write.then(|| body.to_owned()));
-        if is_stalled || (is_write && holds_any(&trouble.unwritable)) {
+        if is_stalled || (is_write && holds_any(&disruption.unwritable)) {
             return Err(StatusCode::BAD_REQUEST);
         }
         let mut race = None;
@@ -202,13 +203,13 @@ impl Wire {
                 .as_str()
                 .unwrap()
                 .to_owned();
-            race = trouble.racing.remove(&urn);
+            race = disruption.racing.remove(&urn);
             self.incidents.insert(urn);
         } else if path == "/hook" {
             self.webhooks.push(serde_json::from_str(body).unwrap());
         }
         let is_reply_lost =
-            trouble.loses_replies && is_write && trouble.tried.insert(body.to_owned());
+            disruption.loses_replies && is_write && disruption.tried.insert(body.to_owned());
         Ok(Fate {
             race,
             is_reply_lost,

@@ -120,7 +120,9 @@ fn accepting_resolves_the_incident_and_a_bad_form_changes_nothing() {
     );
     assert!(world.only_incident().is_open());
 
-    let page = served.get("/incidents", &[]).body;
+    let page = served
+        .get(&format!("/model?{}", encoded(&[("urn", &model)])), &[])
+        .body;
     let field = |name: &str| {
         page.split(&format!("name=\"{name}\" value=\""))
             .nth(1)

@@ -8,7 +8,7 @@ use super::{
     estate::{CHECKS, DRIFT, History, Outage, SCHEMA, Story, Table},
 };
 use crate::{
-    faults::relay::Trouble,
+    faults::relay::Disruption,
     support::world::{World, stamp},
 };
 
@@ -24,7 +24,7 @@ impl History {
         &mut self,
         world: &mut World,
         weather: Weather,
-        trouble: &mut Trouble,
+        disruption: &mut Disruption,
         tally: &mut Tally,
     ) {
         self.log.push(format!("{} {weather}", world.now));
@@ -50,7 +50,7 @@ impl History {
                 0..45 => self.change(table, world),
                 45..50 => self.accept(table, world),
                 50..90 => self.edit(world, weather),
-                _ => self.cut_off(table, trouble),
+                _ => self.cut_off(table, disruption),
             };
             if let Some((what, detail)) = what {
                 self.log.push(format!("  {what}: {detail}"));
@@ -58,7 +58,7 @@ impl History {
                 *tally.entry(what).or_default() += 1;
             }
         }
-        if events > 0 && self.random.random_bool(0.25) && self.race(trouble).is_some() {
+        if events > 0 && self.random.random_bool(0.25) && self.race(disruption).is_some() {
             *tally.entry("an edit during the pass").or_default() += 1;
         }
         // Every table is crawled. It is loaded unless it, or one that it is made from, has stalled.
@@ -240,14 +240,14 @@ impl History {
     }
 
     /// Has a person assign an incident between the pass's reading and its writing it.
-    fn race(&mut self, trouble: &mut Trouble) -> Option<()> {
+    fn race(&mut self, disruption: &mut Disruption) -> Option<()> {
         let value = assignees(self.log.len());
         let (table, check) = self.any_incident()?;
         let story = &mut table.stories[check];
         let mut edited = story.latest.clone().filter(|latest| latest.is_open())?;
         edited.info["assignees"] = value.clone();
         story.edits.insert("/assignees", value);
-        trouble.racing.insert(
+        disruption.racing.insert(
             edited.urn.clone(),
             json!([{"urn": edited.urn, "incidentInfo": {"value": edited.info}}]),
         );
@@ -259,7 +259,11 @@ impl History {
         Some(())
     }
 
-    fn cut_off(&mut self, table: usize, trouble: &mut Trouble) -> Option<(&'static str, String)> {
+    fn cut_off(
+        &mut self,
+        table: usize,
+        disruption: &mut Disruption,
+    ) -> Option<(&'static str, String)> {
         let (outage, table) = (*OUTAGES.choose(&mut self.random)?, &mut self.tables[table]);
         if table.outage.is_some() {
             return None;
@@ -267,10 +271,10 @@ impl History {
         table.outage = Some(outage);
         let incidents = (0..CHECKS.len()).map(|check| table.incident_prefix(check));
         match outage {
-            Outage::Aspects => trouble.unreadable.push(table.urn.clone()),
-            Outage::Operations => trouble.unindexed.push(table.urn.clone()),
-            Outage::IncidentReads => trouble.unreadable.extend(incidents),
-            Outage::IncidentWrites => trouble.unwritable.extend(incidents),
+            Outage::Aspects => disruption.unreadable.push(table.urn.clone()),
+            Outage::Operations => disruption.unindexed.push(table.urn.clone()),
+            Outage::IncidentReads => disruption.unreadable.extend(incidents),
+            Outage::IncidentWrites => disruption.unwritable.extend(incidents),
         }
         Some(("an outage", format!("{} {outage:?}", table.name)))
     }

@@ -23,7 +23,7 @@ use self::{
     estate::{History, SECRET, SLA_HOURS},
     expect::Seen,
 };
-use super::relay::{Relay, Trouble};
+use super::relay::{Disruption, Relay};
 use crate::support::world::{Incident, Report, World};
 
 const SIDE_BY_SIDE: u64 = 50;
@@ -95,7 +95,7 @@ impl fmt::Display for Weather {
         write!(f, "+{}h", self.hours)?;
         self.troubles()
             .filter(|(_, is_on)| *is_on)
-            .try_for_each(|(trouble, _)| write!(f, ", {trouble}"))?;
+            .try_for_each(|(disruption, _)| write!(f, ", {trouble}"))?;
         self.killed.map_or(Ok(()), |(command, when)| {
             write!(f, ", {command} killed at {when:.2}")
         })
@@ -163,13 +163,13 @@ impl<'a> Group<'a> {
     }
 
     fn step(&mut self, weather: Weather) {
-        let (world, mut trouble) = (&mut self.world, Trouble::default());
+        let (world, mut disruption) = (&mut self.world, Disruption::default());
         world.wait(weather.hours);
         if weather.loses_state {
             world.lose_state();
         }
         for history in &mut self.histories {
-            history.live(world, weather, &mut trouble, self.tally);
+            history.live(world, weather, &mut disruption, self.tally);
         }
         if !weather.index_lags {
             world.server().control(Method::POST, "flush", None);
@@ -180,7 +180,7 @@ impl<'a> Group<'a> {
             is_flaky,
             ..
         } = weather;
-        self.relay.wire().trouble = Trouble {
+        self.relay.wire().disruption = Disruption {
             loses_replies,
             is_flaky,
             ..trouble
@@ -199,7 +199,7 @@ impl<'a> Group<'a> {
         };
 
         // An edit that met no write lands after the pass.
-        let late = std::mem::take(&mut self.relay.wire().trouble).racing;
+        let late = std::mem::take(&mut self.relay.wire().disruption).racing;
         for edit in late.values() {
             self.world.server().call(
                 Method::POST,

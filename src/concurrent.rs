@@ -8,7 +8,7 @@ use futures::{
 
 /// The results of `work` on each item, as they finish. A task takes its memory only once it starts,
 /// and dropping the stream starts no more.
-pub fn together<'a, I, F, T>(
+pub fn map_concurrent<'a, I, F, T>(
     items: impl IntoIterator<Item = I>,
     at_once: usize,
     work: impl Fn(I) -> F + Send + 'a,

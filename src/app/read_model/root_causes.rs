@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeSet, HashMap},
 };
 
-use super::records::Fault;
+use super::records::RootCause;
 use crate::{
     app::{App, scan::Assessment},
     domain::Urn,
@@ -21,7 +21,7 @@ pub fn root_of<'a>(assessment: &Assessment, key: &'a CheckKey, alert: &'a Alert)
 }
 
 /// Worst first.
-pub fn faults(app: &App, assessment: &Assessment) -> Vec<Fault> {
+pub fn faults(app: &App, assessment: &Assessment) -> Vec<RootCause> {
     let index = assessment.index();
     let mut hurt: HashMap<&CheckKey, BTreeSet<&Urn>> = HashMap::new();
     for (key, alert) in &assessment.alerts {
@@ -41,7 +41,7 @@ pub fn faults(app: &App, assessment: &Assessment) -> Vec<Fault> {
             .get(key.check.as_str())
             .is_some_and(|check| check.about.no_baseline.is_none());
         let models = hurt.remove(key).unwrap_or_else(|| alert.models().collect());
-        faults.push(Fault {
+        faults.push(RootCause {
             severity: finding.severity,
             since: finding.since,
             evidence: Some(finding.evidence.json()),
@@ -67,7 +67,7 @@ pub fn faults(app: &App, assessment: &Assessment) -> Vec<Fault> {
     faults
 }
 
-pub fn sort(faults: &mut [Fault]) {
+pub fn sort(faults: &mut [RootCause]) {
     faults.sort_by_cached_key(|fault| {
         (
             Reverse((fault.severity, fault.affected_models.len())),
@@ -82,7 +82,7 @@ fn described(
     key: &CheckKey,
     description: Description,
     open: Option<&TrackedIncident>,
-) -> Fault {
+) -> RootCause {
     let Description {
         title,
         summary,
@@ -90,7 +90,7 @@ fn described(
         next_step,
     } = description;
     let incident = open.map(|open| &open.incident);
-    Fault {
+    RootCause {
         id: key.fingerprint(),
         key: key.clone(),
         severity: Severity::Warn,
@@ -121,7 +121,7 @@ fn unconfirmed(
     assessment: &Assessment,
     key: &CheckKey,
     open: &TrackedIncident,
-) -> Fault {
+) -> RootCause {
     let evidence = open
         .block
         .as_ref()
