@@ -1,4 +1,4 @@
-//! No URL's password is shown or sent on, and only the state's owner can read it.
+//! No secret is shown, sent on or stored, and only the state's owner can read it.
 
 use std::{
     fs::{Permissions, set_permissions},
@@ -10,7 +10,11 @@ use wiremock::{Mock, MockServer, ResponseTemplate, matchers::any};
 
 use crate::{
     guardian::Shop,
-    support::{assert_contains, block_on, world::World},
+    support::{
+        assert_contains, block_on,
+        services::{SLACK_TOKEN, Services},
+        world::World,
+    },
 };
 
 const PASSWORD: &str = "hunter2";
@@ -127,4 +131,51 @@ fn the_state_is_private_in_a_folder_that_exists_and_after_an_upgrade() {
     open_to_all();
     scan_and_list_readable();
     assert!(world.sandbox.path("shared/state.db-shm").exists());
+}
+
+#[test]
+fn the_state_holds_no_secret_and_no_address_while_messages_wait() {
+    let mut world = World::on_files();
+    let services = Services::start(&mut world.sandbox);
+    services.seen().is_down = true;
+    let tables = ["users", "events", "scores"].map(|name| world.table(name));
+    world.model("churn", &tables.each_ref().map(String::as_str));
+    world.modified(&tables[0], 100);
+    let secret = |name: &str| format!("{PASSWORD}-{name}");
+    for name in [
+        "PAGERDUTY_ROUTING_KEY",
+        "DATAFORGE_WEBHOOK_SECRET",
+        "DATAHUB_GMS_TOKEN",
+        "DATAFORGE_TOKEN",
+    ] {
+        world.sandbox.env(name, secret(name));
+    }
+    let server = services.url.trim_start_matches("http://");
+    world.config(&format!(
+        "[notify]\nslack_channel = '#ml'\nwebhook_url = 'http://{server}/hook/{PASSWORD}?key={PASSWORD}'\n\
+         [[dataset]]\nmatch = '*users*'\nsource = 'users.csv'\n\
+         [[dataset]]\nmatch = '*events*'\nsource = 'postgres://bot:{PASSWORD}@{server}/shop?table=events'\n\
+         [[dataset]]\nmatch = '*scores*'\nsource = {{ command = ['sh', '-c', 'echo $0@example.org >&2; exit 1', '{PASSWORD}'] }}"
+    ));
+    let mut reports = String::new();
+    for first in [0, 300] {
+        let rows =
+            (first..first + 300).map(|user| format!("{PASSWORD}.{}@example.org\n", user * 9 / 10));
+        world
+            .sandbox
+            .write("users.csv", format!("email\n{}", String::from_iter(rows)));
+        reports += &world.scan().json.to_string();
+    }
+    assert_contains(&reports, "still in the outbox");
+    assert!(!reports.contains(PASSWORD), "{reports}");
+    for file in world.sandbox.path(".dataforge/state").read_dir().unwrap() {
+        let bytes = std::fs::read(file.unwrap().path()).unwrap();
+        let text = String::from_utf8_lossy(&bytes);
+        for secret in [PASSWORD, SLACK_TOKEN] {
+            let context = text
+                .find(secret)
+                .map(|at| &text[text.floor_char_boundary(at.saturating_sub(200))..at]);
+            assert_eq!(context, None);
+        }
+    }
 }

@@ -18,6 +18,7 @@ mod manual;
 mod mcp;
 mod metadata_files;
 mod performance;
+mod plugin;
 mod read_model;
 mod replicas;
 mod same_rows;

@@ -65,3 +65,16 @@ fn a_cron_schedule_fires() {
     eventually("a scheduled pass", || watch.stdout().len() >= 2);
     assert_eq!(watch.stop(), Some(0));
 }
+
+#[test]
+fn a_source_that_never_answers_holds_back_no_other_incident() {
+    let (mut world, _) = stale_world();
+    let store = world.table("store");
+    world.model("other", &[&store]);
+    world.config("[[dataset]]\nmatch = '*store*'\nsource = { command = ['sleep', '280'] }");
+    let process = watch(&world, &["--interval", "1"]);
+    eventually("a pass", || !process.stdout().is_empty());
+    assert_eq!(world.only_incident().info["type"], "FRESHNESS");
+    crate::support::assert_contains(&process.stdout()[0], "still being read");
+    assert_eq!(process.stop(), Some(0));
+}

@@ -567,3 +567,21 @@ fn drift_from_a_baseline_taken_after_a_resolution_gets_an_incident() {
     write(&world, "orders.csv", USUAL);
     assert_eq!(world.scan().actions(), [1, 0, 0]);
 }
+
+#[test]
+fn a_static_file_does_not_drift_from_itself_on_its_last_day() {
+    let (world, orders) = timed(30, |days_ago| if days_ago == 1 { SHIFTED } else { USUAL });
+    world.config(&format!("{TIMED}freshness = 'static'"));
+    world.scan();
+    assert!(world.scan_writes_nothing().passed(&orders, CHECK));
+    load_day(
+        &world,
+        2,
+        Load {
+            amount: None,
+            rows: 20_000,
+            ..USUAL
+        },
+    );
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+}

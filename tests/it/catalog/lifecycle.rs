@@ -237,3 +237,58 @@ fn fail_on_sets_the_mildest_result_that_exits_1() {
     world.modified(&orders, 50);
     assert_eq!(codes(&world), [1, 1, 1, 0]);
 }
+
+#[test]
+fn a_long_path_to_many_models_fits_a_description() {
+    let mut world = World::new();
+    let name = |depth| {
+        format!(
+            "analytics.intermediate.{}_{depth}",
+            "customer_orders_".repeat(8)
+        )
+    };
+    let mut table = world.table(&name(0));
+    world.modified(&table, 100);
+    for depth in 1..30 {
+        let parent = std::mem::replace(&mut table, world.table(&name(depth)));
+        world.upstreams(&table, &[&parent]);
+    }
+    for number in 0..120 {
+        world.model(&format!("{}_{number}", "churn_é_".repeat(12)), &[&table]);
+    }
+    world.scan();
+    let incident = world.only_incident();
+    assert!(incident.description().len() <= 32_766);
+    assert_eq!(incident.evidence()["affected_model_count"], 120);
+    world.scan_writes_nothing();
+}
+
+#[test]
+fn assignees_follow_the_owners_and_no_model_locks_them_out() {
+    let (mut world, orders, model) = watched();
+    let [ann, bob] = ["urn:li:corpuser:ann", "urn:li:corpuser:bob"];
+    world.owners(&orders, &[ann]);
+    world.owners(&model, &[ann]);
+    world.modified(&orders, 30);
+    world.scan();
+    world.owners(&orders, &[bob]);
+    assert_eq!(world.scan().actions(), [0, 1, 0]);
+    let incident = world.only_incident();
+    assert_eq!(incident.info["assignees"][0]["actor"], bob);
+    assert_eq!(incident.info["entities"], serde_json::json!([orders]));
+    assert!(world.is_tagged(&model));
+}
+
+#[test]
+fn one_models_silence_does_not_cover_a_fault_that_it_shares() {
+    let (mut world, orders, model) = watched();
+    world.model("fraud", &[&orders]);
+    world.scan();
+    world.modified(&orders, 30);
+    world
+        .run(&["silence", &model, "--for", "4h", "--reason", "retraining"])
+        .exits(0);
+    let report = world.scan_with(&["--model", &model]);
+    assert_eq!(report.finding(&orders, "freshness")["silenced"], false);
+    assert_eq!(report.actions(), [1, 0, 0]);
+}

@@ -2,6 +2,8 @@
 //! names. That server must be a throwaway: the suite scans all its models and deletes its incidents.
 
 mod cadence;
+mod connectors;
+mod coverage;
 mod distribution;
 mod freshness;
 mod lifecycle;
@@ -10,8 +12,11 @@ mod on_call;
 mod people;
 mod profiles;
 mod root_cause;
-mod rows;
+pub mod rows;
 mod schema;
+mod siblings;
+mod storms;
+mod two_states;
 mod volume;
 mod walk;
 

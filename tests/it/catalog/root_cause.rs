@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use super::rows::{Load, UNTIMED, USUAL, next_day, timed};
 use crate::support::{
     assert_contains,
     world::{COLUMNS, World},
@@ -237,4 +238,86 @@ fn a_symptom_that_was_raised_first_is_folded_into_its_cause() {
     world.scan_writes_nothing();
     world.lose_state();
     assert_eq!(world.scan().actions()[0], 0);
+}
+
+#[test]
+fn symptoms_with_a_tighter_sla_are_folded_once_their_source_is_late_too() {
+    let (mut world, source, marts) = pipeline();
+    world.config("[[dataset]]\nmatch = '*mart*'\nfreshness = '2h'\n[[dataset]]\nfreshness = '4h'");
+    for (hours, actions) in [(3, [2, 0, 0]), (5, [1, 0, 2])] {
+        world.wait(2);
+        marts
+            .iter()
+            .chain([&source])
+            .for_each(|table| world.modified(table, hours));
+        assert_eq!(world.scan().actions(), actions);
+    }
+    assert_eq!(world.open_incidents()[0].info["entities"][0], source);
+}
+
+#[test]
+fn lineage_that_vanishes_for_a_pass_changes_nothing() {
+    let (mut world, source, marts) = pipeline();
+    let model = world.urn("mlModel", "mlflow", "mart_a_model");
+    stall(&mut world, &source, &marts);
+    world.columns(&source, &COLUMNS[1..]);
+    assert_eq!(world.scan().actions(), [2, 0, 0]);
+    marts.iter().for_each(|mart| world.upstreams(mart, &[]));
+    assert_eq!(world.scan_writes_nothing().status(&model), "failing");
+    assert_eq!(world.scan_with(&["--model", &model]).actions(), [0, 0, 0]);
+    marts
+        .iter()
+        .for_each(|mart| world.upstreams(mart, &[&source]));
+    world.feature("mart_a_model", "amount", &[]);
+    assert_eq!(world.scan_writes_nothing().status(&model), "failing");
+    assert!(world.is_tagged(&model));
+    world.feature("mart_a_model", "amount", &[&marts[0]]);
+    world.scan_writes_nothing();
+}
+
+#[test]
+fn a_stall_explains_the_nulls_that_a_join_with_it_leaves() {
+    let (mut world, orders) = timed(21, |_| USUAL);
+    let weather = world.table("weather");
+    world.upstreams(&orders, &[&weather]);
+    assert!(world.scan().passed(&orders, "distribution"));
+    next_day(
+        &mut world,
+        &orders,
+        Load {
+            amount: None,
+            ..USUAL
+        },
+    );
+    world.modified(&weather, 25);
+    assert_eq!(
+        world.scan().finding(&orders, "distribution")["caused_by"],
+        weather
+    );
+    assert_eq!(world.only_incident().info["type"], "FRESHNESS");
+}
+
+#[test]
+fn a_column_that_no_model_reads_is_a_warning_in_the_rows_too() {
+    let mut world = World::new();
+    let [orders, mart] = ["orders", "mart"].map(|name| world.table(name));
+    world.upstream_columns(&mart, &[&orders], &[("amount", "amount"), ("id", "id")]);
+    world.model("churn", &[&mart]);
+    world.config(UNTIMED);
+    let rows =
+        |extra: &str| String::from_iter((0..100).map(|id| format!("{id},{}{extra}\n", id % 7)));
+    world.sandbox.write(
+        "orders.csv",
+        format!("id,amount,country\n{}", rows(",Chile")),
+    );
+    world.scan();
+    world.columns(&orders, &COLUMNS[..2]);
+    world
+        .sandbox
+        .write("orders.csv", format!("id,amount\n{}", rows("")));
+    let report = world.scan();
+    for check in ["schema", "distribution"] {
+        assert_eq!(report.finding(&orders, check)["severity"], "warn");
+    }
+    assert_eq!(world.only_incident().evidence()["severity"], "warn");
 }

@@ -1,5 +1,6 @@
 //! `watch` as a service.
 
+mod accept;
 mod access;
 mod api;
 mod console;

@@ -109,6 +109,13 @@ impl Server {
         }
     }
 
+    pub fn connect(&self, sandbox: &mut Sandbox) {
+        let token = self.token.as_deref().unwrap_or_default();
+        sandbox
+            .env("DATAHUB_GMS_URL", &self.url)
+            .env("DATAHUB_GMS_TOKEN", token);
+    }
+
     /// Null for a 404 or an empty body.
     pub fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Value {
         let request = self.client.request(method, format!("{}{path}", self.url));

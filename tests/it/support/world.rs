@@ -64,6 +64,23 @@ impl World {
         Self::on(Sandbox::new(), Some(Server::hub()))
     }
 
+    /// For a test in which two states must meet in one catalog.
+    pub fn on_server() -> Self {
+        let world = Self::new();
+        match world.catalog {
+            Backend::Server(_) => world,
+            Backend::Files { .. } => Self::on_hub(),
+        }
+    }
+
+    /// Another machine that reaches the same server. It has a state of its own, and notifies no one.
+    pub fn laptop(&self, config: &str) -> Sandbox {
+        let mut laptop = Sandbox::new();
+        self.server().connect(&mut laptop);
+        laptop.write("dataforge.toml", config);
+        laptop
+    }
+
     /// For `#[ignore]`d tests that inject faults. `options` go to the stand-in.
     pub fn on_double(options: &[&str]) -> Self {
         let sandbox = Sandbox::new();
@@ -73,10 +90,7 @@ impl World {
 
     fn on(mut sandbox: Sandbox, server: Option<Server>) -> Self {
         if let Some(server) = &server {
-            sandbox.env("DATAHUB_GMS_URL", &server.url).env(
-                "DATAHUB_GMS_TOKEN",
-                server.token.as_deref().unwrap_or_default(),
-            );
+            server.connect(&mut sandbox);
         }
         let files = || Backend::Files {
             records: Vec::new(),
@@ -200,6 +214,25 @@ impl World {
         );
     }
 
+    /// Makes two datasets one asset, as DataHub does for a dbt model and its table.
+    pub fn siblings(&mut self, primary: &str, other: &str) {
+        self.put(
+            primary,
+            "siblings",
+            json!({"siblings": [other], "primary": true}),
+        );
+        self.put(
+            other,
+            "siblings",
+            json!({"siblings": [primary], "primary": false}),
+        );
+    }
+
+    /// Soft-deletes an entity, or brings it back.
+    pub fn set_removed(&mut self, urn: &str, removed: bool) {
+        self.put(urn, "status", json!({"removed": removed}));
+    }
+
     pub fn owners(&mut self, urn: &str, owners: &[&str]) {
         let owners: Vec<_> = owners
             .iter()
@@ -232,7 +265,11 @@ impl World {
 
     /// The binary, pointed at the catalog as it is now, on the simulated clock.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.sandbox.command(arguments);
+        self.command_in(&self.sandbox, arguments)
+    }
+
+    fn command_in(&self, sandbox: &Sandbox, arguments: &[&str]) -> Command {
+        let mut command = sandbox.command(arguments);
         command.args(["--now", &self.now.to_string()]);
         match &self.catalog {
             Backend::Server(server) => server.settle(),
@@ -262,7 +299,11 @@ impl World {
     }
 
     pub fn run(&self, arguments: &[&str]) -> Run {
-        self.command(arguments).output().unwrap().into()
+        self.run_in(&self.sandbox, arguments)
+    }
+
+    pub fn run_in(&self, sandbox: &Sandbox, arguments: &[&str]) -> Run {
+        self.command_in(sandbox, arguments).output().unwrap().into()
     }
 
     #[track_caller]
@@ -272,7 +313,15 @@ impl World {
 
     #[track_caller]
     pub fn scan_with(&self, arguments: &[&str]) -> Report {
-        let run = self.run(&[&["scan", "--format", "json"], arguments].concat());
+        self.scan_in(&self.sandbox, arguments)
+    }
+
+    #[track_caller]
+    pub fn scan_in(&self, sandbox: &Sandbox, arguments: &[&str]) -> Report {
+        let run = self.run_in(
+            sandbox,
+            &[&["scan", "--format", "json"], arguments].concat(),
+        );
         assert!(
             run.code < 2 || run.stdout.contains("nothing was checked"),
             "{run:?}"
@@ -417,6 +466,11 @@ impl Report {
             .iter()
             .find(|model| model["urn"] == urn)
             .unwrap_or_else(|| panic!("no {urn}: {:#}", self.json))
+    }
+
+    #[track_caller]
+    pub fn status(&self, model: &str) -> &str {
+        self.model(model)["status"].as_str().unwrap()
     }
 
     pub fn find(&self, list: &str, entity: &str, check: &str) -> Option<&Value> {

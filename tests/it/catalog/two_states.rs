@@ -1,0 +1,133 @@
+//! A scan from a laptop or from CI meets the incidents of the process that really watches.
+
+use serde_json::json;
+
+use super::rows::{HEADER, SHIFTED, UNTIMED, USUAL, midnight, write};
+use crate::support::{
+    assert_contains,
+    services::Services,
+    world::{COLUMNS, World},
+};
+
+const STRICT: &str = "[[dataset]]\nmatch = '*orders*'\nfreshness = '2h'\n";
+
+/// One table under one model, watched by a process that pages.
+fn production(config: &str) -> (World, Services, String, String) {
+    let mut world = World::on_server();
+    let services = Services::start(&mut world.sandbox);
+    world.sandbox.env("PAGERDUTY_ROUTING_KEY", "key");
+    world.config(&format!("{config}[notify]\nslack_channel = '#ml'"));
+    let orders = world.table("orders");
+    let model = world.model("churn", &[&orders]);
+    write(&world, "orders.csv", USUAL);
+    assert_eq!(world.scan().code, 0);
+    (world, services, orders, model)
+}
+
+#[test]
+fn a_looser_config_leaves_the_incident_until_the_table_meets_the_rule_that_it_failed() {
+    let (mut world, services, orders, model) = production(STRICT);
+    world.wait(9);
+    world.modified(&orders, 10);
+    world.scan();
+    let raised = world.only_incident();
+    for config in [
+        "",
+        "[[dataset]]\nfreshness = 'static'",
+        "[watch]\nmatch = '*churn*'",
+    ] {
+        let report = world.scan_in(&world.laptop(config), &[]);
+        assert_eq!(report.status(&model), "unknown", "{config}");
+        assert_contains(report.gap(&orders, "freshness"), "another config");
+        assert_eq!(world.only_incident(), raised);
+        assert!(world.is_tagged(&model));
+        world.scan_writes_nothing();
+    }
+    world.modified(&orders, 5);
+    assert_eq!(world.scan_in(&world.laptop(""), &[]).actions(), [0, 0, 0]);
+    world.modified(&orders, 1);
+    assert_eq!(world.scan_in(&world.laptop(""), &[]).actions(), [0, 0, 1]);
+    world.scan_writes_nothing();
+    let seen = services.seen();
+    assert_eq!((seen.alerts.len(), seen.alerts[0].1), (1, false));
+}
+
+#[test]
+fn the_watcher_may_change_its_own_rule_and_takes_its_incident_back_after_losing_its_state() {
+    let (mut world, _services, orders, _) = production(STRICT);
+    world.modified(&orders, 3);
+    world.scan();
+    world.lose_state();
+    world.wait(2);
+    world.modified(&orders, 5);
+    assert_eq!(world.scan().actions(), [0, 1, 0]);
+    world.config("[notify]\nslack_channel = '#ml'");
+    assert_eq!(world.scan().actions(), [0, 0, 1]);
+}
+
+#[test]
+fn an_incident_that_a_laptop_raised_first_is_announced_once() {
+    let (mut world, services, orders, model) = production("");
+    world.modified(&orders, 100);
+    let gate = ["--model", &model, "--fail-on", "unknown"];
+    assert_eq!(world.scan_in(&world.laptop(""), &gate).actions(), [1, 0, 0]);
+    world.scan();
+    world.scan_writes_nothing();
+    world.lose_state();
+    world.scan_writes_nothing();
+    let seen = services.seen();
+    assert_eq!((seen.alerts.len(), seen.messages.len()), (1, 1));
+}
+
+#[test]
+fn an_older_state_undoes_no_acceptance() {
+    let (mut world, _services, orders, _) = production("");
+    let laptop = world.laptop("");
+    world.scan_in(&laptop, &[]);
+    world.columns(&orders, &COLUMNS[..2]);
+    world.scan();
+    world.run(&["accept", &orders]).exits(0);
+    // The second change is accepted before any pass has raised it.
+    world.columns(&orders, &COLUMNS[..1]);
+    world.run(&["accept", &orders]).exits(0);
+    let report = world.scan_in(&laptop, &[]);
+    assert_eq!((report.code, report.actions()), (0, [0, 0, 0]));
+    assert_eq!(world.scan_writes_nothing().code, 0);
+    assert_eq!(world.open_incidents(), []);
+}
+
+#[test]
+fn a_new_state_takes_no_fault_as_its_baseline() {
+    let (mut world, _services, orders, model) = production(UNTIMED);
+    world.wait(1);
+    world.columns(&orders, &COLUMNS[1..]);
+    write(&world, "orders.csv", SHIFTED);
+    assert_eq!(world.scan().actions(), [2, 0, 0]);
+    let before = world.incidents();
+    for config in ["", UNTIMED] {
+        let laptop = world.laptop(config);
+        laptop.write(
+            "orders.csv",
+            HEADER.to_owned() + &SHIFTED.lines(midnight(&world, 0)),
+        );
+        for _ in 0..2 {
+            assert_eq!(world.scan_in(&laptop, &[]).status(&model), "failing");
+        }
+        assert_eq!(world.incidents(), before);
+    }
+}
+
+#[test]
+fn a_scan_of_one_model_takes_no_other_off_the_incident() {
+    let (mut world, _services, orders, model) = production("");
+    let other = world.model("fraud", &[&orders]);
+    world.modified(&orders, 100);
+    world.scan();
+    let laptop = world.laptop("[watch]\nmatch = '*churn*'");
+    for _ in 0..2 {
+        world.scan_in(&laptop, &[]);
+    }
+    let named = &world.only_incident().evidence()["affected_models"];
+    assert_eq!(*named, json!([model, other]));
+    assert!(world.is_tagged(&other));
+}
