@@ -25,7 +25,7 @@ use crate::support::{
 
 pub struct Relay {
     wire: Arc<Mutex<Wire>>,
-    _server: Listening,
+    server: Listening,
 }
 
 #[derive(Default)]
@@ -91,10 +91,11 @@ impl Relay {
         world
             .sandbox
             .env("DATAFORGE_WEBHOOK_URL", format!("{}/hook", server.url));
-        Self {
-            wire,
-            _server: server,
-        }
+        Self { wire, server }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.server.url
     }
 
     pub fn wire(&self) -> MutexGuard<'_, Wire> {

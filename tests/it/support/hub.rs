@@ -57,6 +57,8 @@ struct Hub {
     /// Each entity's aspects, each with its `value` and `systemMetadata`.
     entities: BTreeMap<String, BTreeMap<String, Value>>,
     indexed_incidents: BTreeMap<String, Value>,
+    /// Of each whole table, oldest first.
+    profiles: BTreeMap<String, Vec<Value>>,
 }
 
 fn items(list: &Value) -> &[Value] {
@@ -131,6 +133,11 @@ impl Hub {
     }
 
     fn write(&mut self, entity: &Value) -> Result<(), StatusCode> {
+        if let Some(profile) = entity.get("datasetProfile") {
+            let profiles = self.profiles.entry(text(&entity["urn"]).to_owned());
+            profiles.or_default().push(profile["value"].clone());
+            return Ok(());
+        }
         let aspects = self
             .entities
             .entry(text(&entity["urn"]).to_owned())
@@ -174,6 +181,12 @@ impl Hub {
             };
             json!({"entities": items(&variables["urns"]).iter().map(one).collect::<Vec<_>>()})
         };
+        let profiles = |limit: u64| {
+            each("datasetProfiles", &|urn| {
+                let newest_first = self.profiles.get(text(urn)).into_iter().flatten().rev();
+                newest_first.take(limit as usize).cloned().collect()
+            })
+        };
         Ok(match operation {
             "Me" => json!({"me": {"corpUser": {"urn": "urn:li:corpuser:dataforge"}}}),
             "ListEntities" => {
@@ -193,7 +206,8 @@ impl Hub {
                     json!({"total": edges.len(), "relationships": edges})
                 })
             }
-            "DatasetActivity" => each("operations", &|_| json!([])),
+            "DatasetActivity" => profiles(1),
+            "DatasetProfiles" => profiles(variables["limit"].as_u64().unwrap()),
             "DatasetIncidents" => each("incidents", &|urn| {
                 let found = self
                     .indexed_incidents

@@ -2,7 +2,7 @@
 //!
 //! The catalog is a metadata file, or the server that `DATAFORGE_TEST_GMS_URL` names.
 
-use std::process::Command;
+use std::{collections::BTreeSet, process::Command};
 
 use dataforge::{
     app::App,
@@ -402,6 +402,11 @@ impl Incident {
 
     pub fn description(&self) -> &str {
         self.info["description"].as_str().unwrap()
+    }
+
+    /// The parts of the fault that it shows.
+    pub fn fault(&self) -> BTreeSet<String> {
+        serde_json::from_value(self.evidence()["fault"].take()).unwrap()
     }
 
     /// The JSON block in its description.

@@ -7,6 +7,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::volume::Volume;
 use crate::support::world::{Incident, World};
 
 pub const SLA_HOURS: i64 = 10;
@@ -15,7 +16,8 @@ pub const SECRET: &str = "private-label";
 pub const FRESHNESS: usize = 0;
 pub const SCHEMA: usize = 1;
 pub const DRIFT: usize = 2;
-pub const CHECKS: [&str; 3] = ["freshness", "schema", "distribution"];
+pub const VOLUME: usize = 3;
+pub const CHECKS: [&str; 4] = ["freshness", "schema", "distribution", "volume"];
 
 /// Each table's parents, and each model's inputs.
 type Shape = (
@@ -42,6 +44,11 @@ pub struct History {
     pub now: Timestamp,
     pub tables: Vec<Table>,
     pub models: Vec<Model>,
+    is_linked_by_jobs: bool,
+    /// The link that the catalog lacks in this step.
+    pub missing_link: Option<Link>,
+    /// The last pass read all its lineage, and the state has not been lost since.
+    pub is_lineage_known: bool,
     /// Whether anything was done to it in this step.
     pub is_disturbed: bool,
     /// What was wrong with it after the last pass, if nothing kept that pass from settling it.
@@ -50,15 +57,30 @@ pub struct History {
 
 pub struct Model {
     pub urn: String,
+    name: String,
     pub inputs: Vec<usize>,
+}
+
+/// Each holds the number of a table or a model.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Link {
+    Parents(usize),
+    Sibling(usize),
+    Inputs(usize),
 }
 
 pub struct Table {
     pub urn: String,
     pub name: String,
+    /// A dbt model with the same columns. Lineage names it in place of the table.
+    pub sibling: Option<String>,
     pub parents: Vec<usize>,
     pub is_stalled: bool,
     pub written: Timestamp,
+    pub is_deleted: bool,
+    pub is_deletion_accepted: bool,
+    /// Since when deleted tables have cut it off from every model.
+    pub unreached_since: Option<Timestamp>,
     pub columns: Columns,
     /// `None` until a pass has seen it, and once the state is lost.
     pub accepted_columns: Option<Columns>,
@@ -69,8 +91,9 @@ pub struct Table {
     pub accepted_rows: Option<bool>,
     /// `accepted_rows` was recorded after the latest incident, which it therefore cannot judge.
     pub is_rebased: bool,
+    pub volume: Option<Volume>,
     pub outage: Option<Outage>,
-    pub stories: [Story; 3],
+    pub stories: [Story; CHECKS.len()],
 }
 
 /// It lasts for one step.
@@ -93,7 +116,14 @@ pub struct Story {
     /// A person resolved the latest as needing no action, and no pass has looked since.
     pub awaits_acceptance: bool,
     pub is_just_reopened: bool,
+    /// A person has reopened the latest at some time.
+    pub was_reopened: bool,
+    pub has_ever_failed: bool,
     pub healthy_since: Option<Timestamp>,
+    /// In the last pass, the failing checks on the table that was given as its cause.
+    pub causes: Vec<(usize, usize)>,
+    /// In the last pass it was a symptom of a cause that no longer failed.
+    pub is_catching_up: bool,
     /// What people have put in the latest, by JSON pointer.
     pub edits: BTreeMap<&'static str, Value>,
     /// The latest was announced, and neither it nor the state has ended since.
@@ -113,27 +143,29 @@ impl History {
     pub fn new(seed: u64, world: &mut World) -> Self {
         let mut random = StdRng::seed_from_u64(seed);
         let (shape, parents, inputs) = SHAPES.choose(&mut random).unwrap();
-        let (by_jobs, has_file) = (random.random_bool(0.3), random.random_bool(0.3));
-        let mut tables: Vec<Table> = Vec::new();
+        let is_linked_by_jobs = random.random_bool(0.3);
+        let has_file = random.random_bool(0.3);
+        let mut any_table = |chance| {
+            random
+                .random_bool(chance)
+                .then(|| random.random_range(0..parents.len()))
+        };
+        let (with_sibling, with_profiles) = (any_table(0.3), any_table(0.4));
+        let mut tables = Vec::new();
         for (number, parents) in parents.iter().enumerate() {
             let name = format!("t{number}");
-            let urn = world.urn("dataset", "snowflake", &format!("h{seed}.{name}"));
-            let upstreams: Vec<_> = parents.iter().map(|parent| &*tables[*parent].urn).collect();
-            if by_jobs {
-                let job = format!("urn:li:dataJob:(urn:li:dataFlow:(airflow,h{seed},prod),{name})");
-                world.put(
-                    &job,
-                    "dataJobInputOutput",
-                    json!({"inputDatasets": upstreams, "outputDatasets": [urn]}),
-                );
-            } else {
-                world.upstreams(&urn, &upstreams);
-            }
+            let urn_on = |platform| world.urn("dataset", platform, &format!("h{seed}.{name}"));
+            let (urn, sibling) = (urn_on("snowflake"), urn_on("dbt"));
             let table = Table {
+                volume: (with_profiles == Some(number)).then(|| Volume::new(&urn, world)),
                 urn,
+                sibling: (with_sibling == Some(number)).then_some(sibling),
                 parents: parents.to_vec(),
                 is_stalled: false,
                 written: world.now,
+                is_deleted: false,
+                is_deletion_accepted: false,
+                unreached_since: None,
                 columns: ["id", "a", "b"]
                     .map(|column| (format!("{name}_{column}"), "BIGINT".to_owned()))
                     .into(),
@@ -151,27 +183,87 @@ impl History {
             tables.push(table);
         }
         let models = inputs.iter().enumerate().map(|(number, inputs)| {
-            let sources: Vec<_> = inputs.iter().map(|input| &*tables[*input].urn).collect();
+            let name = format!("h{seed}.m{number}");
             Model {
-                urn: world.model(&format!("h{seed}.m{number}"), &sources),
+                urn: world.model(&name, &[]),
+                name,
                 inputs: inputs.to_vec(),
             }
         });
-        let (models, log) = (
-            models.collect(),
-            vec![format!(
-                "{shape}; linked by jobs: {by_jobs}; a file: {has_file}"
-            )],
-        );
-        Self {
+        let history = Self {
             seed,
             random,
-            log,
+            models: models.collect(),
+            log: vec![format!(
+                "{shape}; linked by jobs: {is_linked_by_jobs}; a file: {has_file}; \
+                 a sibling: {with_sibling:?}; profiles: {with_profiles:?}"
+            )],
             now: world.now,
             tables,
-            models,
+            is_linked_by_jobs,
+            missing_link: None,
+            is_lineage_known: false,
             is_disturbed: true,
             settled_on: None,
+        };
+        for link in history.links() {
+            history.publish_link(world, link, true);
+        }
+        history
+    }
+
+    pub fn links(&self) -> Vec<Link> {
+        let mut links = Vec::from_iter((0..self.models.len()).map(Link::Inputs));
+        for (number, table) in self.tables.iter().enumerate() {
+            links.extend((!table.parents.is_empty()).then_some(Link::Parents(number)));
+            links.extend(table.sibling.as_ref().map(|_| Link::Sibling(number)));
+        }
+        links
+    }
+
+    /// Ingests a link, or the emptied aspect that a re-ingestion leaves for a moment.
+    pub fn publish_link(&self, world: &mut World, link: Link, is_there: bool) {
+        let urns = |numbers: &[usize]| {
+            let tables = numbers
+                .iter()
+                .filter(|_| is_there)
+                .map(|number| &self.tables[*number]);
+            Vec::from_iter(tables.map(|table| table.sibling.as_deref().unwrap_or(&table.urn)))
+        };
+        match link {
+            Link::Inputs(number) => {
+                let model = &self.models[number];
+                world.feature(&model.name, "amount", &urns(&model.inputs));
+            }
+            Link::Parents(number) if self.is_linked_by_jobs => {
+                let Table {
+                    urn, name, parents, ..
+                } = &self.tables[number];
+                let job = format!(
+                    "urn:li:dataJob:(urn:li:dataFlow:(airflow,h{},prod),{name})",
+                    self.seed
+                );
+                let edges = json!({"inputDatasets": urns(parents), "outputDatasets": [urn]});
+                world.put(&job, "dataJobInputOutput", edges);
+            }
+            Link::Parents(number) => {
+                let table = &self.tables[number];
+                world.upstreams(&table.urn, &urns(&table.parents));
+            }
+            Link::Sibling(number) => match &self.tables[number] {
+                Table {
+                    urn,
+                    sibling: Some(sibling),
+                    ..
+                } if is_there => world.siblings(sibling, urn),
+                table => table.members().for_each(|member| {
+                    world.put(
+                        member,
+                        "siblings",
+                        json!({"siblings": [], "primary": false}),
+                    )
+                }),
+            },
         }
     }
 
@@ -199,13 +291,18 @@ impl History {
 }
 
 impl Table {
+    pub fn members(&self) -> impl Iterator<Item = &String> {
+        [&self.urn].into_iter().chain(&self.sibling)
+    }
+
     pub fn publish_columns(&self, world: &mut World) {
         let columns: Vec<_> = self
             .columns
             .iter()
             .map(|(name, kind)| (&**name, &**kind))
             .collect();
-        world.columns(&self.urn, &columns);
+        self.members()
+            .for_each(|member| world.columns(member, &columns));
     }
 
     pub fn publish_rows(&self, world: &World, seed: u64) {
@@ -232,49 +329,66 @@ impl Table {
         self.outage != Some(Outage::Aspects)
     }
 
+    /// Whether a walk goes on to its parents.
+    pub fn leads_on(&self) -> bool {
+        self.is_readable() && !self.is_deleted
+    }
+
+    pub fn takes_incidents(&self) -> bool {
+        !matches!(
+            self.outage,
+            Some(Outage::IncidentReads | Outage::IncidentWrites)
+        )
+    }
+
     /// What a pass that reaches the table should find.
     pub fn verdict(&self, check: usize, now: Timestamp) -> Verdict {
-        let failing = |fault: BTreeSet<_>, severity| Verdict::Failing(fault, severity);
-        let (age, sla) = (
-            now.duration_since(self.written),
-            SignedDuration::from_hours(SLA_HOURS),
-        );
+        let age = now.duration_since(self.written);
+        let sla = SignedDuration::from_hours(SLA_HOURS);
         match (check, &self.accepted_columns) {
             _ if !self.is_readable() => Verdict::Unknown,
-            (FRESHNESS, _) if self.outage == Some(Outage::Operations) => Verdict::Unknown,
+            (FRESHNESS | VOLUME, _)
+                if self.is_deleted || self.outage == Some(Outage::Operations) =>
+            {
+                Verdict::Unknown
+            }
             (FRESHNESS, _) if age <= sla => Verdict::Healthy,
-            (FRESHNESS, _) => failing(
+            (FRESHNESS, _) => Verdict::Failing(
                 [format!("last_write:{}", self.written)].into(),
                 if age > sla * 2 { "critical" } else { "warn" },
             ),
-            (SCHEMA, Some(accepted)) => {
-                let broken =
-                    accepted
-                        .iter()
-                        .filter_map(|(name, kind)| match self.columns.get(name) {
-                            None => Some(format!("removed:{name}")),
-                            Some(now) => (now != kind).then(|| format!("retyped:{name}:{now}")),
-                        });
-                let added = self
-                    .columns
-                    .keys()
-                    .filter(|name| !accepted.contains_key(*name));
-                match (
-                    broken.collect::<BTreeSet<_>>(),
-                    added
-                        .map(|it| format!("added:{it}"))
-                        .collect::<BTreeSet<_>>(),
-                ) {
-                    (broken, _) if !broken.is_empty() => failing(broken, "critical"),
-                    (_, added) if !added.is_empty() => failing(added, "info"),
-                    _ => Verdict::Healthy,
-                }
+            (SCHEMA, _) if self.is_deleted && self.is_deletion_accepted => Verdict::Healthy,
+            (SCHEMA, _) if self.is_deleted => {
+                Verdict::Failing(["deleted".to_owned()].into(), "critical")
             }
-            (DRIFT, _) if self.accepted_rows.is_some() && self.accepted_rows == self.rows => {
-                Verdict::Healthy
-            }
-            (DRIFT, _) if self.accepted_rows.is_some() => failing(BTreeSet::new(), "critical"),
+            (SCHEMA, Some(accepted)) => self.schema_verdict(accepted),
+            (DRIFT, _) if self.accepted_rows.is_none() => Verdict::Unknown,
+            (DRIFT, _) if self.accepted_rows == self.rows => Verdict::Healthy,
+            (DRIFT, _) => Verdict::Failing(BTreeSet::new(), "critical"),
+            (VOLUME, _) => self
+                .volume
+                .as_ref()
+                .map_or(Verdict::Unknown, Volume::verdict),
             _ => Verdict::Unknown,
+        }
+    }
+
+    fn schema_verdict(&self, accepted: &Columns) -> Verdict {
+        let broken = accepted
+            .iter()
+            .filter_map(|(name, kind)| match self.columns.get(name) {
+                None => Some(format!("removed:{name}")),
+                Some(now) => (now != kind).then(|| format!("retyped:{name}:{now}")),
+            });
+        let added = self
+            .columns
+            .keys()
+            .filter(|name| !accepted.contains_key(*name));
+        let added = BTreeSet::from_iter(added.map(|name| format!("added:{name}")));
+        match BTreeSet::from_iter(broken) {
+            broken if !broken.is_empty() => Verdict::Failing(broken, "critical"),
+            _ if !added.is_empty() => Verdict::Failing(added, "info"),
+            _ => Verdict::Healthy,
         }
     }
 }
@@ -295,26 +409,13 @@ impl Story {
             && stage.is_some_and(|stage| stage == "NO_ACTION_REQUIRED")
     }
 
-    /// Makes, or undoes, the changes that the latest schema incident shows.
-    pub fn replay(&self, columns: &mut Columns, forward: bool) {
-        let evidence = self.latest.as_ref().unwrap().evidence();
-        for change in evidence["evidence"]["changes"].as_array().unwrap() {
-            let text = |key: &str| change[key].as_str().unwrap().to_owned();
-            let (old, new) = match &*text("change") {
-                "removed" => (Some((text("column"), text("type"))), None),
-                "added" => (None, Some((text("column"), text("type")))),
-                "retyped" => (
-                    Some((text("column"), text("from"))),
-                    Some((text("column"), text("to"))),
-                ),
-                _ => (
-                    Some((text("column"), text("type"))),
-                    Some((text("to"), text("type"))),
-                ),
-            };
-            let (gone, come) = if forward { (old, new) } else { (new, old) };
-            columns.retain(|name, _| gone.as_ref().is_none_or(|(gone, _)| gone != name));
-            columns.extend(come);
-        }
+    /// Forgets what held only for the incident before.
+    pub fn begin_episode(&mut self) {
+        *self = Self {
+            has_ever_failed: self.has_ever_failed,
+            causes: std::mem::take(&mut self.causes),
+            is_catching_up: self.is_catching_up,
+            ..Self::default()
+        };
     }
 }

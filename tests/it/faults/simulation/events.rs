@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::{
     Tally, Weather,
-    estate::{CHECKS, DRIFT, History, Outage, SCHEMA, Story, Table},
+    estate::{CHECKS, DRIFT, History, Outage, SCHEMA, Story, Table, VOLUME},
 };
 use crate::{
     faults::relay::Disruption,
-    support::world::{World, stamp},
+    support::world::{Incident, World, stamp},
 };
 
 const OUTAGES: [Outage; 4] = [
@@ -29,9 +29,17 @@ impl History {
     ) {
         self.log.push(format!("{} {weather}", world.now));
         (self.now, self.is_disturbed) = (world.now, false);
+        if let Some(link) = self.missing_link.take() {
+            self.publish_link(world, link, true);
+        }
+        self.is_lineage_known &= !weather.loses_state;
         for table in &mut self.tables {
             table.outage = None;
             if weather.loses_state {
+                table
+                    .volume
+                    .iter_mut()
+                    .for_each(|volume| volume.accepted.clear());
                 (table.accepted_columns, table.accepted_rows) = (None, None);
                 table
                     .stories
@@ -47,7 +55,8 @@ impl History {
         for _ in 0..events {
             let table = self.random.random_range(0..self.tables.len());
             let what = match self.random.random_range(0..100) {
-                0..45 => self.change(table, world),
+                0..5 => self.delete_or_restore(table, world),
+                5..45 => self.change(table, world),
                 45..50 => self.accept(table, world),
                 50..90 => self.edit(world, weather),
                 _ => self.cut_off(table, disruption),
@@ -61,25 +70,68 @@ impl History {
         if events > 0 && self.random.random_bool(0.25) && self.race(disruption).is_some() {
             *tally.entry("an edit during the pass").or_default() += 1;
         }
-        // Every table is crawled. It is loaded unless it, or one that it is made from, has stalled.
+        // It is no disturbance, since it must change nothing.
+        if weather.hours > 0 && self.is_lineage_known && self.random.random_bool(0.15) {
+            let link = *self.links().choose(&mut self.random).unwrap();
+            self.publish_link(world, link, false);
+            self.missing_link = Some(link);
+            self.log.push(format!("  lineage flickers: {link:?}"));
+            *tally.entry("lineage flickers").or_default() += 1;
+        }
+        self.load_and_crawl(world);
+    }
+
+    /// A table is loaded unless it, or one that it is made from, has stalled or is deleted.
+    fn load_and_crawl(&mut self, world: &mut World) {
         for number in 0..self.tables.len() {
-            if self
-                .upstream(&[number], |_| true)
-                .iter()
-                .all(|table| !self.tables[*table].is_stalled)
-            {
-                self.tables[number].written = world.now;
+            let sources = self.upstream(&[number], |_| true);
+            let mut sources = sources.iter().map(|source| &self.tables[*source]);
+            let is_loaded = sources.all(|source| !source.is_stalled && !source.is_deleted);
+            let table = &mut self.tables[number];
+            if is_loaded {
+                table.written = world.now;
             }
-            let table = &self.tables[number];
-            world.modified(
-                &table.urn,
-                world.now.duration_since(table.written).as_hours(),
-            );
+            if !table.is_deleted {
+                world.modified(
+                    &table.urn,
+                    world.now.duration_since(table.written).as_hours(),
+                );
+                if let Some(volume) = &mut table.volume {
+                    volume.profile(&table.urn, is_loaded, world);
+                }
+            }
         }
     }
 
+    /// Brings back the table that is deleted, if there is one.
+    fn delete_or_restore(
+        &mut self,
+        table: usize,
+        world: &mut World,
+    ) -> Option<(&'static str, String)> {
+        let deleted = self.tables.iter().position(|table| table.is_deleted);
+        let table = &mut self.tables[deleted.unwrap_or(table)];
+        table.is_deleted = !table.is_deleted;
+        table
+            .members()
+            .for_each(|member| world.set_removed(member, table.is_deleted));
+        let what = if table.is_deleted {
+            "a table is deleted"
+        } else {
+            "a table is restored"
+        };
+        Some((what, table.name.clone()))
+    }
+
     fn change(&mut self, table: usize, world: &mut World) -> Option<(&'static str, String)> {
+        if self.tables[table].is_deleted {
+            return self.delete_or_restore(table, world);
+        }
         let (random, table) = (&mut self.random, &mut self.tables[table]);
+        if let Some(volume) = table.volume.as_mut().filter(|_| random.random_bool(0.4)) {
+            volume.is_short = !volume.is_short;
+            return Some(("loads change in size", table.name.clone()));
+        }
         let column = format!("{}_{}", table.name, ["a", "b", "c"].choose(random)?);
         let (what, detail) = match (random.random_range(0..10), table.columns.get_mut(&column)) {
             (0..3, _) => {
@@ -129,12 +181,37 @@ impl History {
 
     fn accept(&mut self, table: usize, world: &World) -> Option<(&'static str, String)> {
         let table = &mut self.tables[table];
-        world.run(&["accept", &table.urn]).exits(0);
+        let run = world.run(&["accept", &table.urn]);
+        assert!(
+            run.code == 0 || (run.code == 1 && table.is_deleted),
+            "seed {}: {run:?}",
+            self.seed
+        );
         let has_changed = table.accepted_columns.as_ref() != Some(&table.columns);
         table.is_rebased = false;
         (table.accepted_columns, table.accepted_rows) = (Some(table.columns.clone()), table.rows);
-        for check in [SCHEMA, DRIFT] {
+        table.is_deletion_accepted = table.is_deleted;
+        if let Some(volume) = table.volume.as_mut().filter(|_| !table.is_deleted) {
+            volume.accepted.extend(volume.fault.clone());
+        }
+        for check in [SCHEMA, DRIFT, VOLUME] {
+            let prefix = table.incident_prefix(check);
             let story = &mut table.stories[check];
+            // The row counts of a deleted table cannot be read, so they are not accepted.
+            if check == VOLUME && table.is_deleted {
+                continue;
+            }
+            // A change that no incident shows is accepted in a new one, so that other states learn of it.
+            let episode = story
+                .latest
+                .as_ref()
+                .map_or(0, |latest| latest.urn[prefix.len()..].parse().unwrap());
+            let urn = format!("{prefix}{}", episode + 1);
+            let info = world.catalog.aspect(&urn, "incidentInfo");
+            if !info.is_null() {
+                story.begin_episode();
+                story.latest = Some(Incident { urn, info });
+            }
             let is_concerned =
                 story.is_open() || !story.has_recovered || (check == SCHEMA && has_changed);
             let Some(latest) = &mut story.latest else {
@@ -178,6 +255,7 @@ impl History {
             has_recovered,
             awaits_acceptance,
             is_just_reopened,
+            was_reopened,
             ..
         } = &mut table.stories[check];
         let latest = latest.as_mut()?;
@@ -194,6 +272,7 @@ impl History {
         let mut status = |state: &str, stage: &str| {
             (*has_recovered, *awaits_acceptance) = (false, stage == "NO_ACTION_REQUIRED");
             *is_just_reopened = state == "ACTIVE";
+            *was_reopened |= *is_just_reopened;
             edits.remove("/status/stage");
             let updated = json!({"time": world.ago(0), "actor": "urn:li:corpuser:on-call"});
             (

@@ -1,96 +1,14 @@
 //! The invariants, held against one history after each pass.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
-use serde_json::Value;
 
 use super::{
-    Weather,
     estate::{CHECKS, DRIFT, FRESHNESS, History, Outage, SCHEMA, Table, Verdict},
+    look::{Breach, Look, Seen, expect},
 };
-use crate::{
-    faults::relay::Wire,
-    support::world::{AT_RISK, Incident, Report},
-};
-
-/// One pass, from outside.
-pub struct Seen<'a> {
-    pub weather: Weather,
-    pub report: &'a Report,
-    pub before: &'a [Incident],
-    pub after: &'a [Incident],
-    pub tags: &'a BTreeMap<String, Value>,
-    pub wire: &'a Wire,
-}
-
-/// One check in one pass.
-struct Look<'a> {
-    table: usize,
-    check: usize,
-    verdict: Verdict,
-    finding: Option<&'a Value>,
-    before: Vec<&'a Incident>,
-    after: Vec<&'a Incident>,
-}
-
-type Breach = Result<(), String>;
-
-macro_rules! expect {
-    ($holds:expr, $($breach:tt)+) => {
-        if !$holds {
-            return Err(format!($($breach)+));
-        }
-    };
-}
-
-fn texts(list: &Value) -> BTreeSet<String> {
-    list.as_array()
-        .unwrap()
-        .iter()
-        .map(|it| it.as_str().unwrap().to_owned())
-        .collect()
-}
-
-impl Seen<'_> {
-    /// How many webhooks there have been of one kind, less repeats.
-    fn deliveries(&self, incident: &Incident, event: &str) -> usize {
-        let sent = self
-            .wire
-            .webhooks
-            .iter()
-            .filter(|it| it["subject"] == incident.urn && it["event"] == event);
-        sent.map(|it| it["delivery"].as_str())
-            .collect::<BTreeSet<_>>()
-            .len()
-    }
-
-    /// Whether the pass can tell that it has found every open incident.
-    fn lists_all(&self) -> bool {
-        !self.weather.index_lags
-            && !self.report.json["warnings"]
-                .to_string()
-                .contains("could not be read")
-    }
-}
-
-impl Look<'_> {
-    fn was_open(&self) -> bool {
-        self.before.last().is_some_and(|it| it.is_open())
-    }
-
-    fn is_open(&self) -> bool {
-        self.after.last().is_some_and(|it| it.is_open())
-    }
-
-    fn is_raised(&self) -> bool {
-        self.after.len() > self.before.len()
-    }
-
-    fn hurts(&self) -> bool {
-        matches!(self.verdict, Verdict::Failing(_, severity) if severity != "info")
-    }
-}
+use crate::support::world::{AT_RISK, Incident};
 
 impl History {
     pub fn check(&mut self, seen: &Seen) -> Breach {
@@ -99,7 +17,13 @@ impl History {
             .iter()
             .flat_map(|model| model.inputs.clone())
             .collect();
-        let (reached, mut looks) = (self.upstream(&inputs, Table::is_readable), Vec::new());
+        let reached = self.upstream(&inputs, Table::leads_on);
+        let linked = self.upstream(&inputs, |table| !table.is_deleted);
+        for (number, table) in self.tables.iter_mut().enumerate() {
+            table.unreached_since =
+                (!linked.contains(&number)).then(|| table.unreached_since.unwrap_or(self.now));
+        }
+        let mut looks = Vec::new();
         for number in 0..self.tables.len() {
             for check in 0..CHECKS.len() {
                 looks.push(self.look(number, check, reached.contains(&number), seen)?);
@@ -123,7 +47,11 @@ impl History {
         }
         self.tells_models(&looks, seen)?;
         self.writes_only_news(&looks, seen)?;
-        looks.iter().for_each(|look| self.remember(look, seen));
+        looks
+            .iter()
+            .for_each(|look| self.remember(look, &looks, seen));
+        self.is_lineage_known =
+            self.missing_link.is_none() && self.tables.iter().all(Table::leads_on);
         Ok(())
     }
 
@@ -139,7 +67,7 @@ impl History {
         let episodes = |all: &'a [Incident]| {
             let mut found: Vec<_> = all
                 .iter()
-                .filter(|it| it.urn.starts_with(&prefix))
+                .filter(|incident| incident.urn.starts_with(&prefix))
                 .collect();
             found.sort_by_key(|it| (it.urn.len(), &it.urn));
             found
@@ -149,7 +77,7 @@ impl History {
         let is_seen = is_reached && table.is_readable();
         // Without its incidents, a pass cannot know what a person has accepted.
         let is_blind = check != FRESHNESS && table.outage == Some(Outage::IncidentReads);
-        let is_first_sight = is_seen && !is_blind && table.follow_incident(check);
+        let is_first_sight = is_seen && !is_blind && table.follow_incidents(check, &before);
         let mut verdict = if is_seen && !is_blind {
             table.verdict(check, now)
         } else {
@@ -164,7 +92,7 @@ impl History {
         {
             verdict = Verdict::Unknown;
         }
-        if check == SCHEMA && is_seen {
+        if check == SCHEMA && is_seen && !is_blind {
             let has_grown = matches!(table.verdict(check, now), Verdict::Failing(_, "info"));
             table.grown_since = has_grown.then(|| table.grown_since.unwrap_or(now));
             if let Some(since) = table.grown_since
@@ -195,13 +123,10 @@ impl History {
         })
     }
 
-    fn keeps_one_incident(&self, look: &Look, all: &[Look], seen: &Seen) -> Breach {
+    fn keeps_one_incident<'a>(&self, look: &Look, all: &'a [Look<'a>], seen: &Seen) -> Breach {
         let table = &self.tables[look.table];
         let story = &table.stories[look.check];
-        let is_writable = !matches!(
-            table.outage,
-            Some(Outage::IncidentReads | Outage::IncidentWrites)
-        );
+        let is_writable = table.takes_incidents();
         expect!(
             look.after.len() <= look.before.len() + usize::from(!look.was_open()),
             "a duplicate"
@@ -218,8 +143,12 @@ impl History {
         let Verdict::Failing(fault, severity) = &look.verdict else {
             expect!(look.finding.is_none() && !look.is_raised(), "a false alarm");
             if look.verdict == Verdict::Unknown {
+                let is_abandoned = table
+                    .unreached_since
+                    .is_some_and(|since| self.now.duration_since(since).as_hours() >= 24);
                 expect!(
-                    look.is_open() == look.was_open(),
+                    look.is_open() == look.was_open()
+                        || (is_abandoned && look.is_resolved_as("unreached")),
                     "a check that did not run resolved its incident"
                 );
             } else if story.is_cleared {
@@ -233,7 +162,11 @@ impl History {
                     .duration_since(story.healthy_since.unwrap_or(self.now));
                 let may_flap = look.before.len() >= 3 && steady_for < SignedDuration::from_hours(6);
                 expect!(
-                    !look.is_open() || may_flap || !is_writable || seen.weather.index_lags,
+                    !look.is_open()
+                        || may_flap
+                        || self.waits_for_a_symptom(look, all)
+                        || !is_writable
+                        || seen.weather.index_lags,
                     "it was not resolved"
                 );
             }
@@ -248,56 +181,40 @@ impl History {
             "the wrong severity"
         );
         expect!(
-            look.is_open() || !look.was_open(),
+            look.is_open() || !look.was_open() || look.is_resolved_as("duplicate"),
             "it was resolved while failing"
         );
-        let shown = |incident: &Incident| texts(&incident.evidence()["fault"]);
-        let upstream = self.upstream(&table.parents, |_| true);
-        let is_cause = |cause: &Look| {
-            upstream.contains(&cause.table)
-                && finding["caused_by"] == self.tables[cause.table].urn
-                && (cause.hurts() || (cause.verdict == Verdict::Unknown && cause.was_open()))
-        };
-        let is_explained = !finding["caused_by"].is_null();
-        expect!(
-            !is_explained || (look.check == FRESHNESS && all.iter().any(is_cause)),
-            "a cause that is none"
-        );
-        let stalled_with = |parent: &usize| {
-            self.tables[*parent].written == table.written
-                && all[parent * CHECKS.len() + FRESHNESS].hurts()
-        };
-        let is_symptom = look.check == FRESHNESS && table.parents.iter().any(stalled_with);
-        expect!(
-            !(is_symptom && look.is_raised()),
-            "a symptom got an incident of its own"
-        );
+        self.keeps_symptoms_under_causes(look, all, seen)?;
         let is_dismissed = !story.is_cleared
             && !story.has_recovered
             && look
                 .before
                 .last()
-                .is_some_and(|it| !it.is_open() && shown(it).is_superset(fault));
+                .is_some_and(|it| !it.is_open() && it.fault().is_superset(fault));
         match look.after.last().filter(|it| it.is_open()) {
             Some(_) if is_dismissed => return Err("a person's resolution was undone".to_owned()),
             Some(open) if is_writable => {
                 expect!(
-                    look.check == DRIFT || shown(open) == *fault,
+                    look.check == DRIFT || open.fault() == *fault,
                     "its incident shows {:?}",
-                    shown(open)
+                    open.fault()
                 );
-                let models = self
+                let named = open.evidence()["affected_models"].take();
+                let mut models = self
                     .models
                     .iter()
-                    .filter(|it| self.reaches(&it.inputs, look.table));
-                let models: BTreeSet<_> = models.map(|model| model.urn.clone()).collect();
+                    .filter(|model| self.reaches(&model.inputs, look.table));
                 expect!(
-                    texts(&open.evidence()["affected_models"]).is_superset(&models),
+                    models.all(|model| named
+                        .as_array()
+                        .unwrap()
+                        .iter()
+                        .any(|urn| *urn == model.urn)),
                     "a model is not named"
                 );
             }
             _ => expect!(
-                is_dismissed || is_explained || !is_writable,
+                is_dismissed || look.caused_by().is_some() || !is_writable,
                 "no incident: {}",
                 finding["held"]
             ),
@@ -306,7 +223,7 @@ impl History {
     }
 
     fn reaches(&self, inputs: &[usize], table: usize) -> bool {
-        self.upstream(inputs, Table::is_readable).contains(&table)
+        self.upstream(inputs, Table::leads_on).contains(&table)
     }
 
     fn keeps_edits(&self, look: &Look) -> Breach {
@@ -340,7 +257,7 @@ impl History {
         };
         expect!(deliveries("raised") <= most, "it was announced twice");
         expect!(
-            deliveries("raised") == 1 || !(look.is_raised() && look.hurts()),
+            deliveries("raised") == 1 || !(look.is_raised() && look.is_open() && look.hurts()),
             "it was not announced"
         );
         let is_due = story.is_announced && table.outage != Some(Outage::IncidentReads);
@@ -353,7 +270,7 @@ impl History {
 
     fn tells_models(&self, looks: &[Look], seen: &Seen) -> Breach {
         for model in &self.models {
-            let upstream = self.upstream(&model.inputs, Table::is_readable);
+            let upstream = self.upstream(&model.inputs, Table::leads_on);
             let looks = || looks.iter().filter(|look| upstream.contains(&look.table));
             let outages: Vec<_> = upstream
                 .iter()
@@ -365,10 +282,14 @@ impl History {
             let is_unchecked =
                 looks().any(|look| look.verdict == Verdict::Unknown && look.is_open());
             let status = seen.report.model(&model.urn)["status"].as_str().unwrap();
+            let has_deletion = upstream.iter().any(|table| self.tables[*table].is_deleted);
+            let is_watched =
+                looks().any(|look| look.check != SCHEMA && look.verdict == Verdict::Healthy);
             let is_right = match () {
                 () if looks().any(Look::hurts) => status == "failing",
                 () if outages.contains(&Outage::IncidentReads) => status != "ok" || !is_unread,
                 () if is_unread || is_unchecked => status == "unknown",
+                () if has_deletion => status == "unknown" || (status == "ok" && is_watched),
                 () => status == "ok",
             };
             expect!(is_right, "{} is {status}", model.urn);
@@ -381,7 +302,7 @@ impl History {
                 look.is_open() && look.after.last().unwrap().evidence()["severity"] != "info"
             };
             let mut risks = looks().filter(is_risk);
-            if outages.is_empty() && seen.lists_all() {
+            if outages.is_empty() && !has_deletion && seen.lists_all() {
                 expect!(
                     is_tagged == risks.next().is_some(),
                     "{} is tagged: {is_tagged}",
@@ -400,10 +321,12 @@ impl History {
 
     fn writes_only_news(&mut self, looks: &[Look], seen: &Seen) -> Breach {
         let verdicts: Vec<_> = looks.iter().map(|look| look.verdict.clone()).collect();
-        // The end of a spell of flapping is news that only time brings.
-        let is_waiting = looks
-            .iter()
-            .any(|look| look.verdict == Verdict::Healthy && look.was_open());
+        // Time alone ends a spell of flapping, a symptom's turn, and an incident that no model reaches.
+        let is_waiting = looks.iter().any(|look| {
+            let is_failing = matches!(look.verdict, Verdict::Failing(..));
+            (look.was_open() && !is_failing)
+                || self.tables[look.table].stories[look.check].is_catching_up
+        });
         if !self.is_disturbed && !is_waiting && self.settled_on.as_ref() == Some(&verdicts) {
             let name = format!(",h{}.", self.seed);
             let write = seen.wire.writes.iter().find(|write| write.contains(&name));
@@ -414,15 +337,21 @@ impl History {
         Ok(())
     }
 
-    fn remember(&mut self, look: &Look, seen: &Seen) {
+    fn remember<'a>(&mut self, look: &Look, all: &'a [Look<'a>], seen: &Seen) {
+        let named = self.named_causes(look, all);
         let (now, table) = (self.now, &mut self.tables[look.table]);
         let is_readable = table.outage != Some(Outage::IncidentReads);
         let story = &mut table.stories[look.check];
         table.is_rebased &= !(look.check == DRIFT && look.is_open() && look.hurts());
         if look.is_raised() {
-            (story.edits, story.is_cleared, story.has_recovered) = Default::default();
-            (story.is_announced, story.awaits_acceptance) = (look.hurts(), false);
+            story.begin_episode();
+            story.is_announced = look.hurts();
         }
+        let failing = named.iter().filter(|cause| cause.hurts());
+        story.causes = failing.map(|cause| (cause.table, cause.check)).collect();
+        story.is_catching_up = named.iter().any(|cause| !cause.hurts());
+        story.has_ever_failed |= look.hurts();
+        story.is_cleared |= (look.was_open() || look.is_raised()) && !look.is_open();
         story.is_just_reopened &= look.verdict == Verdict::Unknown;
         story.is_announced &= look.is_open();
         story.announcements = look
@@ -432,7 +361,6 @@ impl History {
         story.latest = look.after.last().copied().cloned();
         match look.verdict {
             Verdict::Healthy => {
-                story.is_cleared |= look.was_open() && !look.is_open();
                 story.has_recovered |= !look.is_open() && is_readable;
                 story.healthy_since.get_or_insert(now);
             }
@@ -457,40 +385,4 @@ impl History {
 /// Whether an incident can still be written.
 fn is_harmless(outage: Outage) -> bool {
     outage == Outage::Operations
-}
-
-impl Table {
-    /// Moves a baseline as docs/incidents.md says that a person's resolution, or a lost state, does.
-    /// Returns whether it was recorded anew.
-    fn follow_incident(&mut self, check: usize) -> bool {
-        let story = &mut self.stories[check];
-        let is_accepted_now =
-            std::mem::take(&mut story.awaits_acceptance) && story.is_waved_through();
-        let stands = story.latest.is_some() && !story.is_cleared && !story.is_waved_through();
-        match (check, &mut self.accepted_columns) {
-            (SCHEMA, Some(accepted)) if is_accepted_now => story.replay(accepted, true),
-            (SCHEMA, Some(accepted)) if stands && story.is_open() => story.replay(accepted, false),
-            (SCHEMA, None) if stands => {
-                story.replay(self.accepted_columns.insert(self.columns.clone()), false)
-            }
-            (SCHEMA, None) => {
-                return self
-                    .accepted_columns
-                    .replace(self.columns.clone())
-                    .is_none();
-            }
-            (DRIFT, _)
-                if is_accepted_now
-                    || (self.accepted_rows.is_none() && !(stands && story.is_open())) =>
-            {
-                let before = std::mem::replace(&mut self.accepted_rows, self.rows);
-                story.has_recovered |= before.is_none() && !story.is_open();
-                self.is_rebased = before.is_none() || (self.is_rebased && before == self.rows);
-                return before.is_none();
-            }
-            (DRIFT, _) if self.is_rebased && stands && story.is_open() => self.accepted_rows = None,
-            _ => {}
-        }
-        false
-    }
 }

@@ -4,9 +4,13 @@
 //! one pass steps them all. What befalls the whole process is drawn from the seed of their group.
 //! `DATAFORGE_TEST_SEEDS` picks the histories, as `17` or `0..1000`.
 
+mod baselines;
+mod causes;
 mod estate;
 mod events;
 mod expect;
+mod look;
+mod volume;
 
 use std::{
     collections::BTreeMap,
@@ -21,19 +25,22 @@ use serde_json::{Value, json};
 
 use self::{
     estate::{History, SECRET, SLA_HOURS},
-    expect::Seen,
+    look::Seen,
 };
 use super::relay::{Disruption, Relay};
-use crate::support::world::{Incident, Report, World};
+use crate::support::{
+    Sandbox,
+    world::{Incident, Report, World},
+};
 
 const SIDE_BY_SIDE: u64 = 50;
 const STEPS: usize = 24;
-/// An acceptance of drift that is reopened and closed again; a cause that recovers behind an unreadable table.
-const ONCE_FAILED: [u64; 2] = [2979, 4584];
+/// Looser than the watcher's, and with no sources.
+const LAPTOP_CONFIG: &str = "[[dataset]]\nfreshness = '24h'";
 
 #[test]
 fn histories_keep_the_invariants() {
-    simulate((0..10).chain(ONCE_FAILED).collect(), World::on_hub);
+    simulate((0..20).collect(), World::on_hub);
 }
 
 #[test]
@@ -53,6 +60,8 @@ struct Weather {
     index_lags: bool,
     loses_replies: bool,
     is_flaky: bool,
+    /// A second state with another config scans first, and whether it is a new one.
+    laptop: Option<bool>,
     /// This command is killed that far into a pass, and `scan` starts over.
     killed: Option<(&'static str, f64)>,
 }
@@ -80,7 +89,7 @@ fn simulate(default: Vec<u64>, world: fn() -> World) {
         .iter()
         .map(|it| format!("seed {}: {}", it.seed, it.log.last().unwrap()))
         .collect();
-    for history in failed.iter().take(20) {
+    for history in failed.iter().take(200) {
         println!(
             "DATAFORGE_TEST_SEEDS={} replays:\n{}\n",
             history.seed,
@@ -109,12 +118,16 @@ impl Weather {
             "a lagging index",
             "lost replies",
             "429 and 503",
+            "a scan from a new state",
+            "a scan from an older state",
         ];
         names.into_iter().zip([
             self.loses_state,
             self.index_lags,
             self.loses_replies,
             self.is_flaky,
+            self.laptop == Some(true),
+            self.laptop == Some(false),
         ])
     }
 
@@ -126,6 +139,7 @@ impl Weather {
             index_lags: random.random_bool(0.3),
             loses_replies: random.random_bool(0.2),
             is_flaky: random.random_bool(0.08),
+            laptop: random.random_bool(0.3).then(|| random.random_bool(0.3)),
             killed: random.random_bool(0.2).then_some(killed),
         }
     }
@@ -134,6 +148,7 @@ impl Weather {
 struct Group<'a> {
     world: World,
     relay: Relay,
+    laptop: Option<Sandbox>,
     histories: Vec<History>,
     failed: Vec<History>,
     last_pass_took: Duration,
@@ -155,6 +170,7 @@ impl<'a> Group<'a> {
         Self {
             world,
             relay,
+            laptop: None,
             histories,
             failed: Vec::new(),
             last_pass_took: Duration::ZERO,
@@ -168,6 +184,9 @@ impl<'a> Group<'a> {
         if weather.loses_state {
             world.lose_state();
         }
+        // An older state could know of a change that the watcher's new one has taken as its baseline.
+        self.laptop
+            .take_if(|_| weather.loses_state || weather.laptop == Some(true));
         for history in &mut self.histories {
             history.live(world, weather, &mut disruption, self.tally);
         }
@@ -186,6 +205,14 @@ impl<'a> Group<'a> {
             ..trouble
         };
         self.relay.wire().writes.clear();
+        if weather.laptop.is_some() {
+            let laptop = self
+                .laptop
+                .get_or_insert_with(|| self.world.laptop(LAPTOP_CONFIG));
+            laptop.env("DATAHUB_GMS_URL", self.relay.url());
+            let run = self.world.run_in(laptop, &["scan"]);
+            assert!(!run.stdout.is_empty(), "{weather:?}: {run:?}");
+        }
         let was_killed = weather
             .killed
             .is_some_and(|(command, when)| self.kill(command, when));
