@@ -124,7 +124,7 @@ impl Link {
         let body = String::from_utf8(body.into()).unwrap();
         let stall = self
             .wire()
-            .trouble
+            .disruption
             .stall
             .filter(|(text, _)| format!("{uri} {body}").contains(text));
         let fate = self.wire().admit(uri.path(), &body, stall.is_some());

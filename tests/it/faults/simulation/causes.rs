@@ -2,7 +2,7 @@
 
 use super::{
     estate::{CHECKS, FRESHNESS, History, SCHEMA, SLA_HOURS, VOLUME, Verdict},
-    look::{Breach, Look, Seen, expect},
+    look::{Breach, Look, Seen, require},
 };
 
 /// How long a symptom with no SLA has to catch up, and one that cannot be checked.
@@ -74,7 +74,7 @@ impl History {
                 || (cause.verdict == Verdict::Unknown && cause.was_open())
                 || (has_time && self.is_repaired_within(cause, i64::MAX))
         };
-        expect!(
+        require!(
             look.caused_by().is_none() || named.iter().any(stands),
             "a cause that is none"
         );
@@ -84,7 +84,7 @@ impl History {
         };
         let is_symptom = look.check == FRESHNESS && table.parents.iter().any(stalled_with);
         let has_its_own = look.is_raised() && look.is_open();
-        expect!(
+        require!(
             !(is_symptom && has_its_own),
             "a symptom got an incident of its own"
         );
@@ -93,17 +93,17 @@ impl History {
             look_at(table, check).verdict == Verdict::Healthy && !self.tables[table].is_deleted
         };
         let has_had_no_turn = !story.causes.is_empty() && story.causes.iter().all(is_just_repaired);
-        expect!(
+        require!(
             !(has_had_no_turn && has_its_own) || seen.weather.loses_state,
             "a symptom got an incident before its turn"
         );
 
         let is_folded = look.is_resolved_as("duplicate");
-        expect!(
+        require!(
             !is_folded || named.iter().any(|cause| cause.is_open()),
             "it was folded into no incident"
         );
-        expect!(
+        require!(
             !(is_folded && story.was_reopened && look.was_open()),
             "a person's reopening was undone"
         );
@@ -113,7 +113,7 @@ impl History {
             && named.iter().all(|cause| {
                 cause.hurts() || !self.tables[cause.table].stories[cause.check].has_ever_failed
             });
-        expect!(
+        require!(
             !(can_fold && look.is_open() && table.takes_incidents()) || story.was_reopened,
             "a symptom kept its incident"
         );

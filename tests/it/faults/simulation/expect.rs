@@ -1,12 +1,10 @@
 //! The invariants, held against one history after each pass.
 
-use std::collections::BTreeSet;
-
 use jiff::SignedDuration;
 
 use super::{
     estate::{CHECKS, DRIFT, FRESHNESS, History, Outage, SCHEMA, Table, Verdict},
-    look::{Breach, Look, Seen, expect},
+    look::{Breach, Look, Seen, require},
 };
 use crate::support::world::{AT_RISK, Incident};
 
@@ -103,7 +101,7 @@ impl History {
                     .last()
                     .and_then(|it| it.evidence()["since"].as_str()?.parse().ok());
                 let age = now.duration_since(told.map_or(since, |told| since.min(told)));
-                expect!(
+                require!(
                     age.as_hours() >= 24,
                     "{}'s baseline moved with no one's acceptance",
                     table.name
@@ -127,7 +125,7 @@ impl History {
         let table = &self.tables[look.table];
         let story = &table.stories[look.check];
         let is_writable = table.takes_incidents();
-        expect!(
+        require!(
             look.after.len() <= look.before.len() + usize::from(!look.was_open()),
             "a duplicate"
         );
@@ -136,23 +134,23 @@ impl History {
             .iter()
             .zip(&look.after)
             .filter(|(before, _)| !before.is_open());
-        expect!(
+        require!(
             closed.clone().all(|(before, after)| before == after),
             "a resolved incident was changed"
         );
         let Verdict::Failing(fault, severity) = &look.verdict else {
-            expect!(look.finding.is_none() && !look.is_raised(), "a false alarm");
+            require!(look.finding.is_none() && !look.is_raised(), "a false alarm");
             if look.verdict == Verdict::Unknown {
                 let is_abandoned = table
                     .unreached_since
                     .is_some_and(|since| self.now.duration_since(since).as_hours() >= 24);
-                expect!(
+                require!(
                     look.is_open() == look.was_open()
                         || (is_abandoned && look.is_resolved_as("unreached")),
                     "a check that did not run resolved its incident"
                 );
             } else if story.is_cleared {
-                expect!(
+                require!(
                     look.is_open() == look.was_open(),
                     "a person's reopening was undone"
                 );
@@ -161,7 +159,7 @@ impl History {
                     .now
                     .duration_since(story.healthy_since.unwrap_or(self.now));
                 let may_flap = look.before.len() >= 3 && steady_for < SignedDuration::from_hours(6);
-                expect!(
+                require!(
                     !look.is_open()
                         || may_flap
                         || self.waits_for_a_symptom(look, all)
@@ -176,11 +174,11 @@ impl History {
             return Err("a miss".to_owned());
         };
         // A cause takes the severity of its worst symptom.
-        expect!(
+        require!(
             finding["severity"] == *severity || finding["severity"] == "critical",
             "the wrong severity"
         );
-        expect!(
+        require!(
             look.is_open() || !look.was_open() || look.is_resolved_as("duplicate"),
             "it was resolved while failing"
         );
@@ -194,7 +192,7 @@ impl History {
         match look.after.last().filter(|it| it.is_open()) {
             Some(_) if is_dismissed => return Err("a person's resolution was undone".to_owned()),
             Some(open) if is_writable => {
-                expect!(
+                require!(
                     look.check == DRIFT || open.fault() == *fault,
                     "its incident shows {:?}",
                     open.fault()
@@ -204,7 +202,7 @@ impl History {
                     .models
                     .iter()
                     .filter(|model| self.reaches(&model.inputs, look.table));
-                expect!(
+                require!(
                     models.all(|model| named
                         .as_array()
                         .unwrap()
@@ -213,7 +211,7 @@ impl History {
                     "a model is not named"
                 );
             }
-            _ => expect!(
+            _ => require!(
                 is_dismissed || look.caused_by().is_some() || !is_writable,
                 "no incident: {}",
                 finding["held"]
@@ -236,7 +234,7 @@ impl History {
                 "/description" => now.as_str().unwrap().contains(value.as_str().unwrap()),
                 _ => now == value,
             };
-            expect!(is_kept, "a person's {pointer} was lost");
+            require!(is_kept, "a person's {pointer} was lost");
         }
         Ok(())
     }
@@ -255,13 +253,13 @@ impl History {
         } else {
             story.announcements + usize::from(!story.is_announced)
         };
-        expect!(deliveries("raised") <= most, "it was announced twice");
-        expect!(
+        require!(deliveries("raised") <= most, "it was announced twice");
+        require!(
             deliveries("raised") == 1 || !(look.is_raised() && look.is_open() && look.hurts()),
             "it was not announced"
         );
         let is_due = story.is_announced && table.outage != Some(Outage::IncidentReads);
-        expect!(
+        require!(
             !is_due || look.is_open() || deliveries("resolved") > 0,
             "its end was not announced"
         );
@@ -292,7 +290,7 @@ impl History {
                 () if has_deletion => status == "unknown" || (status == "ok" && is_watched),
                 () => status == "ok",
             };
-            expect!(is_right, "{} is {status}", model.urn);
+            require!(is_right, "{} is {status}", model.urn);
 
             let is_tagged = seen
                 .tags
@@ -303,13 +301,13 @@ impl History {
             };
             let mut risks = looks().filter(is_risk);
             if outages.is_empty() && !has_deletion && seen.lists_all() {
-                expect!(
+                require!(
                     is_tagged == risks.next().is_some(),
                     "{} is tagged: {is_tagged}",
                     model.urn
                 );
             } else if !outages.contains(&Outage::IncidentReads) {
-                expect!(
+                require!(
                     is_tagged || !risks.any(Look::hurts),
                     "{} is not tagged",
                     model.urn
@@ -330,7 +328,7 @@ impl History {
         if !self.is_disturbed && !is_waiting && self.settled_on.as_ref() == Some(&verdicts) {
             let name = format!(",h{}.", self.seed);
             let write = seen.wire.writes.iter().find(|write| write.contains(&name));
-            expect!(write.is_none(), "unchanged input was written: {write:?}");
+            require!(write.is_none(), "unchanged input was written: {write:?}");
         }
         let is_settled = seen.lists_all() && self.tables.iter().all(|table| table.outage.is_none());
         self.settled_on = is_settled.then_some(verdicts);

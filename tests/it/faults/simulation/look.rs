@@ -13,14 +13,14 @@ use crate::{
 /// A broken invariant, in words.
 pub type Breach = Result<(), String>;
 
-macro_rules! expect {
+macro_rules! require {
     ($holds:expr, $($breach:tt)+) => {
         if !$holds {
             return Err(format!($($breach)+));
         }
     };
 }
-pub(super) use expect;
+pub(super) use require;
 
 pub struct Seen<'a> {
     pub weather: Weather,

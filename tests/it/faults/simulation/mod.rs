@@ -102,9 +102,9 @@ fn simulate(default: Vec<u64>, world: fn() -> World) {
 impl fmt::Display for Weather {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "+{}h", self.hours)?;
-        self.troubles()
+        self.disruptions()
             .filter(|(_, is_on)| *is_on)
-            .try_for_each(|(disruption, _)| write!(f, ", {trouble}"))?;
+            .try_for_each(|(disruption, _)| write!(f, ", {disruption}"))?;
         self.killed.map_or(Ok(()), |(command, when)| {
             write!(f, ", {command} killed at {when:.2}")
         })
@@ -112,7 +112,7 @@ impl fmt::Display for Weather {
 }
 
 impl Weather {
-    fn troubles(self) -> impl Iterator<Item = (&'static str, bool)> {
+    fn disruptions(self) -> impl Iterator<Item = (&'static str, bool)> {
         let names = [
             "lost state",
             "a lagging index",
@@ -202,7 +202,7 @@ impl<'a> Group<'a> {
         self.relay.wire().disruption = Disruption {
             loses_replies,
             is_flaky,
-            ..trouble
+            ..disruption
         };
         self.relay.wire().writes.clear();
         if weather.laptop.is_some() {
@@ -274,7 +274,7 @@ impl<'a> Group<'a> {
             ("incidents resolved", resolved),
         ];
         for (what, count) in weather
-            .troubles()
+            .disruptions()
             .map(|(what, is_on)| (what, is_on.into()))
             .chain(passes)
             .chain(writes)
