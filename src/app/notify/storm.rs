@@ -62,7 +62,11 @@ impl Storms {
         let summary = summary(&id, &storm, Event::Raised);
         if storm.to.pages() && messages.len() <= MOST_LOGGED {
             for message in messages {
-                let paragraphs = [&[message.title.clone()], &message.paragraphs[..]].concat();
+                let paragraphs = [
+                    std::slice::from_ref(&message.title),
+                    &message.paragraphs[..],
+                ]
+                .concat();
                 outbox::send(
                     batch,
                     &storm.to,

@@ -60,7 +60,7 @@ fn only_a_symptom_that_misses_its_turn_gets_its_own_incident() {
     world.scan();
     world.modified(&source, 0);
     assert_eq!(world.scan().actions(), [0, 1, 0]);
-    assert_contains(world.only_incident().description(), "catch up");
+    assert_contains(world.only_incident().description(), "caught up");
     world.wait(6);
     world.modified(&marts[0], 0);
     world.modified(&marts[1], 45);

@@ -178,7 +178,7 @@ fn ids_clocks_and_leaked_labels_do_not_mislead_it() {
     let header = "request,epoch,landed_late,refund,score,y";
     let cells = |flight: &Flight, has_landed: bool| {
         let lateness = if has_landed { flight.lateness } else { 0.0 };
-        let refund = u8::from(lateness >= 10.0 && flight.id % 2 == 0);
+        let refund = u8::from(lateness >= 10.0 && flight.id.is_multiple_of(2));
         let label = if has_landed {
             u8::from(flight.is_late()).to_string()
         } else {
