@@ -280,6 +280,7 @@ fn a_stall_explains_the_nulls_that_a_join_with_it_leaves() {
     let (mut world, orders) = timed(21, |_| USUAL);
     let weather = world.table("weather");
     world.upstreams(&orders, &[&weather]);
+    world.scan();
     assert!(world.scan().passed(&orders, "distribution"));
     next_day(
         &mut world,
@@ -301,6 +302,7 @@ fn a_stall_explains_the_nulls_that_a_join_with_it_leaves() {
 fn a_column_that_no_model_reads_is_a_warning_in_the_rows_too() {
     let mut world = World::new();
     let [orders, mart] = ["orders", "mart"].map(|name| world.table(name));
+    world.columns(&mart, &COLUMNS[..2]);
     world.upstream_columns(&mart, &[&orders], &[("amount", "amount"), ("id", "id")]);
     world.model("churn", &[&mart]);
     world.config(UNTIMED);

@@ -19,11 +19,11 @@ fn faults_in_numbers() {
         (|x, _| x + 16.0, "standard deviations higher"),
         (|x, _| 30.0 + (x - 30.0) / 2.0, "times narrower"),
         (
-            |x, i| if i % 20 == 0 { 9999.0 } else { x },
+            |x, i| if i % 40 < 2 { 9999.0 } else { x },
             "5% of values are 9999, was 0%",
         ),
         (
-            |x, i| if i % 20 == 0 { x * 1000.0 } else { x },
+            |x, i| if i % 40 < 2 { x * 1000.0 } else { x },
             "5% of values are far outside the reference's range",
         ),
         (|x, _| x.min(55.555), "10% of values are 55.555"),

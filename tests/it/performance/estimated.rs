@@ -293,6 +293,6 @@ fn a_day_within_the_references_own_swing_is_no_alarm() {
     let sandbox = sandbox(&csv(&reference, "t,score,y", cells), &log);
     assert_eq!(report(&sandbox, "")["status"], "failing");
     let timed = report(&sandbox, "--time-column t");
-    assert_eq!(timed["status"], "ok");
+    assert_eq!(timed["status"], "ok", "{timed:#}");
     assert_contains(&timed["summary"].to_string(), "within its usual swing");
 }

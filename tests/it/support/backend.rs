@@ -30,6 +30,8 @@ pub struct Server {
     written: BTreeSet<String>,
     process: Option<Child>,
     hub: Option<hub::Listening>,
+    /// The index of the server in this process is brought up to date before each command.
+    pub flushes_index: bool,
     _turn: Option<MutexGuard<'static, ()>>,
 }
 
@@ -105,6 +107,7 @@ impl Server {
             written: BTreeSet::new(),
             process,
             hub: None,
+            flushes_index: false,
             _turn: None,
         }
     }
@@ -166,6 +169,9 @@ impl Server {
 
     /// Waits for the server's indexes to catch up, where `DATAFORGE_TEST_SETTLE_SECONDS` says they lag.
     pub fn settle(&self) {
+        if self.flushes_index {
+            self.control(Method::POST, "flush", None);
+        }
         let seconds = std::env::var("DATAFORGE_TEST_SETTLE_SECONDS")
             .map_or(0.0, |seconds| seconds.parse().unwrap());
         std::thread::sleep(Duration::from_secs_f64(seconds));

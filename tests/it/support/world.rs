@@ -69,7 +69,11 @@ impl World {
         let world = Self::new();
         match world.catalog {
             Backend::Server(_) => world,
-            Backend::Files { .. } => Self::on_hub(),
+            Backend::Files { .. } => {
+                let mut server = Server::hub();
+                server.flushes_index = true;
+                Self::on(Sandbox::new(), Some(server))
+            }
         }
     }
 
