@@ -375,7 +375,7 @@ impl<'a> Evaluator<'a> {
             if !may_clear {
                 outcome = UnknownKind::Unmet.because(
                     "it passes here, but its open incident was raised under another config, which it may still fail",
-                    "scan with that config, or resolve the incident in DataHub",
+                    "wait for the process that raised it, scan with its config, or resolve the incident in DataHub",
                 ).into();
             }
         }

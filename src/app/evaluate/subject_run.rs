@@ -169,7 +169,9 @@ impl<'a> SubjectRun<'a> {
             changes,
             unresolved,
             unreadable,
+            rebuild,
         } = &task.briefing;
+        let state = task.record.state.as_deref().filter(|_| rebuild.is_none());
         if let Some(reason) = unreadable
             .as_ref()
             .filter(|_| task.check.about.no_baseline.is_none())
@@ -182,9 +184,7 @@ impl<'a> SubjectRun<'a> {
         };
         loop {
             let context = Context::new(&self.subject, &self.seen, self.now);
-            let attempt =
-                task.check
-                    .run(context, task.record.state.as_deref(), changes, unresolved);
+            let attempt = task.check.run(context, state, changes, unresolved);
             let attempt = attempt
                 .with_context(|| damaged_record(task.check.state_kind, task.home.as_str()))?;
             self.reads += usize::from(attempt.is_err());
@@ -206,9 +206,10 @@ impl<'a> SubjectRun<'a> {
 
     /// Whether a check that ran on this subject shows that something which changes is in order.
     pub fn is_moving(&self, task: &Task, outcome: &Outcome) -> bool {
+        let is_loaded = self.subject.flows && self.subject.asset.has_live_table();
         outcome.has_run()
             && !self.subject.config.is_static()
-            && (task.check.about.watches_data || self.subject.flows)
+            && (task.check.about.watches_data || is_loaded)
     }
 
     /// Saves what was observed, whatever the checks made of it.
@@ -247,11 +248,18 @@ impl<'a> Task<'a> {
     }
 
     pub fn briefing_from(&self, incidents: &IncidentIndex) -> Briefing {
+        let watcher = &incidents.watcher;
         let Some(incidents) = incidents.checks.get(&self.key) else {
             return Briefing::default();
         };
-        let mut briefing = Briefing::new(incidents, &self.record.bookmark, || {
-            self.check.has_baseline(self.record.state.as_deref())
+        let CheckRecord { bookmark, state } = &self.record;
+        if self.check.can_rebuild
+            && let Some(briefing) = Briefing::to_rebuild(incidents, bookmark, watcher)
+        {
+            return briefing;
+        }
+        let mut briefing = Briefing::new(incidents, bookmark, watcher, || {
+            self.check.about.no_baseline.is_none() && self.check.has_baseline(state.as_deref())
         });
         if self.check.about.no_baseline.is_some() {
             briefing.changes.clear();
@@ -279,6 +287,10 @@ impl<'a> Task<'a> {
         let before = self.record.bookmark.clone();
         let has_followed = evaluation.rebased.is_ok() && self.check.about.no_baseline.is_none();
         if let Some(incidents) = incidents.checks.get(&self.key).filter(|_| has_followed) {
+            if let Some(digest) = self.briefing.rebuild.take() {
+                self.record = CheckRecord::default();
+                self.record.bookmark.rebuilt_from = Some(digest);
+            }
             let is_failing = evaluation
                 .outcome
                 .as_ref()

@@ -49,6 +49,7 @@ impl IncidentStore {
     /// Reads every incident that is active, or that the state knows not to be over.
     pub async fn open(app: &App, catalog: &dyn Catalog) -> Result<Self> {
         let mut store = Self::default();
+        store.index.watcher = app.watcher().clone();
         let mut wanted = Wanted::new();
         match catalog.active_incidents().await {
             Ok(active) => wanted.extend(active.into_iter().map(|urn| (urn, None))),

@@ -209,9 +209,12 @@ impl LineageMemory {
         let since = self.missing.remove(urn).map_or(now, |since| since.min(now));
         let known = self.links.get(urn)?;
         let present: HashSet<_> = links_of(snapshot).map(|(to, _)| to).collect();
-        let (kept, lost): (Vec<_>, Vec<_>) = known.iter().partition(|(to, _)| present.contains(to));
+        let (kept, mut lost): (Vec<_>, Vec<_>) =
+            known.iter().partition(|(to, _)| present.contains(to));
+        // Nothing flows through a deleted entity, but it is still the same table as its siblings.
+        lost.retain(|(_, link)| !snapshot.removed || *link == Link::Sibling);
         let kept: HashSet<_> = kept.into_iter().map(|(to, _)| to).collect();
-        if lost.is_empty() || kept.len() < present.len() || snapshot.removed {
+        if lost.is_empty() || kept.len() < present.len() {
             return None;
         }
         if now >= since + GRACE {

@@ -287,7 +287,7 @@ fn a_day_within_the_references_own_swing_is_no_alarm() {
         )
     };
     let reference: Vec<_> = (1..=12)
-        .flat_map(|number| day(number, number % 4 == 0))
+        .flat_map(|number| day(number, number % 2 == 0))
         .collect();
     let log = csv(&day(20, true), "t,score,unread", cells);
     let sandbox = sandbox(&csv(&reference, "t,score,y", cells), &log);

@@ -92,7 +92,11 @@ pub fn hold_symptoms(around: &Surroundings, outcomes: &Outcomes, alerts: &mut Al
 
 fn repaired_at(around: &Surroundings, cause: &CheckKey) -> Timestamp {
     let recorded = around.known.get(cause).and_then(|known| known.repaired_at);
-    let remembered = || (around.history)(cause)?.recovered_at(around.now);
+    // A new state has not seen it fail.
+    let remembered = || {
+        let history = (around.history)(cause)?;
+        history.recovered_at(around.now).or(history.ok_since())
+    };
     recorded
         .or_else(remembered)
         .map_or(around.now, |at| at.min(around.now))

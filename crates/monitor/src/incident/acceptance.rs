@@ -1,14 +1,15 @@
 //! Tells a check what its incidents say about its baseline. DataHub outlives any local state, so an
 //! acceptance or a standing fault reaches every state through its incident.
 
-use dataforge_domain::Urn;
+use dataforge_domain::{Urn, text};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     index::{CheckIncidents, TrackedIncident},
     lifecycle::IncidentState,
+    watcher::Watcher,
 };
 use crate::{
     ResolveReason,
@@ -25,6 +26,9 @@ pub struct Bookmark {
     pub created: Option<Timestamp>,
     /// A later incident whose acceptance is already part of the baseline.
     pub accepted: Option<Urn>,
+    /// A digest of the latest incident, as it was when the baseline was last rebuilt from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rebuilt_from: Option<String>,
 }
 
 /// What a check must be told before it runs.
@@ -35,6 +39,8 @@ pub struct Briefing {
     pub unresolved: Option<ReportedFault<Value>>,
     /// Why it cannot be known what people have accepted.
     pub unreadable: Option<String>,
+    /// The check must start from an empty state. Holds the next [`Bookmark::rebuilt_from`].
+    pub rebuild: Option<String>,
 }
 
 impl TrackedIncident {
@@ -94,9 +100,33 @@ impl Bookmark {
 }
 
 impl Briefing {
+    /// A scan may have taken its baseline during a fault, before the watcher raised it. So whenever
+    /// the watcher's incident has changed, the scan rebuilds its baseline as a new state would.
+    pub fn to_rebuild(
+        incidents: &CheckIncidents,
+        bookmark: &Bookmark,
+        watcher: &Watcher,
+    ) -> Option<Self> {
+        let latest = incidents.latest.as_ref()?;
+        incidents
+            .mark()
+            .filter(|mark| watcher.is_outranked_by(mark))?;
+        let gist = json!([
+            latest.incident.urn,
+            latest.incident.active,
+            latest.fault().evidence
+        ]);
+        let digest = Some(text::digest(&gist.to_string(), 8));
+        (digest != bookmark.rebuilt_from).then(|| Self {
+            rebuild: digest,
+            ..Self::new(incidents, &Bookmark::default(), watcher, || false)
+        })
+    }
+
     pub fn new(
         incidents: &CheckIncidents,
         bookmark: &Bookmark,
+        watcher: &Watcher,
         has_baseline: impl Fn() -> bool,
     ) -> Self {
         let mut briefing = Self {
@@ -124,7 +154,11 @@ impl Briefing {
                 .map(|tracked| BaselineChange::Accept(tracked.fault())),
         );
 
+        // Its own baseline has seen every pass, and the scan's may have been taken during a fault.
+        let is_hearsay =
+            || incidents.mark().is_some_and(|mark| watcher.distrusts(mark)) && has_baseline();
         let stands = match latest.state() {
+            IncidentState::Open | IncidentState::Recovering if is_hearsay() => false,
             IncidentState::Open | IncidentState::Recovering => {
                 briefing.unresolved = Some(latest.fault());
                 true

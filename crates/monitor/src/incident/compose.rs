@@ -10,6 +10,7 @@ use super::{
     block::{self, EvidenceBlock, ParsedBlock},
     draft::{Draft, digest},
     prose,
+    watcher::WatcherMark,
 };
 use crate::{CheckKey, Description, Evidence, ResolveReason};
 
@@ -37,6 +38,8 @@ pub struct IncidentWrite {
     pub repaired_at: Option<Timestamp>,
     /// An audience to note as told.
     pub announced: Option<String>,
+    /// The mark of a watcher that resolves a scan's incident.
+    pub taken_by: Option<WatcherMark>,
     /// The cause that it is folded into.
     pub caused_by: Option<CheckKey>,
     /// Why its fault is over, and the note to close it with.
@@ -60,6 +63,7 @@ impl IncidentWrite {
             draft: None,
             repaired_at: None,
             announced: None,
+            taken_by: None,
             caused_by: None,
             resolution: None,
         }
@@ -112,6 +116,7 @@ impl IncidentWrite {
                 .as_ref()
                 .map(|(reason, _)| *reason)
                 .or(block.resolution);
+            block.watcher = self.taken_by.clone().or(block.watcher);
             if let Some(mark) = &mut block.watcher {
                 mark.announced.extend(
                     self.announced

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use dataforge_domain::{Asset, Incident, Kind, Stage, Urn};
+use dataforge_domain::{Asset, Incident, Kind, Stage, Urn, time::MINUTE};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{
     block::{EvidenceBlock, ParsedBlock},
     lifecycle::IncidentState,
-    watcher::{Authority, Watcher},
+    watcher::{Authority, Watcher, WatcherMark},
 };
 use crate::{CheckKey, CheckName, Finding, ResolveReason, alert::KnownFault, plugin::Registry};
 
@@ -20,6 +20,8 @@ const INDEX_WAIT: SignedDuration = SignedDuration::from_mins(2);
 #[derive(Debug, Default)]
 pub struct IncidentIndex {
     pub checks: BTreeMap<CheckKey, CheckIncidents>,
+    /// The process that reads them.
+    pub watcher: Watcher,
 }
 
 /// The incidents of one check of one entity.
@@ -91,6 +93,16 @@ impl TrackedIncident {
             (false, None) if needs_no_action => IncidentState::Accepted,
             (false, None) => IncidentState::Dismissed,
         }
+    }
+
+    /// Whether a person has opened it again. After their own resolution, only its status shows that.
+    pub(super) fn was_reopened(&self) -> bool {
+        let incident = &self.incident;
+        let is_back_in_triage = incident.status_changed > incident.created + MINUTE
+            && incident.stage.is_none_or(|stage| stage == Stage::Triage);
+        is_back_in_triage
+            || self.state() == IncidentState::Reopened
+            || self.block.as_ref().is_some_and(|block| block.reopened)
     }
 
     /// What it is about: the check's entity, and for a platform its datasets too.
@@ -169,6 +181,10 @@ impl CheckIncidents {
 
     pub fn block(&self) -> Option<&EvidenceBlock> {
         self.latest.as_ref()?.block.as_ref()
+    }
+
+    pub(super) fn mark(&self) -> Option<&WatcherMark> {
+        self.block()?.watcher.as_ref()
     }
 
     fn remembers_latest(&self) -> bool {

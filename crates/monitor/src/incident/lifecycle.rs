@@ -92,6 +92,8 @@ pub enum HoldReason {
     MayExist,
     Dismissed,
     Reopened,
+    /// The process that is on call has resolved it as healthy since this scan's fault began.
+    Overruled,
     /// Until when, and why.
     Silenced(String),
     /// The server takes no incident on a model, and there is no dataset to put it on.
@@ -157,6 +159,9 @@ pub fn step(
         (Open | Recovering | Reopened, Symptom) => update(),
 
         (None | Raising | Resolved, Repaired | Clear(_)) => stay(Effect::Nothing),
+        (Dismissed | Accepted, Repaired | Clear(_)) if given.authority == Authority::Other => {
+            stay(Effect::Nothing)
+        }
         (Dismissed | Accepted, Repaired | Clear(_)) => (Resolved, Effect::Settle),
         (Reopened, Repaired | Clear(_)) => hold(HoldReason::Reopened),
         (Open, Repaired) => (Recovering, Effect::NoteRepaired),
@@ -186,6 +191,7 @@ impl fmt::Display for HoldReason {
             }
             Self::Dismissed => "a person resolved its incident".to_owned(),
             Self::Reopened => "a person reopened its incident".to_owned(),
+            Self::Overruled => "the process that watches it has since found it healthy".to_owned(),
             Self::Silenced(why) => why.clone(),
             Self::NoPlace => {
                 "DataHub before 1.7 takes no incident on a model, and this one has no dataset to \
@@ -317,6 +323,7 @@ mod tests {
         let other = |given: &mut Circumstances| given.authority = Authority::Other;
         assert_eq!(effect(State::Open, Verdict::Failing, &other), Nothing);
         assert_eq!(effect(State::Open, Verdict::Symptom, &other), Nothing);
+        assert_eq!(effect(State::Dismissed, VERDICTS[3], &other), Nothing);
         let announcing = |given: &mut Circumstances| {
             other(given);
             given.must_announce = true;

@@ -212,8 +212,11 @@ impl Situation<'_> {
                     .zip(open)
                     .is_some_and(|(draft, open)| self.is_news(draft, open)),
             must_announce: untold.is_some(),
-            can_fold: self.cause_incident.is_some() && !known.is_some_and(|block| block.reopened),
-            no_raise: self.no_raise.clone(),
+            can_fold: self.cause_incident.is_some()
+                && !open.is_some_and(TrackedIncident::was_reopened),
+            no_raise: self.no_raise.clone().or(self
+                .is_overruled(incidents)
+                .then_some(HoldReason::Overruled)),
             unsteady_until: known.and_then(|block| self.unsteady_until(block)),
         };
 
@@ -280,6 +283,10 @@ impl Situation<'_> {
                 _ => IncidentWrite {
                     draft: draft.take().filter(|_| given.has_news),
                     resolution: Some((reason, note.to_owned())),
+                    taken_by: incidents
+                        .mark()
+                        .filter(|mark| self.watcher.outranks(mark))
+                        .map(|mark| self.watcher.mark(self.rule.unwrap_or_default(), Some(mark))),
                     ..write
                 },
             }),
@@ -317,7 +324,7 @@ impl Situation<'_> {
                     draft.keep_what_was_not_seen(known, &open.incident);
                 }
                 draft.block.recurrences = known.recurrences;
-                draft.block.reopened = known.reopened || open.state() == IncidentState::Reopened;
+                draft.block.reopened = open.was_reopened();
                 // An incident from before there were marks gets one with its next news.
                 if let Some(own) = draft.block.watcher.as_mut().filter(|_| mark.is_none()) {
                     own.announced.extend(self.watcher.audience.clone());
@@ -335,6 +342,20 @@ impl Situation<'_> {
             }
         }
         Box::new(draft)
+    }
+
+    fn is_overruled(&self, incidents: &CheckIncidents) -> bool {
+        let is_outranked = incidents
+            .mark()
+            .is_some_and(|mark| self.watcher.is_outranked_by(mark));
+        is_outranked
+            && self
+                .alert
+                .zip(incidents.latest.as_ref())
+                .is_some_and(|(alert, latest)| {
+                    latest.resolution() == Some(ResolveReason::Healthy)
+                        && alert.finding.since <= latest.incident.status_changed
+                })
     }
 
     fn is_news(&self, draft: &Draft, open: &TrackedIncident) -> bool {

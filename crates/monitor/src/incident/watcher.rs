@@ -38,7 +38,7 @@ pub enum Authority {
     /// Anything.
     #[default]
     Owner,
-    /// Its config differs, but not for this check. It may add to the incident, and resolve it when
+    /// Its config differs, but not for this check, and it is not outranked. It may add to the incident, and resolve it when
     /// the check passes.
     SameRule,
     /// It may resolve the incident only once the data meets the expectation that it failed.
@@ -71,15 +71,25 @@ impl Watcher {
             || self.outranks(mark)
         {
             Authority::Owner
-        } else if is_same_rule {
+        } else if is_same_rule && !self.is_outranked_by(mark) {
             Authority::SameRule
         } else {
             Authority::Other
         }
     }
 
-    fn outranks(&self, mark: &WatcherMark) -> bool {
+    pub(super) fn outranks(&self, mark: &WatcherMark) -> bool {
         self.is_on_call() && !mark.on_call
+    }
+
+    /// Whether it is a scan, and the incident belongs to a process elsewhere that is on call.
+    pub(super) fn is_outranked_by(&self, mark: &WatcherMark) -> bool {
+        mark.on_call && !self.is_on_call() && self.id != mark.id
+    }
+
+    /// Whether it is on call, and the incident comes from a scan with another state.
+    pub(super) fn distrusts(&self, mark: &WatcherMark) -> bool {
+        self.outranks(mark) && self.id != mark.id
     }
 
     /// Whether it may take an incident over by finding the fault sooner or worse.

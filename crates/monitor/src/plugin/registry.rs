@@ -25,6 +25,8 @@ pub struct Registered {
     pub about: About,
     /// The kind of record that holds its states.
     pub state_kind: &'static str,
+    /// Its evidence is enough to rebuild its baseline from.
+    pub can_rebuild: bool,
     check: Box<dyn AnyCheck>,
 }
 
@@ -77,6 +79,7 @@ impl Registry {
             name: CheckName::new(C::Evidence::KIND),
             about: C::ABOUT,
             state_kind: format!("check:{}", C::Evidence::KIND).leak(),
+            can_rebuild: C::Evidence::IS_KEPT_EXACT,
             check: Box::new(Erased::<C>(PhantomData)),
         });
         self

@@ -60,7 +60,14 @@ impl Story {
     /// Makes, or undoes, the changes that the latest schema incident shows.
     fn replay(&self, columns: &mut Columns, forward: bool) {
         let evidence = self.latest.as_ref().unwrap().evidence();
-        for change in evidence["evidence"]["changes"].as_array().unwrap() {
+        // Accepting a deletion accepts no change that came before it.
+        let earlier = evidence["evidence"]["earlier_changes"]
+            .as_array()
+            .filter(|_| !forward);
+        for change in earlier
+            .or(evidence["evidence"]["changes"].as_array())
+            .unwrap()
+        {
             let text = |key: &str| change[key].as_str().unwrap().to_owned();
             let column = |name, kind| Some((text(name), text(kind)));
             let (old, new) = match &*text("change") {

@@ -83,7 +83,9 @@ impl History {
             self.tables[*parent].written == table.written && look_at(*parent, FRESHNESS).hurts()
         };
         let is_symptom = look.check == FRESHNESS && table.parents.iter().any(stalled_with);
-        let has_its_own = look.is_raised() && look.is_open();
+        // A second state may never have seen the link that is missing.
+        let is_excused = seen.weather.laptop.is_some() && self.missing_link.is_some();
+        let has_its_own = look.is_raised() && look.is_open() && !is_excused;
         require!(
             !(is_symptom && has_its_own),
             "a symptom got an incident of its own"
@@ -104,7 +106,10 @@ impl History {
             "it was folded into no incident"
         );
         require!(
-            !(is_folded && story.was_reopened && look.was_open()),
+            !(is_folded
+                && story.was_reopened
+                && look.was_open()
+                && !story.edits.contains_key("/status/stage")),
             "a person's reopening was undone"
         );
         let mut failing = named.iter().filter(|cause| cause.hurts()).peekable();

@@ -41,10 +41,11 @@ impl History {
                     .iter_mut()
                     .for_each(|volume| volume.accepted.clear());
                 (table.accepted_columns, table.accepted_rows) = (None, None);
-                table
-                    .stories
-                    .iter_mut()
-                    .for_each(|story| (story.has_recovered, story.is_announced) = (false, false));
+                table.stories.iter_mut().for_each(|story| {
+                    story.has_recovered = false;
+                    story.is_announced = false;
+                    story.healthy_since = None;
+                });
             }
         }
         let events = if weather.hours == 0 {
@@ -97,7 +98,7 @@ impl History {
                     world.now.duration_since(table.written).as_hours(),
                 );
                 if let Some(volume) = &mut table.volume {
-                    volume.profile(&table.urn, is_loaded, world);
+                    self.is_disturbed |= volume.profile(&table.urn, is_loaded, world);
                 }
             }
         }

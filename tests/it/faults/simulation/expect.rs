@@ -367,7 +367,7 @@ impl History {
             }
             Verdict::Unknown => {}
         }
-        if look.verdict != Verdict::Healthy || seen.weather.loses_state {
+        if look.verdict != Verdict::Healthy {
             story.healthy_since = None;
         }
         if look.is_raised() || look.is_open() != look.was_open() {

@@ -35,8 +35,9 @@ impl Volume {
         volume
     }
 
-    /// Ingests the profiles that are due.
-    pub fn profile(&mut self, table: &str, is_loaded: bool, world: &mut World) {
+    /// Ingests the profiles that are due, and returns whether a fault has gone on for another day.
+    pub fn profile(&mut self, table: &str, is_loaded: bool, world: &mut World) -> bool {
+        let before = self.profiled;
         while self.profiled + DAY <= world.now {
             self.profiled += DAY;
             if is_loaded && self.is_short != self.fault.is_some() {
@@ -53,6 +54,7 @@ impl Volume {
                 .catalog
                 .ingest(table, "datasetProfile", profile, json!({}));
         }
+        self.profiled > before && self.fault.is_some()
     }
 
     pub fn verdict(&self) -> Verdict {

@@ -1,6 +1,6 @@
 //! The accepted schema of one dataset, and how it moves.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use dataforge_domain::{
     Change, Schema, Snapshot, Urn,
@@ -57,6 +57,52 @@ impl Baseline {
             self.schema.apply(&expected);
         }
         others
+    }
+
+    /// Its changes after which a column is as in `accepted`, the baseline of its sibling `table`.
+    pub fn changes_towards(&self, accepted: &Self, table: &Urn, current: &Schema) -> Vec<Change> {
+        let platform = Platform::of(table);
+        let changes = diff(platform, &self.schema, current);
+        if changes.is_empty() || !self.has_columns() {
+            return Vec::new();
+        }
+        let columns = accepted.schema.columns.iter();
+        let types: HashMap<_, _> = columns
+            .map(|column| (column.name.to_lowercase(), &column.data_type))
+            .collect();
+        let type_of = |column: &str| types.get(&column.to_lowercase());
+        let towards = |change| match change {
+            Change::Added { column, data_type }
+            | Change::Renamed {
+                to: column,
+                data_type,
+                ..
+            } => type_of(&column).map(|_| Change::Added { column, data_type }),
+            Change::Retyped {
+                ref column, ref to, ..
+            } => {
+                let is_alike = platform.retype(type_of(column)?, to).is_none();
+                is_alike.then_some(change)
+            }
+            Change::Removed { .. } => None,
+        };
+        changes.into_iter().filter_map(towards).collect()
+    }
+
+    /// For a sibling of the dataset that has these changes, which no one has accepted.
+    pub fn forget_columns_added_by<'a>(&mut self, changes: impl Iterator<Item = &'a Change>) {
+        let added = changes.filter_map(|change| match change {
+            Change::Added { column, .. } | Change::Renamed { to: column, .. } => {
+                Some(column.to_lowercase())
+            }
+            Change::Removed { .. } | Change::Retyped { .. } => None,
+        });
+        let added: HashSet<_> = added.collect();
+        if !added.is_empty() {
+            let columns = self.schema.columns.iter();
+            let kept = columns.filter(|column| !added.contains(&column.name.to_lowercase()));
+            self.schema.columns = kept.cloned().collect();
+        }
     }
 
     /// Whether `reported` tells the same changes as `found`. A rebuilt baseline has lost the hints

@@ -19,6 +19,9 @@ pub struct Evidence {
     pub deleted: bool,
     /// A lost baseline is rebuilt from them. A deleted dataset has none.
     pub changes: Vec<Change>,
+    /// For a deleted dataset, the changes that it had before. They count again if it comes back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_changes: Vec<Change>,
     /// How many more of the notable kind did not fit in the incident.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub omitted: Option<usize>,
@@ -35,6 +38,7 @@ impl Evidence {
             dataset: dataset.clone(),
             deleted: changes.is_empty(),
             changes,
+            earlier_changes: Vec::new(),
             omitted: None,
             commit: None,
             unmerged: false,
@@ -101,6 +105,12 @@ impl Describe for Evidence {
     }
 
     fn halved(&self) -> Option<Self> {
+        if !self.earlier_changes.is_empty() {
+            return Some(Self {
+                earlier_changes: Vec::new(),
+                ..self.clone()
+            });
+        }
         let changes = self.changes[..self.changes.len() / 2].to_vec();
         let mut half = Self {
             changes,

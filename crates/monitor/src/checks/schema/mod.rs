@@ -61,7 +61,9 @@ impl Check for SchemaCheck {
         let reported = unresolved.and_then(|fault| fault.evidence.as_ref());
         let mut faults = Vec::new();
         let mut others = Vec::new();
+        let table = members[0].0;
         for member in members {
+            state.follow_table(table, member);
             match state.compare(subject, member, unresolved) {
                 Ok(evidence) => faults.push(evidence),
                 Err(outcome) => others.push(outcome),
@@ -133,7 +135,7 @@ impl Check for SchemaCheck {
             BaselineChange::Restore(fault) => fault
                 .evidence
                 .iter()
-                .for_each(|evidence| state.restore(context.subject, evidence)),
+                .for_each(|evidence| state.restore(context.subject, &members, evidence)),
             BaselineChange::AcceptPresent(unresolved) => {
                 return Ok(state.accept_present(&members, unresolved.is_some()));
             }
@@ -205,6 +207,34 @@ impl State {
         Ok([table].into_iter().chain(others).collect())
     }
 
+    /// What has been accepted of the table holds for its sibling too, whose own baseline may have
+    /// been recorded while both were broken.
+    fn follow_table(&mut self, table: &Urn, (sibling, snapshot): Member) {
+        let Some(accepted) = self.baselines.get(table).filter(|_| sibling != table) else {
+            return;
+        };
+        if accepted.deletion_accepted && snapshot.is_gone() {
+            self.baselines
+                .entry(sibling.clone())
+                .or_default()
+                .deletion_accepted = true;
+            return;
+        }
+        // The table's baseline may be younger than a fault that the sibling was found with.
+        let own = self
+            .baselines
+            .get(sibling)
+            .filter(|_| self.suspect.as_ref() != Some(sibling));
+        let changes = own
+            .zip(snapshot.schema.as_ref())
+            .map(|(own, current)| own.changes_towards(accepted, table, current));
+        if let Some(changes) = changes.filter(|changes| !changes.is_empty())
+            && let Some(own) = self.baselines.get_mut(sibling)
+        {
+            own.schema.apply(changes);
+        }
+    }
+
     /// The evidence of one sibling's fault, else its outcome.
     fn compare(
         &mut self,
@@ -230,7 +260,17 @@ impl State {
                 _ if !is_still_read => {
                     Err(Outcome::exempt("it is deleted, and was only training data"))
                 }
-                _ => Ok(Evidence::new(dataset, Vec::new())),
+                baseline => {
+                    let last_seen = baseline
+                        .filter(|baseline| baseline.has_columns())
+                        .zip(snapshot.schema.as_ref());
+                    let changes =
+                        last_seen.map(|(baseline, schema)| baseline.changes_to(dataset, schema));
+                    Ok(Evidence {
+                        earlier_changes: changes.unwrap_or_default(),
+                        ..Evidence::new(dataset, Vec::new())
+                    })
+                }
             };
         }
         let Some(current) = &snapshot.schema else {
@@ -281,13 +321,15 @@ impl State {
                 baseline.expected.extend(evidence.changes.iter().map(gist));
                 baseline.deletion_accepted |= evidence.deleted;
             } else {
-                baseline.schema.apply(&evidence.changes);
+                if baseline.has_columns() {
+                    baseline.schema.apply(&evidence.changes);
+                }
                 baseline.deletion_accepted = evidence.deleted;
             }
         }
     }
 
-    fn restore(&mut self, subject: &Subject, evidence: &Evidence) {
+    fn restore(&mut self, subject: &Subject, members: &[Member], evidence: &Evidence) {
         let Some((dataset, snapshot)) = subject
             .asset
             .snapshots()
@@ -296,19 +338,29 @@ impl State {
             return;
         };
         self.suspect = Some(dataset.clone());
+        let has_baseline = self
+            .baselines
+            .get(dataset)
+            .is_some_and(Baseline::has_columns);
         // Half of the changes would rebuild a schema that never was.
-        if evidence.omitted.is_some() && !self.baselines.contains_key(dataset) {
+        if evidence.omitted.is_some() && !has_baseline {
             return;
         }
-        let baseline = self
-            .baselines
-            .entry(dataset.clone())
-            .or_insert_with(|| Baseline::of(snapshot));
+        let baseline = self.baselines.entry(dataset.clone()).or_default();
+        if !has_baseline {
+            *baseline = Baseline::of(snapshot);
+        }
         baseline.deletion_accepted = false;
+        let changes = evidence.changes.iter().chain(&evidence.earlier_changes);
         if baseline.has_columns() {
-            baseline
-                .schema
-                .apply(evidence.changes.iter().map(Change::inverse));
+            baseline.schema.apply(changes.clone().map(Change::inverse));
+        }
+        for (sibling, snapshot) in members.iter().filter(|(urn, _)| *urn != dataset) {
+            let baseline = self.baselines.entry((*sibling).clone()).or_default();
+            if !baseline.has_columns() {
+                baseline.schema = snapshot.schema.clone().unwrap_or_default();
+            }
+            baseline.forget_columns_added_by(changes.clone());
         }
     }
 

@@ -155,7 +155,7 @@ impl Check for Volume {
 
 fn days_off(subject: &Subject) -> Vec<jiff::civil::Date> {
     match &subject.config.freshness {
-        Some(Sla::Scheduled(timetable)) => timetable.skip.iter().copied().collect(),
+        Some(Sla::Scheduled(timetable)) => timetable.skip.to_vec(),
         _ => Vec::new(),
     }
 }

@@ -162,7 +162,16 @@ fn is_still_there(study: &Study, comparison: &Comparison, key: &Key, segment: us
         now - was / (1.0 - lost)
     });
     let noise = 3.0 * (0.25 / key.rows[1]).sqrt();
-    if gains.fold(0.0, f64::max) > (lost / 2.0).max(noise) {
+    // Its label may have become a null, as `""` and `NA` do in text.
+    let outside = |side: usize| {
+        1.0 - key
+            .segments()
+            .map(|other| key.shares(other)[side])
+            .sum::<f64>()
+    };
+    let if_stopped = outside(0) / (1.0 - lost);
+    let is_null_now = outside(1) - if_stopped > ((outside(0) + lost - if_stopped) / 2.0).max(noise);
+    if is_null_now || gains.fold(0.0, f64::max) > (lost / 2.0).max(noise) {
         return true;
     }
     let is_sound = |column: &Coded| {
