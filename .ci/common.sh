@@ -31,11 +31,16 @@ install() {
     touch "$folder/.installed"
 }
 
+# python_with NAME PACKAGE...: sets $python to an interpreter in $cache/NAME that has the packages.
+python_with() {
+    python=$cache/$1/bin/python
+    [[ -x $python ]] || python3 -m venv "$cache/$1"
+    "$python" -m pip install --quiet --disable-pip-version-check "${@:2}"
+}
+
 # Sets $python to an interpreter that has the packages in .ci/requirements.txt.
 python_tools() {
-    python=$cache/python/bin/python
-    [[ -x $python ]] || python3 -m venv "$cache/python"
-    "$python" -m pip install --quiet --disable-pip-version-check -r .ci/requirements.txt
+    python_with python -r .ci/requirements.txt
 }
 
 # Repeats a command until it succeeds, while every server lives.

@@ -21,8 +21,8 @@ pub enum Error {
     #[error("{name} has no data files; expected Parquet, CSV, TSV, JSON or Arrow IPC")]
     NoFiles { name: String },
     #[error(
-        "{name} is {format} table, whose files also hold deleted and replaced rows; \
-         read it through Trino with a trino:// source"
+        "{name} has files of {format} table, which also hold deleted and replaced rows; name the \
+         folder of one whole Delta or Iceberg table, or read it through Trino with a trino:// source"
     )]
     TableFormat { name: String, format: &'static str },
     #[error("{name} has no time column `{column}`; its columns are {}", columns.join(", "))]

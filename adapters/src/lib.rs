@@ -39,4 +39,5 @@ pub use rows::{
 };
 pub use source::Source;
 pub use sources::checking_certificates;
+pub use sources::lake::TableLog;
 pub use table::Table;

@@ -10,7 +10,10 @@ use async_trait::async_trait;
 use tokio::sync::mpsc;
 
 use crate::background::{self, ALL_CORES};
-use crate::{Error, Profile, ReadAs, Request, RowBatch, Sample, Sampling, Table, Timeline};
+use crate::sources::lake::Address;
+use crate::{
+    Error, Profile, ReadAs, Request, RowBatch, Sample, Sampling, Table, TableLog, Timeline,
+};
 
 /// A kind of source, as the registry lists it.
 pub(crate) struct Kind {
@@ -30,6 +33,8 @@ pub(crate) struct Location<'a> {
     pub rest: &'a str,
     /// Where a relative path starts.
     pub base: &'a Path,
+    /// The lake that it was found in. A table's log may name files anywhere in that.
+    pub lake: Option<&'a Address>,
 }
 
 /// Receives the batches of a stream.
@@ -44,6 +49,11 @@ pub(crate) trait Origin: Display + Send + Sync {
     /// A fingerprint that changes when the data does, if one is cheap to find.
     async fn version(&self) -> Option<String> {
         None
+    }
+
+    /// What its log says, if it keeps one.
+    async fn log(&self) -> Result<Option<TableLog>, Error> {
+        Ok(None)
     }
 
     /// False for a pipe.

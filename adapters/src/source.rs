@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use crate::reader::{Kind, Location, Reader};
 use crate::sources::command::{self, Command};
+use crate::sources::lake::Address;
 use crate::sources::{KINDS, local};
 use crate::timeout::{DEFAULT_TIMEOUT, LONGEST_TIMEOUT, too_slow};
-use crate::{Error, Profile, ReadAs, Request, RowBatch, Sample, Sampling, Timeline};
+use crate::{Error, Profile, ReadAs, Request, RowBatch, Sample, Sampling, TableLog, Timeline};
 
 /// A cheap handle on a source of any kind. Neither `Display` nor `Debug` shows credentials.
 ///
@@ -26,8 +27,29 @@ pub struct Source {
 impl Source {
     /// Reads nothing yet. A relative path starts from `base`.
     pub fn parse(text: &str, base: &Path) -> Result<Self, Error> {
+        Self::parse_in(text, base, None)
+    }
+
+    /// The files or the table at `location`, which may be anything: it is refused unless it lies in
+    /// the folder `lake`, a path or the URL of an object store.
+    pub fn in_lake(lake: &str, location: &str, base: &Path) -> Result<Self, Error> {
+        let invalid = |cause: &str| Error::Invalid {
+            name: "in a lake".into(),
+            cause: cause.to_owned(),
+        };
+        let (lake, options) = lake.split_at(lake.find("?timeout=").unwrap_or(lake.len()));
+        let lake = Address::parse(lake, base).filter(|_| !shows_password(lake));
+        let lake =
+            lake.ok_or_else(|| invalid("a lake is a folder, on disk or in an object store"))?;
+        let location = Address::parse(location, base).filter(|found| found.is_in(&lake));
+        let location = location
+            .ok_or_else(|| invalid(&format!("its location in the catalog is not under {lake}")))?;
+        Self::parse_in(&format!("{location}{options}"), base, Some(&lake))
+    }
+
+    fn parse_in(text: &str, base: &Path, lake: Option<&Address>) -> Result<Self, Error> {
         let Some((scheme, rest)) = text.trim_start().split_once("://") else {
-            return Self::parse_path(text, base);
+            return Self::parse_path(text, base, lake);
         };
         // SQLAlchemy adds a driver, as in `postgresql+psycopg`.
         let scheme = &scheme.split('+').next().unwrap_or_default().to_lowercase();
@@ -38,14 +60,20 @@ impl Source {
             cause,
         };
         let kind = kind_of(scheme).ok_or_else(|| invalid(known_schemes()))?;
-        let reader = (kind.parse)(Location { scheme, rest, base }).map_err(invalid)?;
+        let reader = (kind.parse)(Location {
+            scheme,
+            rest,
+            base,
+            lake,
+        })
+        .map_err(invalid)?;
         if shows_password(&reader.to_string()) {
             return Err(invalid("it takes no user or password".into()));
         }
         Ok(Self::new(kind.name, reader))
     }
 
-    fn parse_path(text: &str, base: &Path) -> Result<Self, Error> {
+    fn parse_path(text: &str, base: &Path, lake: Option<&Address>) -> Result<Self, Error> {
         // A path is shown whole in messages, which a mistyped URL must not be.
         if let Some((scheme, _)) = text.split_once(':')
             && kind_of(scheme).is_some()
@@ -65,6 +93,7 @@ impl Source {
             scheme: "file",
             rest: text,
             base,
+            lake,
         };
         let reader = (local::KIND.parse)(location).map_err(|cause| Error::Invalid {
             name: format!("{text:?}"),
@@ -146,6 +175,12 @@ impl Source {
     pub async fn version(&self) -> Option<String> {
         let version = tokio::time::timeout(self.timeout, self.reader.version());
         version.await.ok()?
+    }
+
+    /// What the log of a Delta or Iceberg table says, without reading its data. `None` for any
+    /// other source.
+    pub async fn log(&self) -> Result<Option<TableLog>, Error> {
+        self.read(&Request::default(), self.reader.log()).await
     }
 
     /// Reads the time column alone.

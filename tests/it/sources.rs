@@ -1,6 +1,7 @@
 //! Sources other than local files. `services` needs the servers that `.ci/sources` starts.
 
 mod command;
+mod lakes;
 mod leaks;
 pub mod mocks;
 mod rows;

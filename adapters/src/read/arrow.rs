@@ -117,7 +117,7 @@ pub(super) fn kind_of(data_type: &DataType) -> Result<Kind, &'static str> {
     }
 }
 
-fn type_name(data_type: &DataType) -> String {
+pub(super) fn type_name(data_type: &DataType) -> String {
     use DataType::*;
     match data_type {
         Utf8 | LargeUtf8 | Utf8View => "string".into(),
@@ -137,7 +137,7 @@ fn type_name(data_type: &DataType) -> String {
 }
 
 /// Microseconds in one unit of a date or timestamp, as a fraction.
-pub(super) fn micros_per_unit(data_type: &DataType) -> Option<(i64, i64)> {
+pub(crate) fn micros_per_unit(data_type: &DataType) -> Option<(i64, i64)> {
     match data_type {
         DataType::Date32 => Some((86_400_000_000, 1)),
         DataType::Timestamp(TimeUnit::Second, _) => Some((1_000_000, 1)),
@@ -148,7 +148,7 @@ pub(super) fn micros_per_unit(data_type: &DataType) -> Option<(i64, i64)> {
     }
 }
 
-pub(super) fn to_micros(value: i64, (times, per): (i64, i64)) -> i64 {
+pub(crate) fn to_micros(value: i64, (times, per): (i64, i64)) -> i64 {
     if per == 1 {
         value.saturating_mul(times).max(NO_TIME + 1)
     } else {
@@ -343,7 +343,7 @@ fn without_nan(array: &ArrayRef, rows: &[u32]) -> Result<Vec<u32>, ArrowError> {
 }
 
 /// A UUID as text formats and databases spell it.
-fn hyphenated(bytes: &[u8]) -> [u8; 36] {
+pub(crate) fn hyphenated(bytes: &[u8]) -> [u8; 36] {
     let mut text = [b'-'; 36];
     let places = (0..36).filter(|place| ![8, 13, 18, 23].contains(place));
     let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);

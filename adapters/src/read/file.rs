@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::partition::Partition;
 use super::ranges::Front;
 use super::text::{self, Compression};
-use super::{Object, Pieces, Ranges, Want, ipc, parquet};
+use super::{Mapping, Object, Pieces, Ranges, Want, ipc, parquet};
 use crate::error::Fault;
 use crate::label_key;
 
@@ -17,6 +17,8 @@ const ENDING: u64 = 256;
 pub(crate) struct DataFile {
     object: Arc<dyn Object>,
     pub partition: Partition,
+    /// Present in a Delta or Iceberg table.
+    mapping: Option<Mapping>,
     format: OnceLock<(Extent, Format)>,
 }
 
@@ -40,7 +42,16 @@ impl DataFile {
         Self {
             object,
             partition: Partition::new(path),
+            mapping: None,
             format: OnceLock::new(),
+        }
+    }
+
+    /// A file of a Delta or Iceberg table, whose path says nothing.
+    pub fn mapped(object: Arc<dyn Object>, mapping: Mapping) -> Self {
+        Self {
+            mapping: Some(mapping),
+            ..Self::new(object, "")
         }
     }
 
@@ -88,7 +99,10 @@ impl DataFile {
             file = Arc::new(Front { file, size });
         }
         match format {
-            Format::Parquet(footer) => parquet::pieces(file, footer, want),
+            Format::Parquet(footer) => parquet::pieces(file, footer, self.mapping.as_ref(), want),
+            _ if self.mapping.is_some() => {
+                Err("it is not the Parquet file that the table's log lists".into())
+            }
             Format::ArrowFile => ipc::file_pieces(file),
             Format::ArrowStream => ipc::stream_pieces(file),
             Format::Text(compression, syntax) => text::pieces(

@@ -9,6 +9,9 @@ use super::{Batch, DateOrder, Field, Header, Kind, Misfit, Reading, Take};
 use crate::error::Fault;
 use crate::privacy::is_identifier;
 
+/// Why a column such as `month` is not counted.
+pub(super) const CALENDAR: &str = "it is a calendar partition, which moves with time";
+
 pub(crate) struct Partition {
     header: Arc<Header>,
     values: Vec<Vec<u8>>,
@@ -20,7 +23,7 @@ impl Partition {
         let column = |(key, value): (&str, &str)| {
             let mut field = Field::new(&percent_decode_str(key).decode_utf8_lossy());
             if is_calendar(key, value) {
-                field.skipped = Some("it is a calendar partition, which moves with time");
+                field.skipped = Some(CALENDAR);
             }
             let value = if value == "__HIVE_DEFAULT_PARTITION__" {
                 ""
@@ -53,7 +56,7 @@ impl Partition {
     }
 }
 
-fn is_calendar(key: &str, value: &str) -> bool {
+pub(super) fn is_calendar(key: &str, value: &str) -> bool {
     const KEYS: [&str; 9] = [
         "year", "month", "week", "day", "hour", "date", "dt", "ds", "hr",
     ];

@@ -9,16 +9,17 @@ use async_trait::async_trait;
 use globset::GlobBuilder;
 use walkdir::WalkDir;
 
+use super::lake::{Address, Folder, FolderOrTable};
 use crate::background::{self, check_wanted};
 use crate::fingerprint::{fingerprint, stamp};
 use crate::limits::MOST_FILES;
 use crate::read::OpenFile;
-use crate::reader::{Kind, Location, Origin, Reader, TableReader};
+use crate::reader::{Kind, Location, Reader};
 use crate::table::file_names::is_hidden;
 use crate::table::listing::{Listing, refuse_table_format, with_dated_folders};
 use crate::table::loads::Loads;
 use crate::timeout::split_timeout;
-use crate::{Error, Object, Ranges, Request, Table};
+use crate::{Error, Object, Ranges, Table};
 
 pub(crate) const KIND: Kind = Kind {
     name: "File",
@@ -31,41 +32,33 @@ fn parse(location: Location) -> Result<Arc<dyn Reader>, String> {
     if text.trim().is_empty() {
         return Err("the path is empty".into());
     }
-    Ok(Arc::new(Files {
+    let files = Files {
         text: text.to_owned(),
         base: location.base.to_owned(),
-        timeout,
-    }))
+    };
+    let address = Address::on_disk(&location.base.join(text));
+    Ok(FolderOrTable::reader(files, address, timeout, &location))
 }
 
 #[derive(Clone)]
 struct Files {
     text: String,
     base: PathBuf,
-    timeout: Option<Duration>,
 }
 
 #[async_trait]
-impl Origin for Files {
-    fn timeout(&self) -> Option<Duration> {
-        self.timeout
-    }
-
-    async fn version(&self) -> Option<String> {
+impl Folder for Files {
+    async fn version(&self) -> Result<Option<String>, Error> {
         let files = self.clone();
-        let stamps = background::run(self.to_string(), 1, move || files.stamps());
-        stamps.await.ok()?
+        background::run(self.to_string(), 1, move || files.stamps()).await
     }
 
     fn can_be_read_again(&self) -> bool {
         let found = fs::metadata(self.base.join(&self.text));
         !found.is_ok_and(|found| !found.is_file() && !found.is_dir())
     }
-}
 
-#[async_trait]
-impl TableReader for Files {
-    async fn table(&self, _: &Request, _: Option<&[String]>) -> Result<Table, Error> {
+    async fn table(&self) -> Result<Table, Error> {
         let files = self.clone();
         background::run(self.to_string(), 1, move || files.open()).await
     }
@@ -112,8 +105,14 @@ impl Files {
     /// Sorted by path.
     fn list(&self) -> Result<Listing<LocalFile>, Error> {
         let path = self.base.join(&self.text);
+        if path.is_file() && self.text.contains(".metadata.json") {
+            refuse_table_format(&self.text, &Address::on_disk(&path).to_string())?;
+        }
         let listing = match (fs::metadata(&path), self.text.find(['*', '?', '[', '{'])) {
-            (Ok(found), _) if found.is_dir() => self.walk(&self.text, None)?,
+            (Ok(found), _) if found.is_dir() => {
+                self.refuse_table_at(&path)?;
+                self.walk(&self.text, None)?
+            }
             (Ok(_), _) => Listing {
                 files: vec![LocalFile {
                     name: self.text.clone(),
@@ -223,21 +222,22 @@ impl Files {
                 .ancestors()
                 .take_while(|folder| seen.insert(folder.to_path_buf()))
             {
-                let logs = ["_delta_log", ".hoodie"]
-                    .into_iter()
-                    .filter(|log| folder.join(log).is_dir());
-                let metadata = fs::read_dir(folder.join("metadata"))
-                    .into_iter()
-                    .flatten()
-                    .flatten();
-                let metadata =
-                    metadata.map(|entry| format!("metadata/{}", entry.file_name().display()));
-                for path in logs.map(|log| format!("{log}/")).chain(metadata) {
-                    refuse_table_format(&self.text, &path)?;
-                }
+                self.refuse_table_at(folder)?;
             }
         }
         Ok(())
+    }
+
+    fn refuse_table_at(&self, folder: &Path) -> Result<(), Error> {
+        let logs = ["_delta_log", ".hoodie"].into_iter();
+        let logs = logs.filter(|log| folder.join(log).is_dir());
+        let metadata = fs::read_dir(folder.join("metadata"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let metadata = metadata.map(|entry| format!("metadata/{}", entry.file_name().display()));
+        let mut paths = logs.map(|log| format!("{log}/")).chain(metadata);
+        paths.try_for_each(|path| refuse_table_format(&self.text, &path))
     }
 }
 

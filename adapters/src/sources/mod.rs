@@ -3,6 +3,7 @@
 mod cloud;
 pub(crate) mod command;
 mod critmin;
+pub(crate) mod lake;
 pub(crate) mod local;
 mod postgres;
 mod sqlite;
@@ -16,6 +17,7 @@ pub(crate) const KINDS: &[Kind] = &[
     cloud::S3,
     cloud::GCS,
     cloud::AZURE,
+    lake::ICEBERG_REST,
     sqlite::KIND,
     postgres::KIND,
     trino::KIND,

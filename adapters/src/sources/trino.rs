@@ -14,7 +14,7 @@ use crate::reader::Kind;
 use crate::retry::{self, NoReply, Policy};
 use crate::sql::database::{Database, Server};
 use crate::sql::names::{quoted, quoted_name};
-use crate::sql::options::{Options, decoded, password_from};
+use crate::sql::options::{Options, decoded, is_private, password_from, web_origin};
 use crate::sql::outages::Unreachable;
 use crate::sql::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type};
 use crate::timeout::PATIENCE;
@@ -44,23 +44,7 @@ struct Trino {
 impl Trino {
     pub fn new(url: &Url, options: &mut Options) -> Result<Self, String> {
         let shape = || "write it as trino://USER@HOST:PORT/CATALOG/SCHEMA?table=NAME".to_owned();
-        let scheme = match options
-            .take("ssl")
-            .map(|text| text.to_lowercase())
-            .as_deref()
-        {
-            Some("true") => "https",
-            None if matches!(url.port(), None | Some(443 | 8443)) => "https",
-            None | Some("false") => "http",
-            Some(_) => return Err("`ssl` is true or false".into()),
-        };
-        let port = url
-            .port()
-            .map(|port| format!(":{port}"))
-            .unwrap_or_default();
-        let origin = format!("{scheme}://{}{port}", url.host_str().ok_or_else(shape)?)
-            .parse()
-            .map_err(|_| shape())?;
+        let origin = web_origin(url, options)?.ok_or_else(shape)?;
         let defaults: Vec<_> = url
             .path()
             .split('/')
@@ -104,11 +88,7 @@ impl Server for Trino {
                 .map(Credential::Token)
                 .or(variable("TRINO_PASSWORD").map(Credential::Password))
         };
-        let is_private = self.origin.scheme() == "https"
-            || matches!(
-                self.origin.host_str(),
-                Some("localhost" | "127.0.0.1" | "[::1]")
-            );
+        let is_private = is_private(&self.origin);
         if given.is_some() && !is_private {
             return Err("a password is not sent without TLS; add ssl=true to the URL".into());
         }

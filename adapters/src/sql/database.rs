@@ -73,18 +73,12 @@ impl<S: Server> Database<S> {
         &self,
         work: impl FnOnce(Scan<S::Session>) -> F,
     ) -> Result<T, Error> {
-        let server = self.server.to_string();
-        outages::check(&server).map_err(|outage| Error::unreadable(self, outage))?;
         let outcome = async {
             let session = self.server.open(self.timeout).await?;
             work(Scan::start(session, self.to_string(), &self.table.parts).await?).await
         };
-        outcome.await.map_err(|fault| {
-            if let Some(outage) = fault.downcast_ref() {
-                outages::note(server, outage);
-            }
-            Error::from_fault(self, fault)
-        })
+        let outcome = outages::remembering(self.server.to_string(), outcome).await;
+        outcome.map_err(|fault| Error::from_fault(self, fault))
     }
 }
 

@@ -93,3 +93,29 @@ pub(crate) fn password_from(name: Option<&str>) -> Result<Option<String>, &'stat
     name.map(|name| variable(name).ok_or("the variable that `password_env` names is not set"))
         .transpose()
 }
+
+/// The HTTP origin of a server's URL, by the option `ssl`. `None` if it has no host.
+pub(crate) fn web_origin(url: &Url, options: &mut Options) -> Result<Option<Url>, String> {
+    let scheme = match options
+        .take("ssl")
+        .map(|text| text.to_lowercase())
+        .as_deref()
+    {
+        Some("true") => "https",
+        None if matches!(url.port(), None | Some(443 | 8443)) => "https",
+        None | Some("false") => "http",
+        Some(_) => return Err("`ssl` is true or false".into()),
+    };
+    let port = url
+        .port()
+        .map(|port| format!(":{port}"))
+        .unwrap_or_default();
+    Ok(url
+        .host_str()
+        .and_then(|host| format!("{scheme}://{host}{port}").parse().ok()))
+}
+
+/// Whether credentials may be sent there: over TLS, or to this machine.
+pub(crate) fn is_private(url: &Url) -> bool {
+    url.scheme() == "https" || matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
+}

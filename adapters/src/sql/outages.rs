@@ -4,6 +4,8 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::error::Fault;
+
 const MEMORY: Duration = Duration::from_secs(20);
 /// Each server, when it was given up on, and why.
 static RECENT: Mutex<Vec<(String, Instant, String)>> = Mutex::new(Vec::new());
@@ -13,7 +15,24 @@ static RECENT: Mutex<Vec<(String, Instant, String)>> = Mutex::new(Vec::new());
 #[error("the server cannot be reached: {0}")]
 pub(crate) struct Unreachable(pub String);
 
-pub(super) fn check(server: &str) -> Result<(), Unreachable> {
+/// Runs `work`, unless `server` has just been found unreachable, and notes if it is now.
+pub(crate) async fn remembering<T>(
+    server: String,
+    work: impl Future<Output = Result<T, Fault>>,
+) -> Result<T, Fault> {
+    check(&server)?;
+    let outcome = work.await;
+    if let Some(outage) = outcome
+        .as_ref()
+        .err()
+        .and_then(|fault| fault.downcast_ref())
+    {
+        note(server, outage);
+    }
+    outcome
+}
+
+fn check(server: &str) -> Result<(), Unreachable> {
     let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
     recent.retain(|(_, since, _)| since.elapsed() < MEMORY);
     recent
@@ -22,7 +41,7 @@ pub(super) fn check(server: &str) -> Result<(), Unreachable> {
         .map_or(Ok(()), |(.., cause)| Err(Unreachable(cause.clone())))
 }
 
-pub(super) fn note(server: String, Unreachable(cause): &Unreachable) {
+fn note(server: String, Unreachable(cause): &Unreachable) {
     RECENT.lock().unwrap_or_else(PoisonError::into_inner).push((
         server,
         Instant::now(),

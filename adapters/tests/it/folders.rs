@@ -153,7 +153,7 @@ async fn partitions_are_columns_and_those_out_of_range_are_not_opened() {
 }
 
 #[tokio::test]
-async fn delta_and_iceberg_tables_are_refused_at_any_depth() {
+async fn a_part_of_a_delta_or_iceberg_table_is_refused() {
     let folder = folder(&[
         ("delta/_delta_log/0.json", "{}"),
         ("delta/day=1/0.csv", "x\n1\n"),
@@ -161,10 +161,8 @@ async fn delta_and_iceberg_tables_are_refused_at_any_depth() {
         ("iceberg/data/0.csv", "x\n1\n"),
     ]);
     let sources = [
-        ("delta", "Delta"),
         ("delta/day=1", "Delta"),
         ("delta/*/*.csv", "Delta"),
-        ("iceberg", "Iceberg"),
         ("iceberg/data", "Iceberg"),
     ];
     for (source, format) in sources {

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use dataforge_adapters::{Error, Profile, Request, Sample, Sampling, Source, Timeline};
+use dataforge_adapters::{Error, Profile, Request, Sample, Sampling, Source, TableLog, Timeline};
 use futures::{
     FutureExt,
     future::{RemoteHandle, Shared},
@@ -46,6 +46,8 @@ pub type PendingRead = Shared<RemoteHandle<Result<Answer, Arc<Error>>>>;
 pub enum Answer {
     /// The source's version, and its timeline unless the known one still holds.
     Survey(Option<String>, Option<Arc<Timeline>>),
+    /// The version and the log of a table that has one, and no time column.
+    Log(Option<String>, TableLog),
     Counts(Arc<Profile>),
     Rows(Arc<Sample>),
 }
@@ -194,6 +196,14 @@ impl Sources {
             (_, Ok(Answer::Survey(version, timeline))) => {
                 table.note_survey(version, timeline, seen, now)
             }
+            (_, Ok(Answer::Log(version, log))) => {
+                table.note_survey(version, None, seen, now);
+                seen.table_log = Some(log);
+                if let Some(rows) = log.rows {
+                    seen.kept.counted.totals.note_present(now, rows);
+                    seen.is_counted = true;
+                }
+            }
             (_, other) => seen.survey = other.err().map(Err),
         }
     }
@@ -257,6 +267,11 @@ impl Table {
             }
             _ => {
                 let version = source.version().await;
+                if time_column.is_none()
+                    && let Some(log) = source.log().await?
+                {
+                    return Ok(Answer::Log(version, log));
+                }
                 let is_known =
                     known_stamp.is_some() && known_stamp == self.stamp(version.as_deref());
                 let timeline = match time_column.as_ref().filter(|_| !is_known) {

@@ -218,6 +218,7 @@ fn simulate(kind: Kind, seed: u64) -> (u32, bool) {
                     is_read: true,
                 }],
                 newest_row: None,
+                logged_write: None,
                 sla: None,
                 cadence: cadence.as_ref(),
                 default_sla: SignedDuration::from_hours(24),

@@ -214,10 +214,8 @@ async fn s3_gives_the_verdicts_of_parquet_and_refuses_table_formats() {
     }
     let error = |sandbox: &Sandbox, url| sandbox.run(&["drift", url, url]).exits(2).stderr;
     for url in [
-        "s3://lake/delta",
         "s3://lake/delta/day=1/",
         "s3://lake/delta/*/*.csv",
-        "s3://lake/ice/",
         "s3://lake/ice/data",
     ] {
         assert_contains(&error(&sandbox, url), "read it through Trino");

@@ -4,17 +4,20 @@
 mod chunks;
 mod claims;
 mod hybrid;
+mod mapping;
 mod mending;
 mod pages;
 mod picking;
+mod records;
 
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::types::Int8Type;
-use arrow_array::{ArrayRef, ListArray};
+use arrow_array::{ArrayRef, BooleanArray, ListArray};
 use arrow_schema::DataType;
+use arrow_select::filter::FilterBuilder;
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
@@ -23,12 +26,16 @@ use parquet::arrow::{ArrowStringType, ProjectionMask};
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{FooterTail, ParquetStatisticsPolicy, RowGroupMetaData};
 use parquet::file::statistics::Statistics;
+use roaring::RoaringBitmap;
 
 use self::chunks::Chunks;
+pub(crate) use self::mapping::{Mapping, TableColumn};
+use self::mapping::{Stored, repeated};
 use self::pages::Decoder;
 use self::picking::Picker;
+pub(crate) use self::records::{cells, records};
 use super::arrow::{ArrowBatch, flatten, header_of, leaves, micros_per_unit, to_micros};
-use super::{BATCH_ROWS, Cells, Decode, Header, Layout, Piece, Pieces, Ranges, Sink, Want};
+use super::{BATCH_ROWS, Cells, Decode, Header, Layout, Piece, Pieces, Ranges, Want};
 use crate::error::Fault;
 use crate::limits::{TooLarge, check_rows, damaged};
 
@@ -49,17 +56,22 @@ pub(super) struct Footer(OnceLock<Arc<Metadata>>);
 struct Metadata {
     arrow: ArrowReaderMetadata,
     header: Arc<Header>,
-    /// For each field of the header, its type and its first Parquet column.
-    columns: Vec<(DataType, usize)>,
+    /// One for each field of the header.
+    columns: Vec<Stored>,
+    deleted: RoaringBitmap,
     bytes: usize,
 }
 
 impl Footer {
-    fn load(&self, file: &Arc<dyn Ranges>) -> Result<Arc<Metadata>, Fault> {
+    fn load(
+        &self,
+        file: &Arc<dyn Ranges>,
+        mapping: Option<&Mapping>,
+    ) -> Result<Arc<Metadata>, Fault> {
         if let Some(kept) = self.0.get() {
             return Ok(kept.clone());
         }
-        let metadata = Arc::new(Metadata::read(file)?);
+        let metadata = Arc::new(Metadata::read(file, mapping)?);
         if FOOTER_BYTES.load(Ordering::Relaxed) < FOOTER_BUDGET
             && self.0.set(metadata.clone()).is_ok()
         {
@@ -76,7 +88,7 @@ impl Drop for Footer {
 }
 
 impl Metadata {
-    fn read(file: &Arc<dyn Ranges>) -> Result<Self, Fault> {
+    fn read(file: &Arc<dyn Ranges>, mapping: Option<&Mapping>) -> Result<Self, Fault> {
         let options = ArrowReaderOptions::new()
             .with_arrow_string_type(Some(ArrowStringType::Utf8View))
             .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll)
@@ -109,31 +121,62 @@ impl Metadata {
         if !consistent {
             return Err("the file is corrupt (its footer contradicts itself)".into());
         }
-        check_rows(
-            arrow.metadata().file_metadata().num_rows() as u64,
-            file.size(),
-        )?;
-        let bytes = arrow.metadata().memory_size() + 400 * columns.len();
+        let rows = arrow.metadata().file_metadata().num_rows() as u64;
+        check_rows(rows, file.size())?;
+        let own = columns.into_iter();
+        let own: Vec<_> = own
+            .map(|(data_type, leaf)| Stored::InFile(data_type, leaf))
+            .collect();
+        let (header, columns) = match mapping {
+            Some(mapping) => mapping.apply(&arrow, &own)?,
+            None => (header_of(arrow.schema())?, own),
+        };
+        let deleted = mapping
+            .map(|mapping| mapping.deleted.clone())
+            .unwrap_or_default();
+        if deleted.max().is_some_and(|last| u64::from(last) >= rows) {
+            return Err("the table's log deletes a row that the file does not have".into());
+        }
         Ok(Self {
-            header: header_of(arrow.schema())?,
+            bytes: arrow.metadata().memory_size() + 400 * columns.len(),
+            header,
             columns,
-            bytes,
+            deleted,
             arrow,
         })
     }
 
-    /// A leaf's count of nulls includes its null and empty lists.
-    fn is_nested_without_nulls(&self, group: &RowGroupMetaData, column: usize) -> bool {
-        let (data_type, leaf) = &self.columns[column];
-        let nulls = || group.column(*leaf).statistics()?.null_count_opt();
-        data_type.is_nested() && nulls() == Some(0)
+    /// A column's type and its first Parquet column, unless it is a constant.
+    fn in_file(&self, column: usize) -> Option<(&DataType, usize)> {
+        match &self.columns[column] {
+            Stored::InFile(data_type, leaf) => Some((data_type, *leaf)),
+            Stored::Constant(_) => None,
+        }
+    }
+
+    fn is_nested(&self, column: usize) -> bool {
+        self.in_file(column)
+            .is_some_and(|(data_type, _)| data_type.is_nested())
+    }
+
+    /// The value of every row of a group, if that is known without reading it.
+    fn constant(&self, group: &RowGroupMetaData, column: usize) -> Option<ArrayRef> {
+        match &self.columns[column] {
+            Stored::Constant(cell) => Some(cell.clone()),
+            // Only the nulls of a list or map are counted, so one that has none need not be read.
+            // A leaf's count of nulls includes its null and empty lists.
+            Stored::InFile(data_type, leaf) => {
+                let nulls = || group.column(*leaf).statistics()?.null_count_opt();
+                (data_type.is_nested() && nulls() == Some(0)).then(empty_list)
+            }
+        }
     }
 
     /// The first and last microsecond of a row group's times, and whether none is null.
     fn span(&self, group: &RowGroupMetaData, column: usize) -> Option<(i64, i64, bool)> {
-        let (data_type, leaf) = &self.columns[column];
+        let (data_type, leaf) = self.in_file(column)?;
         let unit = micros_per_unit(data_type)?;
-        let statistics = group.column(*leaf).statistics()?;
+        let statistics = group.column(leaf).statistics()?;
         let (min, max) = match statistics {
             Statistics::Int32(values) if *data_type == DataType::Date32 => {
                 (i64::from(*values.min_opt()?), i64::from(*values.max_opt()?))
@@ -168,10 +211,11 @@ fn read_footer(file: &dyn Ranges) -> Result<Bytes, Fault> {
     Ok(footer.into())
 }
 
-/// A batch's worth of lists that are not null.
-fn empty_lists() -> ArrayRef {
-    let lists = std::iter::repeat_n(Some([None; 0]), BATCH_ROWS);
-    Arc::new(ListArray::from_iter_primitive::<Int8Type, _, _>(lists))
+/// One list that is not null.
+fn empty_list() -> ArrayRef {
+    Arc::new(ListArray::from_iter_primitive::<Int8Type, _, _>([Some(
+        [None; 0],
+    )]))
 }
 
 /// How many Parquet columns hold a value of this type.
@@ -192,25 +236,17 @@ fn width(data_type: &DataType) -> usize {
 pub(super) fn pieces<'a>(
     file: Arc<dyn Ranges>,
     footer: &Footer,
+    mapping: Option<&Mapping>,
     want: &'a Want,
 ) -> Result<Pieces<'a>, Fault> {
-    let metadata = footer.load(&file)?;
-    let groups = metadata.arrow.metadata().num_row_groups();
+    let metadata = footer.load(&file, mapping)?;
     // No rows first, so that a file shows its columns even if every row group is skipped.
-    let header = RowGroup {
-        file,
-        metadata,
-        index: 0,
-    };
     let columns = Piece {
         part: 0,
-        read: header.clone().without_columns(0),
+        read: without_columns(metadata.header.clone(), 0),
     };
-    let rows = (0..groups).flat_map(move |index| {
-        let group = RowGroup {
-            index,
-            ..header.clone()
-        };
+    let rows = RowGroup::all(file, metadata).flat_map(move |group| {
+        let index = group.index;
         let piece = move |read| Piece {
             part: index + 1,
             read,
@@ -225,9 +261,49 @@ struct RowGroup {
     file: Arc<dyn Ranges>,
     metadata: Arc<Metadata>,
     index: usize,
+    /// The numbers within the group of its deleted rows, ascending.
+    deleted: Arc<[u32]>,
+}
+
+fn without_columns<'a>(header: Arc<Header>, rows: usize) -> Decode<'a> {
+    Box::new(move |sink| {
+        let mut batch = ArrowBatch {
+            columns: vec![None; header.fields.len()],
+            header,
+            rows: 0,
+        };
+        for start in (0..rows.max(1)).step_by(BATCH_ROWS) {
+            batch.rows = BATCH_ROWS.min(rows - start);
+            if !sink.batch(&batch, true)? {
+                break;
+            }
+        }
+        Ok(())
+    })
 }
 
 impl RowGroup {
+    fn all(file: Arc<dyn Ranges>, metadata: Arc<Metadata>) -> impl Iterator<Item = Self> {
+        let mut end = 0u32;
+        (0..metadata.arrow.metadata().num_row_groups()).map(move |index| {
+            let rows = metadata.arrow.metadata().row_group(index).num_rows();
+            let start = end;
+            end = end.saturating_add(rows.try_into().unwrap_or(u32::MAX));
+            let deleted = metadata.deleted.range(start..end).map(|row| row - start);
+            Self {
+                file: file.clone(),
+                metadata: metadata.clone(),
+                index,
+                deleted: deleted.collect(),
+            }
+        })
+    }
+
+    /// How many of its rows are not deleted.
+    fn rows(&self) -> usize {
+        self.describe().num_rows() as usize - self.deleted.len()
+    }
+
     fn describe(&self) -> &RowGroupMetaData {
         self.metadata.arrow.metadata().row_group(self.index)
     }
@@ -239,7 +315,7 @@ impl RowGroup {
             &want.range,
             time.and_then(|column| metadata.span(group, column)),
         ) {
-            _ if group.num_rows() == 0 => return Vec::new(),
+            _ if self.rows() == 0 => return Vec::new(),
             (None, _) => true,
             (Some(range), Some((first, last, _))) if last < range.start || first >= range.end => {
                 return Vec::new();
@@ -249,7 +325,7 @@ impl RowGroup {
             }
             (Some(_), None) => false,
         };
-        let time = time.filter(|&column| !metadata.columns[column].0.is_nested());
+        let time = time.filter(|&column| !metadata.is_nested(column));
         let mut by_page = Vec::new();
         let mut by_row = Vec::new();
         for (column, field) in metadata.header.fields.iter().enumerate() {
@@ -260,13 +336,16 @@ impl RowGroup {
             else {
                 continue;
             };
-            let (data_type, leaf) = &metadata.columns[column];
-            let chunk = group.column(*leaf);
+            let Some((data_type, leaf)) = metadata.in_file(column) else {
+                by_row.push(column);
+                continue;
+            };
+            let chunk = group.column(leaf);
             match Decoder::new(chunk, data_type, reading)
                 .filter(|_| want.layout == Layout::Any && keeps_every_row)
                 .filter(|decoder| !want.is_sampled || decoder.can_sample(group.num_rows()))
             {
-                Some(decoder) => by_page.push((chunk.uncompressed_size(), *leaf, *job, decoder)),
+                Some(decoder) => by_page.push((chunk.uncompressed_size(), leaf, *job, decoder)),
                 None => by_row.push(column),
             }
         }
@@ -294,33 +373,17 @@ impl RowGroup {
         by_row.chain(by_page).collect()
     }
 
-    fn without_columns<'a>(self, rows: usize) -> Decode<'a> {
-        Box::new(move |sink| {
-            let header = self.metadata.header.clone();
-            let mut batch = ArrowBatch {
-                columns: vec![None; header.fields.len()],
-                header,
-                rows: 0,
-            };
-            for start in (0..rows.max(1)).step_by(BATCH_ROWS) {
-                batch.rows = BATCH_ROWS.min(rows - start);
-                if !sink.batch(&batch, true)? {
-                    break;
-                }
-            }
-            Ok(())
-        })
-    }
-
     fn by_page<'a>(self, leaf: usize, job: usize, decoder: Decoder) -> Decode<'a> {
         Box::new(move |sink| {
             let chunk = self.describe().column(leaf);
             let chunks = Chunks::new(self.file.clone(), [chunk]);
-            let mut picker = Picker::new(sink.sampled_rows(job, chunk.num_values() as u64));
+            let sampled = sink.sampled_rows(job, self.rows() as u64);
+            let mut picker = Picker::new(among_all_rows(sampled, &self.deleted));
+            let deleted = Picker::new(self.deleted.to_vec());
             let emit =
                 &mut |cells: Cells<'_>, weights: Option<&[u32]>| sink.cells(job, cells, weights);
             decoder
-                .read(chunks, chunk, &mut picker, emit)
+                .read(chunks, chunk, &mut picker, deleted, emit)
                 .map_err(|error| {
                     format!(
                         "column `{}` is corrupt ({error})",
@@ -334,15 +397,19 @@ impl RowGroup {
 
     fn by_row<'a>(self, mut columns: Vec<usize>, new: bool) -> Decode<'a> {
         if columns.is_empty() {
-            let rows = self.describe().num_rows() as usize;
-            return self.without_columns(rows);
+            return without_columns(self.metadata.header.clone(), self.rows());
         }
         columns.sort_unstable();
         columns.dedup();
-        Box::new(move |sink| self.read_rows(&columns, new, sink))
+        Box::new(move |sink| self.read_rows(&columns, &mut |batch| sink.batch(batch, new)))
     }
 
-    fn read_rows(&self, columns: &[usize], new: bool, sink: &mut dyn Sink) -> Result<(), Fault> {
+    /// Passes on batches while `each` returns true.
+    fn read_rows(
+        &self,
+        columns: &[usize],
+        each: &mut dyn FnMut(&ArrowBatch) -> Result<bool, Fault>,
+    ) -> Result<(), Fault> {
         let corrupt = |error: &dyn std::fmt::Display| format!("the file is corrupt ({error})");
         let (metadata, group) = (&self.metadata, self.describe());
         let header = metadata.header.clone();
@@ -351,20 +418,21 @@ impl RowGroup {
             header,
             rows: 0,
         };
-        // Only the nulls of a list or map are counted, so one that has none need not be read.
-        let (full, columns): (Vec<usize>, Vec<usize>) = columns
-            .iter()
-            .partition(|&&column| metadata.is_nested_without_nulls(group, column));
-        for column in full {
-            batch.columns[column] = Some(empty_lists());
+        let mut constants = Vec::new();
+        let mut stored = Vec::new();
+        for &column in columns {
+            match metadata.constant(group, column) {
+                Some(cell) => constants.push((column, repeated(&cell, BATCH_ROWS)?)),
+                None => stored.extend(metadata.in_file(column).map(|place| (column, place))),
+            }
         }
+        // They are decoded in the file's order, which need not be the table's.
+        stored.sort_by_key(|&(_, (_, leaf))| leaf);
         let leaves = || {
-            let kinds = columns.iter().map(|&column| &metadata.columns[column]);
-            kinds.flat_map(|(data_type, first)| *first..first + width(data_type))
+            let places = stored.iter().map(|&(_, place)| place);
+            places.flat_map(|(data_type, first)| first..first + width(data_type))
         };
-        let has_lists = columns
-            .iter()
-            .any(|&column| metadata.columns[column].0.is_nested());
+        let has_lists = stored.iter().any(|&(column, _)| metadata.is_nested(column));
         let chunks = Chunks::new(self.file.clone(), leaves().map(|leaf| group.column(leaf)));
         let reader =
             ParquetRecordBatchReaderBuilder::new_with_metadata(chunks, metadata.arrow.clone())
@@ -383,12 +451,20 @@ impl RowGroup {
         let mut rows = 0;
         for decoded in reader {
             let decoded = decoded.map_err(|error| corrupt(&error))?;
-            for (&column, array) in columns.iter().zip(flatten(&decoded)?) {
-                batch.columns[column] = Some(array);
+            let live = self.live_rows(rows as usize, decoded.num_rows());
+            let live = live.map(|live| FilterBuilder::new(&live).optimize().build());
+            rows += decoded.num_rows() as i64;
+            batch.rows = live
+                .as_ref()
+                .map_or(decoded.num_rows(), |live| live.count());
+            for (&(column, _), array) in stored.iter().zip(flatten(&decoded)?) {
+                let filtered = live.as_ref().map(|live| live.filter(&array));
+                batch.columns[column] = Some(filtered.unwrap_or(Ok(array))?);
             }
-            batch.rows = decoded.num_rows();
-            rows += batch.rows as i64;
-            if !sink.batch(&batch, new)? {
+            for (column, cells) in &constants {
+                batch.columns[*column] = Some(cells.slice(0, batch.rows));
+            }
+            if batch.rows > 0 && !each(&batch)? {
                 return Ok(());
             }
         }
@@ -401,4 +477,31 @@ impl RowGroup {
         }
         Ok(())
     }
+
+    /// Which of `count` rows from `first` on are not deleted; `None` if all.
+    fn live_rows(&self, first: usize, count: usize) -> Option<BooleanArray> {
+        let before = |end: usize| self.deleted.partition_point(|&row| (row as usize) < end);
+        let deleted = &self.deleted[before(first)..before(first + count)];
+        deleted.first()?;
+        let mut live = vec![true; count];
+        for &row in deleted {
+            live[row as usize - first] = false;
+        }
+        Some(live.into())
+    }
+}
+
+/// Turns ascending numbers among the live rows into numbers among all rows.
+fn among_all_rows(mut rows: Vec<u32>, deleted: &[u32]) -> Vec<u32> {
+    let mut passed = 0;
+    for row in &mut rows {
+        while deleted
+            .get(passed as usize)
+            .is_some_and(|&next| next <= *row + passed)
+        {
+            passed += 1;
+        }
+        *row += passed;
+    }
+    rows
 }

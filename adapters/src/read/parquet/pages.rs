@@ -86,11 +86,13 @@ impl Decoder {
         self != Self::Times(None) && u32::try_from(rows).is_ok()
     }
 
+    /// `picker` has the sampled rows, and `deleted` those that are not to be counted.
     pub fn read(
         self,
         chunks: Chunks,
         chunk: &ColumnChunkMetaData,
         picker: &mut Picker,
+        mut deleted: Picker,
         emit: Emit,
     ) -> Result<(), Fault> {
         let mut left = usize::try_from(chunk.num_values())?;
@@ -121,13 +123,25 @@ impl Decoder {
                 )
             };
             let picks = picker.next_page(rows, (values < rows).then(nulls))?;
+            let deleted = deleted.next_page(rows, (values < rows).then(nulls))?;
             match page.encoding() {
-                _ if values == 0 => {}
-                _ if matches!(self, Self::Times(_)) => emit(Cells::Present(values), None),
-                Encoding::PLAIN => self.plain(data, values, None, emit)?,
+                _ if values == deleted.len() => {}
+                _ if matches!(self, Self::Times(_)) => {
+                    emit(Cells::Present(values - deleted.len()), None)
+                }
+                Encoding::PLAIN if self == Self::Booleans => {
+                    let mut counts = [0; 2];
+                    hybrid::bits(data, values, &mut counts)?;
+                    uncount(&deleted, &mut counts, |index| Ok(bits_at(data, index, 1)))?;
+                    emit_booleans(counts, emit);
+                }
+                Encoding::PLAIN => self.plain(data, values, None, &mut without(&deleted, emit))?,
                 Encoding::RLE if self == Self::Booleans => {
                     let mut counts = [0; 2];
-                    hybrid::count(data.get(4..).ok_or(SHORT)?, 1, values, &mut counts)?;
+                    let data = data.get(4..).ok_or(SHORT)?;
+                    hybrid::count(data, 1, values, &mut counts)?;
+                    let mut flags = Codes::new(data, 1);
+                    uncount(&deleted, &mut counts, |index| flags.get(index))?;
                     emit_booleans(counts, emit);
                 }
                 Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY if self != Self::Booleans => {
@@ -136,6 +150,8 @@ impl Decoder {
                     }
                     let (&width, codes) = data.split_first().ok_or(SHORT)?;
                     hybrid::count(codes, width, values, &mut dictionary.counts)?;
+                    let mut codes = Codes::new(codes, width);
+                    uncount(&deleted, &mut dictionary.counts, |index| codes.get(index))?;
                     dictionary.counted += values;
                 }
                 other => {
@@ -188,11 +204,7 @@ impl Decoder {
             }),
             Self::F64 => numbers(data, values, weights, emit, f64::from_le_bytes),
             Self::Strings => strings(data, values, weights, emit),
-            Self::Booleans => {
-                let mut counts = [0; 2];
-                hybrid::bits(data, values, &mut counts).map(|()| emit_booleans(counts, emit))
-            }
-            Self::Times(_) => Ok(()),
+            Self::Booleans | Self::Times(_) => Ok(()),
         }
     }
 
@@ -392,6 +404,47 @@ fn strings(
         );
     }
     Ok(())
+}
+
+/// Takes the `deleted` values off the counts of their codes.
+fn uncount(
+    deleted: &[Pick],
+    counts: &mut [u32],
+    mut code_at: impl FnMut(usize) -> Result<usize, Corrupt>,
+) -> Result<(), Corrupt> {
+    for pick in deleted {
+        let count = counts.get_mut(code_at(pick.index)?).ok_or(SHORT)?;
+        *count = count.saturating_sub(1);
+    }
+    Ok(())
+}
+
+/// Passes on a page's values, which come in order, less the `deleted` ones.
+fn without(mut deleted: &[Pick], emit: Emit) -> impl FnMut(Cells<'_>, Option<&[u32]>) {
+    fn live<T: Copy>(run: &[T], first: usize, deleted: &[Pick]) -> Vec<T> {
+        let mut live = Vec::with_capacity(run.len());
+        let mut start = 0;
+        for pick in deleted {
+            live.extend_from_slice(&run[start..pick.index - first]);
+            start = pick.index - first + 1;
+        }
+        live.extend_from_slice(&run[start..]);
+        live
+    }
+    let mut first = 0;
+    move |cells, weights| {
+        let in_run;
+        let count = deleted.partition_point(|pick| pick.index < first + RUN);
+        (in_run, deleted) = deleted.split_at(count);
+        match cells {
+            Cells::Numbers(run) if count > 0 => {
+                emit(Cells::Numbers(&live(run, first, in_run)), None)
+            }
+            Cells::Labels(run) if count > 0 => emit(Cells::Labels(&live(run, first, in_run)), None),
+            _ => emit(cells, weights),
+        }
+        first += RUN;
+    }
 }
 
 fn emit_booleans(counts: [u32; 2], emit: Emit) {

@@ -22,16 +22,58 @@ pub(super) enum Provider {
     Azure,
 }
 
+/// Short-lived keys that a catalog hands out for one table, and where they are good.
+pub(crate) struct S3Keys {
+    pub access_key: String,
+    pub secret_key: String,
+    pub token: Option<String>,
+    pub region: Option<String>,
+    pub endpoint: Option<String>,
+}
+
+impl S3Keys {
+    fn builder(&self) -> AmazonS3Builder {
+        use AmazonS3ConfigKey::*;
+        let endpoint = self
+            .endpoint
+            .clone()
+            .or_else(|| variable("AWS_ENDPOINT_URL"));
+        let builder = AmazonS3Builder::new()
+            .with_access_key_id(&self.access_key)
+            .with_secret_access_key(&self.secret_key)
+            .with_allow_http(is_plain_http(endpoint.clone()));
+        let region = self.region.clone().or_else(|| variable("AWS_REGION"));
+        let settings = [
+            (Token, self.token.clone()),
+            (Region, region),
+            (Endpoint, endpoint),
+        ];
+        settings
+            .into_iter()
+            .fold(builder, |builder, (key, value)| match value {
+                Some(value) => builder.with_config(key, value),
+                None => builder,
+            })
+    }
+}
+
 impl Provider {
     /// Sends nothing yet.
-    pub fn connect(self, bucket: &str) -> Result<Arc<dyn ObjectStore>, Error> {
+    pub fn connect(
+        self,
+        bucket: &str,
+        keys: Option<&S3Keys>,
+    ) -> Result<Arc<dyn ObjectStore>, Error> {
         let retry = RetryConfig {
             max_retries: SERVER_ERROR_TRIES as usize,
             retry_timeout: PATIENCE,
             ..RetryConfig::default()
         };
         Ok(match self {
-            Self::S3 => Arc::new(s3()?.with_url(bucket).with_retry(retry).build()?),
+            Self::S3 => {
+                let builder = keys.map_or_else(s3, |keys| Ok(keys.builder()))?;
+                Arc::new(builder.with_url(bucket).with_retry(retry).build()?)
+            }
             Self::Gcs => Arc::new(
                 GoogleCloudStorageBuilder::from_env()
                     .with_url(bucket)

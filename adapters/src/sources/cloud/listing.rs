@@ -55,7 +55,8 @@ impl Selection {
         if self.may_be_a_file {
             match store.head(&self.root).await {
                 Ok(file) if file.size > 0 => {
-                    self.refuse_table_above(name, store).await?;
+                    refuse_table_format(name, self.root.as_ref())?;
+                    refuse_tables(name, store, self.root.parent()).await?;
                     return Ok(Listing {
                         files: vec![(String::new(), file)],
                         notes: Vec::new(),
@@ -69,6 +70,17 @@ impl Selection {
                 Err(error) => return Err(failed(error)),
             }
         }
+        // Side by side, so that a large table is recognised before all its files are listed.
+        let tables = refuse_tables(name, store, Some(self.root.clone()));
+        Ok(tokio::try_join!(self.list(name, store), tables)?.0)
+    }
+
+    async fn list(
+        &self,
+        name: &str,
+        store: &dyn ObjectStore,
+    ) -> Result<Listing<(String, ObjectMeta)>, Error> {
+        let failed = |error| Error::unreadable(name, reason(&error));
         let mut files = Vec::new();
         let mut listed = 0;
         let mut loads = Loads::default();
@@ -94,7 +106,6 @@ impl Selection {
                 ));
             }
         }
-        self.refuse_table_above(name, store).await?;
         files.sort_by(|a, b| a.0.cmp(&b.0));
         Listing::new(name, files, |(relative, _)| relative, &loads)
     }
@@ -107,22 +118,27 @@ impl Selection {
                 .any(|path| glob.is_match(path))
         })
     }
+}
 
-    /// A partition or the `data/` of such a table is no safer than the whole.
-    async fn refuse_table_above(&self, name: &str, store: &dyn ObjectStore) -> Result<(), Error> {
-        let mut looks = Vec::new();
-        for folder in std::iter::successors(self.root.parent(), Path::parent) {
-            for (log, enough) in LOGS {
-                let mut entries = store.list(Some(&folder.clone().join(log))).take(enough);
-                looks.push(async move {
-                    // Credentials often reach no higher than the folder itself.
-                    while let Some(Ok(entry)) = entries.next().await {
-                        refuse_table_format(name, entry.location.as_ref())?;
-                    }
-                    Ok(())
-                });
-            }
+/// Fails if `folder` or one above it holds a table's log. A partition or the `data/` of such a table
+/// is no safer than the whole.
+async fn refuse_tables(
+    name: &str,
+    store: &dyn ObjectStore,
+    folder: Option<Path>,
+) -> Result<(), Error> {
+    let mut looks = Vec::new();
+    for folder in std::iter::successors(folder, Path::parent) {
+        for (log, enough) in LOGS {
+            let mut entries = store.list(Some(&folder.clone().join(log))).take(enough);
+            looks.push(async move {
+                // Credentials often reach no higher than the folder itself.
+                while let Some(Ok(entry)) = entries.next().await {
+                    refuse_table_format(name, entry.location.as_ref())?;
+                }
+                Ok(())
+            });
         }
-        try_join_all(looks).await.map(drop)
     }
+    try_join_all(looks).await.map(drop)
 }

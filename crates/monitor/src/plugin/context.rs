@@ -11,7 +11,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use dataforge_adapters::{Profile, Sample, TimeRange};
+use dataforge_adapters::{Profile, Sample, TableLog, TimeRange};
 use dataforge_domain::{Activity, Urn, time::Day};
 use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
@@ -100,6 +100,8 @@ pub struct Observations {
     pub past_profiles: Option<ProfileRuns>,
     /// The source's version, if it has one, once the source has been surveyed.
     pub survey: Option<Result<Option<String>, String>>,
+    /// What the survey found in the log of a Delta or Iceberg table without a time column.
+    pub table_log: Option<TableLog>,
     /// The last of [`Observed::counted`]'s totals is the source's present row count.
     pub is_counted: bool,
     pub counts: Vec<(Counts, Result<Arc<Profile>, String>)>,
@@ -228,6 +230,14 @@ impl<'a> Context<'a> {
             Some(Ok(version)) => Ok(version.as_deref()),
             Some(Err(reason)) => Err(unreadable_source(reason)),
         }
+    }
+
+    /// What the source's log says, if it is a Delta or Iceberg table without a time column.
+    pub fn table_log(&self) -> Result<Option<TableLog>, Halt> {
+        if self.subject.source.is_some() {
+            self.source_version()?;
+        }
+        Ok(self.seen.table_log)
     }
 
     /// When the source's rows happened. `None` without a source and a time column.

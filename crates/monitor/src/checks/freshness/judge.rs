@@ -29,6 +29,8 @@ pub struct Inputs<'a> {
     pub entries: Vec<CatalogEntry<'a>>,
     /// The time of its newest row, where a source and a time column are configured.
     pub newest_row: Option<Timestamp>,
+    /// The last write in the log of its Delta or Iceberg table.
+    pub logged_write: Option<Timestamp>,
     pub sla: Option<&'a Sla>,
     /// Learned from its history, where there is enough.
     pub cadence: Option<&'a Cadence>,
@@ -88,6 +90,10 @@ pub fn judge(inputs: &Inputs, state: &mut State, now: Timestamp) -> Judgement {
         (_, Some(newest), ..) => {
             judge_reading(inputs, state.read_rows(newest, now), state, now, &mut None)
         }
+        _ if let Some(written) = inputs.logged_write => {
+            let reading = LastWrite::read_now(Signal::TableLog, written, now);
+            judge_reading(inputs, reading, state, now, &mut None)
+        }
         (_, _, Some(true), _) if let Some(tables) = &inputs.view_tables => {
             match signal::of_view(tables, now) {
                 Some(reading) => judge_reading(inputs, reading, state, now, &mut None),
@@ -141,7 +147,7 @@ fn judge_reading(
     if let Some(gap) = state.lost_signal(&reading, inputs.open, now) {
         return gap;
     }
-    if inputs.view_has_upstreams.is_some() && inputs.newest_row.is_none() {
+    if inputs.view_has_upstreams.is_some() && reading.signal < Signal::TableLog {
         reading.signal = Signal::Upstream;
     }
     state.note_crawls(&reading.crawls);
@@ -280,6 +286,11 @@ fn against(
 }
 
 impl State {
+    /// Whether the last pass that could look went by the table's log.
+    pub(super) fn went_by_log(&self) -> bool {
+        matches!(self.best, Some((Signal::TableLog, _)))
+    }
+
     /// Whether it has been written since a stall, by the same signal, and within the time allowed then.
     pub(super) fn has_recovered_from(&self, stall: &Evidence, now: Timestamp) -> bool {
         let last_write = match stall.signal {
@@ -303,16 +314,7 @@ impl State {
             }
         });
         self.newest_row = Some((newest, arrived));
-        let last_write = newest.min(now);
-        LastWrite {
-            signal: Signal::NewestRow,
-            last_write,
-            observed: now,
-            crawls: Vec::new(),
-            found_by_crawl: None,
-            unreported_change: None,
-            is_upper_bound: false,
-        }
+        LastWrite::read_now(Signal::NewestRow, newest, now)
     }
 
     /// A nightly batch brings rows that are already hours old. If they came in time, the wait for

@@ -9,7 +9,7 @@ mod judge;
 mod signal;
 mod views;
 
-use dataforge_domain::{Asset, Sla};
+use dataforge_domain::{Asset, Sla, time::CLOCK_SKEW};
 use jiff::Timestamp;
 
 pub use self::{
@@ -19,6 +19,7 @@ pub use self::{
 };
 use self::{
     expectation::Expectation,
+    signal::Signal,
     views::{is_view, tables_under},
 };
 use crate::{
@@ -95,6 +96,10 @@ impl Check for Freshness {
             }
             (None, of_writes)
         };
+        let logged_write = match newest_row.is_none() && !config.is_static() {
+            true => logged_write(context, state, unresolved)?,
+            false => None,
+        };
         let view_tables = tables_under(subject).map(|tables| {
             tables
                 .into_iter()
@@ -104,6 +109,7 @@ impl Check for Freshness {
         let inputs = Inputs {
             entries,
             newest_row,
+            logged_write,
             sla: config.freshness.as_ref(),
             cadence: cadence.as_ref(),
             default_sla: subject.defaults.freshness_sla,
@@ -146,6 +152,28 @@ impl Check for Freshness {
 
     fn charts(_: &State, observed: &Observed, _: Timestamp) -> Vec<Chart> {
         vec![Chart::Writes(observed.writes.times().collect())]
+    }
+}
+
+/// While a table's log cannot be read, the catalog's weaker signals must not stand in for it.
+fn logged_write(
+    context: &Context,
+    state: &State,
+    unresolved: Option<&ReportedFault<Evidence>>,
+) -> Result<Option<Timestamp>, Halt> {
+    let open = unresolved.and_then(|fault| fault.evidence.as_ref());
+    let went_by_log =
+        state.went_by_log() || open.is_some_and(|open| open.signal == Signal::TableLog);
+    match context.table_log() {
+        Ok(Some(log)) => Ok(log
+            .last_write
+            .filter(|time| *time <= context.now + CLOCK_SKEW)),
+        // Counting fails with the reason, unless the source is no such table any more.
+        Ok(None) if went_by_log && context.subject.source.is_some() => {
+            context.count_all_rows().map(|()| None).map_err(about_rows)
+        }
+        Err(Halt::Unknown(_)) if !went_by_log => Ok(None),
+        other => other.map(|_| None).map_err(about_rows),
     }
 }
 

@@ -27,6 +27,8 @@ pub enum Signal {
     LastModified,
     #[serde(rename = "operation")]
     Operation,
+    #[serde(rename = "tableLog")]
+    TableLog,
     #[serde(rename = "newestRow")]
     NewestRow,
     /// For a view.
@@ -52,6 +54,19 @@ pub struct LastWrite {
 }
 
 impl LastWrite {
+    /// One that dataforge has just read from the source itself.
+    pub fn read_now(signal: Signal, last_write: Timestamp, now: Timestamp) -> Self {
+        Self {
+            signal,
+            last_write: last_write.min(now),
+            observed: now,
+            crawls: Vec::new(),
+            found_by_crawl: None,
+            unreported_change: None,
+            is_upper_bound: false,
+        }
+    }
+
     /// Whether news of a write has to wait for a crawl.
     pub fn is_crawled(&self) -> bool {
         self.signal == Signal::LastModified || self.found_by_crawl.is_some()
@@ -63,6 +78,7 @@ impl Signal {
         match self {
             Self::LastModified => "its lastModified time",
             Self::Operation => "its newest data-changing operation",
+            Self::TableLog => "the last write in its table's log",
             Self::NewestRow => "the time of its newest row",
             Self::Upstream => "the newest write to the tables under it",
         }
