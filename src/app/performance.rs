@@ -3,18 +3,16 @@
 
 mod count;
 mod input;
-mod period;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use dataforge_adapters::{Request, Sample, SampleValues, Sampling, Source};
 
-pub use self::count::Counts;
-pub use self::period::Step;
+pub use self::count::Side;
 use self::{count::Counting, input::Input};
 use crate::performance::{
-    self, Estimate, Learned, LeftOut, Roles, Target, Task, Unusable, Verdict,
+    self, Estimate, Learned, LeftOut, Roles, Step, Target, Task, Unusable, Verdict,
 };
 
 pub struct Options {
@@ -38,11 +36,6 @@ pub struct Report {
     pub features: usize,
     /// The length of each side's periods.
     pub step: Option<Step>,
-}
-
-pub struct Side {
-    pub source: String,
-    pub counts: Counts,
 }
 
 pub async fn run(reference: &Source, current: &Source, options: Options) -> Result<Report> {
@@ -86,16 +79,16 @@ pub async fn run(reference: &Source, current: &Source, options: Options) -> Resu
         step: times.and_then(|column| Step::fitting([&before, &now], column)),
         segments: if has_labels { &options.segments } else { &[] },
     };
-    let reference_counts = counting.count(&reference, reference_labels).await?;
-    let current_counts = match has_labels {
+    let reference_side = counting.count(&reference, reference_labels).await?;
+    let current_side = match has_labels {
         true => counting.count(&current, labels).await?,
-        false => Counts::unlabelled(now.drawn_from),
+        false => Side::unlabelled(&current, now.drawn_from),
     };
 
     let mut learned =
         (learning.await.context("learning stopped")?).map_err(|cause| reference.unusable(cause));
     if let Ok(learned) = &mut learned {
-        learned.reference = reference_counts.overall.metrics.clone();
+        learned.reference = reference_side.counts.overall.metrics.clone();
     }
     let estimate = match &learned {
         Ok(learned) => {
@@ -106,8 +99,8 @@ pub async fn run(reference: &Source, current: &Source, options: Options) -> Resu
     };
     let verdict = performance::judge(
         target.task,
-        &reference_counts.overall,
-        &current_counts.overall,
+        &reference_side.counts.overall,
+        &current_side.counts.overall,
         estimate.as_ref().ok(),
     );
     if let (None, Err(cause)) = (verdict.basis, &estimate) {
@@ -117,19 +110,12 @@ pub async fn run(reference: &Source, current: &Source, options: Options) -> Resu
         task: target.task,
         verdict,
         step: counting.step,
-        reference: Side::new(&reference, reference_counts),
-        current: Side::new(&current, current_counts),
+        reference: reference_side,
+        current: current_side,
         estimate,
         features: learned.iter().flat_map(Learned::features).count(),
         left_out: learned.map(|learned| learned.left_out).unwrap_or_default(),
     })
-}
-
-impl Side {
-    fn new(input: &Input, counts: Counts) -> Self {
-        let source = input.to_string();
-        Self { source, counts }
-    }
 }
 
 fn has_values(sample: &Sample, column: &str) -> bool {

@@ -52,6 +52,8 @@ pub enum Unusable {
     },
     #[error("some keys are repeated with different labels ({} times)", count(*.0))]
     RepeatedKeys(u64),
+    #[error("the segment {} has over {limit} values", code(.column))]
+    TooManySegments { column: String, limit: usize },
     #[error("the two sets of counts are of different kinds of model")]
     OtherTask,
 }

@@ -25,7 +25,8 @@ pub use diagnose::{Fault, Known};
 pub use error::Unusable;
 pub use estimate::{Cause, Context, Doubt, Estimate, Interval};
 pub use measure::{
-    Breakdown, KeyRange, LabelIndex, LabelIndexBuilder, Measured, SampleJoin, Skew, Tally,
+    Breakdown, Counter, Counts, KeyRange, LabelIndex, LabelIndexBuilder, Measured, SampleJoin,
+    Segment, Skew, Step, Tally,
 };
 pub use metric::{Metric, Metrics, Status};
 pub use model::{FORMAT, Learned, LeftOut};

@@ -1,6 +1,6 @@
 //! What a model predicts: its task, and which label belongs to which prediction column.
 
-use dataforge_adapters::{Labels, NO_TIME, ReadAs, Sample, SampleValues, label_key};
+use dataforge_adapters::{BatchColumn, Labels, NO_TIME, ReadAs, Sample, SampleValues, label_key};
 use serde::{Deserialize, Serialize};
 
 use crate::stats::{mean, value_counts};
@@ -39,6 +39,8 @@ pub struct Target {
 pub fn label_value(text: &[u8]) -> f64 {
     match text {
         [digit @ b'0'..=b'9'] => f64::from(digit - b'0'),
+        b"false" | b"0.0" => 0.0,
+        b"true" | b"1.0" => 1.0,
         _ => match String::from_utf8_lossy(text).trim().to_lowercase().as_str() {
             "" => f64::NAN,
             "false" | "no" => 0.0,
@@ -47,6 +49,14 @@ pub fn label_value(text: &[u8]) -> f64 {
                 .parse()
                 .unwrap_or_else(|_| label_key(word.as_bytes()) as f64),
         },
+    }
+}
+
+/// One row's label, from a column that was streamed as [`Target::read_label_as`] says.
+pub(crate) fn label_in(column: &BatchColumn, row: usize) -> f64 {
+    match column {
+        BatchColumn::Numbers(numbers) => numbers[row],
+        _ => column.text(row).map_or(f64::NAN, label_value),
     }
 }
 

@@ -217,8 +217,8 @@ pub fn notes(report: &Report) -> Vec<String> {
 }
 
 fn label_notes(report: &Report) -> Vec<String> {
-    let counts = &report.current.counts;
-    let overall = &counts.overall;
+    let current = &report.current;
+    let overall = &current.counts.overall;
     let has_one_class =
         overall.labelled > 0 && !overall.metrics.contains_key(&report.task.headline());
     let skew = match overall.skew {
@@ -242,9 +242,9 @@ fn label_notes(report: &Report) -> Vec<String> {
         .max(report.reference.counts.overall.auc_bound);
     let notes = [
         skew.map(String::from),
-        counts.has_repeated_labels.then(|| repeated_labels.into()),
-        (counts.repeated_rows > 0).then(|| {
-            let rows = count(counts.repeated_rows);
+        current.has_repeated_labels.then(|| repeated_labels.into()),
+        (current.repeated_rows > 0).then(|| {
+            let rows = count(current.repeated_rows);
             format!("{rows} rows of the log repeat a key. Each is counted, with that key's label.")
         }),
         (overall.unscored > 0).then(|| {

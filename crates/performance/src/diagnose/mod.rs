@@ -31,6 +31,8 @@ use crate::stats::best_by;
 pub const DOUBT: f64 = 4.0;
 /// Faults whose signs are this strong are all repaired at once.
 const PLAIN_ENOUGH: f64 = 25.0;
+/// Past this many faults, the rest are repaired at once too, which bounds the time.
+const MOST_IN_TURN: usize = 8;
 /// How many columns that do not fit each other are tried as the culprit.
 const MOST_ACCUSED: usize = 3;
 /// Two repairs do about as well if the fit that they gain differs by less than this share, and the
@@ -179,7 +181,9 @@ impl Examiner<'_> {
             };
             let plainest =
                 best_by(faults(), |found| found.1.signs).map_or(0.0, |found| found.1.signs);
-            let chosen: Vec<Repair> = if plainest > 0.0 {
+            let chosen: Vec<Repair> = if self.repairs.len() >= MOST_IN_TURN {
+                faults().map(repair).collect()
+            } else if plainest > 0.0 {
                 let plain = faults().filter(|found| found.1.signs >= plainest.min(PLAIN_ENOUGH));
                 plain.map(repair).collect()
             } else {

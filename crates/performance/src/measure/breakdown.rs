@@ -4,7 +4,8 @@ use std::{borrow::Borrow, hash::Hash};
 
 use foldhash::HashMap;
 
-use super::{EXACT_CELLS, Measured, Tally};
+use super::measured::Measured;
+use super::tally::{EXACT_CELLS, Tally};
 use crate::Target;
 
 pub struct Breakdown<K> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Measured;
+use super::measured::Measured;
 use super::ranking::{Auc, NEGATIVE, POSITIVE, Ranking, UNLABELLED};
 use super::skew::{self, Band, Skew};
 use crate::metric::{from_confusion, predicted_class, squared_error};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Measured, Skew};
+use super::{measured::Measured, skew::Skew};
 use crate::stats::ratio;
 use crate::{Metric, Metrics};
 

@@ -2,12 +2,12 @@
 
 use std::hash::{BuildHasher, Hasher};
 
-use dataforge_adapters::{Labels, Level, Sample, SampleColumn, SampleValues, label_key};
+use dataforge_adapters::{Labels, Level, RowBatch, Sample, SampleColumn, SampleValues, label_key};
 use foldhash::{HashMap, quality::FixedState};
 use rayon::slice::ParallelSliceMut;
 
 use crate::Unusable;
-use crate::target::{by_level, values_of};
+use crate::target::{by_level, label_in, values_of};
 
 /// A share of all keys, by their hash. Labels that are too many to hold are joined a range at a
 /// time, with one reading of both sources for each.
@@ -78,6 +78,15 @@ impl LabelIndexBuilder {
             if self.labels.len() > kept {
                 self.labels.truncate(kept);
                 self.range.last = self.labels[kept - 1].0;
+            }
+        }
+    }
+
+    /// The batch's columns are the key and the label.
+    pub fn add_batch(&mut self, batch: &RowBatch) {
+        for row in 0..batch.rows {
+            if let Some(key) = batch.columns[0].text(row) {
+                self.add(key, label_in(&batch.columns[1], row));
             }
         }
     }
@@ -202,6 +211,15 @@ impl SampleJoin {
             let value = crate::label_value(label);
             if !value.is_nan() {
                 *found = Some((value, (!is_number).then(|| text.into_owned())));
+            }
+        }
+    }
+
+    /// The batch's columns are the key and the label.
+    pub fn add_batch(&mut self, batch: &RowBatch) {
+        for row in 0..batch.rows {
+            if let [Some(key), Some(label)] = [0, 1].map(|column| batch.columns[column].text(row)) {
+                self.add(key, label);
             }
         }
     }

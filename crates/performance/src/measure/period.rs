@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use dataforge_adapters::{NO_TIME, Sample, SampleValues};
+use dataforge_domain::time::Day;
 use jiff::Timestamp;
 use serde::Serialize;
-
-use crate::domain::time::Day;
 
 const HOUR: i64 = 3_600_000_000;
 const DAY: i64 = 24 * HOUR;
@@ -27,7 +26,7 @@ pub enum Step {
 
 impl Step {
     /// The shortest that leaves few enough periods.
-    pub(super) fn fitting(samples: [&Sample; 2], column: &str) -> Option<Self> {
+    pub fn fitting(samples: [&Sample; 2], column: &str) -> Option<Self> {
         let hours = |sample: &Sample| -> BTreeSet<i64> {
             match sample.column(column).map(|column| &column.values) {
                 Some(SampleValues::Times(times)) => (times.iter())
@@ -50,7 +49,7 @@ impl Step {
 
     /// The start of the period that holds a time.
     #[inline]
-    pub(super) fn start(self, time: i64) -> Option<i64> {
+    pub fn start(self, time: i64) -> Option<i64> {
         let date = || Some(Day::of(Timestamp::from_microsecond(time).ok()?).date());
         let first_day = match self {
             _ if time == NO_TIME => return None,

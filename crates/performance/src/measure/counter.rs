@@ -1,0 +1,163 @@
+//! Counts the batches of a streamed log into tallies: overall, by period and by segment.
+
+use dataforge_adapters::{BatchColumn, ReadAs, RowBatch};
+use jiff::Timestamp;
+
+use super::join::LabelIndex;
+use super::period::Step;
+use super::{breakdown::Breakdown, measured::Measured, tally::Tally};
+use crate::target::label_in;
+use crate::{Roles, Target, Unusable};
+
+/// The most values in a segment column, and the most periods.
+const MOST_SLICES: usize = 1_000;
+
+pub struct Counter<'a> {
+    roles: &'a Roles,
+    target: &'a Target,
+    overall: Tally,
+    periods: Option<(Step, Breakdown<i64>)>,
+    segments: Vec<(String, Breakdown<Vec<u8>>)>,
+    /// For each prediction column, the rows whose score is no probability.
+    refused: Vec<u64>,
+    unknown_classes: u64,
+}
+
+#[derive(Default)]
+pub struct Counts {
+    pub overall: Measured,
+    /// By the start of each period.
+    pub periods: Vec<(Timestamp, Measured)>,
+    /// By column, and then by value.
+    pub segments: Vec<Segment>,
+}
+
+pub struct Segment {
+    pub column: String,
+    /// A raw value. It is empty for null.
+    pub value: String,
+    pub measured: Measured,
+}
+
+impl Counts {
+    /// The rows of this side that have the same value as a segment of the other.
+    pub fn segment_like(&self, other: &Segment) -> Option<&Measured> {
+        let mut segments = self.segments.iter();
+        let same =
+            segments.find(|segment| segment.value == other.value && segment.column == other.column);
+        Some(&same?.measured)
+    }
+}
+
+impl<'a> Counter<'a> {
+    /// Periods are counted only with both a `step` and a time column.
+    pub fn new(
+        roles: &'a Roles,
+        target: &'a Target,
+        step: Option<Step>,
+        segments: &[String],
+    ) -> Self {
+        let step = step.filter(|_| roles.time.is_some());
+        let segment = |column: &String| (column.clone(), Breakdown::new(target, MOST_SLICES));
+        Self {
+            roles,
+            target,
+            overall: Tally::new(target),
+            periods: step.map(|step| (step, Breakdown::new(target, MOST_SLICES))),
+            segments: segments.iter().map(segment).collect(),
+            refused: vec![0; roles.predictions.len()],
+            unknown_classes: 0,
+        }
+    }
+
+    /// The columns to stream: the label or the `key` that joins it, the predictions, the segments,
+    /// and the time.
+    pub fn columns(&self, key: Option<&str>) -> Vec<(String, ReadAs)> {
+        let mut columns = vec![match key {
+            Some(key) => (key.to_owned(), ReadAs::Key),
+            None => (self.roles.label.clone(), self.target.read_label_as()),
+        }];
+        columns.extend(
+            self.roles
+                .predictions
+                .iter()
+                .map(|name| (name.clone(), ReadAs::Number)),
+        );
+        columns.extend(
+            self.segments
+                .iter()
+                .map(|(name, _)| (name.clone(), ReadAs::Key)),
+        );
+        let time = self.roles.time.clone().filter(|_| self.periods.is_some());
+        columns.extend(time.map(|name| (name, ReadAs::Time)));
+        columns
+    }
+
+    /// With an `index`, counts the rows whose key is in its range.
+    pub fn add(&mut self, batch: &RowBatch, index: Option<&mut LabelIndex>) {
+        let first = &batch.columns[0];
+        let labels = match index {
+            Some(index) => index.labels((0..batch.rows).map(|row| first.text(row))),
+            None => (0..batch.rows)
+                .map(|row| Some(label_in(first, row)))
+                .collect(),
+        };
+        let (predictions, columns) = batch.columns[1..].split_at(self.roles.predictions.len());
+        let (segments, time) = columns.split_at(self.segments.len());
+        let predictions: Vec<&[f64]> = predictions.iter().map(BatchColumn::numbers).collect();
+        let mut scores = vec![0.0; predictions.len()];
+        for (row, label) in labels.into_iter().enumerate() {
+            let Some(label) = label else { continue };
+            for (column, score) in scores.iter_mut().enumerate() {
+                *score = predictions[column][row];
+                self.refused[column] += u64::from(self.target.refuses(*score));
+            }
+            let Some(outcome) = self.target.outcome(label) else {
+                self.unknown_classes += 1;
+                continue;
+            };
+            self.overall.add(&scores, outcome);
+            for ((_, breakdown), column) in self.segments.iter_mut().zip(segments) {
+                breakdown.add(column.text(row).unwrap_or_default(), &scores, outcome);
+            }
+            if let Some((step, breakdown)) = &mut self.periods
+                && let Some(start) = step.start(time[0].times()[row])
+            {
+                breakdown.add(&start, &scores, outcome);
+            }
+        }
+    }
+
+    pub fn finish(self) -> Result<Counts, Unusable> {
+        let mut refused = self.roles.predictions.iter().zip(self.refused);
+        if let Some((column, rows)) = refused.find(|&(_, rows)| rows > 0) {
+            let column = column.clone();
+            return Err(Unusable::NotProbabilities { column, rows });
+        }
+        if let rows @ 1.. = self.unknown_classes {
+            let label = self.roles.label.clone();
+            return Err(Unusable::UnknownClass { label, rows });
+        }
+        let periods = self.periods.and_then(|(_, breakdown)| breakdown.measure());
+        let dated = |(start, measured)| Some((Timestamp::from_microsecond(start).ok()?, measured));
+        let mut counts = Counts {
+            overall: self.overall.measure(),
+            periods: periods.into_iter().flatten().filter_map(dated).collect(),
+            segments: Vec::new(),
+        };
+        for (column, breakdown) in self.segments {
+            let Some(slices) = breakdown.measure() else {
+                let limit = MOST_SLICES;
+                return Err(Unusable::TooManySegments { column, limit });
+            };
+            counts
+                .segments
+                .extend(slices.into_iter().map(|(value, measured)| Segment {
+                    column: column.clone(),
+                    value: String::from_utf8_lossy(&value).into_owned(),
+                    measured,
+                }));
+        }
+        Ok(counts)
+    }
+}
