@@ -34,6 +34,13 @@ LEAST_CHANGED = 0.08
 Traffic = tuple[pd.DataFrame, str]
 
 
+def with_column(rows: pd.DataFrame, name: str, values: object) -> pd.DataFrame:
+    """Like `assign`, which cannot set a column that is named `self`."""
+    changed = rows.copy()
+    changed[name] = values
+    return changed
+
+
 class Deployment:
     """A model trained on the first rows. The reference and the pool are dealt from those that follow."""
 
@@ -47,8 +54,9 @@ class Deployment:
         self.reference = rows[training_rows:][: question.reference_rows]
         self.pool = rows[training_rows + question.reference_rows :]
         trial = self.pool[:2_000]
+        sound = self.scorer.metrics(trial)
         losses = {
-            name: loss(self.scorer.metrics(trial), self.scorer.metrics(trial.assign(**{name: np.roll(trial[name], 1)})))
+            name: loss(sound, self.scorer.metrics(with_column(trial, name, np.roll(trial[name], 1))))
             for name in self.scorer.features
         }
         self.by_importance = sorted(losses, key=lambda name: -losses[name])
@@ -97,7 +105,7 @@ class Deployment:
                 damaged, where = damaged.where(is_hit, intact), f" for one {other}"
             is_same = (damaged == intact) | (damaged.isna() & intact.isna())
             if 1 - is_same.mean() >= LEAST_CHANGED:
-                return rows.assign(**{name: damaged}), name, f"{kind} in {name}{where}"
+                return with_column(rows, name, damaged), name, f"{kind} in {name}{where}"
 
     def cases(self) -> Iterator[tuple[str, pd.DataFrame, str, list[str]]]:
         """Each case's family, rows, note and broken columns."""

@@ -12,6 +12,7 @@ use super::{
     evaluate::{SingleSubject, Target, Task},
     incident_store::{IncidentStore, Write},
     incidents::subject_of,
+    scan::placement::place,
 };
 use crate::{
     catalog::Walk,
@@ -197,7 +198,12 @@ pub async fn accept(app: &App, urn: &Urn, decision: &Decision) -> Result<Accepta
         }
         let rule = subject.rule(&task);
         let finding = present.outcome.as_ref().and_then(Outcome::finding);
-        let alert = finding.map(|finding| Alert::alone(&lineage, &key.entity, finding.clone()));
+        let mut alert = finding.map(|finding| Alert::alone(&lineage, &key.entity, finding.clone()));
+        if let Some(alert) = &mut alert {
+            place(app, catalog, &server, &lineage, &key, alert).await;
+        }
+        let has_no_place = !server.takes_incidents_on_models()
+            && (alert.as_ref()).is_some_and(|alert| alert.entities[0].kind() == Kind::Model);
         let situation = Situation {
             key: &key,
             outcome: present.outcome.as_ref(),
@@ -220,7 +226,9 @@ pub async fn accept(app: &App, urn: &Urn, decision: &Decision) -> Result<Accepta
             if let Some(reason) = plan.held {
                 bail!("nothing was accepted: {reason}");
             }
-            writes.extend(plan.writes.into_iter().map(|write| (key.clone(), write)));
+            let possible =
+                (plan.writes.into_iter()).filter(|write| !(write.is_new && has_no_place));
+            writes.extend(possible.map(|write| (key.clone(), write)));
         }
         rules.insert(key, rule);
         moved.push((task, after));

@@ -144,6 +144,7 @@ fn sources(app: &App) -> impl Iterator<Item = (&Selector, &SourceSpec)> {
         rule.source
             .iter()
             .chain(&rule.reference)
+            .chain(&rule.label_source)
             .map(move |spec| (selector, spec))
     })
 }

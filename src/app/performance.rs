@@ -10,10 +10,11 @@ use anyhow::{Context, Result, anyhow};
 use dataforge_adapters::{Request, Sample, SampleValues, Sampling, Source};
 
 pub use self::count::Side;
-use self::{count::Counting, input::Input};
-use crate::performance::{
-    self, Estimate, Learned, LeftOut, Roles, Step, Target, Task, Unusable, Verdict,
+pub(super) use self::{
+    count::{Counting, join_sample},
+    input::Input,
 };
+use crate::performance::{self, Estimate, Learned, LeftOut, Roles, Step, Target, Task, Verdict};
 
 pub struct Options {
     pub roles: Roles,
@@ -57,7 +58,8 @@ pub async fn run(reference: &Source, current: &Source, options: Options) -> Resu
     if let Some(labels) = reference_labels {
         count::join_sample(&mut before, &reference, labels, &roles.label).await?;
     }
-    let target = target(&before, &options).map_err(|cause| reference.unusable(cause))?;
+    let target = Target::of(&before, roles, &options.classes, options.is_regression)
+        .map_err(|cause| reference.unusable(cause))?;
     let columns = before.columns.iter().map(|column| column.name.clone());
     let sampling = Sampling {
         columns: Some(columns.collect()),
@@ -78,6 +80,8 @@ pub async fn run(reference: &Source, current: &Source, options: Options) -> Resu
         target: &target,
         step: times.and_then(|column| Step::fitting([&before, &now], column)),
         segments: if has_labels { &options.segments } else { &[] },
+        range: None,
+        version: None,
     };
     let reference_side = counting.count(&reference, reference_labels).await?;
     let current_side = match has_labels {
@@ -118,16 +122,7 @@ pub async fn run(reference: &Source, current: &Source, options: Options) -> Resu
     })
 }
 
-fn has_values(sample: &Sample, column: &str) -> bool {
+pub(super) fn has_values(sample: &Sample, column: &str) -> bool {
     let column = sample.column(column);
     column.is_some_and(|column| !matches!(column.values, SampleValues::Empty))
-}
-
-fn target(reference: &Sample, options: &Options) -> Result<Target, Unusable> {
-    let target = match options.is_regression {
-        true => Target::regression(reference, &options.roles)?,
-        false => Target::infer(reference, &options.roles, &options.classes)?,
-    };
-    options.roles.checked_scores(reference, &target)?;
-    Ok(target)
 }

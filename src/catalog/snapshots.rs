@@ -10,7 +10,7 @@ use super::{
     Answers, Aspect, Aspects, Catalog, Result, batch::ASPECT_BATCH, in_batches, key_aspect,
 };
 use crate::domain::{
-    Column, ColumnFlow, Edge, Kind, Modified, Schema, Snapshot, Urn, Via, View,
+    Column, ColumnFlow, Edge, Kind, ModelVersion, Modified, Schema, Snapshot, Urn, Via, View,
     schema::column_name, text,
 };
 
@@ -47,6 +47,7 @@ fn aspects_of(kind: Kind) -> &'static [&'static str] {
             "mlModelProperties",
             "mlModelTrainingData",
             "mlModelEvaluationData",
+            "versionProperties",
         ],
         Kind::ModelGroup => &["status", "mlModelGroupProperties"],
         Kind::Feature => &["status", "mlFeatureProperties"],
@@ -176,6 +177,16 @@ fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::R
         snapshot.tags = urns(aspect.decode::<GlobalTags>()?.tags);
         return Ok(());
     }
+    if matches!(name, "mlModelProperties" | "versionProperties") {
+        let Versioned { version, aliases } = aspect.decode()?;
+        if let Some(name) = version.and_then(|version| version.version_tag) {
+            let aliases = aliases
+                .into_iter()
+                .filter_map(|alias| alias.version_tag)
+                .collect();
+            snapshot.version = Some(Box::new(ModelVersion { name, aliases }));
+        }
+    }
     if defined::absorb(snapshot, name, aspect)? {
         return Ok(());
     }
@@ -290,6 +301,19 @@ struct Fields {
 struct GlobalTags {
     #[serde(default)]
     tags: Vec<Link>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Versioned {
+    version: Option<VersionTag>,
+    aliases: Vec<VersionTag>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct VersionTag {
+    version_tag: Option<String>,
 }
 
 /// A record of which only the entity it points to matters.

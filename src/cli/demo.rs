@@ -10,8 +10,10 @@ use super::{Exit, Format, Global, docs::words, output::print, scan_text, watch::
 use crate::{
     app::{
         demo::{self, Act, Phase},
+        incidents::IncidentReport,
         watch::{Timing, Watch},
     },
+    domain::{Incident, IncidentType},
     http,
 };
 
@@ -106,13 +108,24 @@ fn text(number: usize, act: &Act) -> String {
     } else {
         scan_text::report(&act.scan, false)
     };
-    let sample = act.incidents.iter().find(|it| it.incident.kind == crate::domain::IncidentType::Freshness && !is_repeat).map(|it| {
-        let prose = it.incident.description.split("```").next().unwrap_or_default().trim().replace('\n', "\n  | ");
-        format!(
-            "\n\nOne of them as DataHub holds it, above its JSON evidence:\n\n  | {}\n  |\n  | {prose}",
-            it.incident.title
-        )
-    });
+    let is_shown = |open: &&IncidentReport| {
+        open.incident.kind == IncidentType::Freshness || act.incidents.len() == 1
+    };
+    let sample = act
+        .incidents
+        .iter()
+        .find(is_shown)
+        .filter(|_| !is_repeat)
+        .map(|open| {
+            let Incident {
+                title, description, ..
+            } = &open.incident;
+            let prose = description.split("```").next().unwrap_or_default();
+            let prose = prose.trim().replace('\n', "\n  | ");
+            format!(
+                "\n\nAs DataHub holds it, above its JSON evidence:\n\n  | {title}\n  |\n  | {prose}"
+            )
+        });
     let repair = act.repair.as_ref().map(|it| {
         format!(
             "\n\nThe description, as `docs apply-edits` shows it:\n\n{}",
@@ -123,6 +136,6 @@ fn text(number: usize, act: &Act) -> String {
         "\n== {number}. {} ==\n{}\n\n{report}{}",
         act.title,
         act.story,
-        sample.or(repair).unwrap_or_default()
+        repair.or(sample).unwrap_or_default()
     )
 }

@@ -54,6 +54,12 @@ pub struct Selection {
     /// Only models in this domain
     #[arg(long)]
     domain: Option<String>,
+    /// Only model versions with this alias, such as champion
+    #[arg(long)]
+    alias: Option<String>,
+    /// Only model versions in this MLflow stage, such as production
+    #[arg(long)]
+    stage: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -73,6 +79,8 @@ impl From<Selection> for ModelFilter {
             tag,
             platform,
             domain,
+            alias,
+            stage,
         }: Selection,
     ) -> Self {
         Self {
@@ -82,6 +90,8 @@ impl From<Selection> for ModelFilter {
                 tag,
                 platform,
                 domain,
+                alias,
+                stage,
             },
         }
     }

@@ -6,6 +6,7 @@ mod datahub;
 mod file;
 mod guardian;
 mod llm;
+mod model_keys;
 mod names;
 mod notify;
 mod rule_list;

@@ -61,6 +61,8 @@ struct RouteKeys {
     tag: Option<String>,
     platform: Option<String>,
     domain: Option<String>,
+    alias: Option<String>,
+    stage: Option<String>,
     /// The URN of a user or group.
     owner: Option<String>,
     /// `warn` by default.
@@ -148,6 +150,8 @@ impl RouteKeys {
                 tag: self.tag,
                 platform: self.platform,
                 domain: self.domain,
+                alias: self.alias,
+                stage: self.stage,
             },
             owner: self
                 .owner

@@ -6,10 +6,14 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use toml::Value;
 
-use super::{Glob, RuleList, Selector, SourceSpec, source::CommandKeys};
+use super::{
+    Glob, RuleList, Selector, SourceSpec,
+    model_keys::{self, LabelKeys},
+    source::CommandKeys,
+};
 use crate::{
     domain::{Asset, Kind, Sla, Snapshot, Timetable, Urn, time},
-    monitor::plugin::{CheckConfig, RuleLookup},
+    monitor::plugin::{CheckConfig, ModelConfig, RuleLookup},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -24,6 +28,9 @@ pub struct Rule {
     /// Where an entity's rows are, and what to compare them with.
     pub source: Option<SourceSpec>,
     pub reference: Option<SourceSpec>,
+    /// Where a model's labels are, if not in its log.
+    pub label_source: Option<SourceSpec>,
+    pub log_dataset: Option<Urn>,
     pub checks: CheckConfig,
 }
 
@@ -69,6 +76,12 @@ impl Rule {
             inputs: self.inputs.or_else(|| later.inputs.clone()),
             source: self.source.or_else(|| later.source.clone()),
             reference: self.reference.or_else(|| later.reference.clone()),
+            // It is part of `label`, so both come from one rule.
+            label_source: match self.checks.model.label {
+                Some(_) => self.label_source,
+                None => later.label_source.clone(),
+            },
+            log_dataset: self.log_dataset.or_else(|| later.log_dataset.clone()),
             checks: self.checks.or(&later.checks),
         }
     }
@@ -85,6 +98,10 @@ pub(super) struct RuleKeys {
     tag: Option<String>,
     platform: Option<String>,
     domain: Option<String>,
+    /// An alias of a model's version, such as "champion".
+    alias: Option<String>,
+    /// A model's MLflow stage, such as "production".
+    stage: Option<String>,
     /// A duration such as "6h", "static", or a schedule.
     #[schemars(default, schema_with = "text_or::<TimetableKeys>")]
     freshness: Option<Value>,
@@ -104,6 +121,20 @@ pub(super) struct RuleKeys {
     ignore_columns: Option<Vec<String>>,
     /// Columns whose categories and values may appear in incidents, messages and prompts.
     show_values: Option<Vec<String>>,
+    /// The column of a model's log that holds its prediction, or one for each class.
+    #[schemars(default, schema_with = "text_or::<Vec<String>>")]
+    prediction: Option<Value>,
+    /// The column that holds what really happened, in the log or in another source.
+    #[schemars(default, schema_with = "text_or::<LabelKeys>")]
+    label: Option<Value>,
+    /// The label that each prediction column is the chance of.
+    classes: Option<Vec<String>>,
+    /// Takes the label for a number, even if it has only a few values.
+    regression: Option<bool>,
+    /// The column that says which version of the model scored each row.
+    version_column: Option<String>,
+    /// The URN of the log's dataset. It takes the model's incidents on DataHub before 1.7.
+    log_dataset: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -121,29 +152,36 @@ struct TimetableKeys {
     skip: Vec<Value>,
 }
 
-fn text_or<Keys: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
+pub(super) fn text_or<Keys: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
     json_schema!({"anyOf": [{"type": "string"}, generator.subschema_for::<Keys>()]})
 }
 
 impl RuleKeys {
     pub(super) fn for_dataset(self) -> Result<(Selector, Rule)> {
-        ensure!(
-            self.inputs.is_none(),
-            "`inputs` belongs in a [[model]] rule"
-        );
+        let of_models = [
+            ("alias", self.alias.is_some()),
+            ("stage", self.stage.is_some()),
+            ("inputs", self.inputs.is_some()),
+            ("prediction", self.prediction.is_some()),
+            ("label", self.label.is_some()),
+            ("classes", self.classes.is_some()),
+            ("regression", self.regression.is_some()),
+            ("version_column", self.version_column.is_some()),
+            ("log_dataset", self.log_dataset.is_some()),
+        ];
+        if let Some((key, _)) = of_models.iter().find(|(_, is_set)| *is_set) {
+            bail!("`{key}` belongs in a [[model]] rule");
+        }
         self.check()
     }
 
     pub(super) fn for_model(self) -> Result<(Selector, Rule)> {
-        ensure!(
-            self.freshness.is_none(),
-            "`freshness` belongs in a [[dataset]] rule"
-        );
         let (selector, rule) = self.check()?;
         let lacks_table = rule
             .source
             .iter()
             .chain(&rule.reference)
+            .chain(&rule.label_source)
             .any(SourceSpec::lacks_table);
         ensure!(
             !lacks_table,
@@ -158,7 +196,17 @@ impl RuleKeys {
             tag: self.tag,
             platform: self.platform,
             domain: self.domain,
+            alias: self.alias,
+            stage: self.stage,
         };
+        let label = self.label.map(model_keys::label).transpose();
+        let (label, label_source) = label.context("`label`")?.unzip();
+        let prediction = self.prediction.map(model_keys::prediction).transpose();
+        let log_dataset = self
+            .log_dataset
+            .as_deref()
+            .map(model_keys::dataset)
+            .transpose();
         let inputs = self
             .inputs
             .map(|inputs| inputs.iter().map(|text| input(text)).collect());
@@ -175,6 +223,8 @@ impl RuleKeys {
                 .map(SourceSpec::parse)
                 .transpose()
                 .context("`reference`")?,
+            label_source: label_source.flatten(),
+            log_dataset: log_dataset.context("`log_dataset`")?,
             checks: CheckConfig {
                 freshness: self.freshness.map(sla).transpose().context("`freshness`")?,
                 time_column: self.time_column,
@@ -186,6 +236,13 @@ impl RuleKeys {
                     .context("`window`")?,
                 ignore_columns: self.ignore_columns,
                 show_values: self.show_values,
+                model: ModelConfig {
+                    prediction: prediction.context("`prediction`")?,
+                    label,
+                    version_column: self.version_column,
+                    classes: self.classes,
+                    regression: self.regression,
+                },
             },
         };
         Ok((selector, rule))

@@ -1,4 +1,4 @@
-//! Picks entities by URN, tag, platform or domain.
+//! Picks entities by URN, tag, platform or domain, and models by alias or stage.
 
 use std::str::FromStr;
 
@@ -24,6 +24,10 @@ pub struct Selector {
     pub tag: Option<String>,
     pub platform: Option<String>,
     pub domain: Option<String>,
+    /// An alias of a model's version, such as "champion".
+    pub alias: Option<String>,
+    /// An MLflow stage, such as "production".
+    pub stage: Option<String>,
 }
 
 /// A pattern for a whole URN, or for the name within it.
@@ -48,6 +52,8 @@ impl Selector {
             && self.tag.is_none()
             && self.platform.is_none()
             && self.domain.is_none()
+            && self.alias.is_none()
+            && self.stage.is_none()
     }
 
     /// Whether any sibling matches.
@@ -72,7 +78,20 @@ impl Selector {
                     .any(|urn| urn.as_str().eq_ignore_ascii_case(wanted.as_str()))
             })
         };
+        // DataHub's MLflow connector gives a stage as a tag.
+        let stage = self.stage.as_ref().map(|stage| format!("mlflow_{stage}"));
+        let has_alias = |wanted: &str| {
+            let version = snapshot.and_then(|snapshot| snapshot.version.as_ref());
+            let mut aliases = version.iter().flat_map(|version| &version.aliases);
+            aliases.any(|alias| alias.eq_ignore_ascii_case(wanted))
+        };
         self.pattern.as_ref().is_none_or(|glob| glob.matches(urn))
+            && self.alias.as_deref().is_none_or(has_alias)
+            && holds(
+                &stage,
+                "tag",
+                snapshot.map_or(&[], |snapshot| &snapshot.tags),
+            )
             && holds(
                 &self.tag,
                 "tag",

@@ -40,7 +40,17 @@ fn the_demo_breaks_and_recovers_and_touches_nothing_of_the_users() {
         acts[5]["incidents"][0]["entity"]
     );
     assert!(!sandbox.path(".dataforge").exists());
-    assert_contains(&sandbox.run(&["demo"]).exits(0).stdout, "passenger_count");
+    let flights = [6, 7, 8, 9].map(|act| open(act).len());
+    assert_eq!(flights, [0, 1, 1, 0]);
+    let text = sandbox.run(&["demo"]).exits(0).stdout;
+    for words in [
+        "passenger_count",
+        "`flight_delay` has lost about",
+        "PSI",
+        "That is measured",
+    ] {
+        assert_contains(&text, words);
+    }
 }
 
 #[test]

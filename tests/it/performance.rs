@@ -3,7 +3,9 @@
 mod command;
 mod estimated;
 mod library;
+mod log;
 mod measured;
+mod watched;
 
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::Value;

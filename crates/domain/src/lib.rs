@@ -20,6 +20,6 @@ pub use incident::{Incident, IncidentType, Priority, Stage};
 pub use lineage::{Asset, Lineage, Reach};
 pub use schedule::{Cron, Sla, Timetable};
 pub use schema::{Change, Column, Overlay, Schema};
-pub use snapshot::{ColumnFlow, Edge, Modified, Snapshot, Via, View};
+pub use snapshot::{ColumnFlow, Edge, ModelVersion, Modified, Snapshot, Via, View};
 pub use summary::{ColumnSummary, Extent, Summary};
 pub use urn::{Kind, Urn};

@@ -32,6 +32,15 @@ pub struct Snapshot {
     /// A model's groups, a feature table's features, or a run that a dataset's upstreams came from.
     pub related: Vec<Urn>,
     pub column_flows: Vec<ColumnFlow>,
+    pub version: Option<Box<ModelVersion>>,
+}
+
+/// Which version of a registered model an entity is.
+#[derive(Clone, Debug, Default)]
+pub struct ModelVersion {
+    pub name: String,
+    /// Names that move from version to version, such as `champion`.
+    pub aliases: Vec<String>,
 }
 
 impl Snapshot {

@@ -29,6 +29,11 @@ pub trait Describe: Debug + Serialize + DeserializeOwned + Send + Sync + 'static
         FaultKind::Other
     }
 
+    /// What the fault costs a model, in Markdown. The incident of its cause says so too.
+    fn cost(&self, _entity: &Urn) -> Option<String> {
+        None
+    }
+
     /// About half of it, for an incident that would be too long. The result counts what it leaves
     /// out in a field named `omitted`.
     fn halved(&self) -> Option<Self> {
@@ -63,11 +68,22 @@ pub enum FaultKind {
         from: Timestamp,
     },
     TooManyRows,
+    /// A model's predictions are unlike its earlier ones.
+    ScoresChanged {
+        /// They have only moved, as they would if its rows had.
+        is_shift: bool,
+    },
+    ModelHurt {
+        /// Those that account for the loss.
+        features: Vec<String>,
+        /// Its log has no features to account for it.
+        is_blind: bool,
+    },
     /// It neither explains another fault nor is explained by one.
     Other,
 }
 
-/// A finding in words. The title is plain and holds no figure that grows; the rest is Markdown.
+/// A finding in words. The title is plain and holds no figure that changes with every pass; the rest is Markdown.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Description {
     pub title: String,
@@ -90,6 +106,7 @@ trait AnyEvidence: Debug + Send + Sync {
     fn fault(&self) -> Vec<String>;
     fn description(&self, entity: &Urn) -> Description;
     fn fault_kind(&self) -> FaultKind;
+    fn cost(&self, entity: &Urn) -> Option<String>;
     fn halved(&self) -> Option<Evidence>;
     fn baseline_first_seen(&self) -> Option<Timestamp>;
 }
@@ -111,6 +128,10 @@ impl<E: Describe> AnyEvidence for E {
 
     fn fault_kind(&self) -> FaultKind {
         Describe::fault_kind(self)
+    }
+
+    fn cost(&self, entity: &Urn) -> Option<String> {
+        Describe::cost(self, entity)
     }
 
     fn halved(&self) -> Option<Evidence> {
@@ -157,6 +178,10 @@ impl Evidence {
 
     pub fn fault_kind(&self) -> FaultKind {
         self.inner.fault_kind()
+    }
+
+    pub fn cost(&self, entity: &Urn) -> Option<String> {
+        self.inner.cost(entity)
     }
 
     pub fn halved(&self) -> Option<Self> {

@@ -15,6 +15,8 @@ pub enum Unusable {
     TimesAsLabel(String),
     #[error("{} holds times; join on a column of numbers or text", code(.0))]
     TimesAsKey(String),
+    #[error("{} holds times; a version must be a number or text", code(.0))]
+    TimesAsVersion(String),
     #[error(
         "{} is outside 0 to 1 in {} rows; a classifier's scores must be probabilities",
         code(.column),
@@ -50,6 +52,8 @@ pub enum Unusable {
         needed: usize,
         what: &'static str,
     },
+    #[error("its reference has too few labelled rows to learn from")]
+    SmallReference,
     #[error("some keys are repeated with different labels ({} times)", count(*.0))]
     RepeatedKeys(u64),
     #[error("the segment {} has over {limit} values", code(.column))]

@@ -20,15 +20,19 @@ mod packed;
 mod stats;
 mod target;
 mod verdict;
+mod version;
 
 pub use diagnose::{Fault, Known};
 pub use error::Unusable;
 pub use estimate::{Cause, Context, Doubt, Estimate, Interval};
 pub use measure::{
-    Breakdown, Counter, Counts, KeyRange, LabelIndex, LabelIndexBuilder, Measured, SampleJoin,
-    Segment, Skew, Step, Tally,
+    Breakdown, Counter, Counts, Days, KeyRange, LabelIndex, LabelIndexBuilder, Measured,
+    SampleJoin, Segment, Skew, Step, Tally,
 };
 pub use metric::{Metric, Metrics, Status};
 pub use model::{FORMAT, Learned, LeftOut};
 pub use target::{Roles, Target, Task, label_value};
-pub use verdict::{Basis, Verdict, judge};
+pub use verdict::{
+    Basis, MOSTLY_LABELLED, MetricChange, Verdict, judge, judge_estimate, judge_measured,
+};
+pub use version::Version;

@@ -35,6 +35,12 @@ pub enum Status {
 }
 
 impl Metric {
+    /// As in JSON.
+    pub fn name(self) -> String {
+        let name = serde_json::to_value(self).unwrap_or_default();
+        name.as_str().unwrap_or_default().to_owned()
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::RocAuc => "AUC",

@@ -71,6 +71,21 @@ impl Task {
 }
 
 impl Target {
+    /// [`Self::regression`] or else [`Self::infer`], if the sample's scores suit the result.
+    pub fn of(
+        sample: &Sample,
+        roles: &Roles,
+        classes: &[String],
+        is_regression: bool,
+    ) -> Result<Self, Unusable> {
+        let target = match is_regression {
+            true => Self::regression(sample, roles)?,
+            false => Self::infer(sample, roles, classes)?,
+        };
+        roles.checked_scores(sample, &target)?;
+        Ok(target)
+    }
+
     /// For a label that is a number, however few values it has.
     pub fn regression(sample: &Sample, roles: &Roles) -> Result<Self, Unusable> {
         if roles.labels(sample)?.iter().all(|label| label.is_nan()) {
@@ -216,7 +231,7 @@ fn in_order(mut classes: Vec<f64>, mut texts: Vec<&str>) -> Vec<f64> {
 
 impl Roles {
     /// Each prediction column of a sample. NaN is null.
-    pub(crate) fn scores(&self, sample: &Sample) -> Result<Vec<Vec<f64>>, Unusable> {
+    pub fn scores(&self, sample: &Sample) -> Result<Vec<Vec<f64>>, Unusable> {
         let read = |name: &String| match values_of(sample, name)? {
             SampleValues::Numbers { values, origin } => Ok(absolute(values, *origin)),
             SampleValues::Empty => Err(Unusable::AllNull(name.clone())),
@@ -273,7 +288,7 @@ impl Roles {
     }
 
     /// Each sampled row's [`label_value`].
-    pub(crate) fn labels(&self, sample: &Sample) -> Result<Vec<f64>, Unusable> {
+    pub fn labels(&self, sample: &Sample) -> Result<Vec<f64>, Unusable> {
         match values_of(sample, &self.label)? {
             SampleValues::Numbers { values, origin } => Ok(absolute(values, *origin)),
             SampleValues::Empty => Ok(vec![f64::NAN; sample.rows]),
@@ -289,7 +304,7 @@ impl Roles {
     }
 
     /// Each sampled row's time, if the sample has any.
-    pub(crate) fn times<'a>(&self, sample: &'a Sample) -> Option<&'a [i64]> {
+    pub fn times<'a>(&self, sample: &'a Sample) -> Option<&'a [i64]> {
         match &sample.column(self.time.as_ref()?)?.values {
             SampleValues::Times(times) if times.iter().any(|&time| time != NO_TIME) => Some(times),
             _ => None,

@@ -4,10 +4,10 @@ use dataforge_domain::text::code;
 use dataforge_domain::words::{contrast, count, percent};
 use serde::{Deserialize, Serialize};
 
-use crate::{Estimate, Measured, Metric, Skew, Status, Task};
+use crate::{Cause, Estimate, Measured, Metric, Skew, Status, Task};
 
 /// With this share of the rows labelled, the others cannot hide much.
-const MOSTLY_LABELLED: f64 = 0.9;
+pub const MOSTLY_LABELLED: f64 = 0.9;
 const FEWEST_LABELS: u64 = 30;
 /// A measured loss within this many standard deviations of chance is no alarm.
 const DEVIATIONS: f64 = 2.5;
@@ -27,13 +27,17 @@ pub struct Verdict {
     pub basis: Option<Basis>,
     /// Completes a sentence that starts with the model's name. It holds no value from the data.
     pub summary: String,
+    /// The figures behind it.
+    #[serde(skip)]
+    pub change: Option<MetricChange>,
 }
 
 /// A change in the metric that decides.
-struct Change {
-    metric: Metric,
-    before: f64,
-    now: f64,
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MetricChange {
+    pub metric: Metric,
+    pub before: f64,
+    pub now: f64,
 }
 
 /// Labels decide where they can: where there are enough, and they stand for all the rows.
@@ -43,8 +47,9 @@ pub fn judge(
     current: &Measured,
     estimate: Option<&Estimate>,
 ) -> Verdict {
-    let measured = measured_verdict(task, reference, current, estimate);
-    let estimated = estimate.and_then(|estimate| estimated_verdict(task, reference, estimate));
+    let swing = estimate.map_or(0.0, |estimate| estimate.usual_swing);
+    let measured = judge_measured(task, reference, current, estimate, swing);
+    let estimated = estimate.and_then(|estimate| judge_estimate(task, reference, estimate));
     let is_mostly_labelled = current.labelled_share() >= MOSTLY_LABELLED;
     let is_fault = estimate.is_some_and(|found| found.fault_cost >= task.headline().limit());
     match (measured, estimated) {
@@ -60,6 +65,7 @@ pub fn judge(
         (None, None) => Verdict {
             status: Status::Unknown,
             basis: None,
+            change: None,
             summary: format!(
                 "cannot be judged: {} rows have a label, and there is no estimate",
                 count(current.labelled)
@@ -68,11 +74,14 @@ pub fn judge(
     }
 }
 
-fn measured_verdict(
+/// By the labels alone. `estimate` is of the same rows, and `swing` is the loss that sound rows of
+/// such a span may show. `None` if too few rows have a label.
+pub fn judge_measured(
     task: Task,
     reference: &Measured,
     current: &Measured,
     estimate: Option<&Estimate>,
+    swing: f64,
 ) -> Option<Verdict> {
     // The mean AUC of several classes moves with their mix, and cannot be adjusted for it.
     let (metric, chance) = if task == Task::Multiclass && current.skew == Some(Skew::Class) {
@@ -85,7 +94,7 @@ fn measured_verdict(
             reference.standard_error.hypot(current.standard_error),
         )
     };
-    let change = Change {
+    let change = MetricChange {
         metric,
         before: *reference.fairest().get(&metric)?,
         now: *current.fairest().get(&metric)?,
@@ -100,16 +109,16 @@ fn measured_verdict(
         } else {
             chance
         };
-    let swing = estimate.map_or(0.0, |estimate| estimate.usual_swing);
     let is_foreseen = estimate.is_some_and(|estimate| estimate.status == Status::Failing);
     let is_unfair = current.skew == Some(Skew::Score) && current.labelled_share() < MOSTLY_LABELLED;
     let limit = metric.limit();
     let (status, summary) =
         if loss >= limit && (is_foreseen || loss > chance.hypot(swing)) && !is_unfair {
-            let through = estimate
-                .map(|estimate| through(estimate, loss))
-                .unwrap_or_default();
-            (Status::Failing, format!("{}{through}", change.as_loss("")))
+            let causes = estimate.map_or(&[][..], |estimate| &estimate.causes);
+            (
+                Status::Failing,
+                change.describe_loss(Basis::Measured, causes, code),
+            )
         } else if is_unfair {
             let why = "the rows that have a label so far are unlike the rest";
             (Status::Unknown, format!("cannot be judged: {why}"))
@@ -123,55 +132,75 @@ fn measured_verdict(
                 format!("cannot be judged: {}, but {why}", change.as_figures("")),
             )
         } else {
-            (Status::Ok, change.as_steady(""))
+            (Status::Ok, change.describe_steady(Basis::Measured))
         };
     Some(Verdict {
         status,
         basis: Some(Basis::Measured),
+        change: Some(change),
         summary,
     })
 }
 
-fn estimated_verdict(task: Task, reference: &Measured, estimate: &Estimate) -> Option<Verdict> {
+/// By an estimate alone.
+pub fn judge_estimate(task: Task, reference: &Measured, estimate: &Estimate) -> Option<Verdict> {
     let metric = task.headline();
-    let change = Change {
+    let change = MetricChange {
         metric,
         before: *reference.metrics.get(&metric)?,
         now: estimate.metrics.get(&metric)?.estimated,
     };
     let summary = match (&estimate.doubt, estimate.status) {
         (Some(doubt), _) => format!("cannot be judged without labels: {}", doubt.describe()),
-        (None, Status::Failing) => change.as_loss("about ") + &through(estimate, estimate.loss),
-        (None, _) => change.as_steady("about "),
+        (None, Status::Failing) => change.describe_loss(Basis::Estimated, &estimate.causes, code),
+        (None, _) => change.describe_steady(Basis::Estimated),
     };
     Some(Verdict {
         status: estimate.status,
         basis: Some(Basis::Estimated),
+        change: Some(change),
         summary,
     })
 }
 
-/// Names the worst cause, if it explains a good part of `loss`.
-fn through(estimate: &Estimate, loss: f64) -> String {
-    let Some(cause) = estimate
-        .causes
-        .first()
-        .filter(|cause| cause.cost > 0.15 * loss)
-    else {
-        return String::new();
-    };
-    let degree = if cause.cost > 0.5 * loss {
-        "mostly"
-    } else {
-        "partly"
-    };
-    let way = if cause.is_broken { "" } else { "a shift in " };
-    format!(", {degree} through {way}{}", code(&cause.column))
+impl Basis {
+    fn qualifier(self) -> &'static str {
+        match self {
+            Self::Measured => "",
+            Self::Estimated => "about ",
+        }
+    }
 }
 
-impl Change {
-    fn loss(&self) -> f64 {
+impl MetricChange {
+    pub fn loss(&self) -> f64 {
         self.metric.loss(self.before, self.now)
+    }
+
+    /// Those of `causes` that each explain a good part of the loss.
+    pub fn main_causes<'a>(&self, causes: &'a [Cause]) -> impl Iterator<Item = &'a Cause> {
+        let least = 0.15 * self.loss();
+        causes.iter().filter(move |cause| cause.cost > least)
+    }
+
+    /// Completes a sentence that starts with the model's name. `quote` sets off a column's name.
+    pub fn describe_loss(
+        &self,
+        basis: Basis,
+        causes: &[Cause],
+        quote: fn(&str) -> String,
+    ) -> String {
+        let loss = self.as_loss(basis.qualifier());
+        let Some(cause) = self.main_causes(causes).next() else {
+            return loss;
+        };
+        let degree = if cause.cost > 0.5 * self.loss() {
+            "mostly"
+        } else {
+            "partly"
+        };
+        let way = if cause.is_broken { "" } else { "a shift in " };
+        format!("{loss}, {degree} through {way}{}", quote(&cause.column))
     }
 
     fn figures(&self) -> (String, String) {
@@ -207,7 +236,9 @@ impl Change {
         format!("{} is {about}{now}, and was {before}", self.metric.title())
     }
 
-    fn as_steady(&self, about: &str) -> String {
+    /// The same, for a change that is no alarm.
+    pub fn describe_steady(&self, basis: Basis) -> String {
+        let about = basis.qualifier();
         match self.loss() < self.metric.limit() {
             true => format!("is holding up: {}", self.as_figures(about)),
             false => format!("is within its usual swing: {}", self.as_figures(about)),

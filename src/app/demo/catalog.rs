@@ -101,6 +101,31 @@ pub fn records(phase: Phase, now: Timestamp) -> Vec<Value> {
     file.records
 }
 
+/// The second story's table and model.
+pub fn of_flights(now: Timestamp) -> Vec<Value> {
+    let mut file = Records {
+        now,
+        records: Vec::new(),
+    };
+    let table = "urn:li:dataset:(urn:li:dataPlatform:snowflake,flights.departures,PROD)";
+    let model = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,flight_delay,PROD)";
+    let columns = [
+        ("departed_at", "TIMESTAMP", "When it took off"),
+        (
+            "dep_delay",
+            "DOUBLE",
+            "How late it left the gate, in minutes",
+        ),
+        ("taxi_minutes", "DOUBLE", "From the gate to the runway"),
+        ("distance", "DOUBLE", "Length of the route in miles"),
+        ("origin", "VARCHAR", "The airport that it left"),
+    ];
+    file.dataset(table, &columns, 60, &[]);
+    let features = columns[1..].iter().map(|(name, ..)| *name);
+    file.model(model, "flights", features, table);
+    file.records
+}
+
 /// What the console's story adds: a description to go stale, and a table for a commit to correct.
 pub fn for_review(now: Timestamp) -> Vec<Value> {
     let mut file = Records {

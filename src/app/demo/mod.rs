@@ -2,6 +2,7 @@
 
 mod catalog;
 mod data;
+mod flights;
 mod stage;
 
 use std::path::Path;
@@ -148,7 +149,7 @@ pub async fn play(mut show: impl FnMut(Act) -> Result<()>) -> Result<()> {
         })?;
         app.store.close().await;
     }
-    Ok(())
+    flights::play(&mut show).await
 }
 
 async fn document(app: &App, phase: Option<Phase>) -> Result<Option<Applied>> {

@@ -208,6 +208,12 @@ impl<'a> Evaluator<'a> {
                     let needs_rule = outcome.is_some_and(|outcome| outcome.finding().is_some())
                         || incidents.checks.contains_key(&task.key);
                     let subject = &run.subject;
+                    if let Some(name) = subject.log_name() {
+                        let log = results.logs.entry(subject.urn().clone()).or_default();
+                        log.name = name;
+                        log.is_idle |= evaluation.output.is_idle;
+                        log.is_unhurt |= evaluation.output.is_unhurt;
+                    }
                     self.unconfirmed.push(Finished {
                         target: Target {
                             asset: subject.asset,

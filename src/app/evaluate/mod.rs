@@ -2,6 +2,7 @@
 
 mod catalog_history;
 mod evaluator;
+mod model_log;
 mod results;
 mod single;
 mod sources;

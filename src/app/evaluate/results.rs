@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     domain::Urn,
-    monitor::{CheckKey, Outcomes, plugin::Heard},
+    monitor::{CheckKey, Outcomes, alert::ModelLogs, plugin::Heard},
 };
 
 #[derive(Default)]
@@ -17,6 +17,7 @@ pub struct CheckResults {
     /// A digest of the settings of each check that fails or has an incident.
     pub rules: HashMap<CheckKey, String>,
     pub heard: HashMap<CheckKey, Heard>,
+    pub logs: ModelLogs,
     /// The assets and models of which something that changes was checked.
     pub moving: HashSet<Urn>,
     pub warnings: Vec<Warning>,

@@ -13,6 +13,7 @@ use futures::{
 };
 use jiff::Timestamp;
 
+use super::model_log::ModelLog;
 use crate::{
     app::{
         App,
@@ -22,7 +23,7 @@ use crate::{
     domain::{Asset, Kind, Urn, text},
     monitor::{
         observed::Arrivals,
-        plugin::{Observations, Read, Side, SourceNames},
+        plugin::{ModelAnswer, Observations, Read, Side, SourceNames},
     },
 };
 
@@ -30,6 +31,7 @@ use crate::{
 pub struct Sources {
     source: Table,
     reference: Option<Table>,
+    model_log: Box<ModelLog>,
     started: Vec<(Read, PendingRead)>,
 }
 
@@ -50,6 +52,7 @@ pub enum Answer {
     Log(Option<String>, TableLog),
     Counts(Arc<Profile>),
     Rows(Arc<Sample>),
+    Model(Arc<ModelAnswer>),
 }
 
 /// The reads that a pass of `watch` could not wait for, by subject. The next pass takes them up.
@@ -85,6 +88,7 @@ impl Sources {
             })
         });
         Some(source.and_then(|source| {
+            let model_log = Box::new(ModelLog::new(source.clone(), asset.urn(), rule, base)?);
             let source = Table {
                 source,
                 time_column: time_column.clone(),
@@ -92,6 +96,7 @@ impl Sources {
             Ok(Self {
                 source,
                 reference: reference.transpose()?,
+                model_log,
                 started: Vec::new(),
             })
         }))
@@ -153,7 +158,12 @@ impl Sources {
             .as_ref()
             .filter(|(_, arrivals)| arrivals.outdated_at.is_none_or(|at| now < at));
         let known = known.and_then(|(stamp, _)| stamp.clone());
-        let work = self.table(read).clone().read(read.clone(), known);
+        let work = match read {
+            Read::Model(read) => (self.model_log.clone().read((**read).clone()))
+                .map(|answer| Ok(Answer::Model(Arc::new(answer?))))
+                .boxed(),
+            _ => self.table(read).clone().read(read.clone(), known).boxed(),
+        };
         let (task, handle) = work.map(|answer| answer.map_err(Arc::new)).remote_handle();
         tokio::spawn(task);
         let pending = handle.shared();
@@ -171,7 +181,9 @@ impl Sources {
         now: Timestamp,
     ) {
         let table = self.table(&read);
-        let was_untouched = matches!(answer, Ok(Answer::Survey(_, None)));
+        // A model's read may be of its labels, which says nothing of the log's kind of source.
+        let was_untouched =
+            matches!(answer, Ok(Answer::Survey(_, None))) || matches!(read, Read::Model(_));
         if !was_untouched
             && !matches!(
                 answer.as_ref().map_err(|error| &**error),
@@ -193,6 +205,8 @@ impl Sources {
             (Read::Counts(counts), Err(reason)) => seen.counts.push((counts, Err(reason))),
             (Read::Rows(query), Ok(Answer::Rows(sample))) => seen.rows.push((query, Ok(sample))),
             (Read::Rows(query), Err(reason)) => seen.rows.push((query, Err(reason))),
+            (Read::Model(read), Ok(Answer::Model(answer))) => seen.model.push((*read, Ok(answer))),
+            (Read::Model(read), Err(reason)) => seen.model.push((*read, Err(reason))),
             (_, Ok(Answer::Survey(version, timeline))) => {
                 table.note_survey(version, timeline, seen, now)
             }

@@ -51,10 +51,11 @@ pub fn incident_message(app: &App, incident: &Incident, block: &EvidenceBlock) -
         event: Event::Raised,
         severity: block.severity.to_string(),
         title: text::one_line(&description.title),
-        paragraphs: vec![
-            description.summary,
-            format!("Next step: {}", description.next_step),
-        ],
+        paragraphs: [description.summary]
+            .into_iter()
+            .chain(block.costs.iter().cloned())
+            .chain([format!("Next step: {}", description.next_step)])
+            .collect(),
         lists: vec![
             list("Details", details.collect(), description.details.len()),
             list(

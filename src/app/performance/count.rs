@@ -1,12 +1,13 @@
 //! Streams every row of a log to a counter, with its labels joined if they are kept apart.
 
 use anyhow::{Context, Result};
-use dataforge_adapters::{ReadAs, Request, Sample};
+use dataforge_adapters::{ReadAs, Request, Sample, TimeRange};
 
 use super::input::Input;
 use crate::domain::text::code;
 use crate::performance::{
-    Counter, Counts, KeyRange, LabelIndex, LabelIndexBuilder, Roles, SampleJoin, Step, Target,
+    Counter, Counts, Days, KeyRange, LabelIndex, LabelIndexBuilder, Roles, SampleJoin, Step,
+    Target, Version,
 };
 
 /// More labels than this are joined in several passes, which keeps them within 200 MB.
@@ -38,19 +39,35 @@ impl Side {
 }
 
 /// What to count.
-pub(super) struct Counting<'a> {
+pub struct Counting<'a> {
     pub roles: &'a Roles,
     pub target: &'a Target,
     pub step: Option<Step>,
     pub segments: &'a [String],
+    /// Which rows count, if not all.
+    pub range: Option<TimeRange>,
+    pub version: Option<&'a Version>,
 }
 
-impl Counting<'_> {
+impl<'a> Counting<'a> {
     pub async fn count(&self, log: &Input, labels: Option<Labels<'_>>) -> Result<Side> {
-        let mut counter = Counter::new(self.roles, self.target, self.step, self.segments);
+        let (counter, side) = self.stream(log, labels).await?;
+        let counts = counter.finish().map_err(|cause| log.unusable(cause))?;
+        Ok(Side { counts, ..side })
+    }
+
+    pub async fn count_days(&self, log: &Input, labels: Option<Labels<'_>>) -> Result<Days> {
+        Ok(self.stream(log, labels).await?.0.finish_days())
+    }
+
+    async fn stream(&self, log: &Input, labels: Option<Labels<'_>>) -> Result<(Counter<'a>, Side)> {
+        let counter = Counter::new(self.roles, self.target, self.step, self.segments);
+        let mut counter = counter.of_version(self.version);
         let columns = counter.columns(labels.map(|(_, key)| key));
         let request = Request {
-            time_column: self.step.and(self.roles.time.clone()),
+            time_column: (self.roles.time.clone())
+                .filter(|_| self.step.is_some() || self.range.is_some()),
+            range: self.range,
             ..Request::default()
         };
         let mut side = Side::unlabelled(log, 0);
@@ -68,8 +85,7 @@ impl Counting<'_> {
                 next_range = index.range.rest();
             }
         }
-        side.counts = counter.finish().map_err(|cause| log.unusable(cause))?;
-        Ok(side)
+        Ok((counter, side))
     }
 
     async fn index(&self, (labels, key): Labels<'_>, range: KeyRange) -> Result<LabelIndex> {
@@ -85,7 +101,7 @@ impl Counting<'_> {
 }
 
 /// Gives the sampled rows of `log` their labels, as the column `label`.
-pub(super) async fn join_sample(
+pub async fn join_sample(
     sample: &mut Sample,
     log: &Input,
     (labels, key): Labels<'_>,

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use super::{
     lineage_memory::LineageMemory,
+    placement::place,
     progress::{Progress, Step},
     scope::{ModelFilter, ScanScope},
 };
@@ -197,12 +198,21 @@ impl Assessment {
             models: &Vec::from_iter(scope.models.keys().cloned()),
             flickering: &scope.flickering,
             heard: &results.heard,
+            logs: &results.logs,
             known: &incidents.index.known_faults(&app.checks),
             history: &|key| history(histories, key),
             is_narrowed: scope.is_narrowed,
             now: self.now,
         };
         (self.alerts, self.repairs) = alert::build(&around, &mut results.outcomes);
+
+        for (key, alert) in self
+            .alerts
+            .iter_mut()
+            .filter(|(_, alert)| alert.caused_by.is_none())
+        {
+            place(app, catalog, &self.server, &scope.lineage, key, alert).await;
+        }
 
         let keys = self.alerts.keys().map(|key| (key.clone(), u32::MAX));
         incidents.look_up(app, catalog, keys.collect()).await?;

@@ -5,6 +5,7 @@ mod lineage_memory;
 mod model_status;
 mod pass;
 mod phrase;
+pub(super) mod placement;
 mod progress;
 mod report;
 mod scope;

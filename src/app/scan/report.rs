@@ -52,6 +52,8 @@ pub struct FindingReport {
     /// With the `features` that each failing column feeds.
     pub evidence: Value,
     pub affected_models: Vec<Urn>,
+    /// What it costs each model that it is known to hurt, in Markdown.
+    pub costs: Vec<String>,
     pub links: Vec<Link>,
     /// The entity whose fault explains this one.
     pub caused_by: Option<Urn>,
@@ -181,6 +183,7 @@ fn finding(assessment: &Assessment, key: &CheckKey, alert: &Alert) -> FindingRep
         since: alert.finding.since,
         evidence,
         affected_models: alert.models().cloned().collect(),
+        costs: alert.costs.clone(),
         links: alert.links.iter().take(LINKS_SHOWN).cloned().collect(),
         caused_by: alert.caused_by.as_ref().map(|cause| cause.entity.clone()),
         incident: incident.map(|tracked| tracked.incident.urn.clone()),

@@ -379,7 +379,7 @@ fn a_serving_log_is_compared_with_the_training_data_but_not_its_label() {
             &incident.evidence()["entity"],
             &incident.info["entities"][0]
         ),
-        (&json!(model), &json!(orders))
+        (&json!(model), &json!(model))
     );
     world.scan_writes_nothing();
     world.run(&["accept", &model]).exits(0);

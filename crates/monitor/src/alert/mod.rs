@@ -1,6 +1,7 @@
 //! Relates the findings of a pass to each other and to models, so that one fault is one incident.
 
 mod catch_up;
+mod model_log;
 mod root_cause;
 mod silent_platform;
 mod types;
@@ -11,6 +12,7 @@ use dataforge_domain::Kind;
 
 use self::root_cause::TracedFault;
 pub use self::{
+    model_log::{ModelLog, ModelLogs},
     silent_platform::Evidence as PlatformEvidence,
     types::{Alert, Alerts, KnownFault, Repairs, Surroundings, Symptom},
 };
@@ -19,7 +21,9 @@ use crate::{CheckKey, FaultKind, Outcome, Outcomes, Severity, impact::Downstream
 /// Also adds an outcome for each platform that has gone silent or come back.
 pub fn build(around: &Surroundings, outcomes: &mut Outcomes) -> (Alerts, Repairs) {
     outcomes.retain(|key, _| key.entity.kind() != Kind::Platform);
+    model_log::spare_idle_versions(around, outcomes);
     let mut alerts = of_findings(around, outcomes);
+    model_log::fold_shared(around, &mut alerts);
     silent_platform::fold(around, outcomes, &mut alerts);
     keep_hidden_causes(around, outcomes, &mut alerts);
     let repairs = catch_up::hold_symptoms(around, outcomes, &mut alerts);
@@ -75,12 +79,14 @@ fn of_findings(around: &Surroundings, outcomes: &Outcomes) -> Alerts {
                         trace.features.iter().copied().cloned().collect(),
                     )
                 });
-        let alert = Alert {
+        let mut alert = Alert {
             links,
             features: features.collect(),
             caused_by: causes.remove(key),
             ..Alert::alone(lineage, &key.entity, finding)
         };
+        let worst = model_log::worst_severity(around, &alert);
+        alert.finding.severity = alert.finding.severity.min(worst);
         alerts.insert(key.clone(), alert);
     }
     alerts
@@ -146,8 +152,10 @@ fn list_symptoms(alerts: &mut Alerts) {
         alert.catch_up_by = alert.catch_up_by.or(deadline);
         let severity = alert.finding.severity;
         let title = alert.finding.evidence.description(&key.entity).title;
+        let cost = alert.finding.evidence.cost(&key.entity);
         if let Some(cause) = root.and_then(|root| alerts.get_mut(&root)) {
             cause.finding.severity = cause.finding.severity.max(severity);
+            cause.costs.extend(cost);
             cause.symptoms.push(Symptom { key, title });
         }
     }

@@ -103,7 +103,29 @@ impl<'a> TracedFault<'a> {
                 reach.own_names.contains(&name) || reach.columns.contains(&(asset, name))
             })
         };
+        // Lineage ends at a model, so the columns of its log are known by their names.
+        let feeds_any = |features: &[String]| {
+            let reach = self.reach(downstream);
+            features.iter().map(|name| name.to_lowercase()).any(|name| {
+                reach.own_names.contains(&name) || reach.columns.iter().any(|(_, fed)| *fed == name)
+            })
+        };
+        let is_felt_at_once = || {
+            let is_read = self
+                .traces
+                .iter()
+                .any(|trace| trace.models.contains_key(asset));
+            is_read && in_time && felt <= began + NOTICE
+        };
         match (&self.kind, &symptom.kind) {
+            (ColumnsBroken(_) | ColumnsDrifted { .. }, ModelHurt { features, is_blind }) => {
+                (in_time && feeds_any(features)) || (*is_blind && is_felt_at_once())
+            }
+            (ColumnsBroken(_) | ColumnsDrifted { .. }, ScoresChanged { .. }) => is_felt_at_once(),
+            (ScoresChanged { is_shift }, ModelHurt { features, .. }) => {
+                features.is_empty() && in_time && (!is_shift || felt <= began + NOTICE)
+            }
+            (ModelHurt { features, .. }, ScoresChanged { .. }) => !features.is_empty() && in_time,
             (ColumnsBroken(_), ColumnsDrifted { columns, .. }) => in_time && feeds(columns),
             // Its last day may have been cut short, but no earlier one.
             (Stalled { last_write, .. }, TooFewRows { from }) => *last_write <= *from + DAY,
@@ -144,6 +166,10 @@ impl<'a> TracedFault<'a> {
                     self.traces.is_empty() || self.reach(downstream).assets.contains(asset);
                 is_read && *last_write <= began && began <= felt + DAY / 2
             }
+            (Stalled { last_write, .. }, ModelHurt { features, .. }) => {
+                *last_write <= felt + DAY && feeds_any(features)
+            }
+            (Deleted, ModelHurt { features, .. }) => in_time && feeds_any(features),
             (Deleted, TooFewRows { from }) => began <= *from + NOTICE,
             // One bad day upstream is reported for weeks, and must not hide another downstream.
             (TooFewRows { .. }, TooFewRows { .. }) | (TooManyRows, TooManyRows) => {

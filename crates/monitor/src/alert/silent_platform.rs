@@ -187,6 +187,7 @@ fn platform_alert(
         caused_by: None,
         catch_up_by: None,
         symptoms: Vec::new(),
+        costs: Vec::new(),
         entities: silent.iter().map(|key| key.entity.clone()).collect(),
         owners: owners.into_keys().take(MOST_OWNERS).collect(),
     }

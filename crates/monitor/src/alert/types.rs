@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use dataforge_domain::{Kind, Lineage, Urn};
+use dataforge_domain::{Lineage, Urn};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::model_log::ModelLogs;
 use crate::{CheckKey, Finding, History, impact::Link, plugin::Heard};
 
 /// A finding with the models that it hurts, and either its cause or its symptoms.
@@ -21,6 +22,8 @@ pub struct Alert {
     /// Its cause has been repaired, and it has until then to catch up.
     pub catch_up_by: Option<Timestamp>,
     pub symptoms: Vec<Symptom>,
+    /// What it costs each model that it is known to hurt, in Markdown.
+    pub costs: Vec<String>,
     /// What the incident is attached to, besides models.
     pub entities: Vec<Urn>,
     pub owners: Vec<Urn>,
@@ -56,6 +59,7 @@ pub struct Surroundings<'a> {
     /// Entities whose upstreams have vanished, and are remembered from an earlier pass.
     pub flickering: &'a BTreeSet<Urn>,
     pub heard: &'a HashMap<CheckKey, Heard>,
+    pub logs: &'a ModelLogs,
     /// The faults of the incidents that are not over.
     pub known: &'a BTreeMap<CheckKey, KnownFault>,
     /// Up to the last pass.
@@ -63,25 +67,6 @@ pub struct Surroundings<'a> {
     /// The pass left out some of the models that are watched.
     pub is_narrowed: bool,
     pub now: Timestamp,
-}
-
-/// Not every server takes an incident on a model, so one about a serving log goes on its inputs,
-/// if it has any.
-fn incident_entities(lineage: &Lineage, entity: &Urn) -> Vec<Urn> {
-    let mut entities = Vec::new();
-    if entity.kind() == Kind::Model {
-        entities.extend(
-            lineage
-                .asset(entity)
-                .parents()
-                .iter()
-                .map(|input| input.urn().clone()),
-        );
-    }
-    if entities.is_empty() {
-        entities.push(entity.clone());
-    }
-    entities
 }
 
 impl Alert {
@@ -94,7 +79,8 @@ impl Alert {
             caused_by: None,
             catch_up_by: None,
             symptoms: Vec::new(),
-            entities: incident_entities(lineage, entity),
+            costs: Vec::new(),
+            entities: vec![entity.clone()],
             owners: lineage.asset(entity).owners(),
         }
     }

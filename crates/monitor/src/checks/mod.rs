@@ -2,7 +2,11 @@
 
 pub mod distribution;
 pub mod freshness;
+pub mod performance;
+pub mod prediction;
 pub mod schema;
+mod serving;
+pub mod skew;
 pub mod volume;
 
 use crate::plugin::Registry;
@@ -13,4 +17,7 @@ pub fn standard() -> Registry {
         .with::<schema::SchemaCheck>()
         .with::<distribution::Distribution>()
         .with::<volume::Volume>()
+        .with::<skew::Skew>()
+        .with::<prediction::Prediction>()
+        .with::<performance::Performance>()
 }

@@ -47,6 +47,9 @@ pub struct EvidenceBlock {
     pub symptoms: Vec<Symptom>,
     #[serde(default)]
     pub symptom_count: usize,
+    /// What the fault costs the first of the models that it hurts, in Markdown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub costs: Vec<String>,
     /// The fault that explains this one, where that came to light after this was raised.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caused_by: Option<CheckKey>,

@@ -258,6 +258,7 @@ impl Content {
             || halve(&mut block.links, 0)
             || details.is_some_and(|details| halve(details, 0))
             || halve(&mut block.symptoms, 0)
+            || halve(&mut block.costs, 0)
             || halve(&mut block.affected_models, 0)
             || self.halve_evidence()
             || self.drop_prose()

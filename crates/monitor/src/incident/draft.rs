@@ -13,6 +13,7 @@ use crate::{CheckKey, Description, Evidence, alert::Alert, plugin::Registry};
 const MODELS_LISTED: usize = 100;
 const SYMPTOMS_LISTED: usize = 20;
 const LINKS_LISTED: usize = 10;
+const COSTS_LISTED: usize = 5;
 const DIGEST_LENGTH: usize = 6;
 
 #[derive(Clone, Debug)]
@@ -87,6 +88,7 @@ impl Draft {
                 .cloned()
                 .collect(),
             symptom_count: alert.symptoms.len(),
+            costs: alert.costs.iter().take(COSTS_LISTED).cloned().collect(),
             caused_by: alert.caused_by.clone(),
             recurrences: 0,
             repaired_at: None,
@@ -158,6 +160,9 @@ impl Draft {
             block.symptoms.clone_from(&known.symptoms);
             block.symptom_count = known.symptom_count;
         }
+        if block.costs.len() < known.costs.len() {
+            block.costs.clone_from(&known.costs);
+        }
         block.caused_by = block.caused_by.take().or(known.caused_by.clone());
         if block.links.len() < known.links.len() {
             block.links.clone_from(&known.links);
@@ -202,6 +207,7 @@ impl Draft {
             })
             || !self.has_fault_of(known)
             || (self.evidence.is_kept_exact && !known.is_cut() && block.evidence != known.evidence)
+            || !block.costs.starts_with(&known.costs)
             || !block.affected_models.starts_with(&known.affected_models)
             || symptoms.any(|(found, listed)| found.key != listed.key)
             || incident.entities.iter().skip(1).any(is_stray)

@@ -194,8 +194,8 @@ impl fmt::Display for HoldReason {
             Self::Overruled => "the process that watches it has since found it healthy".to_owned(),
             Self::Silenced(why) => why.clone(),
             Self::NoPlace => {
-                "DataHub before 1.7 takes no incident on a model, and this one has no dataset to \
-                              put it on; list its `inputs` in a [[model]] rule"
+                "DataHub before 1.7 takes no incident on a model, and no dataset is known to be \
+                 this one's log; name one as `log_dataset` in its [[model]] rule"
                     .to_owned()
             }
             Self::CauseUnread => "a source that may explain it is still being read".to_owned(),

@@ -34,10 +34,16 @@ pub fn paragraphs(block: &EvidenceBlock, description: &Description) -> Vec<Strin
     let repaired = block.repaired_at.map(|at| {
 format!("**Repaired at {}.** This incident stays open until the tables below it have caught up.", instant(at))
 });
+    let costs = block.costs.join("\n");
     let paragraphs = [
         repaired.unwrap_or_default(),
         description.summary.clone(),
         cause.unwrap_or_default(),
+        if costs.is_empty() {
+            costs
+        } else {
+            format!("**Cost:** {costs}")
+        },
         bullets("", description.details.iter().cloned().chain(features), 0),
         models(block),
         bullets(

@@ -3,7 +3,7 @@
 use jiff::{Timestamp, civil::Date};
 use serde::{Deserialize, Serialize};
 
-use super::context::SideRecord;
+use super::{context::SideRecord, metrics::ModelMetrics};
 use crate::histogram::Bar;
 
 pub enum Chart {
@@ -12,6 +12,8 @@ pub enum Chart {
     /// Oldest first.
     RowsByDay(Vec<DayRows>),
     Histogram(ColumnHistogram),
+    /// One for each version of a model.
+    Performance(Box<ModelMetrics>),
 }
 
 pub struct DayRows {

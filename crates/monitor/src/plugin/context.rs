@@ -16,7 +16,10 @@ use dataforge_domain::{Activity, Urn, time::Day};
 use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::subject::Subject;
+use super::{
+    model_read::{ModelAnswer, ModelRead},
+    subject::Subject,
+};
 use crate::{
     UnknownKind, UnknownReason,
     observed::{Arrivals, CommitSightings, Observed, ProfileRuns, Profiled},
@@ -37,6 +40,7 @@ pub enum Read {
     /// DataHub's profiles up to the end of a day.
     PastProfiles(Day),
     Record(RecordId),
+    Model(Box<ModelRead>),
 }
 
 /// A kind, and an id within it.
@@ -106,6 +110,7 @@ pub struct Observations {
     pub is_counted: bool,
     pub counts: Vec<(Counts, Result<Arc<Profile>, String>)>,
     pub rows: Vec<(RowQuery, Result<Arc<Sample>, String>)>,
+    pub model: Vec<(ModelRead, Result<Arc<ModelAnswer>, String>)>,
     records: HashMap<RecordId, Option<LoadedRecord>>,
 }
 
@@ -120,6 +125,8 @@ struct LoadedRecord {
 pub struct Output {
     pub warnings: Vec<String>,
     pub heard: Option<Heard>,
+    pub is_idle: bool,
+    pub is_unhurt: bool,
     /// `None` deletes.
     records: BTreeMap<RecordId, Option<Arc<dyn AnyRecord>>>,
 }
@@ -277,6 +284,10 @@ impl<'a> Context<'a> {
         answer(&self.seen.rows, query, Read::Rows)
     }
 
+    pub(super) fn model_read(&self, read: ModelRead) -> Result<Arc<ModelAnswer>, Halt> {
+        answer(&self.seen.model, read, |read| Read::Model(Box::new(read)))
+    }
+
     /// A side record, as this check last saved it.
     pub fn load<R: SideRecord>(&self, id: &str) -> Result<Option<Arc<R>>, Halt> {
         let id = (R::KIND, id.to_owned());
@@ -306,6 +317,16 @@ impl<'a> Context<'a> {
     /// Adds a line to the pass's warnings.
     pub fn warn(&self, message: String) {
         self.output.borrow_mut().warnings.push(message);
+    }
+
+    /// The model is a version that has stopped serving, so no fault in its log is its own.
+    pub fn note_idle(&self) {
+        self.output.borrow_mut().is_idle = true;
+    }
+
+    /// The model's performance holds up on its newest rows, so drift in them costs it nothing.
+    pub fn note_unhurt(&self) {
+        self.output.borrow_mut().is_unhurt = true;
     }
 
     /// Lets the pass tell when a whole platform has gone silent.

@@ -7,6 +7,9 @@
 mod chart;
 mod check;
 mod context;
+mod metrics;
+mod model_config;
+mod model_read;
 mod registry;
 mod subject;
 
@@ -16,6 +19,9 @@ pub use self::{
     context::{
         Context, Counts, Halt, Heard, Observations, Output, Read, RowQuery, Side, SideRecord,
     },
+    metrics::{DayMetric, EstimatedSpan, MeasuredSpan, ModelMetrics},
+    model_config::{Label, ModelConfig},
+    model_read::{Fingerprints, LabelledDay, ModelAnswer, ModelRead, ModelRows, Reference},
     registry::{Evaluation, Registered, Registry},
     subject::{CheckConfig, Defaults, RuleLookup, SourceNames, Subject},
 };

@@ -1,8 +1,9 @@
 //! What a check is about, and the settings that apply to it.
 
-use dataforge_domain::{Asset, Sla, Urn, schema::same_name};
+use dataforge_domain::{Asset, Kind, Sla, Urn, schema::same_name};
 use jiff::SignedDuration;
 
+use super::model_config::ModelConfig;
 use crate::drift;
 
 /// A model, or a dataset with its siblings.
@@ -30,6 +31,7 @@ pub struct CheckConfig {
     pub ignore_columns: Option<Vec<String>>,
     /// Columns whose categories and values may be named outside the terminal.
     pub show_values: Option<Vec<String>>,
+    pub model: ModelConfig,
 }
 
 /// The settings that hold for every subject.
@@ -64,6 +66,7 @@ impl CheckConfig {
             window: self.window.or(later.window),
             ignore_columns: self.ignore_columns.or(later.ignore_columns),
             show_values: self.show_values.or(later.show_values),
+            model: self.model.or(later.model),
         }
     }
 
@@ -71,11 +74,10 @@ impl CheckConfig {
         matches!(self.freshness, Some(Sla::Static))
     }
 
+    /// Whether a column's distribution is not judged.
     pub fn ignores(&self, column: &str) -> bool {
-        self.ignore_columns
-            .iter()
-            .flatten()
-            .any(|name| same_name(name, column))
+        let mut ignored = self.ignore_columns.iter().flatten();
+        ignored.any(|name| same_name(name, column)) || self.model.names(column)
     }
 
     pub fn shows_values_of(&self, column: &str) -> bool {
@@ -94,6 +96,23 @@ impl<'a> Subject<'a> {
     /// The time column, if there is a source to find it in.
     pub fn time_column(&self) -> Option<&str> {
         self.source.as_ref().and(self.config.time_column.as_deref())
+    }
+
+    /// Whether it is a model with no log whose rows have times. Nothing else dates or counts a model's work.
+    pub fn is_untimed_model(&self) -> bool {
+        self.urn().kind() == Kind::Model && self.time_column().is_none()
+    }
+
+    /// For a model with a log: what it has in common with those that log their predictions there too.
+    pub fn log_name(&self) -> Option<String> {
+        let names = self
+            .source
+            .as_ref()
+            .filter(|_| self.urn().kind() == Kind::Model)?;
+        Some(format!(
+            "{} {:?}",
+            names.source, self.config.model.prediction
+        ))
     }
 
     /// The source and its time column, for a [`Check::rule`](super::Check::rule). Empty without both.

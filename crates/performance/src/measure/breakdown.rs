@@ -48,6 +48,13 @@ impl<K: Hash + Ord + Clone> Breakdown<K> {
         self.slices.insert(key.to_owned(), tally);
     }
 
+    /// Each slice that there was room for, in the order of its key.
+    pub fn into_tallies(self) -> Vec<(K, Tally)> {
+        let mut slices: Vec<_> = self.slices.into_iter().collect();
+        slices.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        slices
+    }
+
     /// Each slice in the order of its key, or `None` if there were more than the most allowed.
     pub fn measure(&self) -> Option<Vec<(K, Measured)>> {
         if self.is_overfull {

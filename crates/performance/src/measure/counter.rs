@@ -1,13 +1,14 @@
 //! Counts the batches of a streamed log into tallies: overall, by period and by segment.
 
 use dataforge_adapters::{BatchColumn, ReadAs, RowBatch};
+use dataforge_domain::time::Day;
 use jiff::Timestamp;
 
 use super::join::LabelIndex;
 use super::period::Step;
 use super::{breakdown::Breakdown, measured::Measured, tally::Tally};
 use crate::target::label_in;
-use crate::{Roles, Target, Unusable};
+use crate::{Roles, Target, Unusable, Version};
 
 /// The most values in a segment column, and the most periods.
 const MOST_SLICES: usize = 1_000;
@@ -15,6 +16,7 @@ const MOST_SLICES: usize = 1_000;
 pub struct Counter<'a> {
     roles: &'a Roles,
     target: &'a Target,
+    version: Option<&'a Version>,
     overall: Tally,
     periods: Option<(Step, Breakdown<i64>)>,
     segments: Vec<(String, Breakdown<Vec<u8>>)>,
@@ -30,6 +32,16 @@ pub struct Counts {
     pub periods: Vec<(Timestamp, Measured)>,
     /// By column, and then by value.
     pub segments: Vec<Segment>,
+}
+
+/// A log's rows by day, without those whose score is no probability or whose class is unknown.
+#[derive(Clone, Debug)]
+pub struct Days {
+    pub overall: Tally,
+    /// Oldest first. Empty without a time column.
+    pub days: Vec<(Day, Tally)>,
+    /// The rows that have a class that the model lacks.
+    pub unknown_classes: u64,
 }
 
 pub struct Segment {
@@ -62,6 +74,7 @@ impl<'a> Counter<'a> {
         Self {
             roles,
             target,
+            version: None,
             overall: Tally::new(target),
             periods: step.map(|step| (step, Breakdown::new(target, MOST_SLICES))),
             segments: segments.iter().map(segment).collect(),
@@ -70,8 +83,13 @@ impl<'a> Counter<'a> {
         }
     }
 
+    /// Counts only the rows of this version.
+    pub fn of_version(self, version: Option<&'a Version>) -> Self {
+        Self { version, ..self }
+    }
+
     /// The columns to stream: the label or the `key` that joins it, the predictions, the segments,
-    /// and the time.
+    /// the time and the version.
     pub fn columns(&self, key: Option<&str>) -> Vec<(String, ReadAs)> {
         let mut columns = vec![match key {
             Some(key) => (key.to_owned(), ReadAs::Key),
@@ -90,6 +108,7 @@ impl<'a> Counter<'a> {
         );
         let time = self.roles.time.clone().filter(|_| self.periods.is_some());
         columns.extend(time.map(|name| (name, ReadAs::Time)));
+        columns.extend((self.version).map(|version| (version.column.clone(), ReadAs::Label)));
         columns
     }
 
@@ -108,9 +127,16 @@ impl<'a> Counter<'a> {
         let mut scores = vec![0.0; predictions.len()];
         for (row, label) in labels.into_iter().enumerate() {
             let Some(label) = label else { continue };
+            let last = &batch.columns[batch.columns.len() - 1];
+            if (self.version).is_some_and(|version| !version.owns(last.text(row))) {
+                continue;
+            }
             for (column, score) in scores.iter_mut().enumerate() {
                 *score = predictions[column][row];
-                self.refused[column] += u64::from(self.target.refuses(*score));
+                if self.target.refuses(*score) {
+                    self.refused[column] += 1;
+                    *score = f64::NAN;
+                }
             }
             let Some(outcome) = self.target.outcome(label) else {
                 self.unknown_classes += 1;
@@ -125,6 +151,18 @@ impl<'a> Counter<'a> {
             {
                 breakdown.add(&start, &scores, outcome);
             }
+        }
+    }
+
+    /// For a counter by [`Step::Day`]. One bad day leaves the others usable.
+    pub fn finish_days(self) -> Days {
+        let days = self.periods.map(|(_, breakdown)| breakdown.into_tallies());
+        let dated =
+            |(start, tally)| Some((Day::of(Timestamp::from_microsecond(start).ok()?), tally));
+        Days {
+            overall: self.overall,
+            days: days.into_iter().flatten().filter_map(dated).collect(),
+            unknown_classes: self.unknown_classes,
         }
     }
 

@@ -1,12 +1,12 @@
 //! The figures that labelled rows give.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::skew::Skew;
 use crate::{Metrics, stats::ratio};
 
 /// What a [`Tally`](crate::Tally) comes to.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measured {
     pub rows: u64,
     /// Rows without a prediction. No metric counts them.

@@ -12,6 +12,6 @@ mod skew;
 mod tally;
 
 pub use self::breakdown::Breakdown;
-pub use self::counter::{Counter, Counts, Segment};
+pub use self::counter::{Counter, Counts, Days, Segment};
 pub use self::join::{KeyRange, LabelIndex, LabelIndexBuilder, SampleJoin};
 pub use self::{measured::Measured, period::Step, skew::Skew, tally::Tally};

@@ -4,11 +4,11 @@
 //! are scored like another mix of the same classes, one class's labels came first, and that mix
 //! says how to weight them.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::stats::{normalise, ratio};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Skew {
     /// Some classes get their labels sooner than others.

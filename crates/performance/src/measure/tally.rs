@@ -86,6 +86,11 @@ impl Tally {
         Ok(())
     }
 
+    /// How many rows have both a prediction and a label.
+    pub fn labelled(&self) -> u64 {
+        self.labelled
+    }
+
     /// Shrinks it to a few kilobytes, for storing. Only AUC loses precision.
     pub fn compact(&mut self) {
         if let Counts::Classes(counts) = &mut self.counts {

@@ -1,7 +1,7 @@
 //! The evidence that a dataset is stale, and the words for it.
 
 use dataforge_domain::{
-    IncidentType, Urn,
+    IncidentType, Kind, Urn,
     text::code,
     time::{CLOCK_SKEW, duration, instant},
 };
@@ -65,6 +65,19 @@ impl Describe for Evidence {
             .map_or("its platform".to_owned(), |platform| code(&platform.name()));
         let if_expected =
             "If the pause is expected, set `freshness` for it in a `[[dataset]]` rule.";
+        if entity.kind() == Kind::Model {
+            return Description {
+                title: format!("{name}'s serving log is stale: no new rows since {written} ({expected})"),
+                summary: format!(
+                    "{quoted} has logged nothing since {written}, which was {age} before it was checked ({expected}). \
+                     It has stopped scoring, or its predictions can no longer be watched."
+                ),
+                details: Vec::new(),
+                next_step: "Check that the model is serving, and that it still logs to its `source`. If the pause is \
+                            expected, set `freshness` in its `[[model]]` rule."
+                    .to_owned(),
+            };
+        }
         if self.silent {
             return Description {
                 title: format!(

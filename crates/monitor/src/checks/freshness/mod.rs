@@ -9,7 +9,7 @@ mod judge;
 mod signal;
 mod views;
 
-use dataforge_domain::{Asset, Sla, time::CLOCK_SKEW};
+use dataforge_domain::{Asset, Kind, Sla, time::CLOCK_SKEW};
 use jiff::Timestamp;
 
 pub use self::{
@@ -34,12 +34,16 @@ impl Check for Freshness {
     type State = State;
     type Evidence = Evidence;
     const ABOUT: About = About {
-        no_baseline: Some("set `freshness` in a [[dataset]] rule, or use `dataforge silence`"),
+        subjects: &[Kind::Dataset, Kind::Model],
+        no_baseline: Some("set `freshness` in its rule, or use `dataforge silence`"),
         settings: &[r#"freshness = "24h"  # or "static""#, About::TIME_COLUMN],
         ..About::DEFAULT
     };
 
     fn needs<'a>(subject: &Subject<'a>) -> Vec<Need<'a>> {
+        if subject.urn().kind() == Kind::Model {
+            return Vec::new();
+        }
         let tables = tables_under(subject).into_iter().flatten();
         tables
             .chain([subject.asset])
@@ -56,13 +60,19 @@ impl Check for Freshness {
         let subject = context.subject;
         let config = &subject.config;
         let is_configured = config.freshness.is_some() || subject.time_column().is_some();
+        if subject.is_untimed_model() {
+            let remedy = "give its log a `source` and a `time_column`";
+            let gap = Outcome::unknown("nothing dates its predictions", remedy).required();
+            return Ok((is_configured && !config.is_static()).then_some(gap));
+        }
+        let is_log = subject.urn().kind() == Kind::Model;
         let mut entries = catalog_entries(context, subject.asset)?;
         if subject.is_logged_snapshot() && !is_configured {
             return Ok(Some(Outcome::exempt(
                 "it is a snapshot that a training run logged",
             )));
         }
-        if !subject.asset.has_live_table() {
+        if !is_log && !subject.asset.has_live_table() {
             let remedy = "ingest it, or correct the lineage that names it";
             return Ok(Some(Outcome::unknown(
                 "it is deleted or was never ingested",

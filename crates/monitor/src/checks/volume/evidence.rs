@@ -1,7 +1,7 @@
 //! The evidence that a load was empty, collapsed or doubled, and the words for it.
 
 use dataforge_domain::{
-    IncidentType, Urn,
+    IncidentType, Kind, Urn,
     text::{code, list, shell_word},
     time::Day,
 };
@@ -96,8 +96,12 @@ impl Describe for Evidence {
     }
 
     fn description(&self, entity: &Urn) -> Description {
-        let name = entity.name();
-        let quoted = code(&name);
+        let log = if entity.kind() == Kind::Model {
+            "'s serving log"
+        } else {
+            ""
+        };
+        let (name, quoted) = (entity.name() + log, code(&entity.name()) + log);
         let accept = code(&format!("dataforge accept {}", shell_word(entity.as_str())));
         let headline = list(
             self.spells

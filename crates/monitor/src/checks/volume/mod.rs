@@ -9,7 +9,7 @@ mod series;
 mod state;
 mod usual;
 
-use dataforge_domain::{Sla, text, time::Day};
+use dataforge_domain::{Kind, Sla, text, time::Day};
 use jiff::Timestamp;
 
 use self::{
@@ -31,6 +31,7 @@ impl Check for Volume {
     type State = State;
     type Evidence = Evidence;
     const ABOUT: About = About {
+        subjects: &[Kind::Dataset, Kind::Model],
         settings: &[About::SOURCE, About::TIME_COLUMN],
         ..About::DEFAULT
     };
@@ -38,6 +39,7 @@ impl Check for Volume {
     fn needs<'a>(subject: &Subject<'a>) -> Vec<Need<'a>> {
         match subject.time_column() {
             Some(_) => Vec::new(),
+            None if subject.is_untimed_model() => Vec::new(),
             None => vec![Need::Writes, Need::Profiles],
         }
     }
@@ -185,7 +187,7 @@ fn failing_days(
 fn best_series(context: &Context, state: &mut State) -> Result<Option<Series>, Halt> {
     let Context { subject, now, .. } = *context;
     // The rules that match an unreadable entity are not known.
-    if subject.asset.unreadable().is_some() {
+    if subject.asset.unreadable().is_some() || subject.is_untimed_model() {
         return Ok(None);
     }
     let mut best = None;

@@ -1,0 +1,448 @@
+//! A model's log in `scan`: its predictions, its performance, and what each fault costs it.
+
+use serde_json::{Value, json};
+
+use super::log::{Day, Deployment, IN_HOURS, LABELS, LOG, REFERENCE, SOUND, TABLE};
+use crate::support::{
+    assert_contains,
+    world::{Report, World},
+};
+
+const COIN: Day = Day {
+    label: |flight| flight.id % 3 == 0,
+    ..SOUND
+};
+const STUCK: Day = Day {
+    score: |_| "0.2".to_owned(),
+    ..SOUND
+};
+
+#[track_caller]
+fn assert_quiet(report: &Report, model: &str) {
+    assert!(report.findings().is_empty(), "{:#}", report.json);
+    assert_eq!(report.model(model)["status"], "ok", "{:#}", report.json);
+}
+
+#[test]
+fn a_fault_upstream_is_one_incident_with_its_cost_estimated_and_then_measured() {
+    let mut flights = Deployment::new(21, &[TABLE, LOG, LABELS, REFERENCE]);
+    flights.world.scan();
+    flights.next(SOUND);
+    assert_quiet(&flights.world.scan(), &flights.model);
+
+    flights.next(IN_HOURS);
+    let report = flights.world.scan();
+    let hurt = report.finding(&flights.model, "performance");
+    assert_eq!(hurt["caused_by"], json!(flights.table));
+    let estimate = hurt["evidence"]["estimate"].clone();
+    let incident = flights.world.only_incident();
+    assert_eq!(incident.info["entities"][0], json!(flights.table));
+    assert_eq!(incident.evidence()["severity"], "critical");
+    assert_contains(incident.description(), "`flight_delay` has lost about 0.");
+    assert_contains(incident.description(), "mostly through `delay`");
+    assert_contains(
+        incident.description(),
+        "cannot see a change in what labels mean",
+    );
+    flights.world.scan_writes_nothing();
+
+    flights.next(IN_HOURS);
+    flights.next(IN_HOURS);
+    let report = flights.world.scan();
+    let measured = &report.finding(&flights.model, "performance")["evidence"];
+    let [low, now, high] =
+        [&estimate["low"], &measured["now"], &estimate["high"]].map(Value::as_f64);
+    assert!(low < now && now < high, "{estimate} {measured}");
+    assert_contains(
+        flights.world.only_incident().description(),
+        "measured on 600 labels",
+    );
+
+    // The newest labels are still those of a broken day.
+    flights.next(SOUND);
+    assert_quiet(&flights.world.scan(), &flights.model);
+    assert!(!flights.world.only_incident().is_open());
+}
+
+#[test]
+fn drift_that_costs_nothing_is_at_most_a_warning() {
+    // The model makes no use of the hour.
+    let harmless = Day {
+        upstream: |flight| flight.hour *= 60.0,
+        ..SOUND
+    };
+    for (labels, severity) in [("", "critical"), (LABELS, "warn")] {
+        let mut flights = Deployment::new(21, &[TABLE, LOG, labels]);
+        flights.world.scan();
+        flights.next(harmless);
+        flights.world.scan();
+        assert_eq!(
+            flights.world.only_incident().evidence()["severity"],
+            severity
+        );
+    }
+}
+
+#[test]
+fn a_loss_with_no_cause_upstream_is_the_models_own_and_outlives_the_state() {
+    let mut flights = Deployment::new(21, &[TABLE, LOG, LABELS]);
+    flights.world.scan();
+    (0..3).for_each(|_| flights.next(COIN));
+    flights.world.scan();
+    let incident = flights.world.only_incident();
+    assert_eq!(incident.info["entities"], json!([flights.model]));
+    assert_eq!(incident.evidence()["evidence"]["basis"], "measured");
+    assert_contains(
+        incident.description(),
+        "No logged feature accounts for the loss",
+    );
+
+    (0..12).for_each(|_| flights.next(COIN));
+    flights.world.lose_state();
+    let report = flights.world.scan();
+    let before = &report.finding(&flights.model, "performance")["evidence"]["before"];
+    assert!(before.as_f64() > Some(0.85), "{before}");
+    assert!(flights.world.only_incident().is_open());
+
+    flights.world.run(&["accept", &flights.model]).exits(0);
+    assert_quiet(&flights.world.scan(), &flights.model);
+    assert!(!flights.world.only_incident().is_open());
+}
+
+#[test]
+fn a_model_that_has_never_beaten_chance_is_not_ok() {
+    let flights = Deployment::on(World::on_files(), 14, COIN, &[LOG, LABELS]);
+    let report = flights.world.scan();
+    let title = &report.finding(&flights.model, "performance")["title"];
+    assert_contains(title.as_str().unwrap(), "no better than chance");
+}
+
+#[test]
+fn scores_are_judged_by_the_logs_own_history_from_the_first_pass() {
+    type Score = fn(&super::Flight) -> String;
+    let faults: [(Score, &str, &str); 4] = [
+        (STUCK.score, "stuck", "critical"),
+        (|_| String::new(), "null", "critical"),
+        (
+            |flight| (flight.chance(10.0) * 100.0).to_string(),
+            "rescaled",
+            "warn",
+        ),
+        (|flight| flight.chance(-5.0).to_string(), "shifted", "warn"),
+    ];
+    for (score, change, severity) in faults {
+        let mut flights = Deployment::new(14, &[LOG]);
+        (0..2).for_each(|_| flights.next(Day { score, ..SOUND }));
+        let report = flights.world.scan();
+        let finding = report.finding(&flights.model, "prediction");
+        assert_eq!(
+            (&finding["evidence"]["change"], &finding["severity"]),
+            (&json!(change), &json!(severity))
+        );
+        assert_eq!(report.findings().len(), 1, "{:#}", report.json);
+        flights.next(SOUND);
+        assert!(flights.world.scan().passed(&flights.model, "prediction"));
+        assert!(!flights.world.only_incident().is_open());
+    }
+}
+
+#[test]
+fn stuck_scores_never_become_usual_and_their_loss_is_no_second_incident() {
+    let mut flights = Deployment::new(21, &[LOG, LABELS]);
+    flights.world.scan();
+    for _ in 0..3 {
+        (0..4).for_each(|_| flights.next(STUCK));
+        flights.world.scan();
+        let incident = flights.world.only_incident();
+        assert!(incident.is_open());
+        assert_contains(incident.title(), "stuck at one value");
+        assert_contains(incident.description(), "of AUC");
+    }
+}
+
+#[test]
+fn a_log_that_stops_or_shrinks_is_a_fault_and_late_labels_are_none() {
+    let mut flights = Deployment::new(21, &[LOG, LABELS, REFERENCE]);
+    for _ in 0..3 {
+        flights.next(SOUND);
+        std::fs::remove_dir_all(flights.world.sandbox.path("labels")).unwrap();
+        std::fs::create_dir(flights.world.sandbox.path("labels")).unwrap();
+        assert_quiet(&flights.world.scan(), &flights.model);
+    }
+    flights.next(Day { rows: 60, ..SOUND });
+    let title = flights.world.scan().finding(&flights.model, "volume")["title"].clone();
+    assert_contains(title.as_str().unwrap(), "serving log loaded too few rows");
+    flights.world.wait(72);
+    let title = flights.world.scan().finding(&flights.model, "freshness")["title"].clone();
+    assert_contains(title.as_str().unwrap(), "serving log is stale");
+}
+
+#[test]
+fn a_pass_reads_no_row_that_is_later_than_its_clock() {
+    let mut flights = Deployment::new(21, &[LOG, LABELS]);
+    (0..5).for_each(|_| flights.next(STUCK));
+    flights.world.wait(-24 * 5);
+    flights.world.scan();
+    assert_quiet(&flights.world.scan(), &flights.model);
+}
+
+#[test]
+fn skew_and_a_training_feature_that_the_log_lacks_are_found_in_the_first_pass() {
+    let skewed = Day {
+        serving: |flight| flight.distance *= 1.609,
+        ..SOUND
+    };
+    let mut flights = Deployment::on(World::on_files(), 3, skewed, &[LOG, LABELS, REFERENCE]);
+    flights
+        .world
+        .put(&flights.model, "mlModelProperties", json!({}));
+    // Training data has no scores.
+    let line = |flight: &super::Flight| {
+        let super::Flight {
+            id,
+            hour,
+            delay,
+            distance,
+            airport,
+            ..
+        } = flight;
+        format!(
+            "r{id},{hour},{delay},{distance:.0},{airport},{},{}\n",
+            id % 7,
+            flight.is_late()
+        )
+    };
+    let rows: String = super::flights(3000, 998).iter().map(line).collect();
+    let header = "row,hour,delay,distance,airport,gate,late\n";
+    flights
+        .world
+        .sandbox
+        .write("holdout.csv", header.to_owned() + &rows);
+
+    let report = flights.world.scan();
+    assert_eq!(
+        report.finding(&flights.model, "skew")["evidence"]["missing"],
+        json!(["gate"])
+    );
+    let drifted = report.finding(&flights.model, "distribution")["title"]
+        .as_str()
+        .unwrap();
+    assert!(
+        drifted.contains("distance") && !drifted.contains("late"),
+        "{drifted}"
+    );
+    flights.world.run(&["accept", &flights.model]).exits(0);
+    assert!(flights.world.scan().passed(&flights.model, "skew"));
+}
+
+/// Version 2 leaves the airport out, so it scores otherwise, and is a little worse.
+const SECOND: Day = Day {
+    score: |flight| (1.0 / (1.0 + (1.0 - flight.delay / 14.0).exp())).to_string(),
+    version: |_| "v2",
+    ..SOUND
+};
+const VERSIONS: &str = "version_column = 'version'\n";
+
+#[test]
+fn a_promotion_is_no_fault_and_the_old_version_is_idle() {
+    for is_registered in [true, false] {
+        let mut flights = Deployment::new(21, &[LOG, LABELS, REFERENCE, VERSIONS]);
+        let mut serving = flights.model.clone();
+        if is_registered {
+            flights.register("1", &[]);
+            serving = flights.register("2", &["champion"]);
+        }
+        flights.world.scan();
+        for _ in 0..4 {
+            (0..3).for_each(|_| flights.next(SECOND));
+            assert_quiet(&flights.world.scan(), &serving);
+        }
+        assert!(flights.world.scan().passed(&serving, "performance"));
+        assert!(flights.world.incidents().is_empty());
+
+        flights.next(Day {
+            score: STUCK.score,
+            ..SECOND
+        });
+        flights.world.scan();
+        let incident = flights.world.only_incident();
+        assert_eq!(incident.evidence()["affected_models"], json!([serving]));
+        assert_eq!(incident.title().contains("version v2"), !is_registered);
+    }
+}
+
+#[test]
+fn one_fault_in_a_shared_log_is_one_incident_and_each_version_has_its_own_rows() {
+    let shared = Day {
+        version: |flight| ["1", "2"][flight.id % 2],
+        rows: 1200,
+        ..SOUND
+    };
+    let mut flights = Deployment::on(
+        World::on_files(),
+        21,
+        shared,
+        &[LOG, LABELS, REFERENCE, VERSIONS],
+    );
+    let versions = [
+        flights.register("1", &["champion"]),
+        flights.register("2", &[]),
+    ];
+    flights.world.scan();
+
+    flights.next(Day {
+        serving: IN_HOURS.upstream,
+        ..shared
+    });
+    flights.world.scan();
+    let evidence = flights.world.only_incident().evidence();
+    assert_eq!(evidence["affected_models"], json!(versions));
+    assert_eq!(evidence["costs"].as_array().unwrap().len(), 2);
+    flights.next(shared);
+    flights.world.scan();
+
+    let score = |flight: &super::Flight| {
+        if flight.id % 2 == 1 {
+            String::new()
+        } else {
+            (SOUND.score)(flight)
+        }
+    };
+    flights.next(Day { score, ..shared });
+    let report = flights.world.scan();
+    assert_eq!(report.model(&versions[0])["status"], "ok");
+    report.finding(&versions[1], "prediction");
+
+    let models = |arguments: &[&str]| -> Vec<Value> {
+        let models = flights.world.scan_with(arguments).json["models"].take();
+        models
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|model| model["urn"].clone())
+            .collect()
+    };
+    assert_eq!(models(&["--alias", "Champion"]), [json!(versions[0])]);
+    flights.world.put(
+        &versions[1],
+        "globalTags",
+        json!({"tags": [{"tag": "urn:li:tag:mlflow_staging"}]}),
+    );
+    let report = flights.world.scan_with(&["--stage", "Staging"]);
+    assert_eq!(report.json["models"].as_array().unwrap().len(), 1);
+    report.model(&versions[1]);
+}
+
+#[test]
+fn a_version_that_the_log_never_names_is_unknown() {
+    let mut flights = Deployment::new(3, &[LOG, VERSIONS]);
+    flights.register("1", &[]);
+    let unserved = flights.register("7", &[]);
+    let report = flights.world.scan();
+    assert_contains(
+        report.gap(&unserved, "prediction"),
+        "no row of its log has its version",
+    );
+    assert_eq!(report.model(&unserved)["status"], "unknown");
+}
+
+#[test]
+fn settings_that_do_not_fit_the_log_leave_the_model_unknown_and_say_why() {
+    let wrong_label = LABELS.replace("'id'", "'flight'");
+    for (config, check, cause) in [
+        (
+            [&*LOG.replace("'score'", "'proba'"), ""],
+            "prediction",
+            "no column `proba`",
+        ),
+        (
+            [&*LOG.replace("'score'", "'airport'"), ""],
+            "prediction",
+            "must hold numbers",
+        ),
+        (
+            [LOG, "label = 'outcome'"],
+            "performance",
+            "no column `outcome`",
+        ),
+        ([LOG, &*wrong_label], "performance", "no column `flight`"),
+        (
+            ["[[model]]\nprediction = 'score'", ""],
+            "prediction",
+            "no log",
+        ),
+    ] {
+        let flights = Deployment::new(8, &config);
+        let report = flights.world.scan();
+        assert_contains(report.gap(&flights.model, check), cause);
+        assert_eq!(report.model(&flights.model)["status"], "unknown");
+    }
+    let world = World::on_files();
+    for (config, cause) in [
+        (
+            "[[dataset]]\nprediction = 'score'",
+            "`prediction` belongs in a [[model]] rule",
+        ),
+        ("[[model]]\nprediction = []", "give a column"),
+        (
+            "[[model]]\nlabel = { column = 'y', source = 'labels/' }",
+            "`source` and `on` go together",
+        ),
+    ] {
+        world.config(config);
+        assert_contains(&world.run(&["scan"]).exits(2).stderr, cause);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_days_metrics_are_kept_and_the_reference_is_learned_once() {
+    use dataforge::{app::check_state, domain::Urn, monitor::plugin::Chart};
+
+    let mut flights = Deployment::new(40, &[LOG, LABELS]);
+    flights.world.scan();
+    // What has been learned no longer needs the rows that it was learned from.
+    for day in 0..35 {
+        std::fs::remove_file(flights.world.sandbox.path(&format!("log/{day}.csv"))).unwrap();
+    }
+    flights.next(IN_HOURS);
+    flights.world.scan().finding(&flights.model, "performance");
+
+    let app = flights.world.app().await;
+    let charts = check_state::charts(&app, &[Urn::new(&*flights.model)])
+        .await
+        .unwrap();
+    let mut of_models = charts.into_iter().filter_map(|(_, chart)| match chart {
+        Chart::Performance(metrics) => Some(metrics),
+        _ => None,
+    });
+    let metrics = of_models.next().unwrap();
+    let measured = metrics.days.iter().filter_map(|day| day.measured);
+    assert_eq!(
+        measured.filter(|auc| (0.85..0.99).contains(auc)).count(),
+        39
+    );
+    let [.., sound, broken] = &metrics.days[..] else {
+        panic!()
+    };
+    assert!(broken.is_failing && !sound.is_failing && broken.measured.is_none());
+    assert!(broken.estimated.unwrap().high < sound.estimated.unwrap().low);
+}
+
+#[test]
+#[ignore = "needs the DataHub stand-in"]
+fn an_old_server_takes_the_incident_on_the_log_and_never_on_an_input() {
+    let world = World::on_double(&["--version", "1.6"]);
+    let mut flights = Deployment::on(world, 3, STUCK, &[LOG]);
+    let report = flights.world.scan();
+    let held = &report.finding(&flights.model, "prediction")["held"];
+    assert_contains(held.as_str().unwrap(), "`log_dataset`");
+    assert!(flights.world.incidents().is_empty());
+
+    let log = flights.world.table("predictions");
+    flights.world.config(&format!(
+        "{LOG}[[dataset]]\nmatch = '*predictions'\nsource = 'log/'\n"
+    ));
+    flights.world.scan();
+    assert_eq!(flights.world.only_incident().info["entities"], json!([log]));
+    flights.world.scan_writes_nothing();
+}
