@@ -193,7 +193,12 @@ async fn merge(app: &App, seen: Vec<(Dependency, LastContact)>) -> Result<()> {
             (new.last_success, old.last_success),
             (new.error_time(), old.error_time()),
         ];
-        if new.is_failing != old.is_failing || times.into_iter().any(is_later) {
+        let has_new_cause = new
+            .last_error
+            .as_ref()
+            .zip(old.last_error.as_ref())
+            .is_some_and(|(new, old)| new.message != old.message);
+        if new.is_failing != old.is_failing || has_new_cause || times.into_iter().any(is_later) {
             let (last_success, last_error) = (
                 new.last_success.or(old.last_success),
                 new.last_error.or(old.last_error),
@@ -210,6 +215,12 @@ async fn merge(app: &App, seen: Vec<(Dependency, LastContact)>) -> Result<()> {
         }
     }
     app.store.save(batch).await
+}
+
+/// Whether this state has ever had a good answer from the catalog at its present address.
+pub async fn has_reached_catalog(app: &App) -> bool {
+    let mut statuses = list(app).await.into_iter();
+    statuses.any(|status| status.id == Dependency::Catalog.id() && status.last_success.is_some())
 }
 
 /// Every dependency, in a fixed order. It answers even when the state does not.

@@ -80,6 +80,9 @@ pub async fn follow(app: &App) -> Infallible {
                 "DataHub's event API is not available, so changes are found by polling alone: {error:#}"
             );
         }
+        if matches!(error.downcast_ref(), Some(catalog::Error::Unusable(_))) {
+            wait_for_catalog(app).await;
+        }
         let is_refusal = matches!(
             error.downcast_ref(),
             Some(catalog::Error::Forbidden(_) | catalog::Error::Rejected(_))
@@ -90,6 +93,18 @@ pub async fn follow(app: &App) -> Infallible {
             AFTER_FAILURE
         })
         .await;
+    }
+}
+
+/// The long poll is the first to feel an outage, minutes before the next pass.
+async fn wait_for_catalog(app: &App) {
+    loop {
+        let answer = async { anyhow::Ok(app.catalog().await?.server().await?) }.await;
+        dependencies::note(app, Dependency::Catalog, &answer);
+        if answer.is_ok() {
+            return;
+        }
+        sleep(AFTER_FAILURE).await;
     }
 }
 

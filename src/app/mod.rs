@@ -17,6 +17,7 @@ mod incident_store;
 pub mod incidents;
 pub mod init;
 pub mod jobs;
+mod lineage_memory;
 pub mod notify;
 pub mod performance;
 pub mod read_model;
@@ -34,7 +35,7 @@ use std::{
     time::SystemTime,
 };
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use jiff::Timestamp;
 use tokio::sync::{Mutex, Notify, OnceCell, broadcast};
 
@@ -64,6 +65,17 @@ pub struct App {
     work_queued: Notify,
     traffic: dependencies::Traffic,
     changes: broadcast::Sender<Arc<BTreeSet<Urn>>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "this machine's clock says {} and DataHub's says {}, so no time can be judged; correct the wrong one",
+    time::instant(*ours),
+    time::instant(*theirs)
+)]
+struct WrongClock {
+    ours: Timestamp,
+    theirs: Timestamp,
 }
 
 struct OpenCatalog {
@@ -134,11 +146,11 @@ impl App {
         match server.clock.filter(|clock| {
             self.fixed_time.is_none() && now.duration_since(*clock).abs() > time::CLOCK_SKEW
         }) {
-            Some(clock) => bail!(
-                "this machine's clock says {} and DataHub's says {}, so no time can be judged; correct the wrong one",
-                time::instant(now),
-                time::instant(clock)
-            ),
+            Some(clock) => Err(WrongClock {
+                ours: now,
+                theirs: clock,
+            }
+            .into()),
             None => Ok(server),
         }
     }

@@ -1,18 +1,27 @@
 //! Silences: for a time, and for a stated reason, a fault gets no new incident and no message.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use anyhow::{Result, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
 
-use super::{App, incidents};
+use super::{
+    App, WrongClock, check_state::Histories, incident_store::StoredCheck, incidents,
+    lineage_memory::LineageMemory,
+};
 use crate::{
     catalog,
     domain::{Kind, Lineage, Urn, time},
     monitor::{CheckKey, alert::Alert},
     store::{Batch, Record},
 };
+
+const CLOCK_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Silence {
@@ -101,28 +110,19 @@ pub async fn silence(
     length: SignedDuration,
     reason: &str,
 ) -> Result<Silence> {
-    let catalog = app.catalog().await?;
-    app.server(&*catalog).await?;
-    let entity = incidents::subject_of(app, &*catalog, urn).await?.0;
-    match entity.kind() {
-        Kind::Platform => {}
-        // A mistyped URN would silence nothing, and say that it had.
-        Kind::Dataset | Kind::Model => {
-            let snapshot = catalog::snapshots(&*catalog, std::slice::from_ref(&entity))
-                .await?
-                .remove(&entity);
-            let is_known = app
-                .store
-                .get::<super::check_state::Histories>(entity.as_str())
-                .await?
-                .is_some();
-            ensure!(
-                is_known || !matches!(snapshot, Some(Ok(snapshot)) if !snapshot.exists),
-                "the catalog has no {entity}"
-            );
+    let entity = match known_subject(app, urn).await? {
+        Some(entity) => {
+            // An outage is when a silence is most wanted, so only a wrong clock refuses it.
+            let compared = async { app.server(&*app.catalog().await?).await };
+            if let Ok(Err(error)) = timeout(CLOCK_PATIENCE, compared).await
+                && error.is::<WrongClock>()
+            {
+                return Err(error);
+            }
+            entity
         }
-        _ => bail!("only a dataset, a model, a platform or an incident can be silenced"),
-    }
+        None => subject_in_catalog(app, urn).await?,
+    };
     let silence = Silence {
         entity,
         since: Some(app.now()),
@@ -145,9 +145,10 @@ pub async fn silence(
 }
 
 pub async fn lift(app: &App, urn: &Urn) -> Result<Silence> {
-    let entity = incidents::subject_of(app, &*app.catalog().await?, urn)
-        .await?
-        .0;
+    let entity = match known_subject(app, urn).await? {
+        None if urn.kind() == Kind::Incident => subject_in_catalog(app, urn).await?,
+        known => known.unwrap_or(urn.clone()),
+    };
     let Some(silence) = Silences::load(app).await?.by_entity.remove(entity.as_str()) else {
         bail!("{entity} is not silenced")
     };
@@ -155,4 +156,43 @@ pub async fn lift(app: &App, urn: &Urn) -> Result<Silence> {
     batch.delete::<Silence>(&entity);
     app.store.save(batch).await?;
     Ok(silence)
+}
+
+/// The entity that `urn` stands for, if the state can tell without the catalog.
+async fn known_subject(app: &App, urn: &Urn) -> Result<Option<Urn>> {
+    Ok(match urn.kind() {
+        Kind::Platform => Some(urn.clone()),
+        Kind::Incident => {
+            let mut checks = app.store.all::<StoredCheck>().await?.into_values();
+            let own = checks.find(|check| check.incident.incident.as_ref() == Some(urn));
+            own.map(|check| check.key.entity)
+        }
+        _ => {
+            let is_known = app.store.get::<Histories>(urn.as_str()).await?.is_some()
+                || LineageMemory::load(&app.store)
+                    .await?
+                    .entities()
+                    .any(|entity| entity == urn);
+            (is_known && matches!(urn.kind(), Kind::Dataset | Kind::Model)).then(|| urn.clone())
+        }
+    })
+}
+
+async fn subject_in_catalog(app: &App, urn: &Urn) -> Result<Urn> {
+    let catalog = app.catalog().await?;
+    app.server(&*catalog).await?;
+    let entity = incidents::subject_of(app, &*catalog, urn).await?.0;
+    match entity.kind() {
+        Kind::Platform => {}
+        // A mistyped URN would silence nothing, and say that it had.
+        Kind::Dataset | Kind::Model => {
+            let mut snapshots =
+                catalog::snapshots(&*catalog, std::slice::from_ref(&entity)).await?;
+            let is_absent =
+                matches!(snapshots.remove(&entity), Some(Ok(snapshot)) if !snapshot.exists);
+            ensure!(!is_absent, "the catalog has no {entity}");
+        }
+        _ => bail!("only a dataset, a model, a platform or an incident can be silenced"),
+    }
+    Ok(entity)
 }

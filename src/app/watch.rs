@@ -105,7 +105,8 @@ impl Watch<'_> {
     }
 
     /// The first pass starts at once. At start-up its failure ends the watch, since the settings are
-    /// then the likely cause. A later failure is an outage to outlast.
+    /// then the likely cause, unless the fault lies with a catalog that has answered before. A later
+    /// failure is an outage to outlast.
     async fn lead(
         &self,
         is_start_up: bool,
@@ -148,8 +149,16 @@ impl Watch<'_> {
                         dependents = Dependents::of(&pass);
                     }
                 }
-                Err(error) if is_start_up && occasion == Occasion::First => return Err(error),
-                Err(error) => tracing::error!("the pass failed: {error:#}"),
+                Err(error) => {
+                    if is_start_up
+                        && occasion == Occasion::First
+                        && !(error.is::<crate::catalog::Error>()
+                            && dependencies::has_reached_catalog(self.app).await)
+                    {
+                        return Err(error);
+                    }
+                    tracing::error!("the pass failed: {error:#}");
+                }
             }
             if let Err(error) =
                 guardian::work::queue_upkeep(self.app, occasion != Occasion::Recheck).await

@@ -18,10 +18,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use sha2::Sha256;
 
-use super::{
-    access::text,
-    token::{Caller, TooManyGuesses},
-};
+use super::{access::text, token::Caller};
 use crate::app::App;
 
 pub const PATH: &str = "/sign-in";
@@ -32,7 +29,8 @@ const SESSION_SECONDS: i64 = 7 * 24 * 3600;
 #[template(path = "sign_in.html")]
 struct Page<'a> {
     next: &'a str,
-    was_wrong: bool,
+    /// Why the last try failed.
+    refusal: Option<&'static str>,
 }
 
 #[derive(Default, Deserialize)]
@@ -99,12 +97,20 @@ async fn sign_in(
     Extension(caller): Extension<Caller>,
     headers: HeaderMap,
     Form(fields): Form<Fields>,
-) -> Result<Response, TooManyGuesses> {
-    let token = match &app.settings.token {
-        Some(token) if caller.knows(token, &fields.token)? => token,
+) -> Response {
+    let token = app.settings.token.as_ref();
+    let token = match token.map(|token| (token, caller.knows(token, &fields.token))) {
+        Some((token, Ok(true))) => token,
+        Some((_, Err(refusal))) => {
+            return (
+                refusal.headers(),
+                form(StatusCode::TOO_MANY_REQUESTS, &fields),
+            )
+                .into_response();
+        }
         _ => {
             tracing::warn!("a sign-in gave the wrong token");
-            return Ok(form(StatusCode::UNAUTHORIZED, &fields));
+            return form(StatusCode::UNAUTHORIZED, &fields);
         }
     };
     let expiry = Timestamp::now().as_second() + SESSION_SECONDS;
@@ -112,12 +118,7 @@ async fn sign_in(
         "{expiry}.{}",
         hex::encode(signer(token, expiry).finalize().into_bytes())
     );
-    Ok(with_cookie(
-        &headers,
-        &session,
-        SESSION_SECONDS,
-        fields.next(),
-    ))
+    with_cookie(&headers, &session, SESSION_SECONDS, fields.next())
 }
 
 async fn sign_out(headers: HeaderMap) -> Response {
@@ -136,7 +137,13 @@ fn with_cookie(request: &HeaderMap, value: &str, seconds: i64, next: &str) -> Re
 fn form(status: StatusCode, fields: &Fields) -> Response {
     let page = Page {
         next: fields.next(),
-        was_wrong: !status.is_success(),
+        refusal: match status {
+            StatusCode::OK => None,
+            StatusCode::TOO_MANY_REQUESTS => {
+                Some("Too many wrong tokens have come from this address. Try again in a minute.")
+            }
+            _ => Some("That is not this server's token."),
+        },
     };
     (status, Html(page.to_string())).into_response()
 }

@@ -65,11 +65,20 @@ impl Caller {
     }
 }
 
+impl TooManyGuesses {
+    pub fn headers(&self) -> [(header::HeaderName, u64); 1] {
+        [(header::RETRY_AFTER, PERIOD.as_secs())]
+    }
+}
+
 impl IntoResponse for TooManyGuesses {
     fn into_response(self) -> Response {
         let message =
             format!("this address has given {MOST_GUESSES} wrong tokens; try again in a minute");
-        let wait = [(header::RETRY_AFTER, PERIOD.as_secs())];
-        (wait, Problem::new(StatusCode::TOO_MANY_REQUESTS, message)).into_response()
+        (
+            self.headers(),
+            Problem::new(StatusCode::TOO_MANY_REQUESTS, message),
+        )
+            .into_response()
     }
 }

@@ -92,6 +92,7 @@ pub async fn verify(
     drop(first);
     let docs = confirm(app, &documents, options, &rules).await?;
     save(app, &documents).await?;
+    crate::app::read_model::update_docs(app, &docs).await?;
     Ok(Report {
         docs,
         unbound: tree.unbound,

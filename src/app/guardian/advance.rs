@@ -345,7 +345,7 @@ fn forward<'a>(proposal: &'a Proposal, entry: Option<Entry<'a>>, reason: &'a str
 }
 
 /// Without an entry, the column's name serves to find a value that is there already.
-fn spot<'a>(proposal: &'a Proposal, entry: Option<Entry<'a>>) -> Spot<'a> {
+pub(super) fn spot<'a>(proposal: &'a Proposal, entry: Option<Entry<'a>>) -> Spot<'a> {
     let correction = &proposal.correction;
     let path = entry
         .and_then(|entry| entry.column)

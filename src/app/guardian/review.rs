@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    advance::{LATER, delay},
+    advance::{LATER, delay, spot},
     queue::ProposalQueue,
+    writer::CatalogWriter,
 };
 use crate::{
     app::{
@@ -83,6 +84,15 @@ pub async fn show(app: &App, id: &str) -> Result<Proposal> {
         &app.store.get(id).await?.with_context(|| no_such(id))?,
     )
     .into_owned())
+}
+
+/// The value that the catalog holds now, in the place that a proposal writes.
+pub async fn present_value(app: &App, proposal: &Proposal) -> Result<Option<String>> {
+    let spot = spot(proposal, None);
+    let aspect = CatalogWriter::new(app)?
+        .read(&proposal.correction.entity, spot)
+        .await?;
+    Ok(spot.get(&aspect))
 }
 
 fn as_of(now: Timestamp, stored: &Proposal) -> Cow<'_, Proposal> {

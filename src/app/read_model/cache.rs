@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{
     Docs,
-    records::{Head, ModelSummary, RootCause, StoredList, only},
+    records::{Failure, Head, ModelSummary, RootCause, StoredList, only},
 };
 use crate::{
     app::{App, watch::Timing},
@@ -77,9 +77,17 @@ impl ReadModel {
         model.checked_at.or(self.head.last_whole_pass)
     }
 
+    /// A pass that has failed since the model was checked.
+    fn later_failure(&self, model: &ModelSummary) -> Option<&Failure> {
+        let failure = self.head.failure.as_ref();
+        failure.filter(|failure| self.checked_at(model) <= Some(failure.at))
+    }
+
     pub fn is_stale(&self, model: &ModelSummary) -> bool {
-        self.checked_at(model)
-            .is_none_or(|at| at < self.stale_before)
+        self.later_failure(model).is_some()
+            || self
+                .checked_at(model)
+                .is_none_or(|at| at < self.stale_before)
     }
 
     pub fn status(&self, model: &ModelSummary) -> Status {
@@ -102,12 +110,15 @@ impl ReadModel {
                 self.now
                     .duration_since(model.checked_at.unwrap_or(self.now)),
             );
-            model.reason = Some(format!(
-                "it was ok {age} ago, but no pass has checked it since"
-            ));
-            model.remedy = Some(
-                "see that `dataforge watch` is running, and run `dataforge health`".to_owned(),
-            );
+            let (why, remedy) = match self.later_failure(stored) {
+                Some(_) => ("the last pass failed", "run `dataforge health`"),
+                None => (
+                    "no pass has checked it since",
+                    "see that `dataforge watch` is running, and run `dataforge health`",
+                ),
+            };
+            model.reason = Some(format!("it was ok {age} ago, but {why}"));
+            model.remedy = Some(remedy.to_owned());
         }
         model
     }

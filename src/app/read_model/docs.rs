@@ -46,14 +46,14 @@ impl Record for Docs {
     const IS_CACHED: bool = true;
 }
 
-/// Once sweeps have been missed, no document is called fresh.
+/// Once a sweep has failed or been missed, no document is called fresh.
 pub async fn docs(app: &App) -> Result<Arc<Docs>> {
     let mut docs = app
         .read_model
         .docs
         .at(app.store.revision::<Docs>().await?, only(&app.store))
         .await?;
-    if docs.swept_at < Some(ReadModel::read(app).await?.stale_before) {
+    if docs.failure.is_some() || docs.swept_at < Some(ReadModel::read(app).await?.stale_before) {
         for doc in Arc::make_mut(&mut docs)
             .docs
             .iter_mut()
@@ -104,6 +104,15 @@ pub async fn save_docs(app: &App, reports: &[DocReport], is_sweep: bool) -> Resu
         )
     });
     app.store.put(ONLY, &saved).await
+}
+
+/// For documents that a person has just verified. One that no sweep lists is left out, since it may
+/// lie outside the watched folder.
+pub async fn update_docs(app: &App, reports: &[DocReport]) -> Result<()> {
+    let saved: Docs = only(&app.store).await?;
+    let listed: HashSet<_> = saved.docs.iter().map(|doc| &doc.doc).collect();
+    let reports = reports.iter().filter(|report| listed.contains(&report.doc));
+    save_docs(app, &Vec::from_iter(reports.cloned()), false).await
 }
 
 pub async fn note_docs_failure(app: &App, error: &anyhow::Error) -> Result<()> {

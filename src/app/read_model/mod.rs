@@ -1,7 +1,7 @@
 //! The read model: what the last passes found, kept in the state for the console and the API.
 //!
 //! Reading it never calls the catalog and never waits for a pass, so any replica can serve it.
-//! A model that has missed its passes is never shown as ok.
+//! A model is never shown as ok once a pass has failed, or it has missed its passes.
 
 mod cache;
 mod docs;
@@ -28,6 +28,6 @@ pub use self::{
     },
 };
 pub(super) use self::{
-    docs::{note_docs_failure, save_docs},
+    docs::{note_docs_failure, save_docs, update_docs},
     save::{note_failure, save},
 };

@@ -11,7 +11,6 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
-    lineage_memory::LineageMemory,
     placement::place,
     progress::{Progress, Step},
     scope::{ModelFilter, ScanScope},
@@ -22,6 +21,7 @@ use crate::{
         check_state::Histories,
         evaluate::{CheckResults, Evaluator, Warning},
         incident_store::IncidentStore,
+        lineage_memory::LineageMemory,
         record_cache::RecordCache,
         silence::Silences,
     },

@@ -1,7 +1,6 @@
 //! A pass over the models: observe, judge, plan, and write the difference.
 
 mod assess;
-mod lineage_memory;
 mod model_status;
 mod pass;
 mod phrase;

@@ -6,12 +6,13 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    lineage_memory::{self, Recalled},
-    progress::{Progress, Step},
-};
+use super::progress::{Progress, Step};
 use crate::{
-    app::{App, evaluate::Target},
+    app::{
+        App,
+        evaluate::Target,
+        lineage_memory::{self, Recalled},
+    },
     catalog::{Catalog, Walk},
     config::Selector,
     domain::{Edge, Kind, Lineage, Reach, Snapshot, Urn, Via},

@@ -18,7 +18,7 @@ use crate::{
         read_model, silence,
     },
     domain::{Kind, Urn, text, time},
-    guardian::proposal,
+    guardian::proposal::{self, Proposal},
     monitor::CheckName,
     store::{AuditEntry, AuditKind},
 };
@@ -46,32 +46,39 @@ pub async fn on_call(State(app): State<Arc<App>>, Form(form): Form<OnCall>) -> A
         let (app, subject, form) = (app.clone(), subject.clone(), form.clone());
         tokio::spawn(async move { act(&app, &subject, &form).await })
     };
-    if let Err(error) = acting.await? {
-        if error.is::<accept::DataChanged>() {
-            // So that the page shows what there is to decide about now.
-            let _ = recheck(app, subject).await;
+    let entity = match acting.await? {
+        Ok(entity) => entity,
+        Err(error) => {
+            if error.is::<accept::DataChanged>() {
+                // So that the page shows what there is to decide about now.
+                let _ = recheck(app, subject).await;
+            }
+            let typed = (!form.reason.is_empty())
+                .then(|| format!("The reason that you gave: {}", form.reason));
+            let lines = Vec::from_iter([format!("{error:#}")].into_iter().chain(typed));
+            return Err(ErrorPage::refused("Nothing was changed", &lines));
         }
-        return Err(refused(format!("{error:#}")));
-    }
-    let done = match recheck(app, subject).await {
-        Some(Ok(())) => form.action.as_str(),
-        Some(Err(error)) => {
-            return Err(ErrorPage::refused(
-                "Done, but the recheck failed",
-                &[format!("{error:#}")],
-            ));
-        }
-        None => "pending",
     };
+    // A recheck would only wait out the outage, and the page says that the last pass failed.
+    let is_down = read_model::overview(&app).await?.failure.is_some();
+    let done = match is_down
+        || recheck(app, subject)
+            .await
+            .is_some_and(|result| result.is_ok())
+    {
+        true => form.action.as_str(),
+        false => "pending",
+    };
+    let done = [("done", done), ("about", entity.as_str())];
     let is_root_cause =
         !form.back.is_empty() && form.back.bytes().all(|byte| byte.is_ascii_hexdigit());
     let next = match Urn::new(&*form.back).kind() {
-        Kind::Model => href("/model", &[("urn", &form.back), ("done", done)]),
-        Kind::Dataset => href("/dataset", &[("urn", &form.back), ("done", done)]),
+        Kind::Model => href("/model", &[("urn", &form.back), done[0], done[1]]),
+        Kind::Dataset => href("/dataset", &[("urn", &form.back), done[0], done[1]]),
         _ if is_root_cause && form.action != "accept" => {
-            href(&format!("/incidents/{}", form.back), &[("done", done)])
+            href(&format!("/incidents/{}", form.back), &done)
         }
-        _ => href("/incidents", &[("done", done)]),
+        _ => href("/incidents", &done),
     };
     Ok(Redirect::to(&next).into_response())
 }
@@ -83,15 +90,19 @@ async fn recheck(app: Arc<App>, subject: Urn) -> Option<Result<()>> {
     finished.ok()?.ok()
 }
 
-async fn act(app: &App, subject: &Urn, form: &OnCall) -> Result<()> {
+/// Returns the entity that it acted on.
+async fn act(app: &App, subject: &Urn, form: &OnCall) -> Result<Urn> {
     if app.settings.dry_run {
         bail!("this server is in a dry run");
     }
     let (entity, summary) = match form.action.as_str() {
         "accept" => {
             let check = CheckName::new(&form.check);
-            accept::accept_shown(app, subject, check, &form.version, ACTOR).await?;
-            return Ok(());
+            return Ok(
+                accept::accept_shown(app, subject, check, &form.version, ACTOR)
+                    .await?
+                    .entity,
+            );
         }
         "silence" => {
             let length = time::parse_duration(&form.length).map_err(|reason| anyhow!(reason))?;
@@ -120,7 +131,7 @@ async fn act(app: &App, subject: &Urn, form: &OnCall) -> Result<()> {
             summary,
         )])
         .await?;
-    Ok(())
+    Ok(entity)
 }
 
 /// A button on one proposal is named for its decision, and has the id as its value. The batch's
@@ -160,27 +171,16 @@ pub async fn decide(
     if app.settings.dry_run {
         return Err(refused("this server is in a dry run"));
     }
-    let decided =
+    let deciding = {
+        let app = app.clone();
         tokio::spawn(async move { review::decide(&app, decision, &ids, ACTOR, None).await })
-            .await?;
-    let mut reviewed = decided
+    };
+    let reviewed = deciding
+        .await?
         .map_err(|error| ErrorPage::refused("That did not go through", &[format!("{error:#}")]))?;
-    let conflicts = reviewed
-        .proposals
-        .iter()
-        .filter(|it| it.state == proposal::State::Conflict);
-    reviewed.errors.extend(conflicts.map(|it| {
-        format!(
-            "{}: {}",
-            it.correction.summary(),
-            it.note.as_deref().unwrap_or_default()
-        )
-    }));
-    if !reviewed.errors.is_empty() {
-        return Err(ErrorPage::refused(
-            "Not everything was done",
-            &reviewed.errors,
-        ));
+    let is_conflict = |proposal: &Proposal| proposal.state == proposal::State::Conflict;
+    if !reviewed.errors.is_empty() || reviewed.proposals.iter().any(is_conflict) {
+        return super::review::outcome(&app, decision, reviewed).await;
     }
     Ok(Redirect::to(&href(
         "/proposals",

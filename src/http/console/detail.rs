@@ -141,7 +141,7 @@ pub async fn dataset(State(app): State<Arc<App>>, Query(asked): Query<Asked>) ->
     };
     let frame = Frame::new(&app, "", &urn.name(), &asked).await?;
     render(&DatasetPage {
-        is_stale: frame.overview.is_stale,
+        is_stale: frame.overview.is_stale || frame.overview.failure.is_some(),
         frame,
         panels: panels(&app, &[&node]).await?,
         events: read_model::history(&app, &[&node]).await?,

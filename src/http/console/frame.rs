@@ -15,6 +15,7 @@ use crate::{
     app::{
         App,
         read_model::{self, Overview, Page, Paging},
+        silence::Silences,
     },
     domain::{Kind, Urn, text, time},
     monitor::drift::words,
@@ -47,6 +48,8 @@ pub struct Asked {
     page: String,
     /// Names what a form has just done. The words are ours, so a link cannot put any on a page.
     done: String,
+    /// The entity that it was done to.
+    about: String,
 }
 
 pub struct Frame {
@@ -204,13 +207,16 @@ impl Frame {
         title: &str,
         asked: &Asked,
     ) -> anyhow::Result<Self> {
+        // The browser's Back button may bring up the address of a notice that is no longer true.
+        let is_silenced =
+            !asked.about.is_empty() && Silences::load(app).await?.has(&Urn::new(&*asked.about));
         let notice = match &*asked.done {
-            "accept" => Some("Accepted. The present state is the new baseline."),
-            "silence" => {
+            "accept" => Some("Accepted. That change is now part of the baseline."),
+            "silence" if is_silenced => {
                 Some("Silenced. It gets no new incident and no message until the silence ends.")
             }
-            "lift" => Some("The silence is lifted."),
-            "pending" => Some("Done. The models are being rechecked, and this page will follow."),
+            "lift" if !is_silenced => Some("The silence is lifted."),
+            "pending" => Some("Done. This page will follow once the models have been rechecked."),
             "approve" => Some("Approved."),
             "reject" => Some("Rejected. The change is not in the catalog."),
             "undo" => Some("Undone. The change is no longer in the catalog."),

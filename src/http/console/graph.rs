@@ -1,7 +1,10 @@
 //! Lays a model's lineage out from left to right. A large one is cut to its failing paths and
 //! the datasets nearest the model.
 
-use std::collections::{HashMap, VecDeque};
+use std::{
+    borrow::Cow,
+    collections::{HashMap, VecDeque},
+};
 
 use askama::Template;
 
@@ -18,6 +21,7 @@ const COLUMN: usize = WIDTH + 52;
 const ROW: usize = HEIGHT + 14;
 const MARGIN: usize = 4;
 const NAME_LENGTH: usize = 23;
+const PART_LENGTH: usize = 10;
 const FAILING_DRAWN: usize = 12;
 const NODES_DRAWN: usize = 30;
 /// Of the datasets at one distance from the model, failing paths aside.
@@ -90,6 +94,7 @@ impl Graph {
                     .map(|(row, &at)| (at, (x, top + row * ROW))),
             );
         }
+        let names: Vec<_> = places.keys().map(|&at| nodes[at].urn.name()).collect();
         let (mut boxes, mut edges) = (Vec::new(), Vec::new());
         for &at in columns.iter().rev().flatten() {
             let (x, y) = places[&at];
@@ -104,7 +109,7 @@ impl Graph {
                 Status::Ok if is_stale => Status::Unknown,
                 status => status,
             };
-            boxes.push(Drawn::new(&nodes[at], (x, y), status));
+            boxes.push(Drawn::new(&nodes[at], (x, y), status, &names));
         }
         edges.sort();
         Self {
@@ -118,16 +123,9 @@ impl Graph {
 }
 
 impl Drawn {
-    fn new(node: &Node, (x, y): (usize, usize), status: Status) -> Self {
+    fn new(node: &Node, (x, y): (usize, usize), status: Status, names: &[Cow<str>]) -> Self {
         let (full_name, is_model) = (node.urn.name().into_owned(), node.urn.kind() == Kind::Model);
-        // The end of a dataset's name is what tells it from its neighbours.
-        let name = match full_name.chars().count() {
-            ..=NAME_LENGTH => full_name.clone(),
-            length => "…"
-                .chars()
-                .chain(full_name.chars().skip(length + 1 - NAME_LENGTH))
-                .collect(),
-        };
+        let name = short_name(&full_name, names);
         let failed = node
             .checks
             .iter()
@@ -156,6 +154,40 @@ impl Drawn {
             is_strong: is_model || !causes.is_empty(),
         }
     }
+}
+
+/// The end of a name mostly tells it from the others. Where it does not, so does the first part
+/// that differs, such as the database.
+fn short_name(name: &str, others: &[Cow<str>]) -> String {
+    let letters: Vec<_> = name.chars().collect();
+    let end = |length: usize| String::from_iter(&letters[letters.len() - length..]);
+    if letters.len() <= NAME_LENGTH {
+        return name.to_owned();
+    }
+    let alike = others
+        .iter()
+        .filter(|other| *other != name && other.ends_with(&end(NAME_LENGTH - 1)));
+    let shared = |other: &Cow<str>| {
+        other
+            .chars()
+            .zip(&letters)
+            .take_while(|(a, b)| a == *b)
+            .count()
+    };
+    let Some(differs_at) = alike.map(shared).max() else {
+        return format!("…{}", end(NAME_LENGTH - 1));
+    };
+    let part_start = letters[..differs_at]
+        .iter()
+        .rposition(|letter| *letter == '.')
+        .map_or(0, |dot| dot + 1);
+    let start = part_start.max(differs_at.saturating_sub(PART_LENGTH / 2));
+    let part: String = letters[start..]
+        .iter()
+        .take_while(|letter| **letter != '.')
+        .take(PART_LENGTH)
+        .collect();
+    format!("{part}…{}", end(NAME_LENGTH - 1 - part.chars().count()))
 }
 
 fn is_root_cause(node: &Node) -> bool {
@@ -274,6 +306,28 @@ mod tests {
             parents: parents.into_iter().map(urn).collect(),
             checks: Vec::new(),
         }
+    }
+
+    #[test]
+    fn long_names_that_end_alike_are_told_apart() {
+        let names = [
+            "analytics_prod",
+            "analytics_test",
+            "analytics_test_eu",
+            "finance",
+        ]
+        .map(|database| Cow::from(format!("{database}.marts.customer_orders_daily")));
+        let short = names.each_ref().map(|name| short_name(name, &names));
+        assert_eq!(
+            std::collections::HashSet::from(short.clone()).len(),
+            4,
+            "{short:?}"
+        );
+        assert_eq!(short[3], "finance…er_orders_daily");
+        assert_eq!(
+            short_name(&names[0], &names[..1]),
+            "….customer_orders_daily"
+        );
     }
 
     #[test]

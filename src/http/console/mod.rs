@@ -37,6 +37,12 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/proposals", get(review::proposals).post(actions::decide))
         .route("/audit", get(operations::audit))
         .route("/dependencies", get(operations::dependencies))
+        .fallback(async || {
+            frame::ErrorPage::missing(
+                "There is no such page",
+                "Check the address, or start from one of these.",
+            )
+        })
         .route(
             "/console.css",
             get(async || ([(header::CONTENT_TYPE, "text/css; charset=utf-8")], STYLE)),

@@ -1,9 +1,13 @@
 //! The pages of what waits for a person: stale documents and proposals.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use askama::Template;
-use axum::extract::{Query, State};
+use axum::{
+    extract::{Query, State},
+    http::StatusCode,
+    response::IntoResponse,
+};
 use jiff::Timestamp;
 use similar::{ChangeTag, TextDiff};
 
@@ -11,13 +15,15 @@ use super::frame::{Answer, Asked, Frame, Pager, Tab, render};
 use crate::{
     app::{
         App,
-        guardian::review,
+        guardian::review::{self, Decision, Reviewed},
         read_model::{self, DocSummary, Failure},
     },
     docs::Verdict,
     domain::{Facet, Urn, text},
     guardian::proposal::{self, Proposal},
 };
+
+const WAIT_FOR_VALUES: Duration = Duration::from_secs(3);
 
 #[derive(Template)]
 #[template(path = "console/docs.html")]
@@ -49,6 +55,8 @@ struct Proposals {
     cards: Vec<ProposalCard>,
     has_any: bool,
     has_open: bool,
+    /// Of a decision that was not carried out in full: how much of it was, and what went wrong.
+    outcome: Option<(String, Vec<String>)>,
     pager: Pager,
 }
 
@@ -58,6 +66,8 @@ struct ProposalCard {
     /// Runs of words, each with whether the other side lacks it.
     before: Vec<(bool, String)>,
     after: Vec<(bool, String)>,
+    /// What the catalog holds now, where that may be why a decision was refused.
+    present: Option<String>,
     factors: [(&'static str, f64); 4],
     is_undecided: bool,
     may_undo: bool,
@@ -119,18 +129,79 @@ pub async fn proposals(State(app): State<Arc<App>>, Query(asked): Query<Asked>) 
         has_open: page.items.iter().any(|card| card.is_undecided),
         pager: asked.pager("/proposals", &page),
         cards: page.items,
+        outcome: None,
         asked,
     })
 }
 
+/// The proposals of a decision that was not carried out in full, as they stand now.
+pub async fn outcome(app: &Arc<App>, decision: Decision, reviewed: Reviewed) -> Answer {
+    let (wanted, verb) = match decision {
+        Decision::Approve => (proposal::State::Applied, "applied"),
+        Decision::Reject => (proposal::State::Rejected, "rejected"),
+        Decision::Undo => (proposal::State::Undone, "undone"),
+    };
+    let Reviewed {
+        mut proposals,
+        errors,
+        met_conflict,
+    } = reviewed;
+    proposals.sort_by_key(|proposal| proposal.state == wanted);
+    let failed = proposals.partition_point(|proposal| proposal.state != wanted);
+    let mut cards: Vec<_> = proposals.iter().map(ProposalCard::new).collect();
+    let read_present = async {
+        for card in cards.iter_mut().take(failed).filter(|_| met_conflict) {
+            let value = review::present_value(app, &card.it).await?;
+            card.present = Some(shown(value.as_ref(), card.it.correction.kind));
+        }
+        anyhow::Ok(())
+    };
+    // The rest of the page is true without them.
+    let _ = tokio::time::timeout(WAIT_FOR_VALUES, read_present).await;
+    let asked = Asked::default();
+    let headline = format!(
+        "{} of {} {verb}",
+        proposals.len() - failed,
+        text::count(proposals.len(), "proposal")
+    );
+    let page = Proposals {
+        frame: Frame::new(app, "/proposals", "Proposals", &asked).await?,
+        tabs: vec![Tab {
+            is_chosen: false,
+            ..asked.tab("/proposals", "", "Back to the queue", None)
+        }],
+        has_any: true,
+        has_open: false,
+        pager: asked.pager("/proposals", &asked.paging().of([(); 0], |()| ())),
+        cards,
+        outcome: Some((headline, errors)),
+        asked,
+    };
+    Ok((StatusCode::UNPROCESSABLE_ENTITY, render(&page)?).into_response())
+}
+
+fn shown(value: Option<&String>, kind: Facet) -> String {
+    match (value, kind) {
+        (Some(text), Facet::Description | Facet::Deprecation) => text.clone(),
+        (Some(urn), _) => Urn::new(urn.as_str()).name().into_owned(),
+        (None, _) => String::new(),
+    }
+}
+
 impl DocCard {
     fn new(doc: &DocSummary) -> Self {
-        let verb = if doc.edits.iter().any(|edit| edit.certain) {
-            "apply-edits"
-        } else {
-            "verify-doc"
+        let name = text::shell_word(&doc.doc);
+        let renames = doc.edits.iter().filter_map(|edit| edit.confirm.as_ref());
+        let renames: BTreeSet<_> = renames
+            .map(|rename| format!(" --rename {}", text::shell_word(rename)))
+            .collect();
+        let command = match !renames.is_empty() || doc.edits.iter().any(|edit| edit.certain) {
+            true => format!(
+                "dataforge docs apply-edits {name}{} --yes",
+                String::from_iter(renames)
+            ),
+            false => format!("dataforge docs verify-doc {name}"),
         };
-        let command = format!("dataforge docs {verb} {}", text::shell_word(&doc.doc));
         Self {
             entity: doc.doc.parse().ok(),
             mood: match doc.verdict {
@@ -147,14 +218,10 @@ impl DocCard {
 impl ProposalCard {
     fn new(it: &Proposal) -> Self {
         let (correction, factors) = (&it.correction, it.correction.factors);
-        let [old, new] =
-            [&correction.before, &correction.after].map(|side| match (side, correction.kind) {
-                (Some(value), Facet::Description | Facet::Deprecation) => value.clone(),
-                (Some(urn), _) => Urn::new(urn.as_str()).name().into_owned(),
-                (None, _) => String::new(),
-            });
+        let [old, new] = [&correction.before, &correction.after]
+            .map(|side| shown(side.as_ref(), correction.kind));
         let diff = TextDiff::configure()
-            .timeout(std::time::Duration::from_millis(2))
+            .timeout(Duration::from_millis(2))
             .diff_words(&old, &new);
         let side = |other: ChangeTag| {
             let words = diff
@@ -168,6 +235,7 @@ impl ProposalCard {
             commit: it.commit.chars().take(7).collect(),
             before: side(ChangeTag::Insert),
             after: side(ChangeTag::Delete),
+            present: None,
             factors: [
                 ("Clarity", factors.clarity),
                 ("Source quality", factors.source_quality),

@@ -1,6 +1,7 @@
 //! What docs/faults.md promises: dataforge is broken on purpose, and must stay right or say that it cannot.
 
 mod clock;
+mod console;
 mod process;
 mod relay;
 mod simulation;

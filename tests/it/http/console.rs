@@ -22,7 +22,7 @@ fn encoded(fields: &[(&str, &str)]) -> String {
     Serializer::new(String::new()).extend_pairs(fields).finish()
 }
 
-fn submit(served: &Served, path: &str, fields: &[(&str, &str)]) -> Answer {
+pub fn submit(served: &Served, path: &str, fields: &[(&str, &str)]) -> Answer {
     served.post(
         path,
         &[("content-type", "application/x-www-form-urlencoded")],
@@ -77,8 +77,13 @@ fn an_empty_catalog_is_not_called_healthy() {
         &served.get("/", &[]).body,
         "verdict unknown\">No model is being watched",
     );
-    for path in ["/model?urn=odd", "/dataset", "/incidents/0000"] {
-        served.get(path, &[]).is(404);
+    for path in [
+        "/model?urn=odd",
+        "/dataset",
+        "/incidents/0000",
+        "/no/such/page",
+    ] {
+        assert_contains(&served.get(path, &[]).is(404).body, "<h1>");
     }
 }
 
@@ -151,4 +156,30 @@ fn accepting_resolves_the_incident_and_a_bad_form_changes_nothing() {
             .body
             .contains("model · ok")
     });
+}
+
+#[test]
+fn the_command_on_the_docs_page_turns_the_document_fresh_at_once() {
+    let mut shop = crate::docs::Shop::new();
+    shop.guide("Sums `order_total` by `vendor_id`.\n");
+    shop.orders_have("revenue_amount", "supplier_id");
+    let served = Served::start(&shop.world, &[]);
+    let page = || served.get("/docs", &[]).body;
+    eventually("the stale document", || {
+        page().contains("class=\"command\"")
+    });
+    let shown = page()
+        .split("class=\"command\">")
+        .nth(1)
+        .unwrap()
+        .replace("&#39;", "");
+    let command: Vec<_> = shown
+        .split('<')
+        .next()
+        .unwrap()
+        .split(' ')
+        .skip(1)
+        .collect();
+    shop.world.run(&command).exits(0);
+    assert_contains(&page(), "pill ok\">fresh");
 }

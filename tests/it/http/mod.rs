@@ -3,7 +3,7 @@
 mod accept;
 mod access;
 mod api;
-mod console;
+pub mod console;
 mod dependencies;
 mod logs;
 mod openapi;

@@ -117,3 +117,33 @@ fn retention_drops_an_expired_proposal_but_no_refusal_and_no_standing_edit() {
     let left = shop.proposals();
     assert_eq!(each(&left["proposals"], "state"), ["rejected", "applied"]);
 }
+
+#[test]
+fn the_console_shows_what_a_partly_refused_decision_did_and_the_value_in_its_way() {
+    let mut shop = with_proposals();
+    let listed = shop.proposals();
+    let entries = [("id", "Theirs"), ("amount", "Mine")];
+    shop.annotate(
+        entries
+            .map(|(name, text)| json!({"fieldPath": name, "description": text}))
+            .into_iter()
+            .collect(),
+    );
+    let served = Served::start(&shop.world, &[]).after_a_pass();
+    let form = [
+        ("batch", "approve"),
+        ("id", id_for(&listed, "id")),
+        ("id", id_for(&listed, "amount")),
+    ];
+    let page = super::console::submit(&served, "/proposals", &form)
+        .is(422)
+        .body;
+    for part in [
+        "1 of 2 proposals applied",
+        "shop.public.orders.id",
+        "Now in DataHub</small>Theirs",
+    ] {
+        crate::support::assert_contains(&page, part);
+    }
+    assert_eq!(shop.edited("amount")["description"], "New");
+}
