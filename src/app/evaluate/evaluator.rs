@@ -376,7 +376,12 @@ impl<'a> Evaluator<'a> {
             let may_clear = match open.authority(self.app.watcher(), rule.as_deref()) {
                 Authority::Owner => true,
                 Authority::SameRule => *reason != ResolveReason::Exempt,
-                Authority::Other => *reason == ResolveReason::Healthy && evaluation.has_recovered,
+                // Under another rule it cannot tell whether the symptoms have caught up.
+                Authority::Other => {
+                    *reason == ResolveReason::Healthy
+                        && evaluation.has_recovered
+                        && open.block().is_none_or(|block| block.symptom_count == 0)
+                }
             };
             if !may_clear {
                 outcome = UnknownKind::Unmet.because(

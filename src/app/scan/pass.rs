@@ -138,7 +138,7 @@ async fn write(
     }
     announce::announce(app, catalog, assessment).await?;
     if !assessment.is_unfinished || !all.writes.is_empty() {
-        let refusal = tags::apply(app, assessment)
+        let refusal = tags::apply(app, catalog, assessment)
             .await?
             .filter(|_| !assessment.is_unfinished);
         assessment

@@ -1,7 +1,7 @@
 //! Keeps a tag on each model that an open incident hurts. Few DataHub versions show a model's
 //! incidents, and every one shows its tags.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 
@@ -11,8 +11,9 @@ use crate::{
         App,
         write::{Tag, set_tags},
     },
+    catalog::Catalog,
     domain::Urn,
-    monitor::Severity,
+    monitor::{CheckKey, Severity},
 };
 
 pub const AT_RISK: &str = "urn:li:tag:dataforge-at-risk";
@@ -70,8 +71,42 @@ fn plan(assessment: &Assessment) -> Vec<(Urn, bool)> {
     watched.chain(retired).collect()
 }
 
+/// The checks upstream of each model that would lose its tag, unless its incident has just ended.
+fn keys_under_tags_to_remove(app: &App, assessment: &Assessment) -> Vec<(CheckKey, u32)> {
+    let scope = &assessment.scope;
+    let ended: HashSet<_> = assessment
+        .known_incidents
+        .iter()
+        .map(|key| &key.entity)
+        .collect();
+    let mut entities = BTreeSet::new();
+    for (model, _) in plan(assessment).iter().filter(|(_, is_wanted)| !is_wanted) {
+        let Some((model, reach)) = scope.models.get_key_value(model) else {
+            continue;
+        };
+        if !reach.assets.keys().any(|asset| ended.contains(asset)) {
+            entities.extend(reach.assets.keys().chain([model]));
+        }
+    }
+    let keys = entities.into_iter().flat_map(|entity| {
+        app.checks
+            .iter()
+            .map(|check| CheckKey::new(entity, &check.name))
+    });
+    keys.map(|key| (key, u32::MAX)).collect()
+}
+
 /// Returns what went wrong, if anything did.
-pub async fn apply(app: &App, assessment: &Assessment) -> Result<Option<String>> {
+pub async fn apply(
+    app: &App,
+    catalog: &dyn Catalog,
+    assessment: &mut Assessment,
+) -> Result<Option<String>> {
+    // Another process may have set the tag, for an incident that the search index does not show yet.
+    if !app.watcher().is_on_call() {
+        let keys = keys_under_tags_to_remove(app, assessment);
+        assessment.incidents.look_up(app, catalog, keys).await?;
+    }
     let refusals = set_tags(app, &TAG, &plan(assessment)).await?;
     Ok(refusals.iter().min().map(|first| match refusals.len() {
         1 => first.clone(),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    index::{CheckIncidents, TrackedIncident},
+    index::{CheckIncidents, TrackedIncident, episode_number},
     lifecycle::IncidentState,
     watcher::Watcher,
 };
@@ -76,6 +76,15 @@ impl Bookmark {
         let Some(latest) = &incidents.latest else {
             return;
         };
+        // An acceptance that has been followed stays so, although this pass may not have read it.
+        let superseded = self
+            .accepted
+            .as_ref()
+            .filter(|urn| **urn != latest.incident.urn);
+        let followed = superseded
+            .and_then(episode_number)
+            .filter(|episode| Some(*episode) < latest.episode);
+        self.episode = self.episode.max(followed.unwrap_or(0));
         for earlier in &incidents.earlier {
             match earlier.episode {
                 Some(episode) if Some(episode) < latest.episode => {
@@ -114,6 +123,7 @@ impl Briefing {
         let gist = json!([
             latest.incident.urn,
             latest.incident.active,
+            latest.resolution(),
             latest.fault().evidence
         ]);
         let digest = Some(text::digest(&gist.to_string(), 8));

@@ -69,12 +69,18 @@ pub fn episode_urn(key: &CheckKey, episode: u32) -> Urn {
     Urn::new(format!("{URN_PREFIX}{}-{episode}", key.fingerprint()))
 }
 
-fn episode_of(urn: &Urn, key: &CheckKey) -> Option<u32> {
-    let suffix = urn
-        .as_str()
+/// `None` if DataHub chose the URN.
+pub(super) fn episode_number(urn: &Urn) -> Option<u32> {
+    urn.as_str()
         .strip_prefix(URN_PREFIX)?
-        .strip_prefix(&key.fingerprint())?;
-    suffix.strip_prefix('-')?.parse().ok()
+        .split_once('-')?
+        .1
+        .parse()
+        .ok()
+}
+
+fn episode_of(urn: &Urn, key: &CheckKey) -> Option<u32> {
+    episode_number(urn).filter(|episode| *urn == episode_urn(key, *episode))
 }
 
 impl TrackedIncident {
@@ -244,7 +250,8 @@ impl CheckIncidents {
     pub fn remember(&mut self, authority: Authority) {
         let Some(latest) = &self.latest else { return };
         let is_foreign = authority != Authority::Owner && !self.was_ours();
-        let settled = self.is_settled();
+        // Another's incident may be reopened and closed again between two of this state's passes.
+        let settled = self.is_settled() && authority != Authority::Other;
         let raising_since = self
             .stored
             .raising_since

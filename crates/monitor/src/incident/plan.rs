@@ -202,10 +202,13 @@ impl Situation<'_> {
         let given = Circumstances {
             authority,
             is_failing: self.alert.is_some(),
-            is_same_fault: self
-                .alert
-                .zip(incidents.latest.as_ref())
-                .is_some_and(|(alert, latest)| is_same_fault(&alert.finding, latest, authority)),
+            is_same_fault: self.alert.zip(incidents.latest.as_ref()).is_some_and(
+                |(alert, latest)| {
+                    is_same_fault(&alert.finding, latest, authority)
+                        && (verdict != Verdict::AcceptedByPerson
+                            || shows_exactly(latest, &alert.finding))
+                },
+            ),
             has_news: untold.is_some()
                 || draft
                     .as_ref()
@@ -395,4 +398,11 @@ fn is_same_fault(finding: &Finding, resolved: &TrackedIncident, authority: Autho
                 authority == Authority::Other && began_before && finding.severity <= block.severity;
             is_alike || block.covers(&finding.evidence.fault())
         })
+}
+
+/// Whether another state that accepts this incident's evidence would accept just this finding.
+fn shows_exactly(tracked: &TrackedIncident, finding: &Finding) -> bool {
+    let is_exact =
+        |block: &EvidenceBlock| block.is_cut() || block.evidence == finding.evidence.json();
+    !finding.evidence.is_kept_exact || tracked.block.as_ref().is_some_and(is_exact)
 }

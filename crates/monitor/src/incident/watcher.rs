@@ -46,7 +46,7 @@ pub enum Authority {
 }
 
 impl Watcher {
-    fn is_on_call(&self) -> bool {
+    pub fn is_on_call(&self) -> bool {
         self.is_service || self.audience.is_some()
     }
 

@@ -13,7 +13,7 @@ impl Table {
         let stands = story.latest.is_some() && !story.is_cleared && !story.is_waved_through();
         let mut accepted = incidents.iter().filter(|incident| is_accepted(incident));
         if check == SCHEMA {
-            if is_accepted_now || self.accepted_columns.is_none() {
+            if std::mem::take(&mut self.is_unknown_to_state) || is_accepted_now {
                 let last = accepted.next_back().map(|incident| incident.evidence());
                 self.is_deletion_accepted =
                     last.is_some_and(|block| block["evidence"]["deleted"] == true);

@@ -94,7 +94,12 @@ impl History {
         let is_just_repaired = |&(table, check): &(usize, usize)| {
             look_at(table, check).verdict == Verdict::Healthy && !self.tables[table].is_deleted
         };
-        let has_had_no_turn = !story.causes.is_empty() && story.causes.iter().all(is_just_repaired);
+        // A second state learns of a repaired cause only from its open incident.
+        let is_known = |&(table, check): &(usize, usize)| {
+            seen.weather.laptop.is_none() || look_at(table, check).was_open()
+        };
+        let has_had_no_turn =
+            story.causes.iter().any(is_known) && story.causes.iter().all(is_just_repaired);
         require!(
             !(has_had_no_turn && has_its_own) || seen.weather.loses_state,
             "a symptom got an incident before its turn"

@@ -79,6 +79,8 @@ pub struct Table {
     pub written: Timestamp,
     pub is_deleted: bool,
     pub is_deletion_accepted: bool,
+    /// No pass has checked its schema since the state was lost.
+    pub is_unknown_to_state: bool,
     /// Since when deleted tables have cut it off from every model.
     pub unreached_since: Option<Timestamp>,
     pub columns: Columns,
@@ -165,6 +167,7 @@ impl History {
                 written: world.now,
                 is_deleted: false,
                 is_deletion_accepted: false,
+                is_unknown_to_state: true,
                 unreached_since: None,
                 columns: ["id", "a", "b"]
                     .map(|column| (format!("{name}_{column}"), "BIGINT".to_owned()))
@@ -210,6 +213,11 @@ impl History {
             history.publish_link(world, link, true);
         }
         history
+    }
+
+    /// A part of the URN of each of its entities, and of no other.
+    pub fn name(&self) -> String {
+        format!(",h{}.", self.seed)
     }
 
     pub fn links(&self) -> Vec<Link> {

@@ -41,6 +41,7 @@ impl History {
                     .iter_mut()
                     .for_each(|volume| volume.accepted.clear());
                 (table.accepted_columns, table.accepted_rows) = (None, None);
+                table.is_unknown_to_state = true;
                 table.stories.iter_mut().for_each(|story| {
                     story.has_recovered = false;
                     story.is_announced = false;
@@ -192,6 +193,7 @@ impl History {
         table.is_rebased = false;
         (table.accepted_columns, table.accepted_rows) = (Some(table.columns.clone()), table.rows);
         table.is_deletion_accepted = table.is_deleted;
+        table.is_unknown_to_state = false;
         if let Some(volume) = table.volume.as_mut().filter(|_| !table.is_deleted) {
             volume.accepted.extend(volume.fault.clone());
         }

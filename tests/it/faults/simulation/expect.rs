@@ -326,11 +326,15 @@ impl History {
                 || self.tables[look.table].stories[look.check].is_catching_up
         });
         if !self.is_disturbed && !is_waiting && self.settled_on.as_ref() == Some(&verdicts) {
-            let name = format!(",h{}.", self.seed);
+            let name = self.name();
             let write = seen.wire.writes.iter().find(|write| write.contains(&name));
             require!(write.is_none(), "unchanged input was written: {write:?}");
         }
-        let is_settled = seen.lists_all() && self.tables.iter().all(|table| table.outage.is_none());
+        // The watcher rewrites no incident while its lineage flickers, not even to take it over.
+        let may_take_over = seen.weather.laptop.is_some() && self.missing_link.is_some();
+        let is_settled = !may_take_over
+            && seen.lists_all()
+            && self.tables.iter().all(|table| table.outage.is_none());
         self.settled_on = is_settled.then_some(verdicts);
         Ok(())
     }

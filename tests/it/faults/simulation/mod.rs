@@ -210,8 +210,21 @@ impl<'a> Group<'a> {
                 .laptop
                 .get_or_insert_with(|| self.world.laptop(LAPTOP_CONFIG));
             laptop.env("DATAHUB_GMS_URL", self.relay.url());
-            let run = self.world.run_in(laptop, &["scan"]);
-            assert!(!run.stdout.is_empty(), "{weather:?}: {run:?}");
+            let report = self
+                .world
+                .run_in(laptop, &["scan", "--format", "json"])
+                .json();
+            for write in report["writes"].as_array().unwrap() {
+                let is_own = |history: &&mut History| {
+                    write["entity"].as_str().unwrap().contains(&history.name())
+                };
+                if let Some(history) = self.histories.iter_mut().find(is_own) {
+                    history.log.push(format!(
+                        "  the second state: {} {}",
+                        write["action"], write["title"]
+                    ));
+                }
+            }
         }
         let was_killed = weather
             .killed

@@ -370,21 +370,16 @@ impl State {
         for (dataset, snapshot) in members {
             let earlier = self.baselines.get_mut(*dataset);
             let was_there = snapshot.removed || earlier.is_some() || is_failing;
+            if let Some((earlier, current)) = earlier.zip(snapshot.schema.as_ref()) {
+                let changes = earlier.changes_to(dataset, current);
+                accepted.extend(changes.iter().map(|change| (*dataset, gist(change))));
+            }
             described.push(match &snapshot.schema {
                 _ if snapshot.is_gone() && was_there => "that it is deleted".to_owned(),
-                Some(current) => {
-                    let changes = earlier.map(|earlier| earlier.changes_to(dataset, current));
-                    accepted.extend(
-                        changes
-                            .iter()
-                            .flatten()
-                            .map(|change| (*dataset, gist(change))),
-                    );
-                    format!(
-                        "its {} as they are now",
-                        count(current.columns.len(), "column")
-                    )
-                }
+                Some(current) => format!(
+                    "its {} as they are now",
+                    count(current.columns.len(), "column")
+                ),
                 None => continue,
             });
             self.baselines
