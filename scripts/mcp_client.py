@@ -1,4 +1,4 @@
-"""Takes a document from stale to fresh through the official MCP client.
+"""Through the official MCP client, takes a document from stale to fresh, and asks which models are hurt.
 
 Usage: mcp_client.py DATAFORGE
 """
@@ -20,6 +20,7 @@ REVENUE = "urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.daily_revenue,PROD
 MODEL = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,forecast,PROD)"
 TEXT = "Sums `order_total` by day."
 REVISIONS = {"legacy": "2025-11-25", "auto": "2026-07-28"}
+ON_CALL_TOOLS = {"list_models", "model_performance", "dataset_health", "explain_incident"}
 CATALOG = ["--catalog", "catalog.json"]
 
 
@@ -82,7 +83,38 @@ async def story(client: Client, folder: Path) -> None:
 
     assert ORDERS in (await call("model_health", urn=MODEL))["inputs"]
     assert (await call("list_incidents"))["total"] == 0
-    assert {tool.name for tool in (await client.list_tools()).tools} == called | {"explain_incident"}
+    assert {tool.name for tool in (await client.list_tools()).tools} == called | ON_CALL_TOOLS
+
+
+async def on_call(client: Client) -> str:
+    """Answers "which of my models are hurt, why, and since when?", and types no URN but an incident's."""
+    called = set()
+
+    async def call(tool: str, **arguments: str) -> Any:
+        called.add(tool)
+        assert tool == "explain_incident" or "urn:" not in json.dumps(arguments), arguments
+        result = await client.call_tool(tool, arguments)
+        assert not result.is_error, result
+        return result.structured_content
+
+    hurt = await call("list_models", status="failing")
+    assert hurt["models"] and not hurt["is_stale"], hurt
+    lines = []
+    for model in hurt["models"]:
+        health = await call("model_health", urn=model["name"])
+        assert health["status"] == "failing", health
+        for version in (await call("model_performance", urn=model["name"]))["versions"]:
+            assert version["days"], version
+            lines.append(f"{model['name']} {version['summary']}")
+        for cause in model["causes"]:
+            assert cause["title"] in [finding["title"] for finding in health["findings"]], cause
+            assert (await call("explain_incident", urn=cause["incident"]))["started"] == cause["since"], cause
+            if cause["entity"].startswith("urn:li:dataset:"):
+                table = await call("dataset_health", urn=cause["entity"].split(",")[1])
+                assert table["status"] == "failing" and model["name"] in table["models"], table
+            lines.append(f"{model['name']}: {cause['title']}, since {cause['since']}")
+    assert called >= ON_CALL_TOOLS, called
+    return "\n".join(lines)
 
 
 async def main(binary: str) -> None:
@@ -94,7 +126,14 @@ async def main(binary: str) -> None:
                     async with Client(server, mode=mode) as client:
                         assert client.protocol_version == revision, client.protocol_version
                         await story(client, Path(name))
+            with tempfile.TemporaryDirectory() as name:
+                subprocess.run([binary, "demo", "--export", name, "--faults"], check=True, capture_output=True)
+                subprocess.run([binary, "scan", *CATALOG], cwd=name, env={}, capture_output=True)
+                with serve(binary, Path(name), transport) as server:
+                    async with Client(server, mode=mode) as client:
+                        answer = await on_call(client)
             print(f"ok: {transport}, {revision}")
+    print(answer)
 
 
 if __name__ == "__main__":

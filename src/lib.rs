@@ -14,6 +14,7 @@ pub mod http;
 pub mod llm;
 pub mod mcp;
 pub mod notify;
+mod spelling;
 pub mod store;
 pub mod text_file;
 

@@ -1,11 +1,23 @@
-"""Finds the dataforge binary that this package installs, for callers whose PATH lacks it."""
+"""dataforge from Python: drift, performance and scans, on data frames or on any source.
 
-from importlib.metadata import files
-from pathlib import Path
+Each function runs the dataforge binary and returns its result. Nothing is judged in Python.
+"""
 
+from ._binary import find_binary
+from ._commands import drift, performance, scan
+from ._frames import Data
+from .errors import CheckFailed, DataforgeError
+from .reports import DriftReport, PerformanceReport, ScanReport
 
-def find_binary() -> Path:
-    for file in files("dataforge-agent") or []:
-        if file.name in ("dataforge", "dataforge.exe") and (path := Path(str(file.locate()))).is_file():
-            return path.resolve()
-    raise FileNotFoundError("the dataforge binary is missing; reinstall dataforge-agent")
+__all__ = [
+    "CheckFailed",
+    "Data",
+    "DataforgeError",
+    "DriftReport",
+    "PerformanceReport",
+    "ScanReport",
+    "drift",
+    "find_binary",
+    "performance",
+    "scan",
+]

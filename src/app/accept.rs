@@ -38,7 +38,7 @@ pub enum Decision {
     Shown { check: CheckName, version: String },
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Acceptance {
     pub entity: Urn,
     pub dry_run: bool,
@@ -47,14 +47,14 @@ pub struct Acceptance {
     pub writes: Vec<Write>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Accepted {
     pub check: CheckName,
     pub baseline: String,
 }
 
 /// A check whose baseline could not be moved.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Refused {
     pub check: CheckName,
     pub reason: String,

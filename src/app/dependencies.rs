@@ -42,7 +42,7 @@ pub enum Dependency {
     Github,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Health {
     NotConfigured,
@@ -52,7 +52,8 @@ pub enum Health {
     Failing,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Dependency")]
 pub struct Status {
     /// Such as `catalog` or `source_postgresql`.
     pub id: String,
@@ -61,12 +62,15 @@ pub struct Status {
     /// What it is set to, without secrets; or how to configure it.
     pub detail: String,
     /// Both times may be up to five minutes behind.
+    #[schemars(with = "Option<crate::domain::time::TimeText>")]
     pub last_success: Option<Timestamp>,
     pub last_error: Option<Failure>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "DependencyFailure")]
 pub struct Failure {
+    #[schemars(with = "crate::domain::time::TimeText")]
     pub at: Timestamp,
     pub message: String,
 }

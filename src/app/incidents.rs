@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
 
-use super::{App, incident_store::IncidentStore};
+use super::{App, incident_store::IncidentStore, names, read_model};
 use crate::{
     catalog::{self, Catalog},
     domain::{Incident, Kind, Urn},
@@ -91,6 +91,42 @@ pub async fn list(app: &App, resolved_too: bool) -> Result<Vec<IncidentReport>> 
             report.severity,
             report.affected_model_count,
         ))
+    });
+    Ok(reports)
+}
+
+/// [`list`], or with `name` only the incidents on that dataset, or that hurt that model or group.
+pub async fn about(
+    app: &App,
+    name: Option<&str>,
+    resolved_too: bool,
+) -> Result<Vec<IncidentReport>> {
+    let Some(name) = name else {
+        return list(app, resolved_too).await;
+    };
+    let subjects = names::all(app, &[name], names::CHECKED_OR_PLATFORM).await?;
+    // An incident lists only the first of its models, and the last pass knows them all.
+    let mut reaching = Vec::new();
+    for subject in &subjects {
+        let faults = read_model::model(app, subject).await?;
+        reaching.extend(
+            faults
+                .into_iter()
+                .flat_map(|model| model.incidents)
+                .map(|fault| fault.key),
+        );
+    }
+    let mut reports = list(app, resolved_too).await?;
+    reports.retain(|report| {
+        let symptoms = report.symptoms.iter().map(|symptom| &symptom.key.entity);
+        let mut named = (report
+            .incident
+            .entities
+            .iter()
+            .chain(&report.affected_models))
+        .chain(symptoms)
+        .chain([&report.key.entity]);
+        named.any(|urn| subjects.contains(urn)) || reaching.contains(&report.key)
     });
     Ok(reports)
 }

@@ -18,6 +18,7 @@ pub mod incidents;
 pub mod init;
 pub mod jobs;
 mod lineage_memory;
+pub mod names;
 pub mod notify;
 pub mod performance;
 pub mod read_model;
@@ -60,6 +61,7 @@ pub struct App {
     watcher: OnceLock<Watcher>,
     slow_reads: evaluate::SlowReads,
     catalog: Mutex<Option<OpenCatalog>>,
+    names: Cached<names::Directory>,
     proposals: Cached<Vec<Proposal>>,
     notifier: OnceCell<Notifier>,
     work_queued: Notify,
@@ -103,6 +105,7 @@ impl App {
             watcher: OnceLock::new(),
             slow_reads: Default::default(),
             catalog: Mutex::default(),
+            names: Cached::default(),
             proposals: Cached::default(),
             notifier: OnceCell::new(),
             work_queued: Notify::new(),

@@ -18,18 +18,20 @@ use crate::{
     catalog,
     domain::{Kind, Lineage, Urn, time},
     monitor::{CheckKey, alert::Alert},
-    store::{Batch, Record},
+    store::{AuditEntry, AuditKind, Batch, Record},
 };
 
 const CLOCK_PATIENCE: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Silence {
     /// A dataset, a model or a platform.
     pub entity: Urn,
     /// Keeps one that was made under a clock that ran ahead from lasting until then.
     #[serde(default)]
+    #[schemars(with = "Option<crate::domain::time::TimeText>")]
     pub since: Option<Timestamp>,
+    #[schemars(with = "crate::domain::time::TimeText")]
     pub until: Timestamp,
     pub reason: String,
 }
@@ -156,6 +158,33 @@ pub async fn lift(app: &App, urn: &Urn) -> Result<Silence> {
     batch.delete::<Silence>(&entity);
     app.store.save(batch).await?;
     Ok(silence)
+}
+
+/// [`silence`], with a note in the audit trail of who asked.
+pub async fn silence_as(
+    app: &App,
+    actor: &str,
+    urn: &Urn,
+    length: SignedDuration,
+    reason: &str,
+) -> Result<Silence> {
+    let made = silence(app, urn, length, reason).await?;
+    let summary = format!("Silenced until {}: {reason}", time::instant(made.until));
+    note(app, actor, &made, summary).await?;
+    Ok(made)
+}
+
+/// [`lift`], with a note in the audit trail of who asked.
+pub async fn lift_as(app: &App, actor: &str, urn: &Urn) -> Result<Silence> {
+    let lifted = lift(app, urn).await?;
+    note(app, actor, &lifted, "Lifted its silence".to_owned()).await?;
+    Ok(lifted)
+}
+
+async fn note(app: &App, actor: &str, silence: &Silence, summary: String) -> Result<()> {
+    let entity = Some(&silence.entity);
+    let entry = AuditEntry::new(app.now(), AuditKind::Decision, actor, entity, summary);
+    app.store.audit(&[entry]).await
 }
 
 /// The entity that `urn` stands for, if the state can tell without the catalog.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Answers, Aspect, Catalog, Error, Result, aspects};
 use crate::domain::{Incident, IncidentType, Kind, Priority, Stage, Urn, time};
 
-pub(super) const ASPECT: &str = "incidentInfo";
+pub const ASPECT: &str = "incidentInfo";
 const PRIORITIES: [Priority; 4] = [
     Priority::Critical,
     Priority::High,

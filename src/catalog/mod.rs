@@ -4,9 +4,11 @@
 //! once, above it. Wire shapes do not leave this module.
 
 mod annotations;
+pub mod assertions;
 mod batch;
 mod datahub;
 pub mod descriptions;
+mod display_names;
 mod files;
 pub mod incidents;
 mod profiles;
@@ -26,6 +28,7 @@ pub use self::{
     annotations::annotations,
     batch::{activity, aspects, in_batches, incidents_on, profiles},
     datahub::{DataHub, Mcp, Topic},
+    display_names::display_names,
     files::{Files, Loader},
     snapshots::snapshots,
     spot::Spot,
@@ -149,6 +152,13 @@ pub trait Catalog: Send + Sync {
 
     /// Adds or removes one tag and keeps the entity's others.
     async fn set_tag(&self, entity: &Urn, tag: &Urn, present: bool) -> Result<()>;
+
+    /// Creates or replaces a custom assertion.
+    async fn define_assertion(&self, assertion: &assertions::Assertion) -> Result<()>;
+
+    /// Adds a result to an assertion's history. It fails until the index shows the assertion.
+    async fn report_assertion(&self, urn: &Urn, result: &assertions::AssertionResult)
+    -> Result<()>;
 }
 
 impl Aspect {

@@ -5,9 +5,11 @@ mod defined;
 use std::{collections::BTreeMap, sync::Mutex};
 
 use serde::{Deserialize, de::IgnoredAny};
+use serde_json::Value;
 
 use super::{
-    Answers, Aspect, Aspects, Catalog, Result, batch::ASPECT_BATCH, in_batches, key_aspect,
+    Answers, Aspect, Aspects, Catalog, Result, batch::ASPECT_BATCH, display_names, in_batches,
+    key_aspect,
 };
 use crate::domain::{
     Column, ColumnFlow, Edge, Kind, ModelVersion, Modified, Schema, Snapshot, Urn, Via, View,
@@ -123,6 +125,7 @@ fn decode(urn: &Urn, names: &[&str], aspects: &Aspects) -> Result<Snapshot, Stri
             })?;
         }
     }
+    snapshot.display_name.take_if(|name| **name == *urn.name());
     let is_followed = |urn: &Urn| {
         matches!(
             urn.kind(),
@@ -166,8 +169,9 @@ fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::R
         return Ok(());
     }
     if name == "datasetProperties" {
-        let modified = aspect.decode::<DatasetProperties>()?.last_modified;
-        snapshot.modified = modified.map(|stamp| Modified {
+        let properties: DatasetProperties = aspect.decode()?;
+        snapshot.display_name = display_names::tidy(&properties.name);
+        snapshot.modified = properties.last_modified.map(|stamp| Modified {
             millis: stamp.time,
             observed: aspect.observed,
         });
@@ -233,6 +237,7 @@ fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::R
             depend(Via::Data, it.ml_features);
             depend(Via::Training, it.training_jobs);
             snapshot.related = it.groups;
+            snapshot.display_name = display_names::tidy(&it.name);
         }
         "mlModelTrainingData" => depend(Via::Training, urns(it.training_data)),
         "mlModelEvaluationData" => depend(Via::Training, urns(it.evaluation_data)),
@@ -266,6 +271,7 @@ fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::R
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Fields {
+    name: Value,
     removed: bool,
     deprecated: bool,
     owners: Vec<Link>,
@@ -369,6 +375,8 @@ fn column_flows(mappings: Vec<FieldMapping>) -> Vec<ColumnFlow> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct DatasetProperties {
+    #[serde(default)]
+    name: Value,
     last_modified: Option<Stamp>,
 }
 

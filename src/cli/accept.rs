@@ -10,14 +10,15 @@ use crate::{
     app::{
         App,
         accept::{self, Decision},
+        names,
     },
-    domain::{Urn, text},
+    domain::text,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A dataset or a model; or an incident, to accept only what that is about
-    urn: Urn,
+    /// A dataset or a model, by its name or URN; or an incident, to accept only what that is about
+    name: String,
     /// Make the distribution of the week up to this date the baseline, in place of the present one
     #[arg(long, value_name = "DATE")]
     as_of: Option<Date>,
@@ -26,7 +27,7 @@ pub struct Args {
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let acceptance = accept::accept(
         app,
-        &args.urn,
+        &names::one(app, &args.name, names::CHECKED).await?,
         &args.as_of.map_or(Decision::Present, Decision::AsOf),
     )
     .await?;

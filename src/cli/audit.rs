@@ -10,15 +10,15 @@ use super::{
     output::{cell, table},
 };
 use crate::{
-    app::App,
-    domain::{Urn, time},
+    app::{App, names},
+    domain::time,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Only the entries about this entity
-    #[arg(long, value_name = "URN")]
-    entity: Option<Urn>,
+    #[arg(long, value_name = "NAME")]
+    entity: Option<String>,
     /// How many entries to show, newest first
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
@@ -28,9 +28,13 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
+    let entity = match &args.entity {
+        Some(name) => Some(names::one(app, name, names::CHECKED).await?),
+        None => None,
+    };
     let entries = app
         .store
-        .audit_trail(args.entity.as_ref(), args.before.as_deref(), args.limit)
+        .audit_trail(entity.as_ref(), args.before.as_deref(), args.limit)
         .await?;
     let next = entries
         .last()

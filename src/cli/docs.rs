@@ -16,11 +16,10 @@ use crate::{
     app::{
         App,
         docs::{self, DocReport, Everything, Moved, Options, Report, Target, Verification},
-        events,
+        events, names,
         notify::outbox,
     },
     docs::{KINDS, Rename, Verdict},
-    domain::Urn,
     domain::text::shell_word,
 };
 
@@ -29,11 +28,11 @@ pub enum Action {
     /// Record that a document is true of the catalog as it is now
     VerifyDoc {
         /// An entity whose description it is, a file, or a folder of Markdown files
-        #[arg(required = true, value_name = "URN|FILE")]
+        #[arg(required = true, value_name = "NAME|FILE")]
         targets: Vec<Target>,
         /// Depend on this entity, in place of all that is one hop up. Repeatable, and remembered
-        #[arg(long, value_name = "URN")]
-        against: Vec<Urn>,
+        #[arg(long, value_name = "NAME")]
+        against: Vec<String>,
         /// Forget an earlier --against
         #[arg(long, conflicts_with = "against")]
         one_hop: bool,
@@ -45,7 +44,7 @@ pub enum Action {
     },
     /// Say whether an entity's description can still be trusted; writes nothing
     Status {
-        #[arg(value_name = "URN")]
+        #[arg(value_name = "NAME")]
         target: Target,
         #[command(flatten)]
         checking: CheckArgs,
@@ -60,8 +59,8 @@ pub enum Action {
     /// Check the catalog's verified descriptions, and write each verdict to its entity
     CheckCatalog {
         /// Only these entities
-        #[arg(value_name = "URN")]
-        entities: Vec<Urn>,
+        #[arg(value_name = "NAME")]
+        entities: Vec<String>,
         /// Also list the descriptions that nobody has verified
         #[arg(long, conflicts_with = "entities")]
         all: bool,
@@ -78,7 +77,7 @@ pub enum Action {
     },
     /// Show the renames that are certain as a diff, and make them with --yes
     ApplyEdits {
-        #[arg(value_name = "URN|FILE")]
+        #[arg(value_name = "NAME|FILE")]
         target: Target,
         /// Confirm that a column was renamed. Repeatable
         #[arg(long, value_name = "OLD=NEW")]
@@ -248,6 +247,8 @@ async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
             expect,
             catalog,
         } => {
+            let targets = Target::resolve(app, targets).await?;
+            let against = names::described(app, &against).await?;
             let against = Some(against).filter(|against| one_hop || !against.is_empty());
             let verification = Verification {
                 against,
@@ -259,9 +260,10 @@ async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
             Ok(Exit::Clean)
         }
         Action::Status { target, checking } => {
+            let targets = Target::resolve(app, vec![target]).await?;
             let options = checking.options(app).await?;
             show(
-                docs::check_tree(app, &[target], &options).await?,
+                docs::check_tree(app, &targets, &options).await?,
                 options.dated,
             )
         }
@@ -274,6 +276,7 @@ async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
             all,
             explain,
         } => {
+            let entities = names::described(app, &entities).await?;
             let everything = if all {
                 Everything::Described
             } else {
@@ -305,6 +308,7 @@ async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
                 renames: rename,
                 ..catalog.options(app).await?
             };
+            let target = Target::resolve(app, vec![target]).await?.remove(0);
             let applied = docs::apply_edits(app, &target, &options, yes).await?;
             format.show(&applied, || words::applied(&applied, &flags))?;
             if let Some(why) = applied.refused.filter(|_| yes && !app.settings.dry_run) {

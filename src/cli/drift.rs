@@ -57,12 +57,22 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         std::fs::write(page, html::render(&report)?)
             .with_context(|| format!("cannot write {}", page.display()))?;
     }
-    global.format.show(&report, || terminal::render(&report))?;
+    let json = output::WithSummary {
+        summary: summary(&report),
+        report: &report,
+    };
+    global.format.show(&json, || terminal::render(&report))?;
     match report.comparison.why_unknown() {
         Some(why) => anyhow::bail!("no column could be judged: {why}"),
         None if report.comparison.status == Status::Failing => Ok(Exit::Failing),
         None => Ok(Exit::Clean),
     }
+}
+
+/// The headline, and the one finding that belongs to no column.
+fn summary(report: &Report) -> String {
+    let sentences = [headline(report)].into_iter().chain(repeated_rows(report));
+    sentences.collect::<Vec<_>>().join(". ")
 }
 
 /// "3 of 16 columns drifted".

@@ -9,6 +9,7 @@ use crate::{
     app::{
         App,
         explain::{self, CheckState, Explanation, Node},
+        names,
     },
     domain::{
         Urn,
@@ -22,13 +23,14 @@ const TURNS_SHOWN: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A model, a dataset or an incident
-    urn: Urn,
+    /// A model or a dataset, by its name or URN; or an incident's URN
+    name: String,
 }
 
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
+    let urn = names::one(app, &args.name, names::CHECKED_OR_PLATFORM).await?;
     let bar = Bar::new();
-    let explanation = explain::explain(app, &args.urn, &|step| bar.show(step)).await?;
+    let explanation = explain::explain(app, &urn, &|step| bar.show(step)).await?;
     drop(bar);
     format.show(&explanation, || text(&explanation))?;
     Ok(Exit::Clean)
@@ -38,6 +40,7 @@ fn text(
     Explanation {
         entity,
         models,
+        model_names,
         tree,
         gaps,
     }: &Explanation,
@@ -76,10 +79,7 @@ fn text(
             .map(|gap| format!("{} → {}", gap.reason, gap.remedy)),
     );
     if !models.contains(entity) {
-        lines.push(format!(
-            "Read by {}.",
-            list(models.iter().map(Urn::name), 10)
-        ));
+        lines.push(format!("Read by {}.", list(model_names, 10)));
     }
     lines
         .iter()
@@ -97,7 +97,7 @@ fn heading(node: &Node) -> String {
         .collect();
     format!(
         "{} ({}){}",
-        node.urn.name(),
+        node.name,
         platforms.join(", "),
         if node.repeated { ", as above" } else { "" }
     )
@@ -145,9 +145,8 @@ fn check_lines(state: &CheckState) -> Vec<String> {
     [first]
         .into_iter()
         .chain(
-            details
-                .into_iter()
-                .flatten()
+            (state.figures.iter().map(|line| line.replace("**", "")))
+                .chain(details.into_iter().flatten())
                 .chain(history)
                 .map(|line| format!("{:9}{line}", "")),
         )

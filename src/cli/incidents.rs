@@ -18,13 +18,15 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Only those on this dataset, or that hurt this model or model group
+    name: Option<String>,
     /// Also list the latest resolved incident of each check
     #[arg(long)]
     all: bool,
 }
 
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
-    let incidents = incidents::list(app, args.all).await?;
+    let incidents = incidents::about(app, args.name.as_deref(), args.all).await?;
     format.show(&json!({"incidents": incidents}), || {
         if incidents.is_empty() {
             return "No open incidents.".to_owned();

@@ -18,6 +18,7 @@ mod performance;
 mod proposals;
 mod propose;
 mod scan;
+mod scan_html;
 mod scan_text;
 mod silence;
 mod watch;
@@ -94,7 +95,7 @@ enum Command {
     /// Try each configured dependency and privilege, and say how to fix what fails
     Health,
     /// Check every model's inputs once, and bring the incidents into line
-    Scan(scan::Args),
+    Scan(Box<scan::Args>),
     /// Scan on an interval or a cron schedule, until stopped
     Watch(Box<watch::Args>),
     /// List the open incidents
@@ -211,7 +212,10 @@ async fn run(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Init(args) => init::run(args, global).await,
         Command::Health => global.with_app((), health::run).await,
         Command::Explain(args) => global.with_app(args, explain::run).await,
-        Command::Scan(args) => global.with_app(args, scan::run).await,
+        Command::Scan(args) => {
+            let app = scan::open(&args, &global).await?;
+            global.run_on(app, *args, scan::run).await
+        }
         Command::Watch(args) => global.with_app(*args, watch::run).await,
         Command::Incidents(args) => global.with_app(args, incidents::run).await,
         Command::Accept(args) => global.with_app(args, accept::run).await,
@@ -250,7 +254,17 @@ impl Global {
         args: A,
         command: impl AsyncFnOnce(A, &Arc<App>, Format) -> Result<Exit>,
     ) -> Result<Exit> {
-        let app = Arc::new(App::open(self.settings()?, self.now).await?);
+        let app = App::open(self.settings()?, self.now).await?;
+        self.run_on(app, args, command).await
+    }
+
+    async fn run_on<A>(
+        &self,
+        app: App,
+        args: A,
+        command: impl AsyncFnOnce(A, &Arc<App>, Format) -> Result<Exit>,
+    ) -> Result<Exit> {
+        let app = Arc::new(app);
         let exit = command(args, &app, self.format).await;
         dependencies::save(&app).await;
         app.store.close().await;

@@ -25,6 +25,14 @@ impl Format {
     }
 }
 
+/// A report's JSON, with its verdict in one line.
+#[derive(Serialize)]
+pub struct WithSummary<'a, R> {
+    pub summary: String,
+    #[serde(flatten)]
+    pub report: &'a R,
+}
+
 /// A reader that leaves early, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
     match writeln!(std::io::stdout().lock(), "{}", text.trim_end()) {

@@ -1,20 +1,20 @@
 //! `dataforge scan`, and the model selection that other commands share with it.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Exit, Format, scan_text};
+use super::{Exit, Format, Global, output, scan_html, scan_text};
 use crate::{
     app::{
-        App,
+        App, names,
         notify::outbox,
-        scan::{self, ModelFilter, Report, Step, Warning},
+        scan::{self, ModelFilter, Pass, Report, Step, Warning},
     },
-    config::{Glob, Selector},
-    domain::Urn,
+    config::{Glob, Selector, SourceSpec},
+    domain::Kind,
     monitor::Severity,
 };
 
@@ -34,14 +34,23 @@ pub struct Args {
     /// List every model and gap, and not only the first of each
     #[arg(long)]
     all: bool,
+    /// Judge these rows in place of a dataset's or a model's own; implies --dry-run. Repeatable
+    #[arg(long, num_args = 2, value_names = ["NAME", "SOURCE"])]
+    source: Vec<String>,
+    /// Compare it with these rows in place of its baseline; implies --dry-run. Repeatable
+    #[arg(long, num_args = 2, value_names = ["NAME", "SOURCE"])]
+    reference: Vec<String>,
+    /// Also write a self-contained report
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Selection {
-    /// Only this model. Repeatable
-    #[arg(long, value_name = "URN")]
-    model: Vec<Urn>,
+    /// Only this model or model group, by its name or URN. Repeatable
+    #[arg(long, value_name = "NAME")]
+    model: Vec<String>,
     /// Only models whose URN or name matches this glob
     #[arg(long = "match", value_name = "GLOB")]
     pattern: Option<Glob>,
@@ -71,41 +80,81 @@ enum FailOn {
     Never,
 }
 
-impl From<Selection> for ModelFilter {
-    fn from(
-        Selection {
-            model,
-            pattern,
-            tag,
-            platform,
-            domain,
-            alias,
-            stage,
-        }: Selection,
-    ) -> Self {
-        Self {
-            models: model,
+impl Selection {
+    pub async fn filter(self, app: &App) -> Result<ModelFilter> {
+        Ok(ModelFilter {
+            models: names::all(app, &self.model, &[Kind::Model]).await?,
             selector: Selector {
-                pattern,
-                tag,
-                platform,
-                domain,
-                alias,
-                stage,
+                pattern: self.pattern,
+                tag: self.tag,
+                platform: self.platform,
+                domain: self.domain,
+                alias: self.alias,
+                stage: self.stage,
             },
-        }
+        })
     }
 }
 
+/// Opens the app, with any rows that the flags give in place of the config's.
+pub async fn open(args: &Args, global: &Global) -> Result<App> {
+    let mut settings = global.settings()?;
+    // Rows that are not the table's own must move no baseline, and raise or resolve no incident.
+    settings.dry_run |= !(args.source.is_empty() && args.reference.is_empty());
+    let mut app = App::open(settings, global.now).await?;
+    for (pairs, is_reference) in [(&args.source, false), (&args.reference, true)] {
+        for [name, place] in pairs.as_chunks().0 {
+            let entity = names::one(&app, name, names::CHECKED).await?;
+            let rows = Some(SourceSpec::typed(place)?);
+            let rule = app.settings.rules.overrides.entry(entity).or_default();
+            if is_reference {
+                rule.reference = rows;
+            } else {
+                rule.source = rows;
+            }
+        }
+    }
+    Ok(app)
+}
+
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
+    let places = args.source.iter().chain(&args.reference);
+    output::refuse_to_overwrite(args.html.as_deref(), places)?;
+    let filter = args.selection.filter(app).await?;
     let bar = Bar::new();
-    let pass = scan::scan(app, &args.selection.into(), &|step| bar.show(step)).await;
+    let pass = scan::scan(app, &filter, &|step| bar.show(step)).await;
     drop(bar);
     // Messages from earlier passes go out even if this one failed.
     let undelivered = outbox::flush(app).await;
-    let mut report = pass?.report;
+    let Pass {
+        mut report,
+        assessment,
+    } = pass?;
+    for entity in app.settings.rules.overrides.keys() {
+        let scope = &assessment.scope;
+        ensure!(
+            scope.reaches(entity),
+            "no scanned model reaches {entity}, so the rows given for it were not checked"
+        );
+        ensure!(
+            app.settings
+                .rules
+                .of(scope.lineage.asset(entity))
+                .source
+                .is_some(),
+            "{entity} has a reference but no source to compare with it"
+        );
+    }
     report.warnings.extend(undelivered?.map(Warning::general));
-    format.show(&report, || scan_text::report(&report, args.all))?;
+    if let Some(page) = &args.html {
+        std::fs::write(page, scan_html::render(&report, &assessment)?)
+            .with_context(|| format!("cannot write {}", page.display()))?;
+    }
+    let json = output::WithSummary {
+        summary: scan_text::summary(&report),
+        report: &report,
+    };
+    format.show(&json, || scan_text::report(&report, args.all))?;
     for error in &report.errors {
         super::print_error(error);
     }

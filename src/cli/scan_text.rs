@@ -1,6 +1,6 @@
 //! A pass's report as text: what is wrong first, then what could not be checked, then what was written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use comfy_table::{Cell, Color, Table};
 
@@ -102,7 +102,7 @@ fn models(report: &Report, limit: usize) -> String {
     let rows = models.into_iter().map(|model| {
         let checks = format!("{} of {}", model.checks.ran, model.checks.total);
         vec![
-            cell(model.urn.name()),
+            cell(&model.name),
             status_cell(model.status),
             cell(checks),
             Cell::new(model.inputs.len()),
@@ -116,6 +116,9 @@ fn models(report: &Report, limit: usize) -> String {
 }
 
 fn findings(report: &Report, limit: usize) -> String {
+    let names: HashMap<_, _> = (report.models.iter())
+        .map(|model| (&model.urn, &*model.name))
+        .collect();
     let row = |finding: &FindingReport| {
         let cause = finding
             .caused_by
@@ -124,7 +127,12 @@ fn findings(report: &Report, limit: usize) -> String {
         let note = cause
             .or_else(|| finding.held.as_ref().map(|held| format!(" [{held}]")))
             .unwrap_or_default();
-        let models = list(finding.affected_models.iter().map(Urn::name), 2);
+        let models = (finding.affected_models.iter()).map(|model| {
+            names
+                .get(model)
+                .map_or_else(|| model.name(), |name| (*name).into())
+        });
+        let models = list(models, 2);
         vec![
             severity_cell(finding.severity),
             cell(finding.check.as_str()),

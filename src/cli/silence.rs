@@ -12,25 +12,25 @@ use super::{
 };
 use crate::{
     app::{
-        App,
+        App, names,
         silence::{self, Silences},
     },
-    domain::{Urn, text::one_line, time},
+    domain::{text::one_line, time},
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A dataset, a model, a platform or an incident. Without one, lists the silences in force
+    /// A dataset, model or platform, by its name or URN; or an incident. Without one, lists the silences in force
     #[arg(requires = "what")]
-    urn: Option<Urn>,
+    name: Option<String>,
     /// How long, such as 4h or 2d
-    #[arg(long = "for", value_name = "TIME", value_parser = time::parse_duration, group = "what", requires = "urn")]
+    #[arg(long = "for", value_name = "TIME", value_parser = time::parse_duration, group = "what", requires = "name")]
     length: Option<SignedDuration>,
     /// Why, for whoever finds it silenced
     #[arg(long, default_value = "no reason given")]
     reason: String,
     /// End its silence now
-    #[arg(long, group = "what", requires = "urn")]
+    #[arg(long, group = "what", requires = "name")]
     lift: bool,
 }
 
@@ -40,7 +40,11 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     } else {
         ""
     };
-    match (args.urn, args.length) {
+    let urn = match &args.name {
+        Some(name) => Some(names::one(app, name, names::CHECKED_OR_PLATFORM).await?),
+        None => None,
+    };
+    match (urn, args.length) {
         (Some(urn), Some(length)) => {
             let it = silence::silence(app, &urn, length, &args.reason).await?;
             format.show(&it, || {

@@ -43,6 +43,7 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
         (None, Some(cron)) => Timing::Cron(cron),
         (interval, _) => Timing::Every(interval.unwrap_or(app.settings.poll_interval)),
     };
+    let filter = args.selection.filter(app).await?;
     let stop = stop_signal()?;
     let server = http::serve(app.clone(), args.listen).await?;
     tracing::info!("listening on http://{}", server.address);
@@ -71,7 +72,7 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     };
     Watch {
         app,
-        filter: args.selection.into(),
+        filter,
         timing,
         show: &show,
     }

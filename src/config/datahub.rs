@@ -26,6 +26,8 @@ pub struct DataHubSettings {
     pub concurrency: usize,
     /// Whether `watch` follows the event API.
     pub follows_events: bool,
+    /// Whether checks are published as custom assertions.
+    pub publishes_assertions: bool,
     pub mcp: Option<McpServer>,
 }
 
@@ -88,6 +90,7 @@ impl DataHubSettings {
             token,
             patience: vars.seconds("DATAHUB_TIMEOUT_SECONDS", 30.0)?,
             concurrency: vars.number("DATAHUB_CONCURRENCY", 6.0, 1.0..=64.0)? as usize,
+            publishes_assertions: vars.switch("DATAHUB_ASSERTIONS", false)?,
             follows_events: vars.switch("DATAHUB_EVENTS", true)?,
             mcp: vars
                 .url("MCP_SERVER_URL")?

@@ -15,7 +15,7 @@ use super::{
     rule_list::RuleList,
     rules::RuleKeys,
 };
-use crate::text_file;
+use crate::{spelling, text_file};
 
 const SECTIONS: &[&str] = &[
     "watch", "dataset", "model", "notify", "mcp", "repo", "guardian",
@@ -130,9 +130,12 @@ pub(super) fn section<T: DeserializeOwned>(value: Value) -> Result<T> {
 }
 
 fn unknown_key(key: &str, valid: impl Iterator<Item = String>) -> String {
-    let likeness = |name: &String| strsim::jaro_winkler(&key.to_lowercase(), name);
-    let nearest = valid
-        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
-        .unwrap_or_default();
-    format!("unknown key `{key}`; the nearest valid one is `{nearest}`")
+    const MOST_LISTED: usize = 30;
+    let valid: Vec<_> = valid.collect();
+    let advice = match spelling::near(key, &valid).first() {
+        Some(nearest) => format!("the nearest valid one is `{nearest}`"),
+        None if valid.len() <= MOST_LISTED => format!("the valid ones are {}", valid.join(", ")),
+        None => "`dataforge schema` lists the valid ones".to_owned(),
+    };
+    format!("unknown key `{key}`; {advice}")
 }

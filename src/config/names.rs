@@ -52,6 +52,11 @@ pub const SETTINGS: &[(&str, Shape, &str)] = &[
         "The webhook for incidents that no route covers.",
     ),
     (
+        "DATAHUB_ASSERTIONS",
+        Switch,
+        "Publish each check of a dataset in DataHub's Quality tab.",
+    ),
+    (
         "DATAHUB_CONCURRENCY",
         Number,
         "The most requests to DataHub in flight.",

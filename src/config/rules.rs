@@ -1,5 +1,7 @@
 //! `[[dataset]]` and `[[model]]` rules. The first matching rule to set a key wins.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::{SignedDuration, tz::TimeZone};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -20,6 +22,8 @@ use crate::{
 pub struct Rules {
     pub datasets: RuleList,
     pub models: RuleList,
+    /// What the command line says of single entities. It comes before any rule.
+    pub overrides: BTreeMap<Urn, Rule>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -56,9 +60,12 @@ impl Rules {
         } else {
             &self.datasets
         };
-        rules
-            .of_asset(asset)
-            .fold(Rule::default(), |earlier, (_, later)| earlier.or(later))
+        (asset
+            .members
+            .iter()
+            .filter_map(|urn| self.overrides.get(urn)))
+        .chain(rules.of_asset(asset).map(|(_, rule)| rule))
+        .fold(Rule::default(), Rule::or)
     }
 
     /// The inputs that the rules give a model, which the walk needs before there is a lineage.

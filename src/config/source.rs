@@ -64,6 +64,15 @@ impl SourceSpec {
         Ok(spec)
     }
 
+    /// One from the command line, where a relative path starts from the working folder.
+    pub fn typed(text: &str) -> Result<Self> {
+        Self::parse(Value::String(if text.contains("://") {
+            text.to_owned()
+        } else {
+            std::path::absolute(text)?.to_string_lossy().into_owned()
+        }))
+    }
+
     /// Where the rows of a dataset or a model are. Relative paths start from `base_dir`.
     pub fn resolve(&self, entity: &Urn, base_dir: &Path) -> Result<Source, Error> {
         let source = self.source(base_dir)?;

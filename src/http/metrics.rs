@@ -1,4 +1,5 @@
-//! `/metrics`, in Prometheus's text format. Labels take a few fixed values, and never a URN.
+//! `/metrics`, in Prometheus's text format. Labels take a few fixed values, but for those
+//! that name a model, which [`MOST_MODELS`] bounds.
 
 use std::{fmt::Display, sync::Arc};
 
@@ -13,12 +14,16 @@ use crate::{
         App,
         dependencies::{self, Health},
         guardian::review,
-        read_model,
+        read_model::{self, ModelQuery, Paging},
     },
     docs::Verdict,
+    domain::Urn,
     guardian::proposal,
-    monitor::Status,
+    monitor::{Status, plugin::ModelMetrics},
 };
+
+const MOST_MODELS: usize = 1000;
+const VERSIONS_A_MODEL: usize = 3;
 
 #[derive(Default)]
 struct Exposition(String);
@@ -28,6 +33,7 @@ pub async fn show(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Prob
     let mut out = Exposition::default();
     of_this_process(&app, &mut out);
     of_passes(&app, &mut out).await?;
+    of_models(&app, &mut out).await?;
     of_queues(&app, &mut out).await?;
     Ok((
         [(
@@ -141,6 +147,91 @@ async fn of_passes(app: &App, out: &mut Exposition) -> anyhow::Result<()> {
     Ok(())
 }
 
+async fn of_models(app: &App, out: &mut Exposition) -> anyhow::Result<()> {
+    let first = Paging {
+        offset: 0,
+        limit: MOST_MODELS,
+    };
+    let page = read_model::models(app, &ModelQuery::default(), first).await?;
+    let omitted = page.total - page.items.len();
+    out.one(
+        "models_omitted",
+        "Models that have no series of their own.",
+        omitted,
+    );
+    out.describe(
+        "model_status",
+        "Always 1, under the model's present status.",
+    );
+    for model in &page.items {
+        let status = model.status.to_string();
+        out.of_model("model_status", &model.urn, &[("status", &status)], 1);
+    }
+    let models: Vec<_> = page.items.iter().map(|model| &model.urn).collect();
+    let found = read_model::model_metrics(app, &models).await?;
+    let versions = (models.iter()).flat_map(|&model| {
+        let versions = found.get(model).into_iter().flatten();
+        versions
+            .take(VERSIONS_A_MODEL)
+            .map(move |version| (model, version))
+    });
+    of_performance(&versions.collect::<Vec<_>>(), out);
+    Ok(())
+}
+
+fn of_performance(versions: &[(&Urn, &ModelMetrics)], out: &mut Exposition) {
+    const VALUE: &str = "model_performance";
+    const END: &str = "model_performance_timestamp_seconds";
+    // Each family's lines must stand together.
+    let mut ends = Exposition::default();
+    out.describe(
+        VALUE,
+        "The metric that a model is judged by: its reference, measured and estimated values.",
+    );
+    ends.describe(
+        END,
+        "Where the rows behind a measured or estimated value end.",
+    );
+    for (model, metrics) in versions {
+        let (version, metric) = (
+            metrics.version.as_deref().unwrap_or_default(),
+            metrics.headline,
+        );
+        let measured = metrics.measured.as_ref();
+        // An estimate that cannot be trusted must set off no alert, and clear none.
+        let estimated = (metrics.estimated.as_ref()).filter(|span| span.doubt.is_none());
+        let interval = estimated.and_then(|span| span.metrics.get(&metric));
+        let values = [
+            ("reference", metrics.reference.get(&metric).copied()),
+            (
+                "measured",
+                measured.and_then(|span| span.metrics.get(&metric).copied()),
+            ),
+            ("estimated", interval.map(|interval| interval.estimated)),
+            ("estimated_low", interval.map(|interval| interval.low)),
+            ("estimated_high", interval.map(|interval| interval.high)),
+        ];
+        let name = metric.name();
+        for (basis, value) in values {
+            if let Some(value) = value {
+                let labels = [("version", version), ("metric", &name), ("basis", basis)];
+                out.of_model(VALUE, model, &labels, value);
+            }
+        }
+        let windows = [
+            ("measured", measured.and_then(|span| span.window)),
+            ("estimated", estimated.and_then(|span| span.window)),
+        ];
+        for (basis, window) in windows {
+            if let Some(window) = window {
+                let labels = [("version", version), ("basis", basis)];
+                ends.of_model(END, model, &labels, window.end.as_second());
+            }
+        }
+    }
+    out.0 += &ends.0;
+}
+
 async fn of_queues(app: &App, out: &mut Exposition) -> anyhow::Result<()> {
     let proposals = review::list(app).await?;
     let counts = proposal::State::ALL.map(|state| (state, proposals.count(state)));
@@ -171,6 +262,23 @@ impl Exposition {
     fn one(&mut self, name: &str, help: &str, value: impl Display) {
         self.describe(name, help);
         self.0 += &format!("dataforge_{name} {value}\n");
+    }
+
+    /// The parts of a URN tell every model apart, and stay when its display name changes.
+    fn of_model(&mut self, name: &str, model: &Urn, more: &[(&str, &str)], value: impl Display) {
+        let parts = model.parts();
+        let part = |position: usize| parts.get(position).copied().unwrap_or_default();
+        let platform = part(0).trim_start_matches("urn:li:dataPlatform:");
+        let own = [("model", part(1)), ("platform", platform), ("env", part(2))];
+        let labels = own.iter().chain(more).map(|(label, text)| {
+            let text = text
+                .replace('\\', r"\\")
+                .replace('"', r#"\""#)
+                .replace('\n', r"\n");
+            format!("{label}=\"{text}\"")
+        });
+        let labels = labels.collect::<Vec<_>>().join(",");
+        self.0 += &format!("dataforge_{name}{{{labels}}} {value}\n");
     }
 
     /// Each label value is spelled, and quoted, as in JSON.

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Answer, Server, parse, reply};
-use crate::{
-    app::docs::{self, DocReport, Options, Target, Verification},
-    domain::Urn,
+use crate::app::{
+    docs::{self, DocReport, Options, Target, Verification},
+    names,
 };
 
 const LONGEST_TEXT: usize = 2 << 20;
@@ -17,7 +17,7 @@ const LONGEST_TEXT: usize = 2 << 20;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Check {
-    /// The entity whose description it is.
+    /// The entity whose description it is, by its name or URN.
     urn: Option<String>,
     /// In place of `urn`, on stdio only: a Markdown file under the server's working folder.
     path: Option<String>,
@@ -26,11 +26,11 @@ struct Check {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Verify {
-    /// The entity whose description it is.
+    /// The entity whose description it is, by its name or URN.
     urn: Option<String>,
     /// In place of `urn`, on stdio only: a Markdown file under the server's working folder.
     path: Option<String>,
-    /// URNs that it depends on, in place of all that is one hop up. Remembered; an empty list forgets them.
+    /// Names or URNs of what it depends on, in place of all that is one hop up. Remembered; an empty list forgets them.
     against: Option<Vec<String>>,
     /// The `fingerprint` of the check that you reviewed. Nothing is recorded if the catalog has moved on.
     fingerprint: Option<String>,
@@ -39,7 +39,7 @@ struct Verify {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Entity {
-    /// A dataset, job, pipeline, dashboard, chart or ML model.
+    /// A dataset, job, pipeline, dashboard, chart or ML model, by its name or URN.
     urn: String,
 }
 
@@ -81,8 +81,10 @@ fn with(report: &DocReport, key: &str, value: Value) -> Value {
 
 #[tool_router(router = docs_tools, vis = "pub(super)")]
 impl Server {
-    /// Says whether a description or file can still be trusted: fresh, stale, unverified or unknown.
-    /// Gives each change since it was verified, to the entity or one hop up, and the suggested edits.
+    /// Checks DOCUMENTATION, not data: whether the text of a description or Markdown file is still
+    /// true. It says nothing of when a table was last loaded; for that, call dataset_health.
+    /// `verdict` is fresh, stale, unverified or unknown, with each change since the text was
+    /// verified, to the entity or one hop up, and the suggested edits.
     #[tool(annotations(read_only_hint = true))]
     async fn check_freshness(
         &self,
@@ -90,9 +92,13 @@ impl Server {
     ) -> Result<Json<Answer>, String> {
         reply(async {
             Ok(json!(
-                docs::suggest(&self.app, &self.target(it.urn, it.path)?, &explained())
-                    .await?
-                    .0
+                docs::suggest(
+                    &self.app,
+                    &self.target(it.urn, it.path).await?,
+                    &explained()
+                )
+                .await?
+                .0
             ))
         })
         .await
@@ -111,12 +117,15 @@ impl Server {
     ) -> Result<Json<Answer>, String> {
         reply(async {
             let verification = Verification {
-                against: it.against.as_deref().map(parse).transpose()?,
+                against: match &it.against {
+                    Some(against) => Some(names::described(&self.app, against).await?),
+                    None => None,
+                },
                 expected: it.fingerprint,
             };
             let report = docs::verify(
                 &self.app,
-                &[self.target(it.urn, it.path)?],
+                &[self.target(it.urn, it.path).await?],
                 &verification,
                 &Options::default(),
             )
@@ -135,8 +144,12 @@ impl Server {
         Parameters(it): Parameters<Entity>,
     ) -> Result<Json<Answer>, String> {
         reply(async {
-            let (report, text, _) =
-                docs::suggest(&self.app, &self.target(Some(it.urn), None)?, &explained()).await?;
+            let (report, text, _) = docs::suggest(
+                &self.app,
+                &self.target(Some(it.urn), None).await?,
+                &explained(),
+            )
+            .await?;
             Ok(with(&report, "untrusted_text", json!(text)))
         })
         .await
@@ -175,7 +188,9 @@ impl Server {
                     let (report, edited) = self.judge_text(&text, it.urn, &options).await?;
                     (report, text, edited)
                 }
-                None => docs::suggest(&self.app, &self.target(it.urn, it.path)?, &options).await?,
+                None => {
+                    docs::suggest(&self.app, &self.target(it.urn, it.path).await?, &options).await?
+                }
             };
             let mut answer = with(&report, "changed", json!(edited != text));
             answer["untrusted_text"] = json!(edited);
@@ -186,9 +201,11 @@ impl Server {
 }
 
 impl Server {
-    fn target(&self, urn: Option<String>, path: Option<String>) -> Result<Target> {
+    async fn target(&self, urn: Option<String>, path: Option<String>) -> Result<Target> {
         match (urn, path) {
-            (Some(urn), None) => Ok(Target::Entity(urn.parse().map_err(anyhow::Error::msg)?)),
+            (Some(urn), None) => Ok(Target::Entity(
+                names::described(&self.app, &[urn]).await?.remove(0),
+            )),
             (None, Some(path)) => {
                 let folder = self
                     .folder
@@ -216,6 +233,7 @@ impl Server {
             text.len() <= LONGEST_TEXT,
             "the text is larger than the limit of 2 MB"
         );
-        docs::check_text(&self.app, text, &parse::<Urn>(urn.as_slice())?, options).await
+        let entities = names::described(&self.app, urn.as_slice()).await?;
+        docs::check_text(&self.app, text, &entities, options).await
     }
 }

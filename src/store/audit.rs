@@ -14,10 +14,11 @@ use super::{
 };
 use crate::domain::Urn;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct AuditEntry {
     /// Later entries have greater ids.
     pub id: String,
+    #[schemars(with = "crate::domain::time::TimeText")]
     pub at: Timestamp,
     pub kind: AuditKind,
     /// The person or the part of dataforge that acted.
@@ -28,7 +29,7 @@ pub struct AuditEntry {
     pub detail: Value,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AuditKind {
     Event,

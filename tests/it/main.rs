@@ -1,5 +1,6 @@
 //! The integration tests, in one binary to keep builds short. They drive the real `dataforge`.
 
+mod assertions;
 mod catalog;
 mod critmin;
 mod demo;
@@ -17,6 +18,7 @@ mod llm;
 mod manual;
 mod mcp;
 mod metadata_files;
+mod names;
 mod performance;
 mod plugin;
 mod read_model;

@@ -49,7 +49,7 @@ fn call(world: &World, tool: &str, arguments: Value) -> Value {
     answer["result"].take()
 }
 
-fn data(world: &World, tool: &str, arguments: Value) -> Value {
+pub fn data(world: &World, tool: &str, arguments: Value) -> Value {
     let mut result = call(world, tool, arguments);
     assert_contains(
         result["structuredContent"]["notice"]
@@ -176,4 +176,53 @@ fn http_refuses_other_sites_and_asks_for_the_token() {
         ("authorization", "Bearer sesame"),
     ];
     assert_eq!(statuses(&world, bearers), [401, 401, 200]);
+}
+
+#[test]
+fn an_agent_learns_what_is_hurt_why_and_since_when_from_names_alone() {
+    let mut world = World::on_files();
+    let [orders, users] = ["shop.orders", "shop.users"].map(|name| world.table(name));
+    world.model("churn", &[&orders]);
+    world.model("fraud", &[&users]);
+    let unscanned = call(&world, "list_models", json!({}));
+    assert_contains(
+        &unscanned["content"].to_string(),
+        "no pass has been recorded",
+    );
+    world.scan();
+    world.modified(&orders, 30);
+    world.scan();
+
+    let hurt = data(&world, "list_models", json!({"status": "failing"}));
+    assert_eq!(
+        (&hurt["total"], &hurt["models"][0]["name"]),
+        (&json!(1), &json!("churn"))
+    );
+    let cause = &hurt["models"][0]["causes"][0];
+    let incident = world.only_incident();
+    assert_eq!(cause["title"], incident.title());
+    assert_eq!(cause["since"], incident.evidence()["since"]);
+
+    for (table, status, model) in [("orders", "failing", "churn"), ("users", "ok", "fraud")] {
+        let health = data(&world, "dataset_health", json!({"urn": table}));
+        assert_eq!(
+            (&health["status"], &health["models"]),
+            (&json!(status), &json!([model]))
+        );
+        assert_eq!(
+            data(&world, "model_health", json!({"name": model}))["status"],
+            status
+        );
+    }
+    assert_eq!(
+        data(&world, "list_incidents", json!({"urn": "fraud"}))["total"],
+        0
+    );
+
+    world.wait(3);
+    let later = data(&world, "list_models", json!({"search": "fraud"}));
+    assert_eq!(
+        (&later["is_stale"], &later["models"][0]["status"]),
+        (&json!(true), &json!("unknown"))
+    );
 }

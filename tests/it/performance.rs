@@ -5,6 +5,7 @@ mod estimated;
 mod library;
 mod log;
 mod measured;
+mod served;
 mod watched;
 
 use rand::{RngExt, SeedableRng, rngs::StdRng};

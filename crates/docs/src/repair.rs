@@ -18,7 +18,7 @@ use super::{
     mentions::{Mention, Text, is_word, respell},
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Edit {
     pub from: String,
     /// The new name. There is none for a column that was removed or retyped.

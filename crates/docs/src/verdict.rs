@@ -26,7 +26,7 @@ use super::{
 /// reverted.
 const INGESTION_AWAITED: SignedDuration = SignedDuration::from_hours(14 * 24);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Fresh,

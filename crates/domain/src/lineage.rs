@@ -1,6 +1,10 @@
 //! The part of the catalog's graph that a walk has read.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
+    sync::OnceLock,
+};
 
 use super::{Edge, Kind, Snapshot, Urn, Via};
 
@@ -11,6 +15,8 @@ pub struct Lineage {
     pub unreadable: HashMap<Urn, String>,
     /// Each dataset that has siblings, with its whole family in order of preference.
     families: HashMap<Urn, Vec<Urn>>,
+    /// The display names that more than one model has, as the versions of a model often do.
+    shared_names: OnceLock<HashSet<String>>,
 }
 
 /// A dataset together with its siblings, such as a dbt model and the table that it builds.
@@ -64,7 +70,37 @@ impl Lineage {
             snapshots,
             unreadable,
             families,
+            shared_names: OnceLock::new(),
         }
+    }
+
+    /// What to call an entity. A model goes by its display name, with the name in its URN added
+    /// where that is needed to tell it from another.
+    pub fn name<'a>(&'a self, urn: &'a Urn) -> Cow<'a, str> {
+        let display_name = (self.snapshots.get(urn))
+            .and_then(|snapshot| snapshot.display_name.as_deref())
+            .filter(|_| urn.kind() == Kind::Model);
+        match display_name {
+            None => urn.name(),
+            Some(name) if self.shared_names().contains(name) => {
+                format!("{name} ({})", urn.name()).into()
+            }
+            Some(name) => name.into(),
+        }
+    }
+
+    fn shared_names(&self) -> &HashSet<String> {
+        self.shared_names.get_or_init(|| {
+            let mut seen = HashSet::new();
+            (self.snapshots.iter())
+                .filter(|(urn, model)| urn.kind() == Kind::Model && model.is_live())
+                .map(|(urn, model)| match &model.display_name {
+                    Some(name) => name.to_string(),
+                    None => urn.name().into_owned(),
+                })
+                .filter(|name| !seen.insert(name.clone()))
+                .collect()
+        })
     }
 
     pub fn asset<'a>(&'a self, urn: &'a Urn) -> Asset<'a> {

@@ -15,6 +15,8 @@ pub struct Snapshot {
     /// Soft-deleted.
     pub removed: bool,
     pub deprecated: bool,
+    /// What DataHub shows as the name of a model or a dataset, if its URN does not say the same.
+    pub display_name: Option<Box<str>>,
     pub tags: Vec<Urn>,
     pub domains: Vec<Urn>,
     pub owners: Vec<Urn>,

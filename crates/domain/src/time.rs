@@ -14,6 +14,11 @@ pub const CLOCK_SKEW: SignedDuration = HOUR;
 const YEAR_2000_MILLIS: i64 = 946_684_800_000;
 const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 3660);
 
+/// Stands in for a [`Timestamp`] where a JSON Schema is derived.
+#[derive(schemars::JsonSchema)]
+#[schemars(inline, description = "", extend("format" = "date-time"))]
+pub struct TimeText(pub String);
+
 /// A calendar day, counted from 1970-01-01.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Day(i32);

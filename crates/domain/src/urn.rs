@@ -10,7 +10,9 @@ const PREFIX: &str = "urn:li:";
 /// An entity's name, such as `urn:li:dataset:(urn:li:dataPlatform:hive,shop.orders,PROD)`.
 ///
 /// What the catalog sends is taken as it is; what a person types goes through [`FromStr`].
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(transparent)]
 pub struct Urn(Arc<str>);
 

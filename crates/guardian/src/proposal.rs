@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::score::{AUTOMATIC, Factors, WORTH_ASKING};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Correction {
     /// The same whenever the same fault is found again.
     pub id: String,
@@ -31,7 +31,7 @@ pub struct Correction {
     pub is_persons_text: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Discrepancy {
     Missing,
@@ -40,7 +40,7 @@ pub enum Discrepancy {
     Orphaned,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Proposal {
     #[serde(flatten)]
     pub correction: Correction,
@@ -50,8 +50,11 @@ pub struct Proposal {
     pub note: Option<String>,
     pub repository: String,
     pub commit: String,
+    #[schemars(with = "dataforge_domain::time::TimeText")]
     pub proposed_at: Timestamp,
+    #[schemars(with = "dataforge_domain::time::TimeText")]
     pub changed_at: Timestamp,
+    #[schemars(with = "dataforge_domain::time::TimeText")]
     pub expires_at: Timestamp,
     /// Who approved, rejected or undid it. While it is open, that is an approval.
     pub decided_by: Option<String>,
@@ -60,7 +63,7 @@ pub struct Proposal {
 }
 
 /// What has been done about a proposal, so that none of it is done twice.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Progress {
     pub has_card: bool,
@@ -78,8 +81,9 @@ pub struct Progress {
     pub is_being_taken_back: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "ProposalState")]
 pub enum State {
     Applied,
     Held,

@@ -10,7 +10,7 @@ const PER_REJECTION: f64 = 0.04;
 const REJECTIONS_COUNTED: usize = 8;
 
 /// Each from 0 to 1.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Factors {
     /// How plainly the code says it, and of which dataset.
     pub clarity: f64,

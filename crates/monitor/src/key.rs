@@ -7,12 +7,16 @@ use serde::{Deserialize, Serialize};
 
 /// A check's name, such as `freshness`. One that is read from an incident may name a check that
 /// this release lacks.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(transparent)]
 pub struct CheckName(Arc<str>);
 
 /// Identifies an incident: never by its text, its measurements or the models that it hurts.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
 pub struct CheckKey {
     pub entity: Urn,
     pub check: CheckName,

@@ -17,7 +17,7 @@ use std::{
     str::FromStr,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 pub use self::{
     apply::{Applied, apply_edits, suggest},
@@ -87,6 +87,33 @@ enum Home {
     Catalog(Urn, described::Marks),
     File(files::Place),
     Nowhere,
+}
+
+impl Target {
+    /// Takes a path that leads to no file for an entity's name, unless it is plainly a file's.
+    pub async fn resolve(app: &App, mut targets: Vec<Self>) -> Result<Vec<Self>> {
+        let name = |target: &Self| match target {
+            Self::Path(path) if !path.exists() && !is_markdown(path) => {
+                path.to_str().map(str::to_owned)
+            }
+            _ => None,
+        };
+        let (named, names): (Vec<_>, Vec<_>) = (targets.iter_mut())
+            .filter_map(|target| name(target).map(|name| (target, name)))
+            .unzip();
+        let urns = super::names::described(app, &names)
+            .await
+            .with_context(|| {
+                format!(
+                    "there is no file or folder {}",
+                    crate::domain::text::list(&names, 3)
+                )
+            })?;
+        for (target, urn) in named.into_iter().zip(urns) {
+            *target = Self::Entity(urn);
+        }
+        Ok(targets)
+    }
 }
 
 impl FromStr for Target {

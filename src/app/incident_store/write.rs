@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// A change to an incident that was made, or that a dry run would make.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Write {
     pub action: Verb,
     pub incident: Urn,
@@ -30,7 +30,7 @@ pub struct Write {
     pub key: CheckKey,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verb {
     Raised,

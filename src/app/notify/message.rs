@@ -26,7 +26,7 @@ pub fn incident_message(app: &App, incident: &Incident, block: &EvidenceBlock) -
         .affected_models
         .iter()
         .take(ITEMS_LISTED)
-        .map(|model| (model.name().into_owned(), datahub.link(model)));
+        .map(|model| (block.model_name(model), datahub.link(model)));
     let symptoms = block
         .symptoms
         .iter()

@@ -27,7 +27,7 @@ pub struct Docs {
     pub docs: Vec<DocSummary>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct DocSummary {
     /// A path or a URN.
     pub doc: String,
@@ -38,6 +38,7 @@ pub struct DocSummary {
     pub edits: Vec<Edit>,
     pub entities: Vec<Urn>,
     pub owners: Vec<Urn>,
+    #[schemars(with = "Option<crate::domain::time::TimeText>")]
     pub verified_at: Option<Timestamp>,
 }
 

@@ -13,16 +13,27 @@ use crate::{
 const NODES_READ: usize = 100;
 /// Each takes a query.
 const TRAILS_READ: usize = 8;
-const EVENTS_KEPT: usize = 30;
 
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, schemars::JsonSchema)]
 pub struct Event {
+    #[schemars(with = "crate::domain::time::TimeText")]
     pub at: Timestamp,
     pub entity: Urn,
     /// What a check turned to. Commits and actions have none.
     pub status: Option<Status>,
     pub label: String,
     pub text: String,
+}
+
+/// The history of a dataset, or of a model and what is upstream of it. `None` if it is not watched.
+pub async fn history_of(app: &App, urn: &Urn) -> Result<Option<Vec<Event>>> {
+    let nodes = match super::model(app, urn).await? {
+        Some(model) => model.lineage,
+        None => Vec::from_iter(super::asset(app, urn).await?),
+    };
+    let mut nodes: Vec<_> = nodes.iter().collect();
+    nodes.sort_by_key(|node| (node.urn != *urn, node.status() != Status::Failing));
+    Ok(Some(history(app, &nodes).await?).filter(|_| !nodes.is_empty()))
 }
 
 /// Newest first. Only the first hundred of `nodes` are read, so put those that matter first.
@@ -113,5 +124,5 @@ pub async fn history(app: &App, nodes: &[&Node]) -> Result<Vec<Event>> {
     events.dedup_by(|a, b| {
         (a.at, &a.label, &a.text, &a.entity) == (b.at, &b.label, &b.text, &b.entity)
     });
-    Ok(events.into_iter().rev().take(EVENTS_KEPT).collect())
+    Ok(events.into_iter().rev().collect())
 }

@@ -1,5 +1,7 @@
 //! The overview, and filtered pages of models and incidents.
 
+use std::collections::{HashMap, HashSet};
+
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -46,10 +48,12 @@ pub struct IncidentQuery {
     pub model: Option<Urn>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Overview {
+    #[schemars(with = "crate::domain::time::TimeText")]
     pub now: Timestamp,
     /// Rechecks of a few models do not count. `None` until a pass has succeeded.
+    #[schemars(with = "Option<crate::domain::time::TimeText>")]
     pub last_good_pass: Option<Timestamp>,
     /// Passes have been missed, or none has succeeded.
     pub is_stale: bool,
@@ -63,7 +67,7 @@ pub struct Overview {
     pub coverage: Coverage,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Counts {
     pub total: usize,
     pub failing: usize,
@@ -124,6 +128,12 @@ pub async fn overview(app: &App) -> Result<Overview> {
             .count(),
         coverage: head.coverage,
     })
+}
+
+/// Whether a pass over every model has run, and none has been missed since.
+pub async fn is_whole_and_recent(app: &App) -> Result<bool> {
+    let read_model = ReadModel::read(app).await?;
+    Ok(read_model.head.last_whole_pass >= Some(read_model.stale_before))
 }
 
 /// Failing first, then unknown, then ok; by name within each.
@@ -187,6 +197,19 @@ pub async fn incident(app: &App, id: &str) -> Result<Option<RootCause>> {
         .iter()
         .find(is_it)
         .cloned())
+}
+
+/// The root causes that have these ids.
+pub async fn faults_by_id<'a>(
+    app: &App,
+    ids: impl IntoIterator<Item = &'a String>,
+) -> Result<HashMap<String, RootCause>> {
+    let ids: HashSet<_> = ids.into_iter().collect();
+    let read_model = ReadModel::read(app).await?;
+    let found = (read_model.faults.items.iter()).filter(|fault| ids.contains(&fault.id));
+    Ok(found
+        .map(|fault| (fault.id.clone(), fault.clone()))
+        .collect())
 }
 
 struct Search(Vec<String>);

@@ -8,6 +8,7 @@ mod docs;
 mod history;
 mod lists;
 mod model;
+mod performance;
 mod recheck;
 mod records;
 mod root_causes;
@@ -16,12 +17,13 @@ mod save;
 pub use self::{
     cache::Cache,
     docs::{DocSummary, Docs, docs},
-    history::{Event, history},
+    history::{Event, history, history_of},
     lists::{
-        Counts, IncidentQuery, ModelQuery, Overview, Page, Paging, incident, incidents, models,
-        overview,
+        Counts, IncidentQuery, ModelQuery, Overview, Page, Paging, faults_by_id, incident,
+        incidents, is_whole_and_recent, models, overview,
     },
-    model::{ModelDetail, asset, model},
+    model::{ModelDetail, asset, model, models_reaching},
+    performance::{ModelPerformance, model_metrics, performance},
     recheck::recheck,
     records::{
         CheckCoverage, CheckState, CommonGap, Coverage, Failure, ModelSummary, Node, RootCause,
@@ -29,5 +31,5 @@ pub use self::{
 };
 pub(super) use self::{
     docs::{note_docs_failure, save_docs, update_docs},
-    save::{note_failure, save},
+    save::{node, note_failure, save},
 };

@@ -1,6 +1,6 @@
 //! One model in full: its summary, its root causes and everything upstream of it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -9,11 +9,14 @@ use super::{
     cache::ReadModel,
     records::{ModelSummary, Node, RootCause},
 };
-use crate::{app::App, domain::Urn};
+use crate::{
+    app::App,
+    domain::{Kind, Urn},
+};
 
 const NODES_READ: usize = 2000;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct ModelDetail {
     #[serde(flatten)]
     pub summary: ModelSummary,
@@ -71,4 +74,24 @@ pub async fn model(app: &App, urn: &Urn) -> Result<Option<ModelDetail>> {
 /// A model, or a dataset by the URN that leads its siblings.
 pub async fn asset(app: &App, urn: &Urn) -> Result<Option<Node>> {
     app.store.get(&Node::id(urn)).await
+}
+
+/// The models that the last pass found downstream of a dataset. None if that may be out of date.
+pub async fn models_reaching(app: &App, dataset: &Urn) -> Result<Vec<Urn>> {
+    if !super::is_whole_and_recent(app).await? {
+        return Ok(Vec::new());
+    }
+    let nodes = app.store.all::<Node>().await?;
+    let mut readers: HashMap<&Urn, Vec<&Urn>> = HashMap::new();
+    for node in nodes.values() {
+        for input in node.parents.iter().chain(&node.siblings) {
+            readers.entry(input).or_default().push(&node.urn);
+        }
+    }
+    let (mut models, mut pending) = (BTreeSet::new(), vec![dataset]);
+    while let Some(urn) = pending.pop() {
+        models.extend((urn.kind() == Kind::Model).then(|| urn.clone()));
+        pending.extend(readers.remove(urn).unwrap_or_default());
+    }
+    Ok(models.into_iter().collect())
 }

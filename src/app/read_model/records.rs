@@ -35,8 +35,9 @@ pub(super) struct Head {
 }
 
 /// A pass that could not finish, with no good one since.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Failure {
+    #[schemars(with = "crate::domain::time::TimeText")]
     pub at: Timestamp,
     pub reason: String,
 }
@@ -52,7 +53,7 @@ pub(super) struct StoredList<T> {
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct NodeDigests(pub BTreeMap<String, u64>);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct ModelSummary {
     pub urn: Urn,
     pub name: String,
@@ -70,11 +71,12 @@ pub struct ModelSummary {
     /// What would close the gap in its lineage.
     pub remedy: Option<String>,
     /// Stored only for a narrowed pass, so that a whole pass that changes nothing rewrites nothing.
+    #[schemars(with = "Option<crate::domain::time::TimeText>")]
     pub checked_at: Option<Timestamp>,
 }
 
 /// A root cause: an open incident, or a failing check whose incident is held back.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RootCause {
     /// The fingerprint of `key`.
     pub id: String,
@@ -86,6 +88,10 @@ pub struct RootCause {
     pub summary: String,
     pub details: Vec<String>,
     pub next_step: String,
+    /// What it costs each model that it is known to hurt, in Markdown.
+    #[serde(default)]
+    pub costs: Vec<String>,
+    #[schemars(with = "crate::domain::time::TimeText")]
     pub since: Timestamp,
     pub evidence: Option<serde_json::Value>,
     /// What `accept` takes, to be sure of accepting this. `None` if it cannot be accepted now.
@@ -108,7 +114,7 @@ pub struct RootCause {
 }
 
 /// A model, or a dataset with its siblings. Each is stored once, however many models reach it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Node {
     pub urn: Urn,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -118,7 +124,7 @@ pub struct Node {
     pub checks: Vec<CheckState>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct CheckState {
     pub check: CheckName,
     pub status: Status,
@@ -140,7 +146,7 @@ pub struct CheckState {
     pub is_unread: bool,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Coverage {
     pub datasets: usize,
@@ -149,7 +155,7 @@ pub struct Coverage {
     pub gaps: Vec<CommonGap>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct CheckCoverage {
     pub check: CheckName,
     #[serde(flatten)]
@@ -157,7 +163,7 @@ pub struct CheckCoverage {
 }
 
 /// Checks that could not run and share a remedy.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct CommonGap {
     pub check: CheckName,
     pub count: usize,

@@ -47,6 +47,7 @@ pub fn faults(app: &App, assessment: &Assessment) -> Vec<RootCause> {
             evidence: Some(finding.evidence.json()),
             version: can_accept.then(|| finding.version()),
             owners: alert.owners.clone(),
+            costs: alert.costs.clone(),
             held: assessment.held(key).filter(|_| open.is_none()),
             silenced: assessment.silence_of(key, alert),
             symptoms: alert.symptoms.clone(),
@@ -99,6 +100,7 @@ fn described(
         details,
         next_step,
         since: incident.map_or(assessment.now, |incident| incident.started),
+        costs: Vec::new(),
         evidence: None,
         version: None,
         incident: incident.map(|incident| incident.urn.clone()),
@@ -147,6 +149,7 @@ fn unconfirmed(
     if let Some(block) = &open.block {
         fault.severity = block.severity;
         fault.since = block.since;
+        fault.costs.clone_from(&block.costs);
         fault.evidence = Some(block.evidence.clone());
         fault.symptoms.clone_from(&block.symptoms);
         fault.affected_models.clone_from(&block.affected_models);

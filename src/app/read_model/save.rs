@@ -172,7 +172,7 @@ async fn save_nodes(
     Ok(())
 }
 
-fn node(app: &App, assessment: &Assessment, asset: Asset) -> Node {
+pub fn node(app: &App, assessment: &Assessment, asset: Asset) -> Node {
     let keys = app.checks.iter().flat_map(|check| {
         asset
             .members
@@ -280,7 +280,7 @@ fn summaries(assessment: &Assessment, report: &Report, faults: &[RootCause]) -> 
         };
         ModelSummary {
             urn: model.urn.clone(),
-            name: model.urn.name().into_owned(),
+            name: model.name.clone(),
             status: model.status,
             severity: worst.map(|fault| fault.severity),
             checks: model.checks,

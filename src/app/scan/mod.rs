@@ -1,5 +1,6 @@
 //! A pass over the models: observe, judge, plan, and write the difference.
 
+mod assertions;
 mod assess;
 mod model_status;
 mod pass;
@@ -16,13 +17,13 @@ pub use self::{
     pass::{IsNextDue, Pass},
     progress::{Progress, Step},
     report::{FindingReport, Report},
-    scope::{ModelFilter, ScanScope, survey},
+    scope::{ModelFilter, ScanScope, is_retired, survey},
     tags::AT_RISK,
 };
 use super::{
     App,
     dependencies::{self, Dependency},
-    read_model, retention,
+    names, read_model, retention,
 };
 pub use super::{
     evaluate::Warning,
@@ -61,6 +62,14 @@ pub async fn scan_until(
     match &mut result {
         _ if app.settings.dry_run => {}
         Ok(pass) => {
+            let open = pass.assessment.index().all_open();
+            let assignees: Vec<_> =
+                (open.flat_map(|(_, open)| open.incident.assignees.clone())).collect();
+            if let Err(error) = names::remember(app, &pass.assessment.scope, assignees).await {
+                pass.report.warnings.push(Warning::general(format!(
+                    "names were not brought up to date: {error:#}"
+                )));
+            }
             if let Err(error) = read_model::save(app, filter, pass).await {
                 pass.report.warnings.push(Warning::general(format!(
                     "the console will not show this pass: {error:#}"

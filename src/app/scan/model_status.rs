@@ -13,6 +13,8 @@ use crate::{
 #[derive(Debug, Serialize)]
 pub struct ModelReport {
     pub urn: Urn,
+    /// As DataHub shows it.
+    pub name: String,
     pub status: Status,
     pub checks: Tally,
     pub inputs: Vec<Urn>,
@@ -21,7 +23,7 @@ pub struct ModelReport {
     pub unread: Option<CheckKey>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Tally {
     pub ran: usize,
     pub total: usize,
@@ -88,6 +90,7 @@ pub fn models(assessment: &Assessment) -> (Vec<ModelReport>, Vec<UnknownReport>)
             .flat_map(|asset| lineage.asset(asset).members);
         ModelReport {
             urn: urn.clone(),
+            name: lineage.name(urn).into_owned(),
             status,
             checks: sum.tally,
             inputs: inputs.cloned().collect(),

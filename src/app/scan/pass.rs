@@ -6,6 +6,7 @@ use anyhow::Result;
 use tokio::time::Instant;
 
 use super::{
+    assertions,
     assess::{Assessment, Round},
     phrase,
     progress::{Progress, Step},
@@ -89,6 +90,8 @@ pub(super) async fn run(
     });
     writes.extend(applied.writes);
 
+    let refusal = assertions::publish(app, catalog, &assessment).await?;
+    (assessment.results.warnings).extend(refusal.map(Warning::general));
     add_problems(app, &mut assessment, &mut applied.errors);
     let report = Report::new(&assessment, writes, applied.errors, app.settings.dry_run);
     Ok(Pass { report, assessment })

@@ -54,7 +54,7 @@ async fn rephrase(app: &App, llm: &Llm, draft: &mut Draft, deadline: Instant) {
         "what_happened": description.summary,
         "details": description.details,
         "affected_model_count": block.affected_model_count,
-        "affected_models": block.affected_models.iter().take(10).map(|model| model.name()).collect::<Vec<_>>(),
+        "affected_models": block.affected_models.iter().take(10).map(|model| block.model_name(model)).collect::<Vec<_>>(),
         "also_explains": block.symptoms.iter().take(5).map(|symptom| &symptom.title).collect::<Vec<_>>(),
         "suggested_next_step": description.next_step,
     })

@@ -88,7 +88,7 @@ pub async fn survey(app: &App, catalog: &dyn Catalog, datasets: &[Urn]) -> Resul
     .await
 }
 
-fn is_retired(model: &Snapshot) -> bool {
+pub fn is_retired(model: &Snapshot) -> bool {
     !model.is_live() || model.deprecated || model.tags.iter().any(|tag| tag.as_str() == ARCHIVED)
 }
 

@@ -39,6 +39,8 @@ operations! {
     CreateTag: "queries/create_tag.graphql",
     AddTag: "queries/add_tag.graphql",
     RemoveTag: "queries/remove_tag.graphql",
+    UpsertAssertion: "queries/upsert_assertion.graphql",
+    ReportAssertion: "queries/report_assertion.graphql",
 }
 
 impl Http {

@@ -20,12 +20,16 @@ use tokio::sync::OnceCell;
 pub use self::{events::Topic, mcp::Mcp};
 use self::{
     graphql::{
-        AddTag, CreateTag, Me, RaiseIncident, RemoveTag, UpdateIncident, add_tag, create_tag, me,
-        no_data, remove_tag,
+        AddTag, CreateTag, Me, RaiseIncident, RemoveTag, ReportAssertion, UpdateIncident,
+        UpsertAssertion, add_tag, create_tag, me, no_data, remove_tag,
     },
     http::{Delivery, Http},
 };
-use super::{Answers, Aspects, Catalog, Error, Replacement, Result, Server, incidents, key_aspect};
+use super::{
+    Answers, Aspects, Catalog, Error, Replacement, Result, Server,
+    assertions::{Assertion, AssertionResult},
+    incidents, key_aspect,
+};
 use crate::{
     config::DataHubSettings,
     domain::{Activity, Incident, Kind, Summary, Urn},
@@ -205,6 +209,24 @@ impl Catalog for DataHub {
             Err(error) if !error.to_string().contains("already exists") => Err(error),
             _ => Ok(()),
         }
+    }
+
+    async fn define_assertion(&self, assertion: &Assertion) -> Result<()> {
+        let variables = variables(json!({"urn": assertion.urn, "input": assertion.input()}))?;
+        (self
+            .http
+            .graphql::<UpsertAssertion>(variables, Delivery::Repeatable)
+            .await)
+            .map(drop)
+    }
+
+    async fn report_assertion(&self, urn: &Urn, result: &AssertionResult) -> Result<()> {
+        let variables = variables(json!({"urn": urn, "result": result.input()}))?;
+        (self
+            .http
+            .graphql::<ReportAssertion>(variables, Delivery::Repeatable)
+            .await)
+            .map(drop)
     }
 
     async fn set_tag(&self, entity: &Urn, tag: &Urn, present: bool) -> Result<()> {

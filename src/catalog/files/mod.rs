@@ -28,6 +28,8 @@ use crate::{
     store::{Record, Store},
 };
 
+const NO_ASSERTIONS: &str = "metadata files hold no assertions";
+
 pub struct Files {
     contents: Contents,
     /// The jobs and runs that name each entity as an output, which a server would index.
@@ -391,6 +393,18 @@ impl Catalog for Files {
 
     async fn define_tag(&self, _: &Urn, _: &str) -> Result<()> {
         Ok(())
+    }
+
+    async fn define_assertion(&self, _: &super::assertions::Assertion) -> Result<()> {
+        Err(Error::Rejected(NO_ASSERTIONS.to_owned()))
+    }
+
+    async fn report_assertion(
+        &self,
+        _: &Urn,
+        _: &super::assertions::AssertionResult,
+    ) -> Result<()> {
+        Err(Error::Rejected(NO_ASSERTIONS.to_owned()))
     }
 
     async fn set_tag(&self, entity: &Urn, tag: &Urn, present: bool) -> Result<()> {

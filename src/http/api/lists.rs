@@ -1,124 +1,196 @@
 //! The routes that only read. They answer from the state, and never wait for a pass or for DataHub.
 
-use std::sync::Arc;
-
-use axum::{
-    Json,
-    extract::{
-        Path, Query, State,
-        rejection::{PathRejection, QueryRejection},
-    },
-    http::Uri,
-};
-use serde::Deserialize;
-use serde_json::json;
+use axum::{Json, extract::State, http::Uri};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{
     Problem, Reply,
-    paging::{paging, reply, with_parameter},
+    input::{Id, Parameters, Segments, Shared, entity},
+    paging::{Limit, More, with_parameter},
 };
 use crate::{
     app::{
-        App, dependencies,
-        read_model::{self},
+        dependencies, names,
+        read_model::{self, DocSummary, Event, ModelDetail, ModelSummary, Overview, RootCause},
     },
     docs::Verdict,
-    domain::Urn,
+    domain::{Kind, Urn, text, time::TimeText},
     monitor::{CheckName, Severity, Status},
+    store::AuditEntry,
 };
 
-pub type Shared = State<Arc<App>>;
-/// An unknown parameter is refused, since a mistyped filter would pass for an answer.
-pub type Parameters<T> = Result<Query<T>, QueryRejection>;
-pub type Segments<T> = Result<Path<T>, PathRejection>;
-
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelQuery {
     status: Option<Status>,
-    q: Option<String>,
-    limit: Option<usize>,
-    offset: Option<usize>,
+    /// Words that must all match, in any letter case.
+    #[serde(default)]
+    q: String,
+    #[serde(default)]
+    limit: Limit,
+    /// How many to skip.
+    #[serde(default)]
+    offset: usize,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+pub struct ModelPath {
+    /// Its name or URN.
+    urn: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct IncidentQuery {
     check: Option<CheckName>,
     severity: Option<Severity>,
+    /// The name or URN of a model that it hurts.
     model: Option<String>,
-    q: Option<String>,
-    limit: Option<usize>,
-    offset: Option<usize>,
+    /// Words that must all match, in any letter case.
+    #[serde(default)]
+    q: String,
+    #[serde(default)]
+    limit: Limit,
+    /// How many to skip.
+    #[serde(default)]
+    offset: usize,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DocQuery {
     verdict: Option<Verdict>,
-    limit: Option<usize>,
-    offset: Option<usize>,
+    #[serde(default)]
+    limit: Limit,
+    /// How many to skip.
+    #[serde(default)]
+    offset: usize,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AuditQuery {
+    /// A name or a URN.
     entity: Option<String>,
+    /// Only entries older than the one with this id.
+    #[schemars(regex(pattern = "^[0-9a-fA-F]+$"))]
     before: Option<String>,
-    limit: Option<usize>,
+    #[serde(default)]
+    limit: Limit,
 }
 
-pub fn urn(text: &str) -> Result<Urn, Problem> {
-    text.parse().map_err(Problem::bad_request)
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HistoryQuery {
+    /// The name or URN of a watched model or dataset.
+    entity: String,
+    #[serde(default)]
+    limit: Limit,
+    /// How many to skip.
+    #[serde(default)]
+    offset: usize,
 }
 
-pub async fn status(State(app): Shared) -> Reply {
-    let mut status = json!(read_model::overview(&app).await?);
-    status["dependencies"] = json!(dependencies::list(&app).await);
-    Ok(Json(status))
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PerformanceQuery {
+    /// Its name or URN.
+    model: String,
+    /// How many of its latest days to give; all by default.
+    days: Option<usize>,
 }
 
-pub async fn models(State(app): Shared, asked: Uri, query: Parameters<ModelQuery>) -> Reply {
-    let ModelQuery {
-        status,
-        q,
-        limit,
-        offset,
-    } = query?.0;
+#[derive(Serialize, JsonSchema)]
+pub struct ServiceStatus {
+    #[serde(flatten)]
+    overview: Overview,
+    dependencies: Vec<dependencies::Status>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ModelPage {
+    models: Vec<ModelSummary>,
+    #[serde(flatten)]
+    more: More,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct IncidentPage {
+    incidents: Vec<RootCause>,
+    #[serde(flatten)]
+    more: More,
+    /// An empty list means little unless a pass has looked.
+    #[schemars(with = "Option<TimeText>")]
+    last_good_pass: Option<Timestamp>,
+    /// Passes have been missed, so the list may be incomplete.
+    is_stale: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct DocPage {
+    docs: Vec<DocSummary>,
+    #[serde(flatten)]
+    more: More,
+    #[schemars(with = "Option<TimeText>")]
+    swept_at: Option<Timestamp>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct AuditPage {
+    entries: Vec<AuditEntry>,
+    /// The path of the next page.
+    next: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct HistoryPage {
+    entity: Urn,
+    events: Vec<Event>,
+    #[serde(flatten)]
+    more: More,
+}
+
+pub async fn status(State(app): Shared) -> Reply<ServiceStatus> {
+    Ok(Json(ServiceStatus {
+        overview: read_model::overview(&app).await?,
+        dependencies: dependencies::list(&app).await,
+    }))
+}
+
+pub async fn models(
+    State(app): Shared,
+    asked: Uri,
+    Parameters(query): Parameters<ModelQuery>,
+) -> Reply<ModelPage> {
     let filter = read_model::ModelQuery {
-        search: q.unwrap_or_default(),
-        status,
+        search: query.q,
+        status: query.status,
         ..read_model::ModelQuery::default()
     };
-    Ok(reply(
-        "models",
-        read_model::models(&app, &filter, paging(limit, offset)?).await?,
-        &asked,
-    ))
+    let page = read_model::models(&app, &filter, query.limit.after(query.offset)).await?;
+    Ok(Json(ModelPage {
+        more: More::of(&page, &asked),
+        models: page.items,
+    }))
 }
 
-pub async fn model(State(app): Shared, path: Segments<String>) -> Reply {
-    let urn = urn(&path?.0)?;
+pub async fn model(State(app): Shared, Segments(path): Segments<ModelPath>) -> Reply<ModelDetail> {
+    let urn = entity(&app, &path.urn, &[Kind::Model]).await?;
     let model = read_model::model(&app, &urn).await?;
-    Ok(Json(json!(model.ok_or_else(|| Problem::not_found(
-        format!("no pass has watched a model {urn}")
-    ))?)))
+    model.map(Json).ok_or_else(|| not_watched(&urn))
 }
 
-pub async fn incidents(State(app): Shared, asked: Uri, query: Parameters<IncidentQuery>) -> Reply {
-    let IncidentQuery {
-        check,
-        severity,
-        model,
-        q,
-        limit,
-        offset,
-    } = query?.0;
-    if let Some(unknown) = check
-        .as_ref()
-        .filter(|name| app.checks.get(name.as_str()).is_none())
+pub async fn incidents(
+    State(app): Shared,
+    asked: Uri,
+    Parameters(query): Parameters<IncidentQuery>,
+) -> Reply<IncidentPage> {
+    if let Some(unknown) =
+        (query.check.as_ref()).filter(|name| app.checks.get(name.as_str()).is_none())
     {
-        let known = crate::domain::text::list(
+        let known = text::list(
             app.checks.iter().map(|check| check.name.to_string()),
             usize::MAX,
         );
@@ -127,76 +199,101 @@ pub async fn incidents(State(app): Shared, asked: Uri, query: Parameters<Inciden
             unknown.as_str()
         )));
     }
-    let model = model.as_deref().map(urn).transpose()?;
+    let model = match &query.model {
+        Some(name) => Some(entity(&app, name, &[Kind::Model]).await?),
+        None => None,
+    };
     let filter = read_model::IncidentQuery {
-        search: q.unwrap_or_default(),
-        check,
-        severity,
+        search: query.q,
+        check: query.check,
+        severity: query.severity,
         model,
     };
-    let mut page = reply(
-        "incidents",
-        read_model::incidents(&app, &filter, paging(limit, offset)?).await?,
-        &asked,
-    );
-    // An empty list means little unless a pass has looked.
+    let page = read_model::incidents(&app, &filter, query.limit.after(query.offset)).await?;
     let overview = read_model::overview(&app).await?;
-    (page.0["last_good_pass"], page.0["is_stale"]) =
-        (json!(overview.last_good_pass), json!(overview.is_stale));
-    Ok(page)
+    Ok(Json(IncidentPage {
+        more: More::of(&page, &asked),
+        incidents: page.items,
+        last_good_pass: overview.last_good_pass,
+        is_stale: overview.is_stale,
+    }))
 }
 
-pub async fn incident(State(app): Shared, path: Segments<String>) -> Reply {
-    let Path(id) = path?;
+pub async fn incident(State(app): Shared, Segments(Id { id }): Segments<Id>) -> Reply<RootCause> {
     let incident = read_model::incident(&app, &id).await?;
-    Ok(Json(json!(incident.ok_or_else(|| Problem::not_found(
-        format!("there is no open incident {id:?}")
-    ))?)))
+    (incident.map(Json))
+        .ok_or_else(|| Problem::not_found(format!("there is no open incident {id:?}")))
 }
 
-pub async fn docs(State(app): Shared, asked: Uri, query: Parameters<DocQuery>) -> Reply {
-    let DocQuery {
-        verdict,
-        limit,
-        offset,
-    } = query?.0;
+pub async fn history(
+    State(app): Shared,
+    asked: Uri,
+    Parameters(query): Parameters<HistoryQuery>,
+) -> Reply<HistoryPage> {
+    let urn = entity(&app, &query.entity, names::CHECKED).await?;
+    let events = (read_model::history_of(&app, &urn).await?).ok_or_else(|| not_watched(&urn))?;
+    let page = query.limit.after(query.offset).of(events, |event| event);
+    Ok(Json(HistoryPage {
+        entity: urn,
+        more: More::of(&page, &asked),
+        events: page.items,
+    }))
+}
+
+pub async fn performance(
+    State(app): Shared,
+    Parameters(query): Parameters<PerformanceQuery>,
+) -> Reply<read_model::ModelPerformance> {
+    let urn = entity(&app, &query.model, &[Kind::Model]).await?;
+    let found = read_model::performance(&app, &urn, query.days.unwrap_or(usize::MAX)).await?;
+    found.map(Json).ok_or_else(|| not_watched(&urn))
+}
+
+pub async fn docs(
+    State(app): Shared,
+    asked: Uri,
+    Parameters(query): Parameters<DocQuery>,
+) -> Reply<DocPage> {
     let swept = read_model::docs(&app).await?;
-    let matches = swept
-        .docs
-        .iter()
-        .filter(|doc| verdict.is_none_or(|verdict| doc.verdict == verdict));
-    let mut page = reply(
-        "docs",
-        paging(limit, offset)?.of(matches, |doc| doc),
-        &asked,
-    );
-    page.0["swept_at"] = json!(swept.swept_at);
-    Ok(page)
+    let matches = (swept.docs.iter())
+        .filter(|doc| query.verdict.is_none_or(|verdict| doc.verdict == verdict));
+    let page = query
+        .limit
+        .after(query.offset)
+        .of(matches, DocSummary::clone);
+    Ok(Json(DocPage {
+        more: More::of(&page, &asked),
+        docs: page.items,
+        swept_at: swept.swept_at,
+    }))
 }
 
 /// Paged by id, since entries arrive at the front while a client reads.
-pub async fn audit(State(app): Shared, asked: Uri, query: Parameters<AuditQuery>) -> Reply {
-    let AuditQuery {
-        entity,
-        before,
-        limit,
-    } = query?.0;
-    let (entity, limit) = (
-        entity.as_deref().map(urn).transpose()?,
-        paging(limit, None)?.limit,
-    );
-    if before
-        .as_ref()
-        .is_some_and(|id| id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_hexdigit()))
-    {
+pub async fn audit(
+    State(app): Shared,
+    asked: Uri,
+    Parameters(query): Parameters<AuditQuery>,
+) -> Reply<AuditPage> {
+    let is_id = |id: &str| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let before = query.before.as_deref();
+    if !before.is_none_or(is_id) {
         return Err(Problem::bad_request("before must be the id of an entry"));
     }
-    let mut entries = app
+    let about = match &query.entity {
+        Some(name) => Some(entity(&app, name, names::CHECKED).await?),
+        None => None,
+    };
+    let Limit(limit) = query.limit;
+    let mut entries = (app
         .store
-        .audit_trail(entity.as_ref(), before.as_deref(), limit as u32 + 1)
-        .await?;
+        .audit_trail(about.as_ref(), before, limit as u32 + 1))
+    .await?;
     let next =
         (entries.len() > limit).then(|| with_parameter(&asked, "before", &entries[limit - 1].id));
     entries.truncate(limit);
-    Ok(Json(json!({"entries": entries, "next": next})))
+    Ok(Json(AuditPage { entries, next }))
+}
+
+pub fn not_watched(urn: &Urn) -> Problem {
+    Problem::not_found(format!("no pass has watched {urn}"))
 }

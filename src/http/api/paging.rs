@@ -1,41 +1,65 @@
 //! Every list is a page, with the path of the next one.
 
-use axum::{Json, http::Uri};
-use serde::Serialize;
-use serde_json::{Value, json};
+use axum::http::Uri;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use url::form_urlencoded;
 
-use super::{Problem, ROOT};
+use super::ROOT;
 use crate::app::read_model::{Page, Paging};
 
 const DEFAULT_LIMIT: usize = 100;
 pub const LARGEST_LIMIT: usize = 1000;
 
-pub fn paging(limit: Option<usize>, offset: Option<usize>) -> Result<Paging, Problem> {
-    match limit.unwrap_or(DEFAULT_LIMIT) {
-        limit @ 1..=LARGEST_LIMIT => Ok(Paging {
-            offset: offset.unwrap_or(0),
-            limit,
-        }),
-        _ => Err(Problem::bad_request(format!(
-            "limit must be from 1 to {LARGEST_LIMIT}"
-        ))),
+/// How many a page holds; 100 by default.
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "usize")]
+#[schemars(with = "usize", extend("minimum" = 1, "maximum" = LARGEST_LIMIT))]
+pub struct Limit(pub usize);
+
+/// What a page says beside its items.
+#[derive(Serialize, JsonSchema)]
+pub struct More {
+    /// How many match, on all pages together.
+    total: usize,
+    /// The path of the next page.
+    next: Option<String>,
+}
+
+impl TryFrom<usize> for Limit {
+    type Error = String;
+
+    fn try_from(limit: usize) -> Result<Self, String> {
+        match limit {
+            1..=LARGEST_LIMIT => Ok(Self(limit)),
+            _ => Err(format!("limit must be from 1 to {LARGEST_LIMIT}")),
+        }
     }
 }
 
-/// The items go under `name`, as on the command line.
-pub fn reply(
-    name: &str,
-    Page {
-        items,
-        total,
-        offset,
-    }: Page<impl Serialize>,
-    asked: &Uri,
-) -> Json<Value> {
-    let end = offset.saturating_add(items.len());
-    let next = (end < total).then(|| with_parameter(asked, "offset", &end.to_string()));
-    Json(json!({name: items, "total": total, "next": next}))
+impl Default for Limit {
+    fn default() -> Self {
+        Self(DEFAULT_LIMIT)
+    }
+}
+
+impl Limit {
+    pub fn after(self, offset: usize) -> Paging {
+        Paging {
+            offset,
+            limit: self.0,
+        }
+    }
+}
+
+impl More {
+    pub fn of<T>(page: &Page<T>, asked: &Uri) -> Self {
+        let end = page.offset.saturating_add(page.items.len());
+        Self {
+            total: page.total,
+            next: (end < page.total).then(|| with_parameter(asked, "offset", &end.to_string())),
+        }
+    }
 }
 
 /// The same request, with one parameter set. A nested route sees its path without the root.

@@ -6,13 +6,21 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use crate::catalog;
+use crate::{app::names::NameError, catalog};
 
 pub struct Problem {
     status: StatusCode,
     message: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Problem")]
+pub struct ProblemBody {
+    /// The cause.
+    error: String,
 }
 
 impl Problem {
@@ -45,6 +53,17 @@ impl From<anyhow::Error> for Problem {
     }
 }
 
+impl From<NameError> for Problem {
+    fn from(error: NameError) -> Self {
+        let status = match error {
+            NameError::Malformed(_) => StatusCode::BAD_REQUEST,
+            NameError::Unknown(_) => StatusCode::NOT_FOUND,
+            NameError::Ambiguous(_) => StatusCode::CONFLICT,
+        };
+        Self::new(status, error.to_string())
+    }
+}
+
 impl From<QueryRejection> for Problem {
     fn from(rejection: QueryRejection) -> Self {
         Self::new(rejection.status(), rejection.body_text())
@@ -65,6 +84,12 @@ impl From<BytesRejection> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        (self.status, Json(json!({"error": self.message}))).into_response()
+        (
+            self.status,
+            Json(ProblemBody {
+                error: self.message,
+            }),
+        )
+            .into_response()
     }
 }

@@ -20,7 +20,6 @@ use crate::{
     domain::{Kind, Urn, text, time},
     guardian::proposal::{self, Proposal},
     monitor::CheckName,
-    store::{AuditEntry, AuditKind},
 };
 
 /// Everyone shares one token, so the trail can name no person.
@@ -95,14 +94,14 @@ async fn act(app: &App, subject: &Urn, form: &OnCall) -> Result<Urn> {
     if app.settings.dry_run {
         bail!("this server is in a dry run");
     }
-    let (entity, summary) = match form.action.as_str() {
+    match form.action.as_str() {
         "accept" => {
             let check = CheckName::new(&form.check);
-            return Ok(
+            Ok(
                 accept::accept_shown(app, subject, check, &form.version, ACTOR)
                     .await?
                     .entity,
-            );
+            )
         }
         "silence" => {
             let length = time::parse_duration(&form.length).map_err(|reason| anyhow!(reason))?;
@@ -110,28 +109,13 @@ async fn act(app: &App, subject: &Urn, form: &OnCall) -> Result<Urn> {
             if reason.is_empty() {
                 bail!("say why it is silenced, for whoever is on call next");
             }
-            let done = silence::silence(app, subject, length, &reason).await?;
-            (
-                done.entity,
-                format!("Silenced until {}: {reason}", time::instant(done.until)),
-            )
+            Ok(silence::silence_as(app, ACTOR, subject, length, &reason)
+                .await?
+                .entity)
         }
-        "lift" => (
-            silence::lift(app, subject).await?.entity,
-            "Lifted its silence".to_owned(),
-        ),
+        "lift" => Ok(silence::lift_as(app, ACTOR, subject).await?.entity),
         other => bail!("{other:?} is not accept, silence or lift"),
-    };
-    app.store
-        .audit(&[AuditEntry::new(
-            app.now(),
-            AuditKind::Decision,
-            ACTOR,
-            Some(&entity),
-            summary,
-        )])
-        .await?;
-    Ok(entity)
+    }
 }
 
 /// A button on one proposal is named for its decision, and has the id as its value. The batch's

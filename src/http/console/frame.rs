@@ -14,6 +14,7 @@ use url::form_urlencoded::Serializer;
 use crate::{
     app::{
         App,
+        names::{self, Directory},
         read_model::{self, Overview, Page, Paging},
         silence::Silences,
     },
@@ -57,6 +58,7 @@ pub struct Frame {
     pub title: String,
     section: &'static str,
     pub overview: Overview,
+    pub directory: Arc<Directory>,
     pub notice: Option<&'static str>,
 }
 
@@ -227,6 +229,7 @@ impl Frame {
             title: title.to_owned(),
             section,
             overview: read_model::overview(app).await?,
+            directory: names::watched(app).await?,
             notice,
         })
     }
@@ -275,12 +278,12 @@ impl Frame {
     pub fn name(&self, urn: &Urn) -> Name {
         Name {
             href: page_of(urn),
-            name: urn.name().into_owned(),
+            name: self.directory.display(urn).into_owned(),
         }
     }
 
     pub fn names(&self, urns: &[Urn]) -> String {
-        text::list(urns.iter().map(Urn::name), 3)
+        text::list(urns.iter().map(|urn| self.directory.display(urn)), 3)
     }
 
     /// `snowflake · PROD`.

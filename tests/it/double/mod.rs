@@ -1,6 +1,7 @@
 //! Tests that need the stand-in for DataHub that `DATAFORGE_TEST_DOUBLE` starts, to inject faults
 //! or to load the public metadata files in `DATAFORGE_TEST_DATA`. `.ci/run` runs them.
 
+mod agents;
 mod docs;
 mod faults;
 mod guardian;

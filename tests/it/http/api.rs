@@ -115,6 +115,8 @@ fn lists_are_paged_filtered_and_agree_with_the_catalog() {
             world.now.as_second()
         ),
         "dataforge_models{status=\"failing\"} 3",
+        r#"dataforge_model_status{model="team/m1",platform="mlflow",env="PROD",status="failing"} 1"#,
+        "dataforge_models_omitted 0",
         "dataforge_open_incidents 3",
         "dataforge_passes_total{result=\"ok\"} 1",
         "dataforge_passes_overdue 0",
@@ -161,7 +163,8 @@ fn bad_requests_get_json_that_names_the_cause() {
         ("models?offset=-1", 400, "offset"),
         ("models?status=red", 400, "`failing`"),
         ("models?stauts=ok", 400, "stauts"),
-        ("models/churn", 400, "churn"),
+        ("models/churm", 404, "did you mean `churn`"),
+        ("models/urn:li:mlModel:churn", 400, "not a DataHub URN"),
         (
             "models/urn:li:mlModel:(urn:li:dataPlatform:mlflow,gone,PROD)",
             404,
@@ -199,4 +202,86 @@ fn bad_requests_get_json_that_names_the_cause() {
             .is(status);
         assert_contains(answer.json()["error"].as_str().unwrap(), cause);
     }
+}
+
+#[test]
+fn on_call_work_is_done_by_name_and_shows_in_the_history() {
+    let mut world = World::on_files();
+    let orders = world.table("shop.orders");
+    world.model("churn", &[&orders]);
+    world.scan();
+    world.columns(&orders, &[("id", "BIGINT")]);
+    let served = Served::start(&world, &[]).after_a_pass();
+    let api = Described::new(&served);
+    let silence = |body, status| api.post("/silences", "/api/v1/silences", &body, status);
+
+    silence(
+        json!({"entity": "orders", "for": "soon", "reason": "migration"}),
+        400,
+    );
+    silence(json!({"entity": "orders", "for": "2h", "reason": " "}), 400);
+    silence(
+        json!({"entity": orders.replace("shop", "typo"), "for": "2h", "reason": "x"}),
+        404,
+    );
+    let made = silence(
+        json!({"entity": "orders", "for": "2h", "reason": "migration", "actor": "bot"}),
+        200,
+    );
+    assert_eq!(made["entity"], orders);
+    assert_eq!(
+        api.get("/silences", "/api/v1/silences")["silences"],
+        json!([made])
+    );
+    assert_contains(&world.run(&["silence"]).stdout, "migration");
+    for status in [200, 404] {
+        served.delete("/api/v1/silences?entity=orders").is(status);
+    }
+
+    let fault = &api.get("/incidents", "/api/v1/incidents?model=churn")["incidents"][0];
+    let path = format!("/api/v1/incidents/{}/accept", fault["id"].as_str().unwrap());
+    api.post(
+        "/incidents/{id}/accept",
+        &path,
+        &json!({"version": "other"}),
+        409,
+    );
+    api.post(
+        "/incidents/{id}/accept",
+        &path,
+        &json!({"version": fault["version"]}),
+        200,
+    );
+    assert!(!world.only_incident().is_open());
+
+    let history = api
+        .get("/history", "/api/v1/history?entity=churn")
+        .to_string();
+    for part in [
+        "schema failed",
+        "api:bot",
+        "Lifted its silence",
+        "Accepted its schema",
+    ] {
+        assert_contains(&history, part);
+    }
+}
+
+#[test]
+fn series_for_models_are_bounded_and_a_failing_model_keeps_its_own() {
+    let mut world = World::on_files();
+    let orders = world.table("orders");
+    world.model(r#"z "quoted" \"#, &[&orders]);
+    world.modified(&orders, 30);
+    for number in 0..1005 {
+        world.model_with(&format!("m{number}"), json!({}));
+    }
+    let served = Served::start(&world, &[]).after_a_pass();
+    let metrics = served.get("/metrics", &[]).is(200).body;
+    assert_eq!(metrics.matches("\ndataforge_model_status{").count(), 1000);
+    assert_contains(&metrics, "\ndataforge_models_omitted 6\n");
+    assert_contains(
+        &metrics,
+        r#"{model="z \"quoted\" \\",platform="mlflow",env="PROD",status="failing"} 1"#,
+    );
 }

@@ -6,7 +6,7 @@ mod api;
 pub mod console;
 mod dependencies;
 mod logs;
-mod openapi;
+pub mod openapi;
 mod proposals;
 
 use crate::support::world::World;

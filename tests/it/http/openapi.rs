@@ -1,6 +1,6 @@
 //! Holds the API's answers to its own OpenAPI document.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::support::client::Served;
 
@@ -35,13 +35,12 @@ impl<'a> Described<'a> {
     }
 
     fn checked(&self, route: &str, method: &str, status: u16, answer: Value) -> Value {
-        let response =
-            self.resolved(&self.document["paths"][route][method]["responses"][status.to_string()]);
-        self.check(
-            &response["content"]["application/json"]["schema"],
-            &answer,
-            route,
-        );
+        let responses = &self.document["paths"][route][method]["responses"];
+        let response = responses
+            .get(status.to_string())
+            .unwrap_or(&responses["default"]);
+        let schema = &response["content"]["application/json"]["schema"];
+        assert_eq!(self.mismatch(schema, &answer), None, "{route}");
         answer
     }
 
@@ -51,53 +50,40 @@ impl<'a> Described<'a> {
             .map_or(part, |target| self.document.pointer(&target[1..]).unwrap())
     }
 
-    fn check(&self, schema: &Value, value: &Value, place: &str) {
+    /// Enough of JSON Schema to find a wrong type, or a key that is missing or not described.
+    fn mismatch(&self, schema: &Value, value: &Value) -> Option<String> {
         let schema = self.resolved(schema);
-        assert!(schema.is_object(), "{place} is not described");
-        let is = |kind: &Value| match kind.as_str().unwrap() {
-            "null" => value.is_null(),
-            "boolean" => value.is_boolean(),
-            "integer" => value.is_u64(),
-            "number" => value.is_number(),
-            "string" => value.is_string(),
-            "array" => value.is_array(),
-            _ => value.is_object(),
-        };
-        let fits = match &schema["type"] {
-            Value::Null => value.is_object(),
-            Value::Array(kinds) => kinds.iter().any(is),
-            kind => is(kind),
-        };
-        assert!(
-            fits && schema["enum"]
-                .as_array()
-                .is_none_or(|all| all.contains(value)),
-            "{place}: {value} for {schema}"
-        );
-        for item in value.as_array().into_iter().flatten() {
-            self.check(&schema["items"], item, place);
+        let list = |key: &str| schema[key].as_array().cloned().unwrap_or_default();
+        let choices = [list("anyOf"), list("oneOf")].concat();
+        if !choices.is_empty() {
+            let mismatches = choices.iter().map(|choice| self.mismatch(choice, value));
+            return mismatches
+                .collect::<Option<Vec<_>>>()
+                .map(|all| all.join(", and "));
         }
-        let parts = schema["allOf"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|part| self.resolved(part))
-            .chain([schema]);
-        let known: Map<_, _> = parts
-            .filter_map(|part| part["properties"].as_object().cloned())
-            .flatten()
-            .collect();
-        for (key, field) in value
-            .as_object()
-            .filter(|_| !known.is_empty())
-            .into_iter()
-            .flatten()
-        {
-            self.check(
-                known.get(key).unwrap_or(&Value::Null),
-                field,
-                &format!("{place}.{key}"),
-            );
+        let is = |kind: &Value| match kind.as_str() {
+            Some("null") => value.is_null(),
+            Some("boolean") => value.is_boolean(),
+            Some("integer") => value.is_u64(),
+            Some("number") => value.is_number(),
+            Some("string") => value.is_string(),
+            Some("array") => value.is_array(),
+            Some(_) => value.is_object(),
+            None => !schema.is_null(),
+        };
+        let fits = (schema["type"].as_array())
+            .map_or(is(&schema["type"]), |kinds| kinds.iter().any(is))
+            && (list("enum").is_empty() || list("enum").contains(value))
+            && (list("required").iter()).all(|key| value.get(key.as_str().unwrap()).is_some());
+        if !fits {
+            return Some(format!("{value} does not fit {schema}"));
         }
+        let items = (value.as_array().into_iter().flatten())
+            .filter_map(|item| Some((schema.get("items")?, item)));
+        let fields = (value.as_object().into_iter().flatten())
+            .filter_map(|(key, field)| Some((&schema.get("properties")?[key], field)));
+        items
+            .chain(fields)
+            .find_map(|(schema, value)| self.mismatch(schema, value))
     }
 }

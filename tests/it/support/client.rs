@@ -61,6 +61,10 @@ impl Served {
         self.send(Method::POST, path, headers, body)
     }
 
+    pub fn delete(&self, path: &str) -> Answer {
+        self.send(Method::DELETE, path, &[], "")
+    }
+
     fn send(&self, method: Method, path: &str, headers: &[(&str, &str)], body: &str) -> Answer {
         let client = reqwest::Client::builder()
             .no_proxy()

@@ -57,6 +57,8 @@ struct Hub {
     /// Each entity's aspects, each with its `value` and `systemMetadata`.
     entities: BTreeMap<String, BTreeMap<String, Value>>,
     indexed_incidents: BTreeMap<String, Value>,
+    /// Each with its assertion under `about`.
+    assertion_results: Vec<Value>,
     /// Of each whole table, oldest first.
     profiles: BTreeMap<String, Vec<Value>>,
 }
@@ -77,6 +79,9 @@ impl Hub {
                 let info = |urn: &String| (urn.clone(), self.value(urn, "incidentInfo").clone());
                 self.indexed_incidents = self.all("incident").map(info).collect();
                 json!({})
+            }
+            ["_double", "take_assertion_results"] => {
+                std::mem::take(&mut self.assertion_results).into()
             }
             ["api", "graphql"] => {
                 json!({"data": self.graphql(text(&body["operationName"]), &body["variables"])?})
@@ -220,6 +225,16 @@ impl Hub {
                     .entry(format!("urn:li:tag:{}", text(&variables["name"])))
                     .or_default();
                 json!({"createTag": ""})
+            }
+            "UpsertAssertion" => {
+                self.write(&json!({"urn": variables["urn"], "assertionInfo": {"value": variables["input"]}}))?;
+                json!({"upsertCustomAssertion": {"urn": variables["urn"]}})
+            }
+            "ReportAssertion" => {
+                let mut result = variables["result"].clone();
+                result["about"] = self.value(text(&variables["urn"]), "assertionInfo").clone();
+                self.assertion_results.push(result);
+                json!({"reportAssertionResult": true})
             }
             "AddTag" | "RemoveTag" => {
                 let tags = Vec::from_iter(

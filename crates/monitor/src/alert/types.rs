@@ -29,7 +29,7 @@ pub struct Alert {
     pub owners: Vec<Urn>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Symptom {
     #[serde(flatten)]
     pub key: CheckKey,

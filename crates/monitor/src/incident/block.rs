@@ -41,6 +41,9 @@ pub struct EvidenceBlock {
     /// The first of them, in order.
     pub affected_models: Vec<Urn>,
     pub affected_model_count: usize,
+    /// The display names of the models that its text names, where their URNs say otherwise.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub model_names: BTreeMap<Urn, String>,
     pub links: Vec<Link>,
     /// The first of them, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -95,6 +98,10 @@ pub enum ParsedBlock {
 }
 
 impl EvidenceBlock {
+    pub fn model_name(&self, model: &Urn) -> String {
+        (self.model_names.get(model).cloned()).unwrap_or_else(|| model.name().into_owned())
+    }
+
     /// `None` for the evidence of a check that this process does not have.
     pub fn typed_evidence(&self, registry: &Registry) -> Option<Evidence> {
         let of_platform = || Evidence::parse::<PlatformEvidence>(&self.evidence).map(Evidence::new);

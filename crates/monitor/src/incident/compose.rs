@@ -251,7 +251,8 @@ impl Content {
             .description
             .as_mut()
             .map(|description| &mut description.details);
-        halve(&mut block.links, 1)
+        !std::mem::take(&mut block.model_names).is_empty()
+            || halve(&mut block.links, 1)
             || !std::mem::take(&mut block.features).is_empty()
             || halve(&mut block.symptoms, 3)
             || halve(&mut block.affected_models, 10)

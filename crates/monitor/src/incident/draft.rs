@@ -14,6 +14,7 @@ const MODELS_LISTED: usize = 100;
 const SYMPTOMS_LISTED: usize = 20;
 const LINKS_LISTED: usize = 10;
 const COSTS_LISTED: usize = 5;
+const MODELS_NAMED: usize = 40;
 const DIGEST_LENGTH: usize = 6;
 
 #[derive(Clone, Debug)]
@@ -80,6 +81,7 @@ impl Draft {
                 .cloned()
                 .collect(),
             affected_model_count: models.len(),
+            model_names: Default::default(),
             links: links.into_iter().take(LINKS_LISTED).cloned().collect(),
             symptoms: alert
                 .symptoms
@@ -129,6 +131,21 @@ impl Draft {
             attached_models: models.cloned().collect(),
             owners: tracked.incident.assignees.clone(),
         })
+    }
+
+    /// A model that this pass has not read keeps the name that the incident gives it.
+    pub(super) fn name_models(&mut self, lineage: &Lineage, known: Option<&EvidenceBlock>) {
+        let block = &mut self.block;
+        let linked = block.links.iter().map(|link| &link.model);
+        let named = linked.chain(block.affected_models.iter().take(MODELS_NAMED));
+        let names = named.filter_map(|model| {
+            let name = match known.filter(|_| !lineage.snapshots.contains_key(model)) {
+                Some(known) => known.model_name(model),
+                None => lineage.name(model).into_owned(),
+            };
+            (name != model.name()).then(|| (model.clone(), name))
+        });
+        block.model_names = names.collect();
     }
 
     /// DataHub lets a person edit an incident only if they may edit those of every entity on it. So

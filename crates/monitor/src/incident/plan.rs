@@ -344,6 +344,7 @@ impl Situation<'_> {
                 draft.block.recurrences = recovered.map_or(0, |block| block.recurrences + 1);
             }
         }
+        draft.name_models(self.lineage, known);
         Box::new(draft)
     }
 

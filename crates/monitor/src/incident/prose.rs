@@ -76,17 +76,15 @@ fn models(block: &EvidenceBlock) -> String {
     let unnamed = block
         .affected_model_count
         .saturating_sub(block.links.len() + others.len());
+    let name = |model: &Urn| code(&block.model_name(model));
     let others =
         (!others.is_empty()).then(|| list(others.into_iter().map(name), OTHER_MODELS_NAMED));
+    let linked = (block.links.iter()).map(|link| format!("{}, {}", name(&link.model), route(link)));
     let heading = format!("**Affected models ({}):**\n", block.affected_model_count);
-    bullets(
-        &heading,
-        block.links.iter().map(link).chain(others),
-        unnamed,
-    )
+    bullets(&heading, linked.chain(others), unnamed)
 }
 
-fn link(link: &Link) -> String {
+fn route(link: &Link) -> String {
     let path = link
         .through
         .iter()
@@ -102,7 +100,7 @@ fn link(link: &Link) -> String {
         "column lineage shows that it reads none of these columns",
         |proof| proof.words(),
     );
-    format!("{}, {route} ({proof})", name(&link.model))
+    format!("{route} ({proof})")
 }
 
 /// Nothing at all when there are no items.
