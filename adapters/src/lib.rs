@@ -41,3 +41,4 @@ pub use source::Source;
 pub use sources::checking_certificates;
 pub use sources::lake::TableLog;
 pub use table::Table;
+pub use table::file_times::{FileTimes, Survey};

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use tokio::sync::mpsc;
 
 use crate::background::{self, ALL_CORES};
 use crate::sources::lake::Address;
 use crate::{
-    Error, Profile, ReadAs, Request, RowBatch, Sample, Sampling, Table, TableLog, Timeline,
+    Error, FileTimes, Profile, ReadAs, Request, RowBatch, Sample, Sampling, Survey, Table,
+    TableLog, Timeline,
 };
 
 /// A kind of source, as the registry lists it.
@@ -78,6 +80,18 @@ pub(crate) trait Origin: Display + Send + Sync {
 pub(crate) trait Reader: Origin {
     async fn timeline(&self, time_column: &str) -> Result<Timeline, Error>;
 
+    /// The timeline, as cheaply as this kind of source can: see [`Source::survey`].
+    ///
+    /// [`Source::survey`]: crate::Source::survey
+    async fn survey(
+        &self,
+        time_column: &str,
+        _since: Option<Timestamp>,
+        _files: Option<Arc<FileTimes>>,
+    ) -> Result<Survey, Error> {
+        Ok(self.timeline(time_column).await?.into())
+    }
+
     /// The profile, and a sample that is empty unless `sampling` is given.
     async fn counts(
         &self,
@@ -115,9 +129,12 @@ async fn with_table<T: Send + 'static>(
     columns: Option<&[String]>,
     work: impl FnOnce(&Table, &Request) -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
-    let table = source.table(request, columns).await?;
+    let mut table = source.table(request, columns).await?;
     let request = request.clone();
-    let work = move || work(&table, &request);
+    let work = move || {
+        table.narrow(&request);
+        work(&table, &request)
+    };
     background::run(source.to_string(), source.threads(), work).await
 }
 
@@ -130,6 +147,21 @@ impl<T: TableReader> Reader for T {
             ..Request::default()
         };
         let work = move |table: &Table, _: &Request| table.timeline(&column);
+        with_table(self, &request, Some(&[]), work).await
+    }
+
+    async fn survey(
+        &self,
+        time_column: &str,
+        _: Option<Timestamp>,
+        files: Option<Arc<FileTimes>>,
+    ) -> Result<Survey, Error> {
+        let column = time_column.to_owned();
+        let request = Request {
+            time_column: Some(column.clone()),
+            ..Request::default()
+        };
+        let work = move |table: &Table, _: &Request| table.survey(&column, files.as_deref());
         with_table(self, &request, Some(&[]), work).await
     }
 

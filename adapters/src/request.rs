@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Profile, TimeRange};
+use crate::{FileTimes, Profile, TimeRange};
 
 /// Which rows to read, and how.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +14,8 @@ pub struct Request {
     /// The baseline on whose grids to count. Without one the grids come from the data; only such a
     /// profile is fine enough to serve as a baseline itself.
     pub against: Option<Arc<Profile>>,
+    /// From an earlier [`Survey`](crate::Survey). It saves reading, and changes no result.
+    pub files: Option<Arc<FileTimes>>,
 }
 
 /// How to draw a [`Sample`](crate::Sample).

@@ -5,12 +5,17 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use crate::reader::{Kind, Location, Reader};
 use crate::sources::command::{self, Command};
 use crate::sources::lake::Address;
 use crate::sources::{KINDS, local};
 use crate::timeout::{DEFAULT_TIMEOUT, LONGEST_TIMEOUT, too_slow};
-use crate::{Error, Profile, ReadAs, Request, RowBatch, Sample, Sampling, TableLog, Timeline};
+use crate::{
+    Error, FileTimes, Profile, ReadAs, Request, RowBatch, Sample, Sampling, Survey, TableLog,
+    Timeline,
+};
 
 /// A cheap handle on a source of any kind. Neither `Display` nor `Debug` shows credentials.
 ///
@@ -187,6 +192,18 @@ impl Source {
     pub async fn timeline(&self, time_column: &str) -> Result<Timeline, Error> {
         let timeline = self.reader.timeline(time_column);
         self.read(&Request::default(), timeline).await
+    }
+
+    /// The timeline of a source that has been surveyed before. A server reads only the rows from
+    /// `since` on, and a set of files only those that `files` lacks.
+    pub async fn survey(
+        &self,
+        time_column: &str,
+        since: Option<Timestamp>,
+        files: Option<Arc<FileTimes>>,
+    ) -> Result<Survey, Error> {
+        let survey = self.reader.survey(time_column, since, files);
+        self.read(&Request::default(), survey).await
     }
 
     pub async fn profile(&self, request: &Request) -> Result<Profile, Error> {

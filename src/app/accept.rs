@@ -18,7 +18,7 @@ use crate::{
     catalog::Walk,
     domain::{Kind, Urn, time::Day},
     monitor::{
-        CheckKey, CheckName, Outcome,
+        CheckKey, CheckName, Outcome, Status,
         alert::Alert,
         incident::{Coverage, Situation, plan_acceptance},
         plugin::{BaselineChange, ReportedFault},
@@ -31,6 +31,8 @@ use crate::{
 pub enum Decision {
     /// The data as it is now.
     Present,
+    /// These columns as they are now. An incident stays open while others fail.
+    Columns(Vec<String>),
     /// The week up to a date. That says nothing about the present data, so the next pass decides
     /// about any incident.
     AsOf(Date),
@@ -104,7 +106,16 @@ pub async fn accept(app: &App, urn: &Urn, decision: &Decision) -> Result<Accepta
     if let Decision::Shown { check, .. } = decision {
         only = Some(check.clone());
     }
-    let checks = checks_to_move(app, only)?;
+    let mut checks = checks_to_move(app, only)?;
+    if matches!(decision, Decision::Columns(_)) {
+        let has_columns = |name: &CheckName| {
+            app.checks
+                .get(name.as_str())
+                .is_some_and(|check| check.about.has_columns)
+        };
+        checks.retain(has_columns);
+        ensure!(!checks.is_empty(), "--column applies to distributions only");
+    }
     ensure!(
         matches!(entity.kind(), Kind::Dataset | Kind::Model),
         "only a dataset, a model or an incident can be accepted"
@@ -221,7 +232,12 @@ pub async fn accept(app: &App, urn: &Urn, decision: &Decision) -> Result<Accepta
             registry: &app.checks,
             now: app.now(),
         };
-        if !is_rewind {
+        let still_fails = matches!(decision, Decision::Columns(_))
+            && after
+                .outcome
+                .as_ref()
+                .is_none_or(|outcome| outcome.status() != Status::Ok);
+        if !is_rewind && !still_fails {
             let plan = plan_acceptance(&situation, incidents.entry(&key));
             if let Some(reason) = plan.held {
                 bail!("nothing was accepted: {reason}");
@@ -292,6 +308,10 @@ fn baseline_change(
             return Ok(BaselineChange::AcceptPresent(
                 task.briefing.unresolved.clone(),
             ));
+        }
+        Decision::Columns(names) => {
+            let unresolved = task.briefing.unresolved.clone();
+            return Ok(BaselineChange::AcceptColumns(names.clone(), unresolved));
         }
         Decision::AsOf(date) => return Ok(BaselineChange::Rewind(Day::on(*date))),
         Decision::Shown { version, .. } => version,

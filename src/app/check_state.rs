@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use dataforge_adapters::FileTimes;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -13,7 +14,7 @@ use crate::{
         CheckName, History,
         incident::Bookmark,
         observed::{CommitSightings, Observed, ProfileRuns},
-        plugin::{Chart, Histograms, Registry, SideRecord},
+        plugin::{Chart, DriftMap, Histograms, Registry, SideRecord},
     },
     store::Record,
 };
@@ -43,6 +44,10 @@ impl Record for Observed {
     const KIND: &'static str = "data";
 }
 
+impl Record for FileTimes {
+    const KIND: &'static str = "file_times";
+}
+
 impl Record for CommitSightings {
     const KIND: &'static str = <Self as SideRecord>::KIND;
 }
@@ -62,7 +67,12 @@ pub fn kinds(registry: &Registry) -> Vec<&'static str> {
             .chain([check.state_kind])
     });
     of_checks
-        .chain([Histories::KIND, Observed::KIND, ProfileRuns::KIND])
+        .chain([
+            Histories::KIND,
+            Observed::KIND,
+            ProfileRuns::KIND,
+            FileTimes::KIND,
+        ])
         .collect()
 }
 
@@ -92,6 +102,10 @@ pub async fn charts(app: &App, members: &[Urn]) -> Result<Vec<(CheckName, Chart)
                 .take(1)
                 .flat_map(|histograms| histograms.columns);
             charts.extend(columns.map(Chart::Histogram));
+        }
+        if check.about.records.contains(&DriftMap::KIND) {
+            let maps = app.store.get_of_kind(DriftMap::KIND, &ids).await?;
+            charts.extend(maps.into_values().take(1).map(Chart::DriftMap));
         }
         found.extend(charts.into_iter().map(|chart| (check.name.clone(), chart)));
     }

@@ -23,6 +23,7 @@ pub mod notify;
 pub mod performance;
 pub mod read_model;
 mod record_cache;
+pub mod replay;
 mod retention;
 pub mod scan;
 pub mod silence;
@@ -60,6 +61,8 @@ pub struct App {
     fixed_time: Option<Timestamp>,
     watcher: OnceLock<Watcher>,
     slow_reads: evaluate::SlowReads,
+    /// Set in a replay.
+    replay: Option<evaluate::ReplayCache>,
     catalog: Mutex<Option<OpenCatalog>>,
     names: Cached<names::Directory>,
     proposals: Cached<Vec<Proposal>>,
@@ -95,7 +98,11 @@ impl App {
         };
         let store = Store::open(&settings.state, scope, settings.dry_run).await?;
         upgrade::run(&store).await?;
-        Ok(Self {
+        Ok(Self::new(settings, store, fixed_time))
+    }
+
+    fn new(settings: Settings, store: Store, fixed_time: Option<Timestamp>) -> Self {
+        Self {
             settings,
             store,
             checks: monitor::checks::standard(),
@@ -104,6 +111,7 @@ impl App {
             fixed_time,
             watcher: OnceLock::new(),
             slow_reads: Default::default(),
+            replay: None,
             catalog: Mutex::default(),
             names: Cached::default(),
             proposals: Cached::default(),
@@ -111,7 +119,7 @@ impl App {
             work_queued: Notify::new(),
             traffic: Default::default(),
             changes: broadcast::Sender::new(256),
-        })
+        }
     }
 
     /// Who this process is to the incidents that it meets.

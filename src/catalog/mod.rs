@@ -11,6 +11,7 @@ pub mod descriptions;
 mod display_names;
 mod files;
 pub mod incidents;
+mod past;
 mod profiles;
 pub mod properties;
 mod snapshots;
@@ -30,6 +31,7 @@ pub use self::{
     datahub::{DataHub, Mcp, Topic},
     display_names::display_names,
     files::{Files, Loader},
+    past::Past,
     snapshots::snapshots,
     spot::Spot,
     walk::Walk,

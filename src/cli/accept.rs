@@ -22,15 +22,19 @@ pub struct Args {
     /// Make the distribution of the week up to this date the baseline, in place of the present one
     #[arg(long, value_name = "DATE")]
     as_of: Option<Date>,
+    /// Accept only the distribution of this column. Repeatable
+    #[arg(long, value_name = "NAME", conflicts_with = "as_of")]
+    column: Vec<String>,
 }
 
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
-    let acceptance = accept::accept(
-        app,
-        &names::one(app, &args.name, names::CHECKED).await?,
-        &args.as_of.map_or(Decision::Present, Decision::AsOf),
-    )
-    .await?;
+    let decision = match args.as_of {
+        Some(date) => Decision::AsOf(date),
+        None if args.column.is_empty() => Decision::Present,
+        None => Decision::Columns(args.column),
+    };
+    let urn = names::one(app, &args.name, names::CHECKED).await?;
+    let acceptance = accept::accept(app, &urn, &decision).await?;
     format.show(&acceptance, || {
         let (verb, name) = (
             if acceptance.dry_run {

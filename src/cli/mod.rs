@@ -17,6 +17,7 @@ mod output;
 mod performance;
 mod proposals;
 mod propose;
+mod replay;
 mod scan;
 mod scan_html;
 mod scan_text;
@@ -96,6 +97,8 @@ enum Command {
     Health,
     /// Check every model's inputs once, and bring the incidents into line
     Scan(Box<scan::Args>),
+    /// List the incidents that the present config would have opened in the past; writes nothing
+    Replay(replay::Args),
     /// Scan on an interval or a cron schedule, until stopped
     Watch(Box<watch::Args>),
     /// List the open incidents
@@ -216,6 +219,7 @@ async fn run(Cli { command, global }: Cli) -> Result<Exit> {
             let app = scan::open(&args, &global).await?;
             global.run_on(app, *args, scan::run).await
         }
+        Command::Replay(args) => replay::run(args, &global).await,
         Command::Watch(args) => global.with_app(*args, watch::run).await,
         Command::Incidents(args) => global.with_app(args, incidents::run).await,
         Command::Accept(args) => global.with_app(args, accept::run).await,

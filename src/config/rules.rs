@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     domain::{Asset, Kind, Sla, Snapshot, Timetable, Urn, time},
-    monitor::plugin::{CheckConfig, ModelConfig, RuleLookup},
+    monitor::plugin::{CheckConfig, ColumnConfig, ModelConfig, RuleLookup},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -142,6 +142,11 @@ pub(super) struct RuleKeys {
     version_column: Option<String>,
     /// The URN of the log's dataset. It takes the model's incidents on DataHub before 1.7.
     log_dataset: Option<String>,
+    /// Columns that are always searched for segments, and whose values may appear too.
+    segments: Option<Vec<String>>,
+    /// How single columns are judged, by name.
+    #[serde(default)]
+    columns: BTreeMap<String, ColumnConfig>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -250,10 +255,24 @@ impl RuleKeys {
                     classes: self.classes,
                     regression: self.regression,
                 },
+                segments: self.segments,
+                columns: self
+                    .columns
+                    .into_iter()
+                    .map(column)
+                    .collect::<Result<_>>()?,
             },
         };
         Ok((selector, rule))
     }
+}
+
+fn column((name, config): (String, ColumnConfig)) -> Result<(String, ColumnConfig)> {
+    ensure!(
+        (config.psi_threshold).is_none_or(|threshold| threshold > 0.0 && threshold.is_finite()),
+        "the `psi_threshold` of the column {name:?} must be a number above 0"
+    );
+    Ok((name, config))
 }
 
 fn duration(text: &str) -> Result<SignedDuration> {

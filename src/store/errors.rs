@@ -51,9 +51,20 @@ pub(super) fn decode_row<T: DeserializeOwned>(
     kind: &str,
     row: &AnyRow,
 ) -> Result<(String, T)> {
+    parse_row(table, kind, row, |json| serde_json::from_str(json))
+}
+
+pub(super) type Parse<T> = fn(&str) -> serde_json::Result<T>;
+
+pub(super) fn parse_row<T>(
+    table: &str,
+    kind: &str,
+    row: &AnyRow,
+    parse: Parse<T>,
+) -> Result<(String, T)> {
     let text = |column| row.try_get::<String, _>(column).doing("read the state");
     let id = text(0)?;
-    let value = serde_json::from_str(&text(1)?).with_context(|| damaged_row(table, kind, &id))?;
+    let value = parse(&text(1)?).with_context(|| damaged_row(table, kind, &id))?;
     Ok((id, value))
 }
 

@@ -68,7 +68,7 @@ pub struct Store {
 enum Backend {
     Folder(PathBuf),
     Postgres,
-    /// A dry run that found no state, and leaves none.
+    /// A replay, or a dry run that found no state and leaves none.
     Memory,
 }
 
@@ -98,6 +98,19 @@ impl Store {
             scope,
             backend,
             unsaved: dry_run.then(Arc::default),
+        })
+    }
+
+    /// An empty state in a folder that the caller removes. Nothing waits for the disk.
+    pub async fn scratch(folder: &Path) -> Result<Self> {
+        sqlx::any::install_default_drivers();
+        let pool = open_sqlite(&sqlite_url(&folder.join(DATABASE_FILE))?, 1).await?;
+        sqlx::Executor::execute(&pool, "PRAGMA synchronous = OFF").await?;
+        Ok(Self {
+            pool,
+            scope: Scope::Server,
+            backend: Backend::Memory,
+            unsaved: None,
         })
     }
 
@@ -131,11 +144,15 @@ async fn open_folder(folder: &Path) -> Result<AnyPool> {
     private::restrict(folder, |name| {
         name.starts_with(DATABASE_FILE) || lock::is_lock_file(name)
     })?;
+    open_sqlite(&sqlite_url(&path)?, 4).await
+}
+
+fn sqlite_url(path: &Path) -> Result<String> {
     let path = utf8_percent_encode(
         path.to_str().context("its path is not UTF-8")?,
         NON_ALPHANUMERIC,
     );
-    open_sqlite(&format!("sqlite:{path}?mode=rwc"), 4).await
+    Ok(format!("sqlite:{path}?mode=rwc"))
 }
 
 async fn open_sqlite(url: &str, connections: u32) -> Result<AnyPool> {

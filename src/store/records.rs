@@ -10,7 +10,7 @@ use sqlx::AssertSqlSafe;
 use super::{
     Scope, Store,
     batch::{Batch, Record},
-    errors::{Doing, decode_row},
+    errors::{Doing, Parse, parse_row},
 };
 
 const ROWS_A_STATEMENT: usize = 200;
@@ -33,13 +33,9 @@ impl Store {
         self.get_of_kind(R::KIND, ids).await
     }
 
-    /// For a record whose type only a check knows.
-    pub async fn get_json(&self, kind: &str, id: &str) -> Result<Option<String>> {
-        let json = self
-            .get_of_kind::<Box<serde_json::value::RawValue>>(kind, &[id])
-            .await?
-            .remove(id);
-        Ok(json.map(|json| Box::<str>::from(json).into()))
+    /// For records whose type only a check knows.
+    pub async fn get_json(&self, kind: &str, ids: &[&str]) -> Result<HashMap<String, String>> {
+        self.get_with(kind, ids, |json| Ok(json.to_owned())).await
     }
 
     pub async fn get_of_kind<R: DeserializeOwned>(
@@ -47,24 +43,36 @@ impl Store {
         kind: &str,
         ids: &[&str],
     ) -> Result<HashMap<String, R>> {
+        self.get_with(kind, ids, |json| serde_json::from_str(json))
+            .await
+    }
+
+    async fn get_with<R>(
+        &self,
+        kind: &str,
+        ids: &[&str],
+        parse: Parse<R>,
+    ) -> Result<HashMap<String, R>> {
         let mut found = HashMap::new();
         for chunk in ids.chunks(ROWS_A_STATEMENT) {
             self.select(
                 kind,
                 &format!(" AND id IN ({})", placeholders(3, chunk.len())),
                 chunk,
+                parse,
                 &mut found,
             )
             .await?;
         }
         let wanted: HashSet<_> = ids.iter().copied().collect();
-        self.overlay_unsaved(kind, |id| wanted.contains(id), found)
+        self.overlay_unsaved(kind, |id| wanted.contains(id), parse, found)
     }
 
     pub async fn all<R: Record>(&self) -> Result<HashMap<String, R>> {
         let mut found = HashMap::new();
-        self.select(R::KIND, "", &[], &mut found).await?;
-        self.overlay_unsaved(R::KIND, |_| true, found)
+        let parse: Parse<R> = |json| serde_json::from_str(json);
+        self.select(R::KIND, "", &[], parse, &mut found).await?;
+        self.overlay_unsaved(R::KIND, |_| true, parse, found)
     }
 
     /// Of what is saved, without reading the records themselves.
@@ -138,11 +146,12 @@ impl Store {
         transaction.commit().await
     }
 
-    async fn select<R: DeserializeOwned>(
+    async fn select<R>(
         &self,
         kind: &str,
         condition: &str,
         ids: &[&str],
+        parse: Parse<R>,
         found: &mut HashMap<String, R>,
     ) -> Result<()> {
         let sql = format!("SELECT id, body FROM records WHERE scope = $1 AND kind = $2{condition}");
@@ -154,16 +163,17 @@ impl Store {
         }
         let mut rows = query.fetch(&self.pool);
         while let Some(row) = rows.try_next().await.doing("read the state")? {
-            let (id, record) = decode_row("records", kind, &row)?;
+            let (id, record) = parse_row("records", kind, &row, parse)?;
             found.insert(id, record);
         }
         Ok(())
     }
 
-    fn overlay_unsaved<R: DeserializeOwned>(
+    fn overlay_unsaved<R>(
         &self,
         kind: &str,
         wanted: impl Fn(&str) -> bool,
+        parse: Parse<R>,
         mut found: HashMap<String, R>,
     ) -> Result<HashMap<String, R>> {
         let Some(unsaved) = &self.unsaved else {
@@ -176,7 +186,7 @@ impl Store {
             .filter(|((own, id), _)| own == kind && wanted(id))
         {
             match body {
-                Some(body) => found.insert(id.clone(), serde_json::from_str(body)?),
+                Some(body) => found.insert(id.clone(), parse(body)?),
                 None => found.remove(id),
             };
         }

@@ -77,7 +77,7 @@ impl Check for Ownership {
             BaselineChange::Accept(fault) => fault.evidence.map(|lost| lost.found),
             BaselineChange::Restore(fault) => fault.evidence.map(|lost| lost.accepted),
             BaselineChange::AcceptPresent(_) => Some(context.subject.asset.owners().len()),
-            BaselineChange::Rewind(_) => return Ok(None),
+            BaselineChange::Rewind(_) | BaselineChange::AcceptColumns(..) => return Ok(None),
         };
         Ok(Some("its present owners".to_owned()))
     }

@@ -6,8 +6,10 @@ mod grid;
 mod history;
 mod names;
 mod numeric;
+mod pool;
 mod reconcile;
 mod stored;
+mod thin;
 mod timeline;
 
 pub use categorical::{Categorical, Category, Levels, Novelty, label_key};

@@ -24,6 +24,22 @@ pub struct Numeric {
 }
 
 impl Numeric {
+    /// Counts values that are relative to the grid's origin. NaN is left out.
+    pub fn of_values(values: &[f64], grid: Grid) -> Self {
+        let finite = || values.iter().copied().filter(|value| value.is_finite());
+        let mut counts = vec![0; grid.buckets()];
+        finite().for_each(|value| counts[grid.bucket(value)] += 1);
+        let equal_to = |end: f64| values.iter().filter(|&&value| value == end).count() as u64;
+        Self {
+            grid,
+            counts,
+            negative_infinite: equal_to(f64::NEG_INFINITY),
+            positive_infinite: equal_to(f64::INFINITY),
+            min: finite().reduce(f64::min).unwrap_or(0.0),
+            max: finite().reduce(f64::max).unwrap_or(0.0),
+        }
+    }
+
     /// Non-null values, infinite ones included.
     pub fn total(&self) -> u64 {
         self.finite() + self.negative_infinite + self.positive_infinite

@@ -55,8 +55,23 @@ impl DataFile {
         }
     }
 
+    /// The same file, to be read apart from its table.
+    pub fn unopened(&self) -> Self {
+        Self {
+            object: self.object.clone(),
+            partition: self.partition.clone(),
+            format: OnceLock::new(),
+            mapping: self.mapping.clone(),
+        }
+    }
+
     pub fn name(&self) -> &str {
         self.object.name()
+    }
+
+    /// The rows of a mapped file change with its table's log, so it has none.
+    pub fn version(&self) -> Option<String> {
+        self.object.version().filter(|_| self.mapping.is_none())
     }
 
     /// Whether reading some columns costs less than reading all. Known once it has been opened.

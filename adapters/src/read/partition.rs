@@ -12,6 +12,7 @@ use crate::privacy::is_identifier;
 /// Why a column such as `month` is not counted.
 pub(super) const CALENDAR: &str = "it is a calendar partition, which moves with time";
 
+#[derive(Clone)]
 pub(crate) struct Partition {
     header: Arc<Header>,
     values: Vec<Vec<u8>>,

@@ -11,6 +11,11 @@ pub trait Object: Send + Sync {
 
     fn open(&self) -> io::Result<Arc<dyn Ranges>>;
 
+    /// Changes whenever its rows do. `None` if only reading can tell.
+    fn version(&self) -> Option<String> {
+        None
+    }
+
     /// Whether rows may be appended while it is being read.
     fn can_grow(&self) -> bool {
         false

@@ -1,6 +1,7 @@
 //! Rows as plain data: a bounded [`Sample`] of a source, and the batches of a stream.
 
 mod batch;
+mod counts;
 mod packed;
 pub(crate) mod reservoir;
 mod sample;

@@ -271,6 +271,10 @@ impl Object for LocalFile {
         Ok(Arc::new(OpenFile::new(fs::File::open(&self.path)?)?))
     }
 
+    fn version(&self) -> Option<String> {
+        stamp(&fs::metadata(&self.path).ok()?)
+    }
+
     fn can_grow(&self) -> bool {
         true
     }

@@ -51,6 +51,16 @@ const COLUMNS: &str = "SELECT attname::text, format_type(atttypid, NULL), coales
     own.typcategory::text, has_column_privilege(attrelid, attnum, 'SELECT') \
     FROM pg_attribute JOIN pg_type own ON own.oid = atttypid LEFT JOIN pg_type base ON base.oid = own.typbasetype \
     WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+/// The storage and the write counters of a table and its partitions. It is null where those say
+/// nothing of the rows: on a replica, for a view or a foreign table, and under row security. The
+/// counters lag by some seconds, so the size is there too.
+const VERSION: &str = "WITH RECURSIVE parts(oid) AS (SELECT to_regclass($1)::oid \
+    UNION SELECT inhrelid FROM pg_inherits JOIN parts ON inhparent = parts.oid) \
+    SELECT CASE WHEN bool_and(relkind IN ('r', 'm', 'p') AND NOT relrowsecurity AND relam < 16384) \
+    AND NOT pg_is_in_recovery() AND current_setting('track_counts')::bool \
+    THEN string_agg(concat_ws(' ', oid, relfilenode, pg_relation_size(oid), pg_stat_get_tuples_inserted(oid), \
+    pg_stat_get_tuples_updated(oid), pg_stat_get_tuples_deleted(oid)), ',' ORDER BY oid) END \
+    FROM parts JOIN pg_class USING (oid)";
 
 /// Gives a statement that cancels whatever this transaction is running. The transaction's start
 /// keeps it from touching a later user of a pooled connection.
@@ -212,6 +222,12 @@ impl Snapshot {
 
 impl Session for Snapshot {
     const DIALECT: Dialect = Dialect::Postgres;
+    const HAS_VERSIONS: bool = true;
+
+    async fn version(&mut self, table: &str) -> Result<Option<String>, Fault> {
+        let query = sqlx::query_scalar(VERSION).persistent(false).bind(table);
+        query.fetch_one(&mut self.connection).await.map_err(reason)
+    }
 
     async fn describe(&mut self, table: &[String]) -> Result<(String, Vec<SqlColumn>), Fault> {
         self.limit_next_statement().await?;

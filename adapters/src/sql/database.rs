@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 
 use super::names::TableName;
 use super::options::Options;
@@ -12,7 +13,7 @@ use super::outages;
 use super::pushdown::{self, Scan, Session};
 use crate::error::Fault;
 use crate::reader::{EachBatch, Origin, Reader};
-use crate::{Error, Profile, ReadAs, Request, Sample, Sampling, Timeline};
+use crate::{Error, FileTimes, Profile, ReadAs, Request, Sample, Sampling, Survey, Timeline};
 
 /// `Display` is its URL without credentials or options.
 pub(crate) trait Server: Clone + fmt::Display + Send + Sync + 'static {
@@ -82,7 +83,15 @@ impl<S: Server> Database<S> {
     }
 }
 
+#[async_trait]
 impl<S: Server> Origin for Database<S> {
+    async fn version(&self) -> Option<String> {
+        if !S::Session::HAS_VERSIONS || self.lacks_table() {
+            return None;
+        }
+        self.read(pushdown::version).await.ok()?
+    }
+
     fn timeout(&self) -> Option<Duration> {
         Some(self.timeout)
     }
@@ -100,8 +109,20 @@ impl<S: Server> Origin for Database<S> {
 #[async_trait]
 impl<S: Server> Reader for Database<S> {
     async fn timeline(&self, time_column: &str) -> Result<Timeline, Error> {
-        self.read(|scan| pushdown::timeline(scan, time_column))
-            .await
+        Ok(self.survey(time_column, None, None).await?.timeline)
+    }
+
+    async fn survey(
+        &self,
+        time_column: &str,
+        since: Option<Timestamp>,
+        _: Option<Arc<FileTimes>>,
+    ) -> Result<Survey, Error> {
+        let timeline = self.read(|scan| pushdown::timeline(scan, time_column, since));
+        Ok(Survey {
+            since,
+            ..timeline.await?.into()
+        })
     }
 
     async fn counts(

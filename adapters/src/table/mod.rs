@@ -1,6 +1,7 @@
 //! A set of files that hold one table, wherever their bytes come from.
 
 pub(crate) mod file_names;
+pub(crate) mod file_times;
 pub(crate) mod listing;
 pub(crate) mod loads;
 

@@ -48,6 +48,8 @@ pub enum ResolveReason {
     Healthy,
     /// The change became the baseline.
     Accepted,
+    /// Nothing was repaired: the change proved to be the world's, and no breakage.
+    Moved,
     /// The check does not apply, so it counts neither as run nor as missed.
     Exempt,
     /// No watched model reads the entity any more.

@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 
 use super::subject_run::SubjectRun;
@@ -20,6 +20,7 @@ use crate::{
         observed::{OperationPage, ProfileRuns, Profiled},
         plugin::{Need, SideRecord},
     },
+    store::damaged_record,
 };
 
 /// Enough to tell how often a dataset is crawled, and to learn the cadence of any table that is
@@ -34,7 +35,7 @@ const DEEP_PROFILES_A_PASS: usize = 2000;
 const NEW_PROFILES: usize = 4;
 const NEW_PROFILES_SPAN: SignedDuration = SignedDuration::from_hours(3 * 24);
 /// How many profiles of one column are in memory at once, each some hundreds of bytes.
-const COLUMN_PROFILES_IN_HAND: usize = 80_000;
+const COLUMN_PROFILES_IN_HAND: usize = 30_000;
 /// Taken for a dataset without a schema.
 const USUAL_COLUMNS: usize = 50;
 
@@ -262,6 +263,7 @@ fn profile_read(run: &mut SubjectRun, now: Timestamp) -> Option<ProfileRead> {
     let columns = asset
         .snapshots()
         .filter_map(|(_, snapshot)| Some(snapshot.schema.as_ref()?.columns.len()))
+        .chain(run.seen.kept.profiled.as_ref().map(|known| known.columns))
         .max();
     Some(ProfileRead {
         dataset: dataset.clone(),
@@ -304,17 +306,17 @@ pub async fn add_profiles(
     let newest = summaries.iter().map(|summary| summary.at).max();
     let mut runs = ProfileRuns::default();
     if seen.kept.profiled.is_some() {
-        let mut stored = app
-            .store
-            .get_of_kind(ProfileRuns::KIND, &[&seen.home])
-            .await?;
-        runs = stored.remove(&seen.home).unwrap_or_default();
+        let stored = app.store.get_json(ProfileRuns::KIND, &[&seen.home]).await?;
+        if let Some(json) = stored.get(&seen.home) {
+            runs = ProfileRuns::from_stored(json)
+                .with_context(|| damaged_record(ProfileRuns::KIND, &seen.home))?;
+        }
     }
     let profiled = seen.kept.profiled.get_or_insert_default();
     profiled.add(&mut runs, summaries);
     profiled.newest = newest.unwrap_or(read.newest.min(now));
     if profiled.extent.is_some() {
-        let json = serde_json::to_string(&runs)?;
+        let json = runs.to_stored();
         run.changes
             .put_json(ProfileRuns::KIND, &seen.home, Some(json.clone()));
         seen.add_record((ProfileRuns::KIND, seen.home.clone()), Some(json));

@@ -124,7 +124,7 @@ impl<'a> Evaluator<'a> {
                     slow_from,
                     ..
                 } = self.reading.swap_remove(index);
-                if let Some(sources) = &run.sources {
+                if let Some(sources) = &mut run.sources {
                     sources.deliver(self.app, read, answer, &mut run.seen, self.now);
                 }
                 if let Some((run, read)) = self.advance(run, &incidents.index, results).await? {
@@ -201,6 +201,7 @@ impl<'a> Evaluator<'a> {
         results: &mut CheckResults,
     ) -> Result<Option<(SubjectRun<'a>, Read)>> {
         let mut wanted = None;
+        run.seen.waiting.clear();
         for task in std::mem::take(&mut run.tasks) {
             match run.attempt(self.app, &task, None).await? {
                 Ok(evaluation) => {
@@ -230,6 +231,7 @@ impl<'a> Evaluator<'a> {
                 }
                 Err(read) => {
                     wanted.get_or_insert(read);
+                    run.seen.waiting.push(task.key.check.clone());
                     if results.pending.insert(task.key.clone()) {
                         let reason = UnknownKind::Queued.because(
                             "its source is still being read",
@@ -398,6 +400,8 @@ impl<'a> Evaluator<'a> {
             entity: Some(key.entity.clone()),
             message,
         }));
+        let notes = evaluation.output.notes.into_iter();
+        results.notes.extend(notes.map(|note| (key.clone(), note)));
         results
             .heard
             .extend(evaluation.output.heard.map(|heard| (key.clone(), heard)));

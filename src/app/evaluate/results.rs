@@ -6,12 +6,14 @@ use serde::Serialize;
 
 use crate::{
     domain::Urn,
-    monitor::{CheckKey, Outcomes, alert::ModelLogs, plugin::Heard},
+    monitor::{CheckKey, Finding, Outcomes, alert::ModelLogs, plugin::Heard},
 };
 
 #[derive(Default)]
 pub struct CheckResults {
     pub outcomes: Outcomes,
+    /// The `info` findings that stand beside outcomes, and open no incident.
+    pub notes: Vec<(CheckKey, Finding)>,
     /// The checks that wait for a source. Their outcome is unknown meanwhile.
     pub pending: BTreeSet<CheckKey>,
     /// A digest of the settings of each check that fails or has an incident.

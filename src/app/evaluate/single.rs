@@ -69,13 +69,7 @@ impl<'a> SingleSubject<'a> {
         let run = &mut self.run;
         loop {
             match run.attempt(self.app, task, decision).await? {
-                Ok(evaluation) => {
-                    evaluation
-                        .output
-                        .records()
-                        .for_each(|(id, json)| run.seen.add_record(id.clone(), json));
-                    return Ok(evaluation);
-                }
+                Ok(evaluation) => return Ok(evaluation),
                 Err(Read::PastProfiles(day)) => {
                     catalog_history::past_profiles(self.catalog, run, day).await?
                 }

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use dataforge_adapters::{Error, Profile, Request, Sample, Sampling, Source, TableLog, Timeline};
+use dataforge_adapters::{Error, FileTimes, Profile, Request, Sample, Sampling, Source, TableLog};
 use futures::{
     FutureExt,
     future::{RemoteHandle, Shared},
@@ -14,17 +14,17 @@ use futures::{
 use jiff::Timestamp;
 
 use super::model_log::ModelLog;
+use super::replay_cache::Frozen;
+use super::survey::{Stamped, Surveyed, Surveyor};
 use crate::{
     app::{
         App,
         dependencies::{self, Dependency},
     },
     config::{Rule, Settings},
-    domain::{Asset, Kind, Urn, text},
-    monitor::{
-        observed::Arrivals,
-        plugin::{ModelAnswer, Observations, Read, Side, SourceNames},
-    },
+    domain::{Asset, Kind, Urn},
+    monitor::plugin::{Counts, ModelAnswer, Observations, Read, Sampled, Side, SourceNames},
+    store::Batch,
 };
 
 /// Where a subject's rows are, and the reads of them that have been started.
@@ -33,12 +33,16 @@ pub struct Sources {
     reference: Option<Table>,
     model_log: Box<ModelLog>,
     started: Vec<(Read, PendingRead)>,
+    /// The times of its files as the state holds them, once they have been loaded.
+    stored_files: Option<Option<Arc<FileTimes>>>,
 }
 
 #[derive(Clone)]
 struct Table {
     source: Source,
     time_column: Option<String>,
+    files: Option<Arc<FileTimes>>,
+    frozen: Option<Frozen>,
 }
 
 /// Dropping the last copy stops the read.
@@ -46,11 +50,11 @@ pub type PendingRead = Shared<RemoteHandle<Result<Answer, Arc<Error>>>>;
 
 #[derive(Clone)]
 pub enum Answer {
-    /// The source's version, and its timeline unless the known one still holds.
-    Survey(Option<String>, Option<Arc<Timeline>>),
+    Survey(Box<Surveyed>),
     /// The version and the log of a table that has one, and no time column.
     Log(Option<String>, TableLog),
     Counts(Arc<Profile>),
+    Sampled(Arc<Sampled>),
     Rows(Arc<Sample>),
     Model(Arc<ModelAnswer>),
 }
@@ -82,19 +86,13 @@ impl Sources {
             (None, _) => None,
         };
         let reference = reference.map(|(source, own_column)| {
-            source.map(|source| Table {
-                source,
-                time_column: own_column.or(time_column.clone()),
-            })
+            source.map(|source| Table::new(source, own_column.or(time_column.clone())))
         });
         Some(source.and_then(|source| {
             let model_log = Box::new(ModelLog::new(source.clone(), asset.urn(), rule, base)?);
-            let source = Table {
-                source,
-                time_column: time_column.clone(),
-            };
             Ok(Self {
-                source,
+                source: Table::new(source, time_column.clone()),
+                stored_files: None,
                 reference: reference.transpose()?,
                 model_log,
                 started: Vec::new(),
@@ -117,6 +115,28 @@ impl Sources {
         self.source.source.kind() == "File"
     }
 
+    /// Loads what earlier passes learned of its files, before the first read.
+    pub async fn load_file_times(&mut self, app: &App, home: &str) -> anyhow::Result<()> {
+        if self.stored_files.is_some() || self.source.time_column.is_none() {
+            return Ok(());
+        }
+        if let Some(replay) = &app.replay {
+            self.source.frozen = Some(replay.survey(home));
+            return Ok(());
+        }
+        self.source.files = app.store.get(home).await?.map(Arc::new);
+        self.stored_files = Some(self.source.files.clone());
+        Ok(())
+    }
+
+    pub fn save_into(&self, home: &str, batch: &mut Batch) {
+        if let Some((stored, files)) = self.stored_files.as_ref().zip(self.source.files.as_ref())
+            && stored.as_ref() != Some(files)
+        {
+            batch.put(home, &**files);
+        }
+    }
+
     pub fn resume(&mut self, app: &App, subject: &Urn) {
         self.started = app
             .slow_reads
@@ -137,7 +157,7 @@ impl Sources {
 
     fn table(&self, read: &Read) -> &Table {
         let side = match read {
-            Read::Counts(counts) => counts.side,
+            Read::Counts(counts) | Read::Sampled(counts, _) => counts.side,
             Read::Rows(query) => query.side,
             _ => Side::Source,
         };
@@ -152,17 +172,16 @@ impl Sources {
         if let Some((_, pending)) = self.started.iter().find(|(started, _)| started == read) {
             return pending.clone();
         }
-        let known = seen
-            .kept
-            .arrivals
-            .as_ref()
-            .filter(|(_, arrivals)| arrivals.outdated_at.is_none_or(|at| now < at));
-        let known = known.and_then(|(stamp, _)| stamp.clone());
+        let known = seen.kept.arrivals.clone();
         let work = match read {
             Read::Model(read) => (self.model_log.clone().read((**read).clone()))
                 .map(|answer| Ok(Answer::Model(Arc::new(answer?))))
                 .boxed(),
-            _ => self.table(read).clone().read(read.clone(), known).boxed(),
+            _ => self
+                .table(read)
+                .clone()
+                .read(read.clone(), known, now)
+                .boxed(),
         };
         let (task, handle) = work.map(|answer| answer.map_err(Arc::new)).remote_handle();
         tokio::spawn(task);
@@ -173,7 +192,7 @@ impl Sources {
 
     /// Adds the result of a read to what has been seen.
     pub fn deliver(
-        &self,
+        &mut self,
         app: &App,
         read: Read,
         answer: Result<Answer, Arc<Error>>,
@@ -182,8 +201,8 @@ impl Sources {
     ) {
         let table = self.table(&read);
         // A model's read may be of its labels, which says nothing of the log's kind of source.
-        let was_untouched =
-            matches!(answer, Ok(Answer::Survey(_, None))) || matches!(read, Read::Model(_));
+        let was_untouched = matches!(&answer, Ok(Answer::Survey(found)) if found.arrivals.is_none())
+            || matches!(read, Read::Model(_));
         if !was_untouched
             && !matches!(
                 answer.as_ref().map_err(|error| &**error),
@@ -194,24 +213,25 @@ impl Sources {
         }
         match (read, answer.map_err(|error| error.to_string())) {
             (Read::Counts(counts), Ok(Answer::Counts(profile))) => {
-                if counts.side == Side::Source && counts.range.is_none() {
-                    seen.kept.counted.totals.note_present(now, profile.rows);
-                    seen.kept.counted.version =
-                        seen.survey.clone().and_then(|version| version.ok()?);
-                    seen.is_counted = true;
-                }
+                note_total(&counts, &profile, seen, now);
                 seen.counts.push((counts, Ok(profile)));
             }
             (Read::Counts(counts), Err(reason)) => seen.counts.push((counts, Err(reason))),
+            (Read::Sampled(counts, rows), Ok(Answer::Sampled(read))) => {
+                note_total(&counts, &read.profile, seen, now);
+                seen.sampled.push(((counts, rows), Ok(read)));
+            }
+            (Read::Sampled(counts, rows), Err(reason)) => {
+                seen.sampled.push(((counts, rows), Err(reason)))
+            }
             (Read::Rows(query), Ok(Answer::Rows(sample))) => seen.rows.push((query, Ok(sample))),
             (Read::Rows(query), Err(reason)) => seen.rows.push((query, Err(reason))),
             (Read::Model(read), Ok(Answer::Model(answer))) => seen.model.push((*read, Ok(answer))),
             (Read::Model(read), Err(reason)) => seen.model.push((*read, Err(reason))),
-            (_, Ok(Answer::Survey(version, timeline))) => {
-                table.note_survey(version, timeline, seen, now)
-            }
+            (_, Ok(Answer::Survey(found))) => self.source.note_survey(*found, seen, now),
             (_, Ok(Answer::Log(version, log))) => {
-                table.note_survey(version, None, seen, now);
+                self.source
+                    .note_survey(Surveyed::of_version(version), seen, now);
                 seen.table_log = Some(log);
                 if let Some(rows) = log.rows {
                     seen.kept.counted.totals.note_present(now, rows);
@@ -223,53 +243,57 @@ impl Sources {
     }
 }
 
-impl Table {
-    /// Changes when its timeline may have. `None` if only reading can tell.
-    fn stamp(&self, version: Option<&str>) -> Option<String> {
-        Some(text::digest(
-            &format!(
-                "{} {} {}",
-                version?,
-                self.source,
-                self.time_column.as_ref()?
-            ),
-            24,
-        ))
+fn note_total(counts: &Counts, profile: &Profile, seen: &mut Observations, now: Timestamp) {
+    if counts.side == Side::Source && counts.range.is_none() {
+        seen.kept.counted.totals.note_present(now, profile.rows);
+        seen.kept.counted.version = seen.survey.clone().and_then(|version| version.ok()?);
+        seen.is_counted = true;
     }
+}
 
-    async fn read(self, read: Read, known_stamp: Option<String>) -> Result<Answer, Error> {
-        let Self {
+impl Table {
+    fn new(source: Source, time_column: Option<String>) -> Self {
+        Self {
             source,
             time_column,
-        } = &self;
+            files: None,
+            frozen: None,
+        }
+    }
+
+    async fn read(
+        self,
+        read: Read,
+        known: Option<Stamped>,
+        now: Timestamp,
+    ) -> Result<Answer, Error> {
+        let source = &self.source;
         match read {
             Read::Counts(counts) => {
-                let time_column = time_column.clone().filter(|_| counts.is_timed);
-                let request = Request {
-                    time_column,
-                    range: counts.range,
-                    against: counts.against,
+                let profile =
+                    self.count(
+                        counts,
+                        |request| async move { source.profile(&request).await },
+                    );
+                Ok(Answer::Counts(Arc::new(profile.await?)))
+            }
+            Read::Sampled(counts, limit) => {
+                let sampling = &Sampling {
+                    limit,
+                    ..Sampling::default()
                 };
-                let profile = match source.profile(&request).await {
-                    // Training data need not have the time column of the log that is held against it.
-                    Err(Error::NoTimeColumn { .. }) if counts.side == Side::Reference => {
-                        source
-                            .profile(&Request {
-                                time_column: None,
-                                ..request
-                            })
-                            .await
-                    }
-                    counted => counted,
-                };
-                Ok(Answer::Counts(Arc::new(profile?)))
+                let count =
+                    |request| async move { source.profile_with_sample(&request, sampling).await };
+                let (profile, sample) = self.count(counts, count).await?;
+                let profile = Arc::new(profile);
+                Ok(Answer::Sampled(Arc::new(Sampled { profile, sample })))
             }
             Read::Rows(query) => {
-                let time_column = time_column.clone().filter(|_| query.range.is_some());
                 let request = Request {
-                    time_column,
+                    time_column: self.time_column.filter(|_| query.range.is_some()),
                     range: query.range,
                     against: None,
+                    files: self.files,
                 };
                 let sampling = Sampling {
                     columns: query.columns,
@@ -279,44 +303,64 @@ impl Table {
                     source.rows(&request, &sampling).await?,
                 )))
             }
-            _ => {
-                let version = source.version().await;
-                if time_column.is_none()
-                    && let Some(log) = source.log().await?
-                {
-                    return Ok(Answer::Log(version, log));
-                }
-                let is_known =
-                    known_stamp.is_some() && known_stamp == self.stamp(version.as_deref());
-                let timeline = match time_column.as_ref().filter(|_| !is_known) {
-                    Some(column) => Some(Arc::new(source.timeline(column).await?)),
-                    None => None,
-                };
-                Ok(Answer::Survey(version, timeline))
-            }
+            _ => self.survey(known, now).await,
         }
     }
 
-    fn note_survey(
+    async fn count<T, F: Future<Output = Result<T, Error>>>(
         &self,
-        version: Option<String>,
-        timeline: Option<Arc<Timeline>>,
-        seen: &mut Observations,
-        now: Timestamp,
-    ) {
+        counts: Counts,
+        count: impl Fn(Request) -> F,
+    ) -> Result<T, Error> {
+        let request = Request {
+            time_column: self.time_column.clone().filter(|_| counts.is_timed),
+            range: counts.range,
+            against: counts.against,
+            files: self.files.clone(),
+        };
+        match count(request.clone()).await {
+            // Training data need not have the time column of the log that is held against it.
+            Err(Error::NoTimeColumn { .. }) if counts.side == Side::Reference => {
+                let untimed = Request {
+                    time_column: None,
+                    ..request
+                };
+                count(untimed).await
+            }
+            counted => counted,
+        }
+    }
+
+    async fn survey(&self, known: Option<Stamped>, now: Timestamp) -> Result<Answer, Error> {
+        let Some(time_column) = &self.time_column else {
+            let version = self.source.version().await;
+            return Ok(match self.source.log().await? {
+                Some(log) => Answer::Log(version, log),
+                None => Answer::Survey(Box::new(Surveyed::of_version(version))),
+            });
+        };
+        let surveyor = Surveyor {
+            source: &self.source,
+            time_column,
+            files: self.files.clone(),
+            frozen: self.frozen.clone(),
+            now,
+        };
+        Ok(Answer::Survey(Box::new(surveyor.survey(known).await?)))
+    }
+
+    fn note_survey(&mut self, found: Surveyed, seen: &mut Observations, now: Timestamp) {
         let kept = &mut seen.kept;
-        if let Some(timeline) = timeline {
-            kept.arrivals = Some((
-                self.stamp(version.as_deref()),
-                Arrivals::new(&timeline, now),
-            ));
+        self.files = found.files.or(self.files.take());
+        if found.arrivals.is_some() {
+            kept.arrivals = found.arrivals;
         } else if self.time_column.is_none() {
             kept.arrivals = None;
-            seen.is_counted = version.is_some() && version == kept.counted.version;
+            seen.is_counted = found.version.is_some() && found.version == kept.counted.version;
             if let Some((_, rows)) = kept.counted.totals.last().filter(|_| seen.is_counted) {
                 kept.counted.totals.note_present(now, rows);
             }
         }
-        seen.survey = Some(Ok(version));
+        seen.survey = Some(Ok(found.version));
     }
 }

@@ -123,7 +123,11 @@ impl<'a> SubjectRun<'a> {
         now: Timestamp,
     ) -> Self {
         let settings = &app.settings;
-        let rule = settings.rules.of(target.asset);
+        let mut rule = settings.rules.of(target.asset);
+        // Rows without a time have no past to replay.
+        if app.replay.is_some() && rule.checks.time_column.is_none() {
+            rule.source = None;
+        }
         let (names, sources) = match Sources::of(settings, target.asset, &rule) {
             None => (None, None),
             Some(Ok(sources)) => (Some(sources.names()), Some(sources)),
@@ -132,6 +136,9 @@ impl<'a> SubjectRun<'a> {
                 (Some(SourceNames::default()), None)
             }
         };
+        if let Some(replay) = &app.replay {
+            seen.parsed_before = replay.records(&seen.home);
+        }
         let subject = Subject {
             asset: target.asset,
             read_members: target.read_members,
@@ -195,11 +202,27 @@ impl<'a> SubjectRun<'a> {
                 task.key.entity
             );
             match attempt {
-                Err(Read::Record((kind, id))) => {
-                    let json = app.store.get_json(kind, &id).await?;
-                    self.seen.add_record((kind, id), json);
+                Err(Read::Records(kind, ids)) => {
+                    let wanted: Vec<_> = ids.iter().map(String::as_str).collect();
+                    let mut found = app.store.get_json(kind, &wanted).await?;
+                    for id in ids {
+                        let json = found.remove(&id);
+                        self.seen.add_record((kind, id), json);
+                    }
                 }
-                other => return Ok(other),
+                Err(read) => {
+                    if let Some(sources) = &mut self.sources {
+                        sources.load_file_times(app, &self.seen.home).await?;
+                    }
+                    return Ok(Err(read));
+                }
+                Ok(evaluation) => {
+                    if let Some(replay) = app.replay.as_ref().filter(|_| self.sources.is_some()) {
+                        replay.keep_records(&self.seen.home, self.seen.parsed());
+                    }
+                    self.seen.add_records(&evaluation.output);
+                    return Ok(Ok(evaluation));
+                }
             }
         }
     }
@@ -216,6 +239,9 @@ impl<'a> SubjectRun<'a> {
     pub fn save_into(self, batch: &mut Batch) {
         if self.seen.kept != self.stored.map_or_else(Observed::default, |stored| *stored) {
             batch.put(&self.seen.home, &self.seen.kept);
+        }
+        if let Some(sources) = &self.sources {
+            sources.save_into(&self.seen.home, batch);
         }
         batch.append(self.changes);
     }

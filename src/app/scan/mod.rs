@@ -14,7 +14,7 @@ mod tags;
 pub use self::{
     assess::{Assessment, assess},
     model_status::{ModelReport, Tally, UnknownReport},
-    pass::{IsNextDue, Pass},
+    pass::{IsNextDue, Pass, run as run_pass},
     progress::{Progress, Step},
     report::{FindingReport, Report},
     scope::{ModelFilter, ScanScope, is_retired, survey},

@@ -36,7 +36,7 @@ pub struct Pass {
 /// Says that the next pass is due. A pass that is only waiting for slow sources then ends.
 pub type IsNextDue<'a> = &'a (dyn Fn() -> bool + Sync);
 
-pub(super) async fn run(
+pub async fn run(
     app: &App,
     catalog: &dyn Catalog,
     filter: &ModelFilter,

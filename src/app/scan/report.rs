@@ -15,7 +15,8 @@ use crate::{
     },
     domain::Urn,
     monitor::{
-        CheckKey, CheckName, Outcome, Severity, Status, UnknownKind, alert::Alert, impact::Link,
+        CheckKey, CheckName, Finding, Outcome, Severity, Status, UnknownKind, alert::Alert,
+        impact::Link,
     },
 };
 
@@ -101,8 +102,11 @@ impl Report {
             .iter()
             .map(|(key, alert)| finding(assessment, key, alert))
             .collect();
+        let notes = assessment.results.notes.iter();
+        findings.extend(notes.map(|(key, finding)| note(key, finding, &models)));
         findings.sort_by_key(|finding| {
             (
+                finding.severity == Severity::Info,
                 finding.caused_by.is_some(),
                 std::cmp::Reverse((finding.severity, finding.affected_models.len())),
             )
@@ -195,5 +199,31 @@ fn finding(assessment: &Assessment, key: &CheckKey, alert: &Alert) -> FindingRep
                 .silence_of(key, assessment.alerts.get(key).unwrap_or(alert))
                 .is_some()
         }),
+    }
+}
+
+fn note(key: &CheckKey, finding: &Finding, models: &[ModelReport]) -> FindingReport {
+    let description = finding.evidence.description(&key.entity);
+    let reads_it =
+        |model: &&ModelReport| model.urn == key.entity || model.inputs.contains(&key.entity);
+    FindingReport {
+        check: key.check.clone(),
+        entity: key.entity.clone(),
+        severity: finding.severity,
+        title: description.title,
+        next_step: description.next_step,
+        since: finding.since,
+        evidence: finding.evidence.json(),
+        affected_models: models
+            .iter()
+            .filter(reads_it)
+            .map(|model| model.urn.clone())
+            .collect(),
+        links: Vec::new(),
+        costs: Vec::new(),
+        caused_by: None,
+        incident: None,
+        held: None,
+        silenced: false,
     }
 }

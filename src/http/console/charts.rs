@@ -60,6 +60,7 @@ impl Panel {
                 plugin::Chart::Writes(writes) => Chart::age(&writes, app.now(), fails),
                 plugin::Chart::RowsByDay(days) => Chart::volume(&days, fails),
                 plugin::Chart::Performance(_) => None,
+                plugin::Chart::DriftMap(_) => None,
                 plugin::Chart::Histogram(_) if room == 0 => None,
                 plugin::Chart::Histogram(column) => {
                     room -= 1;

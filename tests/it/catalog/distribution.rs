@@ -46,7 +46,7 @@ fn drift_is_one_incident_until_the_data_is_repaired() {
     let record = incident.evidence();
     assert_eq!(
         (&record["severity"], &record["fault"]),
-        (&json!("critical"), &json!(["values:amount"]))
+        (&json!("warn"), &json!(["values:amount"]))
     );
     assert!(record["features"]["amount"].is_array());
     let column = &record["evidence"]["columns"][0];
@@ -306,7 +306,7 @@ fn the_newest_complete_day_is_judged_against_the_days_before_it() {
         evidence["window"],
         json!({"start": "2026-03-02T00:00:00Z", "end": "2026-03-03T00:00:00Z"})
     );
-    assert_eq!(evidence["columns"][0]["reference"]["rows"], 14 * 600);
+    assert_eq!(evidence["columns"][0]["reference"]["rows"], 15 * 600);
     next_day(&mut world, &orders, SHIFTED);
     world.scan_writes_nothing();
     next_day(&mut world, &orders, USUAL);

@@ -283,3 +283,64 @@ fn a_sample_or_a_partition_is_sized_by_its_own_counts() {
         assert_eq!(column["current"]["rows"], 500, "{name}");
     }
 }
+
+/// Multiplies every figure of `amount`, and then adds to all but its spread.
+fn rescale(profile: &mut Value, factor: f64, offset: f64) {
+    let map = |text: &mut Value, offset: f64| {
+        let value: f64 = text.as_str().unwrap().parse().unwrap();
+        *text = json!((value * factor + offset).to_string());
+    };
+    let amount = &mut profile["fieldProfiles"][0];
+    map(&mut amount["mean"], offset);
+    map(&mut amount["median"], offset);
+    map(&mut amount["stdev"], 0.0);
+    for quantile in amount["quantiles"].as_array_mut().unwrap() {
+        map(&mut quantile["value"], offset);
+    }
+}
+
+#[test]
+fn profiles_that_move_slowly_open_no_incident_and_a_change_of_unit_never_becomes_usual() {
+    let (mut world, mut table) = profiled(false);
+    let mut report = world.scan();
+    for day in 1..=48 {
+        let offset = f64::from(day);
+        table.next_day(&mut world, 1.0, None, &|profile| {
+            rescale(profile, 1.0, offset)
+        });
+        if day % 3 == 0 {
+            report = world.scan();
+        }
+    }
+    assert_eq!(
+        report.finding(&table.urn, "distribution")["severity"],
+        "info"
+    );
+    assert_eq!(world.incidents(), []);
+    for day in 0..30 {
+        table.next_day(&mut world, 1.0, None, &|profile| {
+            rescale(profile, 100.0, 4800.0)
+        });
+        if day % 3 == 0 {
+            assert_eq!(
+                world.scan().finding(&table.urn, "distribution")["severity"],
+                "critical"
+            );
+        }
+    }
+    table.next_day(&mut world, 1.0, None, &|profile| {
+        rescale(profile, 1.0, 48.0)
+    });
+    assert_eq!(world.scan().actions(), [0, 0, 1]);
+}
+
+#[test]
+fn the_figures_of_a_bad_load_are_those_of_the_rows_that_it_added() {
+    let (mut world, mut table) = profiled(true);
+    table.next_day(&mut world, 1.0, Some(0.5), &|_| {});
+    let report = world.scan();
+    let column = &report.finding(&table.urn, "distribution")["evidence"]["columns"][0];
+    assert_contains(column["reason"].as_str().unwrap(), "50% null");
+    assert_eq!(column["current"]["null_rate"], 0.5);
+    assert!(column["current"]["rows"].as_u64() < Some(60_000));
+}

@@ -251,3 +251,25 @@ fn a_source_without_a_time_column_is_judged_by_its_total() {
     write(&world, "orders.csv", USUAL);
     assert_eq!(world.scan().actions(), [0, 0, 1]);
 }
+
+#[test]
+fn a_holiday_is_noted_and_a_slight_dip_is_over_with_its_day() {
+    let (mut world, orders) = timed(0, |_| USUAL);
+    world.now = "2026-12-24T12:00:00Z".parse().unwrap();
+    (1..30).for_each(|days_ago| load_day(&world, days_ago, USUAL));
+    let mut day = |count| {
+        next_day(&mut world, &orders, rows(count));
+        let report = world.scan();
+        let finding = report.find("findings", &orders, "volume");
+        (finding.map(|own| own["severity"].clone()), report.actions())
+    };
+    assert_eq!(day(150), (Some("info".into()), [0, 0, 0]));
+    assert_eq!(day(30).1, [0, 0, 0]);
+    assert_eq!(day(600).1, [0, 0, 0]);
+    assert_eq!(day(250), (Some("warn".into()), [1, 0, 0]));
+    assert_eq!(day(600), (Some("info".into()), [0, 0, 1]));
+    assert_eq!(
+        world.only_incident().info["status"]["stage"],
+        "NO_ACTION_REQUIRED"
+    );
+}

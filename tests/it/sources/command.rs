@@ -148,6 +148,7 @@ async fn the_python_example_serves_the_window_that_it_is_asked_for() {
             time_column: Some("event_time".into()),
             range,
             against: None,
+            files: None,
         })
         .await
         .unwrap();

@@ -137,6 +137,7 @@ async fn partitions_outside_the_window_are_never_fetched() {
             time_column: Some("day".into()),
             range,
             against: None,
+            files: None,
         };
         assert_eq!(
             source("s3://lake/t/").profile(&request).await.unwrap().rows,

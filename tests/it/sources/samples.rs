@@ -62,6 +62,7 @@ pub async fn assert_same_rows(sandbox: &Sandbox, current: &Source) {
         time_column: Some("event_at".into()),
         range: Some(range("2026-02-03T06:00:00Z", "2026-02-06T00:00:00Z")),
         against: None,
+        files: None,
     };
     let sorted = |sample: Sample| BTreeSet::from_iter(lines(&sample));
     let all = sorted(files.rows(&request, &Sampling::default()).await.unwrap());

@@ -10,7 +10,10 @@ use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 
 use super::{mocks::use_store, range, rows, source};
-use crate::support::{Sandbox, assert_contains};
+use crate::{
+    catalog::rows::midnight,
+    support::{Sandbox, assert_contains, block_on, world::World},
+};
 
 fn service(name: &str) -> String {
     std::env::var(format!("DATAFORGE_TEST_{name}")).expect("run this through .ci/sources")
@@ -342,6 +345,7 @@ async fn assert_times_are_read(url: &str) {
                 time_column: Some(column.into()),
                 range,
                 against: None,
+                files: None,
             })
             .await
             .unwrap();
@@ -559,4 +563,69 @@ async fn a_table_agrees_with_its_export_and_its_errors_quote_no_value() {
         let error = source(&table).timeline("at").await.unwrap_err();
         assert!(!error.to_string().contains("secret"), "{error}");
     }
+}
+
+/// Days of orders in a table, the newest ending `days_ago` days before the world's present.
+fn orders_of(world: &World, days: i64, days_ago: i64, factor: u32) -> String {
+    let start = midnight(world, days_ago + days).as_second();
+    format!(
+        "SELECT to_timestamp({start} + n * 144) AS at, {factor} * (n * 7919 % 1009) AS amount \
+         FROM generate_series(0, {days} * 600 - 1) AS n"
+    )
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_idle_pass_scans_no_table_and_changes_are_still_noticed() {
+    let mut world = World::on_files();
+    let orders = world.table("orders");
+    world.model("churn", &[&orders]);
+    let run = |sql: String| block_on(async { postgres(sql).await.close().await.unwrap() });
+    run(format!(
+        "CREATE TABLE daily AS {}",
+        orders_of(&world, 30, 0, 1)
+    ));
+    let source = in_postgres("daily");
+    world.config(&format!(
+        "[[dataset]]\nsource = '{source}'\ntime_column = 'at'"
+    ));
+    // A backend reports its counts as it ends, a moment after its client has gone.
+    let scans = || {
+        std::thread::sleep(Duration::from_millis(500));
+        block_on(async {
+            let sql = "SELECT seq_scan FROM pg_stat_user_tables WHERE relname = 'daily'";
+            let count = sqlx::query_scalar::<_, i64>(sql);
+            count
+                .fetch_one(&mut postgres("SELECT 1").await)
+                .await
+                .unwrap()
+        })
+    };
+    scans();
+    world.scan();
+    let before = scans();
+    assert!(before > 0 && world.scan().passed(&orders, "distribution"));
+    assert_eq!(scans(), before);
+
+    world.wait(24);
+    run(format!(
+        "INSERT INTO daily {}",
+        orders_of(&world, 1, 0, 100)
+    ));
+    assert_eq!(
+        world.scan().finding(&orders, "distribution")["severity"],
+        "critical"
+    );
+    run(
+        "UPDATE daily SET amount = amount / 100 WHERE at::date = (SELECT max(at)::date FROM daily)"
+            .to_owned(),
+    );
+    run("DELETE FROM daily WHERE at::date = (SELECT max(at)::date - 5 FROM daily)".to_owned());
+    scans();
+    let report = world.scan();
+    assert!(report.passed(&orders, "distribution"));
+    report.finding(&orders, "volume");
+    run(format!("INSERT INTO daily {}", orders_of(&world, 1, 5, 1)));
+    scans();
+    assert!(world.scan().passed(&orders, "volume"));
 }

@@ -97,6 +97,7 @@ async fn every_way_that_sqlite_keeps_a_time_is_read() {
             time_column: Some(column.into()),
             range,
             against: None,
+            files: None,
         };
         assert_eq!(
             table(&sandbox, "table=t")

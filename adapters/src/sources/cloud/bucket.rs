@@ -129,6 +129,10 @@ impl Object for RemoteFile {
     fn open(&self) -> io::Result<Arc<dyn Ranges>> {
         Ok(Arc::new(self.clone()))
     }
+
+    fn version(&self) -> Option<String> {
+        Some(format!("{} {}", self.size, self.e_tag.as_ref()?))
+    }
 }
 
 impl Ranges for RemoteFile {

@@ -17,18 +17,39 @@ mod survey;
 mod tally;
 mod time;
 
+use jiff::{SignedDuration, Timestamp};
+
 pub(crate) use self::dialect::Dialect;
 pub(crate) use self::session::{Each, Row, Scan, Session, SqlColumn, Type};
 pub(crate) use self::stream::stream;
 use self::time::TimeColumn;
 use crate::error::Fault;
-use crate::{Periods, Profile, Request, Sample, Sampling, Timeline};
+use crate::fingerprint::fingerprint;
+use crate::{Periods, Profile, Request, Sample, Sampling, TimeRange, Timeline};
 
+/// Changes when the table's rows or columns do.
+pub(crate) async fn version(mut scan: Scan<impl Session>) -> Result<Option<String>, Fault> {
+    let writes = scan.session.version(&scan.table).await?;
+    scan.session.close().await;
+    let columns = scan.columns.into_iter().map(|column| {
+        let is_read = !matches!(column.kind, Type::Skipped(_));
+        format!("{} {} {is_read}", column.name, column.declared)
+    });
+    Ok(writes.map(|writes| fingerprint(columns.chain([writes]))))
+}
+
+/// Of the rows from `since` on, or else of all.
 pub(crate) async fn timeline(
     mut scan: Scan<impl Session>,
     column: &str,
+    since: Option<Timestamp>,
 ) -> Result<Timeline, Fault> {
+    const CENTURY: SignedDuration = SignedDuration::from_hours(100 * 365 * 24);
     let time = TimeColumn::named(&mut scan, column).await?;
+    if let Some(start) = since {
+        let end = start.checked_add(CENTURY).unwrap_or(start);
+        scan.filter = time.within(TimeRange { start, end });
+    }
     let timeline = time.timeline(&mut scan).await?;
     scan.session.close().await;
     Ok(timeline)

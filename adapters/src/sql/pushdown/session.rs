@@ -9,6 +9,16 @@ pub(crate) type Each<'a> = &'a mut (dyn FnMut(Row) -> Result<(), Fault> + Send);
 
 pub(crate) trait Session: Send {
     const DIALECT: Dialect;
+    /// Whether [`Self::version`] is worth a connection.
+    const HAS_VERSIONS: bool = false;
+
+    /// Text that changes when the table is written, found without reading it. `table` is SQL.
+    fn version(
+        &mut self,
+        _table: &str,
+    ) -> impl Future<Output = Result<Option<String>, Fault>> + Send {
+        async { Ok(None) }
+    }
 
     /// The table's name as SQL, and its columns.
     fn describe(

@@ -1,10 +1,9 @@
 //! One column's history: what it forecasts for the current data, and how its own windows differed
 //! from their forecasts.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 
 use dataforge_adapters::{Bucket, History, Periods};
 use ndarray::{Array1, Array2, ArrayView1, Axis, s};
@@ -23,7 +22,7 @@ const GROUPS_COMPARED: usize = 8;
 pub struct Backtests<'a> {
     reference: &'a Periods,
     current: Option<&'a Periods>,
-    by_periods: RefCell<HashMap<Vec<usize>, Option<Rc<Forecasts>>>>,
+    by_periods: Mutex<HashMap<Vec<usize>, Option<Arc<Forecasts>>>>,
 }
 
 /// Counts are running sums over the buckets, so that any run of buckets is one subtraction.
@@ -48,7 +47,7 @@ impl<'a> Backtests<'a> {
         Self {
             reference,
             current,
-            by_periods: RefCell::default(),
+            by_periods: Mutex::default(),
         }
     }
 
@@ -84,14 +83,14 @@ impl<'a> Backtests<'a> {
         })
     }
 
-    fn forecasts(&self, kept: &[usize]) -> Option<Rc<Forecasts>> {
+    fn forecasts(&self, kept: &[usize]) -> Option<Arc<Forecasts>> {
         let make = || {
             let Periods { starts, rows, .. } = self.reference;
             let period = |&at: &usize| Some((starts.get(at)?.as_second(), *rows.get(at)? as f64));
             let periods: Vec<Period> = kept.iter().map(period).collect::<Option<_>>()?;
-            Forecasts::new(&periods, self.reference.step.as_secs(), self.current).map(Rc::new)
+            Forecasts::new(&periods, self.reference.step.as_secs(), self.current).map(Arc::new)
         };
-        let mut made = self.by_periods.borrow_mut();
+        let mut made = self.by_periods.lock().expect("no panic holds the lock");
         made.entry(kept.to_vec()).or_insert_with(make).clone()
     }
 }

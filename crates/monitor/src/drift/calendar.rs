@@ -22,9 +22,9 @@ impl Slot {
 
     /// Hours are told apart by the kind of day alone, since few weeks of them are ever at hand.
     pub fn for_step(self, step: i64) -> Self {
-        let weekday = match (step, self.is_weekend()) {
-            (HOUR, true) => SATURDAY,
-            (HOUR, false) => 0,
+        let weekday = match (step < DAY, self.is_weekend()) {
+            (true, true) => SATURDAY,
+            (true, false) => 0,
             _ => self.weekday,
         };
         Self { weekday, ..self }

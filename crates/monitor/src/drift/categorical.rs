@@ -237,7 +237,7 @@ impl Labels<'_> {
             .reference
             .top
             .iter()
-            .filter(|category| category.count > 0);
+            .filter(|category| category.count > 0 && category.label != Category::WITHHELD);
         let variants = held.filter(|category| !known.insert(letters(category)));
         let was = Share::new(
             variants.map(|category| category.count).sum(),

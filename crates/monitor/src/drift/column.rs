@@ -49,6 +49,7 @@ impl<'a> Judge<'a> {
         &self,
         before: Option<&Column>,
         after: Option<&Column>,
+        own_threshold: &dyn Fn(&str) -> Option<f64>,
     ) -> Option<ColumnComparison> {
         let absent = |side: &Profile| Counts {
             rows: side.rows,
@@ -64,6 +65,7 @@ impl<'a> Judge<'a> {
             before.map_or(absent(self.reference), Counts::from),
             after.map_or(absent(self.current), Counts::from),
         );
+        column.own_psi_threshold = own_threshold(&column.name);
         (column.reasons, column.skipped) = match (before, after) {
             (Some(before), Some(after)) => {
                 measure(&mut column, before, after);
@@ -172,7 +174,10 @@ impl<'a> Judge<'a> {
         } else if reference.min(current) < FEWEST_ROWS {
             skip(Skip::TooFewValues { reference, current })
         } else if self.rule.method == Method::Textbook {
-            (textbook::reasons(measured, self.rule.psi_threshold), None)
+            (
+                textbook::reasons(measured, measured.psi_threshold(self.rule)),
+                None,
+            )
         } else {
             self.values(&trial, measured, before, after)
         };
@@ -189,7 +194,8 @@ impl<'a> Judge<'a> {
         before: &Column,
         after: &Column,
     ) -> Verdict {
-        let (psi, threshold) = (measured.psi.unwrap_or(0.0), self.rule.psi_threshold);
+        let psi = measured.psi.unwrap_or(0.0);
+        let threshold = measured.psi_threshold(self.rule);
         let (mut reasons, differs) = match (&before.values, &after.values) {
             (Values::Numeric(reference), Values::Numeric(current)) => {
                 if counter::counts_up(before, reference, current) {

@@ -65,6 +65,9 @@ pub struct ColumnComparison {
     pub ks_p_value: Option<f64>,
     pub reference: Counts,
     pub current: Counts,
+    /// In place of the rule's.
+    #[serde(skip)]
+    pub own_psi_threshold: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -184,7 +187,12 @@ impl ColumnComparison {
             ks_p_value: None,
             reference,
             current,
+            own_psi_threshold: None,
         }
+    }
+
+    pub fn psi_threshold(&self, rule: &Rule) -> f64 {
+        self.own_psi_threshold.unwrap_or(rule.psi_threshold)
     }
 
     pub fn judged(&self) -> bool {
@@ -192,7 +200,7 @@ impl ColumnComparison {
     }
 
     /// For a column that was judged.
-    pub(super) fn set_reasons(&mut self, reasons: Vec<Reason>) {
+    pub fn set_reasons(&mut self, reasons: Vec<Reason>) {
         self.drifted = !reasons.is_empty();
         self.reasons = reasons;
     }
@@ -231,9 +239,19 @@ impl ColumnComparison {
 
     /// A clause for each reason, and one more when the other rows are unchanged.
     pub fn clauses(&self, wording: Wording) -> Vec<String> {
+        self.clauses_with(|_| wording)
+    }
+
+    /// The same, where each column's values have a wording of their own.
+    pub fn clauses_with(&self, wording_of: impl Fn(&str) -> Wording) -> Vec<String> {
         let is_local = |reason: &Reason| matches!(reason, Reason::InSegment { .. });
         let is_confined = self.drifted && self.reasons.iter().all(is_local);
-        let clauses = self.reasons.iter().map(|reason| reason.describe(wording));
+        let clauses = self.reasons.iter().map(|reason| {
+            let key = reason
+                .segment()
+                .map_or(&self.name, |segment| &segment.column);
+            reason.describe_with(wording_of(&self.name), wording_of(key))
+        });
         clauses
             .chain(is_confined.then(|| "unchanged elsewhere".into()))
             .collect()

@@ -31,7 +31,7 @@ fn is_serial(side: &Numeric) -> bool {
 
 /// No period's mean rank is below the one before, and together they cover much of the range.
 fn rises_with_time(history: &History) -> bool {
-    const FEWEST_PERIODS: usize = 10;
+    const FEWEST_PERIODS: usize = 4;
     let counts = history.counts.slice(s![.., 1..]).mapv(|count| count as f64);
     let [ranks, _] = rank_scores(counts.sum_axis(Axis(0)).view());
     let filled = counts

@@ -146,7 +146,7 @@ fn knows_each_hour(reference: &Periods, current: &Periods) -> bool {
         .filter(|(_, days)| *days < 2)
         .map(|(rows, _)| rows)
         .sum();
-    reference.step.as_secs() == HOUR && unknown * 50 <= current.hours.iter().sum()
+    reference.step.as_secs() < DAY && unknown * 50 <= current.hours.iter().sum()
 }
 
 /// How often each hour of the day comes round between a side's first and last row.

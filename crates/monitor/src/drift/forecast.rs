@@ -11,7 +11,7 @@ use std::ops::Range;
 use dataforge_adapters::Periods;
 use ndarray::{Array1, Array2};
 
-use super::calendar::{DAY, HOUR, Slot};
+use super::calendar::{DAY, Slot};
 
 /// A window is cut shorter than the current data rather than leave fewer that do not overlap.
 pub const FEWEST_DISJOINT: usize = 4;
@@ -83,7 +83,7 @@ impl Forecasts {
             let now = weighting.weigh(periods, 0..periods.len(), &target);
             weights.row_mut(windows.len()).assign(&now);
             // A holiday may look like a weekend, but noon should not look like midnight.
-            let by_hour = weighting.is_seasonal && step == HOUR && wanted == size;
+            let by_hour = weighting.is_seasonal && step < DAY && wanted == size;
             let is_alike = |window: &Range<usize>| {
                 !by_hour || Slot::at(periods[window.start].0).hours_from(Slot::at(target[0].0)) <= 1
             };
@@ -143,7 +143,7 @@ impl Weighting {
     /// The candidates for windows of `size` periods, simplest first.
     fn all(step: i64, size: usize) -> impl Iterator<Item = Self> {
         let window = (step * size as i64) as f64;
-        let season = if step == HOUR { DAY } else { 7 * DAY } as f64;
+        let season = if step < DAY { DAY } else { 7 * DAY } as f64;
         let candidates = [
             (f64::INFINITY, false),
             (f64::INFINITY, true),

@@ -35,15 +35,17 @@ pub use diagnosis::Diagnosis;
 pub use ks::ks_p_value;
 pub use psi::index as psi_index;
 pub use reason::{Reason, Segment, Wording};
+pub use shape::explain_move;
 pub use share::{Share, ShareTest};
 
 use std::str::FromStr;
 
 use dataforge_adapters::Profile;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 /// With fewer rows than this on a side, only the grossest change could be told from chance.
-const FEWEST_ROWS: u64 = 20;
+pub const FEWEST_ROWS: u64 = 20;
 
 /// How columns are judged.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,13 +96,23 @@ impl FromStr for Method {
 
 /// Judges every column of either side. `current` must have been counted against `reference`.
 pub fn compare(reference: &Profile, current: &Profile, rule: &Rule) -> Comparison {
+    compare_with(reference, current, rule, &|_| None)
+}
+
+/// The same, where `own_threshold` gives some columns a PSI threshold of their own.
+pub fn compare_with(
+    reference: &Profile,
+    current: &Profile,
+    rule: &Rule,
+    own_threshold: &(dyn Fn(&str) -> Option<f64> + Sync),
+) -> Comparison {
     let [reference, current] = &reference.reconcile(current);
     let judge = column::Judge::new(reference, current, rule);
-    let pairs = reference.pair(current).into_iter();
+    let pairs = reference.pair(current).into_par_iter();
     Comparison::new(
         *rule,
         pairs
-            .filter_map(|(before, after)| judge.pair(before, after))
+            .filter_map(|(before, after)| judge.pair(before, after, own_threshold))
             .collect(),
     )
 }

@@ -1,6 +1,6 @@
 //! What moved in a column, as typed evidence, and the words for it.
 
-use dataforge_domain::text::one_line;
+use dataforge_domain::text::{code, one_line};
 use serde::{Deserialize, Serialize};
 
 use super::words::{contrast, number, percent};
@@ -25,8 +25,25 @@ pub struct Segment {
 }
 
 impl Segment {
+    /// As it may be stored in an incident.
+    pub fn shown(&self, wording: Wording) -> Self {
+        Self {
+            column: self.column.clone(),
+            value: (self.value.as_deref().filter(|_| wording == Wording::Full)).map(one_line),
+            share: (self.share * 1e4).round() / 1e4,
+        }
+    }
+
+    /// A sentence in Markdown, for a segment whose value was withheld.
+    pub fn how_to_see(&self) -> String {
+        format!(
+            "To see which value of {} it is, list that column in `segments`, or run `dataforge drift`.",
+            code(&self.column)
+        )
+    }
+
     /// Follows "rows" or a finding: `where carrier = "US"`.
-    fn describe(&self, wording: Wording) -> String {
+    pub fn describe(&self, wording: Wording) -> String {
         let column = one_line(&self.column);
         match (&self.value, wording) {
             (Some(value), Wording::Full) => format!("where {column} = \"{}\"", one_line(value)),

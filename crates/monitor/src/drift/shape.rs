@@ -8,6 +8,20 @@ use super::Reason;
 /// The distance from the 10th to the 90th percentile of a normal distribution, in deviations.
 const INTERDECILE: f64 = 2.563;
 
+/// The account of a move that is known to matter.
+pub fn explain_move(reference: &Numeric, current: &Numeric) -> Vec<Reason> {
+    let edge = reference.quantile(0.5);
+    let [was, now] =
+        [reference, current].map(|side| side.at_most(edge) as f64 / side.total() as f64);
+    let tail = Reason::Tail {
+        upper: false,
+        edge: edge + reference.grid.origin,
+        was,
+        now,
+    };
+    explain(reference, current, Vec::new(), tail)
+}
+
 /// `specific` are the reasons already found, which may be mere symptoms of a simpler one. `tail`
 /// is told when nothing else is.
 pub fn explain(

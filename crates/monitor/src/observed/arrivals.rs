@@ -5,7 +5,10 @@ use dataforge_domain::time::{DAY, Day, HOUR};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::drift::FEWEST_ROWS;
+
 const DAYS_KEPT: i32 = 120;
+const HOURS_KEPT: SignedDuration = SignedDuration::from_hours(48);
 /// A period is complete when no more than this share of its rows would usually be still to come.
 const STILL_TO_COME: f64 = 0.05;
 
@@ -22,9 +25,22 @@ pub struct Arrivals {
     pub outdated_at: Option<Timestamp>,
     /// All its rows, whatever their time.
     pub rows: Option<u64>,
+    /// Each of the last hours that holds rows, and how many, ascending.
+    hours: Vec<(Timestamp, u64)>,
+    /// A digest of the source's name and time column.
+    pub origin: String,
+    /// When its recent days were last read.
+    pub read_at: Option<Timestamp>,
+    /// How many readings could not rule out a change to its rows.
+    pub changes: u64,
+    /// How many of those found no new rows to explain the change.
+    pub rewrites: u64,
 }
 
 impl Arrivals {
+    /// Rows that come late are noticed for this many days.
+    pub const LATE_DAYS: i32 = 14;
+
     pub fn new(timeline: &Timeline, now: Timestamp) -> Self {
         let (past, future) = timeline
             .counts
@@ -61,13 +77,50 @@ impl Arrivals {
             _ => last_day.end().duration_since(newest).div_duration_f64(DAY),
         };
         let newest = Some(if is_dates { last_day.end() } else { newest });
+        let recent =
+            past.partition_point(|(start, _)| last_step.duration_since(*start) > HOURS_KEPT);
         Self {
             days,
             newest,
             ends_whole: is_dates || later <= STILL_TO_COME,
             outdated_at,
             rows,
+            hours: past[recent..].to_vec(),
+            ..Self::default()
         }
+    }
+
+    /// Adds the days before `since`, which these lack, from an `earlier` reading.
+    pub fn continue_from(&mut self, earlier: &Self, since: Day) {
+        let last = self.days.last().map_or(since, |(day, _)| *day);
+        let is_kept = |&&(day, _): &&(Day, u64)| day < since && last - day < DAYS_KEPT;
+        self.days
+            .splice(..0, earlier.days.iter().filter(is_kept).copied());
+        let older = earlier.rows.unwrap_or(0);
+        let older = older.saturating_sub(earlier.rows_since(since));
+        self.rows = Some(older + self.rows_since(since));
+    }
+
+    pub fn rows_since(&self, since: Day) -> u64 {
+        let days = self.days.iter().filter(|(day, _)| *day >= since);
+        days.map(|(_, rows)| rows).sum()
+    }
+
+    /// `None` unless the range is whole days, or whole hours among the last.
+    pub fn rows_in(&self, range: TimeRange) -> Option<u64> {
+        let is_in_steps_of = |step: SignedDuration| {
+            [range.start, range.end].map(|time| time.as_second() % step.as_secs()) == [0; 2]
+        };
+        if is_in_steps_of(DAY) {
+            return Some(
+                self.rows_since(Day::of(range.start)) - self.rows_since(Day::of(range.end)),
+            );
+        }
+        let (newest, _) = self.hours.last()?;
+        let is_known = is_in_steps_of(HOUR) && newest.duration_since(range.start) <= HOURS_KEPT;
+        let hours = self.hours.iter();
+        let inside = hours.filter(|(start, _)| (range.start..range.end).contains(start));
+        is_known.then(|| inside.map(|(_, rows)| rows).sum())
     }
 
     /// The newest day that is over and whose rows have all come, though it may have none.
@@ -90,7 +143,8 @@ impl Arrivals {
                 .ok()?
                 .min(now)
                 .as_second();
-            Timestamp::from_second(reached - reached.rem_euclid(length.as_secs().max(1))).ok()?
+            let end = reached - reached.rem_euclid(length.as_secs().max(1));
+            self.last_busy_end(Timestamp::from_second(end).ok()?, length)
         } else {
             let whole = self.last_whole_day(now)?;
             self.days.iter().rfind(|(day, _)| *day <= whole)?.0.end()
@@ -99,6 +153,18 @@ impl Arrivals {
             start: end.checked_sub(length).ok()?,
             end,
         })
+    }
+
+    /// Passes over the windows of a quiet night, which have too few rows to be judged.
+    fn last_busy_end(&self, end: Timestamp, length: SignedDuration) -> Timestamp {
+        let ends = std::iter::successors(Some(end), |later| later.checked_sub(length).ok());
+        let is_busy = |&end: &Timestamp| {
+            let start = end.checked_sub(length).unwrap_or(end);
+            self.rows_in(TimeRange { start, end })
+                .is_none_or(|rows| rows >= FEWEST_ROWS)
+        };
+        let mut of_the_day = ends.take_while(|earlier| end.duration_since(*earlier) < DAY);
+        of_the_day.find(is_busy).unwrap_or(end)
     }
 }
 

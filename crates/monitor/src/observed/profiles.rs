@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use dataforge_domain::{
-    Extent, Summary,
+    ColumnSummary, Extent, Summary,
     time::{DAY, Day, WEEK},
 };
 use jiff::{SignedDuration, Timestamp};
@@ -32,6 +32,8 @@ pub struct Profiled {
     pub has_history: bool,
     /// The time and the rows of the newest that is judged. Later ones may measure no column.
     pub judged: Option<(Timestamp, u64)>,
+    /// How many columns that one measures.
+    pub columns: usize,
     pub totals: Totals,
     /// The partition that the last of the totals is of.
     partition: Option<String>,
@@ -42,12 +44,36 @@ pub fn spans_a_week(runs: &[&Summary]) -> bool {
         && runs[runs.len() - 1].at.duration_since(runs[0].at) >= WEEK - DAY * 3 / 2
 }
 
+/// Drops the digits that lie below a thousandth of the column's spread. They would be most of what
+/// is stored.
+fn round(column: &mut ColumnSummary) {
+    let ends = column.quantiles.first().zip(column.quantiles.last());
+    let spreads = [
+        column.moments.map(|[.., deviation]| deviation),
+        ends.map(|(low, high)| high.1 - low.1),
+    ];
+    // One outlier can make the deviation far larger than the spread of the other values.
+    let spread = spreads
+        .into_iter()
+        .flatten()
+        .filter(|spread| spread.is_normal());
+    let Some(spread) = spread.reduce(f64::min) else {
+        return;
+    };
+    let digits = (3.0 - spread.log10().floor()).clamp(2.0, 300.0) as usize;
+    let moments = column.moments.iter_mut().flatten();
+    for value in moments.chain(column.quantiles.iter_mut().map(|(_, value)| value)) {
+        *value = format!("{value:.digits$}").parse().unwrap_or(*value);
+    }
+}
+
 impl ProfileRuns {
     pub fn add(&mut self, summaries: impl IntoIterator<Item = Summary>) {
-        let mut runs: Vec<_> = summaries
-            .into_iter()
-            .chain(std::mem::take(&mut self.0))
-            .collect();
+        let mut runs = Vec::from_iter(summaries);
+        for run in &mut runs {
+            run.columns.values_mut().for_each(round);
+        }
+        runs.append(&mut self.0);
         runs.sort_by_key(|run| std::cmp::Reverse(run.at));
         let mut seen = BTreeSet::new();
         runs.retain(|run| {
@@ -105,6 +131,7 @@ impl Profiled {
         self.extent = runs.extent();
         self.has_history = spans_a_week(&runs.earlier());
         self.judged = runs.alike().last().map(|run| (run.at, run.measured_rows()));
+        self.columns = runs.alike().last().map_or(0, |run| run.columns.len());
         let is_partitioned = match self.extent {
             Some(extent) => matches!(extent, Extent::Partition | Extent::PartitionSample),
             None => sizes

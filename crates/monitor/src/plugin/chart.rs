@@ -1,5 +1,7 @@
 //! What a check can have the console draw.
 
+use std::collections::BTreeMap;
+
 use jiff::{Timestamp, civil::Date};
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +16,7 @@ pub enum Chart {
     Histogram(ColumnHistogram),
     /// One for each version of a model.
     Performance(Box<ModelMetrics>),
+    DriftMap(DriftMap),
 }
 
 pub struct DayRows {
@@ -47,4 +50,38 @@ pub struct ColumnHistogram {
 
 impl SideRecord for Histograms {
     const KIND: &'static str = "histograms";
+}
+
+/// How each column fared on each recent day. It is drawn for a check that lists this kind among its
+/// records.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DriftMap {
+    /// Oldest first. A day on which nothing was judged is left out.
+    pub days: Vec<DriftDay>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DriftDay {
+    pub date: Date,
+    pub columns: BTreeMap<String, ColumnDay>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ColumnDay {
+    pub psi: Option<f32>,
+    pub null_rate: f32,
+    pub state: ColumnState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ColumnState {
+    Steady,
+    /// Away from its baseline, but in line with its recent history.
+    Moved,
+    Failing,
+}
+
+impl SideRecord for DriftMap {
+    const KIND: &'static str = "drift_map";
 }

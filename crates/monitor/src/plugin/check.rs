@@ -73,6 +73,8 @@ pub struct About {
     pub subjects: &'static [Kind],
     /// Why there is no baseline to accept, and what to do instead. `None` if there is one.
     pub no_baseline: Option<&'static str>,
+    /// Whether each column's baseline can be accepted by itself.
+    pub has_columns: bool,
     /// Whether it looks at loads or rows. One that does not proves nothing of a training snapshot.
     pub watches_data: bool,
     /// For `init`: the reason and the remedy when it has nothing to go on.
@@ -87,6 +89,7 @@ impl About {
     pub const DEFAULT: Self = Self {
         subjects: &[Kind::Dataset],
         no_baseline: None,
+        has_columns: false,
         watches_data: true,
         unwatched: (
             "its data cannot be seen",
@@ -129,6 +132,8 @@ pub enum BaselineChange<E> {
     Restore(ReportedFault<E>),
     /// A person accepts the subject as it is now. The unresolved fault comes with it, if any.
     AcceptPresent(Option<ReportedFault<E>>),
+    /// The same for some columns alone. Only a check whose [`About::has_columns`] is set gets it.
+    AcceptColumns(Vec<String>, Option<ReportedFault<E>>),
     /// A person makes the week up to this day the baseline.
     Rewind(Day),
 }
@@ -151,6 +156,10 @@ impl<E> BaselineChange<E> {
             Self::AcceptPresent(fault) => {
                 BaselineChange::AcceptPresent(fault.as_ref().map(|fault| fault.read_as(read)))
             }
+            Self::AcceptColumns(names, fault) => BaselineChange::AcceptColumns(
+                names.clone(),
+                fault.as_ref().map(|fault| fault.read_as(read)),
+            ),
             Self::Rewind(day) => BaselineChange::Rewind(*day),
         }
     }

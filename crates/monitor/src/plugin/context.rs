@@ -18,10 +18,11 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     model_read::{ModelAnswer, ModelRead},
+    packed,
     subject::Subject,
 };
 use crate::{
-    UnknownKind, UnknownReason,
+    CheckName, Finding, UnknownKind, UnknownReason,
     observed::{Arrivals, CommitSightings, Observed, ProfileRuns, Profiled},
 };
 
@@ -36,11 +37,22 @@ pub enum Read {
     /// The source's version and, with a time column, when its rows happened.
     Survey,
     Counts(Counts),
+    /// The counts, and a sample of up to so many of the same rows.
+    Sampled(Counts, usize),
     Rows(RowQuery),
     /// DataHub's profiles up to the end of a day.
     PastProfiles(Day),
-    Record(RecordId),
     Model(Box<ModelRead>),
+    /// Side records of one kind, by id.
+    Records(&'static str, Vec<String>),
+    /// Nothing: an earlier check of the subject has yet to finish.
+    Turn,
+}
+
+/// The counts of some rows, and a sample of them.
+pub struct Sampled {
+    pub profile: Arc<Profile>,
+    pub sample: Sample,
 }
 
 /// A kind, and an id within it.
@@ -76,6 +88,21 @@ pub struct RowQuery {
 /// later release must read its JSON.
 pub trait SideRecord: Serialize + DeserializeOwned + Send + Sync + 'static {
     const KIND: &'static str;
+    /// Whether it is stored compressed, for a large one that many subjects have.
+    const IS_PACKED: bool = false;
+
+    fn to_stored(&self) -> String {
+        let json = serde_json::to_string(self).expect("records have only string keys");
+        if Self::IS_PACKED {
+            packed::pack(&json)
+        } else {
+            json
+        }
+    }
+
+    fn from_stored(json: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(&packed::unpack(json).map_err(serde_json::Error::io)?)
+    }
 }
 
 /// [`SideRecord`] without its type.
@@ -85,9 +112,12 @@ trait AnyRecord: Any + Send + Sync {
 
 impl<R: SideRecord> AnyRecord for R {
     fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("records have only string keys")
+        self.to_stored()
     }
 }
+
+/// Each request, with what it gave or why it failed.
+type Answers<Request, T> = Vec<(Request, Result<Arc<T>, String>)>;
 
 /// All that a pass has read of one subject.
 #[derive(Default)]
@@ -108,11 +138,19 @@ pub struct Observations {
     pub table_log: Option<TableLog>,
     /// The last of [`Observed::counted`]'s totals is the source's present row count.
     pub is_counted: bool,
-    pub counts: Vec<(Counts, Result<Arc<Profile>, String>)>,
-    pub rows: Vec<(RowQuery, Result<Arc<Sample>, String>)>,
-    pub model: Vec<(ModelRead, Result<Arc<ModelAnswer>, String>)>,
-    records: HashMap<RecordId, Option<LoadedRecord>>,
+    pub model: Answers<ModelRead, ModelAnswer>,
+    pub counts: Answers<Counts, Profile>,
+    pub sampled: Answers<(Counts, usize), Sampled>,
+    pub rows: Answers<RowQuery, Sample>,
+    /// The subject's checks that wait for a read.
+    pub waiting: Vec<CheckName>,
+    /// From an earlier pass of this process. A record whose JSON is the same is not parsed again.
+    pub parsed_before: ParsedRecords,
+    records: HashMap<RecordId, Option<Arc<LoadedRecord>>>,
 }
+
+#[derive(Clone, Default)]
+pub struct ParsedRecords(HashMap<RecordId, Arc<LoadedRecord>>);
 
 struct LoadedRecord {
     json: String,
@@ -124,6 +162,8 @@ struct LoadedRecord {
 #[derive(Default)]
 pub struct Output {
     pub warnings: Vec<String>,
+    /// Findings that are shown, but fail nothing and open no incident.
+    pub notes: Vec<Finding>,
     pub heard: Option<Heard>,
     pub is_idle: bool,
     pub is_unhurt: bool,
@@ -147,6 +187,7 @@ pub struct Context<'a> {
 
 impl SideRecord for ProfileRuns {
     const KIND: &'static str = "profile_runs";
+    const IS_PACKED: bool = true;
 }
 
 impl SideRecord for CommitSightings {
@@ -169,11 +210,33 @@ impl Observations {
     }
 
     pub fn add_record(&mut self, id: RecordId, json: Option<String>) {
-        let loaded = json.map(|json| LoadedRecord {
-            json,
-            parsed: OnceLock::new(),
+        let loaded = json.map(|json| match self.parsed_before.0.get(&id) {
+            Some(known) if known.json == json => known.clone(),
+            _ => Arc::new(LoadedRecord {
+                json,
+                parsed: OnceLock::new(),
+            }),
         });
         self.records.insert(id, loaded);
+    }
+
+    pub fn parsed(&self) -> ParsedRecords {
+        let records = self.records.iter();
+        let loaded = records.filter_map(|(id, record)| Some((id.clone(), record.clone()?)));
+        ParsedRecords(loaded.collect())
+    }
+
+    /// Lets later runs of any check see the side records that one run saved.
+    pub fn add_records(&mut self, output: &Output) {
+        for (id, record) in &output.records {
+            let loaded = record.clone().map(|record| {
+                Arc::new(LoadedRecord {
+                    json: String::new(),
+                    parsed: Ok(record).into(),
+                })
+            });
+            self.records.insert(id.clone(), loaded);
+        }
     }
 }
 
@@ -260,11 +323,13 @@ impl<'a> Context<'a> {
     pub fn count_all_rows(&self) -> Result<(), Halt> {
         self.source_version()?;
         if !self.seen.is_counted {
-            let failed = self
+            let counts = self.seen.counts.iter().map(|(_, read)| read.as_ref().err());
+            let sampled = self
                 .seen
-                .counts
+                .sampled
                 .iter()
-                .find_map(|(_, read)| read.as_ref().err());
+                .map(|(_, read)| read.as_ref().err());
+            let failed = counts.chain(sampled).flatten().next();
             failed.map_or(Ok(()), |reason| Err(unreadable_source(reason)))?;
             self.counts(Counts {
                 side: Side::Source,
@@ -278,6 +343,20 @@ impl<'a> Context<'a> {
 
     pub fn counts(&self, request: Counts) -> Result<Arc<Profile>, Halt> {
         answer(&self.seen.counts, request, Read::Counts)
+    }
+
+    /// The counts, and a sample of up to `rows` rows, from one reading.
+    pub fn sampled(&self, request: Counts, rows: usize) -> Result<Arc<Sampled>, Halt> {
+        let read = |(request, rows)| Read::Sampled(request, rows);
+        answer(&self.seen.sampled, (request, rows), read)
+    }
+
+    /// Waits for a check that comes earlier in the registry, so that its side records can be loaded.
+    pub fn after(&self, check: &str) -> Result<(), Halt> {
+        match self.seen.waiting.iter().any(|name| name.as_str() == check) {
+            true => Err(Halt::Read(Read::Turn)),
+            false => Ok(()),
+        }
     }
 
     pub fn rows(&self, query: RowQuery) -> Result<Arc<Sample>, Halt> {
@@ -296,15 +375,31 @@ impl<'a> Context<'a> {
             self.seen.records.get(&id),
         ) {
             (Some(saved), _) => saved.clone(),
-            (None, Some(loaded)) => loaded.as_ref().map(LoadedRecord::parse::<R>).transpose()?,
-            (None, None) => return Err(Halt::Read(Read::Record(id))),
+            (None, Some(loaded)) => loaded
+                .as_deref()
+                .map(LoadedRecord::parse::<R>)
+                .transpose()?,
+            (None, None) => return Err(Halt::Read(Read::Records(id.0, vec![id.1]))),
         };
         Ok(record.and_then(|record| (record as Arc<dyn Any + Send + Sync>).downcast().ok()))
     }
 
-    pub fn save<R: SideRecord>(&self, id: &str, record: R) {
+    /// Many side records, in one read.
+    pub fn load_all<R: SideRecord>(&self, ids: &[String]) -> Result<Vec<Option<Arc<R>>>, Halt> {
+        let is_unread = |id: &&String| !self.seen.records.contains_key(&(R::KIND, (*id).clone()));
+        let unread: Vec<_> = ids.iter().filter(is_unread).cloned().collect();
+        if !unread.is_empty() {
+            return Err(Halt::Read(Read::Records(R::KIND, unread)));
+        }
+        ids.iter().map(|id| self.load(id)).collect()
+    }
+
+    /// Returns the record as [`Self::load`] now gives it.
+    pub fn save<R: SideRecord>(&self, id: &str, record: R) -> Arc<R> {
+        let record = Arc::new(record);
         let records = &mut self.output.borrow_mut().records;
-        records.insert((R::KIND, id.to_owned()), Some(Arc::new(record)));
+        records.insert((R::KIND, id.to_owned()), Some(record.clone()));
+        record
     }
 
     pub fn delete<R: SideRecord>(&self, id: &str) {
@@ -329,6 +424,11 @@ impl<'a> Context<'a> {
         self.output.borrow_mut().is_unhurt = true;
     }
 
+    /// Adds an `info` finding beside the check's outcome.
+    pub fn note(&self, finding: Finding) {
+        self.output.borrow_mut().notes.push(finding);
+    }
+
     /// Lets the pass tell when a whole platform has gone silent.
     pub fn note_heard(&self, heard: Heard) {
         self.output.borrow_mut().heard = Some(heard);
@@ -339,7 +439,7 @@ impl LoadedRecord {
     fn parse<R: SideRecord>(&self) -> Result<Arc<dyn AnyRecord>, UnknownReason> {
         let parsed = self
             .parsed
-            .get_or_init(|| match serde_json::from_str::<R>(&self.json) {
+            .get_or_init(|| match R::from_stored(&self.json) {
                 Ok(record) => Ok(Arc::new(record)),
                 Err(error) => Err(format!("its {} in the state is damaged: {error}", R::KIND)),
             });

@@ -10,18 +10,22 @@ mod context;
 mod metrics;
 mod model_config;
 mod model_read;
+mod packed;
 mod registry;
 mod subject;
 
 pub use self::{
-    chart::{Chart, ColumnHistogram, DayRows, Histograms},
+    chart::{
+        Chart, ColumnDay, ColumnHistogram, ColumnState, DayRows, DriftDay, DriftMap, Histograms,
+    },
     check::{About, BaselineChange, Check, Need, ReportedFault},
     context::{
-        Context, Counts, Halt, Heard, Observations, Output, Read, RowQuery, Side, SideRecord,
+        Context, Counts, Halt, Heard, Observations, Output, ParsedRecords, Read, RowQuery, Sampled,
+        Side, SideRecord,
     },
     metrics::{DayMetric, EstimatedSpan, MeasuredSpan, ModelMetrics},
     model_config::{Label, ModelConfig},
     model_read::{Fingerprints, LabelledDay, ModelAnswer, ModelRead, ModelRows, Reference},
     registry::{Evaluation, Registered, Registry},
-    subject::{CheckConfig, Defaults, RuleLookup, SourceNames, Subject},
+    subject::{CheckConfig, ColumnConfig, Defaults, RuleLookup, SourceNames, Subject},
 };

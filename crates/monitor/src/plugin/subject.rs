@@ -2,9 +2,11 @@
 
 use dataforge_domain::{Asset, Kind, Sla, Urn, schema::same_name};
 use jiff::SignedDuration;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::model_config::ModelConfig;
-use crate::drift;
+use crate::{Severity, drift};
 
 /// A model, or a dataset with its siblings.
 pub struct Subject<'a> {
@@ -32,6 +34,22 @@ pub struct CheckConfig {
     /// Columns whose categories and values may be named outside the terminal.
     pub show_values: Option<Vec<String>>,
     pub model: ModelConfig,
+    /// Columns that are always searched for segments, whose values may be named too.
+    pub segments: Option<Vec<String>>,
+    /// For each key of a column, the first entry that sets it wins.
+    pub columns: Vec<(String, ColumnConfig)>,
+}
+
+/// How one column's distribution is judged.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ColumnConfig {
+    /// The most that a finding about it may be. With "info" it opens no incident.
+    pub max_severity: Option<Severity>,
+    /// In place of `DISTRIBUTION_PSI_THRESHOLD`.
+    pub psi_threshold: Option<f64>,
+    /// Slow movement away from the first baseline, or from `reference`, is a fault too.
+    pub pinned: Option<bool>,
 }
 
 /// The settings that hold for every subject.
@@ -67,6 +85,8 @@ impl CheckConfig {
             ignore_columns: self.ignore_columns.or(later.ignore_columns),
             show_values: self.show_values.or(later.show_values),
             model: self.model.or(later.model),
+            segments: self.segments.or(later.segments),
+            columns: [self.columns, later.columns].concat(),
         }
     }
 
@@ -81,10 +101,32 @@ impl CheckConfig {
     }
 
     pub fn shows_values_of(&self, column: &str) -> bool {
-        self.show_values
+        let mut shown = self.show_values.iter().chain(&self.segments).flatten();
+        shown.any(|name| same_name(name, column))
+    }
+
+    /// How a column's values are worded in anything that leaves the machine.
+    pub fn wording_of(&self, column: &str) -> drift::Wording {
+        match self.shows_values_of(column) {
+            true => drift::Wording::Full,
+            false => drift::Wording::Private,
+        }
+    }
+
+    pub fn segments(&self) -> &[String] {
+        self.segments.as_deref().unwrap_or_default()
+    }
+
+    pub fn column(&self, column: &str) -> ColumnConfig {
+        let own = self
+            .columns
             .iter()
-            .flatten()
-            .any(|name| same_name(name, column))
+            .filter(|(name, _)| same_name(name, column));
+        own.fold(ColumnConfig::default(), |first, (_, later)| ColumnConfig {
+            max_severity: first.max_severity.or(later.max_severity),
+            psi_threshold: first.psi_threshold.or(later.psi_threshold),
+            pinned: first.pinned.or(later.pinned),
+        })
     }
 }
 

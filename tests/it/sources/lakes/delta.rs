@@ -240,6 +240,7 @@ fn files_outside_a_window_are_not_opened() {
             time_column: Some(column.into()),
             range: Some(range(start, end)),
             against: None,
+            files: None,
         };
         values(&table(&sandbox, "t"), &request, "x")
     };

@@ -12,10 +12,10 @@ use dataforge_domain::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::verdicts::temper;
+use super::verdicts::{is_ignored, temper};
 use crate::{
-    drift::{self, Comparison, Rule},
-    plugin::SideRecord,
+    drift::{self, Comparison, rows::StoredRows},
+    plugin::{SideRecord, Subject},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +25,9 @@ pub struct Baseline {
     /// It is a model's training data, and still holds what the serving log never had.
     #[serde(default)]
     pub is_unmatched: bool,
+    /// A sample of its rows as codes, for a source that is compared whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rows: Option<StoredRows>,
 }
 
 impl SideRecord for Baseline {
@@ -36,6 +39,7 @@ impl Baseline {
         Self {
             layers: vec![profile],
             is_unmatched: false,
+            rows: None,
         }
     }
 
@@ -89,12 +93,10 @@ impl Baseline {
     }
 
     /// `current` must have been counted against [`Self::columns`].
-    pub fn compare(
-        &self,
-        current: &Profile,
-        rule: &Rule,
-        is_ignored: impl Fn(&str) -> bool,
-    ) -> Comparison {
+    pub fn compare(&self, current: &Profile, subject: &Subject) -> Comparison {
+        let rule = &subject.defaults.drift_rule;
+        let config = &subject.config;
+        let own_threshold = |name: &str| config.column(name).psi_threshold;
         let by_name: Vec<_> = self.layers.iter().map(|layer| layer.by_name()).collect();
         let layer_of = |name: &str| {
             by_name
@@ -105,13 +107,14 @@ impl Baseline {
         let mut columns = Vec::new();
         for (index, layer) in self.layers.iter().enumerate() {
             let own_clock = layer.periods.as_ref().map(|periods| &*periods.column);
-            let is_judged =
-                |column: &Column| !is_ignored(&column.name) && own_clock != Some(&column.name);
+            let is_judged = |column: &Column| {
+                !is_ignored(subject, &column.name) && own_clock != Some(&column.name)
+            };
             let before = only(layer, is_judged);
             let after = only(current, |column| {
                 is_judged(column) && layer_of(&column.name) == index
             });
-            let mut found = drift::compare(&before, &after, rule).columns;
+            let mut found = drift::compare_with(&before, &after, rule, &own_threshold).columns;
             if index > 0 && is_young(layer) {
                 found.iter_mut().for_each(|column| temper(column, rule));
             }

@@ -5,19 +5,24 @@ use dataforge_adapters::TimeRange;
 use dataforge_domain::{
     IncidentType, Kind, Urn,
     text::{code, list, shell_word, shorten},
-    time::instant,
+    time::{Day, instant},
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::verdicts::Verdicts;
 use crate::{
-    Describe, Description, FaultKind,
-    drift::{ColumnComparison, Wording, words},
+    Describe, Description, FaultKind, Severity,
+    drift::{ColumnComparison, Diagnosis, Segment, words},
+    plugin::CheckConfig,
 };
 
+const HARM: &str = "Models may be scoring on data unlike what they learned from, with no error.";
 const COLUMNS_MEASURED: usize = 10;
 const COLUMNS_NAMED: usize = 60;
 const LONGEST_REASON: usize = 240;
+/// A rise in the share of nulls that is critical.
+const MANY_NULLS: f64 = 0.2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
@@ -32,6 +37,26 @@ pub struct Evidence {
     /// How many columns did not fit in the incident, if their names were too long.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub omitted: Option<usize>,
+    #[serde(default, skip_serializing_if = "Verdict::is_off_baseline")]
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// The columns differ from the pinned baseline, which is all that they were held against.
+    #[default]
+    OffBaseline,
+    /// They differ from their recent healthy history.
+    Broke,
+    /// They differ from the baseline, but that is no fault.
+    Moved,
+}
+
+impl Verdict {
+    fn is_off_baseline(&self) -> bool {
+        *self == Self::OffBaseline
+    }
 }
 
 /// Tells one baseline from another.
@@ -65,6 +90,15 @@ pub enum Origin {
 pub struct Drifted {
     pub name: String,
     pub change: Change,
+    /// What it looks like.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Diagnosis>,
+    /// Where the fault sits, likeliest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub segments: Vec<Segment>,
+    /// When it took a mild step that has lasted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stepped_at: Option<Timestamp>,
     #[serde(flatten)]
     pub measures: Option<Measures>,
 }
@@ -97,7 +131,9 @@ pub struct Sample {
 }
 
 impl Drifted {
-    pub(super) fn new(column: &ColumnComparison, wording: Wording) -> Self {
+    pub(super) fn new(column: &ColumnComparison, config: &CheckConfig) -> Self {
+        let wording = |name: &str| config.wording_of(name);
+        let segment = |segment: &Segment| segment.shown(wording(&segment.column));
         let change = match () {
             () if column.is_missing() => Change::Missing,
             () if column.changed_type() => Change::Type,
@@ -111,7 +147,7 @@ impl Drifted {
             null_rate: rounded(side.null_share()),
         });
         let measures = Measures {
-            reason: shorten(&column.describe(wording), LONGEST_REASON),
+            reason: shorten(&column.clauses_with(wording).join("; "), LONGEST_REASON),
             psi: column.psi.map(rounded),
             ks_statistic: column.ks_statistic.map(rounded),
             ks_p_value: column.ks_p_value.map(rounded),
@@ -121,20 +157,38 @@ impl Drifted {
         Self {
             name: column.name.clone(),
             change,
+            diagnosis: column.diagnosis(),
+            segments: column.segments().map(segment).collect(),
+            stepped_at: None,
             measures: Some(measures),
         }
     }
 
-    /// A column that is gone or of another type has no value in common with its baseline.
-    pub(super) fn is_critical(&self, psi_threshold: f64) -> bool {
-        matches!(
+    pub(super) fn is_breakage(&self) -> bool {
+        self.diagnosis.is_some_and(Diagnosis::is_breakage)
+    }
+
+    /// Critical takes a sign of breakage, in much of the column.
+    pub(super) fn severity(&self, psi_threshold: f64, config: &CheckConfig) -> Severity {
+        let own = config.column(&self.name);
+        let is_large = |measures: &Measures| {
+            let threshold = 2.0 * own.psi_threshold.unwrap_or(psi_threshold);
+            let is_whole = self.segments.is_empty() && self.diagnosis != Some(Diagnosis::Nulls);
+            is_whole && measures.psi.is_none_or(|psi| psi > threshold)
+                || measures.current.null_rate - measures.reference.null_rate >= MANY_NULLS
+        };
+        let is_total = matches!(
             self.change,
             Change::Missing | Change::Type | Change::AllNull
-        ) || self
-            .measures
-            .as_ref()
-            .and_then(|it| it.psi)
-            .is_some_and(|psi| psi > 2.0 * psi_threshold)
+        );
+        let is_critical =
+            is_total || self.is_breakage() && self.measures.as_ref().is_some_and(is_large);
+        let severity = if is_critical {
+            Severity::Critical
+        } else {
+            Severity::Warn
+        };
+        severity.min(own.max_severity.unwrap_or(severity))
     }
 
     /// Whether it is no more than about twice as far from its baseline as `seen` was.
@@ -153,7 +207,7 @@ impl Drifted {
             && !self.measures.as_ref().is_some_and(has_lost)
     }
 
-    fn detail(&self) -> Option<String> {
+    fn detail(&self, verdict: Verdict) -> Option<String> {
         let Measures {
             reason,
             psi,
@@ -176,8 +230,19 @@ impl Drifted {
             reason.clone()
         };
         let (now, was) = (words::count(current.rows), words::count(reference.rows));
+        let account = match (
+            self.stepped_at,
+            self.diagnosis.filter(|_| verdict != Verdict::Moved),
+        ) {
+            (Some(at), _) => format!(
+                ". It took a mild step on {}, which has lasted with no sign of breakage",
+                Day::of(at).date()
+            ),
+            (None, Some(diagnosis)) => format!(". It looks like {}", diagnosis.looks_like()),
+            (None, None) => String::new(),
+        };
         Some(format!(
-            "{}: {reason} ({figures}{now} rows against {was})",
+            "{}: {reason} ({figures}{now} rows against {was}){account}",
             code(&self.name)
         ))
     }
@@ -186,8 +251,8 @@ impl Drifted {
 impl Evidence {
     pub(super) fn new(
         baseline: Identity,
-        window: Option<TimeRange>,
-        psi_threshold: f64,
+        verdict: Verdict,
+        verdicts: &Verdicts,
         mut columns: Vec<Drifted>,
     ) -> Self {
         let column_count = columns.len();
@@ -199,11 +264,12 @@ impl Evidence {
         columns
             .iter_mut()
             .skip(COLUMNS_MEASURED)
-            .for_each(|column| column.measures = None);
+            .for_each(|column| (column.measures, column.segments) = (None, Vec::new()));
         Self {
             baseline,
-            window,
-            psi_threshold,
+            verdict,
+            window: verdicts.window,
+            psi_threshold: verdicts.psi_threshold,
             columns,
             column_count,
             omitted: None,
@@ -212,6 +278,12 @@ impl Evidence {
 
     /// `a has gone null; b and c have drifted`.
     fn headline(&self, quote: fn(&str) -> String) -> String {
+        if self.verdict == Verdict::Moved {
+            let mut names: Vec<_> = self.columns.iter().map(|own| quote(&own.name)).collect();
+            names.sort();
+            let verb = if names.len() == 1 { "has" } else { "have" };
+            return format!("{} {verb} moved", list(names, 3));
+        }
         let clauses = [
             (Change::Missing, "is missing", "are missing"),
             (Change::Type, "has changed type", "have changed type"),
@@ -318,24 +390,57 @@ impl Describe for Evidence {
         let window = self
             .window
             .map(|it| format!(", from {} to {}", instant(it.start), instant(it.end)));
-        let mut details: Vec<_> = self.columns.iter().filter_map(Drifted::detail).collect();
+        let mut details: Vec<_> = self
+            .columns
+            .iter()
+            .filter_map(|column| column.detail(self.verdict))
+            .collect();
         if self.column_count > details.len() {
             details.push(format!("and {} more", self.column_count - details.len()));
         }
+        let (against, meaning) = match self.verdict {
+            Verdict::Broke => ("its recent healthy history".to_owned(), HARM),
+            Verdict::OffBaseline => (self.baseline.words(), HARM),
+            Verdict::Moved => (
+                self.baseline.words(),
+                "That is no fault, and opens no incident.",
+            ),
+        };
         Description {
             title: format!("{name}: {}", self.headline(str::to_owned)),
             summary: format!(
-                "In {data}{}, compared with {}: {}. Models may be scoring on data unlike what they learned from, \
-                 with no error.",
+                "In {data}{}, compared with {against}: {}. {meaning}",
                 window.unwrap_or_default(),
-                self.baseline.words(),
                 self.headline(code)
             ),
             details,
-            next_step: format!(
-                "Look for a recent change in {writer} or in its inputs, such as a unit, a default value or a join. \
-                 Repair the data, and this incident closes itself; or, if the change is real, retrain and run {accept}."
-            ),
+            next_step: self.next_step(&writer, &accept),
         }
+    }
+}
+
+impl Evidence {
+    fn next_step(&self, writer: &str, accept: &str) -> String {
+        if self.verdict == Verdict::Moved {
+            return format!(
+                "Nothing is broken. If models were trained before the move, check that they cope, \
+                 or retrain them and run {accept}."
+            );
+        }
+        let diagnosis = self.columns.iter().filter_map(|own| own.diagnosis).min();
+        let cause = match diagnosis {
+            Some(Diagnosis::Shift) => Diagnosis::Shift.next_step().to_owned(),
+            Some(diagnosis) => format!("{} Start with {writer}.", diagnosis.next_step()),
+            None => format!("Look for a recent change in {writer} or in its inputs."),
+        };
+        let segments = self.columns.iter().flat_map(|own| &own.segments);
+        let hint = match segments.into_iter().find(|segment| segment.value.is_none()) {
+            Some(segment) => format!(" {}", segment.how_to_see()),
+            None => String::new(),
+        };
+        format!(
+            "{cause}{hint} Repair the data, and this incident closes itself; or, if the change is \
+             real, retrain and run {accept}."
+        )
     }
 }

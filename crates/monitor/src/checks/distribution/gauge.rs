@@ -1,6 +1,7 @@
 //! What the check asks of its data, whether that is a source's rows or DataHub's profiles.
 
 use dataforge_domain::time::Day;
+use jiff::Timestamp;
 
 use super::{
     tracker::Setup,
@@ -12,13 +13,17 @@ use crate::{UnknownKind, plugin::Halt};
 pub trait Gauge {
     fn setup(&self) -> Setup;
 
-    fn ignores(&self, column: &str) -> bool;
-
-    /// Changes whenever the data does; `None` if only reading can tell.
-    fn stamp(&self) -> Option<String>;
+    /// Changes whenever the data does; `None` if only reading can tell. Data that `is_failing` is
+    /// watched more closely, for its repair.
+    fn stamp(&self, is_failing: bool) -> Option<String>;
 
     /// Records a baseline from the reference, else from the data itself.
     fn record(&mut self) -> Result<(), Halt>;
+
+    /// Records a baseline from the data before `end`, and says whether that could be done.
+    fn record_before(&mut self, _end: Timestamp) -> Result<bool, Halt> {
+        Ok(false)
+    }
 
     fn compare(&mut self) -> Result<Verdicts, Halt>;
 

@@ -1,15 +1,23 @@
-//! Catches columns whose values or nulls have moved away from a pinned baseline.
+//! Catches columns whose values or nulls have changed.
 //!
-//! [`drift`](crate::drift) says which columns moved. This check keeps the baseline, and moves it when
-//! a person accepts a change.
+//! [`drift`](crate::drift) says which columns differ between two sets of rows. This check chooses
+//! what to hold the data against: its recent healthy history where there is one ([`rolling`]), and
+//! else a pinned baseline, which moves when a person accepts a change.
 
 mod baseline;
 mod evidence;
 mod gauge;
+mod history;
+mod moves;
+mod periods;
 mod picture;
+mod pool;
 mod profiles;
+mod rolling;
+mod row_faults;
 mod rows;
 mod summaries;
+mod summary_tests;
 mod tracker;
 mod verdicts;
 
@@ -17,23 +25,27 @@ use dataforge_domain::{
     Kind, text,
     time::{Day, WEEK, instant},
 };
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use self::row_faults::{RowFaults, StoppedSegment};
 use self::{
     baseline::Baseline,
-    evidence::{Basis, Evidence},
+    evidence::{Basis, Evidence, Origin},
     gauge::{Gauge, uncovered},
+    history::History,
+    periods::StoredPeriod,
     profiles::Profiles,
     rows::{Rows, Week},
     summaries::Pinned,
     tracker::{Tracker, Unresolved, reported_columns},
-    verdicts::{Onsets, Verdicts},
+    verdicts::{Onsets, Verdicts, is_among},
 };
 use crate::{
     Outcome, Status,
     plugin::{
-        About, BaselineChange, Check, Context, Halt, Histograms, Need, ReportedFault, SideRecord,
-        Subject,
+        About, BaselineChange, Check, Context, DriftMap, Halt, Histograms, Need, ReportedFault,
+        SideRecord, Subject,
     },
 };
 
@@ -47,6 +59,11 @@ pub struct State {
     by_profiles: Tracker,
     /// The day of each weekly snapshot of its rows, oldest first.
     weeks: Vec<Day>,
+    #[serde(skip_serializing_if = "History::is_unused")]
+    history: History,
+    /// The same for its profiles, each of which is a period.
+    #[serde(skip_serializing_if = "History::is_unused")]
+    profile_history: History,
 }
 
 impl Check for Distribution {
@@ -55,7 +72,16 @@ impl Check for Distribution {
     const ABOUT: About = About {
         subjects: &[Kind::Dataset, Kind::Model],
         settings: &[About::SOURCE],
-        records: &[Baseline::KIND, Pinned::KIND, Week::KIND, Histograms::KIND],
+        has_columns: true,
+        records: &[
+            Baseline::KIND,
+            Pinned::KIND,
+            Week::KIND,
+            Histograms::KIND,
+            DriftMap::KIND,
+            StoredPeriod::KIND,
+            RowFaults::KIND,
+        ],
         ..About::DEFAULT
     };
 
@@ -95,7 +121,8 @@ impl Check for Distribution {
     ) -> Result<Option<String>, Halt> {
         let unresolved = match &change {
             BaselineChange::Restore(_) => return Ok(None),
-            BaselineChange::AcceptPresent(unresolved) => unresolved.as_ref(),
+            BaselineChange::AcceptPresent(unresolved)
+            | BaselineChange::AcceptColumns(_, unresolved) => unresolved.as_ref(),
             BaselineChange::Accept(_) | BaselineChange::Rewind(_) => None,
         };
         let Some(mut measurement) = Measurement::new(context, state, unresolved)? else {
@@ -104,7 +131,10 @@ impl Check for Distribution {
         match &change {
             BaselineChange::Accept(fault) => measurement.accept(fault).map(|()| None),
             BaselineChange::Rewind(day) => measurement.rewind(*day).map(Some),
-            _ => measurement.accept_present(unresolved).map(Some),
+            BaselineChange::AcceptColumns(names, _) => {
+                measurement.accept_present(unresolved, names).map(Some)
+            }
+            _ => measurement.accept_present(unresolved, &[]).map(Some),
         }
     }
 
@@ -126,7 +156,11 @@ impl Check for Distribution {
             &config.ignore_columns,
             subject.defaults.drift_rule,
         );
-        serde_json::json!(settings).to_string()
+        let mut rule = serde_json::json!(settings).to_string();
+        if !config.columns.is_empty() || config.segments.is_some() {
+            rule += &serde_json::json!((&config.columns, &config.segments)).to_string();
+        }
+        rule
     }
 }
 
@@ -162,17 +196,22 @@ impl<'a> Measurement<'a> {
         }
         let Some(names) = &context.subject.source else {
             let tracker = &mut state.by_profiles;
-            return Ok(Profiles::new(context)?.map(|gauge| Self {
+            let suspects = tracker.failing().cloned().collect();
+            let gauge = Profiles::new(context, suspects, &mut state.profile_history)?;
+            return Ok(gauge.map(|gauge| Self {
                 context,
                 gauge: Box::new(gauge),
                 tracker,
             }));
         };
-        let suspects = reported_columns(unresolved)
-            .map(|(column, _)| column.name.clone())
-            .collect();
+        let reported = reported_columns(unresolved).map(|(column, since)| (column.clone(), since));
+        let mut suspects: Vec<_> = state.by_rows.failing().cloned().collect();
+        if suspects.is_empty() {
+            suspects.extend(reported);
+        }
         let has_windows = state.by_rows.has_windows();
-        let gauge = Rows::new(context, names, has_windows, suspects, &mut state.weeks)?;
+        let kept = (&mut state.weeks, &mut state.history);
+        let gauge = Rows::new(context, names, has_windows, suspects, kept)?;
         Ok(Some(Self {
             context,
             gauge: Box::new(gauge),
@@ -182,7 +221,11 @@ impl<'a> Measurement<'a> {
 
     fn check(mut self, unresolved: Unresolved) -> Result<Outcome, Halt> {
         let setup = self.gauge.setup();
-        let is_new = self.tracker.needs_baseline(&setup, unresolved)?;
+        let is_new = match self.tracker.needs_baseline(&setup, unresolved) {
+            Ok(is_new) => is_new,
+            Err(_) if self.rebuild(unresolved)? => false,
+            Err(lost) => return Err(lost.into()),
+        };
         if is_new {
             self.record()?;
         }
@@ -190,10 +233,26 @@ impl<'a> Measurement<'a> {
         if is_new && setup.reference.is_none() && setup.basis == Basis::Rows {
             return Ok(Outcome::baseline_recorded());
         }
-        let is_ignored = |column: &str| self.gauge.ignores(column);
-        Ok(self
-            .tracker
-            .judge(&verdicts, unresolved, is_ignored, self.context.now))
+        Ok(self.tracker.judge(&verdicts, unresolved, self.context))
+    }
+
+    /// Counts a lost baseline again from the rows before the fault, if the source still has them.
+    fn rebuild(&mut self, unresolved: Unresolved) -> Result<bool, Halt> {
+        let setup = self.gauge.setup();
+        let Some((fault, evidence)) =
+            unresolved.and_then(|own| Some((own, own.evidence.as_ref()?)))
+        else {
+            return Ok(false);
+        };
+        let lost = &evidence.baseline;
+        let is_of_same_rows = lost.origin == Origin::FirstSeen
+            && lost.basis == setup.basis
+            && evidence.window.is_some();
+        if !is_of_same_rows || !self.gauge.record_before(fault.since)? {
+            return Ok(false);
+        }
+        self.tracker.note_rebuilt(&setup, lost.clone());
+        Ok(true)
     }
 
     fn accept(&mut self, fault: &ReportedFault<Evidence>) -> Result<(), Halt> {
@@ -213,7 +272,8 @@ impl<'a> Measurement<'a> {
         self.adopt(&columns)
     }
 
-    fn accept_present(&mut self, unresolved: Unresolved) -> Result<String, Halt> {
+    /// Of the columns in `only`, or of all if it is empty.
+    fn accept_present(&mut self, unresolved: Unresolved, only: &[String]) -> Result<String, Halt> {
         let setup = self.gauge.setup();
         if self
             .tracker
@@ -228,7 +288,22 @@ impl<'a> Measurement<'a> {
         let mut columns = self
             .tracker
             .unsettled(unresolved, &verdicts, self.context.now);
+        let start = verdicts.start(self.context.now);
+        for moved in &verdicts.moved {
+            let since = moved.stepped_at.unwrap_or(Timestamp::MIN).min(start);
+            columns.entry(moved.name.clone()).or_insert(since);
+        }
         self.gauge.widen(&mut columns, &verdicts)?;
+        if let Some(name) = only.iter().find(|name| !verdicts.has_column(name)) {
+            return Err(uncovered(
+                format!(
+                    "it has no column {} whose distribution is judged",
+                    text::code(name)
+                ),
+                "check the name",
+            ));
+        }
+        columns.retain(|name, _| only.is_empty() || is_among(name, only));
         self.adopt(&columns)?;
         let names = text::list(columns.keys().map(|name| text::one_line(name)), 6);
         Ok(match columns.len() {
@@ -262,27 +337,27 @@ impl<'a> Measurement<'a> {
 
     /// The last verdicts, if nothing that they depend on has changed.
     fn verdicts(&mut self) -> Result<Verdicts, Halt> {
-        let subject = self.context.subject;
-        let stamp = self.gauge.stamp().map(|data| {
-            // Another release may judge the same data differently.
-            let settings = (
-                Distribution::rule(subject),
-                &subject.config.show_values,
-                env!("CARGO_PKG_VERSION"),
-            );
-            text::digest(&format!("{data} {settings:?}"), 24)
-        });
-        if let Some((_, verdicts)) = self
-            .tracker
-            .last
-            .as_ref()
-            .filter(|(known, _)| Some(known) == stamp.as_ref())
+        if let Some((stamp, verdicts)) = &self.tracker.last
+            && self.stamp(verdicts).as_ref() == Some(stamp)
         {
             return Ok(verdicts.clone());
         }
         let verdicts = self.gauge.compare()?;
-        self.tracker.last = stamp.map(|stamp| (stamp, verdicts.clone()));
+        self.tracker.last = self.stamp(&verdicts).map(|stamp| (stamp, verdicts.clone()));
         Ok(verdicts)
+    }
+
+    /// A digest of all that these verdicts depend on.
+    fn stamp(&self, verdicts: &Verdicts) -> Option<String> {
+        let subject = self.context.subject;
+        let data = self.gauge.stamp(!verdicts.drifted.is_empty())?;
+        // Another release may judge the same data differently.
+        let settings = (
+            Distribution::rule(subject),
+            &subject.config.show_values,
+            env!("CARGO_PKG_VERSION"),
+        );
+        Some(text::digest(&format!("{data} {settings:?}"), 24))
     }
 }
 

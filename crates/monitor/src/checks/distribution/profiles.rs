@@ -3,20 +3,23 @@
 use std::sync::Arc;
 
 use dataforge_domain::{
-    Extent,
+    Extent, Summary,
     time::{Day, instant},
 };
 use jiff::Timestamp;
 
 use super::{
-    evidence::Basis,
+    evidence::{Basis, Drifted},
     gauge::{Gauge, not_yet, uncovered},
-    summaries::Pinned,
+    history::{Failure, History},
+    moves::{self, CREEP_PERIODS, Judgement},
+    summaries::{A_WEEK_OF_RUNS, Against, Pinned},
     tracker::Setup,
     verdicts::{Onsets, Verdicts},
 };
 use crate::{
-    observed::{ProfileRuns, Profiled},
+    median::median,
+    observed::{BASELINE_RUNS, ProfileRuns, Profiled},
     plugin::{Context, Halt},
 };
 
@@ -24,11 +27,18 @@ pub struct Profiles<'a> {
     context: &'a Context<'a>,
     profiled: &'a Profiled,
     extent: Extent,
+    /// The columns that were failing, and since when.
+    suspects: Vec<(Drifted, Timestamp)>,
+    history: &'a mut History,
 }
 
 impl<'a> Profiles<'a> {
     /// `None` when there are no profiles, or they measure no column.
-    pub fn new(context: &'a Context<'a>) -> Result<Option<Self>, Halt> {
+    pub fn new(
+        context: &'a Context<'a>,
+        suspects: Vec<(Drifted, Timestamp)>,
+        history: &'a mut History,
+    ) -> Result<Option<Self>, Halt> {
         let Some(
             profiled @ Profiled {
                 extent: Some(extent),
@@ -52,6 +62,8 @@ impl<'a> Profiles<'a> {
             context,
             profiled,
             extent: *extent,
+            suspects,
+            history,
         }))
     }
 
@@ -71,6 +83,63 @@ impl<'a> Profiles<'a> {
                 uncovered(reason, "run `dataforge accept` once they span a week")
             })
     }
+
+    /// Judges the last of `runs`, and notes which columns failed in it. Also says whether the
+    /// baseline's record has changed.
+    fn judge(&mut self, baseline: &mut Pinned, runs: &[&Summary]) -> (Judgement, bool) {
+        let subject = self.context.subject;
+        let (rule, config) = (&subject.defaults.drift_rule, &subject.config);
+        let (earlier, at) = (&runs[..runs.len() - 1], runs[runs.len() - 1].at);
+        let history = baseline.recent(earlier, self.history);
+        let mut recent = history.compare(runs, rule, config, Against::Known);
+        let pinned = baseline.compare(runs, rule, config, Against::Baseline);
+        // The baseline knows the usual loads of a growing table, and a bad one is always a fault.
+        let newest = &runs[runs.len() - 1];
+        let bad_loads = pinned
+            .drifted()
+            .filter(|own| own.current.rows < newest.measured_rows());
+        let bad_loads: Vec<_> = bad_loads.map(|column| &column.name).collect();
+        (recent.columns).retain(|column| column.drifted || !bad_loads.contains(&&column.name));
+        let recent_null_rate = |name: &str| {
+            let last = earlier.iter().rev().take(CREEP_PERIODS);
+            median(last.filter_map(|run| run.columns.get(name)?.null_rate)).unwrap_or(0.0)
+        };
+        let mut judgement = Judgement::new(recent, pinned, subject, recent_null_rate);
+        let failed = moves::failures(&judgement.faults, subject, |_| false);
+        let failed = self.history.with_unjudged(failed, &judgement.faults);
+        self.history.note(at, None, failed);
+        for column in self.history.take_in_steps(at, config) {
+            judgement.take_as_moved(&column);
+        }
+        (
+            judgement,
+            baseline.keep_before_faults(&history, runs, self.history, at),
+        )
+    }
+
+    /// Takes the first week of `runs` as healthy, but for a column whose fault is known to be older.
+    fn begin_history(&mut self, runs: &[&Summary], baseline: &Pinned) {
+        let subject = self.context.subject;
+        for run in runs.iter().take(A_WEEK_OF_RUNS.min(runs.len() - 1)) {
+            self.history.note(run.at, None, Default::default());
+        }
+        let pinned = baseline.compare(
+            runs,
+            &subject.defaults.drift_rule,
+            &subject.config,
+            Against::Known,
+        );
+        for column in pinned.drifted() {
+            let failure = moves::failure(column, false);
+            let suspect = self
+                .suspects
+                .iter()
+                .find(|(own, _)| own.name == column.name);
+            if let Some((_, since)) = suspect.filter(|_| failure != Failure::MildShift) {
+                self.history.fail_since(&column.name, *since, failure);
+            }
+        }
+    }
 }
 
 impl Gauge for Profiles<'_> {
@@ -82,11 +151,7 @@ impl Gauge for Profiles<'_> {
         }
     }
 
-    fn ignores(&self, column: &str) -> bool {
-        self.context.subject.config.ignores(column)
-    }
-
-    fn stamp(&self) -> Option<String> {
+    fn stamp(&self, _: bool) -> Option<String> {
         Some(self.profiled.newest.to_string())
     }
 
@@ -106,20 +171,47 @@ impl Gauge for Profiles<'_> {
             ),
         })?;
         self.context.save(self.context.home(), pinned);
+        *self.history = History::default();
         Ok(())
     }
 
     fn compare(&mut self) -> Result<Verdicts, Halt> {
-        let subject = self.context.subject;
-        let rule = &subject.defaults.drift_rule;
-        let comparison = self
-            .baseline()?
-            .compare(&self.runs()?.alike(), rule, |column| self.ignores(column));
+        let mut baseline = Arc::unwrap_or_clone(self.baseline()?);
+        let runs = self.runs()?;
+        let runs = runs.alike();
         let at = self.profiled.judged_at();
+        if runs.last().is_none_or(|newest| newest.at != at) {
+            let remedy = "restore the state, or start from an empty one";
+            return Err(uncovered(
+                "its recent profiles are not in the state",
+                remedy,
+            ));
+        }
+        // A later profile of a day replaces an earlier one.
+        let is_kept =
+            |start| start < runs[0].at || start < at && runs.iter().any(|run| run.at == start);
+        self.history.periods.retain(|period| is_kept(period.start));
+        if self.history.is_unused() {
+            self.begin_history(&runs, &baseline);
+        }
+        let judged = self.history.periods.last().map(|period| period.start);
+        let first = runs.partition_point(|run| {
+            Some(run.at) <= judged || Some(run.at) < self.history.not_before
+        });
+        let mut has_changed = false;
+        for last in first..runs.len() - 1 {
+            has_changed |= self.judge(&mut baseline, &runs[..=last]).1;
+        }
+        let (judgement, is_changed) = self.judge(&mut baseline, &runs);
+        if has_changed || is_changed {
+            self.context.save(self.context.home(), baseline);
+        }
+        self.history.trim(runs.len().max(BASELINE_RUNS));
+        let config = &self.context.subject.config;
         Ok(Verdicts {
             at: Some(at),
             signature: at.to_string(),
-            ..Verdicts::new(&comparison, None, &subject.config)
+            ..Verdicts::of_judgement(&judgement, None, config, |name| self.history.step_of(name))
         })
     }
 
@@ -134,6 +226,9 @@ impl Gauge for Profiles<'_> {
     fn adopt(&mut self, columns: &Onsets) -> Result<(), Halt> {
         let mut baseline = Arc::unwrap_or_clone(self.baseline()?);
         baseline.adopt(&*self.runs()?, columns);
+        for (name, since) in columns {
+            self.history.restart(name, *since);
+        }
         self.context.save(self.context.home(), baseline);
         Ok(())
     }
@@ -149,6 +244,8 @@ impl Gauge for Profiles<'_> {
                 )
             })?;
         self.context.save(self.context.home(), pinned);
+        *self.history = History::default();
+        self.history.not_before = Some(self.profiled.judged_at());
         Ok(format!("DataHub's profiles up to {}", day.date()))
     }
 }

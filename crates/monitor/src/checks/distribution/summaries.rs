@@ -1,43 +1,49 @@
-//! Judges drift from DataHub's profiles alone. Each figure is turned into a share of the rows, and
-//! the baseline's own runs show how much that share usually swings. A summary cannot give an honest
-//! KS p-value, so none is claimed.
+//! A reference made of DataHub's profiles: some earlier runs of each column.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dataforge_domain::{ColumnSummary, Extent, Summary, time};
+use dataforge_domain::{ColumnSummary, Extent, Summary};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use statrs::distribution::{ContinuousCDF, Normal};
 
-use super::verdicts::{Onsets, temper};
+use super::{
+    history::History,
+    summary_tests::{ColumnTests, Run, counts},
+    verdicts::{Onsets, temper},
+};
 use crate::{
-    drift::{
-        ColumnComparison, Comparison, Counts, Kind, Reason, Rule, Share, ShareTest, Skip, psi_index,
-    },
-    median::median,
+    drift::{ColumnComparison, Comparison, FEWEST_ROWS, Kind, Rule, Skip},
     observed::{BASELINE_RUNS, FEWEST_RUNS, ProfileRuns, spans_a_week},
-    plugin::SideRecord,
+    plugin::{CheckConfig, SideRecord},
 };
 
-const A_WEEK_OF_RUNS: usize = 7;
-const FEWEST_ROWS: u64 = 20;
+pub const A_WEEK_OF_RUNS: usize = 7;
 /// About how many shares are tried in one column.
 const TESTS_A_COLUMN: usize = 8;
-const COMMON: f64 = 0.02;
 
-/// The pinned runs of each column.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Against {
+    /// Every column gets a verdict, and the rows just added to a growing table are judged too.
+    Baseline,
+    /// Only the columns that it has runs of.
+    Known,
+}
+
+/// Some runs of each column. The stored one is the baseline.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pinned {
     pub extent: Extent,
     columns: BTreeMap<String, Vec<Run>>,
+    /// For a column that has been failing: its healthy runs before that time. They outlast the
+    /// recent runs that are kept.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    before_faults: BTreeMap<String, (Timestamp, Vec<Run>)>,
 }
 
 impl SideRecord for Pinned {
     const KIND: &'static str = "profile_baseline";
+    const IS_PACKED: bool = true;
 }
-
-/// The rows measured, and what they held.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Run(u64, ColumnSummary);
 
 impl Pinned {
     /// A baseline from the runs before the newest, if they span a week. A column that changed some
@@ -52,7 +58,12 @@ impl Pinned {
             };
             before.columns.retain(|name, _| !settled.contains(name));
             for later in &runs[cut..] {
-                let verdicts = before.compare(&[later], &Rule::default(), |name| !before.has(name));
+                let verdicts = before.compare(
+                    &[later],
+                    &Rule::default(),
+                    &CheckConfig::default(),
+                    Against::Known,
+                );
                 let changed: BTreeSet<_> = verdicts.drifted().map(|column| &column.name).collect();
                 before.columns.retain(|name, _| changed.contains(name));
             }
@@ -61,6 +72,15 @@ impl Pinned {
         }
         Some(pinned)
     }
+}
+
+fn healthy_runs(runs: &[&Summary], history: &History, name: &str, since: Timestamp) -> Vec<Run> {
+    let lowered = name.to_lowercase();
+    let is_healthy = |run: &&Summary| run.at >= since && history.was_healthy(run.at, &lowered);
+    column_runs(
+        &runs.iter().copied().filter(is_healthy).collect::<Vec<_>>(),
+        name,
+    )
 }
 
 fn column_runs(runs: &[&Summary], name: &str) -> Vec<Run> {
@@ -88,7 +108,53 @@ impl Pinned {
         (!columns.is_empty()).then(|| Self {
             extent: last.extent(),
             columns,
+            before_faults: BTreeMap::new(),
         })
+    }
+
+    /// The recent healthy history, from the `earlier` runs. A column with too little is left out.
+    pub fn recent(&self, earlier: &[&Summary], history: &History) -> Self {
+        let names = earlier.iter().flat_map(|run| run.columns.keys());
+        let names: BTreeSet<_> = names.chain(self.before_faults.keys()).collect();
+        let healthy = |name: &String| {
+            let (since, older) = match self.before_faults.get(name) {
+                Some((since, older)) => (*since, &older[..]),
+                None => (Timestamp::MIN, &[][..]),
+            };
+            let later = healthy_runs(earlier, history, name, since);
+            let mut runs = [older, &later].concat();
+            runs.drain(..runs.len().saturating_sub(BASELINE_RUNS));
+            (runs.len() >= FEWEST_RUNS).then(|| (name.clone(), runs))
+        };
+        Self {
+            extent: self.extent,
+            columns: names.into_iter().filter_map(healthy).collect(),
+            before_faults: BTreeMap::new(),
+        }
+    }
+
+    /// Keeps the `recent` runs of each column that fails `at`, until it has a week of healthy runs
+    /// again. Returns whether that changed anything.
+    pub fn keep_before_faults(
+        &mut self,
+        recent: &Self,
+        runs: &[&Summary],
+        history: &History,
+        at: Timestamp,
+    ) -> bool {
+        let before = self.before_faults.len();
+        self.before_faults.retain(|name, (since, _)| {
+            healthy_runs(runs, history, name, *since).len() < A_WEEK_OF_RUNS
+        });
+        let mut has_changed = self.before_faults.len() < before;
+        for (name, healthy) in &recent.columns {
+            if history.failing_run(&name.to_lowercase()).len() == 1 {
+                self.before_faults
+                    .insert(name.clone(), (at, healthy.clone()));
+                has_changed = true;
+            }
+        }
+        has_changed
     }
 
     pub fn has(&self, column: &str) -> bool {
@@ -104,6 +170,7 @@ impl Pinned {
                 .min(runs.len().saturating_sub(1));
             self.columns
                 .insert(name.clone(), column_runs(&runs[from..], name));
+            self.before_faults.remove(name);
         }
         self.columns.retain(|_, runs| !runs.is_empty());
     }
@@ -113,12 +180,16 @@ impl Pinned {
         &self,
         runs: &[&Summary],
         rule: &Rule,
-        is_ignored: impl Fn(&str) -> bool,
+        config: &CheckConfig,
+        against: Against,
     ) -> Comparison {
         let Some(newest) = runs.last() else {
             return Comparison::new(*rule, Vec::new());
         };
-        let is_whole_table = self.extent == Extent::Table && newest.rows.is_some();
+        let judges_loads =
+            against == Against::Baseline && self.extent == Extent::Table && newest.rows.is_some();
+        let is_ignored =
+            |name: &str| config.ignores(name) || against == Against::Known && !self.has(name);
         let judge = |(name, now): (&String, &ColumnSummary)| {
             let (past, now) = (
                 self.columns.get(name).map_or(&[][..], Vec::as_slice),
@@ -131,6 +202,7 @@ impl Pinned {
             };
             let mut column =
                 ColumnComparison::new(name, kind, counts(past), counts(std::slice::from_ref(&now)));
+            column.own_psi_threshold = config.column(name).psi_threshold;
             if past.is_empty() {
                 column.skipped = Some(Skip::OnlyInCurrent);
             } else if now.0 < FEWEST_ROWS {
@@ -144,12 +216,10 @@ impl Pinned {
                     now: &now,
                     tests: TESTS_A_COLUMN * self.columns.len(),
                 };
-                let added = || {
-                    tests
-                        .added_nulls(&column_runs(runs, name))
-                        .filter(|_| is_whole_table)
-                };
-                column.reasons.extend(tests.nulls().or_else(added));
+                column.reasons.extend(tests.nulls());
+                if column.reasons.is_empty() && judges_loads {
+                    tests.added_nulls(&column_runs(runs, name), &mut column);
+                }
                 tests.values(&mut column, rule);
                 column.drifted = !column.reasons.is_empty();
                 if past.len() < FEWEST_RUNS {
@@ -167,274 +237,5 @@ impl Pinned {
                 .map(judge)
                 .collect(),
         )
-    }
-}
-
-fn counts(runs: &[Run]) -> Counts {
-    let nulls = pooled(
-        &runs
-            .iter()
-            .map(|run| run.nulls().unwrap_or(Share::new(0, run.0)))
-            .collect::<Vec<_>>(),
-    );
-    Counts {
-        rows: nulls.rows as u64,
-        nulls: nulls.hits.round() as u64,
-    }
-}
-
-fn pooled(shares: &[Share]) -> Share {
-    Share {
-        hits: shares.iter().map(|it| it.hits).sum(),
-        rows: shares.iter().map(|it| it.rows).sum(),
-    }
-}
-
-impl Run {
-    fn nulls(&self) -> Option<Share> {
-        Some(Share::from_rate(self.1.null_rate?, self.0 as f64))
-    }
-
-    /// The nulls among the rows added since `earlier`, if the two can differ by added rows alone.
-    fn nulls_since(&self, earlier: &Self) -> Option<Share> {
-        let (now, was) = self.nulls().zip(earlier.nulls())?;
-        let added = Share {
-            hits: (now.hits - was.hits).round(),
-            rows: now.rows - was.rows,
-        };
-        (0.0..=added.rows).contains(&added.hits).then_some(added)
-    }
-
-    fn of_values(&self, rate: f64) -> Share {
-        Share::from_rate(
-            rate,
-            self.0 as f64 * (1.0 - self.1.null_rate.unwrap_or(0.0)),
-        )
-    }
-
-    fn label(&self, label: &str) -> Option<Share> {
-        let all = self.1.frequencies.values().sum();
-        (all > 0).then(|| Share::new(self.1.frequencies.get(label).copied().unwrap_or(0), all))
-    }
-
-    /// The share of values at or below `x`, between the quantiles and level beyond them.
-    fn rank(&self, x: f64) -> Option<f64> {
-        let points = &self.1.quantiles;
-        let above = points.partition_point(|(_, value)| *value <= x);
-        match (
-            above.checked_sub(1).map(|below| points[below]),
-            points.get(above),
-        ) {
-            (Some(low), Some(high)) => {
-                Some(low.0 + (high.0 - low.0) * (x - low.1) / (high.1 - low.1))
-            }
-            (low, high) => low.or(high.copied()).map(|(rank, _)| rank),
-        }
-    }
-}
-
-/// One column's newest run against its baseline's.
-struct ColumnTests<'a> {
-    past: &'a [Run],
-    now: &'a Run,
-    tests: usize,
-}
-
-impl ColumnTests<'_> {
-    /// The share before and now, if it moved.
-    fn moved(&self, share: impl Fn(&Run) -> Option<Share>) -> Option<(f64, f64)> {
-        self.moved_from(
-            &self.past.iter().filter_map(&share).collect::<Vec<_>>(),
-            share(self.now)?,
-        )
-    }
-
-    fn moved_from(&self, runs: &[Share], current: Share) -> Option<(f64, f64)> {
-        let (reference, windows) = (
-            pooled(runs),
-            if runs.len() < FEWEST_RUNS { &[] } else { runs },
-        );
-        let is_enough = reference.rows.min(current.rows) >= FEWEST_ROWS as f64;
-        (is_enough
-            && ShareTest {
-                reference,
-                current,
-                windows,
-            }
-            .moved(self.tests))
-        .then(|| (reference.rate(), current.rate()))
-    }
-
-    fn nulls(&self) -> Option<Reason> {
-        let (was, now) = self.moved(Run::nulls)?;
-        Some(if now == 1.0 {
-            Reason::WentNull { was }
-        } else {
-            Reason::Nulls { was, now }
-        })
-    }
-
-    /// A bad load hardly moves the null rate of a table that only grows, so judge the load itself.
-    fn added_nulls(&self, recent: &[Run]) -> Option<Reason> {
-        let loads = |runs: &[Run]| -> Vec<Option<Share>> {
-            let steps = runs.windows(2).map(|pair| pair[1].nulls_since(&pair[0]));
-            steps
-                .filter(|added| added.is_none_or(|added| added.rows > 0.0))
-                .collect()
-        };
-        let usual = loads(self.past)
-            .into_iter()
-            .collect::<Option<Vec<_>>>()
-            .filter(|it| it.len() >= FEWEST_RUNS)?;
-        let (was, now) = self.moved_from(&usual, loads(recent).pop()??)?;
-        (now > was).then_some(Reason::Nulls { was, now })
-    }
-
-    fn values(&self, column: &mut ColumnComparison, rule: &Rule) {
-        let reason = self.labels(column).or_else(|| self.numbers(column));
-        // Someone who raises the threshold wants to hear of no lesser change in the mix of values.
-        let is_lesser = rule.psi_threshold > Rule::DEFAULT_PSI_THRESHOLD
-            && column.psi.is_some_and(|psi| psi <= rule.psi_threshold);
-        column.reasons.extend(reason.filter(|_| !is_lesser));
-    }
-
-    fn labels(&self, column: &mut ColumnComparison) -> Option<Reason> {
-        let (first, last) = self.past.first().zip(self.past.last())?;
-        let novel = last
-            .1
-            .frequencies
-            .keys()
-            .filter(|label| !first.1.frequencies.contains_key(*label));
-        // Dates and batch numbers are expected to give way to new ones.
-        let rotates = novel
-            .filter_map(|label| last.label(label))
-            .map(Share::rate)
-            .sum::<f64>()
-            > COMMON
-            || last
-                .1
-                .frequencies
-                .keys()
-                .any(|label| time::parse_instant(label).is_ok());
-        if rotates || last.1.frequencies.is_empty() || self.now.1.frequencies.is_empty() {
-            return None;
-        }
-        let labels: BTreeSet<_> = self
-            .past
-            .iter()
-            .chain([self.now])
-            .flat_map(|run| run.1.frequencies.keys())
-            .collect();
-        let sides = |label: &str| {
-            let before: Vec<_> = self
-                .past
-                .iter()
-                .filter_map(|run| run.label(label))
-                .collect();
-            (pooled(&before), self.now.label(label).unwrap_or_default())
-        };
-        let (was, now): (Vec<_>, Vec<_>) = labels
-            .iter()
-            .map(|it| sides(it))
-            .map(|(a, b)| (a.hits, b.hits))
-            .unzip();
-        column.psi = Some(psi_index(&was, &now));
-        let moves = labels
-            .into_iter()
-            .filter_map(|label| Some((label, self.moved(|run| run.label(label))?)));
-        let common = moves.filter(|(_, (was, now))| was.max(*now) >= COMMON);
-        let (label, (was, now)) =
-            common.max_by(|(_, a), (_, b)| (a.1 - a.0).abs().total_cmp(&(b.1 - b.0).abs()))?;
-        Some(Reason::CategoryShare {
-            label: label.clone(),
-            was,
-            now,
-        })
-    }
-
-    fn numbers(&self, column: &mut ColumnComparison) -> Option<Reason> {
-        let past: Vec<_> = self.past.iter().filter_map(|run| run.1.moments).collect();
-        let [mean, median_was, spread] = [0, 1, 2].map(|at| median(past.iter().map(|it| it[at])));
-        // Ids, clocks and running totals are expected to move.
-        let rises = past.is_sorted_by(|a, b| a[0] <= b[0])
-            && past.windows(2).filter(|it| it[0][0] < it[1][0]).count() >= 3;
-        if rises {
-            return None;
-        }
-        let tail = self.quantiles(column);
-        let shifted = || {
-            let (mean, median_was, spread) =
-                (mean?, median_was?, spread.filter(|spread| *spread > 0.0)?);
-            // One outlier moves only the mean, and a tie can move only the median.
-            let shift = |run: &Run| {
-                let [by_mean, by_median] =
-                    run.1.moments.map(|it| [it[0] - mean, it[1] - median_was])?;
-                Some(by_mean.clamp(by_median.min(0.0), by_median.max(0.0)) / spread)
-            };
-            self.moved(|run| Some(run.of_values(Normal::standard().cdf(shift(run)?))))?;
-            Some(Reason::Shifted {
-                deviations: shift(self.now)?,
-                median_was,
-                median_now: self.now.1.moments?[1],
-            })
-        };
-        shifted().or(tail)
-    }
-
-    /// Rebuilds both curves from their quantiles, where none of those is tied.
-    fn quantiles(&self, column: &mut ColumnComparison) -> Option<Reason> {
-        let ranks = |run: &Run| {
-            run.1
-                .quantiles
-                .iter()
-                .map(|(rank, _)| *rank)
-                .collect::<Vec<_>>()
-        };
-        let own = ranks(self.now);
-        let alike: Vec<_> = self.past.iter().filter(|run| ranks(run) == own).collect();
-        let edges = (0..own.len()).map(|at| median(alike.iter().map(|run| run.1.quantiles[at].1)));
-        let edges = edges
-            .collect::<Option<Vec<_>>>()
-            .filter(|it| it.len() >= 3 && it.is_sorted_by(|a, b| a < b))?;
-        let now: Vec<_> = edges
-            .iter()
-            .map(|edge| self.now.rank(*edge))
-            .collect::<Option<_>>()?;
-        let buckets = |ranks: &[f64]| -> Vec<f64> {
-            let bounds = [&[0.0], ranks, &[1.0]].concat();
-            bounds
-                .windows(2)
-                .map(|pair| (pair[1] - pair[0]).max(0.0))
-                .collect()
-        };
-        column.psi = Some(psi_index(&buckets(&own), &buckets(&now)));
-        column.ks_statistic = own
-            .iter()
-            .zip(&now)
-            .map(|(was, now)| (was - now).abs())
-            .reduce(f64::max);
-        // A quantile of whole numbers steps to its neighbour at the slightest change.
-        let step = if alike
-            .iter()
-            .flat_map(|run| &run.1.quantiles)
-            .all(|it| it.1.fract() == 0.0)
-        {
-            1.0
-        } else {
-            0.0
-        };
-        let mut inner = (1..edges.len() - 1)
-            .filter(|&at| (self.now.1.quantiles[at].1 - edges[at]).abs() > step);
-        inner.find_map(|at| {
-            let (edge, upper) = (edges[at], own[at] > 0.5);
-            let beyond = |rank: f64| if upper { 1.0 - rank } else { rank };
-            let (was, now) = self.moved(|run| Some(run.of_values(beyond(run.rank(edge)?))))?;
-            Some(Reason::Tail {
-                upper,
-                edge,
-                was,
-                now,
-            })
-        })
     }
 }

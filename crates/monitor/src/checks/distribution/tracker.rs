@@ -7,10 +7,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    evidence::{Basis, Drifted, Evidence, Identity, Origin},
-    verdicts::{Onsets, Verdicts, is_among},
+    evidence::{Basis, Drifted, Evidence, Identity, Origin, Verdict},
+    verdicts::{Onsets, Verdicts, is_among, is_ignored},
 };
-use crate::{Finding, Outcome, Severity, UnknownKind, UnknownReason, plugin::ReportedFault};
+use crate::{
+    Finding, Outcome, ResolveReason, Severity, UnknownKind, UnknownReason,
+    plugin::{Context, ReportedFault},
+};
 
 pub type Unresolved<'a> = Option<&'a ReportedFault<Evidence>>;
 
@@ -117,6 +120,20 @@ impl Tracker {
         };
     }
 
+    /// The baseline that a fault was reported against has been counted again.
+    pub fn note_rebuilt(&mut self, setup: &Setup, baseline: Identity) {
+        *self = Self {
+            baseline: Some(baseline),
+            cut: setup.cut.clone(),
+            ..Self::default()
+        };
+    }
+
+    /// The columns that were failing when they were last judged, and since when.
+    pub fn failing(&self) -> impl Iterator<Item = &(Drifted, Timestamp)> {
+        self.drifting.values()
+    }
+
     pub fn note_accepted(&mut self, columns: &Onsets, now: Timestamp) {
         if let Some(baseline) = &mut self.baseline {
             (baseline.origin, baseline.recorded) = (Origin::Accepted, now);
@@ -192,18 +209,22 @@ impl Tracker {
             .map(|(_, since)| *since)
     }
 
-    /// `is_ignored` names the columns that the config leaves out.
     pub fn judge(
         &mut self,
         verdicts: &Verdicts,
         unresolved: Unresolved,
-        is_ignored: impl Fn(&str) -> bool,
-        now: Timestamp,
+        context: &Context,
     ) -> Outcome {
         let Some(baseline) = self.baseline.clone() else {
             return Outcome::baseline_recorded();
         };
-        let start = verdicts.start(now);
+        let subject = context.subject;
+        let start = verdicts.start(context.now);
+        if !verdicts.moved.is_empty() {
+            let moved = verdicts.moved.clone();
+            let evidence = Evidence::new(baseline.clone(), Verdict::Moved, verdicts, moved);
+            context.note(Finding::new(Severity::Info, evidence, start));
+        }
         let told = reported_columns(unresolved)
             .map(|(column, since)| (column.name.clone(), (column.clone(), since)));
         let known: BTreeMap<_, _> = told.chain(std::mem::take(&mut self.drifting)).collect();
@@ -219,7 +240,9 @@ impl Tracker {
         // A column that drifted and cannot be judged now has not been seen to recover.
         let unjudged: Vec<_> = known
             .into_values()
-            .filter(|(known, _)| !verdicts.has_judged(&known.name) && !is_ignored(&known.name))
+            .filter(|(known, _)| {
+                !verdicts.has_judged(&known.name) && !is_ignored(subject, &known.name)
+            })
             .collect();
         self.drifting.extend(
             unjudged
@@ -242,33 +265,27 @@ impl Tracker {
                 ),
                 format!("{more_rows}; if the change is intended, run `dataforge accept`"),
             ),
-            ([], None, None) => Outcome::healthy(format!(
-                "{} in line with {}",
-                count(verdicts.steady.len(), "column"),
-                baseline.words()
-            )),
+            ([], None, None) => steady(verdicts, unresolved, &baseline),
             (drifted, ..) => {
                 let columns: Vec<_> = drifted
                     .iter()
                     .cloned()
                     .chain(unjudged.into_iter().map(|(known, _)| known))
                     .collect();
-                let is_critical = columns
-                    .iter()
-                    .any(|column| column.is_critical(verdicts.psi_threshold));
+                let severities = (columns.iter())
+                    .map(|column| column.severity(verdicts.psi_threshold, &subject.config));
+                let severity = severities.fold(Severity::Warn, Severity::max);
                 let since = self
                     .drifting
                     .values()
                     .map(|(_, since)| *since)
                     .min()
                     .unwrap_or(start);
-                let evidence =
-                    Evidence::new(baseline, verdicts.window, verdicts.psi_threshold, columns);
-                let severity = if is_critical {
-                    Severity::Critical
-                } else {
-                    Severity::Warn
+                let verdict = match verdicts.is_rolling {
+                    true => Verdict::Broke,
+                    false => Verdict::OffBaseline,
                 };
+                let evidence = Evidence::new(baseline, verdict, verdicts, columns);
                 let signature = verdicts.signature.clone();
                 Finding {
                     signature,
@@ -278,4 +295,30 @@ impl Tracker {
             }
         }
     }
+}
+
+/// An incident whose columns have only moved on is closed, but not as repaired.
+fn steady(verdicts: &Verdicts, unresolved: Unresolved, baseline: &Identity) -> Outcome {
+    let has_moved_on = |(reported, since): &(&Drifted, Timestamp)| {
+        // Release 0.1.0 gave no diagnosis, and reported slow movement too.
+        let is_same_move = |moved: &Drifted| {
+            reported.diagnosis.is_none() || moved.stepped_at.is_some_and(|at| at >= *since)
+        };
+        (verdicts.moved.iter()).any(|moved| moved.name == reported.name && is_same_move(moved))
+    };
+    let moved = reported_columns(unresolved).filter(has_moved_on);
+    let moved: Vec<_> = moved.map(|(column, _)| &column.name).collect();
+    if !moved.is_empty() {
+        let note = format!(
+            "the change in {} has lasted with no sign of breakage, so it is the new normal",
+            list(moved, 3)
+        );
+        return Outcome::Clear(ResolveReason::Moved, note);
+    }
+    let against = match verdicts.is_rolling {
+        true => "its recent history".to_owned(),
+        false => baseline.words(),
+    };
+    let columns = count(verdicts.steady.len(), "column");
+    Outcome::healthy(format!("{columns} in line with {against}"))
 }

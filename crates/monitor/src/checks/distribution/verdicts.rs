@@ -7,10 +7,11 @@ use dataforge_domain::schema::same_name;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::evidence::Drifted;
+use super::{evidence::Drifted, moves::Judgement};
 use crate::{
-    drift::{ColumnComparison, Comparison, Reason, Rule, Share, Wording},
-    plugin::CheckConfig,
+    Severity,
+    drift::{ColumnComparison, Comparison, Diagnosis, Reason, Rule, Share},
+    plugin::{CheckConfig, Subject},
 };
 
 /// Columns, each with the time from which its data has been as it is now.
@@ -25,6 +26,13 @@ pub struct Verdicts {
     /// Worst first.
     pub drifted: Vec<Drifted>,
     pub steady: Vec<String>,
+    /// The steady columns that have moved away from the baseline, or whose change may be no more
+    /// than `info`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moved: Vec<Drifted>,
+    /// Whether columns were held against their recent history.
+    #[serde(default)]
+    pub is_rolling: bool,
     /// The columns that could not be judged, and why.
     pub skipped: BTreeMap<String, String>,
     pub why_unknown: Option<String>,
@@ -35,22 +43,23 @@ pub struct Verdicts {
 
 impl Verdicts {
     pub fn new(comparison: &Comparison, window: Option<TimeRange>, config: &CheckConfig) -> Self {
-        let wording = |name: &str| {
-            if config.shows_values_of(name) {
-                Wording::Full
-            } else {
-                Wording::Private
-            }
+        let is_fault = |column: &&ColumnComparison| {
+            column.drifted && config.column(&column.name).max_severity != Some(Severity::Info)
         };
-        let others = || comparison.columns.iter().filter(|column| !column.drifted);
+        let others = || comparison.columns.iter().filter(|column| !is_fault(column));
         Self {
             window,
             at: None,
             psi_threshold: comparison.rule.psi_threshold,
             drifted: comparison
                 .drifted()
-                .map(|column| Drifted::new(column, wording(&column.name)))
+                .filter(is_fault)
+                .map(|column| Drifted::new(column, config))
                 .collect(),
+            moved: (others().filter(|column| column.drifted))
+                .map(|column| Drifted::new(column, config))
+                .collect(),
+            is_rolling: false,
             steady: others()
                 .filter(|column| column.judged())
                 .map(|column| column.name.clone())
@@ -63,12 +72,37 @@ impl Verdicts {
         }
     }
 
+    /// `step_of` gives the time of a column's mild step that lasted, if it took one.
+    pub fn of_judgement(
+        judgement: &Judgement,
+        window: Option<TimeRange>,
+        config: &CheckConfig,
+        step_of: impl Fn(&str) -> Option<Timestamp>,
+    ) -> Self {
+        let mut verdicts = Self::new(&judgement.faults, window, config);
+        let mut moved: Vec<_> = judgement.moved.iter().collect();
+        moved.sort_by(|a, b| b.psi.unwrap_or(0.0).total_cmp(&a.psi.unwrap_or(0.0)));
+        verdicts
+            .moved
+            .extend(moved.into_iter().map(|column| Drifted {
+                stepped_at: step_of(&column.name),
+                diagnosis: Some(Diagnosis::Shift),
+                ..Drifted::new(column, config)
+            }));
+        verdicts.is_rolling = true;
+        verdicts
+    }
+
     /// Since when the data is known to have been as it was judged.
     pub fn start(&self, now: Timestamp) -> Timestamp {
         self.window
             .map(|window| window.start)
             .or(self.at)
             .unwrap_or(now)
+    }
+
+    pub fn has_column(&self, name: &str) -> bool {
+        self.has_judged(name) || self.skipped.keys().any(|own| same_name(own, name))
     }
 
     pub fn has_judged(&self, name: &str) -> bool {
@@ -78,6 +112,12 @@ impl Verdicts {
                 .iter()
                 .any(|column| same_name(&column.name, name))
     }
+}
+
+/// A window has no row without a time, so the time column cannot be compared.
+pub fn is_ignored(subject: &Subject, column: &str) -> bool {
+    let is_clock = |name| same_name(name, column);
+    subject.config.ignores(column) || subject.time_column().is_some_and(is_clock)
 }
 
 pub fn is_among(name: &str, names: &[String]) -> bool {
@@ -93,7 +133,9 @@ pub fn temper(column: &mut ColumnComparison, rule: &Rule) {
             Share::from_rate(was, 1.0).distance(Share::from_rate(now, 1.0)) >= GROSS_SHARE
         }
         Reason::Shifted { deviations, .. } if column.psi.is_none() => deviations.abs() >= 1.0,
-        _ => column.psi.is_some_and(|psi| psi > 2.0 * rule.psi_threshold),
+        _ => column
+            .psi
+            .is_some_and(|psi| psi > 2.0 * column.psi_threshold(rule)),
     };
     column.reasons = column
         .reasons

@@ -139,7 +139,7 @@ impl Check for SchemaCheck {
             BaselineChange::AcceptPresent(unresolved) => {
                 return Ok(state.accept_present(&members, unresolved.is_some()));
             }
-            BaselineChange::Rewind(_) => {}
+            BaselineChange::Rewind(_) | BaselineChange::AcceptColumns(..) => {}
         }
         Ok(None)
     }

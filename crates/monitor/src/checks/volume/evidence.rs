@@ -8,7 +8,10 @@ use dataforge_domain::{
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::series::{Basis, Shape};
+use super::{
+    series::{Basis, Shape},
+    whole_rows::RowFault,
+};
 use crate::{Describe, Description, FaultKind, drift::words::count};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +20,11 @@ pub struct Evidence {
     pub shape: Shape,
     /// Oldest first.
     pub spells: Vec<Spell>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub row_faults: Vec<RowFault>,
+    /// Its spells are days that were merely quiet, such as holidays.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_quiet: bool,
 }
 
 /// Periods in a row that fail the same way. The figures are the last one's.
@@ -27,6 +35,18 @@ pub struct Spell {
     /// Negative when a table that only grows has shrunk.
     pub rows: i64,
     pub expected: i64,
+}
+
+impl Evidence {
+    pub(super) fn new(basis: Basis, shape: Shape, spells: Vec<Spell>) -> Self {
+        Self {
+            basis,
+            shape,
+            spells,
+            row_faults: Vec::new(),
+            is_quiet: false,
+        }
+    }
 }
 
 impl Spell {
@@ -83,7 +103,10 @@ impl Describe for Evidence {
     const INCIDENT_TYPE: IncidentType = IncidentType::Volume;
 
     fn fault(&self) -> Vec<String> {
-        self.spells.iter().map(Spell::part).collect()
+        let spells = self.spells.iter().map(Spell::part);
+        spells
+            .chain(self.row_faults.iter().map(RowFault::part))
+            .collect()
     }
 
     fn fault_kind(&self) -> FaultKind {
@@ -91,7 +114,11 @@ impl Describe for Evidence {
             Some((first, last)) if last.is_short() => FaultKind::TooFewRows {
                 from: Day::on(first.first).start(),
             },
-            _ => FaultKind::TooManyRows,
+            Some(_) => FaultKind::TooManyRows,
+            None => match self.row_faults.iter().find(|fault| fault.is_stop()) {
+                Some(stop) => FaultKind::TooFewRows { from: stop.since() },
+                None => FaultKind::TooManyRows,
+            },
         }
     }
 
@@ -103,13 +130,30 @@ impl Describe for Evidence {
         };
         let (name, quoted) = (entity.name() + log, code(&entity.name()) + log);
         let accept = code(&format!("dataforge accept {}", shell_word(entity.as_str())));
-        let headline = list(
-            self.spells
+        if self.is_quiet {
+            let days = list(self.spells.iter().map(|spell| spell.last.to_string()), 3);
+            return Description {
+                title: format!("{name} was quiet on {days}"),
+                summary: format!(
+                    "{quoted} had few rows on {days}, as a holiday brings. That opens no incident."
+                ),
+                details: self.spells.iter().map(Spell::detail).collect(),
+                next_step:
+                    "If it was no holiday, check the job that loads it, and backfill the rows."
+                        .to_owned(),
+            };
+        }
+        let headline = |quote| {
+            let spells = self
+                .spells
                 .iter()
                 .rev()
-                .map(|spell| spell.headline(self.shape)),
-            2,
-        );
+                .map(|spell| spell.headline(self.shape));
+            let mut parts: Vec<_> = spells.collect();
+            parts.extend(self.row_faults.iter().map(|fault| fault.headline(quote)));
+            parts.dedup();
+            list(parts, 2)
+        };
         let (harm, repair) = match self.fault_kind() {
             FaultKind::TooFewRows { .. } => (
                 "Features that count or join its rows may be too low or missing, with no error.",
@@ -120,17 +164,29 @@ impl Describe for Evidence {
                 "a repeated run or a join that multiplies rows, and remove the duplicates",
             ),
         };
+        let (basis, first_step) = match (&*self.spells, &*self.row_faults) {
+            ([], [fault, ..]) => (
+                "a sample of its rows",
+                format!(
+                    "{} This incident closes itself once that is mended.",
+                    fault.next_step()
+                ),
+            ),
+            _ => (
+                self.basis.words(),
+                format!(
+                    "Check the job that loads {quoted} for {repair}; this incident then closes itself."
+                ),
+            ),
+        };
+        let details = self.spells.iter().map(Spell::detail);
         Description {
-            title: format!("{name} {headline}"),
-            summary: format!(
-                "{quoted} {headline}, going by {}. {harm}",
-                self.basis.words()
-            ),
-            details: self.spells.iter().map(Spell::detail).collect(),
-            next_step: format!(
-                "Check the job that loads {quoted} for {repair}; this incident then closes itself. \
-                 If the figure is right, run {accept}."
-            ),
+            title: format!("{name} {}", headline(str::to_owned)),
+            summary: format!("{quoted} {}, going by {basis}. {harm}", headline(code)),
+            details: details
+                .chain(self.row_faults.iter().map(RowFault::detail))
+                .collect(),
+            next_step: format!("{first_step} If the figure is right, run {accept}."),
         }
     }
 }

@@ -4,10 +4,12 @@
 //! an empty day is found although later days loaded, and a lasting collapse never becomes usual.
 
 mod evidence;
+mod holidays;
 mod review;
 mod series;
 mod state;
 mod usual;
+mod whole_rows;
 
 use dataforge_domain::{Kind, Sla, text, time::Day};
 use jiff::Timestamp;
@@ -16,9 +18,10 @@ use self::{
     evidence::{Evidence, Spell},
     series::{Basis, Series, Shape},
     state::State,
+    whole_rows::RowFault,
 };
 use crate::{
-    Describe, Finding, Outcome, Severity, UnknownReason,
+    Describe, Finding, Outcome, ResolveReason, Severity, UnknownReason,
     observed::Observed,
     plugin::{
         About, BaselineChange, Chart, Check, Context, DayRows, Halt, Need, ReportedFault, Subject,
@@ -68,21 +71,48 @@ impl Check for Volume {
                 "restore them, or run `dataforge accept`",
             )));
         }
-        let evidence = failing_days(&series, state, told, context.now)?;
-        let Some(newest) = evidence.spells.last() else {
-            let basis = series.basis.words();
-            return Ok(Some(Outcome::healthy(format!(
-                "its recent row counts are as usual, going by {basis}"
-            ))));
+        let (mut row_faults, kept_since) =
+            whole_rows::present(context)?.unwrap_or((Vec::new(), Timestamp::MAX));
+        let parts: Vec<_> = row_faults.iter().map(RowFault::part).collect();
+        state.accepted_parts.retain(|part| parts.contains(part));
+        row_faults.retain(|fault| !state.accepted_parts.contains(&fault.part()));
+        let mut evidence = match failing_days(&series, state, told, context.now) {
+            Err(reason) if row_faults.is_empty() => return Err(reason.into()),
+            Err(_) => Evidence::new(series.basis, series.shape, Vec::new()),
+            Ok(evidence) => evidence,
         };
-        let since = Day::on(newest.first).start().min(context.now);
+        evidence.row_faults = row_faults;
+        if let Some(first) = state.quiet.first() {
+            let mut quiet = Evidence::new(series.basis, series.shape, state.quiet.clone());
+            quiet.is_quiet = true;
+            context.note(Finding::new(
+                Severity::Info,
+                quiet,
+                Day::on(first.first).start(),
+            ));
+        }
+        let (since, signature) = match (evidence.spells.last(), evidence.row_faults.first()) {
+            (Some(newest), _) => (
+                Day::on(newest.first).start().min(context.now),
+                format!("{} {:.0e}", newest.last, newest.rows),
+            ),
+            (None, Some(fault)) => (fault.since(), String::new()),
+            (None, None) => {
+                return Ok(Some(as_usual(
+                    &series,
+                    state,
+                    unresolved,
+                    kept_since,
+                    context.now,
+                )));
+            }
+        };
         let is_empty = evidence.spells.iter().any(|spell| spell.rows <= 0);
         let severity = if is_empty {
             Severity::Critical
         } else {
             Severity::Warn
         };
-        let signature = format!("{} {:.0e}", newest.last, newest.rows);
         Ok(Some(
             Finding {
                 signature,
@@ -102,7 +132,11 @@ impl Check for Volume {
                 evidence: Some(seen),
                 ..
             }) => {
-                let Some(series) = best_series(context, state)? else {
+                state
+                    .accepted_parts
+                    .extend(seen.row_faults.iter().map(RowFault::part));
+                let Some(series) = best_series(context, state)?.filter(|_| !seen.spells.is_empty())
+                else {
                     return Ok(None);
                 };
                 let mut spells = failing_days(&series, state, None, context.now)?.spells;
@@ -113,6 +147,10 @@ impl Check for Volume {
             }
             BaselineChange::AcceptPresent(unresolved) => {
                 let is_open = unresolved.is_some();
+                let (row_faults, _) = whole_rows::present(context)?.unzip();
+                state
+                    .accepted_parts
+                    .extend(row_faults.iter().flatten().map(RowFault::part));
                 let told = unresolved.and_then(|fault| fault.evidence);
                 let spells = match told {
                     Some(told) if state.standing.is_empty() => told.spells,
@@ -155,6 +193,41 @@ impl Check for Volume {
     }
 }
 
+/// The outcome when nothing fails. Faults of whole rows have been looked for since `kept_since`.
+fn as_usual(
+    series: &Series,
+    state: &State,
+    unresolved: Option<&ReportedFault<Evidence>>,
+    kept_since: Timestamp,
+    now: Timestamp,
+) -> Outcome {
+    let told = unresolved.and_then(|fault| fault.evidence.as_ref());
+    let stop = told.and_then(|told| told.row_faults.iter().find(|fault| fault.is_stop()));
+    let mut spells = told.into_iter().flat_map(|told| &told.spells);
+    match stop {
+        _ if spells.any(|spell| state.quiet.iter().any(|quiet| quiet.first == spell.first)) => {
+            Outcome::Clear(
+                ResolveReason::Moved,
+                "it was one quiet day, and the next was as usual".to_owned(),
+            )
+        }
+        Some(stop) if stop.is_retired(now) => Outcome::Clear(
+            ResolveReason::Moved,
+            "the segment has had no rows for 14 days, so it is taken to be retired".to_owned(),
+        ),
+        Some(_) if unresolved.is_some_and(|fault| fault.reported_at < kept_since) => {
+            Outcome::unknown(
+                "this state does not know which segment its open incident is about",
+                "run `dataforge accept` once the segment is back",
+            )
+        }
+        _ => Outcome::healthy(format!(
+            "its recent row counts are as usual, going by {}",
+            series.basis.words()
+        )),
+    }
+}
+
 fn days_off(subject: &Subject) -> Vec<jiff::civil::Date> {
     match &subject.config.freshness {
         Some(Sla::Scheduled(timetable)) => timetable.skip.to_vec(),
@@ -175,11 +248,7 @@ fn failing_days(
             None => (series.shape, review::find_spells(state, series, told, now)?),
         };
     state.standing.clone_from(&spells);
-    Ok(Evidence {
-        basis: series.basis,
-        shape,
-        spells,
-    })
+    Ok(Evidence::new(series.basis, shape, spells))
 }
 
 /// The first basis that has enough history, else the first. One that cannot be read now is not

@@ -1,4 +1,4 @@
-//! Goes through the recent periods in order, each judged by the sound ones before before.
+//! Goes through the recent periods in order, each judged by the sound ones before it.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::{
     evidence::{Evidence, Spell},
+    holidays,
     series::{DAYS_JUDGED, DAYS_NEEDED, FEWEST_PERIODS, Period, Series, Shape},
     state::State,
     usual::{FEWEST_ROWS, Usual},
@@ -14,6 +15,8 @@ use super::{
 use crate::{UnknownKind, UnknownReason};
 
 const HISTORY_PERIODS: usize = 56;
+/// A single day with this share of its usual rows, or more, is a slight dip.
+const SLIGHT_DIP: f64 = 1.0 / 3.0;
 /// A later day makes up for a spell when it leaves no more than this share of the difference.
 const MADE_UP: f64 = 0.35;
 
@@ -55,13 +58,14 @@ pub fn find_spells(
     state.balanced.retain(|day| *day >= oldest);
     state.accepted.retain(|spell| Day::on(spell.last) >= oldest);
 
+    state.quiet.clear();
     let (mut spells, last) = review(start, series, state, remembered);
     let Some(is_failing) = last else {
         let reason = format!("it usually has under {FEWEST_ROWS} rows a day, too few to judge");
         return Err(UnknownKind::Uncovered
             .because(reason, "none: chance alone could make such a day empty"));
     };
-    // The next load of a table that is replaced whole repairs before.
+    // The next load of a table that is replaced whole repairs it.
     let kept = if series.shape == Shape::Size {
         usize::from(is_failing)
     } else {
@@ -158,9 +162,38 @@ impl Review<'_> {
             || usual.has_seen(period.rows)
             || self.is_like_last_week(period)
         {
+            self.excuse_slight_dip();
             self.pass(period);
+        } else if self.is_holiday(period, &usual) {
+            self.state.quiet.push(spell_of(period, &usual));
+            self.last = Some(false);
         } else {
             self.fail(period, &usual);
+        }
+    }
+
+    /// A collapse that began earlier is not ended by a holiday.
+    fn is_holiday(&self, period: Period, usual: &Usual) -> bool {
+        let last_holiday = self.state.quiet.last().map(|spell| Day::on(spell.last));
+        self.series.shape != Shape::Size
+            && self.last != Some(true)
+            && period.rows < usual.rows
+            && holidays::explains(period, usual, last_holiday)
+    }
+
+    /// Bad weather or a local event takes a day below half, and the next is as usual. No backfill
+    /// will come for it.
+    fn excuse_slight_dip(&mut self) {
+        let is_slight = |(spell, _): &mut (Spell, f64)| {
+            spell.first == spell.last
+                && spell.is_short()
+                && spell.rows as f64 >= SLIGHT_DIP * spell.expected as f64
+        };
+        if self.series.shape == Shape::Dated
+            && let Some((spell, _)) = self.spells.pop_if(is_slight)
+        {
+            self.state.failing.remove(&Day::on(spell.first));
+            self.state.quiet.push(spell);
         }
     }
 
@@ -237,12 +270,9 @@ impl Review<'_> {
             .get(&period.day)
             .filter(|_| self.last.is_none())
             .unwrap_or(&period.day);
-        let (rows, expected) = (period.rows as i64, usual.rows.round() as i64);
         let mut spell = Spell {
             first: began.date(),
-            last: period.day.date(),
-            rows,
-            expected,
+            ..spell_of(period, usual)
         };
         let mut excess = period.rows - usual.rows;
         let goes_on = |(last, _): &mut (Spell, f64)| {
@@ -254,5 +284,14 @@ impl Review<'_> {
         self.state.failing.insert(period.day, Day::on(spell.first));
         self.spells.push((spell, excess));
         self.last = Some(true);
+    }
+}
+
+fn spell_of(period: Period, usual: &Usual) -> Spell {
+    Spell {
+        first: period.day.date(),
+        last: period.day.date(),
+        rows: period.rows as i64,
+        expected: usual.rows.round() as i64,
     }
 }

@@ -16,6 +16,12 @@ pub struct State {
     /// Spells that a later day made up for, and that day.
     pub(super) balanced: BTreeSet<Day>,
     pub(super) accepted: Vec<Spell>,
+    /// The recent days that had few rows and are no fault: holidays, and slight dips of one day.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) quiet: Vec<Spell>,
+    /// The faults of whole rows that were accepted, and that last.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) accepted_parts: BTreeSet<String>,
     /// What its rows were last counted by.
     pub basis: Option<Basis>,
     /// What the last pass that could look found.

@@ -89,6 +89,10 @@ impl<'a> Usual<'a> {
         })
     }
 
+    pub fn quietest_weekday(&self) -> f64 {
+        self.typical.into_iter().fold(f64::INFINITY, f64::min)
+    }
+
     pub fn can_judge(&self) -> bool {
         self.range[0] >= FEWEST_ROWS
     }

@@ -88,11 +88,23 @@ pub fn encode(sides: [&SampleValues; 2], is_coarse: bool) -> Option<(Book, [Vec<
 }
 
 pub fn number_codes(values: &[f64], bounds: &[f64]) -> Vec<u8> {
-    let code = |&value: &f64| {
-        let bucket = bounds.partition_point(|&bound| bound < value) as u8;
-        if value.is_nan() { NULL } else { FIRST + bucket }
-    };
-    values.iter().map(code).collect()
+    // One bound at a time over a run of values, which the compiler turns into vector code.
+    const RUN: usize = 64;
+    let mut codes = Vec::with_capacity(values.len());
+    for run in values.chunks(RUN) {
+        let mut passed = [0u64; RUN];
+        for bound in bounds {
+            for (passed, value) in passed.iter_mut().zip(run) {
+                *passed += u64::from(bound < value);
+            }
+        }
+        let code = |(value, passed): (&f64, u64)| match value.is_nan() {
+            true => NULL,
+            false => FIRST + passed as u8,
+        };
+        codes.extend(run.iter().zip(passed).map(code));
+    }
+    codes
 }
 
 /// Some of the finite values, ascending.
@@ -162,19 +174,8 @@ fn is_fraction(value: f64) -> bool {
     (1e-6..1.0).contains(&(value - whole).abs())
 }
 
-/// The rows of each level.
-pub fn level_rows(labels: &Labels) -> Vec<u32> {
-    let mut rows = vec![0; labels.levels.len()];
-    for &code in &labels.codes {
-        if let Some(rows) = rows.get_mut(code as usize) {
-            *rows += 1;
-        }
-    }
-    rows
-}
-
 fn labels(before: &Labels, after: &Labels, is_coarse: bool) -> (Book, [Vec<u8>; 2]) {
-    let [rows_before, rows_after] = [before, after].map(level_rows);
+    let [rows_before, rows_after] = [before, after].map(Labels::level_rows);
     // A label that led the reference by luck would seem to have fallen since.
     let least = (before.codes.len() / if is_coarse { 50 } else { 400 }).max(FEWEST_OF_A_LABEL);
     let common = rows_before

@@ -59,7 +59,7 @@ fn of_numbers(study: &Study, fault: &Suspect, bounds: &[f64]) -> Vec<Reason> {
         },
         ..Grid::from_edges(before.iter().chain(&after).copied())
     };
-    let [before, after] = [before, after].map(|values| counted(&values, &grid));
+    let [before, after] = [before, after].map(|values| Numeric::of_values(&values, grid.clone()));
     let share = |side: &Numeric, rows: u64| Share::new(rows, side.total()).rate();
 
     // A value that most of the moved rows now hold.
@@ -131,19 +131,4 @@ fn values_inside(study: &Study, fault: &Suspect, side: usize) -> Vec<f64> {
     rows.filter(|&((_, &code), &segment)| code >= FIRST && usize::from(segment) == fault.segment)
         .map(|((&value, _), _)| value)
         .collect()
-}
-
-fn counted(values: &[f64], grid: &Grid) -> Numeric {
-    let finite = || values.iter().copied().filter(|value| value.is_finite());
-    let mut counts = vec![0; grid.buckets()];
-    finite().for_each(|value| counts[grid.bucket(value)] += 1);
-    let equal_to = |end: f64| values.iter().filter(|&&value| value == end).count() as u64;
-    Numeric {
-        grid: grid.clone(),
-        counts,
-        negative_infinite: equal_to(f64::NEG_INFINITY),
-        positive_infinite: equal_to(f64::INFINITY),
-        min: finite().reduce(f64::min).unwrap_or(0.0),
-        max: finite().reduce(f64::max).unwrap_or(0.0),
-    }
 }

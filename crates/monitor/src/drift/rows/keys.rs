@@ -7,7 +7,7 @@ use dataforge_domain::words::number;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::coding::{self, MASKED, level_rows};
+use super::coding::{self, MASKED};
 use super::side::number_key;
 use super::study::{Coded, Codes, Study};
 use crate::drift::{Comparison, Segment};
@@ -180,7 +180,7 @@ impl Key {
 fn largest(sides: [&Labels; 2], most: usize) -> Vec<Level> {
     let mut levels: HashMap<u64, (u64, Option<&String>)> = HashMap::default();
     for side in sides {
-        let common = side.levels.iter().zip(level_rows(side));
+        let common = side.levels.iter().zip(side.level_rows());
         for (level, rows) in common.filter(|(_, rows)| *rows >= FEWEST_ROWS) {
             let (size, label) = levels.entry(level.key).or_default();
             *size = (*size).max((u64::from(rows) << 32) / side.codes.len() as u64);

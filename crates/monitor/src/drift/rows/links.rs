@@ -125,6 +125,9 @@ impl Link {
 
     /// Measures the link in each window of the reference, with scores from the rest of it.
     pub fn count_windows(&mut self, study: &Study) {
+        if study.windows.is_empty() {
+            return;
+        }
         let [first, second] = self.columns.map(|column| study.columns[column].side(0));
         let all = cross(first, second);
         let windows = study.cross_by_window(first, second);

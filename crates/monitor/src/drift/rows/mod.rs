@@ -20,7 +20,7 @@ mod strata;
 mod study;
 mod suspects;
 
-pub use side::Rows;
+pub use side::{Rows, spread};
 pub use stored::StoredRows;
 pub use strata::Strata;
 

@@ -40,23 +40,23 @@ pub fn search(study: &Study, keys: &[Key], comparison: &mut Comparison) {
     // Among many pairs, some look related in the reference by chance.
     let gate = study.gate.among(tried.len());
     let pairs = closest(study, tried).into_par_iter();
-    let mut links: Vec<Link> = pairs.filter_map(|pair| Link::new(study, pair)).collect();
+    let links: Vec<Link> = pairs.filter_map(|pair| Link::new(study, pair)).collect();
     let is_broken = |link: &Link| is_broken(link, gate);
-    let suspects: BTreeSet<usize> = links
-        .iter()
-        .filter(|link| is_broken(link))
+    let suspects: BTreeSet<usize> = (links.iter().filter(|link| is_broken(link)))
         .flat_map(|link| link.columns)
         .collect();
-    if suspects.is_empty() {
+    // Counting the windows is most of the cost, and on most days it clears every link that looked
+    // broken. The others are then not needed.
+    let (mut doubtful, mut others): (Vec<_>, Vec<_>) = links.into_iter().partition(is_broken);
+    (doubtful.par_iter_mut()).for_each(|link| link.count_windows(study));
+    if !doubtful.iter().any(is_broken) {
         return;
     }
-    if !study.windows.is_empty() {
-        let is_suspect = |link: &&mut Link| link.columns.iter().any(|end| suspects.contains(end));
-        links
-            .par_iter_mut()
-            .filter(is_suspect)
-            .for_each(|link| link.count_windows(study));
-    }
+    let is_suspect = |link: &&mut Link| link.columns.iter().any(|end| suspects.contains(end));
+    (others.par_iter_mut().filter(is_suspect)).for_each(|link| link.count_windows(study));
+    let mut links = doubtful;
+    links.append(&mut others);
+    links.sort_by_key(|link| link.columns);
 
     let block_of = blocks(study.columns.len(), &links);
     links.retain(|link| block_of[link.columns[0]] != block_of[link.columns[1]]);

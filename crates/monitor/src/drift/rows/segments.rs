@@ -125,7 +125,9 @@ impl Search<'_> {
             self.gate,
         );
         // Someone who raises the threshold wants to hear of no lesser change in the mix of values.
-        let threshold = self.comparison.rule.psi_threshold;
+        let threshold = self
+            .verdict(group[0].column)
+            .psi_threshold(&self.comparison.rule);
         if threshold > Rule::DEFAULT_PSI_THRESHOLD && !failing.is_empty() {
             let counts = suspects::counts(self.study, group[0].key, group[0].column);
             failing.retain(|suspect| {

@@ -1,7 +1,10 @@
 //! One side's sampled rows, with the period that each belongs to.
 
-use dataforge_adapters::{Labels, Level, NO_TIME, Periods, Profile, Sample, SampleValues, Values};
+use dataforge_adapters::{
+    Category, Labels, Level, NO_TIME, Periods, Profile, Sample, SampleValues, Values,
+};
 use foldhash::HashMap;
+use jiff::SignedDuration;
 
 use crate::drift::Share;
 
@@ -63,6 +66,14 @@ impl Rows {
         }
     }
 
+    /// Says that each pooled window was `step` long, where the current data is longer.
+    pub fn in_steps_of(self, step: SignedDuration) -> Self {
+        Self {
+            step: Some(step.as_secs().max(1)),
+            ..self
+        }
+    }
+
     /// Takes the text of labels from a profile. Stored rows have only their hashes.
     pub fn named_from(mut self, profile: &Profile) -> Self {
         let column_of = profile.by_name();
@@ -71,8 +82,12 @@ impl Rows {
             if let (SampleValues::Labels(Labels { levels, .. }), Some(Values::Categorical(known))) =
                 (&mut column.values, known)
             {
-                let texts: HashMap<u64, &String> =
-                    known.top.iter().map(|top| (top.key, &top.label)).collect();
+                let texts: HashMap<u64, &String> = (known
+                    .top
+                    .iter()
+                    .filter(|top| top.label != Category::WITHHELD))
+                .map(|top| (top.key, &top.label))
+                .collect();
                 for level in levels.iter_mut().filter(|level| level.label.is_none()) {
                     level.label = texts.get(&level.key).map(|&text| text.clone());
                 }

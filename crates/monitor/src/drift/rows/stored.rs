@@ -6,17 +6,19 @@
 
 use std::collections::BTreeMap;
 
-use dataforge_adapters::{Labels, NO_TIME, Sample, SampleColumn, SampleValues, UNDATED};
+use dataforge_adapters::{Labels, Level, NO_TIME, Sample, SampleColumn, SampleValues, UNDATED};
 use foldhash::HashMap;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::coding::{FIRST, NULL, cuts, level_rows, number_codes, sorted};
+use super::coding::{FIRST, NULL, cuts, number_codes, sorted};
 use super::repeats;
 use super::side::{Rows, spread};
 use crate::drift::Share;
 
-/// The cells that are kept of a window, at about a byte each.
-const MOST_CELLS: usize = 24_000;
+/// The cells that are kept of one window among many, and of a baseline, at about a byte each.
+const WINDOW_CELLS: usize = 24_000;
+const BASELINE_CELLS: usize = 200_000;
 const MOST_COLUMNS: usize = 64;
 /// The quantiles and the label hashes of all columns together, and of any one.
 const ALL_QUANTILES: usize = 640;
@@ -64,6 +66,15 @@ enum StoredBook {
 impl StoredRows {
     /// Of a table with over 64 columns, those in `segments` and then the first are kept.
     pub fn new(window: &Rows, segments: &[String]) -> Self {
+        Self::of_cells(window, segments, WINDOW_CELLS)
+    }
+
+    /// For rows that are the whole reference, and so need more room.
+    pub fn of_baseline(rows: &Rows, segments: &[String]) -> Self {
+        Self::of_cells(rows, segments, BASELINE_CELLS)
+    }
+
+    fn of_cells(window: &Rows, segments: &[String], cells: usize) -> Self {
         let is_named = |column: &SampleColumn| {
             segments
                 .iter()
@@ -74,7 +85,7 @@ impl StoredRows {
             columns.sort_by_key(|column| !is_named(column));
             columns.truncate(MOST_COLUMNS);
         }
-        let rows: Vec<usize> = spread(window.len(), MOST_CELLS / columns.len().max(1)).collect();
+        let rows: Vec<usize> = spread(window.len(), cells / columns.len().max(1)).collect();
         let holds_labels =
             |column: &&&SampleColumn| matches!(column.values, SampleValues::Labels(_));
         let of_labels = columns.iter().filter(holds_labels).count();
@@ -116,6 +127,11 @@ impl StoredRows {
             .retain(|own| own.name.to_lowercase() != column.to_lowercase());
     }
 
+    /// Forgets that rows were repeated, so that it never becomes usual.
+    pub fn mask_repeats(&mut self) {
+        self.repeats = Share::default();
+    }
+
     /// The reference that some windows make, oldest first, each as long as the current data. A
     /// column has the kind that it has in the newest window that holds it, and is masked in the
     /// windows that lack it or hold another kind.
@@ -138,8 +154,7 @@ impl StoredRows {
             repeats: Some(windows.iter().map(|window| window.repeats).collect()),
             ..Rows::default()
         };
-        let mut columns = Vec::new();
-        for (name, book) in newest {
+        let pooled = |(name, book): (&'a str, &StoredBook)| {
             let parts: Vec<Part> = windows
                 .iter()
                 .map(|window| window.part(name, book))
@@ -152,13 +167,17 @@ impl StoredRows {
                     SampleValues::Times(cells.map(|at| at.map_or(NO_TIME, |_| UNDATED)).collect())
                 }
             };
+            let mask: Vec<bool> = parts.iter().map(|part| part.column.is_none()).collect();
+            (name, values, mask)
+        };
+        let mut columns = Vec::new();
+        for (name, values, mask) in newest.into_par_iter().map(pooled).collect::<Vec<_>>() {
             if let SampleValues::Labels(labels) = &values
                 && labels.levels.iter().any(|level| level.key == UNKNOWN)
             {
                 pool.coarse.push(name.to_owned());
             }
-            let mask = parts.iter().map(|part| part.column.is_none());
-            pool.masks.insert(name.to_owned(), mask.collect());
+            pool.masks.insert(name.to_owned(), mask);
             columns.push(SampleColumn {
                 name: name.to_owned(),
                 values,
@@ -174,7 +193,7 @@ impl StoredRows {
 
     fn is_sound(&self) -> bool {
         let is_whole = |column: &StoredColumn| column.codes.chars().count() == self.rows;
-        self.rows <= MOST_CELLS && self.columns.iter().all(is_whole)
+        self.rows <= BASELINE_CELLS && self.columns.iter().all(is_whole)
     }
 
     fn part(&self, name: &str, like: &StoredBook) -> Part<'_> {
@@ -226,7 +245,7 @@ fn code_labels(labels: &Labels, rows: &[usize], most: usize) -> (StoredBook, Vec
         codes: rows.iter().map(|&row| labels.codes[row]).collect(),
         levels: labels.levels.clone(),
     };
-    let counts = level_rows(&kept);
+    let counts = kept.level_rows();
     let mut levels: Vec<usize> = (0..counts.len())
         .filter(|&level| counts[level] > 0)
         .collect();
@@ -264,16 +283,25 @@ fn pool_numbers(parts: &[Part], origin: f64) -> SampleValues {
 }
 
 fn pool_labels(parts: &[Part]) -> Labels {
-    let mut keys: Vec<Option<u64>> = Vec::new();
+    let mut pool = Labels {
+        codes: Vec::new(),
+        levels: Vec::new(),
+    };
+    let mut code_of: HashMap<u64, u32> = HashMap::default();
     for part in parts {
         let known = match part.column.map(|column| &column.book) {
             Some(StoredBook::Labels(known)) => &known[..],
             _ => &[],
         };
-        keys.extend(
-            part.positions()
-                .map(|at| Some(*known.get(at?).unwrap_or(&UNKNOWN))),
-        );
+        let mut code = |&key: &u64| {
+            *code_of.entry(key).or_insert_with(|| {
+                pool.levels.push(Level { key, label: None });
+                pool.levels.len() as u32 - 1
+            })
+        };
+        let codes: Vec<u32> = known.iter().chain([&UNKNOWN]).map(&mut code).collect();
+        let cell = |at: Option<usize>| at.map_or(Labels::NULL, |at| codes[at.min(known.len())]);
+        pool.codes.extend(part.positions().map(cell));
     }
-    super::side::labels_of(&keys, &HashMap::default())
+    pool.ranked(pool.codes.clone())
 }

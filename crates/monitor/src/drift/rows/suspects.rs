@@ -22,6 +22,9 @@ const BEYOND_RECORDS: [f64; 2] = [1.5, 1.1];
 const WINDOW_NOISE: f64 = 2.0;
 /// No gate passes a move of fewer deviations than this, even as they are roughly reckoned.
 const LEAST_DEVIATIONS: f64 = 3.5;
+/// One event, such as a basket or a patrol, can bring this many rows with the same usual value. It
+/// is no sign of a fault unless it fills the segment.
+const ONE_EVENT: f64 = 25.0;
 /// A move is told by another column when that foretells this share of it.
 const CARRIED: f64 = 0.3;
 /// In a fault, the smaller of the rows lost and gained is at least this share of the larger.
@@ -140,6 +143,13 @@ pub fn unusual<'s, 'k>(
     let clump = study.clump(column);
     let is_no_burst = |suspect: &Suspect| {
         let Move { expected, now, .. } = suspect.moved;
+        let gained = now.hits - expected.rate() * now.rows;
+        if suspect.set.kind == SetKind::Single
+            && (0.0..ONE_EVENT).contains(&gained)
+            && now.rate() < 0.8
+        {
+            return false;
+        }
         // Nulls and foreign values come in bursts less than the usual values do.
         let clump = if suspect.is_breakage() {
             clump.sqrt()
