@@ -157,6 +157,10 @@ fn chance_of_none(study: &Study, key: &Key, segment: usize) -> f64 {
 /// more like the whole reference than like the reference without them.
 fn is_still_there(study: &Study, comparison: &Comparison, key: &Key, segment: usize) -> bool {
     let lost = key.shares(segment)[0];
+    // Had the only segment stopped, there would be no rows.
+    if lost >= 1.0 {
+        return true;
+    }
     let gains = key.segments().map(|other| {
         let [was, now] = key.shares(other);
         now - was / (1.0 - lost)
