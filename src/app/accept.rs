@@ -186,10 +186,11 @@ pub async fn accept(app: &App, urn: &Urn, decision: &Decision) -> Result<Accepta
         let after = subject.run(&task, Some(&change)).await?;
         let key = task.key.clone();
         let check = key.check.clone();
-        let shown = present
-            .outcome
-            .as_ref()
-            .filter(|_| matches!(change, BaselineChange::Accept(_)));
+        let shown = present.outcome.as_ref().filter(|outcome| match change {
+            BaselineChange::Accept(_) => true,
+            // An incident that a person has reopened may have no change left to accept.
+            _ => !is_rewind && outcome.has_run() && incidents.index.open(&key).is_some(),
+        });
         match after
             .rebased
             .clone()

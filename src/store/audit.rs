@@ -117,6 +117,19 @@ impl Store {
             .doing("trim the audit trail")
     }
 
+    /// Every entity that has an entry.
+    pub async fn audited_entities(&self) -> Result<Vec<Urn>> {
+        let query = sqlx::query_scalar(
+            "SELECT DISTINCT entity FROM audit WHERE scope = $1 AND entity <> ''",
+        );
+        let urns: Vec<String> = query
+            .bind(self.scope.name())
+            .fetch_all(&self.pool)
+            .await
+            .doing("read the audit trail")?;
+        Ok(urns.into_iter().map(Urn::new).collect())
+    }
+
     /// Newest first, starting below the id `before`.
     pub async fn audit_trail(
         &self,

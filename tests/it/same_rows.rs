@@ -280,6 +280,7 @@ fn numbers_that_differ_by_rounding_or_a_sliver() {
     assert_agree(&[
         parquet(Int64Array::from(vec![BIG; ROWS])),
         floats(&[BIG as f64]),
+        csv(&[&BIG.to_string()]),
     ]);
     let singles = Float32Array::from_iter_values(repeated(&[0.1, 1_234_567.9]));
     assert_agree(&[parquet(singles), csv(&["0.1", "1234567.9"])]);

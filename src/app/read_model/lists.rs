@@ -9,9 +9,10 @@ use serde::Serialize;
 use super::{
     cache::ReadModel,
     records::{Coverage, Failure, ModelSummary, RootCause},
+    search::Search,
 };
 use crate::{
-    app::App,
+    app::{App, names},
     domain::Urn,
     monitor::{CheckName, Severity, Status},
 };
@@ -32,7 +33,7 @@ pub struct Page<T> {
 
 #[derive(Clone, Debug, Default)]
 pub struct ModelQuery {
-    /// Words that must all be in its URN, its owners or its reason, in any letter case.
+    /// An owner, or words that must all be in its name, platform, reason or owners.
     pub search: String,
     pub status: Option<Status>,
     /// The id of a root cause that reaches it.
@@ -41,7 +42,7 @@ pub struct ModelQuery {
 
 #[derive(Clone, Debug, Default)]
 pub struct IncidentQuery {
-    /// Words that must all be in its title, its entity or its owners, in any letter case.
+    /// An owner, or words that must all be in its title, entity or owners.
     pub search: String,
     pub check: Option<CheckName>,
     pub severity: Option<Severity>,
@@ -138,13 +139,11 @@ pub async fn is_whole_and_recent(app: &App) -> Result<bool> {
 
 /// Failing first, then unknown, then ok; by name within each.
 pub async fn models(app: &App, filter: &ModelQuery, paging: Paging) -> Result<Page<ModelSummary>> {
-    let (view, search) = (ReadModel::read(app).await?, Search::new(&filter.search));
+    let view = ReadModel::read(app).await?;
+    let owners = view.models.items.iter().flat_map(|model| &model.owners);
+    let search = Search::new(&filter.search, owners, names::watched(app).await?);
     let matches = view.models.items.iter().filter(|model| {
-        let texts = [
-            model.urn.as_str(),
-            &model.name,
-            model.reason.as_deref().unwrap_or_default(),
-        ];
+        let texts = [&model.name, model.reason.as_deref().unwrap_or_default()];
         filter
             .status
             .is_none_or(|status| view.status(model) == status)
@@ -152,7 +151,7 @@ pub async fn models(app: &App, filter: &ModelQuery, paging: Paging) -> Result<Pa
                 .fault
                 .as_ref()
                 .is_none_or(|fault| model.faults.contains(fault))
-            && search.finds(texts, &model.owners)
+            && search.finds(&model.urn, &texts, &model.owners)
     });
     Ok(paging.of(matches, |model| view.present(model)))
 }
@@ -163,7 +162,9 @@ pub async fn incidents(
     filter: &IncidentQuery,
     paging: Paging,
 ) -> Result<Page<RootCause>> {
-    let (view, search) = (ReadModel::read(app).await?, Search::new(&filter.search));
+    let view = ReadModel::read(app).await?;
+    let owners = view.faults.items.iter().flat_map(|fault| &fault.owners);
+    let search = Search::new(&filter.search, owners, names::watched(app).await?);
     let matches = view.faults.items.iter().filter(|fault| {
         filter
             .check
@@ -176,7 +177,7 @@ pub async fn incidents(
                 .model
                 .as_ref()
                 .is_none_or(|model| fault.affected_models.contains(model))
-            && search.finds([&*fault.title, fault.key.entity.as_str()], &fault.owners)
+            && search.finds(&fault.key.entity, &[&fault.title], &fault.owners)
     });
     Ok(paging.of(matches, RootCause::clone))
 }
@@ -210,28 +211,4 @@ pub async fn faults_by_id<'a>(
     Ok(found
         .map(|fault| (fault.id.clone(), fault.clone()))
         .collect())
-}
-
-struct Search(Vec<String>);
-
-impl Search {
-    fn new(text: &str) -> Self {
-        Self(
-            text.split_whitespace()
-                .take(16)
-                .map(str::to_lowercase)
-                .collect(),
-        )
-    }
-
-    fn finds<'a>(&self, texts: impl IntoIterator<Item = &'a str>, owners: &'a [Urn]) -> bool {
-        self.0.is_empty() || {
-            let texts: Vec<_> = texts
-                .into_iter()
-                .chain(owners.iter().map(Urn::as_str))
-                .collect();
-            let text = texts.join(" ").to_lowercase();
-            self.0.iter().all(|word| text.contains(word))
-        }
-    }
 }

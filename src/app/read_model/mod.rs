@@ -13,6 +13,7 @@ mod recheck;
 mod records;
 mod root_causes;
 mod save;
+mod search;
 
 pub use self::{
     cache::Cache,

@@ -10,8 +10,9 @@ use crate::{
     app::{
         App,
         dependencies::{self, Health, Status},
+        names::{self, Directory},
     },
-    domain::Urn,
+    domain::{Kind, Urn},
     store::{AuditEntry, AuditKind},
 };
 
@@ -21,7 +22,11 @@ const ENTRIES_A_PAGE: usize = 50;
 #[template(path = "console/audit.html")]
 struct Audit {
     frame: Frame,
+    /// What was typed.
+    name: String,
     about: Option<Urn>,
+    /// Why the name means no one entity.
+    unmatched: Option<String>,
     rows: Vec<AuditRow>,
     older: Option<String>,
 }
@@ -42,12 +47,25 @@ struct Dependencies {
 }
 
 pub async fn audit(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
-    let about = (!asked.urn.is_empty()).then(|| Urn::new(asked.urn.trim()));
+    let name = asked.urn.trim();
+    let kinds = [Kind::Dataset, Kind::Model, Kind::Platform];
+    let (about, unmatched) = match names::watched(&app).await?.one(name, &kinds) {
+        _ if name.is_empty() => (None, None),
+        Ok(urn) => (Some(urn), None),
+        // A table that no model reads may still have proposals or documents.
+        Err(unknown) => {
+            match Directory::of(app.store.audited_entities().await?).one(name, &kinds) {
+                Ok(urn) => (Some(urn), None),
+                Err(_) => (None, Some(unknown.to_string())),
+            }
+        }
+    };
     let before = Some(asked.before.as_str()).filter(|id| !id.is_empty());
     let mut entries = app
         .store
         .audit_trail(about.as_ref(), before, ENTRIES_A_PAGE as u32 + 1)
         .await?;
+    entries.retain(|_| unmatched.is_none());
     let has_older = entries.len() > ENTRIES_A_PAGE;
     entries.truncate(ENTRIES_A_PAGE);
     let older = entries
@@ -67,7 +85,9 @@ pub async fn audit(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> A
     let rows = entries.into_iter().map(row).collect();
     render(&Audit {
         frame: Frame::new(&app, "/audit", "Audit", &asked).await?,
+        name: name.to_owned(),
         about,
+        unmatched,
         rows,
         older,
     })

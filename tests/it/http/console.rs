@@ -183,3 +183,43 @@ fn the_command_on_the_docs_page_turns_the_document_fresh_at_once() {
     shop.world.run(&command).exits(0);
     assert_contains(&page(), "pill ok\">fresh");
 }
+
+#[test]
+fn owners_are_found_by_id_or_display_name_and_the_audit_by_a_tables_name() {
+    let mut world = World::on_files();
+    let orders = world.table("shop.orders");
+    world.modified(&orders, 30);
+    for (model, owner) in [
+        ("churn", "corpGroup:ml"),
+        ("fraud", "corpuser:ann"),
+        ("annual", "corpuser:joanna"),
+    ] {
+        let model = world.model(model, &[&orders]);
+        world.owners(&model, &[&format!("urn:li:{owner}")]);
+    }
+    let ann = serde_json::json!({"active": true, "displayName": "Ann Lee"});
+    world.put("urn:li:corpuser:ann", "corpUserInfo", ann);
+    let served = Served::start(&world, &[]).after_a_pass();
+    let queries = [
+        ("ml", "churn"),
+        ("ann", "fraud"),
+        ("ann lee", "fraud"),
+        ("Lee", "fraud"),
+        ("annu mlflow", "annual"),
+    ];
+    for (query, model) in queries {
+        let found = served
+            .get(&format!("/api/v1/models?{}", encoded(&[("q", query)])), &[])
+            .json();
+        assert_eq!(
+            (found["total"].as_u64(), found["models"][0]["name"].as_str()),
+            (Some(1), Some(model)),
+            "{query}"
+        );
+    }
+    assert_contains(
+        &served.get("/audit?urn=orders", &[]).body,
+        "Raised an incident",
+    );
+    assert_contains(&served.get("/audit?urn=ordres", &[]).body, "did you mean");
+}

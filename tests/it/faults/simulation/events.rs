@@ -226,7 +226,10 @@ impl History {
             latest.info = world.catalog.aspect(&latest.urn, "incidentInfo");
             assert!(
                 !latest.is_open(),
-                "seed {}: `accept` left {} open: {run:?}\n{}", self.seed, latest.title(), self.log.join("\n")
+                "seed {}: `accept` left {} open: {run:?}\n{}",
+                self.seed,
+                latest.title(),
+                self.log.join("\n")
             );
             // A lost state forgets that a fault ended, and then `accept` marks its incident too.
             let is_marked = latest.evidence()["resolution"] == "accepted";
