@@ -72,6 +72,7 @@ pub enum FaultKind {
     ScoresChanged {
         /// They have only moved, as they would if its rows had.
         is_shift: bool,
+        are_null: bool,
     },
     ModelHurt {
         /// Those that account for the loss.

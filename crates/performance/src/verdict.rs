@@ -177,10 +177,16 @@ impl MetricChange {
         self.metric.loss(self.before, self.now)
     }
 
-    /// Those of `causes` that each explain a good part of the loss.
-    pub fn main_causes<'a>(&self, causes: &'a [Cause]) -> impl Iterator<Item = &'a Cause> {
+    /// Those of `causes` that each explain a good part of the loss, the broken ones first.
+    pub fn main_causes<'a>(
+        &self,
+        causes: &'a [Cause],
+    ) -> impl Iterator<Item = &'a Cause> + use<'a> {
         let least = 0.15 * self.loss();
-        causes.iter().filter(move |cause| cause.cost > least)
+        let (broken, shifted): (Vec<_>, Vec<_>) = (causes.iter())
+            .filter(|cause| cause.cost > least)
+            .partition(|cause| cause.is_broken);
+        broken.into_iter().chain(shifted)
     }
 
     /// Completes a sentence that starts with the model's name. `quote` sets off a column's name.

@@ -15,7 +15,7 @@ use crate::{
     monitor::plugin::{
         Fingerprints, LabelledDay, ModelAnswer, ModelConfig, ModelRead, ModelRows, Reference, Side,
     },
-    performance::{self, Days, Estimate, Learned, Roles, Step, Target, Unusable, Version},
+    performance::{self, Days, Estimate, Known, Learned, Roles, Step, Target, Unusable, Version},
 };
 
 #[derive(Clone)]
@@ -68,8 +68,8 @@ impl ModelLog {
             ModelRead::Measure(rows, target) => {
                 ModelAnswer::Measured(self.measure(rows, &target).await?)
             }
-            ModelRead::Estimate(rows, reference) => {
-                ModelAnswer::Estimated(usable(self.estimate(rows, reference).await)?)
+            ModelRead::Estimate(rows, reference, broken) => {
+                ModelAnswer::Estimated(usable(self.estimate(rows, reference, broken).await)?)
             }
         })
     }
@@ -258,14 +258,22 @@ impl ModelLog {
         }
     }
 
-    async fn estimate(&self, rows: ModelRows, reference: Arc<Reference>) -> Result<Arc<Estimate>> {
+    async fn estimate(
+        &self,
+        rows: ModelRows,
+        reference: Arc<Reference>,
+        broken: Option<String>,
+    ) -> Result<Arc<Estimate>> {
         let features = learned(&reference)?.features().map(str::to_owned).collect();
         let sample = self.sample(&rows, features).await?;
-        let context = performance::Context {
-            is_repeated: true,
-            ..Default::default()
+        let estimate = move || {
+            let known = broken.as_deref().map(|column| (column, Known::Broken));
+            let context = performance::Context {
+                known: known.as_slice(),
+                is_repeated: true,
+            };
+            Ok(Arc::new(learned(&reference)?.estimate(&sample, context)?))
         };
-        let estimate = move || Ok(Arc::new(learned(&reference)?.estimate(&sample, context)?));
         spawn_blocking(estimate)
             .await
             .context("estimating stopped")?

@@ -110,6 +110,32 @@ fn a_loss_with_no_cause_upstream_is_the_models_own_and_outlives_the_state() {
 }
 
 #[test]
+fn a_loss_within_the_daily_swing_is_found_once_it_has_lasted() {
+    // Each mislabels one row in so many, which costs about the inverse of that in AUC.
+    let labels: [fn(&super::Flight) -> bool; 3] = [
+        SOUND.label,
+        |flight| flight.is_late() ^ (flight.id % 10 == 0),
+        |flight| flight.is_late() ^ (flight.id % 8 == 0),
+    ];
+    let mut flights = Deployment::new(0, &[LOG, LABELS]);
+    (0..40).for_each(|day| {
+        flights.next(Day {
+            label: labels[day % 2],
+            ..SOUND
+        })
+    });
+    flights.world.scan();
+    let worse = Day {
+        label: labels[2],
+        ..SOUND
+    };
+    (0..6).for_each(|_| flights.next(worse));
+    assert_quiet(&flights.world.scan(), &flights.model);
+    (0..12).for_each(|_| flights.next(worse));
+    flights.world.scan().finding(&flights.model, "performance");
+}
+
+#[test]
 fn a_model_that_has_never_beaten_chance_is_not_ok() {
     let flights = Deployment::on(World::on_files(), 14, COIN, &[LOG, LABELS]);
     let report = flights.world.scan();

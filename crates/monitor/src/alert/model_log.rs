@@ -90,7 +90,7 @@ pub(super) fn worst_severity(around: &Surroundings, alert: &Alert) -> Severity {
     match alert.finding.evidence.fault_kind() {
         FaultKind::ColumnsDrifted { .. } if is_harmless => Severity::Warn,
         // The scores have only followed the rows.
-        FaultKind::ScoresChanged { is_shift: true } if is_harmless => Severity::Info,
+        FaultKind::ScoresChanged { is_shift: true, .. } if is_harmless => Severity::Info,
         _ => Severity::Critical,
     }
 }

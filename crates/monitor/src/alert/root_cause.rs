@@ -121,8 +121,15 @@ impl<'a> TracedFault<'a> {
             (ColumnsBroken(_) | ColumnsDrifted { .. }, ModelHurt { features, is_blind }) => {
                 (in_time && feeds_any(features)) || (*is_blind && is_felt_at_once())
             }
+            // Other values in a feature do not keep a model from giving a score.
+            (
+                ColumnsDrifted {
+                    are_null: false, ..
+                },
+                ScoresChanged { are_null: true, .. },
+            ) => false,
             (ColumnsBroken(_) | ColumnsDrifted { .. }, ScoresChanged { .. }) => is_felt_at_once(),
-            (ScoresChanged { is_shift }, ModelHurt { features, .. }) => {
+            (ScoresChanged { is_shift, .. }, ModelHurt { features, .. }) => {
                 features.is_empty() && in_time && (!is_shift || felt <= began + NOTICE)
             }
             (ModelHurt { features, .. }, ScoresChanged { .. }) => !features.is_empty() && in_time,

@@ -16,7 +16,8 @@ pub enum ModelRead {
     LabelledDays(ModelRows),
     Learn(Side, ModelRows),
     Measure(ModelRows, Target),
-    Estimate(ModelRows, Arc<Reference>),
+    /// With a feature to take for broken, if any.
+    Estimate(ModelRows, Arc<Reference>, Option<String>),
 }
 
 /// One for each kind of [`ModelRead`].
@@ -110,10 +111,11 @@ impl Context<'_> {
         &self,
         rows: ModelRows,
         reference: &Arc<Reference>,
+        broken: Option<&String>,
     ) -> Result<Result<Arc<Estimate>, Unusable>, Halt> {
         ask!(
             self,
-            ModelRead::Estimate(rows, reference.clone()),
+            ModelRead::Estimate(rows, reference.clone(), broken.cloned()),
             Estimated
         )
     }

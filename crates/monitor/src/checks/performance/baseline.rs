@@ -145,7 +145,7 @@ impl Search<'_> {
         };
         // One rule may give every version the reference of the first.
         if self.version.is_some() && !reference.is_of_version {
-            let estimate = context.estimate(self.rows(self.log.window), &reference)?;
+            let estimate = context.estimate(self.rows(self.log.window), &reference, None)?;
             if estimate.is_ok_and(|estimate| is_of_another_model(&estimate)) {
                 return Ok(None);
             }

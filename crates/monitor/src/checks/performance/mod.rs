@@ -198,7 +198,7 @@ impl Judged {
             range,
             version: version.cloned(),
         };
-        let estimate = context.estimate(rows(log.window), &reference)?;
+        let estimate = context.estimate(rows(log.window), &reference, None)?;
         // Labels that cannot be read must not hide a loss that can be seen without them.
         let (counted, outage) = match context.measure(rows(self.unsettled(log)), &reference.target)
         {

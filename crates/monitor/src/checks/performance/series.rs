@@ -2,7 +2,7 @@
 
 use dataforge_adapters::TimeRange;
 use dataforge_domain::time::{DAY, Day};
-use dataforge_performance::{Measured, Metric};
+use dataforge_performance::{Measured, Metric, MetricChange};
 use jiff::SignedDuration;
 
 use crate::{median::median, plugin::DayMetric};
@@ -11,6 +11,8 @@ const DAYS_KEPT: usize = 400;
 const FEWEST_LABELS: u64 = 30;
 /// The swing is taken from no fewer and no more days than these.
 const SWING_DAYS: [usize; 2] = [8, 56];
+/// A loss on this many labelled days in a row is no swing.
+const LASTING_DAYS: usize = 14;
 const DEVIATIONS: f64 = 3.0;
 /// Turns the median step between two days into the standard deviation of one.
 const STEP_TO_DEVIATION: f64 = 1.048;
@@ -50,6 +52,19 @@ pub fn trim(days: &mut Vec<DayMetric>) {
 /// The day on which a span of time ends.
 pub fn last_day(range: TimeRange) -> Day {
     Day::of((range.end - SignedDuration::from_nanos(1)).max(range.start))
+}
+
+/// Whether `span` shows a loss, as does each of the labelled days up to its end.
+pub fn has_lasted(days: &[DayMetric], span: TimeRange, change: MetricChange) -> bool {
+    let MetricChange { metric, before, .. } = change;
+    let earlier = days
+        .iter()
+        .rev()
+        .filter(|day| Day::on(day.date).start() < span.end);
+    let values = earlier.filter_map(|day| day.measured);
+    let losing = values.take_while(|&value| metric.loss(before, value) >= metric.limit());
+    // The days hold the headline metric alone.
+    metric != Metric::Accuracy && change.loss() >= metric.limit() && losing.count() >= LASTING_DAYS
 }
 
 /// The loss that a sound `span` may show beyond the luck of its labels, going by the days before it.

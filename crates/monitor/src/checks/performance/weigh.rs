@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use dataforge_adapters::TimeRange;
 use dataforge_performance::{
-    self as performance, Basis, Estimate, MOSTLY_LABELLED, Metric, MetricChange, Status, Unusable,
-    Version, judge_estimate, judge_measured,
+    self as performance, Basis, Doubt, Estimate, MOSTLY_LABELLED, Metric, MetricChange, Status,
+    Unusable, Version, judge_estimate, judge_measured,
 };
 
 use super::{evidence::Evidence, labelled::Labelled, series};
@@ -60,7 +60,8 @@ impl Scales<'_> {
             .and_then(|estimate| self.estimated_loss(estimate));
         let measured_loss = (measurement.as_ref())
             .filter(|measurement| self.is_hurt(measurement) && !self.is_over(measurement))
-            .map(|measurement| self.measured_loss(measurement));
+            .map(|measurement| self.measured_loss(measurement))
+            .transpose()?;
         let loss = match (measured_loss, estimated_loss) {
             // The labels have yet to show the worst of it.
             (Some(measured), Some(estimated))
@@ -171,13 +172,10 @@ impl Scales<'_> {
             && !self
                 .estimate
                 .is_ok_and(|estimate| estimate.status != Status::Ok);
-        let rows = ModelRows {
-            range: labelled.range,
-            version: self.version.cloned(),
-        };
+        let rows = self.rows(labelled.range);
         let estimate = match is_quiet {
             true => None,
-            false => self.log.context.estimate(rows, self.reference)?.ok(),
+            false => self.log.context.estimate(rows, self.reference, None)?.ok(),
         };
         Ok(judge(estimate.as_deref()).and_then(|verdict| {
             Some(Measurement {
@@ -192,7 +190,9 @@ impl Scales<'_> {
     fn is_hurt(&self, measurement: &Measurement) -> bool {
         let MetricChange { metric, now, .. } = measurement.change;
         let best = now + 2.0 * measurement.labelled.measured.standard_error;
+        let is_lasting = |span| series::has_lasted(self.days, span, measurement.change);
         measurement.verdict.status == Status::Failing
+            || measurement.labelled.range.is_some_and(is_lasting)
             || (metric == Metric::RocAuc && best < CHANCE_AUC && !self.is_accepted)
     }
 
@@ -202,10 +202,26 @@ impl Scales<'_> {
         let spans = measurement.labelled.range.zip(self.log.window);
         let is_older = spans.is_some_and(|(span, window)| span.start < window.start);
         let loss = measurement.change.loss();
-        let was_seen = (measurement.estimate.as_ref())
-            .is_some_and(|then| then.status != Status::Ok && then.loss >= loss / 2.0);
-        let is_gone = |now: &Estimate| now.status == Status::Ok && now.loss < loss / 2.0;
-        is_older && was_seen && self.estimate.is_ok_and(is_gone)
+        let Some((then, now)) = measurement.estimate.as_deref().zip(self.estimate.ok()) else {
+            return false;
+        };
+        // A fault that was only suspected then may be missed now.
+        let was_seen =
+            then.status != Status::Ok && suspects(then).is_empty() && then.loss >= loss / 2.0;
+        let is_broken_in = |estimate: &Estimate, column: &str| {
+            let mut causes = estimate.causes.iter();
+            causes.any(|cause| cause.is_broken && cause.column == column)
+        };
+        let mut broken = then
+            .causes
+            .iter()
+            .filter(|cause| cause.is_broken)
+            .peekable();
+        let is_gone = match broken.peek() {
+            Some(_) => !broken.any(|cause| is_broken_in(now, &cause.column)),
+            None => now.loss < loss / 2.0,
+        };
+        is_older && was_seen && is_gone && now.status == Status::Ok
     }
 
     /// Whether labels have shown the model to be unhurt on rows that looked just like the newest.
@@ -223,6 +239,7 @@ impl Scales<'_> {
             && now.status == Status::Failing;
         now.status != Status::Ok
             && measurement.verdict.status == Status::Ok
+            && !self.is_hurt(measurement)
             && !may_hide
             && measurement.estimate.as_ref().is_some_and(looked_alike)
     }
@@ -243,14 +260,34 @@ impl Scales<'_> {
         Some(self.evidence(Basis::Estimated, change, window, Some(estimate)))
     }
 
-    fn measured_loss(&self, measurement: &Measurement) -> Evidence {
+    fn measured_loss(&self, measurement: &Measurement) -> Result<Evidence, Halt> {
         let Labelled { range, measured } = measurement.labelled;
         let estimate = measurement.estimate.as_deref();
-        Evidence {
+        let mut evidence = Evidence {
             labelled: measured.labelled,
             labelled_share: measured.labelled_share(),
             ..self.evidence(Basis::Measured, measurement.change, *range, estimate)
+        };
+        // The labels settle a doubt: a suspect is broken if that accounts for the loss better.
+        let miss = |estimate: &Estimate| (estimate.loss - measurement.change.loss()).abs();
+        let mut least_miss = estimate.map_or(0.0, miss);
+        for suspect in estimate.map(suspects).unwrap_or_default() {
+            let rows = self.rows(*range);
+            let context = self.log.context;
+            if let Ok(other) = context.estimate(rows, self.reference, Some(suspect))?
+                && miss(&other) < least_miss
+            {
+                least_miss = miss(&other);
+                evidence.causes = other.causes.iter().take(CAUSES_NAMED).cloned().collect();
+                evidence.estimate = None;
+            }
         }
+        Ok(evidence)
+    }
+
+    fn rows(&self, range: Option<TimeRange>) -> ModelRows {
+        let version = self.version.cloned();
+        ModelRows { range, version }
     }
 
     fn evidence(
@@ -272,5 +309,14 @@ impl Scales<'_> {
             causes: causes.take(CAUSES_NAMED).cloned().collect(),
             is_blind: self.is_blind(),
         }
+    }
+}
+
+/// The columns that an estimate could not call broken or sound.
+fn suspects(estimate: &Estimate) -> &[String] {
+    match &estimate.doubt {
+        Some(Doubt::BrokenOrMoved(column)) => std::slice::from_ref(column),
+        Some(Doubt::EitherBroken(columns)) => columns,
+        _ => &[],
     }
 }

@@ -97,6 +97,7 @@ impl Describe for Evidence {
     fn fault_kind(&self) -> FaultKind {
         FaultKind::ScoresChanged {
             is_shift: self.change == Change::Shifted,
+            are_null: self.change == Change::Null,
         }
     }
 
