@@ -47,7 +47,10 @@ class Deployment:
     def __init__(self, question: Question, model: str, rng: np.random.Generator) -> None:
         self.question, self.rng = question, rng
         rows = question.load().sample(frac=1, random_state=rng).reset_index(drop=True)
-        is_later = rows[TIME] > rows[TIME].quantile(0.78) if question.time else np.zeros(len(rows), bool)
+        is_later = np.zeros(len(rows), bool)
+        if question.time:
+            times = rows[TIME]
+            is_later = ((times > times.quantile(0.78)) | (times == times.max())).to_numpy()
         self.later, rows = rows[is_later], rows[~is_later]
         training_rows = min(len(rows) // 4, 8_000)
         self.scorer = Scorer(question, model, rows[:training_rows])

@@ -16,7 +16,6 @@ mod learn;
 mod measure;
 mod metric;
 mod model;
-mod packed;
 mod stats;
 mod target;
 mod verdict;
@@ -33,6 +32,7 @@ pub use metric::{Metric, Metrics, Status};
 pub use model::{FORMAT, Learned, LeftOut};
 pub use target::{Roles, Target, Task, label_value};
 pub use verdict::{
-    Basis, MOSTLY_LABELLED, MetricChange, Verdict, judge, judge_estimate, judge_measured,
+    Basis, FEWEST_LABELS, MOSTLY_LABELLED, MetricChange, Verdict, judge, judge_estimate,
+    judge_measured,
 };
 pub use version::Version;

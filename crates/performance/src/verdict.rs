@@ -8,7 +8,8 @@ use crate::{Cause, Estimate, Measured, Metric, Skew, Status, Task};
 
 /// With this share of the rows labelled, the others cannot hide much.
 pub const MOSTLY_LABELLED: f64 = 0.9;
-const FEWEST_LABELS: u64 = 30;
+/// Fewer give no measured figure worth judging.
+pub const FEWEST_LABELS: u64 = 30;
 /// A measured loss within this many standard deviations of chance is no alarm.
 const DEVIATIONS: f64 = 2.5;
 

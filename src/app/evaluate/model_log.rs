@@ -65,8 +65,8 @@ impl ModelLog {
             ModelRead::Learn(side, rows) => {
                 ModelAnswer::Learned(usable(self.learn(side, rows).await)?)
             }
-            ModelRead::Measure(rows, target) => {
-                ModelAnswer::Measured(self.measure(rows, &target).await?)
+            ModelRead::Measure(rows, target, segments) => {
+                ModelAnswer::Measured(self.measure(rows, &target, &segments).await?)
             }
             ModelRead::Estimate(rows, reference, broken) => {
                 ModelAnswer::Estimated(usable(self.estimate(rows, reference, broken).await)?)
@@ -217,7 +217,12 @@ impl ModelLog {
         spawn_blocking(learn).await.context("learning stopped")?
     }
 
-    async fn measure(&self, rows: ModelRows, target: &Target) -> Result<Option<Arc<Days>>> {
+    async fn measure(
+        &self,
+        rows: ModelRows,
+        target: &Target,
+        segments: &[String],
+    ) -> Result<Option<Arc<Days>>> {
         let (log, labels) = (Input::open(&self.log)?, self.labels()?);
         let labels = labels.as_ref().map(|(input, key)| (input, *key));
         let counting = self.counting(
@@ -226,6 +231,10 @@ impl ModelLog {
             rows.range,
             rows.version.as_ref(),
         );
+        let counting = Counting {
+            segments,
+            ..counting
+        };
         match counting.count_days(&log, labels).await {
             Ok(days) => Ok(Some(Arc::new(days))),
             // No label has come yet, or only the reference is ever labelled.

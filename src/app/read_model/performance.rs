@@ -62,6 +62,17 @@ pub struct Measured {
     pub labelled: u64,
     pub labelled_share: f64,
     pub metrics: BTreeMap<String, f64>,
+    /// The worst values of the columns that `segments` names, worst first.
+    pub segments: Vec<MeasuredSegment>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct MeasuredSegment {
+    pub column: String,
+    /// Empty for null.
+    pub value: String,
+    pub labelled: u64,
+    pub metrics: BTreeMap<String, f64>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -179,6 +190,14 @@ impl VersionPerformance {
                 labelled: span.labelled,
                 labelled_share: span.labelled_share,
                 metrics: by_name(span.metrics),
+                segments: (span.segments.into_iter())
+                    .map(|segment| MeasuredSegment {
+                        column: segment.column,
+                        value: segment.value,
+                        labelled: segment.labelled,
+                        metrics: by_name(segment.metrics),
+                    })
+                    .collect(),
             }),
             estimated: stored.estimated.map(|span| Estimated {
                 until: span.window.map(|window| window.end),

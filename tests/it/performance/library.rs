@@ -1,7 +1,7 @@
-//! What a watcher relies on: stored tallies and references, and joins in bounded memory.
+//! What a watcher relies on: merged tallies, stored references, and joins in bounded memory.
 
 use dataforge::performance::{
-    Context, KeyRange, Known, LabelIndexBuilder, Learned, Metric, Roles, Status, Tally, Target,
+    Context, KeyRange, Known, LabelIndexBuilder, Learned, Roles, Status, Tally, Target,
 };
 use dataforge_adapters::{Request, Sample, Sampling, Table};
 
@@ -32,7 +32,7 @@ fn a_stored_reference_is_small_holds_no_label_and_estimates_the_same() {
     assert_eq!(learned, self::learned());
     assert!(!format!("{learned:?}").contains("north"));
     let stored = serde_json::to_string(&learned).unwrap();
-    assert!(stored.len() < 60_000, "{}", stored.len());
+    assert!(stored.len() < 250_000, "{}", stored.len());
     let day = sample(&scored(&changed(flights(100, 2), |flight| {
         flight.delay = f64::NAN
     })));
@@ -85,7 +85,7 @@ fn the_caller_can_say_that_a_column_is_sound_or_broken() {
 }
 
 #[test]
-fn days_that_are_stored_and_merged_measure_as_all_their_rows_do() {
+fn days_that_are_merged_measure_as_all_their_rows_do() {
     let target = learned().target;
     let rows = flights(9_000, 2);
     let tally_of = |flights: &[Flight]| {
@@ -97,25 +97,13 @@ fn days_that_are_stored_and_merged_measure_as_all_their_rows_do() {
     };
     let mut merged = Tally::new(&target);
     for day in rows.chunks(3_000) {
-        let mut tally = tally_of(day);
-        tally.compact();
-        let stored = serde_json::to_string(&tally).unwrap();
-        assert!(stored.len() < 4_000, "{}", stored.len());
-        merged
-            .merge(&serde_json::from_str(&stored).unwrap())
-            .unwrap();
+        merged.merge(&tally_of(day)).unwrap();
     }
     let [merged, whole] = [merged, tally_of(&rows)].map(|tally| tally.measure());
     assert_eq!((merged.labelled, whole.auc_bound), (9_000, 0.0));
-    assert!(merged.auc_bound < 0.002, "{}", merged.auc_bound);
     for (metric, value) in &whole.metrics {
-        let bound = if *metric == Metric::RocAuc {
-            merged.auc_bound
-        } else {
-            1e-12
-        };
         assert!(
-            (merged.metrics[metric] - value).abs() <= bound,
+            (merged.metrics[metric] - value).abs() <= 1e-12,
             "{metric:?}"
         );
     }

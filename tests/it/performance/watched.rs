@@ -136,6 +136,68 @@ fn a_loss_within_the_daily_swing_is_found_once_it_has_lasted() {
 }
 
 #[test]
+fn a_measured_loss_names_its_worst_segment() {
+    let mut flights = Deployment::new(21, &[LOG, LABELS, "segments = ['airport']"]);
+    let label = |flight: &super::Flight| flight.is_late() ^ (flight.airport == "west");
+    (0..3).for_each(|_| flights.next(Day { label, ..SOUND }));
+    flights.world.scan();
+    let incident = flights.world.only_incident();
+    assert_eq!(
+        incident.evidence()["evidence"]["segments"][0]["value"],
+        "west"
+    );
+    assert_contains(
+        incident.description(),
+        "where `airport` is `west`, AUC is 0.0",
+    );
+}
+
+#[test]
+fn scores_that_follow_other_rows_at_no_cost_are_no_fault() {
+    // Most flights move to the late evening and the rest to dawn, with the delays of those hours.
+    let evening = |flight: &mut super::Flight| {
+        let hour = if flight.id % 4 == 0 { 6.0 } else { 19.0 } + flight.hour % 3.0;
+        let later = 2.0 * (hour - flight.hour);
+        flight.hour = hour;
+        flight.delay += later;
+        flight.lateness += later;
+    };
+    for (labels, is_finding) in [("", true), (LABELS, false)] {
+        let mut flights = Deployment::new(21, &[LOG, labels]);
+        flights.world.scan();
+        flights.next(Day {
+            upstream: evening,
+            ..SOUND
+        });
+        let report = flights.world.scan();
+        assert_eq!(
+            report.passed(&flights.model, "prediction"),
+            !is_finding,
+            "{:#}",
+            report.json
+        );
+    }
+}
+
+#[test]
+fn replay_shows_a_past_fault_with_its_start_and_end() {
+    let mut flights = Deployment::new(21, &[LOG, LABELS]);
+    (0..3).for_each(|_| flights.next(STUCK));
+    (0..4).for_each(|_| flights.next(SOUND));
+    let run = flights
+        .world
+        .run(&["replay", "--since", "9d", "--format", "json"]);
+    let incidents = run.json()["incidents"].take();
+    let days_ago =
+        |days: i64| json!(flights.world.now - jiff::SignedDuration::from_hours(24 * days));
+    assert_eq!(incidents.as_array().unwrap().len(), 1, "{incidents:#}");
+    assert_eq!(
+        [&incidents[0]["opened"], &incidents[0]["closed"]],
+        [&days_ago(6), &days_ago(3)]
+    );
+}
+
+#[test]
 fn a_model_that_has_never_beaten_chance_is_not_ok() {
     let flights = Deployment::on(World::on_files(), 14, COIN, &[LOG, LABELS]);
     let report = flights.world.scan();

@@ -89,8 +89,6 @@ pub(super) fn worst_severity(around: &Surroundings, alert: &Alert) -> Severity {
         serving.peek().is_some() && serving.all(|log| log.is_some_and(|log| log.is_unhurt));
     match alert.finding.evidence.fault_kind() {
         FaultKind::ColumnsDrifted { .. } if is_harmless => Severity::Warn,
-        // The scores have only followed the rows.
-        FaultKind::ScoresChanged { is_shift: true, .. } if is_harmless => Severity::Info,
         _ => Severity::Critical,
     }
 }

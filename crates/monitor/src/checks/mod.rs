@@ -18,6 +18,6 @@ pub fn standard() -> Registry {
         .with::<distribution::Distribution>()
         .with::<volume::Volume>()
         .with::<skew::Skew>()
-        .with::<prediction::Prediction>()
         .with::<performance::Performance>()
+        .with::<prediction::Prediction>()
 }

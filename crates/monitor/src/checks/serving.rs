@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Finding, NextLoad, Outcome, UnknownKind,
-    plugin::{BaselineChange, Context, Halt, RowQuery, Side, Subject},
+    plugin::{BaselineChange, Context, Halt, RowQuery, Side, SideRecord, Subject},
 };
 
 /// Fewer rows in a window say nothing of a version.
@@ -63,6 +63,14 @@ pub struct Decision<E> {
     pub is_accepted: bool,
     pub since: Timestamp,
     pub evidence: Option<E>,
+}
+
+/// The performance check's word that a model is unhurt, with the stamp of the rows that it saw.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Unhurt(Option<String>);
+
+impl SideRecord for Unhurt {
+    const KIND: &'static str = "unhurt";
 }
 
 impl<E: Clone> Decision<E> {
@@ -138,6 +146,25 @@ impl<'a> ServingLog<'a> {
         let release = env!("CARGO_PKG_VERSION");
         let parts = (data, hour, self.window, rule, version, release);
         text::digest(&format!("{parts:?}"), 24)
+    }
+
+    /// Tells the later checks, and the pass, whether the model is unhurt in the newest window.
+    pub fn note_unhurt(&self, is_unhurt: bool) -> Result<(), Halt> {
+        let context = self.context;
+        if is_unhurt {
+            context.note_unhurt();
+        }
+        let word = Unhurt(is_unhurt.then(|| self.stamp("", Some(""))));
+        if context.load::<Unhurt>(context.home())?.as_deref() != Some(&word) {
+            context.save(context.home(), word);
+        }
+        Ok(())
+    }
+
+    pub fn is_unhurt(&self) -> Result<bool, Halt> {
+        self.context.after("performance")?;
+        let word = self.context.load::<Unhurt>(self.context.home())?;
+        Ok(word.is_some_and(|word| word.0 == Some(self.stamp("", Some("")))))
     }
 
     /// A sample of the predictions, with their times and versions.

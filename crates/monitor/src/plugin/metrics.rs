@@ -31,6 +31,19 @@ pub struct MeasuredSpan {
     pub labelled: u64,
     pub labelled_share: f64,
     pub metrics: Metrics,
+    /// Worst first.
+    #[serde(default)]
+    pub segments: Vec<SegmentMetrics>,
+}
+
+/// The rows with one value of a column that `segments` names.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SegmentMetrics {
+    pub column: String,
+    /// Empty for null.
+    pub value: String,
+    pub labelled: u64,
+    pub metrics: Metrics,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -23,7 +23,7 @@ pub use self::{
         Context, Counts, Halt, Heard, Observations, Output, ParsedRecords, Read, RowQuery, Sampled,
         Side, SideRecord,
     },
-    metrics::{DayMetric, EstimatedSpan, MeasuredSpan, ModelMetrics},
+    metrics::{DayMetric, EstimatedSpan, MeasuredSpan, ModelMetrics, SegmentMetrics},
     model_config::{Label, ModelConfig},
     model_read::{Fingerprints, LabelledDay, ModelAnswer, ModelRead, ModelRows, Reference},
     registry::{Evaluation, Registered, Registry},

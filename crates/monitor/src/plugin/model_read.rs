@@ -15,7 +15,8 @@ pub enum ModelRead {
     Fingerprints,
     LabelledDays(ModelRows),
     Learn(Side, ModelRows),
-    Measure(ModelRows, Target),
+    /// With the columns to measure each value of.
+    Measure(ModelRows, Target, Vec<String>),
     /// With a feature to take for broken, if any.
     Estimate(ModelRows, Arc<Reference>, Option<String>),
 }
@@ -103,8 +104,17 @@ impl Context<'_> {
         ask!(self, ModelRead::Learn(side, rows), Learned)
     }
 
-    pub fn measure(&self, rows: ModelRows, target: &Target) -> Result<Option<Arc<Days>>, Halt> {
-        ask!(self, ModelRead::Measure(rows, target.clone()), Measured)
+    pub fn measure(
+        &self,
+        rows: ModelRows,
+        target: &Target,
+        segments: &[String],
+    ) -> Result<Option<Arc<Days>>, Halt> {
+        ask!(
+            self,
+            ModelRead::Measure(rows, target.clone(), segments.to_vec()),
+            Measured
+        )
     }
 
     pub fn estimate(

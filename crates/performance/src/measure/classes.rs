@@ -1,7 +1,5 @@
 //! A classifier's counts. They are kept by true class, so that classes can be weighted afterwards.
 
-use serde::{Deserialize, Serialize};
-
 use super::measured::Measured;
 use super::ranking::{Auc, NEGATIVE, POSITIVE, Ranking, UNLABELLED};
 use super::skew::{self, Band, Skew};
@@ -13,7 +11,7 @@ const CALIBRATION_BINS: usize = 10;
 /// How many bands of a binary model's score the labelled rows are compared with the others in.
 const SCORE_BANDS: u64 = 10;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ClassCounts {
     /// One for each prediction column.
     rankings: Vec<Ranking>,
@@ -22,7 +20,7 @@ pub struct ClassCounts {
     unlabelled: Vec<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 struct TrueClass {
     /// Its rows by predicted class.
     called: Vec<u64>,

@@ -40,10 +40,13 @@ pub struct Days {
     pub overall: Tally,
     /// Oldest first. Empty without a time column.
     pub days: Vec<(Day, Tally)>,
+    /// Of all the days together. A column with too many values is left out.
+    pub segments: Vec<Segment>,
     /// The rows that have a class that the model lacks.
     pub unknown_classes: u64,
 }
 
+#[derive(Clone, Debug)]
 pub struct Segment {
     pub column: String,
     /// A raw value. It is empty for null.
@@ -162,6 +165,12 @@ impl<'a> Counter<'a> {
         Days {
             overall: self.overall,
             days: days.into_iter().flatten().filter_map(dated).collect(),
+            segments: self
+                .segments
+                .iter()
+                .filter_map(segments_of)
+                .flatten()
+                .collect(),
             unknown_classes: self.unknown_classes,
         }
     }
@@ -183,19 +192,25 @@ impl<'a> Counter<'a> {
             periods: periods.into_iter().flatten().filter_map(dated).collect(),
             segments: Vec::new(),
         };
-        for (column, breakdown) in self.segments {
-            let Some(slices) = breakdown.measure() else {
-                let limit = MOST_SLICES;
-                return Err(Unusable::TooManySegments { column, limit });
+        for breakdown in &self.segments {
+            let too_many = || Unusable::TooManySegments {
+                column: breakdown.0.clone(),
+                limit: MOST_SLICES,
             };
             counts
                 .segments
-                .extend(slices.into_iter().map(|(value, measured)| Segment {
-                    column: column.clone(),
-                    value: String::from_utf8_lossy(&value).into_owned(),
-                    measured,
-                }));
+                .extend(segments_of(breakdown).ok_or_else(too_many)?);
         }
         Ok(counts)
     }
+}
+
+/// `None` if the column has too many values.
+fn segments_of((column, breakdown): &(String, Breakdown<Vec<u8>>)) -> Option<Vec<Segment>> {
+    let segment = |(value, measured): (Vec<u8>, _)| Segment {
+        column: column.clone(),
+        value: String::from_utf8_lossy(&value).into_owned(),
+        measured,
+    };
+    Some(breakdown.measure()?.into_iter().map(segment).collect())
 }

@@ -1,7 +1,5 @@
 //! A regression model's sums.
 
-use serde::{Deserialize, Serialize};
-
 use super::{measured::Measured, skew::Skew};
 use crate::stats::ratio;
 use crate::{Metric, Metrics};
@@ -9,7 +7,7 @@ use crate::{Metric, Metrics};
 /// Larger errors count as this, so that their squares stay finite.
 const LARGEST: f64 = 1e140;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ErrorSums {
     absolute_errors: Moments,
     /// The predictions of the rows with a label, and of those without.
@@ -17,7 +15,7 @@ pub struct ErrorSums {
     unlabelled: Moments,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 struct Moments {
     rows: f64,
     sum: f64,

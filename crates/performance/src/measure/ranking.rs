@@ -1,7 +1,6 @@
 //! One prediction column's scores, counted in order, which is all that AUC needs.
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
 /// The columns of a cell's counts.
 pub const NEGATIVE: usize = 0;
@@ -11,20 +10,11 @@ pub type Cell = [u64; 3];
 
 /// A cell for each distinct score. When there are too many, every score loses its last bit, and so
 /// on until they fit. The result does not depend on the order of the rows.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Stored", into = "Stored")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Ranking {
     most_cells: usize,
     dropped_bits: u32,
     cells: HashMap<u64, Cell>,
-}
-
-/// The cells in order, each with its key's distance from the one before.
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    most_cells: usize,
-    dropped_bits: u32,
-    cells: Vec<(u64, Cell)>,
 }
 
 pub struct Auc {
@@ -146,32 +136,5 @@ impl Ranking {
                 + spread(negative_squares, negatives)
                 + luck,
         })
-    }
-}
-
-impl From<Ranking> for Stored {
-    fn from(ranking: Ranking) -> Self {
-        let mut cells = ranking.in_order();
-        for index in (1..cells.len()).rev() {
-            cells[index].0 -= cells[index - 1].0;
-        }
-        Self {
-            most_cells: ranking.most_cells,
-            dropped_bits: ranking.dropped_bits,
-            cells,
-        }
-    }
-}
-
-impl From<Stored> for Ranking {
-    fn from(mut stored: Stored) -> Self {
-        for index in 1..stored.cells.len() {
-            stored.cells[index].0 += stored.cells[index - 1].0;
-        }
-        Self {
-            most_cells: stored.most_cells,
-            dropped_bits: stored.dropped_bits,
-            cells: stored.cells.into_iter().collect(),
-        }
     }
 }

@@ -1,27 +1,21 @@
-//! The counts behind every measured metric, which can be merged and stored.
-
-use serde::{Deserialize, Serialize};
+//! The counts behind every measured metric, which can be merged.
 
 use super::{classes::ClassCounts, errors::ErrorSums, measured::Measured};
-use crate::{Target, Task, Unusable, packed};
+use crate::{Target, Task, Unusable};
 
 /// AUC is exact up to this many distinct scores. Past it, neighbouring scores share a cell.
 pub const EXACT_CELLS: usize = 1 << 18;
-/// The cells that [`Tally::compact`] keeps for each prediction column.
-const STORED_CELLS: usize = 1024;
 
 /// Its size does not grow with the rows.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Tally {
     rows: u64,
     unscored: u64,
     labelled: u64,
-    #[serde(with = "packed")]
     counts: Counts,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 enum Counts {
     Classes(ClassCounts),
     Errors(ErrorSums),
@@ -89,13 +83,6 @@ impl Tally {
     /// How many rows have both a prediction and a label.
     pub fn labelled(&self) -> u64 {
         self.labelled
-    }
-
-    /// Shrinks it to a few kilobytes, for storing. Only AUC loses precision.
-    pub fn compact(&mut self) {
-        if let Counts::Classes(counts) = &mut self.counts {
-            counts.limit_cells(STORED_CELLS);
-        }
     }
 
     /// Divides a number of cells among the prediction columns.

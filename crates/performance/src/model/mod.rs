@@ -10,7 +10,7 @@ pub mod swing;
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 
 use self::{feature::Feature, head::Head, hint::Hint, swing::Swing};
-use crate::{Metrics, Roles, Target, packed};
+use crate::{Metrics, Roles, Target};
 
 /// The version of a stored [`Learned`]. One of another version is refused: learn it again.
 pub const FORMAT: u32 = 1;
@@ -26,7 +26,6 @@ pub struct Learned {
     pub reference: Metrics,
     /// The columns that could have misled it, and why.
     pub left_out: Vec<(String, LeftOut)>,
-    #[serde(with = "packed")]
     pub(crate) parts: Parts,
 }
 

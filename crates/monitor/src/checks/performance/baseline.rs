@@ -45,6 +45,7 @@ pub struct Stored(Arc<Reference>);
 
 impl SideRecord for Stored {
     const KIND: &'static str = "performance_reference";
+    const IS_PACKED: bool = true;
 }
 
 /// What a baseline is sought for.

@@ -12,7 +12,10 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Describe, Description, FaultKind, Severity,
     checks::serving::{from_to, model_name},
+    plugin::{MeasuredSpan, SegmentMetrics},
 };
+
+const SEGMENTS_NAMED: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
@@ -31,6 +34,9 @@ pub struct Evidence {
     pub labelled_share: f64,
     /// Worst first.
     pub causes: Vec<Cause>,
+    /// Where a measured loss is worst.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub segments: Vec<SegmentMetrics>,
     /// No feature is logged, so no cause can be named.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_blind: bool,
@@ -52,6 +58,28 @@ impl Evidence {
         (self.basis, self.change.metric, self.fault())
             == (earlier.basis, earlier.change.metric, earlier.fault())
             && (now - was).abs() <= self.change.metric.limit().max(0.3 * was)
+    }
+
+    pub(super) fn name_segments(&mut self, measured: Option<&MeasuredSpan>) {
+        let span = measured.filter(|_| self.basis == Basis::Measured);
+        let segments = span.iter().flat_map(|span| &span.segments);
+        self.segments = segments.take(SEGMENTS_NAMED).cloned().collect();
+    }
+
+    fn segment_detail(&self, segment: &SegmentMetrics) -> Option<String> {
+        let metric = self.change.metric;
+        let value = if segment.value.is_empty() {
+            "null".to_owned()
+        } else {
+            code(&segment.value)
+        };
+        Some(format!(
+            "where {} is {value}, {} is {} on {} labels",
+            code(&segment.column),
+            metric.title(),
+            number(*segment.metrics.get(&metric)?, 2),
+            count(segment.labelled)
+        ))
     }
 
     fn main_causes(&self) -> impl Iterator<Item = &Cause> {
@@ -144,10 +172,11 @@ impl Describe for Evidence {
                 .to_owned(),
         };
         let detail = |cause: &Cause| format!("{} {}", code(&cause.column), cause.describe());
+        let segments = (self.segments.iter()).filter_map(|segment| self.segment_detail(segment));
         Description {
             title: format!("{name} {}", self.loss(str::to_owned)),
             summary: self.sentences(entity),
-            details: self.causes.iter().map(detail).collect(),
+            details: self.causes.iter().map(detail).chain(segments).collect(),
             next_step: format!(
                 "{advice} To judge it against its present performance, run {accept}."
             ),

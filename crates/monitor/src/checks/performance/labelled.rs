@@ -1,15 +1,17 @@
 //! Finds the newest rows of a log whose labels are enough to judge it by.
 
 use dataforge_adapters::TimeRange;
-use dataforge_performance::{Days, Measured, Status, Tally, judge_measured};
+use dataforge_domain::text;
+use dataforge_performance::{Days, FEWEST_LABELS, Measured, Status, Tally, judge_measured};
 
-use crate::plugin::Reference;
+use crate::plugin::{Context, Halt, ModelRows, Reference, SegmentMetrics};
 
 /// Days are pooled until they hold this many labels, or are this many.
 const ENOUGH_LABELS: u64 = 300;
 const MOST_DAYS: usize = 28;
 /// Where the newest labels cannot be judged, older ones are tried this many days at a time.
 const STEP_BACK: usize = 7;
+const SEGMENTS_KEPT: usize = 30;
 
 pub struct Labelled {
     /// `None` for a log without times.
@@ -66,4 +68,33 @@ pub fn newest(
         None
     };
     (0..days.len()).step_by(STEP_BACK).find_map(pooled_from)
+}
+
+/// The worst values of the `segments` columns that have enough labels, worst first.
+pub fn worst_segments(
+    context: &Context,
+    rows: ModelRows,
+    reference: &Reference,
+) -> Result<Vec<SegmentMetrics>, Halt> {
+    let columns = context.subject.config.segments();
+    if columns.is_empty() {
+        return Ok(Vec::new());
+    }
+    let counted = context.measure(rows, &reference.target, columns)?;
+    let headline = reference.target.task.headline();
+    let segments = counted.iter().flat_map(|counted| &counted.segments);
+    let mut segments: Vec<_> = segments
+        .filter(|segment| segment.measured.labelled >= FEWEST_LABELS)
+        .filter(|segment| segment.measured.metrics.contains_key(&headline))
+        .map(|segment| SegmentMetrics {
+            column: segment.column.clone(),
+            value: text::shorten(&text::one_line(&segment.value), 60),
+            labelled: segment.measured.labelled,
+            metrics: segment.measured.fairest().clone(),
+        })
+        .collect();
+    let loss = |segment: &SegmentMetrics| headline.loss(1.0, segment.metrics[&headline]);
+    segments.sort_by(|a, b| loss(b).total_cmp(&loss(a)));
+    segments.truncate(SEGMENTS_KEPT);
+    Ok(segments)
 }

@@ -21,7 +21,7 @@ use self::{
     labelled::Labelled,
     weigh::{Scales, Weighed},
 };
-use super::serving::{self, Decision, ServingLog, Verdict, Versions};
+use super::serving::{self, Decision, ServingLog, Unhurt, Verdict, Versions};
 use crate::{
     Finding, Outcome,
     observed::Observed,
@@ -61,7 +61,7 @@ impl Check for Performance {
     type Evidence = Evidence;
     const ABOUT: About = About {
         subjects: &[Kind::Model],
-        records: &[Stored::KIND],
+        records: &[Stored::KIND, Unhurt::KIND],
         ..About::DEFAULT
     };
 
@@ -78,7 +78,8 @@ impl Check for Performance {
         };
         let fingerprints = context.fingerprints()?;
         let reference = fingerprints.reference.as_deref();
-        let rule = format!("{} {reference:?}", Self::rule(context.subject));
+        let segments = context.subject.config.segments();
+        let rule = format!("{} {reference:?} {segments:?}", Self::rule(context.subject));
         let stamp = log.stamp(&rule, fingerprints.labels.as_deref());
         let verdict = match &state.last {
             Some((known, verdict)) if *known == stamp => verdict.clone(),
@@ -101,9 +102,7 @@ impl Check for Performance {
                 .record()
                 .inspect(|id| context.delete::<Stored>(id));
         }
-        if state.is_unhurt {
-            context.note_unhurt();
-        }
+        log.note_unhurt(state.is_unhurt)?;
         state.last = Some((stamp, verdict.clone()));
         let finding =
             |evidence: Evidence, since| Finding::new(evidence.severity(), evidence, since);
@@ -200,12 +199,12 @@ impl Judged {
         };
         let estimate = context.estimate(rows(log.window), &reference, None)?;
         // Labels that cannot be read must not hide a loss that can be seen without them.
-        let (counted, outage) = match context.measure(rows(self.unsettled(log)), &reference.target)
-        {
-            Ok(counted) => (counted, None),
-            Err(Halt::Unknown(reason)) => (None, Some(reason)),
-            Err(read) => return Err(read),
-        };
+        let (counted, outage) =
+            match context.measure(rows(self.unsettled(log)), &reference.target, &[]) {
+                Ok(counted) => (counted, None),
+                Err(Halt::Unknown(reason)) => (None, Some(reason)),
+                Err(read) => return Err(read),
+            };
         let counted = counted.as_deref();
         if let Some(rows @ 1..) = counted.map(|counted| counted.unknown_classes) {
             let label = code(&log.roles.label);
@@ -225,6 +224,9 @@ impl Judged {
             labelled.as_ref(),
             estimate.as_deref().ok(),
         );
+        if let Some(span) = &mut metrics.measured {
+            span.segments = labelled::worst_segments(context, rows(span.window), &reference)?;
+        }
         let scales = Scales {
             log,
             version,
@@ -297,6 +299,7 @@ impl Judged {
                 let day = series::last_day(evidence.window.unwrap_or(log.period()));
                 series::entry(&mut metrics.days, day).is_failing = true;
                 let summary = evidence.loss(code);
+                evidence.name_segments(metrics.measured.as_ref());
                 if let Some((began, worded)) = self.loss.take() {
                     *since = began.min(*since);
                     *evidence = (worded.filter(|worded| evidence.resembles(worded)))
@@ -337,6 +340,7 @@ fn note_figures(
         labelled: measured.labelled,
         labelled_share: measured.labelled_share(),
         metrics: measured.fairest().clone(),
+        segments: Vec::new(),
     });
     metrics.estimated = estimate.map(|estimate| EstimatedSpan {
         window: log.window,

@@ -2,13 +2,12 @@
 
 use dataforge_adapters::TimeRange;
 use dataforge_domain::time::{DAY, Day};
-use dataforge_performance::{Measured, Metric, MetricChange};
+use dataforge_performance::{FEWEST_LABELS, Measured, Metric, MetricChange};
 use jiff::SignedDuration;
 
 use crate::{median::median, plugin::DayMetric};
 
 const DAYS_KEPT: usize = 400;
-const FEWEST_LABELS: u64 = 30;
 /// The swing is taken from no fewer and no more days than these.
 const SWING_DAYS: [usize; 2] = [8, 56];
 /// A loss on this many labelled days in a row is no swing.

@@ -307,6 +307,7 @@ impl Scales<'_> {
             labelled: 0,
             labelled_share: 0.0,
             causes: causes.take(CAUSES_NAMED).cloned().collect(),
+            segments: Vec::new(),
             is_blind: self.is_blind(),
         }
     }

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use self::{
-    evidence::Evidence,
+    evidence::{Change, Evidence},
     summary::{Scores, Summary},
 };
 use super::serving::{self, FEWEST_ROWS, ServingLog, Verdict, Versions, too_few_rows, unusable};
@@ -76,14 +76,16 @@ impl Check for Prediction {
                 Self::rebase(context, state, BaselineChange::Restore(fault.clone()))?;
             }
         }
-        let stamp = log.stamp(&rule, Some(""));
+        let is_unhurt = log.is_unhurt()?;
+        let stamp = log.stamp(&format!("{rule} {is_unhurt}"), Some(""));
         let verdict = match &state.last {
             Some((known, verdict)) if *known == stamp => verdict.clone(),
             _ => {
                 let reported =
                     unresolved.and_then(|fault| fault.evidence.as_ref()?.version.as_deref());
-                let judge =
-                    |version: Option<&Version>, history: &mut History| history.judge(&log, version);
+                let judge = |version: Option<&Version>, history: &mut History| {
+                    history.judge(&log, version, is_unhurt)
+                };
                 state.versions.judge(&log, reported, judge)?
             }
         };
@@ -135,10 +137,12 @@ impl Check for Prediction {
 }
 
 impl History {
+    /// The scores of a model that `is_unhurt` have only followed its rows, and may shift.
     fn judge(
         &mut self,
         log: &ServingLog,
         version: Option<&Version>,
+        is_unhurt: bool,
     ) -> Result<Verdict<Evidence>, Halt> {
         let (_, columns) = read(log, log.window, version)?;
         if columns
@@ -170,16 +174,19 @@ impl History {
                 .collect();
             Some((column, scores.change(&past, self.accepted_from.is_some())?))
         });
-        if let Some((column, (change, figures))) = changes.min_by_key(|(_, (change, _))| *change) {
+        let worst = changes.min_by_key(|(_, (change, _))| *change);
+        let evidence = worst.map(|(column, (change, figures))| Evidence {
+            version: log.name_in_evidence(version),
+            window: log.window,
+            column: log.roles.predictions[column].clone(),
+            change,
+            figures,
+        });
+        let is_honest = |evidence: &Evidence| is_unhurt && evidence.change == Change::Shifted;
+        let has_shifted = evidence.as_ref().is_some_and(is_honest);
+        if let Some(evidence) = evidence.filter(|_| !has_shifted) {
             // Late rows may have spoiled a window that looked sound.
             windows.retain(|at, _| *at < start || log.window.is_none());
-            let evidence = Evidence {
-                version: log.name_in_evidence(version),
-                window: log.window,
-                column: log.roles.predictions[column].clone(),
-                change,
-                figures,
-            };
             let since = *self.failing_since.get_or_insert(log.period().start);
             return Ok(Verdict::Failing { evidence, since });
         }
@@ -196,6 +203,9 @@ impl History {
             true => Verdict::NotYet(
                 "its predictions have no earlier window to be compared with".to_owned(),
                 "wait for the next window".to_owned(),
+            ),
+            false if has_shifted => Verdict::Healthy(
+                "its predictions have shifted with its rows, at no cost".to_owned(),
             ),
             false => Verdict::Healthy("its predictions are as usual".to_owned()),
         })
