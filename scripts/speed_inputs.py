@@ -1,4 +1,4 @@
-"""Rewrites a pair of Parquet files in the shapes that are timed in docs/speed.md.
+"""Rewrites a pair of Parquet files in the shapes that are timed in docs/figures.md.
 
 Usage: speed_inputs.py REFERENCE CURRENT FOLDER
 """
