@@ -6,18 +6,24 @@ Usage: browser_test.py BINARY [--screenshots FOLDER]
 import argparse
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import history
+from harness import running
+from measure_http import after_first_pass
 from playwright.sync_api import Page, expect, sync_playwright
 
 DRIVERS = "urn:li:dataset:(urn:li:dataPlatform:snowflake,taxi.drivers,PROD)"
 MARKUP = "<img src=x> & 'quotes'"
+THEMES: list[Literal["light", "dark"]] = ["light", "dark"]
 SECTIONS = ["Overview", "Models", "Incidents", "Docs", "Proposals", "Audit", "Dependencies"]
 
 
@@ -45,24 +51,60 @@ def go_to(page: Page, section: str) -> None:
     page.get_by_role("navigation", name="Sections").get_by_role("link", name=section).click()
 
 
-def visit_every_page(page: Page, screenshots: Path | None, label: str) -> None:
-    def look(name: str) -> None:
-        expect(page.get_by_role("heading", level=1)).to_be_visible()
-        page.wait_for_load_state()
-        assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth"), f"{name} overflows: {label}"
-        if screenshots:
-            page.screenshot(path=screenshots / f"{label}-{name}.png", full_page=True)
+def look(page: Page, screenshots: Path | None, label: str, name: str) -> None:
+    expect(page.get_by_role("heading", level=1)).to_be_visible()
+    page.wait_for_load_state()
+    assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth"), f"{name} overflows: {label}"
+    if screenshots:
+        page.screenshot(path=screenshots / f"{label}-{name}.png", full_page=True)
 
+
+def visit_every_page(page: Page, screenshots: Path | None, label: str) -> None:
     for section in SECTIONS:
         go_to(page, section)
-        look(section.lower())
+        look(page, screenshots, label, section.lower())
     go_to(page, "Models")
     page.get_by_role("link", name="trip_risk").click()
-    look("model")
+    look(page, screenshots, label, "model")
     page.locator(".node", has_text="taxi.trip_features").click()
-    look("dataset")
+    look(page, screenshots, label, "dataset")
     page.get_by_role("link", name="Details").click()
-    look("incident")
+    look(page, screenshots, label, "incident")
+
+
+def visit_the_history(page: Page, screenshots: Path | None, label: str) -> None:
+    """On the 90 days that history.py plays."""
+    go_to(page, "Models")
+    page.get_by_role("link", name="Churn risk").click()
+    performance = page.locator(".performance")
+    for words in ("It has lost about", "v2", "Predictions by day", "cost of each feature", "country = DE"):
+        expect(performance).to_contain_text(words)
+    expect(performance.locator(".mark.loss")).to_have_count(2)
+    look(page, screenshots, label, "performance")
+    performance.locator(".mark.loss circle").last.click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("resolved")
+    expect(page.locator(".timeline")).to_contain_text("distribution recovered")
+    look(page, screenshots, label, "resolved")
+    page.locator(".card > header").get_by_role("link", name="shop.orders").first.click()
+    expect(page.locator(".map a").first).to_have_attribute("title", re.compile("Failing: 6 days"))
+    look(page, screenshots, label, "map")
+    page.locator(".map a").first.click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("amount")
+    look(page, screenshots, label, "column")
+
+
+def test_history(binary: str, page: Page, screenshots: Path | None) -> None:
+    command = [binary, "watch", "--catalog", "catalog.json", "--listen", "127.0.0.1:0"]
+    with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "log.txt")).open("wb") as errors:
+        history.build(binary, Path(folder))
+        with running(command, cwd=folder, env={}, stderr=errors) as watch:
+            page.goto(f"http://127.0.0.1:{after_first_pass(watch, log).connection.port}")
+            for width in (390, 1280):
+                page.set_viewport_size({"width": width, "height": 800})
+                for theme in THEMES:
+                    page.emulate_media(color_scheme=theme)
+                    visit_the_history(page, screenshots, f"{width}-{theme}")
+            page.goto("about:blank")
 
 
 def search_by_keyboard_and_accept(page: Page, folder: Path) -> None:
@@ -84,6 +126,9 @@ def search_by_keyboard_and_accept(page: Page, folder: Path) -> None:
     expect(page.get_by_role("status")).to_contain_text("Accepted")
     expect(page.locator(".items > li")).to_have_count(3)
     assert written(folder, incident, "incidentInfo")["status"]["state"] == "RESOLVED"
+    page.get_by_role("link", name="Resolved incidents").click()
+    page.locator(".title", has_text="passenger_count").click()
+    expect(page.locator(".timeline")).to_contain_text("Accepted its")
 
 
 def silence_and_lift(page: Page) -> None:
@@ -150,6 +195,7 @@ def main() -> None:
         search_by_keyboard_and_accept(page, folder)
         silence_and_lift(page)
         review_proposals(page, folder)
+        test_history(os.path.abspath(args.binary), page, args.screenshots)
     assert not errors, errors
     print("the console passed")
 

@@ -141,6 +141,7 @@ def time_routes(bench: Bench, client: measure_http.Client, process: int) -> None
         ("/api/v1/proposals/{id}/approve", f"/api/v1/proposals/{held[0]}/approve", ""),
         ("/api/v1/proposals/decisions", "", json.dumps({"decision": "undo", "ids": held[:1]})),
         ("/proposals", "", urlencode({"reject": held[1]})),
+        ("/api/v1/silences", "", json.dumps({"entity": fault["entity"], "for": "1h", "reason": "x"})),
         ("/sign-out", "", ""),
         ("/on-call", "", urlencode({"action": "silence", "subject": fault["entity"], "length": "1h", "reason": "x"})),
     ]:
@@ -169,10 +170,14 @@ def time_tools(bench: Bench, client: measure_http.Client, process: int, dataset:
         return result
 
     [fault] = json.loads(client.get("/api/v1/incidents?limit=1"))["incidents"]
+    model = workload.name_of(fault["affected_models"][0])
     special = {
         "check_doc_text": {"text": f"`{workload.name_of(dataset)}` holds the orders.\n\n{workload.PROSE}"},
         "apply_suggested_edits": {"urn": dataset, "text": workload.PROSE},
-        "model_health": {"urn": fault["affected_models"][0]},
+        "model_health": {"urn": model},
+        "model_performance": {"urn": model},
+        "dataset_health": {"urn": fault["entity"]},
+        "list_models": {},
         "list_incidents": {},
         "explain_incident": {"urn": fault["incident"]},
     }

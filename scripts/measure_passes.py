@@ -1,7 +1,7 @@
 """Times a first, an idle and a daily pass over a PostgreSQL table with a year of rows and an index on time.
 
-    cargo build --release
-    .ci/sources python3 scripts/measure_passes.py target/release/dataforge 10000000
+cargo build --release
+.ci/sources python3 scripts/measure_passes.py target/release/dataforge 10000000
 """
 
 import json

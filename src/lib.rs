@@ -6,6 +6,7 @@
 
 pub mod app;
 pub mod catalog;
+mod chart;
 pub mod cli;
 pub mod concurrent;
 pub mod config;

@@ -1,7 +1,6 @@
 //! `dataforge drift`: its arguments, and the wording that its terminal and HTML reports share.
 
 mod html;
-pub(super) mod plot;
 mod terminal;
 mod trend;
 

@@ -55,6 +55,14 @@ impl Metric {
         }
     }
 
+    /// A value of it, to the digits that people compare.
+    pub fn spell(self, value: f64) -> String {
+        match self.has_units() {
+            true => dataforge_domain::words::number(value, 4),
+            false => format!("{value:.3}"),
+        }
+    }
+
     /// Whether it is in the label's units, so that a change in it is given as a share.
     pub fn has_units(self) -> bool {
         matches!(self, Self::Mae | Self::Rmse)

@@ -198,9 +198,14 @@ pub(super) async fn remember(
         let mut entry = known.get(urn).cloned().unwrap_or_default();
         if let Some(snapshot) = lineage.snapshots.get(urn) {
             if urn.kind() == Kind::Model {
-                let label = Some(lineage.name(urn).into()).filter(|label: &Box<str>| {
-                    (snapshot.display_name.as_ref()).is_some_and(|name| name != label)
-                });
+                let label = Some(lineage.name(urn))
+                    .filter(|label| {
+                        snapshot
+                            .display_name
+                            .as_deref()
+                            .is_some_and(|name| name != label)
+                    })
+                    .map(Box::from);
                 // A narrowed pass may not have seen the other models of that name.
                 let label = label.or(entry.label.filter(|_| scope.is_narrowed));
                 entry = Entry {

@@ -25,6 +25,7 @@ pub struct Cache {
     models: Cached<StoredList<ModelSummary>>,
     faults: Cached<StoredList<RootCause>>,
     pub(super) docs: Cached<Docs>,
+    pub(super) past: Cached<super::PastIncidents>,
 }
 
 /// The read model at one moment.

@@ -1,15 +1,19 @@
 //! The timeline of some assets: commits, checks that turned, and what was done about them.
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::records::Node;
 use crate::{
     app::{App, check_state::Histories},
-    domain::{Kind, Urn, text},
+    domain::{
+        Kind, Urn, text,
+        time::{DAY, HOUR},
+    },
     monitor::{Status, observed::CommitSightings},
 };
 
+const COMMIT: &str = "commit ";
 const NODES_READ: usize = 100;
 /// Each takes a query.
 const TRAILS_READ: usize = 8;
@@ -34,6 +38,26 @@ pub async fn history_of(app: &App, urn: &Urn) -> Result<Option<Vec<Event>>> {
     let mut nodes: Vec<_> = nodes.iter().collect();
     nodes.sort_by_key(|node| (node.urn != *urn, node.status() != Status::Failing));
     Ok(Some(history(app, &nodes).await?).filter(|_| !nodes.is_empty()))
+}
+
+/// What happened to a node from the start of a fault to its end, with the commits of the day before.
+pub async fn history_of_fault(
+    app: &App,
+    node: &Node,
+    since: Timestamp,
+    ended: Option<Timestamp>,
+) -> Result<Vec<Event>> {
+    let mut events = history(app, &[node]).await?;
+    events.retain(|event| {
+        let lead = if event.label.starts_with(COMMIT) {
+            DAY
+        } else {
+            SignedDuration::ZERO
+        };
+        // A pass dates its writes a little later than its verdicts.
+        event.at >= since - lead && ended.is_none_or(|ended| event.at <= ended + HOUR)
+    });
+    Ok(events)
 }
 
 /// Newest first. Only the first hundred of `nodes` are read, so put those that matter first.
@@ -68,7 +92,7 @@ pub async fn history(app: &App, nodes: &[&Node]) -> Result<Vec<Event>> {
             add(
                 at,
                 None,
-                format!("commit {short}"),
+                format!("{COMMIT}{short}"),
                 format!("{place} in {} changed it", commit.repository),
             );
         }
@@ -102,10 +126,11 @@ pub async fn history(app: &App, nodes: &[&Node]) -> Result<Vec<Event>> {
             eventful.push(entity);
         }
     }
+    let entries = if nodes.len() == 1 { 200 } else { 10 };
     for entity in eventful.into_iter().take(TRAILS_READ) {
         for entry in app
             .store
-            .audit_trail(Some(entity), None, 10)
+            .audit_trail(Some(entity), None, entries)
             .await?
             .into_iter()
             .rev()

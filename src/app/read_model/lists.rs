@@ -184,19 +184,12 @@ pub async fn incidents(
 
 /// `id` is a root cause's own, or its incident's URN.
 pub async fn incident(app: &App, id: &str) -> Result<Option<RootCause>> {
-    let is_it = |fault: &&RootCause| {
-        fault.id == id
-            || fault
-                .incident
-                .as_ref()
-                .is_some_and(|urn| urn.as_str() == id)
-    };
     Ok(ReadModel::read(app)
         .await?
         .faults
         .items
         .iter()
-        .find(is_it)
+        .find(|fault| fault.has_id(id))
         .cloned())
 }
 

@@ -8,6 +8,7 @@ mod docs;
 mod history;
 mod lists;
 mod model;
+mod past;
 mod performance;
 mod recheck;
 mod records;
@@ -18,12 +19,13 @@ mod search;
 pub use self::{
     cache::Cache,
     docs::{DocSummary, Docs, docs},
-    history::{Event, history, history_of},
+    history::{Event, history, history_of, history_of_fault},
     lists::{
         Counts, IncidentQuery, ModelQuery, Overview, Page, Paging, faults_by_id, incident,
         incidents, is_whole_and_recent, models, overview,
     },
     model::{ModelDetail, asset, model, models_reaching},
+    past::{PastIncident, PastIncidents, past_incidents},
     performance::{ModelPerformance, model_metrics, performance},
     recheck::recheck,
     records::{

@@ -131,10 +131,7 @@ pub async fn model_metrics(app: &App, models: &[&Urn]) -> Result<HashMap<Urn, Ve
                 _ => None,
             })
             .collect();
-        versions.sort_by_key(|version| {
-            let dates = [version.days.last(), version.days.first()];
-            std::cmp::Reverse(dates.map(|day| day.map(|day| day.date)))
-        });
+        versions.sort_by_key(|version| std::cmp::Reverse(version.served()));
         versions
     };
     Ok((records.into_iter())

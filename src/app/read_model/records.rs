@@ -173,6 +173,13 @@ pub struct CommonGap {
     pub remedy: String,
 }
 
+impl RootCause {
+    /// `id` is its own, or its incident's URN.
+    pub fn has_id(&self, id: &str) -> bool {
+        self.id == id || (self.incident.as_ref()).is_some_and(|urn| urn.as_str() == id)
+    }
+}
+
 impl Node {
     pub(super) fn id(urn: &Urn) -> String {
         text::digest(urn.as_str(), 16)

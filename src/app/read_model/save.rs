@@ -66,6 +66,10 @@ pub async fn save(
         (a.status, b.severity, &a.name, &a.urn).cmp(&(b.status, a.severity, &b.name, &b.urn))
     });
     put_list(models, &mut head.models_digest, &mut batch);
+    if digest(&faults) != head.faults_digest {
+        let before = only::<StoredList<RootCause>>(store).await?.items;
+        super::past::note_changes(app, assessment, [&before, &faults], &mut batch).await?;
+    }
     put_list(faults, &mut head.faults_digest, &mut batch);
 
     head.last_pass = Some(report.at);

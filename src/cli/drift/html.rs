@@ -3,14 +3,13 @@
 use askama::Template;
 
 use super::{
-    advice, extent, figures, findings, headline, notes,
-    plot::{Overlay, Pair, Timeline},
-    repeated_rows,
-    trend::Trend,
+    advice, extent, figures, findings, headline, notes, repeated_rows,
+    trend::{self, Trend},
 };
 use crate::{
     app::drift::Report,
-    domain::text::one_line,
+    chart::{Chart, Point, Scale},
+    domain::{text::one_line, words::count},
     monitor::drift::{ColumnComparison, Method, Reason, Status, words::percent},
     monitor::histogram::Histogram,
 };
@@ -49,10 +48,9 @@ struct Column {
     figures: [String; 3],
     /// The share of each side.
     nulls: [String; 2],
-    /// Drawn small in the column's row, and large unless there are `pairs`.
-    overlay: Option<Overlay>,
-    pairs: Vec<Pair>,
-    timeline: Option<Timeline>,
+    /// Its two distributions, drawn small in its row.
+    outlines: Vec<(&'static str, String)>,
+    charts: Vec<Chart>,
 }
 
 pub fn render(report: &Report) -> askama::Result<String> {
@@ -120,13 +118,26 @@ impl Column {
             figures: figures(column),
             nulls: [(sides[0], column.reference), (sides[1], column.current)]
                 .map(|(side, counts)| side.map_or("-".into(), |_| percent(counts.null_share()))),
-            overlay: histogram.as_ref().map(Overlay::new),
-            pairs: histogram
-                .filter(|histogram| histogram.axis.is_none())
-                .as_ref()
-                .map(Pair::all)
-                .unwrap_or_default(),
-            timeline: Trend::of(reference, current, sides, column).and_then(Timeline::new),
+            outlines: (histogram.iter())
+                .flat_map(|drawn| Chart::overlay(&drawn.bars, drawn.tallest(), Vec::new()).paths)
+                .collect(),
+            charts: (histogram.iter().map(Chart::of_histogram))
+                .chain(Trend::of(reference, current, sides, column).and_then(timeline))
+                .collect(),
         }
     }
+}
+
+fn timeline(trend: Trend) -> Option<Chart> {
+    let point = |trend::Point { time, share }| Point {
+        period: time,
+        value: share.rate(),
+        text: format!(
+            "{} of {} rows",
+            percent(share.rate()),
+            count(share.rows as u64)
+        ),
+    };
+    let sides = [trend.reference, trend.current].map(|side| side.into_iter().map(point).collect());
+    Chart::timeline(trend.title, &sides, Scale::of_shares)
 }

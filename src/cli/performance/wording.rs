@@ -36,11 +36,7 @@ pub fn extent(side: &Side) -> String {
 }
 
 pub fn figure(metric: Metric, value: Option<&f64>) -> String {
-    match value {
-        None => "-".into(),
-        Some(&value) if metric.has_units() => number(value, 4),
-        Some(value) => format!("{value:.3}"),
-    }
+    value.map_or("-".into(), |value| metric.spell(*value))
 }
 
 fn capitalised(word: &str) -> String {

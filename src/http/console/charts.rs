@@ -1,232 +1,181 @@
-//! Draws an asset's distributions, age and volume. Each plot is 100 units square, and is stretched to fit.
+//! Draws an asset's distributions, age and volume.
 
 use anyhow::Result;
-use askama::Template;
 use jiff::Timestamp;
 
 use crate::{
     app::{App, check_state, read_model::Node},
-    domain::{Urn, text, time},
+    chart::{self, Calendar, Chart, Scale, Tick},
+    domain::{
+        Urn, text,
+        time::{self, HOUR},
+        words::{count, percent},
+    },
     monitor::{
-        Status,
-        drift::words::{count, percent},
+        CheckName, Status,
+        histogram::Bar,
         plugin::{self, ColumnHistogram, DayRows},
     },
 };
 
 /// Beside other assets. An asset's own page draws every column that was kept.
 const COLUMNS_IN_BRIEF: usize = 4;
-const BARS_LABELLED: usize = 6;
+pub const DAYS_DRAWN: i32 = 90;
 
 pub struct Panel {
     pub entity: Urn,
     pub charts: Vec<Chart>,
 }
 
-#[derive(Default, Template)]
-#[template(path = "console/chart.html")]
-pub struct Chart {
-    title: String,
-    note: String,
-    is_failing: bool,
-    has_sides: bool,
-    /// The value at the top of the plot.
-    top: String,
-    /// Each with its class.
-    paths: Vec<(&'static str, String)>,
-    /// Spread evenly across the plot, and shown on hovering.
-    tips: Vec<String>,
-    labels: Vec<String>,
-    /// There is a label for each bar, and not only for the two ends.
-    labels_each: bool,
+/// What an asset's checks have to draw.
+pub struct Drawings<'a> {
+    pub node: &'a Node,
+    pub all: Vec<(CheckName, plugin::Chart)>,
 }
 
-impl Panel {
-    pub async fn of(app: &App, node: &Node, in_full: bool) -> Result<Option<Self>> {
-        // Without a token, only this machine is served.
-        let is_local = app.settings.token.is_none();
+impl<'a> Drawings<'a> {
+    pub async fn load(app: &App, node: &'a Node) -> Result<Self> {
+        let all = check_state::charts(app, &node.members()).await?;
+        Ok(Self { node, all })
+    }
+
+    pub fn fails(&self, check: &CheckName) -> bool {
+        (self.node.checks.iter())
+            .any(|state| state.check == *check && state.status == Status::Failing)
+    }
+
+    /// Its distributions, age and volume, the failing ones first.
+    pub fn panel(&self, app: &App, in_full: bool) -> Option<Panel> {
         let mut room = if in_full {
             usize::MAX
         } else {
             COLUMNS_IN_BRIEF
         };
         let mut charts = Vec::new();
-        for (check, chart) in check_state::charts(app, &node.members()).await? {
-            let fails = node
-                .checks
-                .iter()
-                .any(|state| state.check == check && state.status == Status::Failing);
+        for (check, chart) in &self.all {
+            let fails = self.fails(check);
             charts.extend(match chart {
-                plugin::Chart::Writes(writes) => Chart::age(&writes, app.now(), fails),
-                plugin::Chart::RowsByDay(days) => Chart::volume(&days, fails),
-                plugin::Chart::Performance(_) => None,
-                plugin::Chart::DriftMap(_) => None,
-                plugin::Chart::Histogram(_) if room == 0 => None,
-                plugin::Chart::Histogram(column) => {
+                plugin::Chart::Writes(writes) => age(writes, app.now(), fails),
+                plugin::Chart::RowsByDay(days) => volume(days, fails),
+                plugin::Chart::Histogram(column) if room > 0 => {
                     room -= 1;
-                    Some(Chart::distribution(&column, is_local, fails))
+                    Some(distribution(app, column, fails))
                 }
+                _ => None,
             });
         }
         charts.sort_by_key(|chart| !chart.is_failing);
-        Ok((!charts.is_empty()).then(|| Self {
-            entity: node.urn.clone(),
+        Panel::new(&self.node.urn, charts)
+    }
+}
+
+impl Panel {
+    pub fn new(entity: &Urn, charts: Vec<Chart>) -> Option<Self> {
+        (!charts.is_empty()).then(|| Self {
+            entity: entity.clone(),
             charts,
-        }))
-    }
-}
-
-impl Chart {
-    fn distribution(column: &ColumnHistogram, is_local: bool, check_fails: bool) -> Self {
-        let (bars, may_name) = (
-            &column.bars,
-            is_local || column.may_show_values || column.is_axis,
-        );
-        let label = |at: usize| {
-            if may_name {
-                bars[at].label.clone()
-            } else {
-                format!("value {}", at + 1)
-            }
-        };
-        let top = bars
-            .iter()
-            .map(|bar| bar.reference.max(bar.current))
-            .fold(f64::MIN_POSITIVE, f64::max);
-        let was = columns(
-            bars.iter().map(|bar| bar.reference / top).collect(),
-            0.1,
-            0.38,
-        );
-        let now = columns(
-            bars.iter().map(|bar| bar.current / top).collect(),
-            0.52,
-            0.38,
-        );
-        let tip = |at| {
-            format!(
-                "{}: {} → {}",
-                label(at),
-                percent(bars[at].reference),
-                percent(bars[at].current)
-            )
-        };
-        let [before, after] = column.null_rates.map(percent);
-        let nulls = (before != after).then(|| format!("nulls {before} → {after}"));
-        let notes: Vec<_> = column
-            .psi
-            .map(|psi| format!("PSI {psi:.2}"))
-            .into_iter()
-            .chain(nulls)
-            .collect();
-        let labels_each = bars.len() <= BARS_LABELLED;
-        Self {
-            title: column.name.clone(),
-            note: notes.join(" · "),
-            is_failing: column.drifted && check_fails,
-            has_sides: true,
-            top: percent(top),
-            paths: vec![("was", was), ("now", now)],
-            tips: (0..bars.len()).map(tip).collect(),
-            labels: (0..bars.len())
-                .filter(|&at| labels_each || at == 0 || at + 1 == bars.len())
-                .map(label)
-                .collect(),
-            labels_each,
-        }
-    }
-
-    /// A saw that climbs between writes, and drops at each.
-    fn age(writes: &[Timestamp], now: Timestamp, is_failing: bool) -> Option<Self> {
-        let (first, last) = (
-            *writes.first().filter(|first| **first < now)?,
-            *writes.last()?,
-        );
-        let ends: Vec<_> = writes[1..].iter().copied().chain([now.max(last)]).collect();
-        let pauses = || {
-            writes
-                .iter()
-                .zip(&ends)
-                .map(|(from, to)| (*from, *to, to.duration_since(*from)))
-        };
-        let (longest, span) = (
-            pauses().map(|pause| pause.2).max()?,
-            now.max(last).duration_since(first),
-        );
-        let x = |at: Timestamp| 100.0 * at.duration_since(first).as_secs_f64() / span.as_secs_f64();
-        let mut teeth: Vec<_> = pauses()
-            .map(|(from, to, age)| {
-                let y = 100.0 - 100.0 * age.as_secs_f64() / longest.as_secs_f64();
-                format!("M{:.2} 100L{:.2} {y:.1}V100Z", x(from), x(to))
-            })
-            .collect();
-        let present = teeth.pop()?;
-        Some(Self {
-            title: "Age of the data".to_owned(),
-            note: format!(
-                "last written {} ago",
-                time::duration(now.duration_since(last))
-            ),
-            is_failing,
-            top: time::duration(longest),
-            paths: vec![("saw was", teeth.concat()), ("saw now", present)],
-            labels: vec![first.strftime("%b %-d").to_string(), "now".to_owned()],
-            ..Self::default()
-        })
-    }
-
-    fn volume(days: &[DayRows], is_failing: bool) -> Option<Self> {
-        let [first, .., last] = days else {
-            return None;
-        };
-        let top = days.iter().map(|day| day.rows).max()?.max(1);
-        let heights = |failing| {
-            days.iter()
-                .map(|day| {
-                    if day.is_failing == failing {
-                        day.rows as f64 / top as f64
-                    } else {
-                        0.0
-                    }
-                })
-                .collect()
-        };
-        Some(Self {
-            title: "Rows by day".to_owned(),
-            note: text::count(days.len(), "day"),
-            is_failing,
-            top: count(top as u64),
-            paths: vec![
-                ("was", columns(heights(false), 0.12, 0.76)),
-                ("now", columns(heights(true), 0.12, 0.76)),
-            ],
-            tips: days
-                .iter()
-                .map(|day| format!("{}: {} rows", day.date, day.rows))
-                .collect(),
-            labels: [first, last]
-                .map(|day| day.date.strftime("%b %-d").to_string())
-                .into(),
-            ..Self::default()
         })
     }
 }
 
-/// Bars of heights from 0 to 1. `inset` and `width` are shares of the room that each has.
-fn columns(heights: Vec<f64>, inset: f64, width: f64) -> String {
-    let room = 100.0 / heights.len() as f64;
-    let bar = |(at, height): (usize, &f64)| {
-        format!(
-            "M{:.2} 100v-{:.1}h{:.2}V100Z",
-            (at as f64 + inset) * room,
-            (100.0 * height).max(0.8),
-            width * room
-        )
+pub fn distribution(app: &App, column: &ColumnHistogram, check_fails: bool) -> Chart {
+    // Without a token, only this machine is served.
+    let may_name = app.settings.token.is_none() || column.may_show_values || column.is_axis;
+    let bar = |(index, bar): (usize, &Bar)| match may_name {
+        true => bar.clone(),
+        false => Bar {
+            label: format!("value {}", index + 1),
+            ..*bar
+        },
     };
-    heights
+    let bars: Vec<_> = column.bars.iter().enumerate().map(bar).collect();
+    let tallest =
+        (bars.iter().map(|bar| bar.reference.max(bar.current))).fold(f64::MIN_POSITIVE, f64::max);
+    let drawn = match (&bars[..], column.is_axis) {
+        ([first, .., last], true) => {
+            let ends = [(0.0, first), (100.0, last)].map(|(at, bar)| Tick {
+                at,
+                label: bar.label.clone(),
+            });
+            Chart::overlay(&bars, tallest, ends.into())
+        }
+        _ => Chart::pairs(&bars, None, tallest),
+    };
+    let [before, after] = column.null_rates.map(percent);
+    let nulls = (before != after).then(|| format!("nulls {before} → {after}"));
+    let psi = column.psi.map(|psi| format!("PSI {psi:.2}"));
+    Chart {
+        title: column.name.clone(),
+        note: psi.into_iter().chain(nulls).collect::<Vec<_>>().join(" · "),
+        is_failing: column.drifted && check_fails,
+        ..drawn
+    }
+}
+
+/// A saw that climbs between writes, and drops at each.
+fn age(writes: &[Timestamp], now: Timestamp, is_failing: bool) -> Option<Chart> {
+    let first = *writes.first().filter(|first| **first < now)?;
+    let last = *writes.last()?;
+    let end = now.max(last);
+    let pauses: Vec<_> = writes
         .iter()
-        .enumerate()
-        .filter(|(_, height)| **height > 0.0)
-        .map(bar)
-        .collect()
+        .zip(writes[1..].iter().chain([&end]))
+        .collect();
+    let hours =
+        |(from, to): &(&Timestamp, &Timestamp)| to.duration_since(**from).div_duration_f64(HOUR);
+    let scale = Scale::new(pauses.iter().map(hours).chain([0.0]));
+    let x = |at: &Timestamp| {
+        100.0 * (at.duration_since(first)).div_duration_f64(end.duration_since(first))
+    };
+    let tooth = |pause @ (from, to): &(&Timestamp, &Timestamp)| {
+        chart::line([
+            (x(from), 100.0),
+            (x(to), scale.y(hours(pause))),
+            (x(to), 100.0),
+        ])
+    };
+    let (present, earlier) = pauses.split_last()?;
+    let ends = [
+        (0.0, first.strftime("%b %-d").to_string()),
+        (100.0, "now".to_owned()),
+    ];
+    Some(Chart {
+        title: "Age of the data, in hours".to_owned(),
+        note: format!(
+            "last written {} ago",
+            time::duration(now.duration_since(last))
+        ),
+        is_failing,
+        paths: vec![
+            ("area was", earlier.iter().map(tooth).collect()),
+            ("area now", tooth(present)),
+        ],
+        x_ticks: ends.map(|(at, label)| Tick { at, label }).into(),
+        y_ticks: scale.ticks(),
+        ..Chart::default()
+    })
+}
+
+fn volume(days: &[DayRows], is_failing: bool) -> Option<Chart> {
+    let calendar = Calendar::spanning(days.iter().map(|day| day.date), DAYS_DRAWN)?;
+    let days: Vec<_> = days.iter().filter(|day| calendar.holds(day.date)).collect();
+    let scale = Scale::new(days.iter().map(|day| day.rows as f64).chain([0.0]));
+    let bars = |failing: bool| {
+        let days = days.iter().filter(|day| day.is_failing == failing);
+        // A day without rows keeps a sliver, since it may be the very fault.
+        let top = |day: &DayRows| scale.y(day.rows as f64).min(99.0);
+        calendar.blocks(days.map(|day| (day.date, top(day), scale.y(0.0))), 0.76)
+    };
+    let tip =
+        |day: &&DayRows| calendar.tip(day.date, &format!("{} rows", count(day.rows.max(0) as u64)));
+    (days.len() > 1).then(|| Chart {
+        title: "Rows by day".to_owned(),
+        note: text::count(days.len(), "day"),
+        is_failing,
+        paths: vec![("band was", bars(false)), ("band loss", bars(true))],
+        x_ticks: calendar.ticks(),
+        y_ticks: scale.ticks(),
+        tips: days.iter().map(tip).collect(),
+        ..Chart::default()
+    })
 }

@@ -7,9 +7,12 @@ use askama::Template;
 use axum::extract::{Path, Query, State};
 
 use super::{
-    charts::Panel,
+    charts::{Drawings, Panel},
+    drift_map,
     frame::{Answer, Asked, ErrorPage, Frame, Pager, href, render},
     graph::Graph,
+    past,
+    performance::Performance,
 };
 use crate::{
     app::{
@@ -17,13 +20,14 @@ use crate::{
         read_model::{self, Event, ModelQuery, ModelSummary, Node, RootCause},
         silence::{Silence, Silences},
     },
+    chart::Chart,
     domain::Urn,
     monitor::Status,
 };
 
 const FAULTS_SHOWN: usize = 20;
 const DATASETS_LISTED: usize = 100;
-/// Each takes two queries, and some have nothing to draw.
+/// Each takes several queries, and some have nothing to draw.
 const DATASETS_CHARTED: usize = 6;
 const PANELS_SHOWN: usize = 3;
 
@@ -34,9 +38,12 @@ struct ModelPage {
     model: ModelSummary,
     is_stale: bool,
     faults: Vec<RootCause>,
+    performance: Option<Performance>,
     graph: Graph,
     nodes: Vec<Node>,
     unlisted: usize,
+    /// Of its serving log.
+    drift_map: Option<Chart>,
     panels: Vec<Panel>,
     events: Vec<Event>,
     silences: Vec<Silence>,
@@ -49,6 +56,7 @@ struct DatasetPage {
     frame: Frame,
     node: Node,
     is_stale: bool,
+    drift_map: Option<Chart>,
     panels: Vec<Panel>,
     events: Vec<Event>,
     silences: Vec<Silence>,
@@ -63,6 +71,7 @@ struct IncidentPage {
     fault: RootCause,
     models: Vec<ModelSummary>,
     pager: Pager,
+    performance: Option<Performance>,
     panels: Vec<Panel>,
     events: Vec<Event>,
     silences: Vec<Silence>,
@@ -110,16 +119,34 @@ pub async fn model(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> A
         let why = "No pass has seen it. It may be new, deleted, deprecated or left out by the selectors in `[watch]`.";
         return Err(ErrorPage::missing("That model is not watched", why));
     };
-    let graph = Graph::new(&detail.lineage, detail.summary.status, detail.is_stale);
+    let graph = Graph::new(
+        &detail.lineage,
+        &detail.summary.name,
+        detail.summary.status,
+        detail.is_stale,
+    );
     let mut nodes: Vec<_> = detail.lineage.iter().collect();
     nodes.sort_by_key(|node| (node.urn != urn, node.status() != Status::Failing));
     let events = read_model::history(&app, &nodes).await?;
     nodes.retain(|node| !node.checks.is_empty());
+    let drawings = drawings(&app, &nodes).await?;
+    let past = read_model::past_incidents(&app).await?;
+    let open = (detail.incidents.iter()).map(|cause| (cause, format!("/incidents/{}", cause.id)));
+    let incidents: Vec<_> = open
+        .chain(
+            past.reaching(&urn)
+                .map(|past| (&past.cause, past::page_of_past(past))),
+        )
+        .collect();
+    let own = drawings.first().filter(|first| first.node.urn == urn);
+    let panels = (drawings.iter()).filter_map(|drawings| drawings.panel(&app, nodes.len() == 1));
     render(&ModelPage {
         frame: Frame::new(&app, "/models", &detail.summary.name, &asked).await?,
         is_stale: detail.is_stale,
         graph,
-        panels: panels(&app, &nodes).await?,
+        performance: own.and_then(|own| Performance::of(own, &incidents, detail.is_stale)),
+        drift_map: own.and_then(drift_map::map),
+        panels: panels.take(PANELS_SHOWN).collect(),
         events,
         unlisted: nodes.len().saturating_sub(DATASETS_LISTED),
         nodes: nodes.into_iter().take(DATASETS_LISTED).cloned().collect(),
@@ -140,10 +167,12 @@ pub async fn dataset(State(app): State<Arc<App>>, Query(asked): Query<Asked>) ->
         return Err(ErrorPage::missing("That dataset is not watched", why));
     };
     let frame = Frame::new(&app, "", &urn.name(), &asked).await?;
+    let drawings = Drawings::load(&app, &node).await?;
     render(&DatasetPage {
         is_stale: frame.overview.is_stale || frame.overview.failure.is_some(),
         frame,
-        panels: panels(&app, &[&node]).await?,
+        drift_map: drift_map::map(&drawings),
+        panels: Vec::from_iter(drawings.panel(&app, true)),
         events: read_model::history(&app, &[&node]).await?,
         silences: silences(&app, |entity| *entity == urn).await?,
         on_call: OnCall::of_entity(&urn),
@@ -158,10 +187,7 @@ pub async fn incident(
     Query(asked): Query<Asked>,
 ) -> Answer {
     let Some(fault) = read_model::incident(&app, &id).await? else {
-        return Err(ErrorPage::missing(
-            "That incident is not open",
-            "If it was resolved, the audit trail says when.",
-        ));
+        return past::page(&app, &id, &asked).await;
     };
     let filter = ModelQuery {
         fault: Some(fault.id.clone()),
@@ -171,19 +197,29 @@ pub async fn incident(
         read_model::models(&app, &filter, asked.paging()).await?,
         &fault.key.entity,
     );
-    let bare = || Node {
-        urn: entity.clone(),
-        siblings: Vec::new(),
-        parents: Vec::new(),
-        checks: Vec::new(),
-    };
-    let node = read_model::asset(&app, entity).await?.unwrap_or_else(bare);
+    let node = node_of(&app, entity).await?;
+    let mut drawings = Drawings::load(&app, &node).await?;
+    let frame = Frame::new(&app, "/incidents", &fault.title, &asked).await?;
+    let is_stale = frame.overview.is_stale || frame.overview.failure.is_some();
+    let performance = Performance::of(
+        &drawings,
+        &[(&fault, format!("/incidents/{}", fault.id))],
+        is_stale,
+    );
+    if drawings
+        .all
+        .iter()
+        .any(|(check, _)| *check == fault.key.check)
+    {
+        drawings.all.retain(|(check, _)| *check == fault.key.check);
+    }
     render(&IncidentPage {
-        frame: Frame::new(&app, "/incidents", &fault.title, &asked).await?,
+        frame,
         pager: asked.pager(&format!("/incidents/{}", fault.id), &page),
         models: page.items,
-        panels: panels(&app, &[&node]).await?,
-        events: read_model::history(&app, &[&node]).await?,
+        performance,
+        panels: Vec::from_iter(drawings.panel(&app, true)),
+        events: read_model::history_of_fault(&app, &node, fault.since, None).await?,
         silences: silences(&app, |it| {
             it == entity || Some(it) == entity.platform().as_ref()
         })
@@ -193,14 +229,24 @@ pub async fn incident(
     })
 }
 
-async fn panels(app: &App, nodes: &[&Node]) -> Result<Vec<Panel>> {
-    let mut panels = Vec::new();
+/// A platform has no node, and nor has what no model reaches any more.
+pub async fn node_of(app: &App, entity: &Urn) -> Result<Node> {
+    Ok(read_model::asset(app, entity)
+        .await?
+        .unwrap_or_else(|| Node {
+            urn: entity.clone(),
+            siblings: Vec::new(),
+            parents: Vec::new(),
+            checks: Vec::new(),
+        }))
+}
+
+async fn drawings<'a>(app: &App, nodes: &[&'a Node]) -> Result<Vec<Drawings<'a>>> {
+    let mut all = Vec::new();
     for node in nodes.iter().take(DATASETS_CHARTED) {
-        if panels.len() < PANELS_SHOWN {
-            panels.extend(Panel::of(app, node, nodes.len() == 1).await?);
-        }
+        all.push(Drawings::load(app, node).await?);
     }
-    Ok(panels)
+    Ok(all)
 }
 
 async fn silences(app: &App, is_wanted: impl Fn(&Urn) -> bool) -> Result<Vec<Silence>> {

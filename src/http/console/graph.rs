@@ -52,7 +52,7 @@ struct Drawn {
 
 impl Graph {
     /// `nodes` are the model and then its datasets, nearest first.
-    pub fn new(nodes: &[Node], model_status: Status, is_stale: bool) -> Self {
+    pub fn new(nodes: &[Node], model_name: &str, model_status: Status, is_stale: bool) -> Self {
         let index: HashMap<_, _> = nodes
             .iter()
             .enumerate()
@@ -109,7 +109,18 @@ impl Graph {
                 Status::Ok if is_stale => Status::Unknown,
                 status => status,
             };
-            boxes.push(Drawn::new(&nodes[at], (x, y), status, &names));
+            let name = if at == 0 {
+                model_name.into()
+            } else {
+                nodes[at].urn.name()
+            };
+            boxes.push(Drawn::new(
+                &nodes[at],
+                name.into_owned(),
+                (x, y),
+                status,
+                &names,
+            ));
         }
         edges.sort();
         Self {
@@ -123,8 +134,14 @@ impl Graph {
 }
 
 impl Drawn {
-    fn new(node: &Node, (x, y): (usize, usize), status: Status, names: &[Cow<str>]) -> Self {
-        let (full_name, is_model) = (node.urn.name().into_owned(), node.urn.kind() == Kind::Model);
+    fn new(
+        node: &Node,
+        full_name: String,
+        (x, y): (usize, usize),
+        status: Status,
+        names: &[Cow<str>],
+    ) -> Self {
+        let is_model = node.urn.kind() == Kind::Model;
         let name = short_name(&full_name, names);
         let failed = node
             .checks

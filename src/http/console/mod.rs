@@ -5,10 +5,13 @@
 mod actions;
 mod charts;
 mod detail;
+mod drift_map;
 mod frame;
 mod graph;
 mod lists;
 mod operations;
+mod past;
+mod performance;
 mod review;
 
 use std::sync::Arc;
@@ -19,7 +22,7 @@ use axum::{
     routing::{get, post},
 };
 
-use crate::app::App;
+use crate::{app::App, chart};
 
 const STYLE: &str = include_str!("../../../templates/console/console.css");
 const SCRIPT: &str = include_str!("../../../templates/console/console.js");
@@ -30,7 +33,9 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/models", get(lists::models))
         .route("/model", get(detail::model))
         .route("/dataset", get(detail::dataset))
+        .route("/column", get(drift_map::column))
         .route("/incidents", get(lists::incidents))
+        .route("/incidents/resolved", get(past::list))
         .route("/incidents/{id}", get(detail::incident))
         .route("/on-call", post(actions::on_call))
         .route("/docs", get(review::docs))
@@ -45,7 +50,12 @@ pub fn routes() -> Router<Arc<App>> {
         })
         .route(
             "/console.css",
-            get(async || ([(header::CONTENT_TYPE, "text/css; charset=utf-8")], STYLE)),
+            get(async || {
+                (
+                    [(header::CONTENT_TYPE, "text/css; charset=utf-8")],
+                    [STYLE, chart::STYLE].concat(),
+                )
+            }),
         )
         .route(
             "/console.js",

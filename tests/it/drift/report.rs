@@ -51,7 +51,11 @@ fn the_page_stands_alone_and_shows_each_history() {
     run(&sandbox, &[&TIMED[..], &["--html", "page.html"]].concat()).exits(1);
     let page = std::fs::read_to_string(sandbox.path("page.html")).unwrap();
     assert!(page.find("<code>price").unwrap() < page.find("<code>level").unwrap());
-    assert_contains(&page, "values are about 100 times larger");
+    let summary = page.split("</header>").next().unwrap();
+    assert_contains(
+        summary,
+        "<code>price</code> values are about 100 times larger",
+    );
     assert_contains(&page, "Looks like a change of unit. Ask its producer");
     assert_eq!(page.matches(", by day</span>").count(), 6);
     assert_contains(&page, "2026-01-20: 100% of 480 rows");
@@ -105,6 +109,6 @@ fn awkward_numbers_are_drawn() {
     let shown = run(&sandbox, &["--html", "page.html"]).exits(1).stdout;
     assert_contains(&shown, "4 of 5 columns drifted");
     let page = std::fs::read_to_string(sandbox.path("page.html")).unwrap();
-    assert_eq!(page.matches("Both distributions of").count(), 4);
+    assert_eq!(page.matches(">Share of non-null values<").count(), 5);
     assert!(!page.contains("NaN") && !shown.contains("NaN"));
 }

@@ -8,10 +8,11 @@ use crate::support::{
     world::World,
 };
 
-const SECTIONS: [&str; 7] = [
+const SECTIONS: [&str; 8] = [
     "/",
     "/models",
     "/incidents",
+    "/incidents/resolved",
     "/docs",
     "/proposals",
     "/audit",

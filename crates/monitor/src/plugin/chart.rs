@@ -17,6 +17,15 @@ pub enum Chart {
     /// One for each version of a model.
     Performance(Box<ModelMetrics>),
     DriftMap(DriftMap),
+    /// A model's predictions, oldest first.
+    Scores(Vec<ScoreWindow>),
+}
+
+pub struct ScoreWindow {
+    pub start: Timestamp,
+    /// The 5th, 25th, 50th, 75th and 95th.
+    pub percentiles: [f32; 5],
+    pub is_failing: bool,
 }
 
 pub struct DayRows {
@@ -34,7 +43,7 @@ pub struct Histograms {
     pub columns: Vec<ColumnHistogram>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ColumnHistogram {
     pub name: String,
     pub drifted: bool,

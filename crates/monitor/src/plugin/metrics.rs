@@ -66,3 +66,10 @@ pub struct DayMetric {
     pub estimated: Option<Interval>,
     pub is_failing: bool,
 }
+
+impl ModelMetrics {
+    /// Its last day and its first, which order versions by how lately they served.
+    pub fn served(&self) -> [Option<Date>; 2] {
+        [self.days.last(), self.days.first()].map(|day| day.map(|day| day.date))
+    }
+}

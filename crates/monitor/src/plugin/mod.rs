@@ -17,6 +17,7 @@ mod subject;
 pub use self::{
     chart::{
         Chart, ColumnDay, ColumnHistogram, ColumnState, DayRows, DriftDay, DriftMap, Histograms,
+        ScoreWindow,
     },
     check::{About, BaselineChange, Check, Need, ReportedFault},
     context::{

@@ -24,7 +24,10 @@ use self::{
 use super::serving::{self, FEWEST_ROWS, ServingLog, Verdict, Versions, too_few_rows, unusable};
 use crate::{
     Finding, Outcome,
-    plugin::{About, BaselineChange, Check, Context, Halt, ReportedFault, Subject},
+    observed::Observed,
+    plugin::{
+        About, BaselineChange, Chart, Check, Context, Halt, ReportedFault, ScoreWindow, Subject,
+    },
 };
 
 /// The history holds the first number of windows, or up to the second if that spans under 8 days.
@@ -51,6 +54,9 @@ struct History {
     /// When the fault that a person accepted began. Earlier windows no longer count.
     accepted_from: Option<Timestamp>,
     failing_since: Option<Timestamp>,
+    /// The recent windows that failed, which are only drawn.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    failed: BTreeMap<Timestamp, Summary>,
 }
 
 impl Check for Prediction {
@@ -118,7 +124,7 @@ impl Check for Prediction {
             *history = History {
                 accepted_from: history.accepted_from.filter(|from| *from < decision.since),
                 failing_since: since,
-                windows: None,
+                ..History::default()
             };
         } else {
             return Ok(None);
@@ -134,9 +140,32 @@ impl Check for Prediction {
     fn rule(subject: &Subject) -> String {
         serving::rule(subject).to_string()
     }
+
+    /// The first prediction column, of the version that served last.
+    fn charts(state: &State, _: &Observed, _: Timestamp) -> Vec<Chart> {
+        let versions = state.versions.states().map(History::score_windows);
+        let latest = versions.max_by_key(|windows| windows.last().map(|window| window.start));
+        Vec::from_iter(latest.map(Chart::Scores))
+    }
 }
 
 impl History {
+    fn score_windows(&self) -> Vec<ScoreWindow> {
+        let sound = (self.windows.iter().flatten())
+            .filter_map(|(start, columns)| Some((start, (columns.first()?, false))));
+        let failed = (self.failed.iter()).map(|(start, summary)| (start, (summary, true)));
+        let all: BTreeMap<_, _> = sound.chain(failed).collect();
+        (all.into_iter())
+            .filter_map(|(&start, (summary, is_failing))| {
+                Some(ScoreWindow {
+                    start,
+                    percentiles: summary.spread()?,
+                    is_failing,
+                })
+            })
+            .collect()
+    }
+
     /// The scores of a model that `is_unhurt` have only followed its rows, and may shift.
     fn judge(
         &mut self,
@@ -187,11 +216,16 @@ impl History {
         if let Some(evidence) = evidence.filter(|_| !has_shifted) {
             // Late rows may have spoiled a window that looked sound.
             windows.retain(|at, _| *at < start || log.window.is_none());
+            self.failed.insert(start, scores[0].summary.clone());
+            while self.failed.len() as i64 > windows_kept(log) {
+                self.failed.pop_first();
+            }
             let since = *self.failing_since.get_or_insert(log.period().start);
             return Ok(Verdict::Failing { evidence, since });
         }
         let is_first = past.is_empty() && self.failing_since.is_none();
         self.failing_since = None;
+        self.failed.remove(&start);
         windows.insert(
             start,
             scores.into_iter().map(|scores| scores.summary).collect(),

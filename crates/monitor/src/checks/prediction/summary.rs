@@ -35,6 +35,14 @@ pub struct Scores {
     pub summary: Summary,
 }
 
+impl Summary {
+    /// The 5th, 25th, 50th, 75th and 95th percentiles, if any row has a score.
+    pub fn spread(&self) -> Option<[f32; 5]> {
+        (self.quantiles.len() == LEVELS.len())
+            .then(|| [1, 3, 5, 7, 9].map(|level| self.quantiles[level]))
+    }
+}
+
 impl Scores {
     /// NaN is null.
     pub fn new(scores: impl ExactSizeIterator<Item = f64>) -> Self {

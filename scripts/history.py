@@ -1,0 +1,101 @@
+"""Gives one model 90 days of history, by writing its log and scanning it day by day.
+
+Usage: history.py DATAFORGE FOLDER
+
+A second version takes over on day 40. `amount` arrives in cents on days 60 to 63, and again on the
+last two. Afterwards, run `dataforge watch --catalog catalog.json` in the folder.
+"""
+
+import json
+import math
+import random
+import sqlite3
+import subprocess
+import sys
+from collections.abc import Iterable
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import workload
+
+TABLE = "urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.orders,PROD)"
+MODEL = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,churn,PROD)"
+DAYS, ROWS_A_DAY, LABEL_DELAY, FIRST_SCAN = 90, 600, 2, 21
+BROKEN = {*range(60, 64), DAYS - 2, DAYS - 1}
+CONFIG = """
+[[dataset]]
+match = "shop.orders"
+source = "orders/"
+time_column = "at"
+
+[[model]]
+match = "churn"
+source = "log/"
+time_column = "at"
+prediction = "score"
+label = { column = "churned", source = "labels/", on = "id" }
+version_column = "version"
+segments = ["country"]
+"""
+
+
+def chance_of_churn(amount: float, items: int) -> float:
+    return 1 / (1 + math.exp(3 * math.log(min(amount, 5)) - 0.4 * (items - 4)))
+
+
+def write_day(folder: Path, day: int, start: datetime) -> str:
+    """Writes the table and the log, and returns the labels, which arrive later."""
+    chance = random.Random(day)
+    table, log, labels = ["at,amount,items,country"], ["id,at,amount,items,country,score,version"], ["id,churned"]
+    for row in range(ROWS_A_DAY):
+        at = (start + timedelta(days=row / ROWS_A_DAY)).isoformat()
+        amount, items = chance.lognormvariate(0, 0.6), chance.randrange(1, 8)
+        sent = amount * (100 if day in BROKEN else 1)
+        features = f"{at},{sent:.3f},{items},{chance.choice(['DE', 'FR', 'NL'])}"
+        score = chance_of_churn(sent, items if day >= 40 else 4)
+        table.append(features)
+        log.append(f"{day}-{row},{features},{score:.4f},v{1 + (day >= 40)}")
+        labels.append(f"{day}-{row},{int(chance.random() < chance_of_churn(amount, items))}")
+    workload.write(folder / "orders" / f"{day}.csv", "\n".join(table) + "\n")
+    workload.write(folder / "log" / f"{day}.csv", "\n".join(log) + "\n")
+    return "\n".join(labels) + "\n"
+
+
+def build(binary: str, folder: Path) -> None:
+    feature = "urn:li:mlFeature:(orders,amount)"
+    fields = [{"fieldPath": name, "nativeDataType": "TEXT"} for name in ("at", "amount", "items", "country")]
+    aspects = [
+        (TABLE, "schemaMetadata", {"fields": fields}),
+        (feature, "mlFeatureProperties", {"sources": [TABLE]}),
+        (MODEL, "mlModelProperties", {"name": "Churn risk", "mlFeatures": [feature]}),
+    ]
+    records = [{"entityUrn": urn, "aspectName": name, "aspect": {"json": value}} for urn, name, value in aspects]
+    workload.write(folder / "catalog.json", json.dumps(records))
+    workload.write(folder / "dataforge.toml", CONFIG)
+    first = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=DAYS)
+    labels = []
+    for day in range(DAYS):
+        labels.append(write_day(folder, day, first + timedelta(days=day)))
+        if day >= LABEL_DELAY:
+            workload.write(folder / "labels" / f"{day}.csv", labels[day - LABEL_DELAY])
+        if day >= FIRST_SCAN:
+            now = (first + timedelta(days=day + 1)).isoformat()
+            scan = [binary, "scan", "--catalog", "catalog.json", "--fail-on", "never", "--now", now]
+            subprocess.run(scan, cwd=folder, env={}, check=True, stdout=subprocess.DEVNULL)
+
+
+def lend(history: Path, folder: Path, models: Iterable[str]) -> None:
+    """Copies that model's metrics and scores to `models`, in the state of another folder."""
+    states = [closing(sqlite3.connect(next(place.rglob("state.db")), timeout=60)) for place in (history, folder)]
+    with states[0] as source, states[1] as target:
+        query = "SELECT kind, body FROM records WHERE id = ? AND kind IN ('check:performance', 'check:prediction')"
+        records = source.execute(query, [MODEL]).fetchall()
+        [scope] = target.execute("SELECT scope FROM records WHERE kind = 'board'").fetchone()
+        rows = ((scope, kind, model, body) for model in models for kind, body in records)
+        target.executemany("INSERT OR REPLACE INTO records (scope, kind, id, body) VALUES (?, ?, ?, ?)", rows)
+        target.commit()
+
+
+if __name__ == "__main__":
+    build(str(Path(sys.argv[1]).resolve()), Path(sys.argv[2]))
