@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, RecordBatch, make_array};
-use arrow_cast::cast;
 use arrow_schema::{ArrowError, DataType, Schema, TimeUnit};
 
+use super::convert::{doubles, texts, ticks, unpacked};
 use super::text::{Decimal, TimeNumbers, read_plain, read_strings, time_of, time_of_number};
 use super::{
     Batch, Cells, DateOrder, Field, Header, Kind, Misfit, NO_TIME, Reading, Take, dates_of_text,
@@ -225,7 +225,7 @@ impl Batch for ArrowBatch {
                 }
             }
             (_, other) if reading.is_loose && is_other_kind && other != Kind::Text => {
-                let text = cast(&without_zone(&array)?, &DataType::Utf8View)?;
+                let text = texts(&array)?;
                 let text = text.as_string_view();
                 let cell = |row| {
                     if text.is_valid(row) {
@@ -265,12 +265,7 @@ impl Batch for ArrowBatch {
                 );
             }
             (_, Kind::Text) => {
-                return strings(
-                    &cast(&without_zone(&array)?, &DataType::Utf8)?,
-                    reading,
-                    &without_nan(&array, rows)?,
-                    take,
-                );
+                return strings(&texts(&array)?, reading, &without_nan(&array, rows)?, take);
             }
             // NaN is missing, so it fits a column of any kind.
             (Kind::Number, _) if numbers(&array, rows, 0.0)?.iter().all(|x| x.is_nan()) => {}
@@ -283,8 +278,7 @@ impl Batch for ArrowBatch {
         let typed = || {
             let array = unpacked(self.columns[column].as_ref()?).ok()?;
             let unit = micros_per_unit(array.data_type())?;
-            let raw = cast(&array, &DataType::Int64).ok()?;
-            let raw = raw.as_primitive::<Int64Type>();
+            let raw = ticks(&array);
             Some(
                 rows.iter()
                     .map(|&row| to_micros(raw.value(row as usize), unit))
@@ -300,23 +294,19 @@ impl Batch for ArrowBatch {
         };
         let array = unpacked(array)?;
         if let Some(unit) = micros_per_unit(array.data_type()) {
-            let raw = cast(&array, &DataType::Int64)?;
-            let raw = raw.as_primitive::<Int64Type>().iter();
-            return Ok(raw
+            return Ok(ticks(&array)
+                .iter()
                 .map(|value| value.map_or(NO_TIME, |value| to_micros(value, unit)))
                 .collect());
         }
         match kind_of(array.data_type()) {
             Ok(Kind::Empty) => Ok(vec![NO_TIME; self.rows]),
-            Ok(Kind::Number) => {
-                let raw = cast(&array, &DataType::Float64)?;
-                raw.as_primitive::<Float64Type>()
-                    .iter()
-                    .map(|x| time_of_number(x.unwrap_or(f64::NAN)))
-                    .collect()
-            }
+            Ok(Kind::Number) => doubles(&array)?
+                .iter()
+                .map(|x| time_of_number(x.unwrap_or(f64::NAN)))
+                .collect(),
             Ok(Kind::Text) => {
-                let raw = cast(&array, &DataType::Utf8View)?;
+                let raw = texts(&array)?;
                 raw.as_string_view()
                     .iter()
                     .map(|text| time_of(text.unwrap_or_default().as_bytes(), order))
@@ -353,26 +343,6 @@ pub(crate) fn hyphenated(bytes: &[u8]) -> [u8; 36] {
     text
 }
 
-/// Plain values in place of dictionary codes or runs.
-fn unpacked(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
-    match array.data_type() {
-        DataType::Dictionary(_, values) => cast(array, values),
-        DataType::RunEndEncoded(_, values) => cast(array, values.data_type()),
-        _ => Ok(array.clone()),
-    }
-}
-
-/// Arrow cannot print a time in a named zone without a zone database.
-fn without_zone(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
-    match array.data_type() {
-        DataType::Timestamp(unit, Some(_)) => cast(
-            &cast(array, &DataType::Int64)?,
-            &DataType::Timestamp(*unit, None),
-        ),
-        _ => Ok(array.clone()),
-    }
-}
-
 fn strings(array: &ArrayRef, reading: &Reading, rows: &[u32], take: Take) -> Result<(), Misfit> {
     macro_rules! read {
         ($array:expr) => {{
@@ -400,7 +370,7 @@ fn strings(array: &ArrayRef, reading: &Reading, rows: &[u32], take: Take) -> Res
 
 fn numbers(array: &ArrayRef, rows: &[u32], origin: f64) -> Result<Vec<f64>, ArrowError> {
     fn pick<T: ArrowPrimitiveType>(
-        array: &ArrayRef,
+        array: &dyn Array,
         rows: &[u32],
         convert: impl Fn(T::Native) -> f64,
     ) -> Vec<f64> {
@@ -424,10 +394,8 @@ fn numbers(array: &ArrayRef, rows: &[u32], origin: f64) -> Result<Vec<f64>, Arro
                 TimeUnit::Microsecond => 1e6,
                 TimeUnit::Nanosecond => 1e9,
             };
-            pick::<Int64Type>(&cast(array, &DataType::Int64)?, rows, |x| {
-                x as f64 / per_second - origin
-            })
+            pick::<Int64Type>(&ticks(array), rows, |x| x as f64 / per_second - origin)
         }
-        _ => pick::<Float64Type>(&cast(array, &DataType::Float64)?, rows, |x| x - origin),
+        _ => pick::<Float64Type>(&doubles(array)?, rows, |x| x - origin),
     })
 }

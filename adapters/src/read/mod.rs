@@ -2,6 +2,7 @@
 //! hands its cells to a [`Sink`]. Nothing here knows what is done with them.
 
 mod arrow;
+mod convert;
 mod file;
 mod header;
 mod ipc;
