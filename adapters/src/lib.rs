@@ -40,5 +40,9 @@ pub use rows::{
 pub use source::Source;
 pub use sources::checking_certificates;
 pub use sources::lake::TableLog;
+pub use sources::warehouse::{cancel_queries, first_query};
 pub use table::Table;
 pub use table::file_times::{FileTimes, Survey};
+
+/// The `tracing` target of each statement that is sent to a database.
+pub const SQL_LOG: &str = "sql";

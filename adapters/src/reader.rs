@@ -58,6 +58,11 @@ pub(crate) trait Origin: Display + Send + Sync {
         Ok(None)
     }
 
+    /// How many columns it has, if reading its rows just to try it would cost money.
+    async fn probe(&self) -> Result<Option<usize>, Error> {
+        Ok(None)
+    }
+
     /// False for a pipe.
     fn can_be_read_again(&self) -> bool {
         true

@@ -188,6 +188,12 @@ impl Source {
         self.read(&Request::default(), self.reader.log()).await
     }
 
+    /// Tries a source whose scans are billed, without a scan, and returns how many columns it has.
+    /// `None` for any other source.
+    pub async fn probe(&self) -> Result<Option<usize>, Error> {
+        self.read(&Request::default(), self.reader.probe()).await
+    }
+
     /// Reads the time column alone.
     pub async fn timeline(&self, time_column: &str) -> Result<Timeline, Error> {
         let timeline = self.reader.timeline(time_column);

@@ -312,11 +312,17 @@ async fn source(
     };
     let read = async {
         let source = spec.resolve(entity, &app.settings.base_dir)?;
-        match timeout(SOURCE_PATIENCE, source.profile(&Request::default())).await {
-            Ok(profile) => Ok(Ok(format!(
-                "{source}: {}",
-                text::count(profile?.rows as usize, "row")
-            ))),
+        let found = async {
+            Ok::<_, anyhow::Error>(match source.probe().await? {
+                Some(columns) => text::count(columns, "column"),
+                None => text::count(
+                    source.profile(&Request::default()).await?.rows as usize,
+                    "row",
+                ),
+            })
+        };
+        match timeout(SOURCE_PATIENCE, found).await {
+            Ok(found) => Ok(Ok(format!("{source}: {}", found?))),
             Err(_) => Ok::<_, anyhow::Error>(Err(format!(
                 "{source} was still being read after {} s",
                 SOURCE_PATIENCE.as_secs()

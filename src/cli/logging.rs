@@ -35,7 +35,7 @@ pub fn format(flag: Option<Format>) -> Result<Format> {
 }
 
 /// Only dataforge's own events are logged: a library's may hold URLs or headers.
-pub fn start(format: Format) -> Result<()> {
+pub fn start(format: Format, show_sql: bool) -> Result<()> {
     let level: tracing::Level = variable("DATAFORGE_LOG")
         .as_deref()
         .unwrap_or("info")
@@ -49,9 +49,14 @@ pub fn start(format: Format) -> Result<()> {
             .boxed(),
         Format::Json => lines.event_format(JsonLines).boxed(),
     };
+    let sql = show_sql.then_some((dataforge_adapters::SQL_LOG, tracing::Level::INFO));
     Ok(tracing_subscriber::registry()
         .with(lines)
-        .with(Targets::new().with_target("dataforge", level))
+        .with(
+            Targets::new()
+                .with_target("dataforge", level)
+                .with_targets(sql),
+        )
         .try_init()?)
 }
 

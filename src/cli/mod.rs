@@ -61,6 +61,9 @@ struct Global {
     /// Read this DataHub metadata file in place of a server; writes go to the state. Repeatable
     #[arg(long, global = true, value_name = "FILE")]
     catalog: Vec<PathBuf>,
+    /// Log each statement that is sent to a database or warehouse
+    #[arg(long, global = true)]
+    show_sql: bool,
     /// How to print the result
     #[arg(
         long,
@@ -195,9 +198,14 @@ fn start(cli: Cli) -> Result<Exit> {
         }
     }
     let log_format = logging::format(cli.global.log_format)?;
-    logging::start(log_format)?;
+    logging::start(log_format, cli.global.show_sql)?;
     let runtime = tokio::runtime::Runtime::new()?;
+    // These listen for a stop themselves.
+    if !matches!(cli.command, Command::Watch(_) | Command::Docs(_)) {
+        runtime.spawn(cancel_queries_on_stop());
+    }
     let exit = runtime.block_on(run(cli));
+    dataforge_adapters::cancel_queries();
     // A stop must not wait for a file that is still being counted.
     runtime.shutdown_background();
     match (exit, log_format) {
@@ -207,6 +215,16 @@ fn start(cli: Cli) -> Result<Exit> {
         }
         (exit, _) => exit,
     }
+}
+
+/// Once a warehouse is in use, a signal must not end the process before its queries.
+async fn cancel_queries_on_stop() -> Result<()> {
+    /// What a shell reports for a program that was interrupted.
+    const INTERRUPTED: i32 = 130;
+    dataforge_adapters::first_query().await;
+    watch::stop_signal()?.await;
+    dataforge_adapters::cancel_queries();
+    std::process::exit(INTERRUPTED)
 }
 
 async fn run(Cli { command, global }: Cli) -> Result<Exit> {

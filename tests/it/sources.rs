@@ -10,6 +10,7 @@ mod scan;
 mod services;
 mod settings;
 mod sqlite;
+mod warehouses;
 
 use std::path::Path;
 

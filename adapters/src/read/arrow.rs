@@ -117,7 +117,7 @@ pub(super) fn kind_of(data_type: &DataType) -> Result<Kind, &'static str> {
     }
 }
 
-pub(super) fn type_name(data_type: &DataType) -> String {
+pub(crate) fn type_name(data_type: &DataType) -> String {
     use DataType::*;
     match data_type {
         Utf8 | LargeUtf8 | Utf8View => "string".into(),

@@ -14,7 +14,7 @@ mod ranges;
 mod style;
 mod text;
 
-pub(crate) use arrow::{hyphenated, micros_per_unit, to_micros};
+pub(crate) use arrow::{hyphenated, micros_per_unit, to_micros, type_name};
 pub(crate) use file::DataFile;
 pub(crate) use header::{Field, Header};
 pub(crate) use json_value::{json_value, time_text};

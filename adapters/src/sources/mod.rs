@@ -8,6 +8,7 @@ pub(crate) mod local;
 mod postgres;
 mod sqlite;
 mod trino;
+pub(crate) mod warehouse;
 
 pub use self::postgres::checking_certificates;
 use crate::reader::Kind;
@@ -21,6 +22,11 @@ pub(crate) const KINDS: &[Kind] = &[
     sqlite::KIND,
     postgres::KIND,
     trino::KIND,
+    warehouse::SNOWFLAKE,
+    warehouse::BIGQUERY,
+    warehouse::DATABRICKS,
+    warehouse::DUCKDB,
+    warehouse::ADBC,
     critmin::KIND,
     command::KIND,
 ];

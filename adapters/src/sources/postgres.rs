@@ -18,7 +18,7 @@ use crate::sql::database::{Database, Server};
 use crate::sql::names::{quoted, quoted_name};
 use crate::sql::options::{Options, password_from};
 use crate::sql::outages::Unreachable;
-use crate::sql::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type};
+use crate::sql::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type, dialects};
 use crate::timeout::PATIENCE;
 
 pub(super) const KIND: Kind = Kind {
@@ -221,12 +221,15 @@ impl Snapshot {
 }
 
 impl Session for Snapshot {
-    const DIALECT: Dialect = Dialect::Postgres;
     const HAS_VERSIONS: bool = true;
 
     async fn version(&mut self, table: &str) -> Result<Option<String>, Fault> {
         let query = sqlx::query_scalar(VERSION).persistent(false).bind(table);
         query.fetch_one(&mut self.connection).await.map_err(reason)
+    }
+
+    fn dialect(&self) -> &'static Dialect {
+        &dialects::POSTGRES
     }
 
     async fn describe(&mut self, table: &[String]) -> Result<(String, Vec<SqlColumn>), Fault> {

@@ -16,7 +16,7 @@ use crate::sql::database::{Database, Server};
 use crate::sql::names::{quoted, quoted_name};
 use crate::sql::options::{Options, decoded, is_private, password_from, web_origin};
 use crate::sql::outages::Unreachable;
-use crate::sql::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type};
+use crate::sql::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type, dialects};
 use crate::timeout::PATIENCE;
 
 pub(super) const KIND: Kind = Kind {
@@ -254,7 +254,9 @@ impl Coordinator {
 }
 
 impl Session for Coordinator {
-    const DIALECT: Dialect = Dialect::Trino;
+    fn dialect(&self) -> &'static Dialect {
+        &dialects::TRINO
+    }
 
     async fn describe(&mut self, table: &[String]) -> Result<(String, Vec<SqlColumn>), Fault> {
         let (name, mut columns) = (quoted_name(table), Vec::new());

@@ -19,6 +19,11 @@ use crate::{Error, FileTimes, Profile, ReadAs, Request, Sample, Sampling, Survey
 pub(crate) trait Server: Clone + fmt::Display + Send + Sync + 'static {
     type Session: Session;
 
+    /// Whether its owner pays for each scan.
+    fn is_billed(&self) -> bool {
+        false
+    }
+
     /// The session is wanted for no longer than `timeout`.
     fn open(&self, timeout: Duration) -> impl Future<Output = Result<Self::Session, Fault>> + Send;
 
@@ -94,6 +99,16 @@ impl<S: Server> Origin for Database<S> {
 
     fn timeout(&self) -> Option<Duration> {
         Some(self.timeout)
+    }
+
+    async fn probe(&self) -> Result<Option<usize>, Error> {
+        match self.server.is_billed() {
+            true => {
+                self.read(|scan| async { Ok(Some(scan.close().await)) })
+                    .await
+            }
+            false => Ok(None),
+        }
     }
 
     fn lacks_table(&self) -> bool {

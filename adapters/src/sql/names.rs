@@ -1,9 +1,10 @@
 //! The names of tables. A table's name may come from the catalog, so it reaches SQL
-//! through [`quoted`] alone.
+//! as quoted identifiers alone.
 
 use std::fmt;
 
 use super::options::Options;
+use super::pushdown::dialects::POSTGRES;
 
 /// The table that a URL names, or leaves to a dataset's name.
 #[derive(Clone)]
@@ -61,14 +62,11 @@ fn split(name: &str) -> Result<Vec<String>, String> {
     Ok(parts)
 }
 
+/// In the standard's way.
 pub(crate) fn quoted(identifier: &str) -> String {
-    format!("\"{}\"", identifier.replace('"', "\"\""))
+    POSTGRES.quoted(identifier)
 }
 
 pub(crate) fn quoted_name(parts: &[String]) -> String {
-    parts
-        .iter()
-        .map(|part| quoted(part))
-        .collect::<Vec<_>>()
-        .join(".")
+    POSTGRES.quoted_name(parts)
 }

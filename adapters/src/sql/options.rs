@@ -66,6 +66,18 @@ impl Options {
             .map(|(_, value)| value)
     }
 
+    /// All that are named `PREFIX.KEY`, by their keys. `pattern` is that, for messages.
+    pub fn take_all(&mut self, pattern: &'static str) -> Vec<(String, String)> {
+        self.asked.push(pattern);
+        let prefix = pattern.trim_end_matches("KEY");
+        let taken = self
+            .given
+            .extract_if(.., |(given, _)| given.starts_with(prefix));
+        taken
+            .map(|(name, value)| (name[prefix.len()..].to_owned(), value))
+            .collect()
+    }
+
     pub fn timeout(&mut self) -> Result<Duration, String> {
         self.take("timeout")
             .map_or(Ok(DEFAULT_TIMEOUT), |text| parse_timeout(&text))

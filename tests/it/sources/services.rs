@@ -91,7 +91,7 @@ async fn failure(source: Source) -> String {
         .to_string()
 }
 
-fn kinds(profile: &Profile) -> String {
+pub fn kinds(profile: &Profile) -> String {
     profile
         .columns
         .iter()
@@ -329,7 +329,7 @@ const TIMES: &str = "SELECT * FROM (VALUES \
      '2026-03-02', '20260302', 20260302, 1772409600, 1772409600000), \
     (NULL, NULL, '', NULL, NULL, '', 0, 0, NULL)) AS t (stamp, day, zoned, plain, ds, digits, number, seconds, millis)";
 
-async fn assert_times_are_read(url: &str) {
+pub async fn assert_times_are_read(url: &str) {
     for column in [
         "stamp", "day", "zoned", "plain", "ds", "digits", "number", "seconds", "millis",
     ] {

@@ -20,11 +20,11 @@ pub(super) async fn count<S: Session>(
     plans: &[Plan<'_>],
 ) -> Result<(u64, Vec<Counted>), Fault> {
     let part = |(i, plan): (usize, &Plan)| match &plan.method {
-        Method::Numbers { grid, .. } => Part::new(S::DIALECT, i, plan, grid, None),
+        Method::Numbers { grid, .. } => Part::new(scan.dialect, i, plan, grid, None),
         Method::Labels { only } => {
-            Part::new(S::DIALECT, i, plan, &Grid::default(), only.as_deref())
+            Part::new(scan.dialect, i, plan, &Grid::default(), only.as_deref())
         }
-        _ => Part::new(S::DIALECT, i, plan, &Grid::default(), None),
+        _ => Part::new(scan.dialect, i, plan, &Grid::default(), None),
     };
     let parts: Vec<_> = plans.iter().enumerate().filter_map(part).collect();
     let mut counts: Vec<_> = plans.iter().map(Counts::new).collect();

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use ndarray::Array2;
 
 use super::count::Counted;
-use super::dialect::{Dialect, double, is_among, is_finite};
+use super::dialect::{Dialect, is_among};
 use super::session::{Scan, Session};
 use super::survey::Plan;
 use super::tally::{Cell, Part, SLOTS, tally};
@@ -22,7 +22,7 @@ pub(super) async fn add<S: Session>(
     let (mut parts, mut sorters) = (Vec::new(), HashMap::default());
     for (i, (plan, counted)) in plans.iter().zip(counted.iter()).enumerate() {
         if let Some((part, sorter)) = (Column {
-            dialect: S::DIALECT,
+            dialect: scan.dialect,
             position: i,
             plan,
             periods,
@@ -37,8 +37,8 @@ pub(super) async fn add<S: Session>(
     let later = periods.starts[1..]
         .iter()
         .map(|start| start.as_second() as f64);
-    let bounds = S::DIALECT.doubles(later.chain([f64::MAX]));
-    let period = format!("width_bucket({}, {bounds})", time.seconds);
+    let bounds: Vec<_> = later.chain([f64::MAX]).collect();
+    let period = scan.dialect.reached(&time.seconds, &bounds);
     let mut add = |column: usize, period: usize, cell: Cell, count: u64| {
         if let Some(sorter) = sorters.get_mut(&column) {
             sorter.add(period.min(periods.starts.len() - 1), cell, count);
@@ -52,7 +52,7 @@ pub(super) async fn add<S: Session>(
 }
 
 struct Column<'a> {
-    dialect: Dialect,
+    dialect: &'static Dialect,
     position: usize,
     plan: &'a Plan<'a>,
     periods: &'a Periods,
@@ -147,10 +147,11 @@ impl Column<'_> {
         let part = self.with_peaks(self.part(&fine, None)?, |x| {
             let heavy = is_among(
                 x,
-                side.heavy(History::HEAVY).map(|(value, _)| double(value)),
+                side.heavy(History::HEAVY)
+                    .map(|(value, _)| self.dialect.double(value)),
             );
             (
-                format!("{} AND NOT ({heavy})", is_finite(x)),
+                format!("{} AND NOT ({heavy})", self.dialect.is_finite(x)),
                 self.dialect.hash_of_number(x),
             )
         });

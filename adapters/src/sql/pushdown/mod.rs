@@ -8,6 +8,7 @@
 
 mod count;
 mod dialect;
+pub(crate) mod dialects;
 mod history;
 mod quantiles;
 mod sample;
@@ -19,7 +20,7 @@ mod time;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub(crate) use self::dialect::Dialect;
+pub(crate) use self::dialect::{Dialect, fill};
 pub(crate) use self::session::{Each, Row, Scan, Session, SqlColumn, Type};
 pub(crate) use self::stream::stream;
 use self::time::TimeColumn;
@@ -70,7 +71,7 @@ pub(crate) async fn counts<S: Session>(
         history = periods.map(|periods| (periods, time));
     }
     let mut columns = scan.columns.clone();
-    survey::convert(S::DIALECT, &mut columns, request.against.as_deref());
+    survey::convert(scan.dialect, &mut columns, request.against.as_deref());
     let mut plans = survey::survey(&mut scan, &columns, request.against.as_deref()).await?;
     quantiles::refine(&mut scan, &mut plans).await?;
     let (rows, mut counted) = count::count(&mut scan, &plans).await?;
@@ -97,7 +98,7 @@ pub(crate) async fn rows<S: Session>(
 ) -> Result<Sample, Fault> {
     TimeColumn::apply(&mut scan, request).await?;
     let mut columns = scan.columns.clone();
-    survey::convert(S::DIALECT, &mut columns, request.against.as_deref());
+    survey::convert(scan.dialect, &mut columns, request.against.as_deref());
     columns.retain(|column| sample::is_wanted(column, sampling));
     let plans = survey::survey(&mut scan, &columns, request.against.as_deref()).await?;
     let rows = scan.count_rows().await?;

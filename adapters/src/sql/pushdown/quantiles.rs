@@ -5,7 +5,6 @@
 
 use std::iter::repeat_n;
 
-use super::dialect::{as_double, double, is_finite};
 use super::session::{Row, Scan, Session};
 use super::survey::{Method, Plan};
 use crate::error::Fault;
@@ -37,7 +36,7 @@ pub(super) async fn refine<S: Session>(
         Method::Presence | Method::Settled(_) => false,
     };
     let mut open: Vec<_> = plans.iter_mut().filter(is_open).collect();
-    for group in open.chunks_mut(S::DIALECT.most_columns()) {
+    for group in open.chunks_mut(scan.dialect.most_columns) {
         let mut samples: Vec<Quantiles> = group.iter().map(|_| Quantiles::default()).collect();
         let mut add = |row: Row| {
             let sample = samples
@@ -51,7 +50,7 @@ pub(super) async fn refine<S: Session>(
             sample.levels = [row.count(4)?, row.count(5)?, row.count(6)?];
             Ok(())
         };
-        scan.session.query(statement(scan, group), &mut add).await?;
+        scan.query(statement(scan, group), &mut add).await?;
         group
             .iter_mut()
             .zip(samples)
@@ -66,6 +65,8 @@ fn rate(plan: &Plan) -> f64 {
 }
 
 fn statement<S: Session>(scan: &Scan<S>, plans: &[&mut Plan]) -> String {
+    let dialect = scan.dialect;
+    let random = dialect.random;
     let highest = plans
         .iter()
         .filter(|plan| plan.present > 0)
@@ -75,7 +76,7 @@ fn statement<S: Session>(scan: &Scan<S>, plans: &[&mut Plan]) -> String {
     for (i, plan) in plans.iter().enumerate() {
         let value = match plan.method {
             Method::Numbers { .. } => plan.value.clone(),
-            _ => as_double(&S::DIALECT.hash_of_text(&plan.value)),
+            _ => dialect.as_double(&dialect.hash_of_text(&plan.value)),
         };
         let share = if plan.present == 0 {
             0.0
@@ -83,30 +84,37 @@ fn statement<S: Session>(scan: &Scan<S>, plans: &[&mut Plan]) -> String {
             rate(plan) / highest
         };
         inputs.push(format!(
-            "CASE WHEN random() < {} THEN {value} END AS v{i}",
-            double(share)
+            "CASE WHEN {random} < {} THEN {value} END AS v{i}",
+            dialect.double(share)
         ));
         values.push(format!("v{i}"));
     }
     let positions: Vec<_> = (0..plans.len()).map(|i| i.to_string()).collect();
-    let rows = scan.rows(&inputs, &format!("random() < {}", double(highest)));
-    let cells = S::DIALECT.unnest(&rows, &[("c", &positions), ("x", &values)]);
+    let rows = scan.rows(&inputs, &format!("{random} < {}", dialect.double(highest)));
+    let cells = scan
+        .dialect
+        .unnest(&rows, &[("c", &positions), ("x", &values)]);
     let sum = |what: &str, frame: &str| {
         format!("CAST(sum({what}) OVER (PARTITION BY c{frame}) AS bigint)")
     };
     let seen = |times: u8| sum(&format!("CASE WHEN n = {times} THEN 1 ELSE 0 END"), "");
     let (upto, total, levels) = (
-        sum("n", " ORDER BY x ROWS UNBOUNDED PRECEDING"),
+        sum(
+            "n",
+            " ORDER BY x ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW",
+        ),
         sum("n", ""),
         sum("1", ""),
     );
-    let (once, twice, finite) = (seen(1), seen(2), is_finite("x"));
+    let (once, twice, finite) = (seen(1), seen(2), dialect.is_finite("x"));
+    let quantile = |rows: &str| dialect.divide(&format!("{rows} * {QUANTILES}"), "total");
+    let passes_quantile = format!("{} > {}", quantile("upto"), quantile("(upto - n)"));
     format!(
         "SELECT c, x, n, upto, levels, once, twice FROM (\
            SELECT c, x, n, {upto} AS upto, {total} AS total, {levels} AS levels, {once} AS once, {twice} AS twice \
            FROM (SELECT c, x, count(*) AS n FROM {cells} WHERE {finite} GROUP BY c, x) AS counted\
          ) AS ranked \
-         WHERE levels <= {QUANTILES} OR upto = n OR upto * {QUANTILES} / total > (upto - n) * {QUANTILES} / total"
+         WHERE levels <= {QUANTILES} OR upto = n OR {passes_quantile}"
     )
 }
 

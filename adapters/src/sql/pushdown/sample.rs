@@ -2,7 +2,7 @@
 //!
 //! It is asked for slightly too many, and the surplus is dropped here.
 
-use super::dialect::{Dialect, as_double, double};
+use super::dialect::{Dialect, Sampler, fill};
 use super::session::{Row, Scan, Session, SqlColumn, Type};
 use super::survey::{Method, Plan};
 use super::time::microseconds;
@@ -11,7 +11,7 @@ use crate::read::{NO_TIME, date_of};
 use crate::rows::{Packed, reservoir};
 use crate::{Category, Labels, Sample, SampleColumn, SampleValues, Sampling, label_key};
 
-/// Trino tells rows apart by this many of their columns.
+/// A hash tells rows apart by this many of their columns.
 const HASHED_COLUMNS: usize = 64;
 
 pub(super) fn is_wanted(column: &SqlColumn, sampling: &Sampling) -> bool {
@@ -35,7 +35,7 @@ pub(super) async fn draw<S: Session>(
     let margin = 6.0 * (limit as f64).sqrt() + 40.0;
     let expected = (limit as f64 + margin).min(rows as f64);
     let mut statement = Statement {
-        values: plans.iter().map(|plan| value(S::DIALECT, plan)).collect(),
+        values: plans.iter().map(|plan| value(scan.dialect, plan)).collect(),
         rate: expected / rows.max(1) as f64,
         seed: sampling.seed,
         numbers_repeats: false,
@@ -43,7 +43,8 @@ pub(super) async fn draw<S: Session>(
     let most = (expected + margin) as usize;
     let mut drawn = Drawn::fetch(scan, &statement, &plans, most).await?;
     // A hash takes equal rows all or none. Where many are equal, too many or too few come.
-    if S::DIALECT == Dialect::Trino && (drawn.rows as f64 - expected).abs() > margin {
+    let is_hashed = matches!(scan.dialect.sampler, Sampler::Hashed { .. });
+    if is_hashed && (drawn.rows as f64 - expected).abs() > margin {
         statement.numbers_repeats = true;
         drawn = Drawn::fetch(scan, &statement, &plans, most).await?;
     }
@@ -58,7 +59,7 @@ pub(super) async fn draw<S: Session>(
     })
 }
 
-fn value(dialect: Dialect, plan: &Plan) -> String {
+fn value(dialect: &Dialect, plan: &Plan) -> String {
     match plan.column.kind {
         Type::Instant => dialect.seconds(&plan.value),
         Type::Clock => dialect.text(&plan.value),
@@ -79,58 +80,55 @@ struct Statement {
 impl Statement {
     fn sql<S: Session>(&self, scan: &Scan<S>) -> String {
         let Scan { table, filter, .. } = scan;
-        let rate = double(self.rate);
+        let dialect = scan.dialect;
+        let rate = dialect.double(self.rate);
         let inputs = self.values.iter().enumerate();
         let inputs: String = inputs
             .map(|(i, value)| format!("{value} AS v{i}, "))
             .collect();
         let names: String = (0..self.values.len()).map(|i| format!("v{i}, ")).collect();
-        match S::DIALECT {
+        match dialect.sampler {
             // Without parallel workers the rows come in one order, and so meet the same numbers.
-            Dialect::Postgres => format!(
+            Sampler::Seeded => format!(
                 "SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL seed = {}; \
                  SELECT {inputs}0 FROM {table} WHERE {filter} AND random() < {rate}",
                 (self.seed % 1_000_003) as f64 / 1_000_003.0
             ),
-            // Trino has no seed, and its rows no order.
-            Dialect::Trino => {
-                let cells = scan
-                    .columns
-                    .iter()
-                    .filter_map(as_bytes)
-                    .take(HASHED_COLUMNS);
-                let cells: String = cells.map(|cell| format!("{cell}, X'1F', ")).collect();
-                let repeat = match self.numbers_repeats {
-                    true => "row_number() OVER (PARTITION BY h)",
-                    false => "BIGINT '1'",
+            // The others have no seed, or their rows no order.
+            Sampler::Hashed {
+                number,
+                text,
+                row,
+                uniform,
+            } => {
+                let cell = |column: &SqlColumn| {
+                    let value = &column.value;
+                    Some(match column.kind {
+                        Type::Number | Type::Seconds => fill(number, &[&dialect.as_double(value)]),
+                        Type::Instant => fill(number, &[&dialect.seconds(value)]),
+                        Type::Text | Type::Label | Type::Clock => {
+                            fill(text, &[&dialect.text(value)])
+                        }
+                        Type::Nested | Type::Skipped(_) => return None,
+                    })
                 };
+                let seed = fill(text, &[&format!("'{}'", self.seed)]);
+                let cells = scan.columns.iter().filter_map(cell).take(HASHED_COLUMNS);
+                let hash = fill(row, &[&cells.chain([seed]).collect::<Vec<_>>().join(", ")]);
+                let repeat = match self.numbers_repeats {
+                    true => "row_number() OVER (PARTITION BY h ORDER BY h)",
+                    false => "CAST(1 AS bigint)",
+                };
+                let uniform = dialect.as_double(&fill(uniform, &["h", repeat]));
                 format!(
                     "SELECT {names}u FROM (\
-                       SELECT {names}bitwise_right_shift(from_big_endian_64(\
-                         xxhash64(concat(h, to_big_endian_64({repeat})))), 11) \
-                         / 9007199254740992e0 AS u \
-                       FROM (SELECT {inputs}xxhash64(concat({cells}to_utf8('{}'), X'1F')) AS h \
-                         FROM {table} WHERE {filter})\
-                     ) WHERE u < {rate} ORDER BY u",
-                    self.seed
+                       SELECT {names}{uniform} / 9007199254740992e0 AS u \
+                       FROM (SELECT {inputs}{hash} AS h FROM {table} WHERE {filter}) AS hashed\
+                     ) AS drawn WHERE u < {rate} ORDER BY u"
                 )
             }
         }
     }
-}
-
-/// A Trino expression for the bytes of a cell.
-fn as_bytes(column: &SqlColumn) -> Option<String> {
-    let value = &column.value;
-    let bytes = match column.kind {
-        Type::Number | Type::Seconds => format!("to_ieee754_64({})", as_double(value)),
-        Type::Instant => format!("to_ieee754_64({})", Dialect::Trino.seconds(value)),
-        Type::Text | Type::Label | Type::Clock => {
-            format!("to_utf8({})", Dialect::Trino.text(value))
-        }
-        Type::Nested | Type::Skipped(_) => return None,
-    };
-    Some(format!("coalesce({bytes}, X'00')"))
 }
 
 /// The first rows of an answer, and how many it had in all.
@@ -160,7 +158,7 @@ impl Drawn {
             Ok(())
         };
         let sql = statement.sql(scan);
-        scan.session.query(sql, &mut add).await?;
+        scan.query(sql, &mut add).await?;
         Ok(drawn)
     }
 }

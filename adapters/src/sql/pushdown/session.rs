@@ -8,7 +8,6 @@ use crate::error::Fault;
 pub(crate) type Each<'a> = &'a mut (dyn FnMut(Row) -> Result<(), Fault> + Send);
 
 pub(crate) trait Session: Send {
-    const DIALECT: Dialect;
     /// Whether [`Self::version`] is worth a connection.
     const HAS_VERSIONS: bool = false;
 
@@ -19,6 +18,8 @@ pub(crate) trait Session: Send {
     ) -> impl Future<Output = Result<Option<String>, Fault>> + Send {
         async { Ok(None) }
     }
+
+    fn dialect(&self) -> &'static Dialect;
 
     /// The table's name as SQL, and its columns.
     fn describe(
@@ -92,6 +93,7 @@ impl Row {
 /// The rows that are to be read, and the session that reads them.
 pub(crate) struct Scan<S> {
     pub(super) session: S,
+    pub(super) dialect: &'static Dialect,
     /// The source's name, for messages.
     pub(super) name: String,
     /// The table's name as SQL.
@@ -106,12 +108,24 @@ impl<S: Session> Scan<S> {
     pub async fn start(mut session: S, name: String, table: &[String]) -> Result<Self, Fault> {
         let (table, columns) = session.describe(table).await?;
         Ok(Self {
+            dialect: session.dialect(),
             session,
             name,
             table,
             columns,
             filter: "true".into(),
         })
+    }
+
+    pub(super) async fn query(&mut self, sql: String, each: Each<'_>) -> Result<(), Fault> {
+        tracing::info!(target: crate::SQL_LOG, "{}: {sql}", self.name);
+        self.session.query(sql, each).await
+    }
+
+    /// Ends the session, and returns how many columns the table has.
+    pub async fn close(self) -> usize {
+        self.session.close().await;
+        self.columns.len()
     }
 
     pub(super) async fn count_rows(&mut self) -> Result<u64, Fault> {
@@ -125,18 +139,17 @@ impl<S: Session> Scan<S> {
         let Self { table, filter, .. } = self;
         format!(
             "(SELECT {inputs} FROM {table} WHERE {filter} AND {condition}{}) AS t",
-            S::DIALECT.evaluate_once()
+            self.dialect.evaluate_once
         )
     }
 
     pub(super) async fn first_row(&mut self, sql: String) -> Result<Row, Fault> {
         let mut first = None;
-        self.session
-            .query(sql, &mut |row| {
-                first.get_or_insert(row);
-                Ok(())
-            })
-            .await?;
+        self.query(sql, &mut |row| {
+            first.get_or_insert(row);
+            Ok(())
+        })
+        .await?;
         Ok(first.unwrap_or(Row(Vec::new())))
     }
 }

@@ -1,6 +1,5 @@
 //! Passes on every row of a few columns, as the database sends them.
 
-use super::dialect::as_double;
 use super::session::{Row, Scan, Session, SqlColumn, Type};
 use super::time::{TimeColumn, microseconds};
 use crate::error::Fault;
@@ -48,7 +47,7 @@ pub(crate) async fn stream<S: Session>(
         Ok(())
     };
     let sql = format!("SELECT {values}0 FROM {} WHERE {}", scan.table, scan.filter);
-    scan.session.query(sql, &mut add).await?;
+    scan.query(sql, &mut add).await?;
     if batch.rows > 0 {
         each(batch);
     }
@@ -70,7 +69,7 @@ async fn value<S: Session>(
         }
         (ReadAs::Time, Type::Seconds) => column.value.clone(),
         (ReadAs::Time, _) => TimeColumn::new(scan, column).await?.seconds,
-        (ReadAs::Number, Type::Number) => as_double(&column.value),
-        _ => S::DIALECT.text(&column.value),
+        (ReadAs::Number, Type::Number) => scan.dialect.as_double(&column.value),
+        _ => scan.dialect.text(&column.value),
     })
 }

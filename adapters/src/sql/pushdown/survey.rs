@@ -1,6 +1,6 @@
 //! The first scan: how each column is to be counted, how many values it has, and their range.
 
-use super::dialect::{Dialect, as_double, is_finite};
+use super::dialect::Dialect;
 use super::session::{Row, Scan, Session, SqlColumn, Type};
 use crate::error::Fault;
 use crate::read::{Kind, TimeNumbers, looks_like};
@@ -30,7 +30,7 @@ pub(super) enum Method {
 /// Against a baseline that was read from text, a column is read as its own text would be: digits as
 /// numbers where that had numbers, and numbers as labels where that had digits as labels.
 /// If it had no header, columns pair up by position.
-pub(super) fn convert(dialect: Dialect, columns: &mut [SqlColumn], baseline: Option<&Profile>) {
+pub(super) fn convert(dialect: &Dialect, columns: &mut [SqlColumn], baseline: Option<&Profile>) {
     let Some(by_name) = baseline.map(Profile::by_name) else {
         return;
     };
@@ -65,14 +65,14 @@ pub(super) async fn survey<'a, S: Session>(
 ) -> Result<Vec<Plan<'a>>, Fault> {
     let mut plans: Vec<_> = columns
         .iter()
-        .map(|column| Plan::new(S::DIALECT, column, baseline))
+        .map(|column| Plan::new(scan.dialect, column, baseline))
         .collect();
     let needs_a_look =
         |plan: &&mut Plan| matches!(plan.method, Method::Numbers { .. } | Method::Labels { .. });
     measure(scan, plans.iter_mut().filter(needs_a_look).collect()).await?;
     let recentred = plans
         .iter_mut()
-        .filter_map(|plan| plan.centre().then_some(plan))
+        .filter_map(|plan| plan.centre(scan.dialect).then_some(plan))
         .collect();
     measure(scan, recentred).await?;
     Ok(plans)
@@ -82,14 +82,15 @@ async fn measure<S: Session>(
     scan: &mut Scan<S>,
     mut plans: Vec<&mut Plan<'_>>,
 ) -> Result<(), Fault> {
-    for group in plans.chunks_mut(S::DIALECT.most_columns()) {
+    for group in plans.chunks_mut(scan.dialect.most_columns) {
         let (mut inputs, mut measures) = (Vec::new(), Vec::new());
         for (i, plan) in group.iter().enumerate() {
             let x = format!("v{i}");
             inputs.push(format!("{} AS {x}", plan.value));
             measures.push(match plan.method {
                 Method::Numbers { .. } => {
-                    ["count", "min", "max"].map(|sum| format!("{sum}({x}) FILTER (WHERE {})", is_finite(&x))).join(", ")
+                    let finite = format!("CASE WHEN {} THEN {x} END", scan.dialect.is_finite(&x));
+                    ["count", "min", "max"].map(|sum| format!("{sum}({finite})")).join(", ")
                 }
                 _ => format!("count({x}), substr(min(nullif({x}, '')), 1, 60), substr(max(nullif({x}, '')), 1, 60)"),
             });
@@ -109,7 +110,7 @@ async fn measure<S: Session>(
 }
 
 impl<'a> Plan<'a> {
-    fn new(dialect: Dialect, column: &'a SqlColumn, baseline: Option<&'a Profile>) -> Self {
+    fn new(dialect: &Dialect, column: &'a SqlColumn, baseline: Option<&'a Profile>) -> Self {
         let baseline = baseline
             .and_then(|profile| profile.column(&column.name))
             .map(|column| &column.values);
@@ -120,7 +121,7 @@ impl<'a> Plan<'a> {
                 } else {
                     0.0
                 };
-                numbers(column, origin)
+                numbers(dialect, column, origin)
             }
             Type::Text | Type::Label => {
                 (dialect.text(&column.value), Method::Labels { only: None })
@@ -177,7 +178,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Gives integers that doubles cannot tell apart an origin, and returns whether it did.
-    fn centre(&mut self) -> bool {
+    fn centre(&mut self, dialect: &Dialect) -> bool {
         let origin = match (&self.method, self.baseline) {
             (_, Some(Values::Numeric(_))) => 0.0,
             (Method::Numbers { min, max, .. }, _) => {
@@ -186,18 +187,18 @@ impl<'a> Plan<'a> {
             _ => 0.0,
         };
         if origin != 0.0 {
-            (self.value, self.method) = numbers(self.column, origin);
+            (self.value, self.method) = numbers(dialect, self.column, origin);
         }
         origin != 0.0
     }
 }
 
-fn numbers(column: &SqlColumn, origin: f64) -> (String, Method) {
+fn numbers(dialect: &Dialect, column: &SqlColumn, origin: f64) -> (String, Method) {
     let value = match origin {
-        0.0 => as_double(&column.value),
-        _ => as_double(&format!(
-            "{} - CAST('{origin:.0}' AS decimal(20, 0))",
-            column.value
+        0.0 => dialect.as_double(&column.value),
+        _ => dialect.as_double(&format!(
+            "{} - CAST('{origin:.0}' AS {})",
+            column.value, dialect.long_integer
         )),
     };
     (

@@ -32,7 +32,7 @@ pub(super) struct Part {
 impl Part {
     /// Counts numbers on `grid`, and lists those labels whose hashes are in `only`, or all.
     pub fn new(
-        dialect: Dialect,
+        dialect: &Dialect,
         column: usize,
         plan: &Plan,
         grid: &Grid,
@@ -55,11 +55,10 @@ impl Part {
             (Method::Settled(_), _) => return None,
             (Method::Presence, _) => {}
             (Method::Numbers { .. }, _) => {
-                let (bounds, reached) = (format!("b{column}"), format!("k{column}"));
-                part.inputs
-                    .push(format!("{} AS {bounds}", dialect.bounds(grid)));
-                part.search = Some(format!(", {} AS {reached}", dialect.search(&x, &bounds)));
-                part.bucket = dialect.bucket(&x, &bounds, &reached, grid);
+                let bucketing = dialect.bucketing(&x, grid);
+                part.inputs.extend(bucketing.input);
+                part.search = bucketing.search.map(|search| format!(", {search}"));
+                part.bucket = bucketing.bucket;
             }
             (Method::Labels { .. }, None) => part.label = Some(x),
             (Method::Labels { .. }, Some(hashes)) => {
@@ -75,7 +74,7 @@ impl Part {
         let (condition, hash) = slot(&format!("v{}", self.column));
         Self {
             slot: Some(format!(
-                "CASE WHEN {condition} THEN abs({hash} % {SLOTS}) END"
+                "CASE WHEN {condition} THEN abs(mod({hash}, {SLOTS})) END"
             )),
             ..self
         }
@@ -96,7 +95,7 @@ impl Part {
 pub(super) enum Cell<'a> {
     /// Every row.
     Rows,
-    /// As [`Dialect::bucket`] numbers them; 0 for a time, or for a label that is not listed.
+    /// As [`Dialect::bucketing`] numbers them; 0 for a time, or for a label that is not listed.
     Bucket(usize),
     Label {
         text: &'a str,
@@ -123,18 +122,17 @@ pub(super) async fn tally<S: Session>(
         let mut length = period.len();
         let fitting = rest
             .iter()
-            .take(S::DIALECT.most_columns())
+            .take(scan.dialect.most_columns)
             .take_while(|part| {
                 length += part.length();
-                length <= S::DIALECT.most_text()
+                length <= scan.dialect.most_text
             });
         let group;
         (group, rest) = rest.split_at(fitting.count().max(1));
-        scan.session
-            .query(statement(scan, group, period), &mut |row| {
-                deliver(&row, group, add)
-            })
-            .await?;
+        scan.query(statement(scan, group, period), &mut |row| {
+            deliver(&row, group, add)
+        })
+        .await?;
     }
     Ok(())
 }
@@ -154,7 +152,7 @@ fn statement<S: Session>(scan: &Scan<S>, parts: &[Part], period: &str) -> String
     let labels: Vec<_> = cells
         .iter()
         .filter_map(|(_, label)| label.clone())
-        .chain([S::DIALECT.text("NULL")])
+        .chain([scan.dialect.text("NULL")])
         .collect();
     let codes = cells.into_iter().map(|(code, _)| code).chain(["0".into()]);
     let codes: Vec<_> = codes.map(|code| format!("base + {code}")).collect();
@@ -172,12 +170,14 @@ fn statement<S: Session>(scan: &Scan<S>, parts: &[Part], period: &str) -> String
         "(SELECT *{searches} FROM {}) AS searched",
         scan.rows(&inputs, "true")
     );
-    let cells = S::DIALECT.unnest(&rows, &[("code", &codes), ("label", &labels)]);
+    let cells = scan
+        .dialect
+        .unnest(&rows, &[("code", &codes), ("label", &labels)]);
     format!(
-        "SELECT least(code, code / {CODES} * {CODES} + {FIRST_SLOT}), label, {}, sum(n), max(n) \
+        "SELECT least(code, code - mod(code, {CODES}) + {FIRST_SLOT}), label, {}, sum(n), max(n) \
          FROM (SELECT code, label, count(*) AS n FROM {cells} GROUP BY 1, 2) AS counted GROUP BY 1, 2 \
          HAVING min(code) IS NOT NULL",
-        S::DIALECT.hash_of_text("label")
+        scan.dialect.hash_of_text("label")
     )
 }
 

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::dialect::{as_double, double};
+use super::dialect::{Dialect, fill};
 use super::session::{Row, Scan, Session, SqlColumn, Type};
 use crate::error::Fault;
 use crate::profile::require_time_column;
@@ -19,12 +19,14 @@ pub(super) struct TimeColumn {
     pub seconds: String,
     value: String,
     spelling: Spelling,
+    dialect: &'static Dialect,
 }
 
 /// Hive tables in particular keep their dates as text or numbers.
 #[derive(Clone, Copy)]
 enum Spelling {
     Instant,
+    Date,
     /// `2024-01-05`, perhaps with a time.
     IsoText,
     /// `20240105`.
@@ -67,7 +69,7 @@ impl TimeColumn {
     }
 
     pub async fn new<S: Session>(scan: &mut Scan<S>, column: &SqlColumn) -> Result<Self, Fault> {
-        let dialect = S::DIALECT;
+        let dialect = scan.dialect;
         let value = &column.value;
         let text = format!("nullif({}, '')", dialect.text(value));
         let number = format!("nullif({value}, 0)");
@@ -78,11 +80,12 @@ impl TimeColumn {
             )
         };
         let spelling = match column.kind {
+            Type::Instant if column.declared == "date" => Some(Spelling::Date),
             Type::Instant => Some(Spelling::Instant),
             Type::Seconds => Some(Spelling::SinceEpoch { per_second: 1.0 }),
             Type::Text => Spelling::of_text(scan.first_row(example(&text)).await?),
             Type::Number => {
-                Spelling::of_number(scan.first_row(example(&as_double(&number))).await?)
+                Spelling::of_number(scan.first_row(example(&dialect.as_double(&number))).await?)
             }
             Type::Skipped(reason) => {
                 return Err(format!("the time column is of no use: {reason}").into());
@@ -97,7 +100,7 @@ impl TimeColumn {
             )
         })?;
         let seconds = match spelling {
-            Spelling::Instant => dialect.seconds(value),
+            Spelling::Instant | Spelling::Date => dialect.seconds(value),
             Spelling::IsoText => dialect.seconds(&dialect.iso_instant(&text)),
             Spelling::Digits { is_text } => {
                 let x = if is_text {
@@ -111,7 +114,11 @@ impl TimeColumn {
                 dialect.seconds(&format!("CAST({date} AS date)"))
             }
             Spelling::SinceEpoch { per_second } => {
-                format!("({} / {})", as_double(&number), double(per_second))
+                format!(
+                    "({} / {})",
+                    dialect.as_double(&number),
+                    dialect.double(per_second)
+                )
             }
         };
         Ok(Self {
@@ -119,15 +126,25 @@ impl TimeColumn {
             seconds,
             value: value.clone(),
             spelling,
+            dialect,
         })
     }
 
     /// Compares the bare column with constants, which is what indexes and partitions can serve.
     pub fn within(&self, TimeRange { start, end }: TimeRange) -> String {
         let literal = |time: Timestamp| match self.spelling {
-            Spelling::Instant => time
-                .strftime("TIMESTAMP '%Y-%m-%d %H:%M:%S%.6f'")
-                .to_string(),
+            Spelling::Instant => {
+                let text = time.strftime("%Y-%m-%d %H:%M:%S%.6f").to_string();
+                fill(self.dialect.timestamp, &[&text])
+            }
+            // A date stands for its midnight, so each end moves up to the next of those.
+            Spelling::Date => {
+                let day = SignedDuration::from_hours(24) - SignedDuration::from_nanos(1);
+                time.checked_add(day)
+                    .unwrap_or(time)
+                    .strftime("DATE '%Y-%m-%d'")
+                    .to_string()
+            }
             Spelling::IsoText => time.strftime("'%Y-%m-%d'").to_string(),
             Spelling::Digits { is_text: true } => time.strftime("'%Y%m%d'").to_string(),
             Spelling::Digits { is_text: false } => time.strftime("%Y%m%d").to_string(),
@@ -136,14 +153,14 @@ impl TimeColumn {
             }
         };
         let between = |x: &str, low: String, high: String| format!("{x} >= {low} AND {x} < {high}");
-        if let Spelling::Instant = self.spelling {
+        if let Spelling::Instant | Spelling::Date = self.spelling {
             return between(&self.value, literal(start), literal(end));
         }
         let (before, after) = (
             start.checked_sub(MARGIN).unwrap_or(start),
             end.checked_add(MARGIN).unwrap_or(end),
         );
-        let seconds = |time: Timestamp| double(time.as_duration().as_secs_f64());
+        let seconds = |time: Timestamp| self.dialect.double(time.as_duration().as_secs_f64());
         let roughly = between(&self.value, literal(before), literal(after));
         format!(
             "{roughly} AND {}",
@@ -168,7 +185,7 @@ impl TimeColumn {
             }
             Ok(())
         };
-        scan.session.query(sql, &mut add).await?;
+        scan.query(sql, &mut add).await?;
         Ok(Timeline::from_hours(hours, span, nulls))
     }
 }
