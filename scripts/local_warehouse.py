@@ -31,7 +31,7 @@ def add_tables(folder: Path) -> None:
         "millis": [int(time.timestamp()) * 1000 for time in times],
     }
     types = {
-        "a \"b\" `c` '{1}": [decimal.Decimal("1.50")],
+        'a "b" `c` \'{1}': [decimal.Decimal("1.50")],
         "tz": times[:1],
         "list": [[1]],
         "bytes": [b"\0"],
@@ -65,12 +65,21 @@ def duckdb_file(folder: Path, tables: list[Path]) -> int:
 
 def fakesnow(_: Path, tables: list[Path]) -> int:
     import uvicorn
+    from fakesnow import transforms
     from fakesnow.server import app, shared_fs
 
+    # It scales random() once for each SELECT around it, and overflows. Its transpiler gets that right alone.
+    transforms.random = lambda expression: expression
+    # It has no query tags or timeouts, and its time zone is always UTC.
+    connect = shared_fs.connect
+    shared_fs.connect = lambda *names, **options: connect(
+        "SHOP", "PUBLIC", **{**options, "nop_regexes": ["ALTER SESSION SET"]}
+    )
     shared_fs.connect("SHOP", "PUBLIC")
     for table in tables:
         name = table.name.upper()
-        shared_fs.duck_conn.execute(f"CREATE TABLE SHOP.PUBLIC.\"{name}\" AS FROM '{table}/*.parquet'")
+        columns = "* REPLACE (to_json(list) AS list, to_json(s) AS s)" if name == "TYPES" else "*"
+        shared_fs.duck_conn.execute(f"CREATE TABLE SHOP.PUBLIC.\"{name}\" AS SELECT {columns} FROM '{table}/*.parquet'")
     listener = socket.create_server(("127.0.0.1", 0))
     web = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
     threading.Thread(target=web.run, args=([listener],), daemon=True).start()

@@ -69,9 +69,12 @@ impl DataFile {
         self.object.name()
     }
 
-    /// The rows of a mapped file change with its table's log, so it has none.
+    /// A table never rewrites a file, but its log changes which rows and columns count.
     pub fn version(&self) -> Option<String> {
-        self.object.version().filter(|_| self.mapping.is_none())
+        match &self.mapping {
+            Some(mapping) => Some(mapping.version()),
+            None => self.object.version(),
+        }
     }
 
     /// Whether reading some columns costs less than reading all. Known once it has been opened.

@@ -155,6 +155,15 @@ pub fn sandbox() -> Sandbox {
 
 /// Either side or both may come from elsewhere, with or without a time column.
 pub fn assert_same_verdicts(sandbox: &Sandbox, reference: &str, current: &str) {
+    let pairs = [
+        [reference, current],
+        ["reference", current],
+        [reference, "current"],
+    ];
+    assert_same_verdicts_of(sandbox, &pairs);
+}
+
+pub fn assert_same_verdicts_of(sandbox: &Sandbox, pairs: &[[&str; 2]]) {
     for options in [&[][..], &["--time-column", "EVENT_AT"]] {
         let drift = |sides: [&str; 2]| {
             sandbox
@@ -173,11 +182,7 @@ pub fn assert_same_verdicts(sandbox: &Sandbox, reference: &str, current: &str) {
         assert_eq!(drifted, DRIFTED);
         let clicks = columns.iter().find(|c| c["name"] == "clicks").unwrap();
         assert_eq!(clicks["segments"][0]["value"], "shop 3", "{clicks}");
-        for sides in [
-            [reference, current],
-            ["reference", current],
-            [reference, "current"],
-        ] {
+        for &sides in pairs {
             let found = drift(sides);
             assert_eq!(found["window"], expected["window"]);
             let mut widest: f64 = 0.0;

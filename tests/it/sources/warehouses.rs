@@ -82,7 +82,7 @@ impl Warehouse {
             &source(&reference),
             &source(&current),
         ));
-        rows::assert_same_verdicts(&self.sandbox, &reference, &current);
+        rows::assert_same_verdicts_of(&self.sandbox, &[[&reference, &current]]);
     }
 
     fn refusal(&self, url: &str) -> String {

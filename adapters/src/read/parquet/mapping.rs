@@ -14,12 +14,13 @@ use parquet::schema::types::TypePtr;
 use roaring::RoaringBitmap;
 
 use crate::error::Fault;
+use crate::label_key;
 use crate::read::arrow::{kind_of, type_name};
 use crate::read::partition::{CALENDAR, is_calendar};
 use crate::read::{DateOrder, Field, Header, time_of};
 
 /// A column of a table. The fields of a struct are columns of their own.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct TableColumn {
     pub name: String,
     pub data_type: DataType,
@@ -59,6 +60,17 @@ impl Mapping {
             partition: Vec::new(),
             deleted: RoaringBitmap::new(),
         }
+    }
+
+    /// Changes when anything in it does.
+    pub fn version(&self) -> String {
+        let deleted: Vec<u8> = self.deleted.iter().flat_map(u32::to_le_bytes).collect();
+        format!(
+            "{:?} {:?} {}",
+            self.columns,
+            self.partition,
+            label_key(&deleted)
+        )
     }
 
     /// The table's columns, given the file's own.

@@ -82,7 +82,10 @@ async fn columns(
             }
         }
     }
-    Ok(columns)
+    match columns.is_empty() {
+        true => Err("the table does not exist, or has no column that this user may see".into()),
+        false => Ok(columns),
+    }
 }
 
 /// Each column's name, and the first word of its type in lower case.

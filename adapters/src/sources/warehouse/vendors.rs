@@ -227,7 +227,11 @@ fn snowflake(location: Location) -> Result<Arc<dyn Reader>, String> {
             } else if variable("SNOWFLAKE_PASSWORD").is_some() {
                 settings.add("password", secret("SNOWFLAKE_PASSWORD"));
             }
-            Some(path_parts(url))
+            let defaults = path_parts(url);
+            for (name, part) in ["db", "schema"].into_iter().zip(&defaults) {
+                settings.set(&key(name), part);
+            }
+            Some(defaults)
         },
     )
 }

@@ -17,6 +17,7 @@ pub(crate) struct Dialect {
     /// Casts.
     pub text: &'static str,
     pub double: &'static str,
+    pub integer: &'static str,
     /// A type that holds any 64-bit integer.
     pub long_integer: &'static str,
     /// Text that casts to it.
@@ -128,6 +129,10 @@ impl Dialect {
         fill(self.double, &[value])
     }
 
+    pub fn as_integer(&self, value: &str) -> String {
+        fill(self.integer, &[value])
+    }
+
     /// A finite double, as a literal of that type.
     pub fn double(&self, value: f64) -> String {
         self.as_double(&format!("'{value:e}'"))
@@ -181,10 +186,7 @@ impl Dialect {
                     .rev()
                     .map(|power| (1 << power).to_string());
                 let search = fill(reached, &[x, array, &steps.collect::<Vec<_>>().join(", ")]);
-                format!(
-                    "CASE WHEN {} THEN CAST({search} AS integer) END",
-                    self.is_finite(x)
-                )
+                format!("CASE WHEN {} THEN {search} END", self.is_finite(x))
             }
             Search::Tree => {
                 let tree = tree(x, bounds, 0, &|reached| reached.to_string());

@@ -12,6 +12,7 @@ const STANDARD: Dialect = Dialect {
     evaluate_once: "",
     text: "CAST({0} AS varchar)",
     double: "CAST({0} AS double precision)",
+    integer: "CAST({0} AS bigint)",
     long_integer: "decimal(20, 0)",
     infinity: "'Infinity'",
     timestamp: "TIMESTAMP '{0}'",
@@ -91,8 +92,9 @@ pub(crate) static SNOWFLAKE: Dialect = Dialect {
     iso_instant: "CAST({0} AS timestamp_tz)",
     doubles: "[{0}]",
     search: Search::Edges {
-        reached: "reduce([{2}], 0, (k, step) -> iff(CAST(get({1}, k + step - 1) AS double) <= {0}, k + step, k))",
-        edge: "CAST(get({0}, {1} - 1) AS double)",
+        reached: "CAST(reduce([{2}], 0, (k, step) -> \
+            iff(CAST(({1})[CAST(k + step - 1 AS integer)] AS double) <= {0}, k + step, k)) AS integer)",
+        edge: "CAST({0}[CAST(greatest({1} - 1, 0) AS integer)] AS double)",
     },
     unnest: Unnest::Positions("(VALUES {0}) AS positions (place)", "({0})"),
     sampler: Sampler::Hashed {
@@ -109,6 +111,7 @@ pub(crate) static BIGQUERY: Dialect = Dialect {
     escapes: &[("\\", "\\\\"), ("`", "\\`")],
     text: "CAST({0} AS STRING)",
     double: "CAST({0} AS FLOAT64)",
+    integer: "CAST({0} AS INT64)",
     long_integer: "NUMERIC",
     infinity: "'inf'",
     // Bare text is taken as a TIMESTAMP or a DATETIME, whichever the column is.

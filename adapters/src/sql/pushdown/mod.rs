@@ -17,6 +17,8 @@ mod stream;
 mod survey;
 mod tally;
 mod time;
+#[cfg(test)]
+mod zetasql;
 
 use jiff::{SignedDuration, Timestamp};
 

@@ -95,7 +95,7 @@ fn statement<S: Session>(scan: &Scan<S>, plans: &[&mut Plan]) -> String {
         .dialect
         .unnest(&rows, &[("c", &positions), ("x", &values)]);
     let sum = |what: &str, frame: &str| {
-        format!("CAST(sum({what}) OVER (PARTITION BY c{frame}) AS bigint)")
+        dialect.as_integer(&format!("sum({what}) OVER (PARTITION BY c{frame})"))
     };
     let seen = |times: u8| sum(&format!("CASE WHEN n = {times} THEN 1 ELSE 0 END"), "");
     let (upto, total, levels) = (

@@ -117,7 +117,7 @@ impl Statement {
                 let hash = fill(row, &[&cells.chain([seed]).collect::<Vec<_>>().join(", ")]);
                 let repeat = match self.numbers_repeats {
                     true => "row_number() OVER (PARTITION BY h ORDER BY h)",
-                    false => "CAST(1 AS bigint)",
+                    false => &dialect.as_integer("1"),
                 };
                 let uniform = dialect.as_double(&fill(uniform, &["h", repeat]));
                 format!(

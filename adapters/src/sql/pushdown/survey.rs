@@ -46,7 +46,10 @@ pub(super) fn convert(dialect: &Dialect, columns: &mut [SqlColumn], baseline: Op
             (Some(Values::Numeric(numbers)), Type::Label)
                 if numbers.is_binary() && column.declared == "boolean" =>
             {
-                (Type::Number, format!("CAST({value} AS integer)"))
+                (
+                    Type::Number,
+                    format!("CASE WHEN {value} THEN 1 WHEN NOT {value} THEN 0 END"),
+                )
             }
             (Some(Values::Categorical(labels)), Type::Number)
                 if labels.may_be_digits() || labels.are_booleans() =>

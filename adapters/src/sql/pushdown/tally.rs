@@ -156,7 +156,10 @@ fn statement<S: Session>(scan: &Scan<S>, parts: &[Part], period: &str) -> String
         .collect();
     let codes = cells.into_iter().map(|(code, _)| code).chain(["0".into()]);
     let codes: Vec<_> = codes.map(|code| format!("base + {code}")).collect();
-    let base = format!("CAST({period} AS bigint) * {PERIOD_CODES} AS base");
+    let base = format!(
+        "{} * {PERIOD_CODES} AS base",
+        scan.dialect.as_integer(period)
+    );
     let inputs: Vec<_> = parts
         .iter()
         .flat_map(|part| part.inputs.clone())

@@ -106,7 +106,7 @@ impl TimeColumn {
                 let x = if is_text {
                     text
                 } else {
-                    dialect.text(&format!("CAST({number} AS bigint)"))
+                    dialect.text(&dialect.as_integer(&number))
                 };
                 let date = format!(
                     "substr({x}, 1, 4) || '-' || substr({x}, 5, 2) || '-' || substr({x}, 7, 2)"
