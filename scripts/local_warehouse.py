@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 
 def add_tables(folder: Path) -> None:
     times = [dt.datetime(2026, 3, 1, 23, 30, tzinfo=dt.UTC), dt.datetime(2026, 3, 2, tzinfo=dt.UTC)]
-    spellings = {
+    spellings: dict[str, list[object]] = {
         "stamp": [time.replace(tzinfo=None) for time in times],
         "day": [time.date() for time in times],
         "zoned": ["2026-03-02T01:30:00+02:00", "2026-03-02T00:00:00Z"],

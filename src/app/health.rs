@@ -117,7 +117,15 @@ pub async fn health(app: &App) -> Result<Health> {
         );
     }
     for (selector, spec) in sources(app) {
-        source(app, selector, spec, &datasets, &mut health).await;
+        if !spec.is_lake() {
+            source(app, selector, spec, &datasets, &mut health).await;
+        } else if let Some(located) = one_in_lake(app, selector, spec, &datasets).await {
+            source(app, selector, &located, &datasets, &mut health).await;
+        } else {
+            let detail =
+                format!("{spec:?} was not tried: no dataset that was looked at lies in that lake");
+            health.note("source", ProbeStatus::Unknown, detail, None);
+        }
     }
     for provider in &app.settings.llm.providers {
         let name = format!("LLM {}", provider.kind.name());
@@ -195,7 +203,7 @@ async fn server(app: &App, settings: &DataHubSettings, health: &mut Health) -> R
     );
     let models = models(&datahub, health).await?;
     // A catalog may hold a million datasets, and only a rule without a table needs more than one.
-    let datasets = match sources(app).any(|(_, spec)| spec.lacks_table()) {
+    let datasets = match sources(app).any(|(_, spec)| spec.lacks_table() || spec.is_lake()) {
         true => datahub.list(Kind::Dataset).await?,
         false => datahub.some(Kind::Dataset).await?,
     };
@@ -340,6 +348,29 @@ async fn source(
             ),
         ),
     }
+}
+
+/// A lake with the location of one of the first datasets that its rule may match.
+async fn one_in_lake(
+    app: &App,
+    selector: &Selector,
+    lake: &SourceSpec,
+    datasets: &[Urn],
+) -> Option<SourceSpec> {
+    const MOST_READ: usize = 1000;
+    let matching = datasets
+        .iter()
+        .filter(|dataset| selector.matches_entity(dataset, None));
+    let matching: Vec<_> = matching.take(MOST_READ).cloned().collect();
+    let catalog = app.catalog().await.ok()?;
+    let snapshots = catalog::snapshots(&*catalog, &matching).await.ok()?;
+    matching.iter().find_map(|dataset| {
+        let located = lake.located(snapshots.get(dataset)?.iter())?;
+        located
+            .resolve(dataset, &app.settings.base_dir)
+            .is_ok()
+            .then_some(located)
+    })
 }
 
 async fn language_model(provider: &Provider, deadline: Duration) -> Result<String> {

@@ -1,8 +1,12 @@
 //! Turns aspects into snapshots. Every stored route from an entity to its upstreams is read here.
 
 mod defined;
+mod location;
 
-use std::{collections::BTreeMap, sync::Mutex};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Mutex,
+};
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
@@ -116,7 +120,7 @@ fn decode(urn: &Urn, names: &[&str], aspects: &Aspects) -> Result<Snapshot, Stri
     };
     for name in names {
         if let Some(aspect) = aspects.get(*name) {
-            let result = absorb(&mut snapshot, name, aspect);
+            let result = absorb(urn, &mut snapshot, name, aspect);
             result.map_err(|error| {
                 format!(
                     "its {name} aspect is malformed: {}",
@@ -157,7 +161,12 @@ fn decode(urn: &Urn, names: &[&str], aspects: &Aspects) -> Result<Snapshot, Stri
     Ok(snapshot)
 }
 
-fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::Result<()> {
+fn absorb(
+    urn: &Urn,
+    snapshot: &mut Snapshot,
+    name: &str,
+    aspect: &Aspect,
+) -> serde_json::Result<()> {
     if matches!(name, "schemaMetadata" | "datasetProperties") {
         snapshot.crawled = snapshot.crawled.max(aspect.observed);
     }
@@ -171,6 +180,8 @@ fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::R
     if name == "datasetProperties" {
         let properties: DatasetProperties = aspect.decode()?;
         snapshot.display_name = display_names::tidy(&properties.name);
+        let custom = properties.custom_properties.unwrap_or_default();
+        snapshot.location = location::location(urn, &custom).map(Into::into);
         snapshot.modified = properties.last_modified.map(|stamp| Modified {
             millis: stamp.time,
             observed: aspect.observed,
@@ -237,6 +248,7 @@ fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_json::R
             depend(Via::Data, it.ml_features);
             depend(Via::Training, it.training_jobs);
             snapshot.related = it.groups;
+            snapshot.used_by = it.downstream_jobs;
             snapshot.display_name = display_names::tidy(&it.name);
         }
         "mlModelTrainingData" => depend(Via::Training, urns(it.training_data)),
@@ -285,6 +297,7 @@ struct Fields {
     ml_features: Vec<Urn>,
     ml_primary_keys: Vec<Urn>,
     training_jobs: Vec<Urn>,
+    downstream_jobs: Vec<Urn>,
     groups: Vec<Urn>,
     training_data: Vec<Link>,
     evaluation_data: Vec<Link>,
@@ -378,6 +391,7 @@ struct DatasetProperties {
     #[serde(default)]
     name: Value,
     last_modified: Option<Stamp>,
+    custom_properties: Option<HashMap<String, Value>>,
 }
 
 #[derive(Deserialize)]

@@ -46,13 +46,13 @@ pub async fn run(args: Args, mut global: Global) -> Result<Exit> {
     drop(bar);
     if will_write {
         let written = File::create_new(&path)
-            .and_then(|mut file| file.write_all(coverage.starter_config(&app.checks).as_bytes()));
+            .and_then(|mut file| file.write_all(coverage.starter_config.as_bytes()));
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
-    let result = json!({"models": coverage.models, "gaps": coverage.gaps, "config": path, "written": will_write});
+    let result = json!({"models": coverage.models, "gaps": coverage.gaps, "suggestions": coverage.suggestions, "config": path, "written": will_write});
     global.format.show(&result, || {
         let fate = if will_write {
-            "now holds a rule for each gap, commented out"
+            "now holds a rule for each gap and suggestion, commented out"
         } else {
             "was left as it is"
         };
@@ -97,5 +97,39 @@ fn text(coverage: &Coverage, limit: usize) -> String {
         .gaps
         .iter()
         .map(|gap| (&gap.check, &gap.entity, &*gap.reason, &*gap.remedy));
-    format!("{models}\n\n{}", gap_list("Not watched:", gaps, limit))
+    let parts = [
+        models,
+        gap_list("Not watched:", gaps, limit),
+        suggestions(coverage, limit),
+    ];
+    parts.map(|part| part.trim_end().to_owned()).join("\n\n")
+}
+
+fn suggestions(coverage: &Coverage, limit: usize) -> String {
+    let mut rows = Vec::new();
+    for suggestion in &coverage.suggestions {
+        let inputs = suggestion.inputs.iter();
+        let inputs = inputs.map(|input| ("input", &input.urn, suggestion.reason_for_input(input)));
+        let logs = suggestion
+            .log
+            .iter()
+            .map(|log| ("log", &log.urn, suggestion.reason_for_log(log)));
+        for (role, dataset, reason) in inputs.chain(logs) {
+            let platform = dataset
+                .platform()
+                .map(|platform| platform.name().into_owned());
+            let name = format!("{} ({})", dataset.name(), platform.unwrap_or_default());
+            rows.push(vec![
+                cell(suggestion.model.name()),
+                cell(role),
+                cell(name),
+                cell(reason),
+            ]);
+        }
+    }
+    if rows.is_empty() {
+        return String::new();
+    }
+    let table = table(&["Model", "May have as its", "Dataset", "Because"]);
+    format!("For you to confirm:\n{}", render(table, rows, limit))
 }

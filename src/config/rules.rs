@@ -11,7 +11,7 @@ use toml::Value;
 use super::{
     Glob, RuleList, Selector, SourceSpec,
     model_keys::{self, LabelKeys},
-    source::CommandKeys,
+    source::{CommandKeys, SourceKeys},
 };
 use crate::{
     domain::{Asset, Kind, Sla, Snapshot, Timetable, Urn, time},
@@ -65,7 +65,17 @@ impl Rules {
             .iter()
             .filter_map(|urn| self.overrides.get(urn)))
         .chain(rules.of_asset(asset).map(|(_, rule)| rule))
-        .fold(Rule::default(), Rule::or)
+        .fold(Rule::default(), |earlier, later| {
+            let snapshots = asset.snapshots().map(|(_, snapshot)| snapshot);
+            let source = earlier
+                .source
+                .clone()
+                .or_else(|| later.source.as_ref()?.located(snapshots));
+            Rule {
+                source,
+                ..earlier.or(later)
+            }
+        })
     }
 
     /// The inputs that the rules give a model, which the walk needs before there is a lineage.
@@ -114,8 +124,8 @@ pub(super) struct RuleKeys {
     freshness: Option<Value>,
     /// The URNs of upstreams that the catalog lacks.
     inputs: Option<Vec<String>>,
-    /// Where the rows are: a file, folder, glob, URL or command.
-    #[schemars(default, schema_with = "text_or::<CommandKeys>")]
+    /// Where the rows are: a file, folder, glob, URL, command or lake.
+    #[schemars(default, schema_with = "text_or::<SourceKeys>")]
     source: Option<Value>,
     /// What to compare them with; otherwise the data as first seen.
     #[schemars(default, schema_with = "text_or::<CommandKeys>")]
@@ -189,6 +199,10 @@ impl RuleKeys {
 
     pub(super) fn for_model(self) -> Result<(Selector, Rule)> {
         let (selector, rule) = self.check()?;
+        ensure!(
+            !rule.source.as_ref().is_some_and(SourceSpec::is_lake),
+            "a `lake` belongs in a [[dataset]] rule"
+        );
         let lacks_table = rule
             .source
             .iter()
@@ -227,7 +241,7 @@ impl RuleKeys {
 
             source: self
                 .source
-                .map(SourceSpec::parse)
+                .map(SourceSpec::parse_source)
                 .transpose()
                 .context("`source`")?,
             reference: self

@@ -1,14 +1,15 @@
-//! A `source` or `reference` in a rule: a path or URL, or `{ command = […] }`.
+//! A `source` or `reference` in a rule: a path or URL, `{ command = […] }` or `{ lake = … }`.
 
 use std::{fmt, path::Path, time::Duration};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use dataforge_adapters::{Error, Source};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Value;
 
-use crate::domain::{Kind, Urn, time};
+use super::rules::text_or;
+use crate::domain::{Kind, Snapshot, Urn, time};
 
 /// Checked when it is read. `Debug` shows no credentials.
 #[derive(Clone)]
@@ -19,6 +20,29 @@ pub enum SourceSpec {
         timeout: Option<Duration>,
         variables: Vec<String>,
     },
+    /// Wherever the catalog says that a dataset is, if that lies in one of these folders.
+    Lake {
+        folders: Vec<String>,
+        /// Known once the rule has been applied to a dataset.
+        location: Option<String>,
+    },
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct LakeKeys {
+    /// One or more folders. A dataset is read from its location in the catalog, if that lies in one.
+    #[schemars(schema_with = "text_or::<Vec<String>>")]
+    lake: Value,
+}
+
+/// The tables that `source` may be.
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+#[expect(dead_code, reason = "only its schema is used")]
+pub(super) enum SourceKeys {
+    Command(CommandKeys),
+    Lake(LakeKeys),
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -35,6 +59,48 @@ pub(super) struct CommandKeys {
 }
 
 impl SourceSpec {
+    /// A dataset's `source`, which alone may be a lake.
+    pub(super) fn parse_source(value: Value) -> Result<Self> {
+        if value.get("lake").is_none() {
+            return Self::parse(value);
+        }
+        let folders: Vec<String> = match super::file::section::<LakeKeys>(value)?.lake {
+            Value::String(folder) => vec![folder],
+            other => other.try_into().unwrap_or_default(),
+        };
+        ensure!(
+            !folders.is_empty(),
+            r#"`lake` is a folder such as "s3://lake/features/", or a list of them"#
+        );
+        for folder in &folders {
+            let itself = folder.split("?timeout=").next().unwrap_or_default();
+            Source::in_lake(folder, itself, Path::new(""))?;
+        }
+        Ok(Self::Lake {
+            folders,
+            location: None,
+        })
+    }
+
+    /// A lake with a dataset's location; `None` if the catalog gives it none. Any other stays as it is.
+    pub fn located<'a>(&self, mut snapshots: impl Iterator<Item = &'a Snapshot>) -> Option<Self> {
+        let Self::Lake { folders, .. } = self else {
+            return Some(self.clone());
+        };
+        Some(Self::Lake {
+            folders: folders.clone(),
+            location: Some(
+                snapshots
+                    .find_map(|snapshot| snapshot.location.as_deref())?
+                    .to_owned(),
+            ),
+        })
+    }
+
+    pub fn is_lake(&self) -> bool {
+        matches!(self, Self::Lake { .. })
+    }
+
     pub(super) fn parse(value: Value) -> Result<Self> {
         let spec = match value {
             Value::String(text) => Self::Text(text),
@@ -102,6 +168,21 @@ impl SourceSpec {
                 timeout,
                 variables,
             } => Source::command(words, *timeout, variables, base_dir),
+            // Without a location, it stands for its first folder.
+            Self::Lake {
+                folders,
+                location: None,
+            } => Source::parse(&folders[0], base_dir),
+            Self::Lake {
+                folders,
+                location: Some(location),
+            } => {
+                let open = |folder: &String| Source::in_lake(folder, location, base_dir);
+                folders
+                    .iter()
+                    .find_map(|folder| open(folder).ok())
+                    .map_or_else(|| open(&folders[0]), Ok)
+            }
         }
     }
 }

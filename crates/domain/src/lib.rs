@@ -2,6 +2,7 @@
 
 mod activity;
 mod annotation;
+pub mod connector;
 mod incident;
 mod lineage;
 mod schedule;

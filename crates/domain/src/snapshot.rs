@@ -24,11 +24,15 @@ pub struct Snapshot {
     /// A view's definition, or the query of a job or chart.
     pub view: Option<View>,
     pub modified: Option<Modified>,
+    /// Where a dataset's files are, as the catalog has it. Anyone who can edit that chooses it.
+    pub location: Option<Box<str>>,
     /// When its own connector last wrote its properties or schema. Other connectors write its
     /// lineage, and people its tags, so those say nothing of when the table was last looked at.
     pub crawled: Option<Timestamp>,
     pub siblings: Vec<Urn>,
     pub upstreams: Vec<Edge>,
+    /// The jobs that score with a model.
+    pub used_by: Vec<Urn>,
     /// What a job or run writes.
     pub outputs: Vec<Urn>,
     /// A model's groups, a feature table's features, or a run that a dataset's upstreams came from.

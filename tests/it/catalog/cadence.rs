@@ -218,6 +218,7 @@ fn simulate(kind: Kind, seed: u64) -> (u32, bool) {
                     is_read: true,
                 }],
                 newest_row: None,
+                platform: String::new(),
                 logged_write: None,
                 sla: None,
                 cadence: cadence.as_ref(),

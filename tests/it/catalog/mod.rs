@@ -6,6 +6,7 @@ mod connectors;
 mod coverage;
 mod distribution;
 mod freshness;
+mod init;
 mod lifecycle;
 mod notify;
 mod on_call;

@@ -77,7 +77,8 @@ pub struct About {
     pub has_columns: bool,
     /// Whether it looks at loads or rows. One that does not proves nothing of a training snapshot.
     pub watches_data: bool,
-    /// For `init`: the reason and the remedy when it has nothing to go on.
+    /// For `init`: the reason and the remedy when it has nothing to go on. Of a check that can use a
+    /// source, `init` adds that profiles would do, where the platform has them.
     pub unwatched: (&'static str, &'static str),
     /// For `init`: the lines of a rule that would let it run.
     pub settings: &'static [&'static str],
@@ -93,14 +94,14 @@ impl About {
         watches_data: true,
         unwatched: (
             "its data cannot be seen",
-            "set `profiling.enabled: true` in its ingestion recipe, or give it a `source` in a \
-             [[dataset]] rule",
+            "give it a `source` in a [[dataset]] rule",
         ),
         settings: &[],
         records: &[],
     };
-    pub const SOURCE: &str = r#"source = "data/"  # a file, folder, glob or database URL"#;
-    pub const TIME_COLUMN: &str = r#"time_column = "updated_at""#;
+    /// Among `settings`, these stand for lines that `init` works out from the catalog.
+    pub const SOURCE: &str = "source";
+    pub const TIME_COLUMN: &str = "time_column";
 }
 
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dataforge_domain::{
-    Sla,
+    Sla, connector,
     time::{self, CLOCK_SKEW, HOUR},
 };
 use jiff::{SignedDuration, Timestamp};
@@ -27,6 +27,7 @@ const GIVE_AN_SLA: &str =
 
 pub struct Inputs<'a> {
     pub entries: Vec<CatalogEntry<'a>>,
+    pub platform: String,
     /// The time of its newest row, where a source and a time column are configured.
     pub newest_row: Option<Timestamp>,
     /// The last write in the log of its Delta or Iceberg table.
@@ -115,8 +116,11 @@ pub fn judge(inputs: &Inputs, state: &mut State, now: Timestamp) -> Judgement {
         ),
         (.., None) => Outcome::unknown(
             "no freshness signal: DataHub has no operation and no lastModified time for it",
-            "ingest operations (`include_operational_stats: true`), report them from the pipeline, \
-             or give it a `source` and a `time_column` in a [[dataset]] rule",
+            connector::remedy(
+                connector::for_operations(&inputs.platform),
+                "report operations from its pipeline, or give it a `source` and a `time_column` in a \
+                 [[dataset]] rule",
+            ),
         ),
     };
     if outcome.status() != Status::Unknown {

@@ -9,7 +9,7 @@ mod judge;
 mod signal;
 mod views;
 
-use dataforge_domain::{Asset, Kind, Sla, time::CLOCK_SKEW};
+use dataforge_domain::{Asset, Kind, Sla, connector, time::CLOCK_SKEW};
 use jiff::Timestamp;
 
 pub use self::{
@@ -36,7 +36,7 @@ impl Check for Freshness {
     const ABOUT: About = About {
         subjects: &[Kind::Dataset, Kind::Model],
         no_baseline: Some("set `freshness` in its rule, or use `dataforge silence`"),
-        settings: &[r#"freshness = "24h"  # or "static""#, About::TIME_COLUMN],
+        settings: &[About::SOURCE, About::TIME_COLUMN],
         ..About::DEFAULT
     };
 
@@ -118,6 +118,7 @@ impl Check for Freshness {
         });
         let inputs = Inputs {
             entries,
+            platform: connector::platform(subject.asset),
             newest_row,
             logged_write,
             sla: config.freshness.as_ref(),

@@ -1,35 +1,26 @@
 //! Shows what would be watched and what would not, and drafts a config that names each gap.
 
+mod columns;
+mod draft;
+mod suggest;
+
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde::Serialize;
 
+pub use self::suggest::{Input, Log, Suggestion};
 use super::{
     App,
     scan::{Assessment, ModelFilter, Progress, assess},
 };
 use crate::{
-    domain::{Kind, Urn, text},
-    monitor::{CheckKey, CheckName, Outcome, plugin::Registry},
+    domain::{Kind, Urn, connector},
+    monitor::{
+        CheckKey, CheckName, Outcome,
+        plugin::{About, Registry},
+    },
 };
-
-const RULES_DRAFTED: usize = 30;
-const INPUTS: &str = r#"inputs = ["urn:li:dataset:(urn:li:dataPlatform:PLATFORM,NAME,PROD)"]"#;
-const STARTER: &str = r##"# dataforge's settings. Everything here is optional, and a line takes effect once its # is gone.
-# Secrets belong in the environment or in .env.
-
-# datahub_gms_url = "http://localhost:8080"
-# freshness_sla_hours = 24
-
-# Watch only some models.
-# [watch]
-# tag = "production"
-
-# Where an incident goes when none of its owners has a Slack channel. Needs SLACK_BOT_TOKEN.
-# [notify]
-# slack_channel = "#ml-oncall"
-"##;
 
 #[derive(Debug, Serialize)]
 pub struct Coverage {
@@ -38,6 +29,11 @@ pub struct Coverage {
     pub models: Vec<ModelCoverage>,
     /// Those that leave most models uncovered come first.
     pub gaps: Vec<CoverageGap>,
+    pub suggestions: Vec<Suggestion>,
+    /// A `dataforge.toml` in which every line is a comment, so that it changes nothing until a person
+    /// has read it.
+    #[serde(skip)]
+    pub starter_config: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -60,13 +56,8 @@ pub struct CoverageGap {
 }
 
 pub async fn coverage(app: &App, progress: Progress<'_>) -> Result<Coverage> {
-    let assessment = assess(
-        app,
-        &*app.catalog().await?,
-        &ModelFilter::default(),
-        progress,
-    )
-    .await?;
+    let catalog = app.catalog().await?;
+    let assessment = assess(app, &*catalog, &ModelFilter::default(), progress).await?;
     let checks = app
         .checks
         .iter()
@@ -119,7 +110,10 @@ pub async fn coverage(app: &App, progress: Progress<'_>) -> Result<Coverage> {
             std::cmp::Reverse(gap.models),
         )
     });
+    let suggestions = suggest::suggestions(app, &*catalog, &assessment.scope).await?;
     Ok(Coverage {
+        starter_config: draft::starter_config(&app.checks, &assessment.scope, &suggestions, &gaps),
+        suggestions,
         checks,
         models,
         gaps,
@@ -131,6 +125,7 @@ fn gap(registry: &Registry, assessment: &Assessment, key: &CheckKey) -> Option<(
     let key = assessment
         .index()
         .key_for(assessment.scope.lineage.asset(&key.entity), &key.check);
+    let platform = connector::platform(assessment.scope.lineage.asset(&key.entity));
     let (reason, remedy) = match (
         assessment.results.outcomes.get(&key),
         registry.get(key.check.as_str()),
@@ -139,60 +134,20 @@ fn gap(registry: &Registry, assessment: &Assessment, key: &CheckKey) -> Option<(
             (&*gap.reason, &*gap.remedy)
         }
         (Some(_), _) => return None,
-        (None, Some(check)) => check.about.unwatched,
+        (None, Some(_)) if platform == "mlflow" => (
+            "it is a snapshot that a training run logged",
+            "list the tables that the model is fed from as `inputs` in a [[model]] rule",
+        ),
+        (None, Some(check)) => {
+            let (reason, remedy) = check.about.unwatched;
+            let can_use_profiles = check.about.settings.contains(&About::SOURCE);
+            let options = connector::for_profiles(&platform).filter(|_| can_use_profiles);
+            return Some((reason.to_owned(), connector::remedy(options, remedy)));
+        }
         (None, None) => (
             "no known inputs",
             "log its datasets in the training run, link its features, or list `inputs` in a [[model]] rule",
         ),
     };
     Some((reason.to_owned(), remedy.to_owned()))
-}
-
-impl Coverage {
-    /// Every line is a comment, so that the file changes nothing until a person has read it.
-    pub fn starter_config(&self, registry: &Registry) -> String {
-        let mut entities: Vec<(&Urn, Vec<&CoverageGap>)> = Vec::new();
-        for gap in &self.gaps {
-            match entities
-                .iter()
-                .position(|(entity, _)| **entity == gap.entity)
-            {
-                Some(known) => entities[known].1.push(gap),
-                None if entities.len() < RULES_DRAFTED => entities.push((&gap.entity, vec![gap])),
-                None => {}
-            }
-        }
-        entities
-            .iter()
-            .fold(STARTER.to_owned(), |config, (entity, gaps)| {
-                config + &draft_rule(registry, entity, gaps)
-            })
-    }
-}
-
-fn draft_rule(registry: &Registry, entity: &Urn, gaps: &[&CoverageGap]) -> String {
-    let mut lines: Vec<_> = gaps
-        .iter()
-        .map(|gap| format!("# Its {} is not watched: {}.", gap.check, gap.reason))
-        .collect();
-    lines.push(
-        if entity.kind() == Kind::Model {
-            "[[model]]"
-        } else {
-            "[[dataset]]"
-        }
-        .to_owned(),
-    );
-    lines.push(format!("match = {}", serde_json::json!(entity)));
-    for gap in gaps {
-        let check = registry.get(gap.check.as_str());
-        for setting in check.map_or(&[INPUTS][..], |check| check.about.settings) {
-            if !lines.iter().any(|line| line == setting) {
-                lines.push((*setting).to_owned());
-            }
-        }
-    }
-    lines.iter().fold("\n".to_owned(), |rule, line| {
-        format!("{rule}# {}\n", text::one_line(line))
-    })
 }
