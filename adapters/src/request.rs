@@ -27,6 +27,8 @@ pub struct Sampling {
     /// `None` is every column. The time column is always sampled, and a name that the source
     /// lacks is left out.
     pub columns: Option<Vec<String>>,
+    /// The profile gets no [`History`](crate::History), which saves a pass over the rows.
+    pub replaces_history: bool,
 }
 
 impl Default for Sampling {
@@ -35,6 +37,7 @@ impl Default for Sampling {
             limit: 65_536,
             seed: 0,
             columns: None,
+            replaces_history: false,
         }
     }
 }

@@ -63,6 +63,8 @@ pub struct Options {
     /// Columns that are always searched for segments.
     pub segments: Vec<String>,
     pub rule: Rule,
+    /// Count the current data by period too, as a chart needs it.
+    pub is_charted: bool,
 }
 
 /// One source, counted and sampled.
@@ -78,18 +80,18 @@ pub async fn run(reference: &Source, current: &Source, options: &Options) -> Res
         time_column: options.time_column.clone(),
         ..Request::default()
     };
-    let mut before = Counted::read(reference, whole.clone()).await?;
+    let mut before = Counted::read(reference, whole.clone(), options).await?;
     for name in &options.segments {
         before.require_segments(name)?;
     }
-    let mut after = Counted::read(current, before.against(None)).await?;
+    let mut after = Counted::read(current, before.against(None), options).await?;
     let mut window = None;
     // Where the data cannot be read again, the rule allows for its incomplete day.
     if let Some(range) = drift::complete_window(&before.profile, &after.profile)
         && current.can_be_read_again()
     {
         let all_rows = after.profile.rows;
-        after = Counted::read(current, before.against(Some(range))).await?;
+        after = Counted::read(current, before.against(Some(range)), options).await?;
         window = Some(Window {
             range,
             rows_left_out: all_rows.saturating_sub(after.profile.rows),
@@ -102,8 +104,8 @@ pub async fn run(reference: &Source, current: &Source, options: &Options) -> Res
             range: last_week,
             ..whole
         };
-        before = Counted::read(reference, by_hour).await?;
-        after = Counted::read(current, before.against(None)).await?;
+        before = Counted::read(reference, by_hour, options).await?;
+        after = Counted::read(current, before.against(None), options).await?;
     }
 
     let mut comparison = drift::compare(&before.profile, &after.profile, &options.rule);
@@ -133,12 +135,13 @@ pub async fn run(reference: &Source, current: &Source, options: &Options) -> Res
 }
 
 impl<'a> Counted<'a> {
-    async fn read(source: &'a Source, request: Request) -> Result<Self> {
+    async fn read(source: &'a Source, request: Request, options: &Options) -> Result<Self> {
         let sampling = Sampling {
             limit: match request.time_column {
                 Some(_) => SAMPLED_OVER_TIME[usize::from(request.against.is_some())],
                 None => SAMPLED,
             },
+            replaces_history: request.against.is_some() && !options.is_charted,
             ..Sampling::default()
         };
         let (profile, sample) = source.profile_with_sample(&request, &sampling).await?;

@@ -50,6 +50,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         time_column: args.time_column,
         segments: args.segments,
         rule,
+        is_charted: args.html.is_some(),
     };
     let report = drift::run(&source(&args.reference)?, &source(&args.current)?, &options).await?;
     if let Some(page) = &args.html {

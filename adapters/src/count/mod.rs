@@ -103,7 +103,8 @@ fn count(
     only: Option<&Sampling>,
 ) -> Result<(Profile, Sample), Error> {
     let mut sampler = Sampler::new(sampling);
-    let (mut columns, totals) = count_columns(scan, baseline, only, &mut sampler)?;
+    let has_history = only.is_none() && !sampling.is_some_and(|own| own.replaces_history);
+    let (mut columns, totals) = count_columns(scan, baseline, only, has_history, &mut sampler)?;
     if columns.is_empty() {
         return Err(Error::unreadable(&scan.table.name, "it is empty"));
     }
@@ -114,7 +115,7 @@ fn count(
     if let Some(column) = columns.iter_mut().find(is_time) {
         column.is_the_time_column(totals.rows - timeline.nulls, periods.as_ref());
     }
-    if let Some(periods) = periods.as_ref().filter(|_| only.is_none()) {
+    if let Some(periods) = periods.as_ref().filter(|_| has_history) {
         count_periods(scan, &mut columns, periods, &mut sampler)?;
     }
     sampler.complete(scan, &columns)?;
@@ -184,6 +185,7 @@ fn count_columns<'a>(
     scan: &Scan,
     baseline: Option<&'a Profile>,
     only: Option<&Sampling>,
+    has_history: bool,
     sampler: &mut Sampler,
 ) -> Result<(Vec<ColumnState<'a>>, Totals), Error> {
     let mut columns: Vec<ColumnState> = Vec::new();
@@ -211,7 +213,7 @@ fn count_columns<'a>(
     adopt(&mut columns, &first_fields);
     sampler.fit(&first_fields);
     // The pass that counts by period reads whole rows anyway, and knows their positions.
-    let samples_later = scan.time_column.is_some() && only.is_none();
+    let samples_later = scan.time_column.is_some() && has_history;
     if !samples_later {
         sampler.count_parts(scan)?;
     }

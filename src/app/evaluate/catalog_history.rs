@@ -32,6 +32,8 @@ const DEEP_OPERATIONS_A_PASS: usize = 100;
 const URGENT_OPERATIONS_A_PASS: usize = 500;
 const DEEP_PROFILES: usize = 35;
 const DEEP_PROFILES_A_PASS: usize = 2000;
+const DAILY_PROFILES: usize = 2;
+const DAILY_PROFILES_SPAN: SignedDuration = SignedDuration::from_hours(30);
 const NEW_PROFILES: usize = 4;
 const NEW_PROFILES_SPAN: SignedDuration = SignedDuration::from_hours(3 * 24);
 /// How many profiles of one column are in memory at once, each some hundreds of bytes.
@@ -257,6 +259,7 @@ fn profile_read(run: &mut SubjectRun, now: Timestamp) -> Option<ProfileRead> {
     };
     let limit = match known {
         Some(known) if newest <= known => return None,
+        Some(known) if newest.duration_since(known) <= DAILY_PROFILES_SPAN => DAILY_PROFILES,
         Some(known) if newest.duration_since(known) <= NEW_PROFILES_SPAN => NEW_PROFILES,
         _ => DEEP_PROFILES,
     };

@@ -280,6 +280,8 @@ impl Table {
             Read::Sampled(counts, limit) => {
                 let sampling = &Sampling {
                     limit,
+                    // Only a baseline's swing is ever asked for.
+                    replaces_history: counts.against.is_some(),
                     ..Sampling::default()
                 };
                 let count =

@@ -273,3 +273,13 @@ fn a_holiday_is_noted_and_a_slight_dip_is_over_with_its_day() {
         "NO_ACTION_REQUIRED"
     );
 }
+
+#[test]
+fn a_daily_scan_sees_a_missing_load_on_its_first_day() {
+    let (mut world, orders) = timed(20, |_| USUAL);
+    world.scan();
+    next_day(&mut world, &orders, USUAL);
+    assert!(world.scan().passed(&orders, "freshness"));
+    world.wait(24);
+    world.scan().finding(&orders, "freshness");
+}

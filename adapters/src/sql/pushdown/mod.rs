@@ -77,7 +77,8 @@ pub(crate) async fn counts<S: Session>(
     let mut plans = survey::survey(&mut scan, &columns, request.against.as_deref()).await?;
     quantiles::refine(&mut scan, &mut plans).await?;
     let (rows, mut counted) = count::count(&mut scan, &plans).await?;
-    if let Some((periods, time)) = &history {
+    let has_history = !sampling.is_some_and(|own| own.replaces_history);
+    if let Some((periods, time)) = history.as_ref().filter(|_| has_history) {
         history::add(&mut scan, &plans, &mut counted, periods, time).await?;
     }
     let sample = match sampling {

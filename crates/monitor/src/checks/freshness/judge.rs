@@ -22,6 +22,9 @@ const DORMANT_AFTER: SignedDuration = SignedDuration::from_hours(30 * 24);
 const CRAWLS_KEPT: usize = 9;
 /// A crawl reports a table's schema first and its operations last, up to this much later.
 const CRAWL_LENGTH: SignedDuration = HOUR;
+/// When passes are further apart than the first, new rows are taken to have come the second before.
+const RARE_PASSES: SignedDuration = SignedDuration::from_hours(3);
+const BEFORE_A_RARE_PASS: SignedDuration = SignedDuration::from_mins(15);
 const GIVE_AN_SLA: &str =
     "give it one with `freshness` in a [[dataset]] rule, or mark it \"static\"";
 
@@ -57,6 +60,9 @@ pub struct State {
     crawls: Vec<Timestamp>,
     /// The newest row's time, and when that was seen to move forward.
     newest_row: Option<(Timestamp, Option<Timestamp>)>,
+    /// When its rows were last looked at, to within an hour.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rows_read: Option<Timestamp>,
     /// The last pass that could look found it fresh.
     was_healthy: bool,
 }
@@ -310,9 +316,19 @@ impl State {
     }
 
     fn read_rows(&mut self, newest: Timestamp, now: Timestamp) -> LastWrite {
+        // Rows that a daily scan finds came some time before it. Dating them at the scan would let
+        // the next day's load be missing for a whole day more.
+        let unwatched = self.rows_read.map(|read| now.duration_since(read).abs());
+        let came_by = match unwatched > Some(RARE_PASSES) {
+            true => newest.max(now - BEFORE_A_RARE_PASS),
+            false => now,
+        };
+        if unwatched.is_none_or(|time| time >= HOUR) {
+            self.rows_read = Some(now);
+        }
         let arrived = self.newest_row.and_then(|(known, arrived)| {
             if newest > known {
-                Some(now)
+                Some(came_by)
             } else {
                 arrived.filter(|_| newest == known)
             }
