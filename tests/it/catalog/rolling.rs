@@ -372,3 +372,10 @@ fn ids_that_count_up_are_no_fault() {
         assert_eq!(world.scan().findings(), [] as [Value; 0]);
     }
 }
+
+#[test]
+fn a_fault_in_the_newest_day_is_reported_by_the_first_pass() {
+    let (world, _) = timed(21, |day| if day == 1 { IN_CENTS } else { USUAL });
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.scan_writes_nothing();
+}

@@ -230,7 +230,9 @@ impl<'a> Measurement<'a> {
             self.record()?;
         }
         let verdicts = self.verdicts()?;
-        if is_new && setup.reference.is_none() && setup.basis == Basis::Rows {
+        // A source that is compared whole has only been held against itself.
+        let has_fault = verdicts.is_rolling && !verdicts.drifted.is_empty();
+        if is_new && !has_fault && setup.reference.is_none() && setup.basis == Basis::Rows {
             return Ok(Outcome::baseline_recorded());
         }
         Ok(self.tracker.judge(&verdicts, unresolved, self.context))
