@@ -3,15 +3,16 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
+    convert::Infallible,
     pin::Pin,
     sync::Arc,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use anyhow::Result;
 use futures::FutureExt;
-use jiff::{Timestamp, tz::TimeZone};
 use tokio::{sync::Notify, task::JoinSet, time::MissedTickBehavior};
+use tokio_cron_scheduler::{Job, JobScheduler};
 
 use super::{
     App, dependencies, docs,
@@ -116,7 +117,7 @@ impl Watch<'_> {
         background.spawn(watch_documents(self.app.clone(), self.timing.clone()));
         // It holds one permit at most, so ticks that come during a pass merge into one.
         let due = Arc::new(Notify::new());
-        start_ticking(&self.timing, due.clone(), &mut background);
+        start_ticking(&self.timing, due.clone(), &mut background).await?;
         let (mut changes, mut dependents) = (Changes::subscribe(self.app), Dependents::default());
         let (mut occasion, mut filter) = (Occasion::First, self.filter.clone());
         loop {
@@ -232,7 +233,11 @@ impl Dependents {
     }
 }
 
-fn start_ticking(timing: &Timing, due: Arc<Notify>, background: &mut JoinSet<()>) {
+async fn start_ticking(
+    timing: &Timing,
+    due: Arc<Notify>,
+    background: &mut JoinSet<()>,
+) -> Result<()> {
     match timing {
         Timing::Every(period) => {
             let mut ticks =
@@ -245,18 +250,38 @@ fn start_ticking(timing: &Timing, due: Arc<Notify>, background: &mut JoinSet<()>
                 }
             });
         }
-        Timing::Cron(cron) => _ = background.spawn(tick_on_schedule(cron.clone(), due)),
+        Timing::Cron(cron) => {
+            // The scheduler wants a field for seconds first.
+            let pattern = format!("0 {cron}");
+            let job = move || {
+                let due = due.clone();
+                Job::new(&pattern, move |_, _| due.notify_one())
+            };
+            let scheduler = JobScheduler::new().await?;
+            let mut id = scheduler.add(job()?).await?;
+            scheduler.start().await?;
+            // It would go on waiting for the run that it planned by the old time.
+            let replan = async move {
+                loop {
+                    clock_goes_back().await;
+                    scheduler.remove(&id).await?;
+                    id = scheduler.add(job()?).await?;
+                }
+            };
+            background.spawn(replan.map(|Err(error): Result<Infallible>| {
+                tracing::error!("cannot plan passes: {error}")
+            }));
+        }
     }
+    Ok(())
 }
 
-/// Plans anew after each short sleep, since the clock may have been set meanwhile.
-async fn tick_on_schedule(cron: Cron, due: Arc<Notify>) {
-    let mut now = Timestamp::now();
-    while let Some(next) = cron.next_after(now, &TimeZone::UTC) {
-        tokio::time::sleep(next.duration_since(now).unsigned_abs().min(CLOCK_CHECK)).await;
-        now = Timestamp::now();
-        if now >= next {
-            due.notify_one();
+async fn clock_goes_back() {
+    loop {
+        let before = SystemTime::now();
+        tokio::time::sleep(CLOCK_CHECK).await;
+        if SystemTime::now() < before {
+            return;
         }
     }
 }

@@ -180,6 +180,8 @@ fn print_error(message: &str) {
 }
 
 fn start(cli: Cli) -> Result<Exit> {
+    /// What a shell reports for a program that was interrupted.
+    const INTERRUPTED: i32 = 130;
     // These run in any folder, such as at a shell's start, so another program's `.env` must not stop them.
     let takes_settings = !matches!(
         cli.command,
@@ -200,12 +202,15 @@ fn start(cli: Cli) -> Result<Exit> {
     let log_format = logging::format(cli.global.log_format)?;
     logging::start(log_format, cli.global.show_sql)?;
     let runtime = tokio::runtime::Runtime::new()?;
-    // These listen for a stop themselves.
-    if !matches!(cli.command, Command::Watch(_) | Command::Docs(_)) {
-        runtime.spawn(cancel_queries_on_stop());
-    }
-    let exit = runtime.block_on(run(cli));
+    let listens_for_stop = matches!(cli.command, Command::Watch(_) | Command::Docs(_));
+    let exit = runtime.block_on(async {
+        tokio::select! {
+            exit = run(cli) => Some(exit),
+            Ok(()) = stop_after_first_query(), if !listens_for_stop => None,
+        }
+    });
     dataforge_adapters::cancel_queries();
+    let exit = exit.unwrap_or_else(|| std::process::exit(INTERRUPTED));
     // A stop must not wait for a file that is still being counted.
     runtime.shutdown_background();
     match (exit, log_format) {
@@ -218,13 +223,10 @@ fn start(cli: Cli) -> Result<Exit> {
 }
 
 /// Once a warehouse is in use, a signal must not end the process before its queries.
-async fn cancel_queries_on_stop() -> Result<()> {
-    /// What a shell reports for a program that was interrupted.
-    const INTERRUPTED: i32 = 130;
+async fn stop_after_first_query() -> Result<()> {
     dataforge_adapters::first_query().await;
     watch::stop_signal()?.await;
-    dataforge_adapters::cancel_queries();
-    std::process::exit(INTERRUPTED)
+    Ok(())
 }
 
 async fn run(Cli { command, global }: Cli) -> Result<Exit> {

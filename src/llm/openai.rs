@@ -1,9 +1,16 @@
 //! OpenAI's Chat Completions API, which Ollama and llama.cpp serve too.
+//!
+//! async-openai builds the request but does not send it: its client retries by rules of its own,
+//! reads a reply of any size, and logs the body of an error, which may quote the key.
 
 use anyhow::anyhow;
+use async_openai::types::chat::{
+    ChatCompletionRequestSystemMessage, ChatCompletionRequestUserMessage,
+    CreateChatCompletionRequest, ResponseFormat, ResponseFormatJsonSchema,
+};
 use reqwest::RequestBuilder;
 use secrecy::ExposeSecret;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::question::{Completion, Question, endpoint, stopped_early};
 use crate::config::{Provider, ProviderKind};
@@ -14,23 +21,28 @@ pub(super) fn request(
     question: &Question,
     max_tokens: u32,
 ) -> RequestBuilder {
-    // Reasoning models refuse `max_tokens`, and Ollama knows only that.
-    let limit = match provider.kind {
-        ProviderKind::Ollama => "max_tokens",
-        _ => "max_completion_tokens",
+    let is_ollama = provider.kind == ProviderKind::Ollama;
+    let json_schema = ResponseFormatJsonSchema {
+        name: "answer".to_owned(),
+        description: None,
+        schema: question.schema(),
+        strict: Some(true),
     };
-    let body = json!({
-        "model": provider.model,
-        "messages": [
-            {"role": "system", "content": question.instructions},
-            {"role": "user", "content": question.material},
+    #[expect(
+        deprecated,
+        reason = "reasoning models refuse `max_tokens`, and Ollama knows only that"
+    )]
+    let body = CreateChatCompletionRequest {
+        model: provider.model.clone(),
+        messages: vec![
+            ChatCompletionRequestSystemMessage::from(question.instructions).into(),
+            ChatCompletionRequestUserMessage::from(question.material).into(),
         ],
-        "response_format": {
-            "type": "json_schema",
-            "json_schema": {"name": "answer", "schema": question.schema(), "strict": true},
-        },
-        limit: max_tokens,
-    });
+        response_format: Some(ResponseFormat::JsonSchema { json_schema }),
+        max_tokens: is_ollama.then_some(max_tokens),
+        max_completion_tokens: (!is_ollama).then_some(max_tokens),
+        ..Default::default()
+    };
     let request = client
         .post(endpoint(provider, "chat/completions"))
         .json(&body);

@@ -216,11 +216,7 @@ fn a_query_is_cancelled_when_its_reading_is_dropped() {
 fn a_missing_driver_or_secret_says_what_to_do_and_no_password_is_shown() {
     let sandbox = Sandbox::new();
     sandbox.write("a.csv", "x\n1\n");
-    let advice = if cfg!(feature = "warehouses") {
-        "dbc install nonesuch"
-    } else {
-        "--features warehouses"
-    };
+    let advice = "dbc install nonesuch";
     for (url, cause) in [
         ("duckdb://a.duckdb?table=t&driver=nonesuch", advice),
         (

@@ -59,56 +59,11 @@ impl DeletionVector {
         let (&count, rest) = bytes.strip_prefix(&MAGIC)?.split_first_chunk()?;
         let bitmap = match u64::from_le_bytes(count) {
             0 => RoaringBitmap::new(),
-            1 => portable(rest.strip_prefix(&[0; 4])?)?,
+            1 => RoaringBitmap::deserialize_from(rest.strip_prefix(&[0; 4])?).ok()?,
             _ => return None,
         };
         (bitmap.len() == self.rows).then_some(bitmap)
     }
-}
-
-/// Decodes Roaring's portable format.
-fn portable(mut bytes: &[u8]) -> Option<RoaringBitmap> {
-    let word = |pair: &[u8]| u32::from(pair[0]) | u32::from(pair[1]) << 8;
-    let cookie = bytes.split_off(..4)?;
-    let (count, runs) = match word(cookie) {
-        12_346 => (
-            u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?) as usize,
-            None,
-        ),
-        12_347 => {
-            let count = word(&cookie[2..]) as usize + 1;
-            (count, Some(bytes.split_off(..count.div_ceil(8))?))
-        }
-        _ => return None,
-    };
-    let headers = bytes.split_off(..count.checked_mul(4)?)?;
-    if runs.is_none() || count >= 4 {
-        bytes.split_off(..4 * count)?;
-    }
-    let mut bitmap = RoaringBitmap::new();
-    for (at, header) in headers.chunks(4).enumerate() {
-        let high = word(header) << 16;
-        let values = word(&header[2..]) as usize + 1;
-        if runs.is_some_and(|runs| runs[at / 8] >> (at % 8) & 1 == 1) {
-            let runs = word(bytes.split_off(..2)?) as usize;
-            for run in bytes.split_off(..4 * runs)?.chunks(4) {
-                let first = high | word(run);
-                bitmap.insert_range(first..=first.checked_add(word(&run[2..]))?);
-            }
-        } else if values <= 4096 {
-            bitmap.extend(
-                bytes
-                    .split_off(..2 * values)?
-                    .chunks(2)
-                    .map(|low| high | word(low)),
-            );
-        } else {
-            let bits = bytes.split_off(..8192)?;
-            let set = (0..1 << 16).filter(|&low| bits[low as usize / 8] >> (low % 8) & 1 == 1);
-            bitmap.extend(set.map(|low: u32| high | low));
-        }
-    }
-    Some(bitmap)
 }
 
 fn unframed(bytes: &[u8]) -> Option<&[u8]> {

@@ -1,10 +1,7 @@
 //! Warehouses, through their vendors' ADBC drivers, which are loaded when first needed.
 
-#![cfg_attr(not(feature = "warehouses"), allow(dead_code))]
-
 mod columns;
 mod connection;
-#[cfg_attr(not(feature = "warehouses"), path = "no_driver.rs")]
 mod driver;
 mod fetched;
 mod running;
