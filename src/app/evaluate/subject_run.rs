@@ -311,7 +311,10 @@ impl<'a> Task<'a> {
         batch: &mut Batch,
     ) {
         let before = self.record.bookmark.clone();
-        let has_followed = evaluation.rebased.is_ok() && self.check.about.no_baseline.is_none();
+        // A check with nothing to go on has had nothing to apply an acceptance to.
+        let has_followed = evaluation.rebased.is_ok()
+            && evaluation.outcome.is_some()
+            && self.check.about.no_baseline.is_none();
         if let Some(incidents) = incidents.checks.get(&self.key).filter(|_| has_followed) {
             if let Some(digest) = self.briefing.rebuild.take() {
                 self.record = CheckRecord::default();

@@ -372,8 +372,10 @@ impl Situation<'_> {
             .affected_models
             .iter()
             .any(|model| self.coverage.flickering.contains(model));
-        let is_unchanged =
-            is_flickering && open.state() == IncidentState::Open && draft.has_fault_of(known);
+        let is_unchanged = is_flickering
+            && open.state() == IncidentState::Open
+            && draft.has_fault_of(known)
+            && draft.block.affected_model_count <= known.affected_model_count;
         !is_unchanged && draft.is_news(known, &open.incident)
     }
 

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{
     Tally, Weather,
     estate::{CHECKS, DRIFT, History, Outage, SCHEMA, Story, Table, VOLUME},
+    volume::Volume,
 };
 use crate::{
     faults::relay::Disruption,
@@ -36,10 +37,7 @@ impl History {
         for table in &mut self.tables {
             table.outage = None;
             if weather.loses_state {
-                table
-                    .volume
-                    .iter_mut()
-                    .for_each(|volume| volume.accepted.clear());
+                table.volume.iter_mut().for_each(Volume::lose_state);
                 (table.accepted_columns, table.accepted_rows) = (None, None);
                 table.is_unknown_to_state = true;
                 table.stories.iter_mut().for_each(|story| {
@@ -114,6 +112,7 @@ impl History {
         let deleted = self.tables.iter().position(|table| table.is_deleted);
         let table = &mut self.tables[deleted.unwrap_or(table)];
         table.is_deleted = !table.is_deleted;
+        table.stories[SCHEMA].healthy_since = None;
         table
             .members()
             .for_each(|member| world.set_removed(member, table.is_deleted));
@@ -194,16 +193,20 @@ impl History {
         (table.accepted_columns, table.accepted_rows) = (Some(table.columns.clone()), table.rows);
         table.is_deletion_accepted = table.is_deleted;
         table.is_unknown_to_state = false;
-        if let Some(volume) = table.volume.as_mut().filter(|_| !table.is_deleted) {
-            volume.accepted.extend(volume.fault.clone());
+        if let Some(volume) = &mut table.volume {
+            // The row counts of a deleted table cannot be read, so it is what was last found.
+            volume.accepted.extend(
+                if table.is_deleted {
+                    &volume.last_found
+                } else {
+                    &volume.fault
+                }
+                .clone(),
+            );
         }
         for check in [SCHEMA, DRIFT, VOLUME] {
             let prefix = table.incident_prefix(check);
             let story = &mut table.stories[check];
-            // The row counts of a deleted table cannot be read, so they are not accepted.
-            if check == VOLUME && table.is_deleted {
-                continue;
-            }
             // A change that no incident shows is accepted in a new one, so that other states learn of it.
             let episode = story
                 .latest
@@ -215,8 +218,9 @@ impl History {
                 story.begin_episode();
                 story.latest = Some(Incident { urn, info });
             }
-            let is_concerned =
-                story.is_open() || !story.has_recovered || (check == SCHEMA && has_changed);
+            let is_concerned = story.is_open()
+                || !(story.has_recovered || (check == VOLUME && table.is_deleted))
+                || (check == SCHEMA && has_changed);
             let Some(latest) = &mut story.latest else {
                 continue;
             };

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::{
-    estate::{CHECKS, DRIFT, FRESHNESS, History, Outage, SCHEMA, Table, Verdict},
+    estate::{CHECKS, DRIFT, FRESHNESS, History, Outage, SCHEMA, Table, VOLUME, Verdict},
     look::{Breach, Look, Seen, require},
 };
 use crate::support::world::{AT_RISK, Incident};
@@ -330,9 +330,11 @@ impl History {
             let write = seen.wire.writes.iter().find(|write| write.contains(&name));
             require!(write.is_none(), "unchanged input was written: {write:?}");
         }
-        // The watcher rewrites no incident while its lineage flickers, not even to take it over.
-        let may_take_over = seen.weather.laptop.is_some() && self.missing_link.is_some();
-        let is_settled = !may_take_over
+        // While its lineage flickers, news of a fault that an incident already shows waits a pass.
+        let has_news = self.is_disturbed
+            || seen.weather.laptop.is_some()
+            || self.settled_on.as_ref() != Some(&verdicts);
+        let is_settled = !(has_news && self.missing_link.is_some())
             && seen.lists_all()
             && self.tables.iter().all(|table| table.outage.is_none());
         self.settled_on = is_settled.then_some(verdicts);
@@ -343,6 +345,12 @@ impl History {
         let named = self.named_causes(look, all);
         let (now, table) = (self.now, &mut self.tables[look.table]);
         let is_readable = table.outage != Some(Outage::IncidentReads);
+        if let Some(volume) = &mut table.volume
+            && look.check == VOLUME
+            && look.verdict != Verdict::Unknown
+        {
+            volume.last_found.clone_from(&volume.fault);
+        }
         let story = &mut table.stories[look.check];
         table.is_rebased &= !(look.check == DRIFT && look.is_open() && look.hurts());
         if look.is_raised() {

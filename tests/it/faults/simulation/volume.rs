@@ -17,6 +17,8 @@ pub struct Volume {
     pub is_short: bool,
     /// The fault that its newest profile shows.
     pub fault: Option<String>,
+    /// The fault as of the last pass that could look.
+    pub last_found: Option<String>,
     /// Each fault is deeper than the last, so that it never passes for a habit.
     short_rows: u64,
     pub accepted: BTreeSet<String>,
@@ -28,6 +30,7 @@ impl Volume {
             profiled: world.now - DAY * 28,
             is_short: false,
             fault: None,
+            last_found: None,
             short_rows: USUAL_ROWS,
             accepted: BTreeSet::new(),
         };
@@ -55,6 +58,11 @@ impl Volume {
                 .ingest(table, "datasetProfile", profile, json!({}));
         }
         self.profiled > before && self.fault.is_some()
+    }
+
+    pub fn lose_state(&mut self) {
+        self.accepted.clear();
+        self.last_found = None;
     }
 
     pub fn verdict(&self) -> Verdict {
