@@ -83,9 +83,7 @@ impl History {
             self.tables[*parent].written == table.written && look_at(*parent, FRESHNESS).hurts()
         };
         let is_symptom = look.check == FRESHNESS && table.parents.iter().any(stalled_with);
-        // A second state may never have seen the link that is missing.
-        let is_excused = seen.weather.laptop.is_some() && self.missing_link.is_some();
-        let has_its_own = look.is_raised() && look.is_open() && !is_excused;
+        let has_its_own = look.is_raised() && look.is_open();
         require!(
             !(is_symptom && has_its_own),
             "a symptom got an incident of its own"

@@ -70,8 +70,10 @@ impl History {
         if events > 0 && self.random.random_bool(0.25) && self.race(disruption).is_some() {
             *tally.entry("an edit during the pass").or_default() += 1;
         }
-        // It is no disturbance, since it must change nothing.
-        if weather.hours > 0 && self.is_lineage_known && self.random.random_bool(0.15) {
+        // It is no disturbance, since it must change nothing. A state that has never seen a link
+        // cannot miss it, so it vanishes only while no such state looks.
+        let is_known = self.is_lineage_known && weather.laptop.is_none();
+        if weather.hours > 0 && is_known && self.random.random_bool(0.2) {
             let link = *self.links().choose(&mut self.random).unwrap();
             self.publish_link(world, link, false);
             self.missing_link = Some(link);
@@ -228,6 +230,10 @@ impl History {
                 story.edits.remove("/status/stage");
             }
             latest.info = world.catalog.aspect(&latest.urn, "incidentInfo");
+            // A check that cannot look has nothing to close a reopened incident with.
+            if latest.is_open() && check == VOLUME && table.is_deleted && story.was_reopened {
+                continue;
+            }
             assert!(
                 !latest.is_open(),
                 "seed {}: `accept` left {} open: {run:?}\n{}",

@@ -139,7 +139,16 @@ impl History {
             "a resolved incident was changed"
         );
         let Verdict::Failing(fault, severity) = &look.verdict else {
-            require!(look.finding.is_none() && !look.is_raised(), "a false alarm");
+            // An older state may have taken its schema during a change that no incident shows. The
+            // watcher resolves what it raises, and tells no one.
+            let is_overruled = look.check == SCHEMA
+                && seen.weather.laptop == Some(false)
+                && look.is_resolved_as("healthy")
+                && seen.deliveries(look.after.last().unwrap(), "raised") == 0;
+            require!(
+                look.finding.is_none() && (!look.is_raised() || is_overruled),
+                "a false alarm"
+            );
             if look.verdict == Verdict::Unknown {
                 let is_abandoned = table
                     .unreached_since
@@ -331,9 +340,7 @@ impl History {
             require!(write.is_none(), "unchanged input was written: {write:?}");
         }
         // While its lineage flickers, news of a fault that an incident already shows waits a pass.
-        let has_news = self.is_disturbed
-            || seen.weather.laptop.is_some()
-            || self.settled_on.as_ref() != Some(&verdicts);
+        let has_news = self.is_disturbed || self.settled_on.as_ref() != Some(&verdicts);
         let is_settled = !(has_news && self.missing_link.is_some())
             && seen.lists_all()
             && self.tables.iter().all(|table| table.outage.is_none());
