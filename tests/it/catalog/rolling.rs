@@ -132,6 +132,8 @@ fn a_mild_step_that_lasts_becomes_a_move_and_a_large_one_does_not() {
         json!(["values:weight"])
     );
 
+    // On a shared server, a second world would wait for this one's turn to end.
+    drop(world);
     let (mut world, orders) = watching();
     after(&mut world, &orders, [amount(107.0)]);
     let report = after(&mut world, &orders, [amount(107.0); 6]);
