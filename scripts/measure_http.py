@@ -1,10 +1,9 @@
 """Measures how fast `watch` answers while its passes run back to back.
 
-Usage: measure_http.py DATAFORGE ESTATE [--seconds 60] [--passes 3] [--limit-ms 100] [--history FOLDER]
+Usage: measure_http.py DATAFORGE ESTATE [--seconds 60] [--passes 3] [--limit-ms 100]
 
 ESTATE is a DataHub metadata file. One client asks for each kind of page and API call in turn; the pages are found
-by following the console's links. Prints a Markdown table, and exits with 1 if any p95 is over the limit. With a folder
-that history.py has filled, every model is given its 90 days of metrics and scores.
+by following the console's links. Prints a Markdown table, and exits with 1 if any p95 is over the limit.
 """
 
 import argparse
@@ -22,8 +21,6 @@ from collections import defaultdict
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import parse_qs, quote, urlsplit
-
-import history
 
 PAGES_CRAWLED = 60
 FIRST_PASS_SECONDS = 900
@@ -109,17 +106,8 @@ def calls(client: Client) -> tuple[int, set[str]]:
             *(f"/api/v1/incidents/{fault}" for fault in model["faults"]),
         }
         paths |= {f"/api/v1/{end}" for end in [f"models/{urn}", f"models?q={name}", f"models?offset={offset}"]}
-        paths |= {f"/api/v1/{start}={name}" for start in ["incidents?model", "history?entity", "performance?model"]}
+        paths |= {f"/api/v1/{start}={urn}" for start in ["incidents?model", "history?entity", "performance?model"]}
     return total, paths
-
-
-def every_model(client: Client) -> list[str]:
-    urns, path = [], "/api/v1/models?limit=1000"
-    while path:
-        page = json.loads(client.get(path))
-        urns += [model["urn"] for model in page["models"]]
-        path = page["next"]
-    return urns
 
 
 def measure(client: Client, seconds: float, passes: int, with_pages: bool) -> dict[str, list[float]]:
@@ -151,17 +139,13 @@ def main() -> None:
     parser.add_argument("--passes", type=int, default=3, help="and for at least this many passes")
     parser.add_argument("--limit-ms", type=float, default=100)
     parser.add_argument("--api-only", action="store_true")
-    parser.add_argument("--history", type=Path)
     options = parser.parse_args()
     command = [options.dataforge, "watch", "--catalog", options.estate, "--listen", "127.0.0.1:0", "--interval", "0.01"]
     with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "log")).open("wb") as errors:
         # With none of the user's settings, so that no real service is told anything.
         watch = subprocess.Popen(command, cwd=folder, env={"HOME": folder}, stdout=subprocess.DEVNULL, stderr=errors)
         try:
-            client = after_first_pass(watch, log)
-            if options.history:
-                history.lend(options.history, Path(folder), every_model(client))
-            times = measure(client, options.seconds, options.passes, not options.api_only)
+            times = measure(after_first_pass(watch, log), options.seconds, options.passes, not options.api_only)
         finally:
             watch.kill()
             watch.wait()
