@@ -363,7 +363,7 @@ mod tests {
             fault: Some("id".to_owned()),
             is_symptom: false,
         });
-        let graph = Graph::new(&nodes, "model", Status::Failing, false);
+        let graph = Graph::new(&nodes, "t0", Status::Failing, false);
         let x = |name| graph.boxes.iter().find(|it| it.name == name).unwrap().x;
         assert!(x("t501") < x("t500") && x("t500") < x("t0"));
         assert_eq!(
