@@ -48,7 +48,7 @@ def main() -> None:
     sql("VACUUM ANALYZE passes")
     url = os.environ["DATAFORGE_TEST_POSTGRES"]
     source = f"{url}{'&' if '?' in url else '?'}table=passes"
-    catalog = [
+    catalog: list[dict[str, object]] = [
         {"entityType": urn.split(":")[2], "entityUrn": urn, "changeType": "UPSERT", "aspectName": aspect}
         | {"aspect": {"json": {}}}
         for urn, aspect in ((DATASET, "datasetProperties"), (MODEL, "mlModelProperties"))

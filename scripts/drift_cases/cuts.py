@@ -22,7 +22,7 @@ def later(frame: pd.DataFrame, spans: Sequence[tuple[int, int]], rng: np.random.
     """Some days, and the days that follow them."""
     day = (frame[TIME].dt.normalize() - frame[TIME].min().normalize()).dt.days
     while True:
-        before, after = spans[rng.integers(len(spans))]
+        before, after = spans[int(rng.integers(len(spans)))]
         start = int(rng.integers(before, day.max() - after))
         current = frame[(day >= start) & (day < start + after)]
         if len(current) >= FEWEST_CURRENT_ROWS:

@@ -72,7 +72,7 @@ def write_stream(table: Table, folder: Path, rng: np.random.Generator) -> None:
         }
         for day in range(FIRST_SCAN, len(days))
     ]
-    catalog = [
+    catalog: list[dict[str, object]] = [
         {"entityType": urn.split(":")[2], "entityUrn": urn, "changeType": "UPSERT", "aspectName": aspect}
         | {"aspect": {"json": {}}}
         for urn, aspect in ((DATASET, "datasetProperties"), (MODEL, "mlModelProperties"))

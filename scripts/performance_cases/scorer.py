@@ -1,5 +1,7 @@
 """The models whose performance is estimated, and their true metrics."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from questions import LABEL, Question
@@ -11,7 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 Metrics = dict[str, float]
 # Each model's classifier, regressor and settings.
-MODELS = {
+MODELS: dict[str, tuple[Any, Any, dict[str, Any]]] = {
     "forest": (
         ensemble.RandomForestClassifier,
         ensemble.RandomForestRegressor,
