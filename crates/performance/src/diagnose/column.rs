@@ -154,6 +154,10 @@ impl<'a> Column<'a> {
         // An explanation that blurs the table gains some of what chance put into its counts.
         let cells = self.hint.len() * self.feature.group_count();
         let noise = (cells as f64 / (4.0 * table_rows)).min(0.03);
+        let sparseness = self
+            .hint
+            .gain_from_blur(self.feature, losses::MISMATCHED_SHARES[0]);
+        let noise = noise + 2.0 * sparseness.max(0.0);
         let unsteadiness = 2.0 * volatility.fit * periods;
         let guesswork = 3.0 * self.guessed * self.hint.information(self.feature);
         let shifted = SLACK_FOR_SHIFT * self.shift;

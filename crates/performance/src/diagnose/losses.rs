@@ -6,6 +6,9 @@ use super::signs::{Signs, excess_at_random};
 use super::table::{Cell, Channel, Table, kept_or};
 use crate::stats::{best_by, ratio};
 
+/// The shares of the values that are tried as being on the wrong rows, least first.
+pub const MISMATCHED_SHARES: [f64; 3] = [0.3, 0.6, 1.0];
+
 pub fn explanations(table: &Table, signs: &Signs) -> Vec<Explanation> {
     let mut found = Vec::new();
     if signs.strength > 0.0 {
@@ -22,7 +25,7 @@ pub fn explanations(table: &Table, signs: &Signs) -> Vec<Explanation> {
         );
     }
     found.push(Explanation::new(Fault::Replaced, least_replaced(table), -4.0).charged(2.0));
-    for share in [0.3, 0.6, 1.0] {
+    for share in MISMATCHED_SHARES {
         let shuffled = |cell: &Cell| kept_or(cell.code, 1.0 - share, &table.expected);
         let channel = table.cells.iter().map(shuffled).collect();
         // It cannot make up values, so it does not explain any signs.

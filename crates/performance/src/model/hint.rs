@@ -94,6 +94,22 @@ impl Hint {
         self.table.iter().map(blend).collect()
     }
 
+    /// What sound rows gain, in nats each, if `share` of their values are taken for other rows'.
+    /// It is above zero where the table is too sparse for its own sharpness. Each of the table's
+    /// rows is judged by the others.
+    pub fn gain_from_blur(&self, feature: &Feature, share: f64) -> f64 {
+        let overall = feature.by_group(&feature.shares());
+        let mut gain = 0.0;
+        for counts in &self.table {
+            let others = f64::from(counts.iter().sum::<u32>()) - 1.0 + PRIOR_ROWS;
+            for (&count, usual) in counts.iter().zip(&overall).filter(|(count, _)| **count > 0) {
+                let chance = (f64::from(count - 1) + PRIOR_ROWS * (usual + 1e-6)) / others;
+                gain += f64::from(count) * (1.0 - share + share * usual / chance).ln();
+            }
+        }
+        gain / self.table_rows().max(1.0)
+    }
+
     /// `hint_counts` is how many rows have each hint.
     pub fn forecast(&self, feature: &Feature, hint_counts: &[f64]) -> Forecast {
         let chances = self.chances(feature);
