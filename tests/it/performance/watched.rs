@@ -198,6 +198,17 @@ fn replay_shows_a_past_fault_with_its_start_and_end() {
 }
 
 #[test]
+fn drift_that_is_seen_a_pass_after_its_cost_opens_no_second_incident() {
+    let mut flights = Deployment::new(21, &[LOG, LABELS]);
+    flights.next(IN_HOURS);
+    for _ in 0..3 {
+        flights.world.scan();
+        assert!(flights.world.only_incident().is_open());
+    }
+    flights.world.scan().finding(&flights.model, "distribution");
+}
+
+#[test]
 fn a_model_that_has_never_beaten_chance_is_not_ok() {
     let flights = Deployment::on(World::on_files(), 14, COIN, &[LOG, LABELS]);
     let report = flights.world.scan();

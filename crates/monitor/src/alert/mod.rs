@@ -23,6 +23,7 @@ pub fn build(around: &Surroundings, outcomes: &mut Outcomes) -> (Alerts, Repairs
     outcomes.retain(|key, _| key.entity.kind() != Kind::Platform);
     model_log::spare_idle_versions(around, outcomes);
     let mut alerts = of_findings(around, outcomes);
+    model_log::keep_open_incidents(around, &mut alerts);
     model_log::fold_shared(around, &mut alerts);
     silent_platform::fold(around, outcomes, &mut alerts);
     keep_hidden_causes(around, outcomes, &mut alerts);

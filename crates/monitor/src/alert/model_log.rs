@@ -39,6 +39,34 @@ pub(super) fn spare_idle_versions(around: &Surroundings, outcomes: &mut Outcomes
     }
 }
 
+/// Of two findings that tell one fault in a model's log, the one with an open incident stands for
+/// both. Otherwise a check that sees the fault a pass later would open a second.
+pub(super) fn keep_open_incidents(around: &Surroundings, alerts: &mut Alerts) {
+    let open: Vec<CheckKey> = (alerts.keys())
+        .filter(|key| around.logs.contains_key(&key.entity) && around.open_fault(key).is_some())
+        .cloned()
+        .collect();
+    for key in open {
+        let is_newcomer = |cause: &CheckKey| {
+            cause.entity == key.entity
+                && !around.known.contains_key(cause)
+                && alerts
+                    .get(cause)
+                    .is_some_and(|root| root.caused_by.is_none())
+        };
+        let Some(newcomer) = alerts[&key].caused_by.clone().filter(is_newcomer) else {
+            continue;
+        };
+        for (other, alert) in alerts.iter_mut() {
+            if *other == key {
+                alert.caused_by = None;
+            } else if *other == newcomer {
+                alert.caused_by = Some(key.clone());
+            }
+        }
+    }
+}
+
 /// Makes one version's finding stand for the same finding of the others in its log.
 pub(super) fn fold_shared(around: &Surroundings, alerts: &mut Alerts) {
     let mut groups: BTreeMap<_, Vec<CheckKey>> = BTreeMap::new();
