@@ -156,7 +156,11 @@ fn a_measured_loss_names_its_worst_segment() {
 fn scores_that_follow_other_rows_at_no_cost_are_no_fault() {
     // Most flights move to the late evening and the rest to dawn, with the delays of those hours.
     let evening = |flight: &mut super::Flight| {
-        let hour = if flight.id.is_multiple_of(4) { 6.0 } else { 19.0 } + flight.hour % 3.0;
+        let hour = if flight.id.is_multiple_of(4) {
+            6.0
+        } else {
+            19.0
+        } + flight.hour % 3.0;
         let later = 2.0 * (hour - flight.hour);
         flight.hour = hour;
         flight.delay += later;
