@@ -4,7 +4,7 @@ It trains a churn model on a Delta table, registers it in MLflow, and logs 40 da
 For the last three days, the model has been given `monthly_spend` in cents. DataHub's own connectors
 then describe the stack in two metadata files.
 
-    pip install "acryl-datahub[mlflow,delta-lake]" scikit-learn
+    pip install "acryl-datahub[mlflow,delta-lake]" pandas scikit-learn
     python mlflow_stack.py FOLDER
 """
 
