@@ -54,9 +54,9 @@ fn pages_and_arrow_agree_on_every_writers_files() {
                     "{name}: {} differs from the first file's",
                     column.name
                 );
-                let skipped = matches!(column.values, Values::Skipped { .. });
+                let is_nested = column.values == Values::Nested;
                 assert!(
-                    skipped == (column.name == "list") && column.nulls == nulls[&column.name],
+                    is_nested == (column.name == "list") && column.nulls == nulls[&column.name],
                     "{name}: {}",
                     column.name
                 );

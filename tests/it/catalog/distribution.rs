@@ -364,7 +364,10 @@ fn a_serving_log_is_compared_with_the_training_data_but_not_its_label() {
         "mlModelTrainingData",
         json!({"trainingData": [{"dataset": orders}]}),
     );
-    world.config(&format!("{UNTIMED}[[model]]\nsource = 'served.csv'"));
+    let log = world.table("served");
+    world.config(&format!(
+        "{UNTIMED}[[model]]\nsource = 'served.csv'\nlog_dataset = '{log}'"
+    ));
     let labelled = USUAL.lines(midnight(&world, 9)).replace('\n', ",yes\n");
     world
         .sandbox
@@ -374,13 +377,9 @@ fn a_serving_log_is_compared_with_the_training_data_but_not_its_label() {
     write(&world, "served.csv", SHIFTED);
     assert_eq!(world.scan().model(&model)["status"], "failing");
     let incident = world.only_incident();
-    assert_eq!(
-        (
-            &incident.evidence()["entity"],
-            &incident.info["entities"][0]
-        ),
-        (&json!(model), &json!(model))
-    );
+    assert_eq!(incident.evidence()["entity"], json!(model));
+    // DataHub takes an incident on a model from 1.7 on.
+    assert!([json!(model), json!(log)].contains(&incident.info["entities"][0]));
     world.scan_writes_nothing();
     world.run(&["accept", &model]).exits(0);
     assert!(world.scan_writes_nothing().passed(&model, CHECK));
@@ -396,7 +395,7 @@ fn a_model_with_no_dataset_gets_an_incident_or_says_why_not() {
     let report = world.scan();
     assert_eq!((report.code, &report.json["errors"]), (1, &json!([])));
     match report.finding(&model, CHECK)["held"].as_str() {
-        Some(reason) => assert_contains(reason, "list its `inputs`"),
+        Some(reason) => assert_contains(reason, "name one as `log_dataset`"),
         None => assert_eq!(world.only_incident().info["entities"], json!([model])),
     }
     world.scan_writes_nothing();
