@@ -24,12 +24,10 @@ fn the_documented_query_returns_the_incident_and_models_are_attached_where_allow
         let model = world.model("churn", &[&orders]);
         world.modified(&orders, 30);
         world.scan();
-        let data = world
-            .server()
-            .graphql(query, json!({"dataset": orders, "model": model}));
+        let data = world.server().graphql(query, json!({"model": model}));
         let incident = world.only_incident();
         assert_eq!(
-            data["dataset"]["incidents"]["incidents"][0]["description"],
+            data["upstream"]["searchResults"][0]["entity"]["incidents"]["incidents"][0]["description"],
             incident.description()
         );
         assert_eq!(
@@ -75,8 +73,9 @@ fn the_public_files_scan_the_same_offline_as_loaded_into_a_server() {
         .flat_map(|file| ["--catalog", file])
         .chain(["scan", "--format", "json"])
         .collect();
-    let offline = Sandbox::new().run(&arguments).exits(0).json();
-    assert_eq!(online["models"].as_array().unwrap().len(), 2);
+    // MLflow's model is archived, and nothing under the other can be checked.
+    let offline = Sandbox::new().run(&arguments).exits(2).json();
+    assert_eq!(online["models"].as_array().unwrap().len(), 1);
     assert_eq!(
         (&online["models"], &online["unknown"]),
         (&offline["models"], &offline["unknown"])

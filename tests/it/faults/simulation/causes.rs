@@ -92,9 +92,10 @@ impl History {
         let is_just_repaired = |&(table, check): &(usize, usize)| {
             look_at(table, check).verdict == Verdict::Healthy && !self.tables[table].is_deleted
         };
-        // A second state learns of a repaired cause only from its open incident.
+        // A second state learns of a repaired cause only from its open incident, in the index.
         let is_known = |&(table, check): &(usize, usize)| {
-            seen.weather.laptop.is_none() || look_at(table, check).was_open()
+            seen.weather.laptop.is_none()
+                || (look_at(table, check).was_open() && !seen.weather.index_lags)
         };
         let has_had_no_turn =
             story.causes.iter().any(is_known) && story.causes.iter().all(is_just_repaired);

@@ -80,11 +80,12 @@ impl History {
             self.log.push(format!("  lineage flickers: {link:?}"));
             *tally.entry("lineage flickers").or_default() += 1;
         }
-        self.load_and_crawl(world);
+        // A lagging index would hide a new profile, so it waits for a later step.
+        self.load_and_crawl(world, !weather.index_lags && weather.hours > 0);
     }
 
     /// A table is loaded unless it, or one that it is made from, has stalled or is deleted.
-    fn load_and_crawl(&mut self, world: &mut World) {
+    fn load_and_crawl(&mut self, world: &mut World, is_profiled: bool) {
         for number in 0..self.tables.len() {
             let sources = self.upstream(&[number], |_| true);
             let mut sources = sources.iter().map(|source| &self.tables[*source]);
@@ -98,7 +99,7 @@ impl History {
                     &table.urn,
                     world.now.duration_since(table.written).as_hours(),
                 );
-                if let Some(volume) = &mut table.volume {
+                if let Some(volume) = table.volume.as_mut().filter(|_| is_profiled) {
                     self.is_disturbed |= volume.profile(&table.urn, is_loaded, world);
                 }
             }
