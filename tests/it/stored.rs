@@ -70,6 +70,20 @@ impl Stored {
         self.0.write(name, self.read(name).replace(old, new));
     }
 
+    /// Runs a command that lists `items`. Each must have all that the release printed in `ITEMS.json`.
+    fn lists_as_released(&self, command: &[&str], items: &str) -> Vec<Value> {
+        let list = |json: Value| json[items].as_array().unwrap().clone();
+        let listed = list(self.run(command).exits(0).json());
+        let released = list(serde_json::from_str(&self.read(&format!("{items}.json"))).unwrap());
+        assert_eq!(listed.len(), released.len());
+        for (now, then) in listed.iter().zip(&released) {
+            for (key, value) in then.as_object().unwrap() {
+                assert_eq!(&now[key], value, "{key}");
+            }
+        }
+        listed
+    }
+
     /// What has been written to the catalog.
     fn written(&self) -> String {
         let url = format!(
@@ -112,6 +126,43 @@ fn a_state_and_its_incidents_from_0_1_0_carry_on() {
         !report["unknown"].to_string().contains("baseline"),
         "{report}"
     );
+}
+
+#[test]
+fn a_state_and_its_incidents_from_0_2_0_carry_on() {
+    let stored = Stored::open("0.2.0");
+    stored.lists_as_released(&["incidents"], "incidents");
+    let silences = stored.run(&["silence"]).exits(0).json();
+    assert_eq!(silences["silences"][0]["until"], "2026-03-09T12:00:00Z");
+
+    // Without their earlier rows, both sources can be judged only by what the state holds.
+    for source in ["orders.csv", "log.csv"] {
+        let rows = stored.read(source);
+        let kept = rows.lines().filter(|row| !row.starts_with("2026-02"));
+        stored
+            .0
+            .write(source, Vec::from_iter(kept).join("\n") + "\n");
+    }
+    let report = stored.run(&["scan"]).exits(1).json();
+    assert_eq!(
+        report["actions"],
+        json!({"raised": 0, "updated": 0, "resolved": 0})
+    );
+    let findings = report["findings"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(findings.iter().map(|finding| &finding["check"])),
+        ["distribution", "distribution", "performance", "prediction"],
+        "the dropped column stays accepted"
+    );
+}
+
+#[test]
+fn an_approval_from_0_2_0_can_be_undone() {
+    let stored = Stored::open("0.2.0/proposals");
+    stored.lists_as_released(&["proposals", "list"], "proposals");
+    assert_contains(&stored.written(), "What was paid");
+    stored.run(&["proposals", "undo", "5f0690bed8"]).exits(0);
+    assert!(!stored.written().contains("What was paid"));
 }
 
 #[test]
@@ -191,20 +242,8 @@ fn a_newer_lock_or_record_is_refused_and_left_alone() {
 #[test]
 fn proposals_from_0_1_0_can_still_be_decided() {
     let stored = Stored::open("0.1.0/proposals");
-    let proposals = stored.run(&["proposals", "list"]).exits(0).json()["proposals"].take();
-    let released: Value = serde_json::from_str(&stored.read("proposals.json")).unwrap();
-    assert_eq!(proposals.as_array().unwrap().len(), 5);
-    for (now, then) in proposals
-        .as_array()
-        .unwrap()
-        .iter()
-        .zip(released["proposals"].as_array().unwrap())
-    {
-        then.as_object()
-            .unwrap()
-            .iter()
-            .for_each(|(key, value)| assert_eq!(&now[key], value, "{key}"));
-    }
+    let proposals = stored.lists_as_released(&["proposals", "list"], "proposals");
+    assert_eq!(proposals.len(), 5);
     let trail = stored.run(&["audit"]).exits(0).stdout;
     for row in [
         "proposed, with score 0.96",
@@ -217,12 +256,7 @@ fn proposals_from_0_1_0_can_still_be_decided() {
     }
 
     let decide = |verb, state: &str| {
-        let id = &proposals
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|it| it["state"] == state)
-            .unwrap()["id"];
+        let id = &proposals.iter().find(|it| it["state"] == state).unwrap()["id"];
         stored
             .run(&["proposals", verb, id.as_str().unwrap()])
             .json()["proposals"][0]["state"]
