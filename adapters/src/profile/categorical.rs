@@ -1,7 +1,6 @@
 //! The counts of a column of labels, in bounded space however many levels it has.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
@@ -243,31 +242,6 @@ impl Categorical {
             sums(&mut slice.filter(|(key, _)| *key < limit && !large.contains_key(key)));
         let rest = (total - large_rows) as f64 * slice_hits as f64 / slice_rows.max(1) as f64;
         (large_hits as f64 + rest) / total.max(1) as f64
-    }
-
-    pub(super) fn merge(&self, other: &Self) -> Self {
-        let mut sums = BTreeMap::new();
-        for &(key, count) in self.levels.counts.iter().chain(&other.levels.counts) {
-            *sums.entry(key).or_default() += count;
-        }
-        let levels = Levels::new(self.levels.limit.min(other.levels.limit), sums);
-        let named: BTreeMap<u64, &Category> = self
-            .top
-            .iter()
-            .chain(&other.top)
-            .map(|c| (c.key, c))
-            .collect();
-        let exact = |c: &Category| {
-            Some(Category {
-                count: self.count(c.key)? + other.count(c.key)?,
-                ..c.clone()
-            })
-        };
-        let mut top: Vec<_> = named.into_values().filter_map(exact).collect();
-        top.sort_unstable_by_key(|c| (Reverse(c.count), c.key));
-        top.truncate(2 * Self::NAMED);
-        let other = self.total() + other.total() - top.iter().map(|c| c.count).sum::<u64>();
-        Self { top, other, levels }
     }
 }
 

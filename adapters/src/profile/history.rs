@@ -62,29 +62,6 @@ impl Periods {
             hours,
         })
     }
-
-    pub(super) fn merge(&self, other: &Self) -> Option<Self> {
-        let counts = [self, other]
-            .into_iter()
-            .flat_map(|side| side.starts.iter().copied().zip(side.rows.clone()));
-        let (step, counts) = regroup(
-            counts.collect(),
-            self.step.max(other.step).as_secs(),
-            MOST_PERIODS,
-        );
-        let (starts, rows) = counts.into_iter().unzip();
-        let (oldest, newest) = (self.oldest.min(other.oldest), self.newest.max(other.newest));
-        let hours = std::array::from_fn(|hour| self.hours[hour] + other.hours[hour]);
-        Some(Self {
-            column: self.column.clone(),
-            step,
-            starts,
-            rows,
-            oldest,
-            newest,
-            hours,
-        })
-    }
 }
 
 /// One column of a [`History`]. Every row falls in exactly one.
@@ -196,42 +173,5 @@ impl History {
         self.buckets
             .iter()
             .position(|&candidate| candidate == bucket)
-    }
-
-    /// Keeps the buckets that both sides have; the others fall into the bucket around them.
-    pub(super) fn merge(periods: &Periods, sides: [(&Periods, &Self); 2]) -> Option<Self> {
-        let [(_, left), (_, right)] = sides;
-        let buckets: Vec<Bucket> = left
-            .buckets
-            .iter()
-            .copied()
-            .filter(|b| right.buckets.contains(b))
-            .collect();
-        let mut counts = Array2::zeros((periods.starts.len(), buckets.len()));
-        let mut peaks = vec![0; periods.starts.len()];
-        for (own, history) in sides {
-            let target = |&bucket: &Bucket| {
-                buckets.iter().position(|&kept| match (bucket, kept) {
-                    (Bucket::Below(x) | Bucket::Equal(x), Bucket::Below(edge)) if x < edge => true,
-                    _ => kept == bucket || kept == Bucket::Other,
-                })
-            };
-            let targets: Vec<usize> = history.buckets.iter().map(target).collect::<Option<_>>()?;
-            for (i, (start, row)) in own.starts.iter().zip(history.counts.rows()).enumerate() {
-                let period = periods
-                    .starts
-                    .partition_point(|merged| merged <= start)
-                    .checked_sub(1)?;
-                for (&bucket, count) in targets.iter().zip(row) {
-                    counts[(period, bucket)] += count;
-                }
-                peaks[period] += history.peaks.get(i).unwrap_or(&0);
-            }
-        }
-        Some(Self {
-            buckets,
-            counts,
-            peaks,
-        })
     }
 }

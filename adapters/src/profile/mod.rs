@@ -1,5 +1,5 @@
-//! What a source holds, as counts: plain data that is bounded in size, stored as JSON and merged
-//! by addition. Nothing here reads a source or judges one.
+//! What a source holds, as counts: plain data that is bounded in size and stored as JSON. Nothing
+//! here reads a source or judges one.
 
 mod categorical;
 mod grid;
@@ -186,64 +186,5 @@ impl Profile {
         let unpaired = other.columns.iter().zip(taken).filter(|(_, taken)| !taken);
         pairs.extend(unpaired.map(|(column, _)| (None, Some(column))));
         pairs
-    }
-
-    /// The profile of both sets of rows together.
-    ///
-    /// Counts stay exact, at the edges and categories that both sides know, so count both against
-    /// one baseline. A column that one side lacks is null there. Periods are kept when both sides
-    /// have them, at the longer of their two lengths.
-    pub fn merge(&self, other: &Self) -> Self {
-        let rows = self.rows + other.rows;
-        let axes = self.periods.as_ref().zip(other.periods.as_ref());
-        let periods = axes.and_then(|(a, b)| a.merge(b));
-        let merge_pair = |(a, b): (Option<&Column>, Option<&Column>)| {
-            let first = a.or(b)?;
-            let present: u64 = [a, b].iter().flatten().map(|c| c.rows - c.nulls).sum();
-            let values = merge_values(a.map(|c| &c.values), b.map(|c| &c.values));
-            let history = periods
-                .as_ref()
-                .zip(axes)
-                .and_then(|(merged, (left, right))| {
-                    History::merge(
-                        merged,
-                        [(left, a?.history.as_ref()?), (right, b?.history.as_ref()?)],
-                    )
-                });
-            Some(Column {
-                name: first.name.clone(),
-                source_type: first.source_type.clone(),
-                rows,
-                nulls: rows - present,
-                values,
-                history,
-            })
-        };
-        let columns = self
-            .pair(other)
-            .into_iter()
-            .filter_map(merge_pair)
-            .collect();
-        Self {
-            periods,
-            omits_nulls: self.omits_nulls || other.omits_nulls,
-            ..Self::new(rows, columns)
-        }
-    }
-}
-
-fn merge_values(a: Option<&Values>, b: Option<&Values>) -> Values {
-    match (a.unwrap_or(&Values::Empty), b.unwrap_or(&Values::Empty)) {
-        (Values::Numeric(a), Values::Numeric(b)) => Values::Numeric(a.merge(b)),
-        (Values::Categorical(a), Values::Categorical(b)) => Values::Categorical(a.merge(b)),
-        (Values::Temporal, Values::Temporal) => Values::Temporal,
-        (Values::Nested, Values::Nested) => Values::Nested,
-        (Values::Empty, only) | (only, Values::Empty) => only.clone(),
-        (skipped @ Values::Skipped { .. }, _) | (_, skipped @ Values::Skipped { .. }) => {
-            skipped.clone()
-        }
-        (a, b) => Values::Skipped {
-            reason: format!("it is {} in some rows and {} in others", a.kind(), b.kind()),
-        },
     }
 }

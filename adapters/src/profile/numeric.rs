@@ -219,33 +219,6 @@ impl Numeric {
         })
     }
 
-    pub(super) fn merge(&self, other: &Self) -> Self {
-        let grid = self.shared_grid(other);
-        let counts = self
-            .counts_on(&grid)
-            .into_iter()
-            .zip(other.counts_on(&grid))
-            .map(|(a, b)| a + b);
-        let ends = [self, other]
-            .into_iter()
-            .filter(|side| side.finite() > 0)
-            .map(|side| {
-                let shift = side.grid.origin - grid.origin;
-                (side.min + shift, side.max + shift)
-            });
-        let (min, max) = ends
-            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-            .unwrap_or_default();
-        Self {
-            counts: counts.collect(),
-            grid,
-            negative_infinite: self.negative_infinite + other.negative_infinite,
-            positive_infinite: self.positive_infinite + other.positive_infinite,
-            min,
-            max,
-        }
-    }
-
     fn shared_grid(&self, other: &Self) -> Grid {
         let mut theirs = other.grid.edges.iter().peekable();
         let shared = self.grid.edges.iter().copied().filter(|edge| {

@@ -165,22 +165,4 @@ proptest! {
         prop_assert!(categorical(&ordered.0, "user") == categorical(&shuffled.0, "user"));
         prop_assert!(categorical(&ordered.1, "user") == categorical(&shuffled.1, "user"));
     }
-
-    #[test]
-    fn merged_profiles_count_what_one_profile_of_all_rows_does(seed: u64, cut in 1..12_000usize) {
-        let rows = rows(seed, 12_000);
-        let baseline = count(vec![encode(&self::rows(!seed, 2000), 0)], 1, &timed("at"));
-        let request = Request { against: Some(baseline.clone().into()), ..timed("at") };
-        let profile = |rows: &[Row]| count(vec![encode(rows, 0)], 2, &request);
-        let (merged, whole) = (profile(&rows[..cut]).merge(&profile(&rows[cut..])), profile(&rows));
-        prop_assert_eq!(outline(&merged), outline(&whole));
-        let grid = &numeric(&baseline, "score").grid;
-        prop_assert!(numeric(&merged, "score").counts_on(grid) == numeric(&whole, "score").counts_on(grid));
-        prop_assert!(categorical(&merged, "user").levels == categorical(&whole, "user").levels);
-        prop_assert_eq!(labels(&merged, "flag"), labels(&whole, "flag"));
-        // Parts that each span less than a week merge into hours.
-        let median = numeric(&baseline, "score").quantile(0.5);
-        let low = |profile: &Profile| profile.columns[1].history.as_ref().unwrap().at_most(median).unwrap().sum();
-        prop_assert_eq!(low(&merged), low(&whole));
-    }
 }
