@@ -13,8 +13,7 @@ use tokio::sync::mpsc;
 use crate::background::{self, ALL_CORES};
 use crate::sources::lake::Address;
 use crate::{
-    Error, FileTimes, Profile, ReadAs, Request, RowBatch, Sample, Sampling, Survey, Table,
-    TableLog, Timeline,
+    Error, FileTimes, Profile, ReadAs, Request, RowBatch, Sample, Sampling, Survey, Table, TableLog,
 };
 
 /// A kind of source, as the registry lists it.
@@ -83,19 +82,15 @@ pub(crate) trait Origin: Display + Send + Sync {
 /// future is dropped, which is also how a deadline ends it.
 #[async_trait]
 pub(crate) trait Reader: Origin {
-    async fn timeline(&self, time_column: &str) -> Result<Timeline, Error>;
-
     /// The timeline, as cheaply as this kind of source can: see [`Source::survey`].
     ///
     /// [`Source::survey`]: crate::Source::survey
     async fn survey(
         &self,
         time_column: &str,
-        _since: Option<Timestamp>,
-        _files: Option<Arc<FileTimes>>,
-    ) -> Result<Survey, Error> {
-        Ok(self.timeline(time_column).await?.into())
-    }
+        since: Option<Timestamp>,
+        files: Option<Arc<FileTimes>>,
+    ) -> Result<Survey, Error>;
 
     /// The profile, and a sample that is empty unless `sampling` is given.
     async fn counts(
@@ -145,16 +140,6 @@ async fn with_table<T: Send + 'static>(
 
 #[async_trait]
 impl<T: TableReader> Reader for T {
-    async fn timeline(&self, time_column: &str) -> Result<Timeline, Error> {
-        let column = time_column.to_owned();
-        let request = Request {
-            time_column: Some(column.clone()),
-            ..Request::default()
-        };
-        let work = move |table: &Table, _: &Request| table.timeline(&column);
-        with_table(self, &request, Some(&[]), work).await
-    }
-
     async fn survey(
         &self,
         time_column: &str,

@@ -194,10 +194,9 @@ impl Source {
         self.read(&Request::default(), self.reader.probe()).await
     }
 
-    /// Reads the time column alone.
+    /// The timeline of all the rows. Reads the time column alone.
     pub async fn timeline(&self, time_column: &str) -> Result<Timeline, Error> {
-        let timeline = self.reader.timeline(time_column);
-        self.read(&Request::default(), timeline).await
+        Ok(self.survey(time_column, None, None).await?.timeline)
     }
 
     /// The timeline of a source that has been surveyed before. A server reads only the rows from

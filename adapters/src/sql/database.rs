@@ -13,7 +13,7 @@ use super::outages;
 use super::pushdown::{self, Scan, Session};
 use crate::error::Fault;
 use crate::reader::{EachBatch, Origin, Reader};
-use crate::{Error, FileTimes, Profile, ReadAs, Request, Sample, Sampling, Survey, Timeline};
+use crate::{Error, FileTimes, Profile, ReadAs, Request, Sample, Sampling, Survey};
 
 /// `Display` is its URL without credentials or options.
 pub(crate) trait Server: Clone + fmt::Display + Send + Sync + 'static {
@@ -123,10 +123,6 @@ impl<S: Server> Origin for Database<S> {
 
 #[async_trait]
 impl<S: Server> Reader for Database<S> {
-    async fn timeline(&self, time_column: &str) -> Result<Timeline, Error> {
-        Ok(self.survey(time_column, None, None).await?.timeline)
-    }
-
     async fn survey(
         &self,
         time_column: &str,
