@@ -1,6 +1,8 @@
 //! Tells values from names. Messages and column names go on to incidents, chat and prompts, where
 //! values from the data must not.
 
+use std::cmp::Reverse;
+
 /// Whether text looks like an e-mail address, alone or among other words.
 pub(crate) fn has_email(text: &str) -> bool {
     text.split_once('@').is_some_and(|(user, host)| {
@@ -38,4 +40,31 @@ pub(crate) fn masked_path(path: &str) -> String {
     }
     let parts: Vec<_> = folders.split('/').chain([name]).map(mask).collect();
     format!("{start}{}", parts.join("/"))
+}
+
+/// `text` with `***` in place of each secret. The longest goes first, since a connection string
+/// would no longer be found once a host or user inside it had been replaced.
+pub(crate) fn without_secrets(text: &str, secrets: &[String]) -> String {
+    let mut secrets: Vec<&String> = secrets.iter().collect();
+    secrets.sort_by_key(|secret| Reverse(secret.len()));
+    secrets
+        .into_iter()
+        .fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_that_holds_another_is_hidden_whole() {
+        let secrets = ["loader", "postgres://loader:hunter2@db/shop"].map(String::from);
+        assert_eq!(
+            without_secrets(
+                "loader cannot reach postgres://loader:hunter2@db/shop",
+                &secrets
+            ),
+            "*** cannot reach ***"
+        );
+    }
 }

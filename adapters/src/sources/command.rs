@@ -14,6 +14,7 @@ use tokio::time::timeout;
 use crate::environment::variable;
 use crate::error::{Detail, Detailed};
 use crate::fingerprint::fingerprint;
+use crate::privacy::without_secrets;
 use crate::reader::{Kind, Origin, TableReader};
 use crate::timeout::DEFAULT_TIMEOUT;
 use crate::{Error, Request, Table, TimeRange, background};
@@ -120,7 +121,7 @@ impl Command {
         if let Some(complaint) = complaint
             && let Ok(Ok(text)) = timeout(Duration::from_secs(1), complaint).await
             && let Some(line) = self
-                .masked(text)
+                .masked(&text)
                 .lines()
                 .map(str::trim)
                 .rfind(|line| !line.is_empty())
@@ -171,7 +172,7 @@ impl Command {
     }
 
     /// Programs tend to quote the credential that was refused.
-    fn masked(&self, text: String) -> String {
+    fn masked(&self, text: &str) -> String {
         let named = self
             .named_environment()
             .into_iter()
@@ -185,11 +186,12 @@ impl Command {
                 .map_or(word.as_str(), |(_, value)| value)
                 .to_owned()
         });
-        let secrets = named
+        let secrets: Vec<String> = named
             .chain(proxies)
             .chain(values)
-            .filter(|secret| secret.len() >= 6);
-        secrets.fold(text, |text, secret| text.replace(&secret, "***"))
+            .filter(|secret| secret.len() >= 6)
+            .collect();
+        without_secrets(text, &secrets)
     }
 }
 

@@ -11,6 +11,7 @@ use super::driver::{self, Driver};
 use super::running::{self, Running};
 use crate::environment::variable;
 use crate::error::{Detail, Detailed, Fault};
+use crate::privacy::without_secrets;
 use crate::sql::outages::Unreachable;
 
 /// Ends each statement, so that it can be found in a warehouse's query history.
@@ -222,9 +223,7 @@ impl Drop for Answer {
 
 /// The start of a driver's message, on one line and without secrets.
 fn masked(message: &str, secrets: &[String]) -> String {
-    let message = secrets.iter().fold(message.to_owned(), |text, secret| {
-        text.replace(secret, "***")
-    });
+    let message = without_secrets(message, secrets);
     format!(
         "{:.500}",
         message.split_whitespace().collect::<Vec<_>>().join(" ")
