@@ -3,12 +3,13 @@
 use std::cell::OnceCell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use tokio::sync::oneshot;
 
 use crate::Error;
+use crate::sync::lock;
 
 /// As a number of threads: one for each core.
 pub(crate) const ALL_CORES: usize = 0;
@@ -32,7 +33,7 @@ struct Pool {
 
 impl Pool {
     fn take(size: usize) -> Result<Self, ThreadPoolBuildError> {
-        if let Some(pool) = idle().extract_if(.., |pool| pool.size == size).next() {
+        if let Some(pool) = lock(&IDLE).extract_if(.., |pool| pool.size == size).next() {
             return Ok(pool);
         }
         let is_abandoned = Arc::new(AtomicBool::new(false));
@@ -49,7 +50,7 @@ impl Pool {
     }
 
     fn give_back(self) {
-        let mut idle = idle();
+        let mut idle = lock(&IDLE);
         if idle.len() == MOST_IDLE {
             idle.remove(0);
         }
@@ -61,10 +62,6 @@ impl Drop for Pool {
     fn drop(&mut self) {
         self.is_abandoned.store(true, Ordering::Relaxed);
     }
-}
-
-fn idle() -> MutexGuard<'static, Vec<Pool>> {
-    IDLE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs `work` in a rayon pool that nothing else uses meanwhile. Once the future is dropped,

@@ -80,7 +80,14 @@ impl Error {
         }
     }
 
-    /// The same for a file that was found in a folder, whose path may hold values.
+    pub(crate) fn invalid(name: impl ToString, cause: impl ToString) -> Self {
+        Self::Invalid {
+            name: name.to_string(),
+            cause: cause.to_string(),
+        }
+    }
+
+    /// As [`Self::unreadable`], for a file that was found in a folder, whose path may hold values.
     pub(crate) fn unreadable_file(path: &str, cause: impl ToString) -> Self {
         let name = masked_path(path);
         Self::Unreadable {

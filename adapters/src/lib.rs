@@ -23,6 +23,7 @@ mod simd;
 mod source;
 mod sources;
 mod sql;
+mod sync;
 mod table;
 mod timeout;
 

@@ -38,10 +38,7 @@ impl Source {
     /// The files or the table at `location`, which may be anything: it is refused unless it lies in
     /// the folder `lake`, a path or the URL of an object store.
     pub fn in_lake(lake: &str, location: &str, base: &Path) -> Result<Self, Error> {
-        let invalid = |cause: &str| Error::Invalid {
-            name: "in a lake".into(),
-            cause: cause.to_owned(),
-        };
+        let invalid = |cause: &str| Error::invalid("in a lake", cause);
         let (lake, options) = lake.split_at(lake.find("?timeout=").unwrap_or(lake.len()));
         let lake = Address::parse(lake, base).filter(|_| !shows_password(lake));
         let lake =
@@ -60,10 +57,7 @@ impl Source {
         let scheme = &scheme.split('+').next().unwrap_or_default().to_lowercase();
         let scheme = scheme.split([':', '@', '=']).next().unwrap_or_default();
         // The rest may hold a password, so no message repeats it.
-        let invalid = |cause| Error::Invalid {
-            name: format!("{scheme}://…"),
-            cause,
-        };
+        let invalid = |cause: String| Error::invalid(format!("{scheme}://…"), cause);
         let kind = kind_of(scheme).ok_or_else(|| invalid(known_schemes()))?;
         let reader = (kind.parse)(Location {
             scheme,
@@ -83,16 +77,12 @@ impl Source {
         if let Some((scheme, _)) = text.split_once(':')
             && kind_of(scheme).is_some()
         {
-            return Err(Error::Invalid {
-                name: format!("{scheme}:…"),
-                cause: format!("it must start with {scheme}://"),
-            });
+            let cause = format!("it must start with {scheme}://");
+            return Err(Error::invalid(format!("{scheme}:…"), cause));
         }
         if shows_password(text) && !base.join(text).exists() {
-            return Err(Error::Invalid {
-                name: "…".into(),
-                cause: format!("it holds a password but is no URL; {}", known_schemes()),
-            });
+            let cause = format!("it holds a password but is no URL; {}", known_schemes());
+            return Err(Error::invalid("…", cause));
         }
         let location = Location {
             scheme: "file",
@@ -100,10 +90,8 @@ impl Source {
             base,
             lake,
         };
-        let reader = (local::KIND.parse)(location).map_err(|cause| Error::Invalid {
-            name: format!("{text:?}"),
-            cause,
-        })?;
+        let reader = (local::KIND.parse)(location)
+            .map_err(|cause| Error::invalid(format!("{text:?}"), cause))?;
         Ok(Self::new(local::KIND.name, reader))
     }
 
@@ -277,10 +265,7 @@ impl Source {
     }
 
     fn invalid(&self, cause: &str) -> Error {
-        Error::Invalid {
-            name: self.to_string(),
-            cause: cause.to_owned(),
-        }
+        Error::invalid(self, cause)
     }
 }
 

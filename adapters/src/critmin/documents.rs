@@ -48,10 +48,7 @@ impl Documents {
     /// Reads nothing yet. A relative folder starts from `base`.
     pub fn new(folder: &str, base: &Path) -> Result<Self, Error> {
         if folder.trim().is_empty() {
-            return Err(Error::Invalid {
-                name: "critmin://".into(),
-                cause: "write it as critmin://FOLDER".into(),
-            });
+            return Err(Error::invalid("critmin://", "write it as critmin://FOLDER"));
         }
         Ok(Self {
             text: folder.to_owned(),

@@ -27,6 +27,8 @@ const POLICY: Policy = Policy {
     megabytes: LARGEST_MEGABYTES,
     ..Policy::new(Duration::from_secs(45))
 };
+const NO_USER_AGENT: &str = "the SEC asks who is calling; set --user-agent or EDGAR_USER_AGENT to \
+    a name and an email address";
 const BLOCKED: &str =
     "the SEC refused the request; check the user agent, and try again in ten minutes";
 
@@ -90,11 +92,7 @@ impl Edgar {
         let declared = HeaderValue::from_str(user_agent.trim())
             .ok()
             .filter(|_| user_agent.contains('@'));
-        let user_agent = declared.ok_or_else(|| Error::Invalid {
-            name: "EDGAR".into(),
-            cause: "the SEC asks who is calling; set --user-agent or EDGAR_USER_AGENT to a name and an email address"
-                .into(),
-        })?;
+        let user_agent = declared.ok_or_else(|| Error::invalid("EDGAR", NO_USER_AGENT))?;
         let client = retry::client().map_err(|error| Error::unreadable("EDGAR", error))?;
         Ok(Self {
             client,

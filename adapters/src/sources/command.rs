@@ -62,10 +62,7 @@ impl Command {
         variables: &[String],
         base: &Path,
     ) -> Result<Self, Error> {
-        let invalid = |cause: &str| Error::Invalid {
-            name: "{ command = […] }".into(),
-            cause: cause.into(),
-        };
+        let invalid = |cause: &str| Error::invalid("{ command = […] }", cause);
         let (program, arguments) = (words
             .split_first()
             .filter(|(program, _)| !program.trim().is_empty()))

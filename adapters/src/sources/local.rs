@@ -6,7 +6,6 @@ use std::time::Duration;
 use std::{fmt, fs, io};
 
 use async_trait::async_trait;
-use globset::GlobBuilder;
 use walkdir::WalkDir;
 
 use super::lake::{Address, Folder, FolderOrTable};
@@ -18,6 +17,7 @@ use crate::reader::{Kind, Location, Reader};
 use crate::table::file_names::is_hidden;
 use crate::table::listing::{Listing, refuse_table_format, with_dated_folders};
 use crate::table::loads::Loads;
+use crate::table::pattern::{Pattern, split_glob};
 use crate::timeout::split_timeout;
 use crate::{Error, Object, Ranges, Table};
 
@@ -108,7 +108,7 @@ impl Files {
         if path.is_file() && self.text.contains(".metadata.json") {
             refuse_table_format(&self.text, &Address::on_disk(&path).to_string())?;
         }
-        let listing = match (fs::metadata(&path), self.text.find(['*', '?', '[', '{'])) {
+        let listing = match (fs::metadata(&path), split_glob(&self.text)) {
             (Ok(found), _) if found.is_dir() => {
                 self.refuse_table_at(&path)?;
                 self.walk(&self.text, None)?
@@ -121,12 +121,7 @@ impl Files {
                 }],
                 notes: Vec::new(),
             },
-            (Err(_), Some(wildcard)) => {
-                let (root, pattern) = self
-                    .text
-                    .split_at(self.text[..wildcard].rfind('/').map_or(0, |i| i + 1));
-                self.walk(root, Some(pattern.trim_end_matches('/')))?
-            }
+            (Err(_), Some((root, glob))) => self.walk(root, Some(glob))?,
             (Err(error), None) => return Err(Error::unreadable(self, error)),
         };
         if listing.files.is_empty() {
@@ -137,24 +132,19 @@ impl Files {
         Ok(listing)
     }
 
-    /// The data files under `root`. A pattern keeps the files and whole folders that it matches.
-    fn walk(&self, root: &str, pattern: Option<&str>) -> Result<Listing<LocalFile>, Error> {
-        let compile = |pattern| GlobBuilder::new(pattern).literal_separator(true).build();
-        let glob = pattern.map(compile).transpose();
-        let glob = glob.map_err(|error| Error::Invalid {
-            name: self.text.clone(),
-            cause: error.to_string(),
-        })?;
-        let matcher = glob.map(|glob| glob.compile_matcher());
-        let depth = pattern
-            .filter(|p| !p.contains("**"))
-            .map_or(usize::MAX, |p| p.split('/').count());
+    /// The data files under `root`. A glob keeps the files and whole folders that it matches.
+    fn walk(&self, root: &str, glob: Option<&str>) -> Result<Listing<LocalFile>, Error> {
+        let pattern = glob.map(Pattern::new).transpose();
+        let pattern = pattern.map_err(|error| Error::invalid(self, error))?;
+        let depth = glob
+            .filter(|glob| !glob.contains("**"))
+            .map_or(usize::MAX, |glob| glob.split('/').count());
         let folder = self.base.join(root).join(".");
         let below = |path: &Path| path.strip_prefix(&folder).unwrap_or(path).to_owned();
         let matches = |path: &Path| {
-            matcher
+            pattern
                 .as_ref()
-                .is_none_or(|m| below(path).ancestors().any(|p| m.is_match(p)))
+                .is_none_or(|pattern| pattern.matches(&below(path)))
         };
         let relative = |path: &Path| {
             below(path)

@@ -14,7 +14,9 @@ use crate::reader::Kind;
 use crate::retry::{self, NoReply, Policy};
 use crate::sql::database::{Database, Server};
 use crate::sql::names::{quoted, quoted_name};
-use crate::sql::options::{Options, decoded, is_private, password_from, web_origin};
+use crate::sql::options::{
+    Options, decoded, is_private, password_from, path_parts, user_of, web_origin,
+};
 use crate::sql::outages::Unreachable;
 use crate::sql::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type, dialects};
 use crate::timeout::PATIENCE;
@@ -45,21 +47,15 @@ impl Trino {
     pub fn new(url: &Url, options: &mut Options) -> Result<Self, String> {
         let shape = || "write it as trino://USER@HOST:PORT/CATALOG/SCHEMA?table=NAME".to_owned();
         let origin = web_origin(url, options)?.ok_or_else(shape)?;
-        let defaults: Vec<_> = url
-            .path()
-            .split('/')
-            .filter(|part| !part.is_empty())
-            .map(decoded)
-            .collect();
+        let defaults = path_parts(url.path());
         if defaults.len() > 2 {
             return Err(shape());
         }
-        let user = Some(decoded(url.username())).filter(|user| !user.is_empty());
-        let password = url.password().map(decoded);
+
         Ok(Self {
             origin,
-            user,
-            password,
+            user: user_of(url),
+            password: url.password().map(decoded),
             password_variable: options.take("password_env"),
             defaults,
         })

@@ -100,6 +100,16 @@ pub(crate) fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
+/// The decoded parts of a URL's path, without empty ones.
+pub(crate) fn path_parts(path: &str) -> Vec<String> {
+    let parts = path.split('/').filter(|part| !part.is_empty());
+    parts.map(decoded).collect()
+}
+
+pub(crate) fn user_of(url: &Url) -> Option<String> {
+    Some(decoded(url.username())).filter(|user| !user.is_empty())
+}
+
 /// The password in the variable that the option `password_env` names.
 pub(crate) fn password_from(name: Option<&str>) -> Result<Option<String>, &'static str> {
     name.map(|name| variable(name).ok_or("the variable that `password_env` names is not set"))

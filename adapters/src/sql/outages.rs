@@ -1,10 +1,11 @@
 //! Remembers for a moment which servers did not answer. One rule may cover a thousand tables, and
 //! a pass must not wait for the same dead server at each.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use crate::error::Fault;
+use crate::sync::lock;
 
 const MEMORY: Duration = Duration::from_secs(20);
 /// Each server, when it was given up on, and why.
@@ -33,7 +34,7 @@ pub(crate) async fn remembering<T>(
 }
 
 fn check(server: &str) -> Result<(), Unreachable> {
-    let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut recent = lock(&RECENT);
     recent.retain(|(_, since, _)| since.elapsed() < MEMORY);
     recent
         .iter()
@@ -42,9 +43,5 @@ fn check(server: &str) -> Result<(), Unreachable> {
 }
 
 fn note(server: String, Unreachable(cause): &Unreachable) {
-    RECENT.lock().unwrap_or_else(PoisonError::into_inner).push((
-        server,
-        Instant::now(),
-        cause.clone(),
-    ));
+    lock(&RECENT).push((server, Instant::now(), cause.clone()));
 }

@@ -4,6 +4,7 @@ pub(crate) mod file_names;
 pub(crate) mod file_times;
 pub(crate) mod listing;
 pub(crate) mod loads;
+pub(crate) mod pattern;
 
 use std::fs;
 use std::io::{self, BufWriter, Read};

@@ -2,45 +2,35 @@
 
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt};
-use globset::{GlobBuilder, GlobMatcher};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use super::client::reason;
 use crate::Error;
+use crate::limits::MOST_FILES;
 use crate::table::file_names::is_hidden;
 use crate::table::listing::{Listing, refuse_table_format};
 use crate::table::loads::Loads;
+use crate::table::pattern::{Pattern, split_glob};
 
-const MOST_OBJECTS: usize = 1_000_000;
 /// Where a table format keeps its log, and how many entries there are enough to recognise it.
 const LOGS: [(&str, usize); 3] = [("_delta_log", 1), (".hoodie", 1), ("metadata", 10_000)];
 
 pub(super) struct Selection {
     root: Path,
-    glob: Option<GlobMatcher>,
+    pattern: Option<Pattern>,
     may_be_a_file: bool,
 }
 
 impl Selection {
     pub fn new(path: &str) -> Result<Self, String> {
-        let (root, pattern) = match path.find(['*', '?', '[', '{']) {
-            Some(wildcard) => path.split_at(path[..wildcard].rfind('/').map_or(0, |i| i + 1)),
-            None => (path, ""),
-        };
-        let compile = || {
-            GlobBuilder::new(pattern.trim_end_matches('/'))
-                .literal_separator(true)
-                .build()
-        };
-        let glob = (!pattern.is_empty())
-            .then(compile)
-            .transpose()
-            .map_err(|error| error.kind().to_string())?;
+        let (root, glob) = split_glob(path).map_or((path, None), |(root, glob)| (root, Some(glob)));
+        let pattern = glob.map(Pattern::new).transpose();
+        let pattern = pattern.map_err(|error| error.kind().to_string())?;
         Ok(Self {
             may_be_a_file: !root.is_empty() && !root.ends_with('/'),
             root: Path::parse(root).map_err(|_| "the path has an empty part, `.` or `..`")?,
-            glob: glob.map(|glob| glob.compile_matcher()),
+            pattern,
         })
     }
 
@@ -95,11 +85,12 @@ impl Selection {
             refuse_table_format(name, file.location.as_ref())?;
             let is_visible = file.size > 0 && !relative.split('/').any(is_hidden);
             loads.note(&relative, file.last_modified.into(), is_visible);
-            if is_visible && self.matches(&relative) {
+            let is_selected = |pattern: &Pattern| pattern.matches(relative.as_ref());
+            if is_visible && self.pattern.as_ref().is_none_or(is_selected) {
                 files.push((relative, file));
             }
             listed += 1;
-            if listed > MOST_OBJECTS {
+            if listed > MOST_FILES {
                 return Err(Error::unreadable(
                     name,
                     "it holds over a million objects; name a narrower folder",
@@ -108,15 +99,6 @@ impl Selection {
         }
         files.sort_by(|a, b| a.0.cmp(&b.0));
         Listing::new(name, files, |(relative, _)| relative, &loads)
-    }
-
-    /// A pattern keeps the files, and the whole folders, that it matches.
-    fn matches(&self, relative: &str) -> bool {
-        self.glob.as_ref().is_none_or(|glob| {
-            std::path::Path::new(relative)
-                .ancestors()
-                .any(|path| glob.is_match(path))
-        })
     }
 }
 

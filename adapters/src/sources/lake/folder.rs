@@ -1,7 +1,7 @@
 //! A path or an object store's URL, which may turn out to name a Delta or Iceberg table.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use super::storage::Storage;
 use super::{Address, Head, Lake, TableLog, delta, iceberg};
 use crate::reader::{Location, Origin, Reader, TableReader};
+use crate::sync::lock;
 use crate::timeout::DEFAULT_TIMEOUT;
 use crate::{Error, Request, Table};
 
@@ -51,20 +52,10 @@ impl<F: Folder> FolderOrTable<F> {
         })
     }
 
-    fn was_table(&self) -> Option<bool> {
-        *self
-            .was_table
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Notes and returns whether `listing` was refused as a table's.
     fn is_table<T>(&self, listing: &Result<T, Error>) -> bool {
         let is_table = matches!(listing, Err(Error::TableFormat { .. }));
-        *self
-            .was_table
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner) = Some(is_table);
+        *lock(&self.was_table) = Some(is_table);
         is_table
     }
 
@@ -102,7 +93,8 @@ impl<F: Folder> Origin for FolderOrTable<F> {
     }
 
     async fn log(&self) -> Result<Option<TableLog>, Error> {
-        let is_table = match self.was_table() {
+        let was_table = *lock(&self.was_table);
+        let is_table = match was_table {
             Some(known) => known,
             None => self.is_table(&self.folder.version().await),
         };

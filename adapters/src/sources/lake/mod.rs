@@ -9,7 +9,7 @@ mod iceberg;
 mod snapshot;
 mod storage;
 
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -21,6 +21,7 @@ pub(super) use self::iceberg::REST as ICEBERG_REST;
 use self::snapshot::Snapshot;
 use self::storage::Storage;
 use crate::error::Fault;
+use crate::sync::lock;
 use crate::{Error, Request, Table, background};
 
 /// What a table's log says of its data.
@@ -88,14 +89,16 @@ impl Lake {
     }
 
     async fn log(&self, head: Head) -> Result<TableLog, Error> {
-        let logs = || LOGS.lock().unwrap_or_else(PoisonError::into_inner);
         let table = head.storage.root().to_string();
         let version = head.version.clone();
-        if let Some((_, log)) = logs().get(&table).filter(|(known, _)| *known == version) {
+        if let Some((_, log)) = lock(&LOGS)
+            .get(&table)
+            .filter(|(known, _)| *known == version)
+        {
             return Ok(*log);
         }
         let log = self.snapshot(head).await?.log();
-        logs().insert(table, (version, log));
+        lock(&LOGS).insert(table, (version, log));
         Ok(log)
     }
 

@@ -1,7 +1,7 @@
 //! Finds and loads a driver, and makes the blocking calls to it.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use adbc_core::error::{Error, Status};
 use adbc_core::options::{AdbcVersion, OptionDatabase, OptionStatement};
@@ -13,6 +13,7 @@ use arrow_array::RecordBatch;
 use super::connection::{Event, Failure};
 use super::running::{self, Cancel};
 use crate::environment::variable;
+use crate::sync::lock;
 
 /// A driver is never unloaded: those written in Go cannot be.
 static LOADED: Mutex<Vec<(String, ManagedDriver)>> = Mutex::new(Vec::new());
@@ -22,7 +23,7 @@ pub(super) struct Driver(ManagedDriver);
 impl Driver {
     /// `name` is that of a driver's manifest or Python package, or the path of its library.
     pub fn load(name: &str) -> Result<Self, String> {
-        let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = lock(&LOADED);
         if let Some((_, driver)) = loaded.iter().find(|(known, _)| known == name) {
             return Ok(Self(driver.clone()));
         }

@@ -1,10 +1,12 @@
 //! The statements that are running in a warehouse, which goes on billing for one that is not
 //! cancelled.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use tokio::sync::SetOnce;
+
+use crate::sync::lock;
 
 /// Asks the driver to cancel a statement. It lives as long as the statement runs.
 pub(super) type Cancel = Arc<dyn Fn() + Send + Sync>;
@@ -13,13 +15,9 @@ pub(super) type Running = Weak<dyn Fn() + Send + Sync>;
 static RUNNING: Mutex<Vec<Running>> = Mutex::new(Vec::new());
 static HAS_RUN: SetOnce<()> = SetOnce::const_new();
 
-fn running() -> MutexGuard<'static, Vec<Running>> {
-    RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 pub(super) fn note(statement: &Cancel) {
     let _ = HAS_RUN.set(());
-    let mut running = running();
+    let mut running = lock(&RUNNING);
     running.retain(|statement| statement.strong_count() > 0);
     running.push(Arc::downgrade(statement));
 }
@@ -33,7 +31,7 @@ pub async fn first_query() {
 /// Cancels every statement that is running in a warehouse, and blocks for up to five seconds until
 /// they have ended.
 pub fn cancel_queries() {
-    let statements = running().clone();
+    let statements = lock(&RUNNING).clone();
     cancel(&statements);
 }
 

@@ -12,7 +12,7 @@ use crate::environment::variable;
 use crate::reader::{Kind, Location, Reader};
 use crate::sql::database::Database;
 use crate::sql::names::TableName;
-use crate::sql::options::{Options, decoded};
+use crate::sql::options::{Options, decoded, path_parts, user_of};
 use crate::sql::pushdown::{Dialect, dialects};
 
 pub(crate) const SNOWFLAKE: Kind = Kind {
@@ -175,14 +175,6 @@ fn remote(
     })
 }
 
-fn path_parts(url: &Url) -> Vec<String> {
-    url.path()
-        .split('/')
-        .filter(|part| !part.is_empty())
-        .map(decoded)
-        .collect()
-}
-
 fn snowflake(location: Location) -> Result<Arc<dyn Reader>, String> {
     const SHAPE: &str = "snowflake://USER@ACCOUNT/DATABASE/SCHEMA?warehouse=NAME&table=NAME";
     let key = |name: &str| format!("adbc.snowflake.sql.{name}");
@@ -196,10 +188,10 @@ fn snowflake(location: Location) -> Result<Arc<dyn Reader>, String> {
                 &key("account"),
                 url.host_str().filter(|_| url.port().is_none())?,
             );
-            let user = Some(decoded(url.username())).filter(|user| !user.is_empty());
+
             settings.add(
                 "username",
-                user.map_or_else(|| secret("SNOWFLAKE_USER"), Setting::Text),
+                user_of(url).map_or_else(|| secret("SNOWFLAKE_USER"), Setting::Text),
             );
             for name in ["warehouse", "role"] {
                 if let Some(value) = options.take(name) {
@@ -227,7 +219,7 @@ fn snowflake(location: Location) -> Result<Arc<dyn Reader>, String> {
             } else if variable("SNOWFLAKE_PASSWORD").is_some() {
                 settings.add("password", secret("SNOWFLAKE_PASSWORD"));
             }
-            let defaults = path_parts(url);
+            let defaults = path_parts(url.path());
             for (name, part) in ["db", "schema"].into_iter().zip(&defaults) {
                 settings.set(&key(name), part);
             }
@@ -256,7 +248,7 @@ fn bigquery(location: Location) -> Result<Arc<dyn Reader>, String> {
             );
             settings.statement_options.push(option);
         }
-        Some([vec![project.to_owned()], path_parts(url)].concat())
+        Some([vec![project.to_owned()], path_parts(url.path())].concat())
     })
 }
 

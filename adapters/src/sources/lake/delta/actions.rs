@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
-use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -12,6 +11,7 @@ use crate::error::Fault;
 use crate::read::{DateOrder, NO_TIME, time_of};
 use crate::sources::lake::deletes::{self, Stored};
 use crate::sources::lake::storage::Storage;
+use crate::sql::options::decoded;
 
 /// What a reader must understand, and this one does. Variant columns are listed but not counted.
 const READER_FEATURES: [&str; 11] = [
@@ -45,6 +45,7 @@ pub(super) struct Action {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Add {
+    /// Percent-encoded, as every path in the log is.
     pub path: String,
     #[serde(default)]
     pub partition_values: HashMap<String, Option<String>>,
@@ -109,11 +110,6 @@ pub(super) struct Stats {
 
 /// A path, and where its deletion vector is.
 pub(super) type FileKey = (String, Option<(String, Option<u64>)>);
-
-/// The log writes paths as URLs.
-pub(super) fn decoded(path: &str) -> String {
-    percent_decode_str(path).decode_utf8_lossy().into_owned()
-}
 
 fn key(path: &str, vector: Option<&DeletionVector>) -> FileKey {
     let vector = vector.map(|vector| (vector.path_or_inline_dv.clone(), vector.offset));

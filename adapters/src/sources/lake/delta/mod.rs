@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use self::actions::{Action, Add, FileKey, Metadata, Protocol, decoded};
+use self::actions::{Action, Add, FileKey, Metadata, Protocol};
 use self::schema::Columns;
 use self::segment::{LOG, Segment, commit_name};
 use super::Head;
@@ -19,6 +19,7 @@ use super::storage::{File, Storage};
 use crate::error::Fault;
 use crate::fingerprint::fingerprint;
 use crate::read::records;
+use crate::sql::options::decoded;
 
 /// Commits that are fetched side by side.
 const COMMITS_AT_ONCE: usize = 32;

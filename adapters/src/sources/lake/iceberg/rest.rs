@@ -24,7 +24,7 @@ use crate::sources::cloud::{self, S3Keys};
 use crate::sources::lake::storage::Storage;
 use crate::sources::lake::{Address, Head, Lake, TableLog};
 use crate::sql::names::TableName;
-use crate::sql::options::{Options, decoded, is_private, web_origin};
+use crate::sql::options::{Options, is_private, path_parts, web_origin};
 use crate::sql::outages::{self, Unreachable};
 use crate::timeout::PATIENCE;
 use crate::{Error, Request, Table};
@@ -157,14 +157,7 @@ impl Catalog {
             .overrides
             .get("prefix")
             .or(config.defaults.get("prefix"));
-        let prefix = prefix
-            .and_then(Value::as_str)
-            .unwrap_or_default()
-            .split('/');
-        let prefix: Vec<_> = prefix
-            .filter(|part| !part.is_empty())
-            .map(decoded)
-            .collect();
+        let prefix = path_parts(prefix.and_then(Value::as_str).unwrap_or_default());
         let namespace = namespace.join("\u{1f}");
         let path =
             prefix
