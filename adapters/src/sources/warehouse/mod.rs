@@ -5,6 +5,7 @@ mod connection;
 mod driver;
 mod fetched;
 mod running;
+mod urls;
 mod vendors;
 
 use std::fmt;
@@ -12,8 +13,9 @@ use std::time::Duration;
 
 use self::connection::{Connection, Settings};
 pub use self::running::{cancel_queries, first_query};
-pub(super) use self::vendors::{ADBC, BIGQUERY, DATABRICKS, DUCKDB, SNOWFLAKE};
-use self::vendors::{Limit, Vendor};
+use self::urls::SetTimeout;
+pub(super) use self::urls::{ADBC, BIGQUERY, DATABRICKS, DUCKDB, SNOWFLAKE};
+use self::vendors::Vendor;
 use crate::error::Fault;
 use crate::read::json_value;
 use crate::sql::database::Server;
@@ -25,7 +27,7 @@ struct Warehouse {
     /// Its URL without credentials or options.
     name: String,
     settings: Settings,
-    limit: Limit,
+    set_timeout: SetTimeout,
     /// The leading parts of a table's name, for one that leaves them out.
     defaults: Vec<String>,
     /// Whether `name` is that of one server, which bills for its work.
@@ -48,7 +50,7 @@ impl Server for Warehouse {
         // A second late, so that the caller's own timer gives the reason.
         let timeout = timeout + Duration::from_secs(1);
         let mut settings = self.settings.clone();
-        (self.limit)(&mut settings, timeout);
+        (self.set_timeout)(&mut settings, timeout);
         let mut connection = Connection::open(&self.name, settings, self.is_remote).await?;
         let seconds = timeout.as_secs().to_string();
         for statement in self.vendor.setup {

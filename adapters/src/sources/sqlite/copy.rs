@@ -1,165 +1,28 @@
-//! Copies a SQLite table's rows into Arrow batches, which are counted as a file is.
+//! Copies a SQLite table's rows into Arrow batches.
 //!
 //! SQLite lets any cell hold any type. Each column is copied as the narrowest kind that has fitted
 //! so far, and a copy during which a column had to widen is made again.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
-use std::{fmt, fs};
 
 use arrow_array::builder::{
     BooleanBuilder, Float64Builder, Int64Builder, StringBuilder, TimestampMicrosecondBuilder,
 };
 use arrow_array::{ArrayRef, RecordBatch};
-use async_trait::async_trait;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, InterruptHandle, OpenFlags, OptionalExtension, Rows};
+use rusqlite::{Connection, Rows};
 
-use crate::background::{self, check_wanted};
+use crate::background::check_wanted;
 use crate::error::Fault;
-use crate::fingerprint::{fingerprint, stamp};
 use crate::profile::{find_name, require_time_column};
 use crate::read::{DateOrder, NO_TIME, time_of, time_of_number};
-use crate::reader::{Kind, Location, Origin, Reader, TableReader};
-use crate::sql::names::{TableName, quoted};
-use crate::sql::options::{Options, decoded};
-use crate::timeout::PATIENCE;
+use crate::sql::names::quoted;
 use crate::{Error, Request, Table, Values};
-
-pub(super) const KIND: Kind = Kind {
-    name: "SQLite",
-    schemes: &["sqlite"],
-    parse,
-};
 
 const CELLS_PER_BATCH: usize = 128 << 10;
 const MOST_TEXT_PER_BATCH: usize = 16 << 20;
-
-fn parse(location: Location) -> Result<Arc<dyn Reader>, String> {
-    let (text, mut options) = Options::split(location.rest);
-    if text.is_empty() {
-        return Err("write it as sqlite://FILE?table=NAME".into());
-    }
-    let source = Sqlite {
-        text: text.to_owned(),
-        path: location.base.join(decoded(text)),
-        table: TableName::new(&mut options)?,
-        timeout: options.timeout()?,
-    };
-    options.finish()?;
-    Ok(Arc::new(source))
-}
-
-#[derive(Clone)]
-struct Sqlite {
-    text: String,
-    path: PathBuf,
-    table: TableName,
-    timeout: Duration,
-}
-
-impl Sqlite {
-    /// Blocks.
-    fn stamps(&self) -> Option<String> {
-        // A view may depend on the clock.
-        let found = find(&self.open().ok()?, &self.table.parts).ok();
-        let (table, _) = found.filter(|(_, kind)| kind == "table")?;
-        let path = self.path.canonicalize().ok()?;
-        let file = stamp(&fs::metadata(&path).ok()?)?;
-        // Commits go to the log first. Opening it may touch its change time, so that is left out.
-        let log = fs::metadata(format!("{}-wal", path.display())).ok();
-        let log = log.filter(|log| log.len() > 0);
-        let log = log.map(|log| format!("{} {:?}", log.len(), log.modified().ok()));
-        let file = fingerprint([path.display().to_string(), file]);
-        Some(fingerprint([table, file, log.unwrap_or_default()]))
-    }
-
-    fn open(&self) -> Result<Connection, Fault> {
-        fs::metadata(&self.path)?;
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(&self.path, flags)?;
-        connection.busy_timeout(PATIENCE)?;
-        Ok(connection)
-    }
-
-    /// Runs `work` off the async threads.
-    async fn run<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Self) -> Result<T, Fault> + Send + 'static,
-    ) -> Result<T, Error> {
-        let source = self.clone();
-        let work = move || work(&source).map_err(|fault| Error::from_fault(&source, fault));
-        background::run(self.to_string(), 1, work).await
-    }
-}
-
-#[async_trait]
-impl Origin for Sqlite {
-    fn timeout(&self) -> Option<Duration> {
-        Some(self.timeout)
-    }
-
-    async fn version(&self) -> Option<String> {
-        self.run(|source| Ok(source.stamps())).await.ok()?
-    }
-
-    fn lacks_table(&self) -> bool {
-        self.table.is_missing()
-    }
-
-    fn for_dataset(&self, name: &str) -> Result<Option<Arc<dyn Reader>>, String> {
-        let with_table = |table| {
-            Arc::new(Self {
-                table,
-                ..self.clone()
-            }) as _
-        };
-        Ok(self.table.for_dataset(name)?.map(with_table))
-    }
-}
-
-#[async_trait]
-impl TableReader for Sqlite {
-    async fn table(&self, request: &Request, columns: Option<&[String]>) -> Result<Table, Error> {
-        let connection = self.run(Self::open).await?;
-        let _when_dropped = Interrupt(connection.get_interrupt_handle());
-        let request = request.clone();
-        let columns = columns.map(<[String]>::to_vec);
-        self.run(move |source| copy(&connection, source, &request, columns.as_deref()))
-            .await
-    }
-}
-
-impl fmt::Display for Sqlite {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sqlite://{}{}", self.text, self.table)
-    }
-}
-
-struct Interrupt(InterruptHandle);
-
-impl Drop for Interrupt {
-    fn drop(&mut self) {
-        self.0.interrupt();
-    }
-}
-
-/// The name and type of the table or view. A catalog puts the file's name and `main` in front.
-fn find(connection: &Connection, parts: &[String]) -> Result<(String, String), Fault> {
-    let sql = "SELECT name, type FROM sqlite_schema WHERE type IN ('table', 'view') AND name = ?1 COLLATE NOCASE";
-    for first in 0..parts.len() {
-        let found = connection
-            .query_row(sql, [parts[first..].join(".")], |row| row.try_into())
-            .optional()?;
-        if let Some(found) = found {
-            return Ok(found);
-        }
-    }
-    Err("there is no such table or view".into())
-}
 
 /// The columns to copy: those that are `wanted` and the time column. If one of them is missing,
 /// all, so that the error can list them.
@@ -171,14 +34,15 @@ fn select_list(names: &[String], wanted: Option<&[String]>, request: &Request) -
     (!list.is_empty()).then(|| list.join(", "))
 }
 
-fn copy(
+/// `name` is the source's, for messages.
+pub(super) fn copy(
     connection: &Connection,
-    source: &Sqlite,
+    table: &str,
+    name: &str,
     request: &Request,
     columns: Option<&[String]>,
 ) -> Result<Table, Fault> {
-    let name = &source.to_string();
-    let table = quoted(&find(connection, &source.table.parts)?.0);
+    let table = quoted(table);
     let mut statement = connection.prepare(&format!("SELECT * FROM {table}"))?;
     let mut names: Vec<String> = statement.column_names().map(str::to_owned).collect();
     if let Some(list) = select_list(&names, columns, request) {
@@ -196,7 +60,7 @@ fn copy(
             .against
             .as_ref()
             .and_then(|profile| profile.column(column.name()));
-        let cells = Cells::first(
+        let cells = ColumnBuilder::first(
             column.decl_type().unwrap_or_default(),
             is_time,
             baseline.map(|column| &column.values),
@@ -231,14 +95,15 @@ fn copy(
 }
 
 struct Copier {
-    columns: Vec<(String, Cells)>,
+    columns: Vec<(String, ColumnBuilder)>,
     /// The time column and the microseconds that are wanted.
     window: Option<(usize, Range<i64>)>,
     widened: bool,
 }
 
 impl Copier {
-    /// Empty at the end of the rows. Its cells are void once a column has widened.
+    /// The next batch, which is empty at the end of the rows. A column that widens loses its
+    /// earlier cells, so once `widened` is set, batches are only good for their types.
     fn batch(&mut self, rows: &mut Rows) -> Result<RecordBatch, Fault> {
         check_wanted()?;
         let mut count = 0;
@@ -293,7 +158,7 @@ fn microseconds(cell: ValueRef) -> Option<i64> {
     }
 }
 
-enum Cells {
+enum ColumnBuilder {
     Flags(BooleanBuilder),
     Times(TimestampMicrosecondBuilder),
     Integers(Int64Builder),
@@ -301,7 +166,7 @@ enum Cells {
     Text(StringBuilder),
 }
 
-impl Cells {
+impl ColumnBuilder {
     /// SQLite has neither booleans nor times; the declared type or the baseline says what was
     /// meant.
     fn first(declared: &str, is_time: bool, baseline: Option<&Values>) -> Self {
