@@ -98,11 +98,8 @@ impl Command {
         let (mut child, output) = self
             .start(range)
             .map_err(|error| Error::unreadable(self, format!("it did not start: {error}")))?;
-        let _family = Family(child.id());
-        let complaint = child
-            .stderr
-            .take()
-            .map(|stderr| tokio::spawn(ending(stderr)));
+        let _group = ProcessGroup(child.id());
+        let stderr_tail = child.stderr.take().map(|stderr| tokio::spawn(tail(stderr)));
         let name = self.to_string();
         let table =
             background::run(name.clone(), 1, move || Table::from_bytes(&name, output)).await?;
@@ -115,8 +112,8 @@ impl Command {
         }
         let cause = format!("it failed ({status})");
         // A process that it left behind may hold stderr open.
-        if let Some(complaint) = complaint
-            && let Ok(Ok(text)) = timeout(Duration::from_secs(1), complaint).await
+        if let Some(stderr_tail) = stderr_tail
+            && let Ok(Ok(text)) = timeout(Duration::from_secs(1), stderr_tail).await
             && let Some(line) = self
                 .masked(&text)
                 .lines()
@@ -208,7 +205,7 @@ fn environment<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Vec<(OsStrin
 }
 
 /// Drains a stream and keeps its end.
-async fn ending(mut stream: impl AsyncRead + Unpin) -> String {
+async fn tail(mut stream: impl AsyncRead + Unpin) -> String {
     let mut kept = Vec::with_capacity(2 * KEPT_STDERR_BYTES);
     while stream.read_buf(&mut kept).await.is_ok_and(|read| read > 0) {
         kept.drain(..kept.len().saturating_sub(KEPT_STDERR_BYTES));
@@ -217,9 +214,9 @@ async fn ending(mut stream: impl AsyncRead + Unpin) -> String {
 }
 
 /// Ends whatever the program started, once its output is in or its time is up.
-struct Family(Option<u32>);
+struct ProcessGroup(Option<u32>);
 
-impl Drop for Family {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         #[cfg(unix)]
         if let Some(leader) = self.0 {

@@ -18,7 +18,7 @@ use crate::sql::database::{Database, Server};
 use crate::sql::names::{quoted, quoted_name};
 use crate::sql::options::{Options, password_from};
 use crate::sql::outages::Unreachable;
-use crate::sql::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type, dialects};
+use crate::sql::pushdown::{Dialect, EachRow, Row, Session, SqlColumn, Type, dialects};
 use crate::timeout::PATIENCE;
 
 pub(super) const KIND: Kind = Kind {
@@ -124,15 +124,15 @@ pub fn checking_certificates(mut url: Url) -> Url {
 }
 
 impl Server for Postgres {
-    type Session = Snapshot;
+    type Session = PostgresSession;
 
-    async fn open(&self, allowed: Duration) -> Result<Snapshot, Fault> {
+    async fn open(&self, allowed: Duration) -> Result<PostgresSession, Fault> {
         let deadline = Instant::now() + allowed;
         let options = self.connect_options()?;
         let mut connection = connect(&options).await?;
         connection.execute(BEGIN).await.map_err(reason)?;
         let cancellation = connection.fetch_one(CANCELLATION).await.map_err(reason)?;
-        Ok(Snapshot {
+        Ok(PostgresSession {
             connection,
             deadline,
             canceller: Canceller {
@@ -171,7 +171,7 @@ impl fmt::Display for Postgres {
     }
 }
 
-struct Snapshot {
+struct PostgresSession {
     connection: PgConnection,
     deadline: Instant,
     canceller: Canceller,
@@ -202,7 +202,7 @@ impl Drop for Canceller {
     }
 }
 
-impl Snapshot {
+impl PostgresSession {
     async fn limit_next_statement(&mut self) -> Result<(), Fault> {
         // A little late, so that the caller's own timer gives the reason.
         let left = self
@@ -220,7 +220,7 @@ impl Snapshot {
     }
 }
 
-impl Session for Snapshot {
+impl Session for PostgresSession {
     const HAS_VERSIONS: bool = true;
 
     async fn version(&mut self, table: &str) -> Result<Option<String>, Fault> {
@@ -252,7 +252,7 @@ impl Session for Snapshot {
         Err("there is no such table or view".into())
     }
 
-    async fn query(&mut self, sql: String, each: Each<'_>) -> Result<(), Fault> {
+    async fn query(&mut self, sql: String, each: EachRow<'_>) -> Result<(), Fault> {
         self.limit_next_statement().await?;
         self.canceller.is_running = true;
         let mut rows = self.connection.fetch(AssertSqlSafe(sql));

@@ -15,10 +15,10 @@ use crate::retry::{self, NoReply, Policy};
 use crate::sql::database::{Database, Server};
 use crate::sql::names::{quoted, quoted_name};
 use crate::sql::options::{
-    Options, decoded, is_private, password_from, path_parts, user_of, web_origin,
+    Options, decoded, may_carry_credentials, password_from, path_parts, user_of, web_origin,
 };
 use crate::sql::outages::Unreachable;
-use crate::sql::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type, dialects};
+use crate::sql::pushdown::{Dialect, EachRow, Row, Session, SqlColumn, Type, dialects};
 use crate::timeout::PATIENCE;
 
 pub(super) const KIND: Kind = Kind {
@@ -63,7 +63,7 @@ impl Trino {
 }
 
 impl Server for Trino {
-    type Session = Coordinator;
+    type Session = TrinoSession;
 
     /// Catalog, schema and table.
     fn qualified(&self, parts: Vec<String>) -> Result<Vec<String>, String> {
@@ -76,7 +76,7 @@ impl Server for Trino {
         Ok([front, &parts].concat())
     }
 
-    async fn open(&self, _: Duration) -> Result<Coordinator, Fault> {
+    async fn open(&self, _: Duration) -> Result<TrinoSession, Fault> {
         let own = password_from(self.password_variable.as_deref())?.or(self.password.clone());
         let given = own.map(Credential::Password);
         let shared = || {
@@ -84,15 +84,15 @@ impl Server for Trino {
                 .map(Credential::Token)
                 .or(variable("TRINO_PASSWORD").map(Credential::Password))
         };
-        let is_private = is_private(&self.origin);
-        if given.is_some() && !is_private {
+        let is_secure = may_carry_credentials(&self.origin);
+        if given.is_some() && !is_secure {
             return Err("a password is not sent without TLS; add ssl=true to the URL".into());
         }
-        Ok(Coordinator {
+        Ok(TrinoSession {
             client: retry::client()?,
             origin: self.origin.clone(),
             user: self.user.clone().or_else(|| variable("TRINO_USER")),
-            credential: given.or_else(shared).filter(|_| is_private),
+            credential: given.or_else(shared).filter(|_| is_secure),
             unfinished: None,
         })
     }
@@ -109,7 +109,7 @@ enum Credential {
     Token(String),
 }
 
-struct Coordinator {
+struct TrinoSession {
     client: Client,
     origin: Url,
     user: Option<String>,
@@ -173,7 +173,7 @@ struct ResultColumn {
     type_signature: Value,
 }
 
-impl Coordinator {
+impl TrinoSession {
     fn request(&self, method: Method, url: Url) -> RequestBuilder {
         let request = self.client.request(method, url);
         let request = request
@@ -211,7 +211,7 @@ impl Coordinator {
         }
     }
 
-    async fn run(&mut self, sql: String, each: Each<'_>) -> Result<Vec<ResultColumn>, Fault> {
+    async fn run(&mut self, sql: String, each: EachRow<'_>) -> Result<Vec<ResultColumn>, Fault> {
         let statement = self.origin.join("/v1/statement")?;
         let mut page = self
             .page(|| {
@@ -249,7 +249,7 @@ impl Coordinator {
     }
 }
 
-impl Session for Coordinator {
+impl Session for TrinoSession {
     fn dialect(&self) -> &'static Dialect {
         &dialects::TRINO
     }
@@ -270,7 +270,7 @@ impl Session for Coordinator {
         Ok((name, columns))
     }
 
-    async fn query(&mut self, sql: String, each: Each<'_>) -> Result<(), Fault> {
+    async fn query(&mut self, sql: String, each: EachRow<'_>) -> Result<(), Fault> {
         self.run(sql, each).await.map(drop)
     }
 
@@ -279,7 +279,7 @@ impl Session for Coordinator {
 
 /// Cancels a statement that is dropped while it runs. If this is lost, Trino ends it once nobody
 /// asks for its pages.
-impl Drop for Coordinator {
+impl Drop for TrinoSession {
     fn drop(&mut self) {
         if let (Some(next), Ok(runtime)) = (
             self.unfinished.take(),

@@ -102,13 +102,15 @@ impl<S: Server> Origin for Database<S> {
     }
 
     async fn probe(&self) -> Result<Option<usize>, Error> {
-        match self.server.is_billed() {
-            true => {
-                self.read(|scan| async { Ok(Some(scan.close().await)) })
-                    .await
-            }
-            false => Ok(None),
+        if !self.server.is_billed() {
+            return Ok(None);
         }
+        self.read(|scan| async move {
+            let columns = scan.column_count();
+            scan.close().await;
+            Ok(Some(columns))
+        })
+        .await
     }
 
     fn lacks_table(&self) -> bool {

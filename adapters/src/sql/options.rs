@@ -138,6 +138,6 @@ pub(crate) fn web_origin(url: &Url, options: &mut Options) -> Result<Option<Url>
 }
 
 /// Whether credentials may be sent there: over TLS, or to this machine.
-pub(crate) fn is_private(url: &Url) -> bool {
+pub(crate) fn may_carry_credentials(url: &Url) -> bool {
     url.scheme() == "https" || matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }

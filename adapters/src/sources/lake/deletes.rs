@@ -20,12 +20,12 @@ const MOST_DELETED_KEYS: u64 = 20_000_000;
 
 /// A bitmap of row numbers, which Delta and Iceberg store alike.
 pub(super) struct DeletionVector {
-    pub stored: Stored,
+    pub stored: VectorBytes,
     /// How many rows it deletes.
     pub rows: u64,
 }
 
-pub(super) enum Stored {
+pub(super) enum VectorBytes {
     Inline(Vec<u8>),
     /// From `offset`: the bitmap's length, the bitmap and its checksum, `length` bytes in all.
     InFile {
@@ -38,8 +38,8 @@ pub(super) enum Stored {
 impl DeletionVector {
     pub fn read(&self, storage: &Storage) -> Result<RoaringBitmap, Fault> {
         match &self.stored {
-            Stored::Inline(bitmap) => Ok(self.decode(bitmap).ok_or(CORRUPT)?),
-            Stored::InFile {
+            VectorBytes::Inline(bitmap) => Ok(self.decode(bitmap).ok_or(CORRUPT)?),
+            VectorBytes::InFile {
                 file,
                 offset,
                 length,

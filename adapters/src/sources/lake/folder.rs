@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::storage::Storage;
-use super::{Address, Head, Lake, TableLog, delta, iceberg};
+use super::{Address, Head, LogReader, TableLog, delta, iceberg};
 use crate::reader::{Location, Origin, Reader, TableReader};
 use crate::sync::lock;
 use crate::timeout::DEFAULT_TIMEOUT;
@@ -31,7 +31,7 @@ pub(crate) struct FolderOrTable<F> {
     address: Address,
     /// Where else a table's files may lie.
     within: Option<Address>,
-    lake: Lake,
+    log_reader: LogReader,
     /// Whether the last listing was refused as a table's.
     was_table: Mutex<Option<bool>>,
 }
@@ -44,7 +44,7 @@ impl<F: Folder> FolderOrTable<F> {
         location: &Location,
     ) -> Arc<dyn Reader> {
         Arc::new(Self {
-            lake: Lake::new(folder.to_string(), timeout),
+            log_reader: LogReader::new(folder.to_string(), timeout),
             folder,
             address,
             within: location.lake.cloned(),
@@ -62,7 +62,7 @@ impl<F: Folder> FolderOrTable<F> {
     /// `None` unless the address is that of a whole table, or of one of Iceberg's metadata files.
     async fn head(&self) -> Result<Option<Head>, Error> {
         let (root, pinned) = iceberg::split_metadata_file(&self.address);
-        let timeout = self.lake.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let timeout = self.log_reader.timeout.unwrap_or(DEFAULT_TIMEOUT);
         let storage = Storage::open(root, self.within.clone(), timeout, None);
         let storage = storage.map_err(|cause| Error::unreadable(self, cause))?;
         let find = move |storage: &Storage| {
@@ -74,14 +74,14 @@ impl<F: Folder> FolderOrTable<F> {
             }
             iceberg::head(storage, pinned.as_deref())
         };
-        self.lake.run(&storage, find).await
+        self.log_reader.run(&storage, find).await
     }
 }
 
 #[async_trait]
 impl<F: Folder> Origin for FolderOrTable<F> {
     fn timeout(&self) -> Option<Duration> {
-        self.lake.timeout
+        self.log_reader.timeout
     }
 
     async fn version(&self) -> Option<String> {
@@ -99,7 +99,7 @@ impl<F: Folder> Origin for FolderOrTable<F> {
             None => self.is_table(&self.folder.version().await),
         };
         if is_table && let Some(head) = self.head().await? {
-            return self.lake.log(head).await.map(Some);
+            return self.log_reader.log(head).await.map(Some);
         }
         Ok(None)
     }
@@ -116,7 +116,7 @@ impl<F: Folder> TableReader for FolderOrTable<F> {
         if self.is_table(&files)
             && let Some(head) = self.head().await?
         {
-            return self.lake.table(head, request).await;
+            return self.log_reader.table(head, request).await;
         }
         files
     }

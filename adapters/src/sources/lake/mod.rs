@@ -48,14 +48,14 @@ type Load = Box<dyn FnOnce(&Storage) -> Result<Snapshot, Fault> + Send>;
 static LOGS: LazyLock<Mutex<HashMap<String, (String, TableLog)>>> = LazyLock::new(Mutex::default);
 
 /// Reads a table from its head, and keeps its snapshot while that is the newest.
-struct Lake {
+struct LogReader {
     /// For messages.
     name: String,
     timeout: Option<Duration>,
     kept: tokio::sync::Mutex<Option<(String, Arc<Snapshot>)>>,
 }
 
-impl Lake {
+impl LogReader {
     fn new(name: String, timeout: Option<Duration>) -> Self {
         Self {
             name,

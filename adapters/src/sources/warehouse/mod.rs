@@ -19,7 +19,7 @@ use self::vendors::Vendor;
 use crate::error::Fault;
 use crate::read::json_value;
 use crate::sql::database::Server;
-use crate::sql::pushdown::{Dialect, Each, Row, Session, SqlColumn, fill};
+use crate::sql::pushdown::{Dialect, EachRow, Row, Session, SqlColumn, fill};
 
 #[derive(Clone)]
 struct Warehouse {
@@ -83,7 +83,7 @@ impl Session for WarehouseSession {
         columns::describe(&mut self.connection, self.vendor, table).await
     }
 
-    async fn query(&mut self, sql: String, each: Each<'_>) -> Result<(), Fault> {
+    async fn query(&mut self, sql: String, each: EachRow<'_>) -> Result<(), Fault> {
         let mut answer = self.connection.query(sql)?;
         while let Some(batch) = answer.next().await? {
             for row in 0..batch.num_rows() {

@@ -1,4 +1,4 @@
-//! The last scan, given a time column: each column by period, on the coarse buckets of its history.
+//! The scan that a time column adds: each column by period, on the coarse buckets of its history.
 
 use foldhash::HashMap;
 use ndarray::Array2;
@@ -19,18 +19,18 @@ pub(super) async fn add<S: Session>(
     periods: &Periods,
     time: &TimeColumn,
 ) -> Result<(), Fault> {
-    let (mut parts, mut sorters) = (Vec::new(), HashMap::default());
+    let mut parts = Vec::new();
+    let mut builders = HashMap::default();
     for (i, (plan, counted)) in plans.iter().zip(counted.iter()).enumerate() {
-        if let Some((part, sorter)) = (Column {
+        let planner = Planner {
             dialect: scan.dialect,
             position: i,
             plan,
             periods,
-        })
-        .prepare(counted)
-        {
+        };
+        if let Some((part, builder)) = planner.prepare(counted) {
             parts.push(part);
-            sorters.insert(i, sorter);
+            builders.insert(i, builder);
         }
     }
     // A row is in the period whose number is that of the later starts it has passed.
@@ -40,18 +40,19 @@ pub(super) async fn add<S: Session>(
     let bounds: Vec<_> = later.chain([f64::MAX]).collect();
     let period = scan.dialect.reached(&time.seconds, &bounds);
     let mut add = |column: usize, period: usize, cell: Cell, count: u64| {
-        if let Some(sorter) = sorters.get_mut(&column) {
-            sorter.add(period.min(periods.starts.len() - 1), cell, count);
+        if let Some(builder) = builders.get_mut(&column) {
+            builder.add(period.min(periods.starts.len() - 1), cell, count);
         }
     };
     tally(scan, &parts, &period, &mut add).await?;
-    for (i, sorter) in sorters {
-        counted[i].column.history = Some(sorter.finish());
+    for (i, builder) in builders {
+        counted[i].column.history = Some(builder.finish());
     }
     Ok(())
 }
 
-struct Column<'a> {
+/// Chooses one column's buckets and its part of the statement.
+struct Planner<'a> {
     dialect: &'static Dialect,
     position: usize,
     plan: &'a Plan<'a>,
@@ -59,14 +60,15 @@ struct Column<'a> {
 }
 
 /// Sorts one column's cells into its history. Until the end, `Null` holds all of a period's rows.
-struct Sorter {
+struct HistoryBuilder {
     history: History,
     /// The history's bucket for each of the statement's.
     targets: Vec<usize>,
-    novelty: Novelty,
+    unseen: Unseen,
 }
 
-enum Novelty {
+/// How the rows of [`Bucket::Unseen`] are found.
+enum Unseen {
     Unknown,
     /// The baseline's levels.
     Against(Levels),
@@ -74,8 +76,8 @@ enum Novelty {
     Own(HashMap<u64, (u64, Option<usize>)>),
 }
 
-impl Column<'_> {
-    fn prepare(&self, counted: &Counted) -> Option<(Part, Sorter)> {
+impl Planner<'_> {
+    fn prepare(&self, counted: &Counted) -> Option<(Part, HistoryBuilder)> {
         match (&counted.column.values, self.plan.baseline) {
             (Values::Numeric(side), Some(Values::Numeric(baseline))) => {
                 self.numbers(side, baseline)
@@ -86,9 +88,9 @@ impl Column<'_> {
             }
             (Values::Categorical(side), _) => self.labels(side, None, &counted.hashes),
             (Values::Temporal | Values::Nested, _) => {
-                let sorter =
-                    self.sorter(vec![Bucket::Null, Bucket::Other], vec![1], Novelty::Unknown);
-                Some((self.part(&Grid::default(), None)?, sorter))
+                let builder =
+                    self.builder(vec![Bucket::Null, Bucket::Other], vec![1], Unseen::Unknown);
+                Some((self.part(&Grid::default(), None)?, builder))
             }
             (Values::Empty | Values::Skipped { .. }, _) => None,
         }
@@ -107,29 +109,26 @@ impl Column<'_> {
         }
     }
 
-    fn sorter(&self, buckets: Vec<Bucket>, targets: Vec<usize>, novelty: Novelty) -> Sorter {
+    fn builder(&self, buckets: Vec<Bucket>, targets: Vec<usize>, unseen: Unseen) -> HistoryBuilder {
         let periods = self.periods.starts.len();
-        let peaks = vec![
-            0;
-            if self.plan.baseline.is_none() {
-                periods
-            } else {
-                0
-            }
-        ];
-        Sorter {
+        let peaks = match self.plan.baseline {
+            None => vec![0; periods],
+            Some(_) => Vec::new(),
+        };
+        HistoryBuilder {
             history: History {
                 counts: Array2::zeros((periods, buckets.len())),
                 buckets,
                 peaks,
             },
             targets,
-            novelty,
+            unseen,
         }
     }
 
-    fn numbers(&self, side: &Numeric, baseline: &Numeric) -> Option<(Part, Sorter)> {
-        let (coarse, snapped) = (History::grid(side, baseline), side.snapped(baseline));
+    fn numbers(&self, side: &Numeric, baseline: &Numeric) -> Option<(Part, HistoryBuilder)> {
+        let coarse = History::grid(side, baseline);
+        let snapped = side.snapped(baseline);
         let fine = Grid::from_edges(
             snapped
                 .iter()
@@ -157,10 +156,10 @@ impl Column<'_> {
         });
         Some((
             part,
-            self.sorter(
+            self.builder(
                 History::buckets_of(&coarse),
                 lowest.map(target).collect(),
-                Novelty::Unknown,
+                Unseen::Unknown,
             ),
         ))
     }
@@ -170,17 +169,17 @@ impl Column<'_> {
         side: &Categorical,
         baseline: Option<&Categorical>,
         hashes: &HashMap<u64, i64>,
-    ) -> Option<(Part, Sorter)> {
+    ) -> Option<(Part, HistoryBuilder)> {
         let keys = History::categories(side, baseline.unwrap_or(side));
-        let novelty = match baseline {
-            _ if !side.levels.is_complete() => Novelty::Unknown,
+        let unseen = match baseline {
+            _ if !side.levels.is_complete() => Unseen::Unknown,
             Some(baseline) if baseline.levels.is_complete() => {
-                Novelty::Against(baseline.levels.clone())
+                Unseen::Against(baseline.levels.clone())
             }
-            Some(_) => Novelty::Unknown,
-            None => Novelty::Own(HashMap::default()),
+            Some(_) => Unseen::Unknown,
+            None => Unseen::Own(HashMap::default()),
         };
-        let needs_every_level = !matches!(novelty, Novelty::Unknown);
+        let needs_every_level = !matches!(unseen, Unseen::Unknown);
         let followed: Vec<i64> = keys
             .iter()
             .filter_map(|key| hashes.get(key).copied())
@@ -210,11 +209,11 @@ impl Column<'_> {
             .chain([Bucket::Other])
             .collect();
         let other = buckets.len() - 1;
-        Some((part, self.sorter(buckets, vec![other], novelty)))
+        Some((part, self.builder(buckets, vec![other], unseen)))
     }
 }
 
-impl Sorter {
+impl HistoryBuilder {
     fn add(&mut self, period: usize, cell: Cell, count: u64) {
         let bucket = match cell {
             Cell::Rows => Some(0),
@@ -241,9 +240,9 @@ impl Sorter {
             .buckets
             .iter()
             .position(|&bucket| bucket == Bucket::Category(key));
-        own.unwrap_or_else(|| match &mut self.novelty {
-            Novelty::Against(baseline) if baseline.count(key) == Some(0) => other - 1,
-            Novelty::Own(levels) => {
+        own.unwrap_or_else(|| match &mut self.unseen {
+            Unseen::Against(baseline) if baseline.count(key) == Some(0) => other - 1,
+            Unseen::Own(levels) => {
                 levels
                     .entry(key)
                     .and_modify(|(_, only)| *only = None)
@@ -255,8 +254,9 @@ impl Sorter {
     }
 
     fn finish(mut self) -> History {
-        let (counts, other) = (&mut self.history.counts, self.history.buckets.len() - 1);
-        if let Novelty::Own(levels) = self.novelty {
+        let other = self.history.buckets.len() - 1;
+        let counts = &mut self.history.counts;
+        if let Unseen::Own(levels) = self.unseen {
             for (rows, period) in levels
                 .into_values()
                 .filter_map(|(rows, only)| Some((rows, only?)))

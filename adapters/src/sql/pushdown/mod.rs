@@ -23,7 +23,7 @@ mod zetasql;
 use jiff::{SignedDuration, Timestamp};
 
 pub(crate) use self::dialect::{Dialect, fill};
-pub(crate) use self::session::{Each, Row, Scan, Session, SqlColumn, Type};
+pub(crate) use self::session::{EachRow, Row, Scan, Session, SqlColumn, Type};
 pub(crate) use self::stream::stream;
 use self::time::TimeColumn;
 use crate::error::Fault;

@@ -134,7 +134,7 @@ impl Statement {
 /// The first rows of an answer, and how many it had in all.
 struct Drawn {
     rows: usize,
-    columns: Vec<Cells>,
+    columns: Vec<DrawnColumn>,
 }
 
 impl Drawn {
@@ -146,7 +146,7 @@ impl Drawn {
     ) -> Result<Self, Fault> {
         let mut drawn = Self {
             rows: 0,
-            columns: plans.iter().map(|_| Cells::default()).collect(),
+            columns: plans.iter().map(|_| DrawnColumn::default()).collect(),
         };
         let mut add = |row: Row| {
             drawn.rows += 1;
@@ -164,13 +164,13 @@ impl Drawn {
 }
 
 #[derive(Default)]
-struct Cells {
+struct DrawnColumn {
     packed: Vec<Packed>,
     /// The first labels, by key. A common one is all but sure to be among them.
     names: foldhash::HashMap<u64, String>,
 }
 
-impl Cells {
+impl DrawnColumn {
     const MOST_NAMES: usize = 16_384;
 
     fn push(&mut self, plan: &Plan, row: &Row, i: usize) {

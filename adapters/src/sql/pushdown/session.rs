@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::dialect::Dialect;
 use crate::error::Fault;
 
-pub(crate) type Each<'a> = &'a mut (dyn FnMut(Row) -> Result<(), Fault> + Send);
+pub(crate) type EachRow<'a> = &'a mut (dyn FnMut(Row) -> Result<(), Fault> + Send);
 
 pub(crate) trait Session: Send {
     /// Whether [`Self::version`] is worth a connection.
@@ -31,7 +31,7 @@ pub(crate) trait Session: Send {
     fn query(
         &mut self,
         sql: String,
-        each: Each<'_>,
+        each: EachRow<'_>,
     ) -> impl Future<Output = Result<(), Fault>> + Send;
 
     fn close(self) -> impl Future<Output = ()> + Send;
@@ -117,15 +117,17 @@ impl<S: Session> Scan<S> {
         })
     }
 
-    pub(super) async fn query(&mut self, sql: String, each: Each<'_>) -> Result<(), Fault> {
+    pub(super) async fn query(&mut self, sql: String, each: EachRow<'_>) -> Result<(), Fault> {
         tracing::info!(target: crate::SQL_LOG, "{}: {sql}", self.name);
         self.session.query(sql, each).await
     }
 
-    /// Ends the session, and returns how many columns the table has.
-    pub async fn close(self) -> usize {
-        self.session.close().await;
+    pub fn column_count(&self) -> usize {
         self.columns.len()
+    }
+
+    pub async fn close(self) {
+        self.session.close().await;
     }
 
     pub(super) async fn count_rows(&mut self) -> Result<u64, Fault> {

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 
-use super::{Dialect, Each, Row, Scan, Session, SqlColumn, Type, dialects};
+use super::{Dialect, EachRow, Row, Scan, Session, SqlColumn, Type, dialects};
 use crate::error::Fault;
 use crate::{Request, Sampling, Table, TimeRange, Values};
 
@@ -58,7 +58,7 @@ impl Session for &mut Child {
         Ok((ROWS.into(), columns.into()))
     }
 
-    async fn query(&mut self, sql: String, each: Each<'_>) -> Result<(), Fault> {
+    async fn query(&mut self, sql: String, each: EachRow<'_>) -> Result<(), Fault> {
         writeln!(self.stdin.as_mut().unwrap(), "{}", serde_json::json!(sql))?;
         let answer = BufReader::new(self.stdout.as_mut().unwrap()).lines().next();
         let rows: Vec<_> = serde_json::from_str(&answer.ok_or(sql)??)?;

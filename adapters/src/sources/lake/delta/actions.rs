@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::error::Fault;
 use crate::read::{DateOrder, NO_TIME, time_of};
-use crate::sources::lake::deletes::{self, Stored};
+use crate::sources::lake::deletes::{self, VectorBytes};
 use crate::sources::lake::storage::Storage;
 use crate::sql::options::decoded;
 
@@ -207,14 +207,14 @@ impl DeletionVector {
         const FRAME: u64 = 8;
         let text = &self.path_or_inline_dv;
         let in_file = |path: &str| {
-            Ok::<_, Fault>(Stored::InFile {
+            Ok::<_, Fault>(VectorBytes::InFile {
                 file: storage.locate(path, None)?,
                 offset: self.offset.unwrap_or(1),
                 length: u64::from(self.size_in_bytes) + FRAME,
             })
         };
         let stored = match self.storage_type.as_str() {
-            "i" => Stored::Inline(z85::decode(text).map_err(|_| CORRUPT)?),
+            "i" => VectorBytes::Inline(z85::decode(text).map_err(|_| CORRUPT)?),
             "p" => in_file(&decoded(text))?,
             "u" => in_file(&file_name(text).ok_or(CORRUPT)?)?,
             other => {

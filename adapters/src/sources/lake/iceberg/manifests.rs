@@ -12,7 +12,7 @@ use super::locate;
 use super::metadata::{Commit, Metadata, PartitionField};
 use crate::error::Fault;
 use crate::read::{TableColumn, hyphenated, micros_per_unit, time_text, to_micros};
-use crate::sources::lake::deletes::{DeleteBy, DeleteFile, DeletionVector, Stored};
+use crate::sources::lake::deletes::{DeleteBy, DeleteFile, DeletionVector, VectorBytes};
 use crate::sources::lake::snapshot::{LiveFile, Snapshot, check_files};
 use crate::sources::lake::storage::{File, Storage};
 
@@ -28,7 +28,7 @@ struct Manifest {
 }
 
 /// A live file of any kind.
-struct Entry {
+struct ManifestEntry {
     sequence: i64,
     /// The spec and the values. `None` if the spec has no fields.
     partition: Option<String>,
@@ -42,7 +42,7 @@ enum Content {
     Vector(DeletionVector, String),
 }
 
-struct Reader<'a> {
+struct ManifestReader<'a> {
     storage: &'a Storage,
     metadata: &'a Metadata,
     columns: &'a [TableColumn],
@@ -57,7 +57,7 @@ pub(super) fn snapshot(storage: &Storage, metadata: &Metadata) -> Result<Snapsho
     let ids = columns
         .iter()
         .map(|column| column.id.unwrap_or_default().into());
-    let reader = Reader {
+    let reader = ManifestReader {
         storage,
         metadata,
         columns: &columns,
@@ -75,7 +75,7 @@ pub(super) fn snapshot(storage: &Storage, metadata: &Metadata) -> Result<Snapsho
         check_files(entries.len())?;
     }
     entries.sort_by_key(|entry| entry.sequence);
-    let (files, delete_files) = pair_up(entries);
+    let (files, delete_files) = match_deletes(entries);
     Ok(Snapshot {
         columns: columns.into(),
         files,
@@ -86,7 +86,7 @@ pub(super) fn snapshot(storage: &Storage, metadata: &Metadata) -> Result<Snapsho
 
 /// What a delete file may apply to.
 #[derive(PartialEq, Eq, Hash)]
-enum Scope {
+enum DeleteScope {
     Table,
     Partition(String),
     File(String),
@@ -94,34 +94,36 @@ enum Scope {
 
 /// Deleted positions apply to the files of their own commit and older ones, and deleted keys to
 /// older ones alone. A deletion vector holds all of a file's deleted positions.
-fn pair_up(entries: Vec<Entry>) -> (Vec<LiveFile>, Vec<DeleteFile>) {
+fn match_deletes(entries: Vec<ManifestEntry>) -> (Vec<LiveFile>, Vec<DeleteFile>) {
     let mut data = Vec::new();
     let mut delete_files = Vec::new();
     let mut vectors = HashMap::default();
-    let mut scopes: HashMap<Scope, Vec<(i64, u32)>> = HashMap::default();
+    let mut scopes: HashMap<DeleteScope, Vec<(i64, u32)>> = HashMap::default();
     for entry in entries {
-        let partition = entry.partition.map_or(Scope::Table, Scope::Partition);
+        let partition = entry
+            .partition
+            .map_or(DeleteScope::Table, DeleteScope::Partition);
         match entry.content {
             Content::Data(file) => data.push((entry.sequence, partition, file)),
             Content::Vector(vector, address) => _ = vectors.insert(address, vector),
             Content::Deletes(file, address) => {
                 let scope = scopes
-                    .entry(address.map_or(partition, Scope::File))
+                    .entry(address.map_or(partition, DeleteScope::File))
                     .or_default();
                 scope.push((entry.sequence, delete_files.len() as u32));
                 delete_files.push(file);
             }
         }
     }
-    let with_deletes = |(sequence, partition, mut file): (i64, Scope, LiveFile)| {
+    let with_deletes = |(sequence, partition, mut file): (i64, DeleteScope, LiveFile)| {
         let address = file.file.address.to_string();
         file.deletion_vector = vectors.remove(&address);
         let applies = |&&(deleted_at, at): &&(i64, u32)| match delete_files[at as usize].by {
             DeleteBy::Position { .. } => sequence <= deleted_at && file.deletion_vector.is_none(),
             DeleteBy::Equality(_) => sequence < deleted_at,
         };
-        let partition = Some(partition).filter(|scope| *scope != Scope::Table);
-        let own = [Scope::Table, Scope::File(address)]
+        let partition = Some(partition).filter(|scope| *scope != DeleteScope::Table);
+        let own = [DeleteScope::Table, DeleteScope::File(address)]
             .into_iter()
             .chain(partition);
         let candidates = own.filter_map(|scope| scopes.get(&scope)).flatten();
@@ -131,7 +133,7 @@ fn pair_up(entries: Vec<Entry>) -> (Vec<LiveFile>, Vec<DeleteFile>) {
     (data.into_iter().map(with_deletes).collect(), delete_files)
 }
 
-impl Reader<'_> {
+impl ManifestReader<'_> {
     fn locate(&self, path: Option<&str>, size: Option<u64>) -> Result<File, Fault> {
         locate(self.storage, &self.location, path.ok_or(CORRUPT)?, size)
     }
@@ -168,7 +170,7 @@ impl Reader<'_> {
         Ok(manifests)
     }
 
-    fn entries(&self, manifest: &Manifest) -> Result<Vec<Entry>, Fault> {
+    fn entries(&self, manifest: &Manifest) -> Result<Vec<ManifestEntry>, Fault> {
         const DELETED: i64 = 2;
         let spec = self.metadata.partition_fields(manifest.spec_id)?;
         let is_partitioned = spec.iter().any(|field| field.transform != "void");
@@ -183,7 +185,7 @@ impl Reader<'_> {
                 .fields()
                 .iter()
                 .map(|(_, value)| value);
-            entries.push(Entry {
+            entries.push(ManifestEntry {
                 sequence: record
                     .get("sequence_number")
                     .long()
@@ -236,7 +238,7 @@ impl Reader<'_> {
                     delete_files: Vec::new(),
                 }),
                 (POSITIONS, "PUFFIN") => {
-                    let stored = Stored::InFile {
+                    let stored = VectorBytes::InFile {
                         file,
                         offset: record.get("content_offset").count().ok_or(CORRUPT)?,
                         length: record.get("content_size_in_bytes").count().ok_or(CORRUPT)?,

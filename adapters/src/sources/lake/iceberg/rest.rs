@@ -22,9 +22,9 @@ use crate::reader::{Kind, Location, Origin, Reader, TableReader};
 use crate::retry::{self, NoReply, Policy};
 use crate::sources::cloud::{self, S3Keys};
 use crate::sources::lake::storage::Storage;
-use crate::sources::lake::{Address, Head, Lake, TableLog};
+use crate::sources::lake::{Address, Head, LogReader, TableLog};
 use crate::sql::names::TableName;
-use crate::sql::options::{Options, is_private, path_parts, web_origin};
+use crate::sql::options::{Options, may_carry_credentials, path_parts, web_origin};
 use crate::sql::outages::{self, Unreachable};
 use crate::timeout::PATIENCE;
 use crate::{Error, Request, Table};
@@ -107,7 +107,7 @@ impl Catalog {
 
     /// `ICEBERG_TOKEN`, or a token in exchange for `ICEBERG_CREDENTIAL`.
     async fn token(&self, client: &Client) -> Result<Option<String>, Fault> {
-        if !is_private(&self.base) {
+        if !may_carry_credentials(&self.base) {
             return Ok(None);
         }
         let token = variable("ICEBERG_TOKEN");
@@ -118,7 +118,7 @@ impl Catalog {
             .split_once(':')
             .ok_or("ICEBERG_CREDENTIAL is not ID:SECRET")?;
         let url = match variable("ICEBERG_OAUTH2_SERVER_URI") {
-            Some(text) => Url::parse(&text).ok().filter(is_private),
+            Some(text) => Url::parse(&text).ok().filter(may_carry_credentials),
             None => Some(self.url(["oauth", "tokens"])),
         };
         let url = url.ok_or("ICEBERG_OAUTH2_SERVER_URI is no https:// URL")?;
@@ -226,7 +226,7 @@ impl Loaded {
 struct CatalogTable {
     catalog: Catalog,
     table: TableName,
-    lake: Lake,
+    log_reader: LogReader,
 }
 
 impl CatalogTable {
@@ -235,7 +235,7 @@ impl CatalogTable {
             return Err(format!("{name:?} needs a namespace, as in NAMESPACE.NAME"));
         }
         Ok(Arc::new(Self {
-            lake: Lake::new(format!("{catalog}{table}"), Some(catalog.timeout)),
+            log_reader: LogReader::new(format!("{catalog}{table}"), Some(catalog.timeout)),
             catalog,
             table,
         }))
@@ -271,7 +271,7 @@ impl CatalogTable {
 #[async_trait]
 impl Origin for CatalogTable {
     fn timeout(&self) -> Option<Duration> {
-        self.lake.timeout
+        self.log_reader.timeout
     }
 
     async fn version(&self) -> Option<String> {
@@ -279,7 +279,7 @@ impl Origin for CatalogTable {
     }
 
     async fn log(&self) -> Result<Option<TableLog>, Error> {
-        self.lake.log(self.head().await?).await.map(Some)
+        self.log_reader.log(self.head().await?).await.map(Some)
     }
 
     fn lacks_table(&self) -> bool {
@@ -295,7 +295,7 @@ impl Origin for CatalogTable {
 #[async_trait]
 impl TableReader for CatalogTable {
     async fn table(&self, request: &Request, _: Option<&[String]>) -> Result<Table, Error> {
-        self.lake.table(self.head().await?, request).await
+        self.log_reader.table(self.head().await?, request).await
     }
 
     fn threads(&self) -> usize {
@@ -312,6 +312,6 @@ impl fmt::Display for Catalog {
 
 impl fmt::Display for CatalogTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.lake.name)
+        f.write_str(&self.log_reader.name)
     }
 }
