@@ -97,8 +97,8 @@ impl Error {
         }
     }
 
-    /// What else is known, such as a command's last words. It may hold values from the data, so it
-    /// is for the terminal alone.
+    /// What else is known, such as the end of a command's stderr. It may hold values from the data,
+    /// so it is for the terminal alone.
     pub fn detail(&self) -> Option<&str> {
         match self {
             Self::Unreadable { detail, .. } => detail.as_ref().map(|detail| detail.0.as_str()),

@@ -13,7 +13,7 @@ use crate::environment::variable;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
-/// Apart from the request's own limit, so that a request which never left is known not to have.
+/// Separate from the request's timeout, so that a failure to connect is known to have sent nothing.
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
 const PROXY_SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
 const MOST_REDIRECTS: usize = 5;
@@ -46,9 +46,10 @@ pub enum NoReply {
     /// No connection was made, so the request certainly had no effect.
     #[error("{0}")]
     Unsent(String),
-    /// Nor was it sent, and no retry would help.
+    /// The server's certificate was refused, so nothing was sent and no retry would help.
     #[error("{0}; if a private CA signed it, set SSL_CERT_FILE to a PEM bundle that holds that CA")]
     Untrusted(String),
+    /// The request may have reached the server and taken effect.
     #[error("{0}")]
     Lost(String),
     #[error("its answer is larger than the limit of {0} MB")]
@@ -167,13 +168,15 @@ impl Policy {
     /// status.
     pub async fn send(self, request: impl Fn() -> RequestBuilder) -> Result<Reply, NoReply> {
         let start = Instant::now();
-        // One hung connection must leave time to try another, where another may be tried.
+        // If the request may be repeated, one hung attempt must leave time for another.
         let slowest = if self.repeatable {
             self.patience * 2 / 3
         } else {
             self.patience
         };
-        let (mut failures, mut server_errors, mut throttled) = (0, 0, Duration::ZERO);
+        let mut failures = 0;
+        let mut server_errors = 0;
+        let mut throttled = Duration::ZERO;
         loop {
             let left = (self.patience + throttled).saturating_sub(start.elapsed());
             let result = self
@@ -211,7 +214,8 @@ impl Policy {
 
     async fn attempt(self, request: RequestBuilder) -> Result<Reply, NoReply> {
         let mut response = request.send().await?;
-        let (headers, mut body) = (std::mem::take(response.headers_mut()), Vec::new());
+        let headers = std::mem::take(response.headers_mut());
+        let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             let length = body.len() + chunk.len();
             if length > self.megabytes << 20 {

@@ -108,7 +108,8 @@ struct Entries {
 
 /// The class of the longest entry that these lower-case words start with, and its number of words.
 pub(super) fn classify(words: &[&str]) -> Option<(Class, usize)> {
-    let (first, words) = (*words.first()?, &words[..words.len().min(LONGEST_PHRASE)]);
+    let first = *words.first()?;
+    let words = &words[..words.len().min(LONGEST_PHRASE)];
     if first.ends_with("n't") || first.ends_with("n’t") {
         return Some((Class::Negation, 1));
     }

@@ -29,13 +29,14 @@ pub struct Features {
 
 impl Features {
     pub fn of(text: &str) -> Self {
-        let (mut good, mut bad, mut minerals, mut moves) = (0, 0, 0, Vec::new());
+        let mut good = 0;
+        let mut bad = 0;
+        let mut minerals = 0;
+        let mut moves = Vec::new();
         for sentence in sentences(&text.to_lowercase()).map(Sentence::read) {
-            (good, bad, minerals) = (
-                good + sentence.good,
-                bad + sentence.bad,
-                minerals + sentence.minerals,
-            );
+            good += sentence.good;
+            bad += sentence.bad;
+            minerals += sentence.minerals;
             moves.extend(sentence.price_move());
         }
         // The added one keeps a single word from deciding a text.
@@ -101,8 +102,11 @@ struct Sentence {
 
 impl Sentence {
     fn read(text: &str) -> Self {
-        let (words, mut found) = (words(text), Self::default());
-        let (mut at, mut negated_until, mut last_bad) = (0, 0, None);
+        let words = words(text);
+        let mut found = Self::default();
+        let mut at = 0;
+        let mut negated_until = 0;
+        let mut last_bad = None;
         while at < words.len() {
             let (class, length) = classify(&words[at..]).unwrap_or((Class::Neutral, 1));
             let negated = at < negated_until;
@@ -111,9 +115,13 @@ impl Sentence {
                 Class::Good if !negated => found.good += 1,
                 Class::Bad if negated => found.good += 1,
                 Class::Good => found.bad += 1,
-                Class::Bad => (found.bad, last_bad) = (found.bad + 1, Some(at + length)),
+                Class::Bad => {
+                    found.bad += 1;
+                    last_bad = Some(at + length);
+                }
                 Class::Ending if !negated && last_bad.take().is_some_and(|end| at <= end + 2) => {
-                    (found.good, found.bad) = (found.good + 1, found.bad - 1);
+                    found.good += 1;
+                    found.bad -= 1;
                 }
                 // "Could not avoid a shortage" is a shortage.
                 Class::Negation if negated && words[at] != "nor" && words[at] != "no" => {

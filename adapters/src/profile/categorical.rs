@@ -139,8 +139,8 @@ impl Categorical {
         labels
     }
 
-    /// In a column whose levels mostly occur once or twice, a label stands for one person or thing
-    /// unless it is common. So does any e-mail address among many. Their keys are enough to judge.
+    /// Hides the labels that may identify one person or thing: rare ones in a column whose levels
+    /// mostly occur once or twice, and e-mail addresses among many levels. Checks need only keys.
     pub(super) fn withhold_identifying_labels(&mut self) {
         const FEWEST_LEVELS: usize = 15;
         const COMMON: u64 = 10;

@@ -269,7 +269,7 @@ impl Session for PostgresSession {
     }
 
     async fn close(mut self) {
-        // Only for the sake of the server's log: the counts are in.
+        // The counts are in, so errors do not matter. This only keeps the server's log clean.
         let _ = self.connection.execute("ROLLBACK").await;
         let _ = self.connection.close().await;
     }

@@ -202,10 +202,12 @@ impl TrinoSession {
                     (None, _) => Unreachable(failure.to_string()).into(),
                 })?;
         match reply.status {
-            StatusCode::OK => serde_json::from_slice(&reply.body).map_err(|_| "the answer is not Trino's".into()),
+            StatusCode::OK => {
+                serde_json::from_slice(&reply.body).map_err(|_| "the answer is not Trino's".into())
+            }
             status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-                Err(format!("it answered {status}; check the user, and TRINO_PASSWORD or TRINO_TOKEN, which need TLS")
-                    .into())
+                let advice = "check the user, and TRINO_PASSWORD or TRINO_TOKEN, which need TLS";
+                Err(format!("it answered {status}; {advice}").into())
             }
             status => Err(format!("it answered {status}").into()),
         }
@@ -255,7 +257,8 @@ impl Session for TrinoSession {
     }
 
     async fn describe(&mut self, table: &[String]) -> Result<(String, Vec<SqlColumn>), Fault> {
-        let (name, mut columns) = (quoted_name(table), Vec::new());
+        let name = quoted_name(table);
+        let mut columns = Vec::new();
         for column in self
             .run(format!("SELECT * FROM {name} LIMIT 0"), &mut |_| Ok(()))
             .await?
@@ -301,7 +304,8 @@ fn flatten(name: String, value: String, signature: &Value, columns: &mut Vec<Sql
                 .flatten()
                 .enumerate()
             {
-                let (number, field) = (i + 1, &field["value"]);
+                let number = i + 1;
+                let field = &field["value"];
                 let child = field["fieldName"]["name"]
                     .as_str()
                     .map_or(number.to_string(), str::to_owned);

@@ -9,7 +9,7 @@ use super::pushdown::dialects::POSTGRES;
 /// The table that a URL names, or leaves to a dataset's name.
 #[derive(Clone)]
 pub(crate) struct TableName {
-    /// None until a dataset gives them.
+    /// Empty if the URL names no table, until a dataset's name gives one.
     pub parts: Vec<String>,
     /// What a dataset's name has in front of its table's.
     pub prefix: String,
@@ -62,7 +62,7 @@ fn split(name: &str) -> Result<Vec<String>, String> {
     Ok(parts)
 }
 
-/// In the standard's way.
+/// In double quotes, as standard SQL has it.
 pub(crate) fn quoted(identifier: &str) -> String {
     POSTGRES.quoted(identifier)
 }

@@ -66,7 +66,7 @@ impl Options {
             .map(|(_, value)| value)
     }
 
-    /// All that are named `PREFIX.KEY`, by their keys. `pattern` is that, for messages.
+    /// The options that fit a `pattern` such as `option.KEY`: each key with its value.
     pub fn take_all(&mut self, pattern: &'static str) -> Vec<(String, String)> {
         self.asked.push(pattern);
         let prefix = pattern.trim_end_matches("KEY");
@@ -83,6 +83,7 @@ impl Options {
             .map_or(Ok(DEFAULT_TIMEOUT), |text| parse_timeout(&text))
     }
 
+    /// Fails if an option was given that nothing has taken.
     pub fn finish(self) -> Result<(), String> {
         let Some((name, _)) = self.given.first() else {
             return Ok(());
@@ -137,7 +138,7 @@ pub(crate) fn web_origin(url: &Url, options: &mut Options) -> Result<Option<Url>
         .and_then(|host| format!("{scheme}://{host}{port}").parse().ok()))
 }
 
-/// Whether credentials may be sent there: over TLS, or to this machine.
+/// True over TLS, and for this machine.
 pub(crate) fn may_carry_credentials(url: &Url) -> bool {
     url.scheme() == "https" || matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }

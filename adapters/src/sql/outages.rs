@@ -11,7 +11,7 @@ const MEMORY: Duration = Duration::from_secs(20);
 /// Each server, when it was given up on, and why.
 static RECENT: Mutex<Vec<(String, Instant, String)>> = Mutex::new(Vec::new());
 
-/// No connection could be made, however long was waited.
+/// No connection could be made, so the next try would most likely fail too.
 #[derive(Debug, thiserror::Error)]
 #[error("the server cannot be reached: {0}")]
 pub(crate) struct Unreachable(pub String);

@@ -91,7 +91,7 @@ impl Provider {
     }
 }
 
-/// Whoever sets such an endpoint has asked for it.
+/// The clients refuse plain HTTP by default, but an `http://` endpoint is a request for it.
 fn is_plain_http(endpoint: Option<String>) -> bool {
     endpoint.is_some_and(|endpoint| endpoint.starts_with("http://"))
 }

@@ -15,7 +15,7 @@ use crate::limits::TooLarge;
 use crate::read::{Mapping, TableColumn, cells};
 
 const CORRUPT: &str = "a deletion vector is corrupt";
-/// They are all held in memory.
+/// The limit on equality deletes, whose keys are all held in memory.
 const MOST_DELETED_KEYS: u64 = 20_000_000;
 
 /// A bitmap of row numbers, which Delta and Iceberg store alike.
@@ -212,7 +212,7 @@ impl DeleteFile {
                 })?;
                 let mut by_address: HashMap<String, RoaringBitmap> = HashMap::default();
                 for (path, rows) in by_path {
-                    // A file that may not be read is no live one.
+                    // A path outside the table's folders cannot be that of a live file.
                     if let Ok(file) = super::iceberg::locate(storage, location, &path, None) {
                         *by_address.entry(file.address.to_string()).or_default() |= rows;
                     }

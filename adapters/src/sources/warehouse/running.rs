@@ -35,7 +35,7 @@ pub fn cancel_queries() {
     cancel(&statements);
 }
 
-/// Asks again and again, since a request that comes just before its statement is lost.
+/// Repeats the request, since a driver ignores one that arrives just before its statement starts.
 pub(super) fn cancel(statements: &[Running]) {
     const PATIENCE: Duration = Duration::from_secs(5);
     let start = Instant::now();

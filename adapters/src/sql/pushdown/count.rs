@@ -82,11 +82,11 @@ impl<'a> Counts<'a> {
     fn add(&mut self, cell: Cell, count: u64) {
         match cell {
             Cell::Rows => self.rows = Some(count),
-            Cell::Bucket(bucket) => self
-                .buckets
-                .get_mut(bucket)
-                .into_iter()
-                .for_each(|sum| *sum += count),
+            Cell::Bucket(bucket) => {
+                if let Some(sum) = self.buckets.get_mut(bucket) {
+                    *sum += count;
+                }
+            }
             Cell::Label { text, hash } => {
                 self.listed_rows += count;
                 self.levels
@@ -134,12 +134,11 @@ impl<'a> Counts<'a> {
             Method::Presence if plan.column.kind == Type::Nested => Values::Nested,
             Method::Presence => Values::Temporal,
             &Method::Numbers { ref grid, min, max } => {
-                let (negative_infinite, positive_infinite) =
-                    (self.buckets.remove(0), self.buckets.pop().unwrap_or(0));
-                let (grid, counts) = (grid.clone(), self.buckets);
+                let negative_infinite = self.buckets.remove(0);
+                let positive_infinite = self.buckets.pop().unwrap_or(0);
                 let mut numeric = Numeric {
-                    grid,
-                    counts,
+                    grid: grid.clone(),
+                    counts: self.buckets,
                     negative_infinite,
                     positive_infinite,
                     min,
@@ -151,6 +150,7 @@ impl<'a> Counts<'a> {
                 Values::Numeric(numeric)
             }
             Method::Labels { .. } => {
+                // Only the common levels were listed, so the slice of levels is empty.
                 if present > self.listed_rows {
                     self.limit = 0;
                 }
@@ -171,11 +171,10 @@ impl<'a> Counts<'a> {
         } else {
             rows.saturating_sub(present)
         };
-        let (name, source_type) = (plan.column.name.clone(), plan.column.declared.clone());
         Counted {
             column: Column {
-                name,
-                source_type,
+                name: plan.column.name.clone(),
+                source_type: plan.column.declared.clone(),
                 rows,
                 nulls,
                 values,

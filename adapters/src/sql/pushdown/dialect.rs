@@ -83,7 +83,7 @@ pub(crate) enum Sampler {
     },
 }
 
-/// In one pass, so that a name with `{1}` in it stays as it is.
+/// Replaces `{0}`, `{1}` and so on in one pass, so that a `{1}` inside an argument stays as it is.
 pub(crate) fn fill(template: &str, arguments: &[&str]) -> String {
     let mut pieces = template.split('{');
     let first = pieces.next().unwrap_or_default().to_owned();

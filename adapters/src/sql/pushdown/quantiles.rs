@@ -59,7 +59,7 @@ pub(super) async fn refine<S: Session>(
     Ok(())
 }
 
-/// A sparse column needs more rows than a full one.
+/// The share of the rows to sample. A sparse column needs more rows than a full one.
 fn rate(plan: &Plan) -> f64 {
     (SAMPLE / plan.present as f64).min(1.0)
 }
@@ -72,7 +72,8 @@ fn statement<S: Session>(scan: &Scan<S>, plans: &[&mut Plan]) -> String {
         .filter(|plan| plan.present > 0)
         .map(|plan| rate(plan))
         .fold(0.0, f64::max);
-    let (mut inputs, mut values) = (Vec::new(), Vec::new());
+    let mut inputs = Vec::new();
+    let mut values = Vec::new();
     for (i, plan) in plans.iter().enumerate() {
         let value = match plan.method {
             Method::Numbers { .. } => plan.value.clone(),
@@ -98,15 +99,15 @@ fn statement<S: Session>(scan: &Scan<S>, plans: &[&mut Plan]) -> String {
         dialect.as_integer(&format!("sum({what}) OVER (PARTITION BY c{frame})"))
     };
     let seen = |times: u8| sum(&format!("CASE WHEN n = {times} THEN 1 ELSE 0 END"), "");
-    let (upto, total, levels) = (
-        sum(
-            "n",
-            " ORDER BY x ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW",
-        ),
-        sum("n", ""),
-        sum("1", ""),
+    let upto = sum(
+        "n",
+        " ORDER BY x ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW",
     );
-    let (once, twice, finite) = (seen(1), seen(2), dialect.is_finite("x"));
+    let total = sum("n", "");
+    let levels = sum("1", "");
+    let once = seen(1);
+    let twice = seen(2);
+    let finite = dialect.is_finite("x");
     let quantile = |rows: &str| dialect.divide(&format!("{rows} * {QUANTILES}"), "total");
     let passes_quantile = format!("{} > {}", quantile("upto"), quantile("(upto - n)"));
     format!(

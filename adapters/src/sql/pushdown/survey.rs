@@ -86,16 +86,20 @@ async fn measure<S: Session>(
     mut plans: Vec<&mut Plan<'_>>,
 ) -> Result<(), Fault> {
     for group in plans.chunks_mut(scan.dialect.most_columns) {
-        let (mut inputs, mut measures) = (Vec::new(), Vec::new());
+        let mut inputs = Vec::new();
+        let mut measures = Vec::new();
         for (i, plan) in group.iter().enumerate() {
             let x = format!("v{i}");
             inputs.push(format!("{} AS {x}", plan.value));
             measures.push(match plan.method {
                 Method::Numbers { .. } => {
                     let finite = format!("CASE WHEN {} THEN {x} END", scan.dialect.is_finite(&x));
-                    ["count", "min", "max"].map(|sum| format!("{sum}({finite})")).join(", ")
+                    format!("count({finite}), min({finite}), max({finite})")
                 }
-                _ => format!("count({x}), substr(min(nullif({x}, '')), 1, 60), substr(max(nullif({x}, '')), 1, 60)"),
+                _ => {
+                    let text = format!("nullif({x}, '')");
+                    format!("count({x}), substr(min({text}), 1, 60), substr(max({text}), 1, 60)")
+                }
             });
         }
         let row = scan
@@ -150,7 +154,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// Takes a count, a least and a greatest value from `first` on.
+    /// Reads the column's count, least value and greatest value, which start at cell `first`.
     fn record(&mut self, row: &Row, first: usize) -> Result<(), Fault> {
         self.present = row.count(first)?;
         let ends = [first + 1, first + 2];

@@ -39,15 +39,11 @@ impl Part {
         only: Option<&[i64]>,
     ) -> Option<Self> {
         let x = format!("v{column}");
-        let (inputs, bucket) = (
-            vec![format!("{} AS {x}", plan.value)],
-            format!("CASE WHEN {x} IS NOT NULL THEN 0 END"),
-        );
         let mut part = Self {
             column,
-            inputs,
+            inputs: vec![format!("{} AS {x}", plan.value)],
             search: None,
-            bucket,
+            bucket: format!("CASE WHEN {x} IS NOT NULL THEN 0 END"),
             label: None,
             slot: None,
         };
@@ -185,8 +181,10 @@ fn statement<S: Session>(scan: &Scan<S>, parts: &[Part], period: &str) -> String
 }
 
 fn deliver(row: &Row, parts: &[Part], add: Add<'_>) -> Result<(), Fault> {
-    let (code, count) = (row.count(0)?, row.count(3)?);
-    let (period, code) = ((code / PERIOD_CODES) as usize, code % PERIOD_CODES);
+    let whole_code = row.count(0)?;
+    let count = row.count(3)?;
+    let period = (whole_code / PERIOD_CODES) as usize;
+    let code = whole_code % PERIOD_CODES;
     let Some(part) = (code / CODES).checked_sub(1) else {
         parts
             .iter()
@@ -203,14 +201,9 @@ fn deliver(row: &Row, parts: &[Part], add: Add<'_>) -> Result<(), Fault> {
         },
         (bucket, None) => Cell::Bucket(bucket as usize),
     };
-    add(
-        parts
-            .get(part as usize)
-            .ok_or("the answer names an unknown column")?
-            .column,
-        period,
-        cell,
-        count,
-    );
+    let part = parts
+        .get(part as usize)
+        .ok_or("the answer names an unknown column")?;
+    add(part.column, period, cell, count);
     Ok(())
 }

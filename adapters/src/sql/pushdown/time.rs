@@ -156,10 +156,8 @@ impl TimeColumn {
         if let Spelling::Instant | Spelling::Date = self.spelling {
             return between(&self.value, literal(start), literal(end));
         }
-        let (before, after) = (
-            start.checked_sub(MARGIN).unwrap_or(start),
-            end.checked_add(MARGIN).unwrap_or(end),
-        );
+        let before = start.checked_sub(MARGIN).unwrap_or(start);
+        let after = end.checked_add(MARGIN).unwrap_or(end);
         let seconds = |time: Timestamp| self.dialect.double(time.as_duration().as_secs_f64());
         let roughly = between(&self.value, literal(before), literal(after));
         format!(
@@ -172,7 +170,9 @@ impl TimeColumn {
         let rows = scan.rows(&[format!("{} AS s", self.seconds)], "true");
         let sql =
             format!("SELECT floor(s / 3600), count(*), min(s), max(s) FROM {rows} GROUP BY 1");
-        let (mut hours, mut span, mut nulls) = (Vec::new(), None::<(Timestamp, Timestamp)>, 0);
+        let mut hours = Vec::new();
+        let mut span: Option<(Timestamp, Timestamp)> = None;
+        let mut nulls = 0;
         let mut add = |row: Row| {
             match row.number(2).map(instant).zip(row.number(3).map(instant)) {
                 Some((first, last)) => {
@@ -190,7 +190,7 @@ impl TimeColumn {
     }
 }
 
-/// A column without any value may be read in any way.
+/// Each judges by one of the column's values. A column that has none may be read in any way.
 impl Spelling {
     fn of_text(example: Row) -> Option<Self> {
         let shape = example

@@ -170,7 +170,7 @@ impl Catalog {
     }
 }
 
-/// `if_refused` is said of a request that the catalog cannot make sense of.
+/// `if_refused` is the advice for a 4xx status that is not about credentials.
 async fn answer<T: DeserializeOwned>(
     request: impl Fn() -> RequestBuilder,
     if_refused: &str,
