@@ -8,6 +8,7 @@
 //! judges the logged score against that. `model` holds the parts that `learn` fits.
 
 mod boost;
+mod change;
 mod diagnose;
 mod error;
 mod estimate;
@@ -16,23 +17,23 @@ mod learn;
 mod measure;
 mod metric;
 mod model;
+mod roles;
 mod stats;
 mod target;
 mod verdict;
 mod version;
 
+pub use change::{Basis, MetricChange};
 pub use diagnose::{Fault, Known};
 pub use error::Unusable;
 pub use estimate::{Cause, Context, Doubt, Estimate, Interval};
 pub use measure::{
-    Breakdown, Counter, Counts, Days, KeyRange, LabelIndex, LabelIndexBuilder, Measured,
-    SampleJoin, Segment, Skew, Step, Tally,
+    Counter, Counts, Days, KeyRange, LabelIndex, LabelIndexBuilder, Measured, SampleJoin, Segment,
+    Skew, Step, Tally,
 };
 pub use metric::{Metric, Metrics, Status};
 pub use model::{FORMAT, Learned, LeftOut};
-pub use target::{Roles, Target, Task, label_value};
-pub use verdict::{
-    Basis, FEWEST_LABELS, MOSTLY_LABELLED, MetricChange, Verdict, judge, judge_estimate,
-    judge_measured,
-};
+pub use roles::Roles;
+pub use target::{Target, Task, label_value};
+pub use verdict::{FEWEST_LABELS, MOSTLY_LABELLED, Verdict, judge, judge_estimate, judge_measured};
 pub use version::Version;

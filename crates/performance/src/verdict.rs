@@ -1,10 +1,10 @@
-//! Weighs measured and estimated metrics into one verdict, and puts it in words.
+//! Weighs measured and estimated metrics into one verdict.
 
 use dataforge_domain::text::code;
-use dataforge_domain::words::{contrast, count, percent};
-use serde::{Deserialize, Serialize};
+use dataforge_domain::words::count;
+use serde::Serialize;
 
-use crate::{Cause, Estimate, Measured, Metric, Skew, Status, Task};
+use crate::{Basis, Estimate, Measured, Metric, MetricChange, Skew, Status, Task};
 
 /// With this share of the rows labelled, the others cannot hide much.
 pub const MOSTLY_LABELLED: f64 = 0.9;
@@ -12,14 +12,6 @@ pub const MOSTLY_LABELLED: f64 = 0.9;
 pub const FEWEST_LABELS: u64 = 30;
 /// A measured loss within this many standard deviations of chance is no alarm.
 const DEVIATIONS: f64 = 2.5;
-
-/// Which kind of figure a verdict rests on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Basis {
-    Measured,
-    Estimated,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Verdict {
@@ -31,14 +23,6 @@ pub struct Verdict {
     /// The figures behind it.
     #[serde(skip)]
     pub change: Option<MetricChange>,
-}
-
-/// A change in the metric that decides.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct MetricChange {
-    pub metric: Metric,
-    pub before: f64,
-    pub now: f64,
 }
 
 /// Labels decide where they can: where there are enough, and they stand for all the rows.
@@ -85,7 +69,8 @@ pub fn judge_measured(
     swing: f64,
 ) -> Option<Verdict> {
     // The mean AUC of several classes moves with their mix, and cannot be adjusted for it.
-    let (metric, chance) = if task == Task::Multiclass && current.skew == Some(Skew::Class) {
+    let (metric, standard_error) = if task == Task::Multiclass && current.skew == Some(Skew::Class)
+    {
         let errors = |side: &Measured| 0.5 / (side.labelled as f64).sqrt();
         current.adjusted.as_ref()?;
         (Metric::Accuracy, errors(reference).hypot(errors(current)))
@@ -104,12 +89,12 @@ pub fn judge_measured(
         return None;
     }
     let loss = change.loss();
-    let chance = DEVIATIONS
-        * if metric.has_units() {
-            chance / change.before.max(1e-300)
-        } else {
-            chance
-        };
+    let standard_error = if metric.has_units() {
+        standard_error / change.before.max(1e-300)
+    } else {
+        standard_error
+    };
+    let chance = DEVIATIONS * standard_error;
     let is_foreseen = estimate.is_some_and(|estimate| estimate.status == Status::Failing);
     let is_unfair = current.skew == Some(Skew::Score) && current.labelled_share() < MOSTLY_LABELLED;
     let limit = metric.limit();
@@ -162,93 +147,4 @@ pub fn judge_estimate(task: Task, reference: &Measured, estimate: &Estimate) -> 
         change: Some(change),
         summary,
     })
-}
-
-impl Basis {
-    fn qualifier(self) -> &'static str {
-        match self {
-            Self::Measured => "",
-            Self::Estimated => "about ",
-        }
-    }
-}
-
-impl MetricChange {
-    pub fn loss(&self) -> f64 {
-        self.metric.loss(self.before, self.now)
-    }
-
-    /// Those of `causes` that each explain a good part of the loss, the broken ones first.
-    pub fn main_causes<'a>(
-        &self,
-        causes: &'a [Cause],
-    ) -> impl Iterator<Item = &'a Cause> + use<'a> {
-        let least = 0.15 * self.loss();
-        let (broken, shifted): (Vec<_>, Vec<_>) = (causes.iter())
-            .filter(|cause| cause.cost > least)
-            .partition(|cause| cause.is_broken);
-        broken.into_iter().chain(shifted)
-    }
-
-    /// Completes a sentence that starts with the model's name. `quote` sets off a column's name.
-    pub fn describe_loss(
-        &self,
-        basis: Basis,
-        causes: &[Cause],
-        quote: fn(&str) -> String,
-    ) -> String {
-        let loss = self.as_loss(basis.qualifier());
-        let Some(cause) = self.main_causes(causes).next() else {
-            return loss;
-        };
-        let degree = if cause.cost > 0.5 * self.loss() {
-            "mostly"
-        } else {
-            "partly"
-        };
-        let way = if cause.is_broken { "" } else { "a shift in " };
-        format!("{loss}, {degree} through {way}{}", quote(&cause.column))
-    }
-
-    fn figures(&self) -> (String, String) {
-        match self.metric.has_units() {
-            true => contrast(self.before, self.now),
-            false => (format!("{:.2}", self.before), format!("{:.2}", self.now)),
-        }
-    }
-
-    /// `about` qualifies a figure that is estimated.
-    fn as_loss(&self, about: &str) -> String {
-        let (before, now) = self.figures();
-        let title = self.metric.title();
-        match self.loss() {
-            loss if !self.metric.has_units() => {
-                format!("has lost {about}{loss:.2} of {title} ({before} to {now})")
-            }
-            rise if rise < 0.99 => {
-                format!(
-                    "has {about}{} more error ({title} {before} to {now})",
-                    percent(rise)
-                )
-            }
-            rise => format!(
-                "has {about}{:.1} times its error ({title} {before} to {now})",
-                rise + 1.0
-            ),
-        }
-    }
-
-    fn as_figures(&self, about: &str) -> String {
-        let (before, now) = self.figures();
-        format!("{} is {about}{now}, and was {before}", self.metric.title())
-    }
-
-    /// The same, for a change that is no alarm.
-    pub fn describe_steady(&self, basis: Basis) -> String {
-        let about = basis.qualifier();
-        match self.loss() < self.metric.limit() {
-            true => format!("is holding up: {}", self.as_figures(about)),
-            false => format!("is within its usual swing: {}", self.as_figures(about)),
-        }
-    }
 }

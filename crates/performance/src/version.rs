@@ -2,8 +2,8 @@
 
 use dataforge_adapters::{Labels, Sample, SampleColumn, SampleValues};
 
-use crate::stats::value_counts;
-use crate::target::{by_level, values_of};
+use crate::roles::{absolute, by_level, values_of};
+use crate::stats::{pick, value_counts};
 use crate::{Unusable, label_value};
 
 /// One version of a model. `2`, `2.0` and `v2` are the same, whatever their case.
@@ -30,9 +30,7 @@ fn key(name: &[u8]) -> f64 {
 /// Each sampled row's [`key`].
 fn keys(sample: &Sample, column: &str) -> Result<Vec<f64>, Unusable> {
     match values_of(sample, column)? {
-        SampleValues::Numbers { values, origin } => {
-            Ok(values.iter().map(|value| value + origin).collect())
-        }
+        SampleValues::Numbers { values, origin } => Ok(absolute(values, *origin)),
         SampleValues::Labels(labels) => {
             let keys = labels.levels.iter().map(|level| match &level.label {
                 Some(name) => key(name.as_bytes()),
@@ -95,9 +93,6 @@ impl Version {
 }
 
 fn select(values: &SampleValues, rows: &[usize]) -> SampleValues {
-    fn pick<T: Copy>(rows: &[usize], all: &[T]) -> Vec<T> {
-        rows.iter().map(|&row| all[row]).collect()
-    }
     match values {
         SampleValues::Numbers { values, origin } => SampleValues::Numbers {
             values: pick(rows, values),

@@ -4,7 +4,7 @@ use dataforge_adapters::{BatchColumn, ReadAs, RowBatch};
 use dataforge_domain::time::Day;
 use jiff::Timestamp;
 
-use super::join::LabelIndex;
+use super::label_index::LabelIndex;
 use super::period::Step;
 use super::{breakdown::Breakdown, measured::Measured, tally::Tally};
 use crate::target::label_in;

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::boost::BINS;
 use crate::label_value;
+use crate::roles::{by_level, level_keys};
 use crate::stats::{bin_of, ratio, value_counts};
-use crate::target::by_level;
 
 /// Stands for infinity, and for text in a column of numbers.
 const HUGE: f64 = 1e100;
@@ -62,8 +62,7 @@ pub fn read_labels(column: &SampleValues, rows: usize) -> (Vec<f64>, Spellings) 
             let spelled = (labels.levels.iter())
                 .filter_map(|level| Some((level.key, spelling(level.label.as_ref()?))));
             spellings.extend(spelled);
-            let keys: Vec<f64> = labels.levels.iter().map(|level| level.key as f64).collect();
-            by_level(labels, &keys)
+            level_keys(labels)
         }
         SampleValues::Numbers { values, origin } => {
             let key = |value: &f64| {
