@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::tree::{BINS, Codes, Split, Tree};
-use super::{Input, Plan};
+use super::{Input, Parameters};
 
 /// Sums of the slope and of the curvature.
 type Sums = [f32; 2];
@@ -12,7 +12,7 @@ type Histogram = Vec<[Sums; BINS]>;
 
 pub struct Grower<'a> {
     inputs: &'a [Input],
-    plan: Plan,
+    parameters: Parameters,
     /// The training rows' codes, in the inputs alone.
     codes: Codes,
     gradients: Vec<Sums>,
@@ -39,7 +39,7 @@ fn minus(a: Sums, b: Sums) -> Sums {
 }
 
 impl<'a> Grower<'a> {
-    pub fn new(all: &Codes, inputs: &'a [Input], training: &[u32], plan: Plan) -> Self {
+    pub fn new(all: &Codes, inputs: &'a [Input], training: &[u32], parameters: Parameters) -> Self {
         let mut codes = Codes::new(training.len(), inputs.len().max(1));
         for (place, input) in inputs.iter().enumerate() {
             let code = |&row: &u32| all.row(row as usize)[input.column];
@@ -47,7 +47,7 @@ impl<'a> Grower<'a> {
         }
         Self {
             inputs,
-            plan,
+            parameters,
             codes,
             gradients: Vec::new(),
             rows: Vec::new(),
@@ -59,12 +59,12 @@ impl<'a> Grower<'a> {
     /// Grows the next tree, and adds it to the training rows' `predictions`.
     pub fn grow(&mut self, targets: &[f64], predictions: &mut [f64]) -> Tree {
         let gradient = |(&prediction, &target): (&f64, &f64)| {
-            let gradient = self.plan.loss.gradient(prediction, target);
+            let gradient = self.parameters.loss.gradient(prediction, target);
             gradient.map(|part| part as f32)
         };
         self.gradients = predictions.iter().zip(targets).map(gradient).collect();
         self.rows = (0..targets.len() as u32).collect();
-        let leaves = 1 << self.plan.depth;
+        let leaves = 1 << self.parameters.depth;
         let mut tree = Tree {
             splits: vec![Split::default(); leaves - 1],
             leaves: vec![0.0; leaves],
@@ -112,12 +112,12 @@ impl<'a> Grower<'a> {
     }
 
     fn ridge(&self) -> f32 {
-        self.plan.least_weight
+        self.parameters.least_weight
     }
 
     /// Rounded, which halves a stored forest.
     fn leaf_value(&self, [slope, curvature]: Sums) -> f32 {
-        let value = self.plan.learning_rate * slope / (curvature.max(0.0) + self.ridge());
+        let value = self.parameters.learning_rate * slope / (curvature.max(0.0) + self.ridge());
         (value * 1e4).round() / 1e4
     }
 
@@ -152,7 +152,7 @@ impl<'a> Grower<'a> {
     }
 
     fn best_split(&self, histogram: &Histogram, total: Sums) -> Option<Choice> {
-        let least = self.plan.least_weight;
+        let least = self.parameters.least_weight;
         if total[1] < 2.0 * least {
             return None;
         }

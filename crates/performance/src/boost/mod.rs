@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub use self::tree::{BINS, Codes};
 use self::{grow::Grower, tree::Tree};
 
-/// Boosting stops once this many trees in a row have not helped on the rows that check it.
+/// Boosting stops once this many trees in a row have not helped on the validation rows.
 const PATIENCE: usize = 6;
 
 /// A column that trees may split on.
@@ -31,7 +31,7 @@ pub enum Loss {
 }
 
 #[derive(Clone, Copy)]
-pub struct Plan {
+pub struct Parameters {
     pub loss: Loss,
     pub most_trees: usize,
     pub depth: usize,
@@ -41,7 +41,7 @@ pub struct Plan {
 }
 
 /// What to learn. `target` and `start` have a value for every row of `codes`.
-pub struct Lesson<'a> {
+pub struct TrainingSet<'a> {
     pub codes: &'a Codes,
     pub inputs: &'a [Input],
     pub target: &'a [f64],
@@ -49,7 +49,7 @@ pub struct Lesson<'a> {
     pub start: &'a [f64],
     pub training: &'a [u32],
     /// Rows that are not trained on, and say when to stop.
-    pub checking: &'a [u32],
+    pub validation: &'a [u32],
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -87,29 +87,29 @@ impl Loss {
 
 impl Forest {
     /// Also gives the share of its gain that came from each column of the codes.
-    pub fn fit(lesson: &Lesson, plan: Plan) -> (Self, Vec<f64>) {
+    pub fn fit(set: &TrainingSet, parameters: Parameters) -> (Self, Vec<f64>) {
         let pick = |values: &[f64], rows: &[u32]| -> Vec<f64> {
             rows.iter().map(|&row| values[row as usize]).collect()
         };
-        let targets = pick(lesson.target, lesson.training);
-        let mut predictions = pick(lesson.start, lesson.training);
-        let check_codes = lesson.codes.of_rows(lesson.checking);
-        let check_targets = pick(lesson.target, lesson.checking);
-        let mut check_predictions = pick(lesson.start, lesson.checking);
-        let check = |predictions: &[f64]| -> f64 {
-            let rows = predictions.iter().zip(&check_targets);
-            rows.map(|(&value, &target)| plan.loss.of(value, target))
+        let targets = pick(set.target, set.training);
+        let mut predictions = pick(set.start, set.training);
+        let validation_codes = set.codes.of_rows(set.validation);
+        let validation_targets = pick(set.target, set.validation);
+        let mut validation_predictions = pick(set.start, set.validation);
+        let validation_loss = |predictions: &[f64]| -> f64 {
+            let rows = predictions.iter().zip(&validation_targets);
+            rows.map(|(&value, &target)| parameters.loss.of(value, target))
                 .sum()
         };
-        let mut grower = Grower::new(lesson.codes, lesson.inputs, lesson.training, plan);
+        let mut grower = Grower::new(set.codes, set.inputs, set.training, parameters);
         let mut trees = Vec::new();
         let mut best_count = 0;
-        let mut best_loss = check(&check_predictions);
-        while trees.len() < plan.most_trees.min(best_count + PATIENCE) {
+        let mut best_loss = validation_loss(&validation_predictions);
+        while trees.len() < parameters.most_trees.min(best_count + PATIENCE) {
             let tree = grower.grow(&targets, &mut predictions);
-            tree.add_to(&check_codes, &mut check_predictions);
+            tree.add_to(&validation_codes, &mut validation_predictions);
             trees.push(tree);
-            let loss = check(&check_predictions);
+            let loss = validation_loss(&validation_predictions);
             if loss < best_loss {
                 best_count = trees.len();
                 best_loss = loss;

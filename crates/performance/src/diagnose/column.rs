@@ -1,25 +1,26 @@
 //! Decides whether one column is broken, in all of its rows or in some.
 
+use super::crosstab::Crosstab;
 use super::evidence::{self, Leeway, THRESHOLD};
 use super::explanation::Explanation;
 use super::scope::Scope;
 use super::signs::Signs;
-use super::table::Table;
 use super::{labels, losses, numbers};
 use crate::boost::Codes;
 use crate::model::bins::{Bins, Spellings};
 use crate::model::{feature::Feature, hint::Hint, swing::Span};
 
-/// The evidence that a segment must show besides, having been picked from many.
+/// The extra evidence that a segment needs, because it was picked as the worst of many.
 const SEGMENT_CHARGE: f64 = 6.0;
-/// What an explanation may gain on sound rows, in nats a row: always, and for each nat by which
-/// the other columns have moved, since hints hold less well on rows unlike the reference's.
+/// What an explanation may gain on sound rows, in nats a row.
 const SLACK: f64 = 0.003;
+/// More slack for each nat by which the other columns have moved, since hints hold less well on
+/// rows unlike the reference's.
 const SLACK_FOR_SHIFT: f64 = 0.1;
-/// And in one segment, where they hold less well still.
+/// More slack within one segment, where hints hold less well still.
 const SEGMENT_SLACK: f64 = 0.1;
 
-pub struct Column<'a> {
+pub struct ColumnCheck<'a> {
     pub index: usize,
     pub feature: &'a Feature,
     pub hint: &'a Hint,
@@ -49,11 +50,11 @@ pub struct Finding<'a> {
     pub scope: Option<Scope>,
     pub rows: Vec<u32>,
     pub hints: Vec<u8>,
-    pub table: Table<'a>,
+    pub table: Crosstab<'a>,
     excess: Vec<f64>,
 }
 
-impl<'a> Column<'a> {
+impl<'a> ColumnCheck<'a> {
     pub fn examine(&self) -> Finding<'a> {
         let whole = self.examine_rows(
             (0..self.values.len() as u32).collect(),
@@ -119,7 +120,7 @@ impl<'a> Column<'a> {
     fn examine_rows(&self, rows: Vec<u32>, more_slack: f64, is_broken: bool) -> Finding<'a> {
         let values: Vec<f64> = rows.iter().map(|&row| self.values[row as usize]).collect();
         let hints: Vec<u8> = rows.iter().map(|&row| self.hints[row as usize]).collect();
-        let table = Table::new(self.feature, self.hint, &values, &hints);
+        let table = Crosstab::new(self.feature, self.hint, &values, &hints);
         let span = if is_broken {
             Span::default()
         } else {

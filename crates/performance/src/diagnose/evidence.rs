@@ -1,21 +1,21 @@
 //! Weighs the explanations of a fault in some rows of a column.
 //!
-//! Rows that were merely selected, by this column or by others, still fit their hints. So each
-//! explanation is held against that honest account, on how likely it makes the hints. The signs in
-//! the values themselves add to the evidence. All amounts of evidence are in nats.
+//! The null hypothesis is that the column is sound and its rows were merely selected, by this
+//! column or by others. Each explanation is compared with it by the likelihood of the rows' hints.
+//! The signs in the values themselves add to the evidence. All amounts of evidence are in nats.
 
+use super::crosstab::{Crosstab, Fit};
 use super::explanation::Explanation;
 use super::fault::Fault;
 use super::signs::{PLAIN, Signs};
-use super::table::{Fit, Table};
 use crate::stats::best_by;
 
 /// The evidence at which a fault is as likely as not.
 pub const THRESHOLD: f64 = 8.0;
-/// Hints are never exact, so they say no more than this many rows would if they were.
+/// Hints are never exact, so their evidence is capped at that of this many rows with exact ones.
 const MOST_TELLING_ROWS: f64 = 6_000.0;
 /// The evidence from a simple explanation that restores the shares of a column.
-const NEAT: f64 = 14.0;
+const SIMPLE_REPAIR_CREDIT: f64 = 14.0;
 /// A column has moved once it is this far from where it should be, in nats a row.
 const MOVED: f64 = 0.05;
 
@@ -43,17 +43,18 @@ pub struct Weighed {
     pub divergence: f64,
 }
 
-struct Scales<'a> {
-    table: &'a Table<'a>,
+struct Weigher<'a> {
+    table: &'a Crosstab<'a>,
     leeway: Leeway,
-    honest: Fit,
-    /// The share of the hints' word that is taken.
+    /// The fit under the null hypothesis.
+    as_sound: Fit,
+    /// The factor, below one, by which evidence from the hints is discounted.
     trust: f64,
 }
 
 /// If the column `is_known_broken`, the explanation is the likeliest that changes enough.
 pub fn weigh(
-    table: &Table,
+    table: &Crosstab,
     signs: &Signs,
     mut explanations: Vec<Explanation>,
     leeway: Leeway,
@@ -65,18 +66,18 @@ pub fn weigh(
     if is_known_broken {
         explanations.retain(is_enough);
     }
-    let scales = Scales {
+    let weigher = Weigher {
         table,
         leeway,
-        honest: table.fit(&table.identity()),
+        as_sound: table.fit(&table.identity()),
         trust: 1.0 / (1.0 + table.rows / leeway.table_rows + table.rows / MOST_TELLING_ROWS),
     };
     let weighed =
-        (explanations.into_iter()).map(|explanation| (scales.weigh(&explanation), explanation));
+        (explanations.into_iter()).map(|explanation| (weigher.weigh(&explanation), explanation));
     // The less the hints can be trusted, the more the values' shape decides.
-    let deafness = 1.0 + scales.trusted(leeway.slack + leeway.drift) / 30.0;
+    let hint_discount = 1.0 + weigher.trusted(leeway.slack + leeway.drift) / 30.0;
     let best = best_by(weighed, |([gain, credit], explanation)| {
-        gain / deafness + credit + explanation.preference
+        gain / hint_discount + credit + explanation.preference
     });
     let unchanged = || {
         (
@@ -89,7 +90,7 @@ pub fn weigh(
     let hinted = match gain {
         ..0.0 => gain,
         _ if signs.is_volatile => 0.0,
-        _ => (gain - scales.slack(&explanation.fault)).max(0.0),
+        _ => (gain - weigher.slack(&explanation.fault)).max(0.0),
     };
     let mut evidence = hinted + credit + signs.strength - THRESHOLD;
     if !is_enough(&explanation) {
@@ -101,21 +102,21 @@ pub fn weigh(
         explanation,
         evidence,
         hinted,
-        divergence: scales.divergence(),
+        divergence: weigher.divergence(),
     }
 }
 
-impl Scales<'_> {
+impl Weigher<'_> {
     fn trusted(&self, per_row: f64) -> f64 {
         per_row * self.table.rows * self.trust
     }
 
     fn divergence(&self) -> f64 {
-        self.honest.divergence / self.table.rows
+        self.as_sound.divergence / self.table.rows
     }
 
-    fn honest_fit(&self) -> f64 {
-        self.honest.by_others.max(self.honest.by_itself)
+    fn sound_fit(&self) -> f64 {
+        self.as_sound.by_others.max(self.as_sound.by_itself)
     }
 
     /// What an explanation gains on the hints, and what its form adds to that.
@@ -125,15 +126,15 @@ impl Scales<'_> {
         let coincidence = |divergence: f64| {
             (divergence * self.trust).min(6.0 + 10.0 * divergence / self.table.rows)
         };
-        let gain = |fit: f64| (fit - self.honest_fit()) * self.trust;
+        let gain = |fit: f64| (fit - self.sound_fit()) * self.trust;
         let gain = gain(fit.by_others).max(gain(fit.by_itself) - coincidence(fit.divergence));
         let mut credit = -explanation.charge;
         if explanation.is_simple && self.restores_shares(fit) {
-            credit += NEAT;
+            credit += SIMPLE_REPAIR_CREDIT;
         }
         // Values on the wrong rows keep their shares.
         if explanation.fault == Fault::Mismatched && self.has_moved() {
-            credit -= 2.0 * coincidence(self.honest.divergence);
+            credit -= 2.0 * coincidence(self.as_sound.divergence);
         }
         [gain, credit]
     }
@@ -151,7 +152,7 @@ impl Scales<'_> {
             >= 4
             && self.has_moved()
             && self.leeway.shift < MOVED
-            && fit.divergence < 0.05 * self.honest.divergence
+            && fit.divergence < 0.05 * self.as_sound.divergence
     }
 
     /// What an explanation of this kind may gain on sound rows.
@@ -162,7 +163,7 @@ impl Scales<'_> {
             self.leeway.drift
         };
         // Once other columns have moved, rows may have been selected by them and by this one too.
-        let by_both = (self.table.fit_of_any_selection() - self.honest_fit()).max(0.0);
+        let by_both = (self.table.fit_of_any_selection() - self.sound_fit()).max(0.0);
         let credence = (self.leeway.shift / (6.0 * MOVED)).min(0.6);
         self.trusted(self.leeway.slack + drift) + credence * by_both * self.trust
     }

@@ -1,15 +1,15 @@
 //! One account of how a column's true values became those that were logged.
 
+use super::crosstab::Channel;
 use super::fault::Fault;
 use super::lattice::Map;
-use super::table::Channel;
 
 pub struct Explanation {
     pub fault: Fault,
     pub channel: Channel,
-    /// What the values' shape says for it, in nats. It only chooses between explanations.
+    /// A prior from the values' shape, in nats. It only chooses between explanations.
     pub preference: f64,
-    /// What it has fitted to the rows, and must earn back, in nats.
+    /// The penalty for the parameters that it has fitted to the rows, in nats.
     pub charge: f64,
     /// Whether it is too simple to restore the column's shares by chance.
     pub is_simple: bool,

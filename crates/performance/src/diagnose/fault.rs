@@ -11,7 +11,7 @@ pub enum Known {
     Broken,
 }
 
-/// None holds a value from the data, so each can go into an incident.
+/// No variant holds a value from the data, so each can go into an incident.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
@@ -28,7 +28,7 @@ pub enum Fault {
     Swapped,
     /// The current rows lack the column.
     Missing,
-    /// Of a prediction column.
+    /// A prediction column's scores no longer follow the features.
     ForeignScores,
 }
 

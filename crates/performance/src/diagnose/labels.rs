@@ -1,18 +1,18 @@
 //! Explanations in which labels were given other names.
 
+use super::crosstab::{Cell, Crosstab, kept_or, only};
 use super::explanation::Explanation;
 use super::fault::Fault;
-use super::table::{Cell, Table, kept_or, only};
 use crate::model::bins::{LabelBins, Spellings};
 use crate::stats::best_by;
 
-pub fn explanations(table: &Table, bins: &LabelBins, spellings: &Spellings) -> Vec<Explanation> {
+pub fn explanations(table: &Crosstab, bins: &LabelBins, spellings: &Spellings) -> Vec<Explanation> {
     let found = [respelled(table, bins, spellings), rematched(table)];
     found.into_iter().flatten().collect()
 }
 
 /// New labels are the old ones that they spell in another case or with padding.
-fn respelled(table: &Table, bins: &LabelBins, spellings: &Spellings) -> Option<Explanation> {
+fn respelled(table: &Crosstab, bins: &LabelBins, spellings: &Spellings) -> Option<Explanation> {
     let mut channel = table.identity();
     let [mut novel, mut matched] = [0.0; 2];
     for (cell, chances) in table.cells.iter().zip(&mut channel) {
@@ -28,8 +28,8 @@ fn respelled(table: &Table, bins: &LabelBins, spellings: &Spellings) -> Option<E
     (matched > 0.5 * novel).then(|| Explanation::new(Fault::Relabelled, channel, 30.0))
 }
 
-/// Each label, commonest first, is the old one left whose share and hints it has most nearly.
-fn rematched(table: &Table) -> Option<Explanation> {
+/// Matches each label, commonest first, to the unmatched old label nearest in share and hints.
+fn rematched(table: &Crosstab) -> Option<Explanation> {
     let mut channel = table.identity();
     let mut cells: Vec<_> = (table.cells.iter().zip(&mut channel))
         .filter(|(cell, _)| cell.code != 0)
@@ -68,7 +68,7 @@ fn rematched(table: &Table) -> Option<Explanation> {
 }
 
 /// The log-likelihood of a cell's hints, were it of each group.
-fn hint_fits(table: &Table, cell: &Cell) -> Vec<f64> {
+fn hint_fits(table: &Crosstab, cell: &Cell) -> Vec<f64> {
     let fit = |chances: &Vec<f64>| {
         let seen = cell
             .by_hint

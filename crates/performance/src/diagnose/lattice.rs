@@ -37,7 +37,7 @@ impl Map {
 /// The likeliest maps, best first. `values` are distinct, each with its rows.
 pub fn maps(bins: &NumberBins, mut values: Vec<(f64, f64)>) -> Vec<Map> {
     let known_share: f32 = bins.known.iter().map(|&(_, share)| share).sum();
-    // A map cannot have made fewer distinct values, as rounding does.
+    // It takes two distinct values to fix a map, and repeated values in the reference to test it.
     if values.len() < 2 || known_share < 0.3 {
         return Vec::new();
     }
@@ -58,7 +58,7 @@ pub fn maps(bins: &NumberBins, mut values: Vec<(f64, f64)>) -> Vec<Map> {
         }
         Some((sum, map))
     };
-    // Values that are squeezed into one would all pass for it.
+    // A map that squeezed all the values into one known value would seem a perfect fit.
     let [least, most] = [f64::min, f64::max]
         .map(|pick| probes.iter().map(|&(value, _)| value).fold(f64::NAN, pick));
     let keeps_apart =
@@ -67,7 +67,7 @@ pub fn maps(bins: &NumberBins, mut values: Vec<(f64, f64)>) -> Vec<Map> {
     let mut found: Vec<(f64, Map)> = maps.filter_map(likelihood).collect();
     found.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut maps = vec![Map::through(1.0, 0.0, 0.0)];
-    // None that is less likely than leaving the values alone.
+    // A map is kept only if it is likelier than leaving the values alone.
     let least = likelihood(maps[0]).map_or(f64::NEG_INFINITY, |(sum, _)| sum);
     for (_, map) in found.into_iter().take_while(|&(sum, _)| sum > least) {
         if maps.len() <= MOST_MAPS && !maps.iter().any(|&kept| kept.agrees(map, probes, tolerance))

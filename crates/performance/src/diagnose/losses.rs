@@ -1,15 +1,15 @@
 //! Explanations in which some values were lost, so that only the hints say what they were.
 
+use super::crosstab::{Cell, Channel, Crosstab, kept_or};
 use super::explanation::Explanation;
 use super::fault::Fault;
 use super::signs::{Signs, excess_at_random};
-use super::table::{Cell, Channel, Table, kept_or};
 use crate::stats::{best_by, ratio};
 
 /// The shares of the values that are tried as being on the wrong rows, least first.
 pub const MISMATCHED_SHARES: [f64; 3] = [0.3, 0.6, 1.0];
 
-pub fn explanations(table: &Table, signs: &Signs) -> Vec<Explanation> {
+pub fn explanations(table: &Crosstab, signs: &Signs) -> Vec<Explanation> {
     let mut found = Vec::new();
     if signs.strength > 0.0 {
         let is_mapped = table.feature.bins.numbers().is_some() && signs.is_spread(table);
@@ -36,14 +36,14 @@ pub fn explanations(table: &Table, signs: &Signs) -> Vec<Explanation> {
 }
 
 /// Each cell keeps all but its excess, whose true codes are in proportion to `weights`.
-fn replaced(table: &Table, excess: &[f64], weights: &[f64]) -> Channel {
+fn replaced(table: &Crosstab, excess: &[f64], weights: &[f64]) -> Channel {
     let chances =
         |(cell, excess): (&Cell, &f64)| kept_or(cell.code, 1.0 - excess / cell.rows, weights);
     table.cells.iter().zip(excess).map(chances).collect()
 }
 
 /// The excess came from any value, or from those that have all but vanished, as in clipping.
-fn lost(table: &Table, excess: &[f64], fault: &Fault, preference: f64) -> Vec<Explanation> {
+fn lost(table: &Crosstab, excess: &[f64], fault: &Fault, preference: f64) -> Vec<Explanation> {
     let at_random = replaced(table, excess, &table.expected);
     let mut found = vec![Explanation::new(fault.clone(), at_random, preference)];
     let total: f64 = excess.iter().sum();
@@ -81,7 +81,7 @@ fn lost(table: &Table, excess: &[f64], fault: &Fault, preference: f64) -> Vec<Ex
 }
 
 /// The excess of the one value that has gained most, if any has.
-fn most_gained(table: &Table) -> Option<Vec<f64>> {
+fn most_gained(table: &Crosstab) -> Option<Vec<f64>> {
     let expected = |cell: &Cell| table.expected[usize::from(cell.code)];
     let singles = table
         .cells
@@ -95,7 +95,7 @@ fn most_gained(table: &Table) -> Option<Vec<f64>> {
 }
 
 /// The fewest changes that would give every code the rows expected of it.
-fn least_replaced(table: &Table) -> Channel {
+fn least_replaced(table: &Crosstab) -> Channel {
     let counts = table.count(|_, cell| cell.rows);
     let codes = counts.iter().zip(&table.expected);
     let gaps: Vec<f64> = codes

@@ -4,6 +4,7 @@
 //! rest are then examined again.
 
 mod column;
+mod crosstab;
 mod evidence;
 mod explanation;
 mod fault;
@@ -16,11 +17,10 @@ mod repair;
 mod scope;
 mod signs;
 mod swap;
-mod table;
 
 use rayon::prelude::*;
 
-use self::column::{Column, Finding};
+use self::column::{ColumnCheck, Finding};
 pub use self::fault::{Fault, Known};
 pub use self::{observed::Observed, repair::Repair, scope::Scope};
 use crate::boost::Codes;
@@ -143,7 +143,7 @@ impl Examiner<'_> {
         let furthest = steady
             .map(|other| shifts[other].min(1.0))
             .fold(0.0, f64::max);
-        let column = Column {
+        let column = ColumnCheck {
             index,
             feature: &self.parts.features[index],
             hint,

@@ -1,14 +1,14 @@
 //! Explanations in which numbers were mapped to others, and can be mapped back.
 
+use super::crosstab::{Cell, Channel, Crosstab, kept_or, only};
 use super::explanation::Explanation;
 use super::fault::Fault;
 use super::lattice;
 use super::signs::Signs;
-use super::table::{Cell, Channel, Table, kept_or, only};
 use crate::model::bins::NumberBins;
 use crate::stats::{excess_divergence, normalise, ratio};
 
-pub fn explanations(table: &Table, bins: &NumberBins, signs: &Signs) -> Vec<Explanation> {
+pub fn explanations(table: &Crosstab, bins: &NumberBins, signs: &Signs) -> Vec<Explanation> {
     let mut found = Vec::new();
     let rows_of = |holds: fn(&Cell) -> bool| -> f64 {
         let cells = table.cells.iter().filter(|cell| holds(cell));
@@ -80,7 +80,7 @@ pub fn explanations(table: &Table, bins: &NumberBins, signs: &Signs) -> Vec<Expl
 }
 
 /// Pairs the moved cells with the expected codes, rank for rank.
-fn in_order(table: &Table, is_moved: impl Fn(&Cell) -> bool, is_rising: bool) -> Channel {
+fn in_order(table: &Crosstab, is_moved: impl Fn(&Cell) -> bool, is_rising: bool) -> Channel {
     let mut channel = table.identity();
     let mut moved: Vec<_> = (table.cells.iter().zip(&mut channel))
         .filter(|(cell, _)| is_moved(cell))
@@ -110,7 +110,7 @@ fn in_order(table: &Table, is_moved: impl Fn(&Cell) -> bool, is_rising: bool) ->
 
 /// The squared correlation of the moved values with what a channel makes of them.
 fn straightness(
-    table: &Table,
+    table: &Crosstab,
     bins: &NumberBins,
     channel: &Channel,
     is_moved: impl Fn(&Cell) -> bool,
@@ -142,7 +142,7 @@ fn straightness(
 }
 
 /// Normal noise that accounts for the added variance, if there is much.
-fn noisy(table: &Table, bins: &NumberBins) -> Option<Explanation> {
+fn noisy(table: &Crosstab, bins: &NumberBins) -> Option<Explanation> {
     let moments = |points: Vec<(f64, f64)>| {
         let rows = points.iter().map(|(_, rows)| rows).sum();
         let mean = ratio(points.iter().map(|(value, rows)| value * rows).sum(), rows);

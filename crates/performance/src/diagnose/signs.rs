@@ -3,8 +3,8 @@
 //!
 //! Another column's fault can spoil the hints, so a sign must hold with them and without them.
 
+use super::crosstab::{Cell, Crosstab};
 use super::fault::Fault;
-use super::table::{Cell, Table};
 use crate::model::{hint::Volatility, swing::Span};
 use crate::stats::ratio;
 
@@ -22,7 +22,7 @@ const FEW_VALUES: usize = 16;
 pub struct Signs {
     /// How strongly they say that the column is broken, in nats.
     pub strength: f64,
-    /// What the strongest one is of.
+    /// The fault that the strongest sign points to.
     pub fault: Fault,
     /// For each cell, the rows that should not be there.
     pub excess: Vec<f64>,
@@ -32,7 +32,7 @@ pub struct Signs {
 }
 
 impl Signs {
-    pub fn new(table: &Table, volatility: Volatility, span: Span) -> Self {
+    pub fn new(table: &Crosstab, volatility: Volatility, span: Span) -> Self {
         let mut signs = Self {
             strength: 0.0,
             fault: Fault::Replaced,
@@ -56,7 +56,7 @@ impl Signs {
     }
 
     /// Whether the excess lies in so many cells that it must come from a map of the values.
-    pub fn is_spread(&self, table: &Table) -> bool {
+    pub fn is_spread(&self, table: &Crosstab) -> bool {
         let mut singles: Vec<f64> = (table.cells.iter().zip(&self.excess))
             .map(|(cell, &excess)| if cell.is_single { excess } else { 0.0 })
             .collect();
@@ -65,7 +65,7 @@ impl Signs {
     }
 
     /// `usual` is a share of the rows by which nulls rise by themselves.
-    fn find_nulls(&mut self, table: &Table, usual: f64) {
+    fn find_nulls(&mut self, table: &Crosstab, usual: f64) {
         let Some(cell) = table.cells.first().filter(|cell| cell.code == 0) else {
             return;
         };
@@ -80,7 +80,7 @@ impl Signs {
     }
 
     /// `usual` is the share of the rows that may be novel in sound data.
-    fn find_novel_values(&mut self, table: &Table, usual: f64) {
+    fn find_novel_values(&mut self, table: &Crosstab, usual: f64) {
         let numbers = table.feature.bins.numbers();
         let expected = match numbers {
             Some(numbers) => {
@@ -124,7 +124,7 @@ impl Signs {
     }
 
     /// Values that have gained far more than selection would give them.
-    fn find_spikes(&mut self, table: &Table, is_later: bool) {
+    fn find_spikes(&mut self, table: &Crosstab, is_later: bool) {
         let shares = table.feature.shares();
         let counts = table.count(|_, cell| cell.rows);
         for (index, cell) in table.cells.iter().enumerate() {
@@ -171,7 +171,7 @@ impl Signs {
 }
 
 /// The rows of a cell that came from elsewhere, if rows of every value were as likely to come.
-pub fn excess_at_random(table: &Table, cell: &Cell, expected: f64) -> f64 {
+pub fn excess_at_random(table: &Crosstab, cell: &Cell, expected: f64) -> f64 {
     let stayed = ratio(table.rows - cell.rows, table.rows - expected);
     (cell.rows - expected * stayed).max(0.0)
 }

@@ -22,9 +22,10 @@ const FAULT_ERROR: f64 = 0.05;
 const SHIFT_ERROR: f64 = 0.1;
 /// The least that labels are taken to change in a later period, as a share of the alarm's limit.
 const LATER_ERROR: f64 = 0.4;
-/// A loss without a fault is no alarm within this many standard deviations of chance, nor of the
-/// reference's swing. A check that is made once may be less patient with the swing.
+/// A loss without a fault is no alarm within this many standard deviations of chance and of the
+/// reference's swing.
 const DEVIATIONS: f64 = 3.0;
+/// The same for the swing, in a check that is made once and so has fewer chances of a false alarm.
 const DEVIATIONS_ONCE: f64 = 1.0;
 
 /// What the caller knows beyond the rows.
@@ -43,7 +44,7 @@ struct Estimator<'a> {
     diagnosis: Diagnosis,
     headline: Metric,
     swing_deviations: f64,
-    /// For each feature, the rows where its value is outside the reference's range and taken as true.
+    /// For each feature, the rows whose value is outside the reference's range and taken as true.
     outside: Vec<Vec<bool>>,
 }
 

@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::reference::{Column, Reference};
+use super::reference::{PredictionColumn, Reference};
 use super::select::Selection;
-use crate::boost::{Codes, Forest, Input, Lesson, Loss, Plan};
+use crate::boost::{Codes, Forest, Input, Loss, Parameters, TrainingSet};
 use crate::model::feature::Feature;
 use crate::model::head::{Belief, Residuals, Surrogate, Teacher, with_scores};
 use crate::stats::{bin_of, mean, quantile_edges, ratio, sorted};
@@ -13,7 +13,7 @@ const FOLDS: usize = 3;
 const SCORE_BINS: usize = 64;
 const SURROGATE_ROWS: usize = 16_000;
 const TEACHER_ROWS: usize = 20_000;
-const MOST_CHECKING_ROWS: usize = 4_000;
+const MOST_VALIDATION_ROWS: usize = 4_000;
 /// How many equally likely residuals stand for all of a regression's.
 const RESIDUAL_SLICES: usize = 48;
 
@@ -27,37 +27,40 @@ fn most_trees(wanted: usize, reference: &Reference) -> usize {
     (wanted * 4 / reference.columns.len()).clamp(10, wanted)
 }
 
-/// Splits the rows into some to train on and a sixth to check with.
+/// Splits the rows into some to train on and a sixth for validation.
 fn hold_out(rows: usize, most_training: usize) -> [Vec<u32>; 2] {
-    let checking = (rows / 6).min(MOST_CHECKING_ROWS) as u32;
-    let training = (checking..rows as u32).take(most_training);
-    [training.collect(), (0..checking).collect()]
+    let validation = (rows / 6).min(MOST_VALIDATION_ROWS) as u32;
+    let training = (validation..rows as u32).take(most_training);
+    [training.collect(), (0..validation).collect()]
 }
 
 /// Also sets each feature's importance.
 pub fn surrogates(reference: &Reference, selection: &mut Selection) -> Vec<Surrogate> {
     let codes = selection.codes(reference.len());
     let inputs = inputs(&selection.features);
-    let [training, checking] = hold_out(reference.len(), SURROGATE_ROWS);
-    let plan = Plan {
+    let [training, validation] = hold_out(reference.len(), SURROGATE_ROWS);
+    let parameters = Parameters {
         loss: Loss::Squared,
         most_trees: most_trees(100, reference),
         depth: 5,
         learning_rate: 0.3,
         least_weight: 5.0,
     };
-    let fit = |column: &Column| {
-        let lesson = Lesson {
+    let fit = |column: &PredictionColumn| {
+        let set = TrainingSet {
             codes: &codes,
             inputs: &inputs,
             target: &column.scores,
             start: &vec![0.0; reference.len()],
             training: &training,
-            checking: &checking,
+            validation: &validation,
         };
-        let (forest, gains) = Forest::fit(&lesson, plan);
-        let predictions = forest.predict(&codes.of_rows(&checking));
-        let edges = quantile_edges(predictions.iter().copied(), (checking.len() / 100).min(10));
+        let (forest, gains) = Forest::fit(&set, parameters);
+        let predictions = forest.predict(&codes.of_rows(&validation));
+        let edges = quantile_edges(
+            predictions.iter().copied(),
+            (validation.len() / 100).min(10),
+        );
         let squares = |bin: Option<usize>| {
             let rows = predictions.iter().zip(&column.scores);
             let rows =
@@ -91,7 +94,7 @@ pub fn teachers(
 
 fn teacher(
     reference: &Reference,
-    column: &Column,
+    column: &PredictionColumn,
     features: &[Feature],
     codes: &Codes,
 ) -> (Teacher, Belief) {
@@ -104,7 +107,7 @@ fn teacher(
         is_ordered: true,
     });
     let is_regression = reference.loss == Loss::Squared;
-    let plan = Plan {
+    let parameters = Parameters {
         loss: reference.loss,
         most_trees: most_trees(60, reference),
         depth: 4,
@@ -112,19 +115,19 @@ fn teacher(
         least_weight: if is_regression { 20.0 } else { 8.0 },
     };
     let fit_fold = |fold: usize| {
-        let (checking, mut training): (Vec<u32>, Vec<u32>) =
+        let (validation, mut training): (Vec<u32>, Vec<u32>) =
             (0..reference.len() as u32).partition(|&row| row as usize % FOLDS == fold);
         training.truncate(TEACHER_ROWS);
-        let lesson = Lesson {
+        let set = TrainingSet {
             codes: &codes,
             inputs: &inputs,
             target: &column.labels,
             start: &column.calibrated,
             training: &training,
-            checking: &checking[..checking.len().min(TEACHER_ROWS / 2)],
+            validation: &validation[..validation.len().min(TEACHER_ROWS / 2)],
         };
-        let (forest, _) = Forest::fit(&lesson, plan);
-        let corrections = forest.predict(&codes.of_rows(&checking));
+        let (forest, _) = Forest::fit(&set, parameters);
+        let corrections = forest.predict(&codes.of_rows(&validation));
         (forest, corrections)
     };
     let (forests, corrections): (_, Vec<_>) = (0..FOLDS).into_par_iter().map(fit_fold).unzip();
@@ -148,23 +151,28 @@ fn teacher(
     (teacher, belief)
 }
 
-fn residuals(column: &Column, predictions: &[f64], codes: &Codes, inputs: &[Input]) -> Residuals {
+fn residuals(
+    column: &PredictionColumn,
+    predictions: &[f64],
+    codes: &Codes,
+    inputs: &[Input],
+) -> Residuals {
     let rows = column.labels.iter().zip(predictions);
     let errors: Vec<f64> = rows.map(|(label, prediction)| label - prediction).collect();
     let mean_size = mean(errors.iter().map(|error| error.abs()));
     let sizes: Vec<f64> = (errors.iter())
         .map(|error| ratio(error.abs(), mean_size))
         .collect();
-    let [training, checking] = hold_out(errors.len(), TEACHER_ROWS);
-    let lesson = Lesson {
+    let [training, validation] = hold_out(errors.len(), TEACHER_ROWS);
+    let set = TrainingSet {
         codes,
         inputs,
         target: &sizes,
         start: &vec![0.0; errors.len()],
         training: &training,
-        checking: &checking,
+        validation: &validation,
     };
-    let plan = Plan {
+    let parameters = Parameters {
         loss: Loss::Poisson,
         most_trees: 50,
         depth: 3,
@@ -172,7 +180,7 @@ fn residuals(column: &Column, predictions: &[f64], codes: &Codes, inputs: &[Inpu
         least_weight: 30.0,
     };
     let mut residuals = Residuals {
-        forest: Forest::fit(&lesson, plan).0,
+        forest: Forest::fit(&set, parameters).0,
         mean_size,
         shape: Vec::new(),
     };

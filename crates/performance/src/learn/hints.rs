@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{reference::Reference, select::explained};
-use crate::boost::{Codes, Forest, Input, Lesson, Loss, Plan};
+use crate::boost::{Codes, Forest, Input, Loss, Parameters, TrainingSet};
 use crate::model::feature::Feature;
 use crate::model::hint::{Hint, Volatility};
 use crate::stats::{bin_of, correlation, mean, quantile_edges, ratio};
@@ -118,23 +118,23 @@ impl Rows<'_> {
         let inputs: Vec<Input> = (others.iter().take(MOST_INPUTS))
             .map(|&(_, other)| self.features[other].input(other))
             .collect();
-        let first_checking = self.training as u32 * 4 / 5;
-        let lesson = Lesson {
+        let first_validation = self.training as u32 * 4 / 5;
+        let set = TrainingSet {
             codes: &self.codes,
             inputs: &inputs,
             target,
             start: &vec![mean(target.iter().copied()); target.len()],
-            training: &(0..first_checking).collect::<Vec<_>>(),
-            checking: &(first_checking..self.training as u32).collect::<Vec<_>>(),
+            training: &(0..first_validation).collect::<Vec<_>>(),
+            validation: &(first_validation..self.training as u32).collect::<Vec<_>>(),
         };
-        let plan = Plan {
+        let parameters = Parameters {
             loss: Loss::Squared,
             most_trees: 20,
             depth: 4,
             learning_rate: 0.35,
             least_weight: 10.0,
         };
-        Forest::fit(&lesson, plan)
+        Forest::fit(&set, parameters)
     }
 }
 

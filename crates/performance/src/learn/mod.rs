@@ -78,7 +78,7 @@ impl Learned {
             .into_iter()
             .map(|learned| (learned.feature, learned.hint))
             .unzip();
-        let head = |((column, surrogate), teacher): ((&reference::Column, _), _)| Head {
+        let head = |((column, surrogate), teacher): ((&reference::PredictionColumn, _), _)| Head {
             scale: column.scale.clone(),
             surrogate,
             teacher,

@@ -53,7 +53,7 @@ impl Periods {
     }
 
     /// `losses` gives the estimated and the measured loss on some rows, where both are defined.
-    /// `row_spreads` is the standard deviation of a single row's part in the first, and in their gap.
+    /// `row_spreads` is the standard deviation of one row's part in the first, and in their gap.
     pub fn swing(
         &self,
         losses: impl Fn(&[usize]) -> Option<[f64; 2]>,

@@ -21,13 +21,13 @@ pub struct Reference {
     pub outcomes: Vec<f64>,
     /// Empty without a time column.
     pub times: Vec<i64>,
-    pub columns: Vec<Column>,
+    pub columns: Vec<PredictionColumn>,
     pub loss: Loss,
     pub metrics: Metrics,
 }
 
 /// One prediction column, on its scale.
-pub struct Column {
+pub struct PredictionColumn {
     pub scale: Scale,
     pub scores: Vec<f64>,
     /// Whether each row is of the column's class, or else its label.
@@ -54,7 +54,8 @@ impl Reference {
             Task::Binary | Task::Multiclass => Loss::Logistic,
         };
         let first_class = usize::from(target.task == Task::Binary);
-        let column = |(scores, class): (&Vec<f64>, _)| Column::new(scores, &outcomes, class, loss);
+        let column =
+            |(scores, class): (&Vec<f64>, _)| PredictionColumn::new(scores, &outcomes, class, loss);
         let mut tally = Tally::new(target);
         tally.add_columns(&scores, &outcomes);
         Ok(Self {
@@ -102,7 +103,7 @@ fn check_size(outcomes: &[f64], target: &Target) -> Result<(), Unusable> {
     }
 }
 
-impl Column {
+impl PredictionColumn {
     fn new(scores: &[f64], outcomes: &[f64], class: usize, loss: Loss) -> Self {
         let (scale, labels) = if loss == Loss::Squared {
             let scale = Scale::of_values(scores, outcomes);

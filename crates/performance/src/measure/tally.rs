@@ -12,11 +12,11 @@ pub struct Tally {
     rows: u64,
     unscored: u64,
     labelled: u64,
-    counts: Counts,
+    counts: TaskCounts,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Counts {
+enum TaskCounts {
     Classes(ClassCounts),
     Errors(ErrorSums),
 }
@@ -24,10 +24,10 @@ enum Counts {
 impl Tally {
     pub fn new(target: &Target) -> Self {
         let counts = match target.task {
-            Task::Regression => Counts::Errors(ErrorSums::default()),
-            Task::Binary => Counts::Classes(ClassCounts::new(2, 1)),
+            Task::Regression => TaskCounts::Errors(ErrorSums::default()),
+            Task::Binary => TaskCounts::Classes(ClassCounts::new(2, 1)),
             Task::Multiclass => {
-                Counts::Classes(ClassCounts::new(target.class_count(), target.class_count()))
+                TaskCounts::Classes(ClassCounts::new(target.class_count(), target.class_count()))
             }
         };
         let mut tally = Self {
@@ -52,8 +52,8 @@ impl Tally {
         let outcome = (!outcome.is_nan()).then_some(outcome);
         self.labelled += u64::from(outcome.is_some());
         match &mut self.counts {
-            Counts::Classes(counts) => counts.add(scores, outcome.map(|class| class as usize)),
-            Counts::Errors(sums) => sums.add(scores[0], outcome),
+            TaskCounts::Classes(counts) => counts.add(scores, outcome.map(|class| class as usize)),
+            TaskCounts::Errors(sums) => sums.add(scores[0], outcome),
         }
     }
 
@@ -70,8 +70,8 @@ impl Tally {
     /// Adds the rows of another tally of the same model.
     pub fn merge(&mut self, other: &Self) -> Result<(), Unusable> {
         match (&mut self.counts, &other.counts) {
-            (Counts::Classes(counts), Counts::Classes(more)) => counts.merge(more)?,
-            (Counts::Errors(sums), Counts::Errors(more)) => sums.merge(more),
+            (TaskCounts::Classes(counts), TaskCounts::Classes(more)) => counts.merge(more)?,
+            (TaskCounts::Errors(sums), TaskCounts::Errors(more)) => sums.merge(more),
             _ => return Err(Unusable::OtherTask),
         }
         self.rows += other.rows;
@@ -87,7 +87,7 @@ impl Tally {
 
     /// Divides a number of cells among the prediction columns.
     pub(super) fn share_cells(&mut self, cells: usize) {
-        if let Counts::Classes(counts) = &mut self.counts {
+        if let TaskCounts::Classes(counts) = &mut self.counts {
             counts.limit_cells((cells / counts.columns()).max(64));
         }
     }
@@ -95,8 +95,8 @@ impl Tally {
     pub fn measure(&self) -> Measured {
         let figures = match &self.counts {
             _ if self.labelled == 0 => Measured::default(),
-            Counts::Classes(counts) => counts.measure(),
-            Counts::Errors(sums) => sums.measure(),
+            TaskCounts::Classes(counts) => counts.measure(),
+            TaskCounts::Errors(sums) => sums.measure(),
         };
         Measured {
             rows: self.rows,

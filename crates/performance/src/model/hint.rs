@@ -94,9 +94,8 @@ impl Hint {
         self.table.iter().map(blend).collect()
     }
 
-    /// What sound rows gain, in nats each, if `share` of their values are taken for other rows'.
-    /// It is above zero where the table is too sparse for its own sharpness. Each of the table's
-    /// rows is judged by the others.
+    /// The leave-one-out gain in log-likelihood, in nats a row, from assuming that `share` of the
+    /// reference's values are on the wrong rows. Above zero, the table is overfitted.
     pub fn gain_from_blur(&self, feature: &Feature, share: f64) -> f64 {
         let overall = feature.by_group(&feature.shares());
         let mut gain = 0.0;

@@ -32,7 +32,7 @@ pub struct Cell {
 /// For each cell, the chance of each true code.
 pub type Channel = Vec<[f64; BINS]>;
 
-pub struct Table<'a> {
+pub struct Crosstab<'a> {
     pub feature: &'a Feature,
     /// Null first, then by value.
     pub cells: Vec<Cell>,
@@ -61,7 +61,7 @@ pub struct Fit {
     pub divergence: f64,
 }
 
-impl<'a> Table<'a> {
+impl<'a> Crosstab<'a> {
     pub fn new(feature: &'a Feature, hint: &Hint, values: &[f64], hints: &[u8]) -> Self {
         let rows = values.len() as f64;
         let mut hint_shares = hint.count(hints.iter().copied());
