@@ -44,6 +44,6 @@ pub fn seeds() -> Vec<Vec<u8>> {
     };
     [2, 3, 130]
         .into_iter()
-        .flat_map(|style| models.map(|it| [&[style], project(it).as_bytes()].concat()))
+        .flat_map(|style| models.map(|model| [&[style], project(model).as_bytes()].concat()))
         .collect()
 }

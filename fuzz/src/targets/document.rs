@@ -55,7 +55,8 @@ pub fn run(input: &[u8]) {
     binding::Names::new([orders()].into()).find(text);
 
     let old = ["a_b", "total", "été", "金额"][usize::from(style % 4)];
-    let (present, records) = (catalog_with(NEW), [record_of(old)]);
+    let present = catalog_with(NEW);
+    let records = [record_of(old)];
     let repair = |text: &str| {
         judge(
             &present,
@@ -67,7 +68,8 @@ pub fn run(input: &[u8]) {
         .repair
     };
     let repaired = repair(text).apply(text);
-    let (mut rest, escaped) = (text, old.replace('_', r"\_"));
+    let escaped = old.replace('_', r"\_");
+    let mut rest = text;
     let mut kept = repaired.replace("9Z8Z7", NEW);
     kept.push_str(NEW);
     for piece in kept.split_terminator(NEW) {
@@ -76,7 +78,7 @@ pub fn run(input: &[u8]) {
             .unwrap_or_else(|| panic!("{text:?} became {repaired:?}"));
         let is_name = |length: &usize| {
             rest.get(..*length)
-                .is_some_and(|it| it.to_lowercase().replace('\\', "") == old)
+                .is_some_and(|start| start.to_lowercase().replace('\\', "") == old)
         };
         rest = &rest[[old.len(), escaped.len()]
             .into_iter()

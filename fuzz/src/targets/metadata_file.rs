@@ -8,9 +8,10 @@ fn record(change: &str, aspect: Value) -> Value {
 }
 
 pub fn run(input: &[u8]) {
-    let (Ok(text), mut loader) = (str::from_utf8(input), Loader::new(Default::default())) else {
+    let Ok(text) = str::from_utf8(input) else {
         return;
     };
+    let mut loader = Loader::new(Default::default());
     if loader.read(text.as_bytes()).is_err() {
         return;
     }

@@ -57,7 +57,7 @@ pub fn run(input: &[u8]) {
     // A rollback runs to the end, and a dbt template is no migration.
     let may_hide = ["down", "undo", "{"]
         .iter()
-        .any(|it| text.to_lowercase().replace([' ', '-'], "").contains(it));
+        .any(|word| text.to_lowercase().replace([' ', '-'], "").contains(word));
     assert!(
         is_seen || may_hide || text.contains(|c: char| c.is_whitespace() && !" \n".contains(c)),
         "{text:?}"

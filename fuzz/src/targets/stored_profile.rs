@@ -39,18 +39,22 @@ fn adds_up(stored: &Profile) -> bool {
         .all(|periods| within(sum(&periods.rows)) && sum(&periods.hours) < 1 << 40);
     let mut columns = stored.columns.iter().map(|column| {
         let present = match &column.values {
-            Values::Numeric(it) => sum(it
-                .counts
-                .iter()
-                .chain([&it.negative_infinite, &it.positive_infinite])),
-            Values::Categorical(it)
-                if it
+            Values::Numeric(numbers) => {
+                let infinite = [&numbers.negative_infinite, &numbers.positive_infinite];
+                sum(numbers.counts.iter().chain(infinite))
+            }
+            Values::Categorical(labels)
+                if labels
                     .top
                     .iter()
-                    .all(|top| it.count(top.key) == Some(top.count)) =>
+                    .all(|top| labels.count(top.key) == Some(top.count)) =>
             {
-                let named = sum(it.top.iter().map(|top| &top.count).chain([&it.other]));
-                named.max(sum(it.levels.counts.iter().map(|(_, count)| count)))
+                let named = sum(labels
+                    .top
+                    .iter()
+                    .map(|top| &top.count)
+                    .chain([&labels.other]));
+                named.max(sum(labels.levels.counts.iter().map(|(_, count)| count)))
             }
             Values::Categorical(_) => u64::MAX,
             _ => column.rows - column.nulls,
