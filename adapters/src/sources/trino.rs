@@ -14,9 +14,11 @@ use crate::reader::Kind;
 use crate::retry::{self, NoReply, Policy};
 use crate::sql::database::{Database, Server};
 use crate::sql::names::{quoted, quoted_name};
-use crate::sql::options::{Options, decoded, is_private, password_from, web_origin};
+use crate::sql::options::{
+    Options, decoded, may_carry_credentials, password_from, path_parts, user_of, web_origin,
+};
 use crate::sql::outages::Unreachable;
-use crate::sql::pushdown::{Dialect, Each, Row, Session, SqlColumn, Type, dialects};
+use crate::sql::pushdown::{Dialect, EachRow, Row, Session, SqlColumn, Type, dialects};
 use crate::timeout::PATIENCE;
 
 pub(super) const KIND: Kind = Kind {
@@ -45,21 +47,15 @@ impl Trino {
     pub fn new(url: &Url, options: &mut Options) -> Result<Self, String> {
         let shape = || "write it as trino://USER@HOST:PORT/CATALOG/SCHEMA?table=NAME".to_owned();
         let origin = web_origin(url, options)?.ok_or_else(shape)?;
-        let defaults: Vec<_> = url
-            .path()
-            .split('/')
-            .filter(|part| !part.is_empty())
-            .map(decoded)
-            .collect();
+        let defaults = path_parts(url.path());
         if defaults.len() > 2 {
             return Err(shape());
         }
-        let user = Some(decoded(url.username())).filter(|user| !user.is_empty());
-        let password = url.password().map(decoded);
+
         Ok(Self {
             origin,
-            user,
-            password,
+            user: user_of(url),
+            password: url.password().map(decoded),
             password_variable: options.take("password_env"),
             defaults,
         })
@@ -67,7 +63,7 @@ impl Trino {
 }
 
 impl Server for Trino {
-    type Session = Coordinator;
+    type Session = TrinoSession;
 
     /// Catalog, schema and table.
     fn qualified(&self, parts: Vec<String>) -> Result<Vec<String>, String> {
@@ -80,7 +76,7 @@ impl Server for Trino {
         Ok([front, &parts].concat())
     }
 
-    async fn open(&self, _: Duration) -> Result<Coordinator, Fault> {
+    async fn open(&self, _: Duration) -> Result<TrinoSession, Fault> {
         let own = password_from(self.password_variable.as_deref())?.or(self.password.clone());
         let given = own.map(Credential::Password);
         let shared = || {
@@ -88,15 +84,15 @@ impl Server for Trino {
                 .map(Credential::Token)
                 .or(variable("TRINO_PASSWORD").map(Credential::Password))
         };
-        let is_private = is_private(&self.origin);
-        if given.is_some() && !is_private {
+        let is_secure = may_carry_credentials(&self.origin);
+        if given.is_some() && !is_secure {
             return Err("a password is not sent without TLS; add ssl=true to the URL".into());
         }
-        Ok(Coordinator {
+        Ok(TrinoSession {
             client: retry::client()?,
             origin: self.origin.clone(),
             user: self.user.clone().or_else(|| variable("TRINO_USER")),
-            credential: given.or_else(shared).filter(|_| is_private),
+            credential: given.or_else(shared).filter(|_| is_secure),
             unfinished: None,
         })
     }
@@ -113,7 +109,7 @@ enum Credential {
     Token(String),
 }
 
-struct Coordinator {
+struct TrinoSession {
     client: Client,
     origin: Url,
     user: Option<String>,
@@ -177,7 +173,7 @@ struct ResultColumn {
     type_signature: Value,
 }
 
-impl Coordinator {
+impl TrinoSession {
     fn request(&self, method: Method, url: Url) -> RequestBuilder {
         let request = self.client.request(method, url);
         let request = request
@@ -206,16 +202,18 @@ impl Coordinator {
                     (None, _) => Unreachable(failure.to_string()).into(),
                 })?;
         match reply.status {
-            StatusCode::OK => serde_json::from_slice(&reply.body).map_err(|_| "the answer is not Trino's".into()),
+            StatusCode::OK => {
+                serde_json::from_slice(&reply.body).map_err(|_| "the answer is not Trino's".into())
+            }
             status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-                Err(format!("it answered {status}; check the user, and TRINO_PASSWORD or TRINO_TOKEN, which need TLS")
-                    .into())
+                let advice = "check the user, and TRINO_PASSWORD or TRINO_TOKEN, which need TLS";
+                Err(format!("it answered {status}; {advice}").into())
             }
             status => Err(format!("it answered {status}").into()),
         }
     }
 
-    async fn run(&mut self, sql: String, each: Each<'_>) -> Result<Vec<ResultColumn>, Fault> {
+    async fn run(&mut self, sql: String, each: EachRow<'_>) -> Result<Vec<ResultColumn>, Fault> {
         let statement = self.origin.join("/v1/statement")?;
         let mut page = self
             .page(|| {
@@ -253,13 +251,14 @@ impl Coordinator {
     }
 }
 
-impl Session for Coordinator {
+impl Session for TrinoSession {
     fn dialect(&self) -> &'static Dialect {
         &dialects::TRINO
     }
 
     async fn describe(&mut self, table: &[String]) -> Result<(String, Vec<SqlColumn>), Fault> {
-        let (name, mut columns) = (quoted_name(table), Vec::new());
+        let name = quoted_name(table);
+        let mut columns = Vec::new();
         for column in self
             .run(format!("SELECT * FROM {name} LIMIT 0"), &mut |_| Ok(()))
             .await?
@@ -274,7 +273,7 @@ impl Session for Coordinator {
         Ok((name, columns))
     }
 
-    async fn query(&mut self, sql: String, each: Each<'_>) -> Result<(), Fault> {
+    async fn query(&mut self, sql: String, each: EachRow<'_>) -> Result<(), Fault> {
         self.run(sql, each).await.map(drop)
     }
 
@@ -283,7 +282,7 @@ impl Session for Coordinator {
 
 /// Cancels a statement that is dropped while it runs. If this is lost, Trino ends it once nobody
 /// asks for its pages.
-impl Drop for Coordinator {
+impl Drop for TrinoSession {
     fn drop(&mut self) {
         if let (Some(next), Ok(runtime)) = (
             self.unfinished.take(),
@@ -305,7 +304,8 @@ fn flatten(name: String, value: String, signature: &Value, columns: &mut Vec<Sql
                 .flatten()
                 .enumerate()
             {
-                let (number, field) = (i + 1, &field["value"]);
+                let number = i + 1;
+                let field = &field["value"];
                 let child = field["fieldName"]["name"]
                     .as_str()
                     .map_or(number.to_string(), str::to_owned);
