@@ -11,6 +11,8 @@ const DEEPEST: u32 = 40;
 const MOST_MEMBERS: usize = 32;
 /// Snowflake's and Trino's ways to write "no limit" are lengths from here up.
 const ENDLESS_LENGTH: i64 = 16 << 20;
+/// How Redshift reports `VARCHAR(MAX)`.
+const REDSHIFT_MAX_LENGTH: i64 = 65_535;
 
 /// What it means when a type gives no size.
 #[derive(Clone, Copy, PartialEq)]
@@ -161,17 +163,13 @@ impl Parser {
             ("tinytext", _) => Some(255),
             ("mediumtext", _) => Some((1 << 24) - 1),
             ("text", MySql) => Some(65_535),
-            ("text" | "varchar" | "character varying", Redshift)
-                if self.sizes == Sizes::Declared =>
-            {
-                Some(256)
-            }
             // These information schemas give such a name whatever the length.
             ("text", Snowflake | Dbt) | ("character varying", Redshift | Dbt)
                 if self.sizes == Sizes::MayBeOmitted =>
             {
                 None
             }
+            ("text" | "varchar" | "nvarchar" | "character varying", Redshift) => Some(256),
             (
                 "varchar"
                 | "character varying"
@@ -213,8 +211,12 @@ impl Parser {
             }
             None => None,
         };
+        let length = match self.length(spelling, default) {
+            Some(REDSHIFT_MAX_LENGTH) if self.platform == Redshift => Some(UNLIMITED),
+            length => length,
+        };
         Some(Type::Text(Text {
-            length: self.length(spelling, default),
+            length,
             is_padded: is_padded && !matches!(self.platform, Snowflake | Sqlite),
             repertoire,
             collation: collation.map(str::to_owned),

@@ -78,6 +78,13 @@ snowflake  VARCHAR(11)  <  VARCHAR(16777216)
 snowflake  NUMBER(10,0)  <  NUMBER(38,0)
 snowflake  NUMBER(38,0)  !  FLOAT
 snowflake  TIMESTAMP_NTZ  !  TIMESTAMP_LTZ
+redshift   character varying(256)  =  VARCHAR
+redshift   character varying(256)  =  TEXT
+redshift   character varying(256)  =  NVARCHAR
+redshift   character varying(65535)  =  VARCHAR(MAX)
+redshift   character varying  =  VARCHAR(1000)
+redshift   character varying(100)  <  VARCHAR
+redshift   VARCHAR  <  character varying(1000)
 bigquery   INTEGER  =  INT64
 bigquery   FLOAT  =  FLOAT64
 bigquery   NUMERIC  =  NUMERIC(38, 9)
@@ -161,6 +168,9 @@ fn a_declared_type_takes_the_default_size() {
     assert_eq!(declare("NUMBER(10,2)", "NUMBER"), Some(Effect::Breaking));
     assert_eq!(declare("VARCHAR(9)", "TEXT"), Some(Effect::Widened));
     assert_eq!(declare("NUMBER(38,0)", "NUMBER"), None);
+    let declare = |from| Platform::Redshift.redeclare(from, "character varying");
+    assert_eq!(declare("VARCHAR(256)"), None);
+    assert_eq!(declare("VARCHAR(1000)"), Some(Effect::Breaking));
 }
 
 #[test]
