@@ -7,7 +7,7 @@ use dataforge_adapters::{Sample, TimeRange};
 use dataforge_domain::{
     Urn,
     text::{self, code},
-    time::{self, DAY, HOUR},
+    time::{self, HOUR},
 };
 use dataforge_performance::{Roles, Unusable, Version};
 use jiff::{SignedDuration, Timestamp};
@@ -108,7 +108,7 @@ impl<'a> ServingLog<'a> {
             let reason = UnknownKind::Unmet.because("it has a `prediction` but no log", remedy);
             return Err(reason.into());
         }
-        let length = config.window.unwrap_or(DAY);
+        let length = config.window_length();
         let window = context.arrivals()?.map(|arrivals| {
             arrivals.window(length, context.now).ok_or_else(|| {
                 let length = time::duration(length);

@@ -26,6 +26,9 @@ use crate::{
     observed::{Arrivals, CommitSightings, Observed, ProfileRuns, Profiled},
 };
 
+/// The remedy for a side record that is missing or damaged.
+pub(crate) const RESTORE_STATE: &str = "restore the state, or start from an empty one";
+
 /// Why a check stopped short of an outcome.
 pub enum Halt {
     Read(Read),
@@ -443,10 +446,9 @@ impl LoadedRecord {
                 Ok(record) => Ok(Arc::new(record)),
                 Err(error) => Err(format!("its {} in the state is damaged: {error}", R::KIND)),
             });
-        let remedy = "restore the state, or start from an empty one";
         parsed
             .clone()
-            .map_err(|reason| UnknownKind::Outage.because(reason, remedy))
+            .map_err(|reason| UnknownKind::Outage.because(reason, RESTORE_STATE))
     }
 }
 

@@ -14,6 +14,7 @@ mod packed;
 mod registry;
 mod subject;
 
+pub(crate) use self::context::RESTORE_STATE;
 pub use self::{
     chart::{
         Chart, ColumnDay, ColumnHistogram, ColumnState, DayRows, DriftDay, DriftMap, Histograms,

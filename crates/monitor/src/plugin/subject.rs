@@ -1,6 +1,6 @@
 //! What a check is about, and the settings that apply to it.
 
-use dataforge_domain::{Asset, Kind, Sla, Urn, schema::same_name};
+use dataforge_domain::{Asset, Kind, Sla, Urn, schema::same_name, time::DAY};
 use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -88,6 +88,10 @@ impl CheckConfig {
             segments: self.segments.or(later.segments),
             columns: [self.columns, later.columns].concat(),
         }
+    }
+
+    pub fn window_length(&self) -> SignedDuration {
+        self.window.unwrap_or(DAY)
     }
 
     pub fn is_static(&self) -> bool {

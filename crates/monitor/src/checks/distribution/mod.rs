@@ -36,7 +36,7 @@ use self::{
     history::History,
     periods::StoredPeriod,
     profiles::Profiles,
-    rows::{Rows, Week},
+    rows::{Source, WeeklySnapshot},
     summaries::Pinned,
     tracker::{Tracker, Unresolved, reported_columns},
     verdicts::{Onsets, Verdicts, is_among},
@@ -76,7 +76,7 @@ impl Check for Distribution {
         records: &[
             Baseline::KIND,
             Pinned::KIND,
-            Week::KIND,
+            WeeklySnapshot::KIND,
             Histograms::KIND,
             DriftMap::KIND,
             StoredPeriod::KIND,
@@ -209,12 +209,16 @@ impl<'a> Measurement<'a> {
         if suspects.is_empty() {
             suspects.extend(reported);
         }
-        let has_windows = state.by_rows.has_windows();
-        let kept = (&mut state.weeks, &mut state.history);
-        let gauge = Rows::new(context, names, has_windows, suspects, kept)?;
+        let source = Source::new(
+            context,
+            names,
+            suspects,
+            &mut state.weeks,
+            &mut state.history,
+        );
         Ok(Some(Self {
             context,
-            gauge: Box::new(gauge),
+            gauge: source.into_gauge(state.by_rows.has_windows())?,
             tracker: &mut state.by_rows,
         }))
     }

@@ -1,22 +1,23 @@
 //! Cuts sampled rows into periods, and keeps what was counted of each.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use dataforge_adapters::{NO_TIME, Periods, Profile, Sample, SampleValues, TimeRange};
 use dataforge_domain::time::{DAY, HOUR, WEEK};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::history::History;
 use crate::{
     drift::rows::{Rows, StoredRows, spread},
-    plugin::{Sampled, SideRecord},
+    plugin::{Context, Halt, Sampled, SideRecord},
 };
 
 /// The rows of a period that enter the history. More would show no change that matters.
 pub const ROWS_KEPT: usize = 2048;
-/// A history reaches back this many weeks, or windows if those are longer.
+/// A history or a baseline reaches back this many weeks, or windows if those are longer.
 const LONG_HISTORY: i32 = 8;
-/// The same for windows shorter than a day.
+/// The history of windows shorter than a day reaches back this far.
 const SHORT_HISTORY: SignedDuration = SignedDuration::from_hours(14 * 24);
 const MOST_PERIODS: usize = 14 * 24;
 
@@ -29,6 +30,35 @@ pub struct StoredPeriod {
 
 impl SideRecord for StoredPeriod {
     const KIND: &'static str = "period";
+}
+
+/// By the start of each period.
+pub type StoredPeriods = BTreeMap<Timestamp, Arc<StoredPeriod>>;
+
+impl StoredPeriod {
+    /// Those of the periods of a history that the state still has.
+    pub fn load_all(context: &Context, history: &History) -> Result<StoredPeriods, Halt> {
+        let starts = || history.periods.iter().map(|period| period.start);
+        let ids: Vec<_> = starts().map(|start| Self::id(context, start)).collect();
+        let records = starts().zip(context.load_all(&ids)?);
+        Ok(records
+            .filter_map(|(start, record)| Some((start, record?)))
+            .collect())
+    }
+
+    pub fn save(self, context: &Context, start: Timestamp) -> Arc<Self> {
+        context.save(&Self::id(context, start), self)
+    }
+
+    pub fn delete_all(context: &Context, starts: Vec<Timestamp>) {
+        for start in starts {
+            context.delete::<Self>(&Self::id(context, start));
+        }
+    }
+
+    fn id(context: &Context, start: Timestamp) -> String {
+        format!("{} {start}", context.home())
+    }
 }
 
 /// How a source's time is cut.
@@ -51,11 +81,23 @@ impl Calendar<'_> {
         self.window.min(DAY)
     }
 
+    /// How far back a baseline reaches.
+    pub fn longest_span(&self) -> SignedDuration {
+        self.window.max(WEEK).saturating_mul(LONG_HISTORY)
+    }
+
+    /// The least time that shows a column's usual swing: two windows, but one to eight weeks.
+    pub fn shortest_span(&self) -> SignedDuration {
+        self.window
+            .saturating_mul(2)
+            .clamp(WEEK, WEEK * LONG_HISTORY)
+    }
+
     /// How many periods a history holds.
     pub fn history_length(&self) -> usize {
         let span = match self.window < DAY {
             true => SHORT_HISTORY,
-            false => self.window.max(WEEK).saturating_mul(LONG_HISTORY),
+            false => self.longest_span(),
         };
         ((span.as_secs() / self.period().as_secs().max(1)) as usize).min(MOST_PERIODS)
     }

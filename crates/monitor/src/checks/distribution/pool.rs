@@ -3,13 +3,13 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use dataforge_adapters::{Column, Profile, Values};
-use dataforge_domain::time::{DAY, HOUR, WEEK};
+use dataforge_domain::time::{DAY, HOUR};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
 use super::{
     history::{History, Period},
-    periods::{Calendar, Slice, StoredPeriod},
+    periods::{Calendar, Slice, StoredPeriod, StoredPeriods},
 };
 use crate::{
     drift::{
@@ -26,8 +26,6 @@ const PERIODS_SEARCHED: usize = 56;
 /// A column wanders if the share of a period's values under its median swings by this much.
 const WANDERING: f64 = 0.2;
 
-pub type Stored = BTreeMap<Timestamp, Arc<StoredPeriod>>;
-
 pub struct Pool<'a> {
     calendar: Calendar<'a>,
     /// It has only the columns with enough history.
@@ -41,7 +39,7 @@ impl<'a> Pool<'a> {
     pub fn new(
         calendar: Calendar<'a>,
         history: &History,
-        stored: &Stored,
+        stored: &StoredPeriods,
         end: Timestamp,
         is_ignored: impl Fn(&str) -> bool,
     ) -> Self {
@@ -69,7 +67,7 @@ impl<'a> Pool<'a> {
             let filled = periods.iter().zip(own.counts.rows());
             let filled = filled.filter(|(_, counts)| counts.sum() > 0);
             let starts: Vec<_> = filled.map(|((period, _), _)| period.start).collect();
-            let needed = WEEK.max(calendar.window.saturating_mul(2).min(WEEK * 8)) - DAY;
+            let needed = calendar.shortest_span() - DAY;
             starts.len() >= FEWEST_PERIODS
                 && starts[starts.len() - 1].duration_since(starts[0]) >= needed
         };

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     median::median,
     observed::{BASELINE_RUNS, ProfileRuns, Profiled},
-    plugin::{Context, Halt},
+    plugin::{Context, Halt, RESTORE_STATE},
 };
 
 pub struct Profiles<'a> {
@@ -181,11 +181,8 @@ impl Gauge for Profiles<'_> {
         let runs = runs.alike();
         let at = self.profiled.judged_at();
         if runs.last().is_none_or(|newest| newest.at != at) {
-            let remedy = "restore the state, or start from an empty one";
-            return Err(uncovered(
-                "its recent profiles are not in the state",
-                remedy,
-            ));
+            let reason = "its recent profiles are not in the state";
+            return Err(uncovered(reason, RESTORE_STATE));
         }
         // A later profile of a day replaces an earlier one.
         let is_kept =

@@ -14,8 +14,8 @@ use super::{
     evidence::Drifted,
     history::{Failure, Failures, History},
     moves::{self, CREEP_PERIODS, Judgement},
-    periods::{Calendar, ROWS_KEPT, Slice, StoredPeriod},
-    pool::{Pool, Stored},
+    periods::{Calendar, ROWS_KEPT, Slice, StoredPeriod, StoredPeriods},
+    pool::Pool,
     row_faults::RowFaults,
     verdicts::is_ignored,
 };
@@ -61,7 +61,7 @@ impl<'a> Rolling<'a> {
             (Some(_), Some(read)) if is_first => Some(read),
             (Some(range), _) => Some(self.read(range, baseline)?),
         };
-        let mut stored = load(self.context, self.history)?;
+        let mut stored = StoredPeriod::load_all(self.context, self.history)?;
         let mut row_faults = RowFaults::load(self.context)?;
 
         let missed = missed.as_ref().map(|read| self.calendar.split(read));
@@ -80,7 +80,7 @@ impl<'a> Rolling<'a> {
             .div_duration_f64(self.calendar.period());
         let length = self.calendar.history_length() + in_window.ceil() as usize;
         let dropped = self.history.trim(length);
-        self.delete(dropped);
+        StoredPeriod::delete_all(self.context, dropped);
         Ok(judged)
     }
 
@@ -93,7 +93,7 @@ impl<'a> Rolling<'a> {
         );
         if self.history.cut != cut {
             let dropped = self.history.forget_from(Timestamp::MIN);
-            self.delete(dropped);
+            StoredPeriod::delete_all(self.context, dropped);
             self.history.cut = cut;
         }
         let counted = &self.history.periods;
@@ -113,7 +113,7 @@ impl<'a> Rolling<'a> {
         let first = self.calendar.period_at(first.max(recent)).start;
         let changed = self.starts(first, self.window.start).find(has_changed);
         let dropped = self.history.forget_from(changed.unwrap_or(self.window.end));
-        self.delete(dropped);
+        StoredPeriod::delete_all(self.context, dropped);
     }
 
     fn starts(&self, first: Timestamp, end: Timestamp) -> impl Iterator<Item = Timestamp> + use<> {
@@ -147,19 +147,13 @@ impl<'a> Rolling<'a> {
         self.context.sampled(request, HISTORY_ROWS)
     }
 
-    fn delete(&self, starts: Vec<Timestamp>) {
-        for start in starts {
-            self.context
-                .delete::<StoredPeriod>(&id(self.context, start));
-        }
-    }
-
-    fn pool(&self, stored: &Stored, end: Timestamp) -> Pool<'a> {
+    fn pool(&self, stored: &StoredPeriods, end: Timestamp) -> Pool<'a> {
         let is_ignored = |name: &str| is_ignored(self.context.subject, name);
         Pool::new(self.calendar, self.history, stored, end, is_ignored)
     }
 
-    fn keep(&mut self, slice: &Slice, failed: Failures, has_repeats: bool) -> StoredPeriod {
+    /// Adds a period to the history, and saves what was counted of it.
+    fn keep(&mut self, slice: &Slice, failed: Failures, has_repeats: bool) -> Arc<StoredPeriod> {
         let segments = self.context.subject.config.segments();
         let mut counted = slice.stored(segments);
         if has_repeats {
@@ -167,24 +161,19 @@ impl<'a> Rolling<'a> {
         }
         let rows = self.arrivals.rows_in(slice.range);
         self.history.note(slice.range.start, rows, failed);
-        counted
-    }
-
-    fn save(&self, start: Timestamp, counted: StoredPeriod, stored: &mut Stored) {
-        stored.insert(start, self.context.save(&id(self.context, start), counted));
+        counted.save(self.context, slice.range.start)
     }
 
     /// Builds a first history. A fault that came and went stays out of it. A change that has lasted
     /// a week is the normal state, unless an incident says otherwise.
-    fn build(&mut self, periods: &[Slice], stored: &mut Stored) {
+    fn build(&mut self, periods: &[Slice], stored: &mut StoredPeriods) {
         let subject = self.context.subject;
         for day in by_day(periods) {
             let pool = self.pool(stored, day[0].range.start);
             for slice in day {
                 let (comparison, _) = pool.compare(slice, &[size(slice)], subject);
                 let failed = moves::failures(&comparison, subject, |name| pool.wanders(name));
-                let counted = self.keep(slice, failed, false);
-                self.save(slice.range.start, counted, stored);
+                stored.insert(slice.range.start, self.keep(slice, failed, false));
             }
             let reported = self.suspects.iter();
             for (column, since) in reported.filter(|(column, _)| column.diagnosis.is_some()) {
@@ -204,11 +193,12 @@ impl<'a> Rolling<'a> {
         self.history.forgive_past_shifts();
     }
 
+    /// Judges the periods that no pass has seen, oldest first, and adds them to the history.
     fn catch_up(
         &mut self,
         periods: &[Slice],
         baseline: &Baseline,
-        stored: &mut Stored,
+        stored: &mut StoredPeriods,
         row_faults: &mut RowFaults,
     ) {
         let subject = self.context.subject;
@@ -217,24 +207,16 @@ impl<'a> Rolling<'a> {
         for day in by_day(periods) {
             let pool = self.pool(stored, day[0].range.start);
             for slice in day {
-                let (mut recent, current) = pool.compare(slice, &[size(slice)], subject);
-                if left <= PERIODS_INSPECTED {
-                    pool.inspect(&mut recent, slice, &current, subject.config.segments());
-                    row_faults.note_window(&mut recent, &current, slice.range);
-                }
+                let row_faults = (left <= PERIODS_INSPECTED).then_some(&mut *row_faults);
                 left -= 1;
+                let (recent, current) =
+                    self.compare_with_history(&pool, slice, &[size(slice)], stored, row_faults);
                 let has_repeats = recent.repeated_rows.is_some();
-                self.hold_unrepaired(&mut recent, &pool, &current, stored);
                 let mut counted = slice.sample.profile(slice.whole, Some(&against));
                 counted.periods = current.periods;
                 let pinned = baseline.compare(&counted, subject);
-                let judgement = Judgement::new(recent, pinned, subject, |name| {
-                    pool.recent_null_rate(name, CREEP_PERIODS)
-                });
-                let failed = moves::failures(&judgement.faults, subject, |name| pool.wanders(name));
-                let failed = self.history.with_unjudged(failed, &judgement.faults);
-                let counted = self.keep(slice, failed, has_repeats);
-                self.save(slice.range.start, counted, stored);
+                let (_, failed) = self.combine(recent, pinned, &pool);
+                stored.insert(slice.range.start, self.keep(slice, failed, has_repeats));
             }
             self.history
                 .take_in_steps(day[day.len() - 1].range.end, &subject.config);
@@ -245,7 +227,7 @@ impl<'a> Rolling<'a> {
         &mut self,
         read: &Sampled,
         baseline: &Baseline,
-        stored: &Stored,
+        stored: &StoredPeriods,
         row_faults: &mut RowFaults,
         is_first: bool,
     ) -> (Judgement, [Profile; 2]) {
@@ -272,17 +254,10 @@ impl<'a> Rolling<'a> {
             whole: &read.profile,
         };
         let sizes: Vec<_> = periods.iter().map(size).collect();
-        let (mut recent, current) = pool.compare(&window, &sizes, subject);
-        pool.inspect(&mut recent, &window, &current, subject.config.segments());
-        row_faults.note_window(&mut recent, &current, self.window);
+        let (recent, current) =
+            self.compare_with_history(&pool, &window, &sizes, stored, Some(row_faults));
         let has_repeats = recent.repeated_rows.is_some();
-        self.hold_unrepaired(&mut recent, &pool, &current, stored);
-        let mut judgement = Judgement::new(recent, pinned, subject, |name| {
-            pool.recent_null_rate(name, CREEP_PERIODS)
-        });
-
-        let failed = moves::failures(&judgement.faults, subject, |name| pool.wanders(name));
-        let failed = self.history.with_unjudged(failed, &judgement.faults);
+        let (mut judgement, failed) = self.combine(recent, pinned, &pool);
         let first = self.window.start;
         for slice in periods.iter().filter(|slice| slice.range.start >= first) {
             // A window of several days shares all but its last with earlier windows.
@@ -290,9 +265,7 @@ impl<'a> Rolling<'a> {
             if slice.range.end < self.window.end {
                 marks.extend(self.history.failures(slice.range.start));
             }
-            let counted = self.keep(slice, marks, has_repeats);
-            self.context
-                .save(&id(self.context, slice.range.start), counted);
+            self.keep(slice, marks, has_repeats);
         }
         for column in self.history.take_in_steps(self.window.end, &subject.config) {
             judgement.take_as_moved(&column);
@@ -308,14 +281,49 @@ impl<'a> Rolling<'a> {
         (judgement, [pool.profile, current])
     }
 
-    /// A history that has stood still for long excuses more and more. So a broken column has not
-    /// recovered while it looks more like its broken periods than like its healthy ones.
+    /// Also gives the counts that it went by. Whole rows are searched only given `row_faults`.
+    fn compare_with_history(
+        &self,
+        pool: &Pool,
+        slice: &Slice,
+        periods: &[(Timestamp, u64)],
+        stored: &StoredPeriods,
+        row_faults: Option<&mut RowFaults>,
+    ) -> (Comparison, Profile) {
+        let subject = self.context.subject;
+        let (mut recent, current) = pool.compare(slice, periods, subject);
+        if let Some(row_faults) = row_faults {
+            pool.inspect(&mut recent, slice, &current, subject.config.segments());
+            row_faults.note_window(&mut recent, &current, slice.range);
+        }
+        self.hold_unrepaired(&mut recent, pool, &current, stored);
+        (recent, current)
+    }
+
+    /// Joins the comparisons with the history and with the baseline. Also gives the failures to
+    /// note in the history.
+    fn combine(
+        &self,
+        recent: Comparison,
+        pinned: Comparison,
+        pool: &Pool,
+    ) -> (Judgement, Failures) {
+        let subject = self.context.subject;
+        let recent_null_rate = |name: &str| pool.recent_null_rate(name, CREEP_PERIODS);
+        let judgement = Judgement::new(recent, pinned, subject, recent_null_rate);
+        let failed = moves::failures(&judgement.faults, subject, |name| pool.wanders(name));
+        let failed = self.history.with_unjudged(failed, &judgement.faults);
+        (judgement, failed)
+    }
+
+    /// While a column fails, its healthy periods age, and the test against them grows more lenient.
+    /// So it has not recovered while it looks more like its broken periods than its healthy ones.
     fn hold_unrepaired(
         &self,
         recent: &mut Comparison,
         pool: &Pool,
         current: &Profile,
-        stored: &Stored,
+        stored: &StoredPeriods,
     ) {
         let steady = recent.columns.iter_mut().filter(|column| !column.drifted);
         for column in steady {
@@ -328,20 +336,6 @@ impl<'a> Rolling<'a> {
             moves::hold_if_still_broken(column, &broken, pool, current);
         }
     }
-}
-
-/// What is kept of each period of a history.
-pub fn load(context: &Context, history: &History) -> Result<Stored, Halt> {
-    let starts = || history.periods.iter().map(|period| period.start);
-    let ids: Vec<_> = starts().map(|start| id(context, start)).collect();
-    let records = starts().zip(context.load_all(&ids)?);
-    Ok(records
-        .filter_map(|(start, record)| Some((start, record?)))
-        .collect())
-}
-
-pub fn id(context: &Context, start: Timestamp) -> String {
-    format!("{} {start}", context.home())
 }
 
 fn size(slice: &Slice) -> (Timestamp, u64) {

@@ -11,7 +11,6 @@ use dataforge_domain::{
     Kind,
     schema::same_name,
     text::{self, list, one_line},
-    time::DAY,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -78,7 +77,7 @@ impl Check for Skew {
                 ..State::default()
             };
         }
-        let length = subject.config.window.unwrap_or(DAY);
+        let length = subject.config.window_length();
         let window = context
             .arrivals()?
             .map(|arrivals| arrivals.window(length, context.now));
