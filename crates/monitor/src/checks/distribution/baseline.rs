@@ -12,7 +12,7 @@ use dataforge_domain::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::verdicts::{is_ignored, temper};
+use super::verdicts::{is_ignored, keep_only_gross_changes};
 use crate::{
     drift::{self, Comparison, rows::StoredRows},
     plugin::{SideRecord, Subject},
@@ -64,7 +64,7 @@ impl Baseline {
             layer
                 .columns
                 .iter()
-                .filter_map(|it| Some((&*it.name, layer.periods.as_ref()?.oldest)))
+                .filter_map(|column| Some((&*column.name, layer.periods.as_ref()?.oldest)))
         })
     }
 
@@ -84,9 +84,9 @@ impl Baseline {
     pub fn adopt(&mut self, mut present: Profile, names: &[&str]) {
         let is_named = |name: &str| names.iter().any(|named| same_name(named, name));
         let is_known = |name: &str| self.layers.iter().any(|layer| layer.column(name).is_some());
-        present
-            .columns
-            .retain(|it| is_named(&it.name) && (it.values != Values::Empty || is_known(&it.name)));
+        present.columns.retain(|column| {
+            is_named(&column.name) && (column.values != Values::Empty || is_known(&column.name))
+        });
         self.remove(is_named);
         self.layers
             .extend((!present.columns.is_empty()).then(|| Arc::new(present)));
@@ -116,7 +116,9 @@ impl Baseline {
             });
             let mut found = drift::compare_with(&before, &after, rule, &own_threshold).columns;
             if index > 0 && is_young(layer) {
-                found.iter_mut().for_each(|column| temper(column, rule));
+                found
+                    .iter_mut()
+                    .for_each(|column| keep_only_gross_changes(column, rule));
             }
             columns.append(&mut found);
         }

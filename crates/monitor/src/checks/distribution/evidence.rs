@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::verdicts::Verdicts;
 use crate::{
     Describe, Description, FaultKind, Severity,
+    checks::serving::from_to,
     drift::{ColumnComparison, Diagnosis, Segment, words},
     plugin::CheckConfig,
 };
@@ -26,7 +27,7 @@ const MANY_NULLS: f64 = 0.2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
-    pub baseline: Identity,
+    pub baseline: BaselineId,
     /// The times of the rows that were judged, given a time column.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<TimeRange>,
@@ -61,7 +62,7 @@ impl Verdict {
 
 /// Tells one baseline from another.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity {
+pub struct BaselineId {
     pub basis: Basis,
     pub origin: Origin,
     pub recorded: Timestamp,
@@ -229,7 +230,7 @@ impl Drifted {
         } else {
             reason.clone()
         };
-        let (now, was) = (words::count(current.rows), words::count(reference.rows));
+        let [now, was] = [current.rows, reference.rows].map(words::count);
         let account = match (
             self.stepped_at,
             self.diagnosis.filter(|_| verdict != Verdict::Moved),
@@ -250,7 +251,7 @@ impl Drifted {
 
 impl Evidence {
     pub(super) fn new(
-        baseline: Identity,
+        baseline: BaselineId,
         verdict: Verdict,
         verdicts: &Verdicts,
         mut columns: Vec<Drifted>,
@@ -299,8 +300,8 @@ impl Evidence {
             let mut names: Vec<_> = self
                 .columns
                 .iter()
-                .filter(|it| it.change == change)
-                .map(|it| &it.name)
+                .filter(|column| column.change == change)
+                .map(|column| &column.name)
                 .collect();
             names.sort();
             let verb = if names.len() == 1 { one } else { many };
@@ -313,9 +314,33 @@ impl Evidence {
             .collect::<Vec<_>>()
             .join("; ")
     }
+
+    fn next_step(&self, writer: &str, accept: &str) -> String {
+        if self.verdict == Verdict::Moved {
+            return format!(
+                "Nothing is broken. If models were trained before the move, check that they cope, \
+                 or retrain them and run {accept}."
+            );
+        }
+        let diagnosis = self.columns.iter().filter_map(|own| own.diagnosis).min();
+        let cause = match diagnosis {
+            Some(Diagnosis::Shift) => Diagnosis::Shift.next_step().to_owned(),
+            Some(diagnosis) => format!("{} Start with {writer}.", diagnosis.next_step()),
+            None => format!("Look for a recent change in {writer} or in its inputs."),
+        };
+        let mut segments = self.columns.iter().flat_map(|own| &own.segments);
+        let hint = match segments.find(|segment| segment.value.is_none()) {
+            Some(segment) => format!(" {}", segment.how_to_see()),
+            None => String::new(),
+        };
+        format!(
+            "{cause}{hint} Repair the data, and this incident closes itself; or, if the change is \
+             real, retrain and run {accept}."
+        )
+    }
 }
 
-impl Identity {
+impl BaselineId {
     pub fn words(&self) -> String {
         match self.origin {
             Origin::FirstSeen => format!("the baseline recorded at {}", instant(self.recorded)),
@@ -330,12 +355,9 @@ impl Describe for Evidence {
     const INCIDENT_TYPE: IncidentType = IncidentType::Field;
 
     fn fault(&self) -> Vec<String> {
-        let part = |it: &Drifted| {
-            format!(
-                "{}:{}",
-                serde_json::json!(it.change).as_str().unwrap_or_default(),
-                it.name
-            )
+        let part = |column: &Drifted| {
+            let change = serde_json::json!(column.change);
+            format!("{}:{}", change.as_str().unwrap_or_default(), column.name)
         };
         let mut parts: Vec<_> = self.columns.iter().map(part).collect();
         parts.sort();
@@ -368,7 +390,8 @@ impl Describe for Evidence {
     }
 
     fn description(&self, entity: &Urn) -> Description {
-        let (name, quoted) = (entity.name(), code(&entity.name()));
+        let name = entity.name();
+        let quoted = code(&name);
         let accept = code(&format!("dataforge accept {}", shell_word(entity.as_str())));
         let (name, data, writer) = match (entity.kind(), self.baseline.basis) {
             (Kind::Model, _) => (
@@ -387,9 +410,7 @@ impl Describe for Evidence {
                 format!("the job that loads {quoted}"),
             ),
         };
-        let window = self
-            .window
-            .map(|it| format!(", from {} to {}", instant(it.start), instant(it.end)));
+        let window = self.window.map(|_| format!(",{}", from_to(self.window)));
         let mut details: Vec<_> = self
             .columns
             .iter()
@@ -416,31 +437,5 @@ impl Describe for Evidence {
             details,
             next_step: self.next_step(&writer, &accept),
         }
-    }
-}
-
-impl Evidence {
-    fn next_step(&self, writer: &str, accept: &str) -> String {
-        if self.verdict == Verdict::Moved {
-            return format!(
-                "Nothing is broken. If models were trained before the move, check that they cope, \
-                 or retrain them and run {accept}."
-            );
-        }
-        let diagnosis = self.columns.iter().filter_map(|own| own.diagnosis).min();
-        let cause = match diagnosis {
-            Some(Diagnosis::Shift) => Diagnosis::Shift.next_step().to_owned(),
-            Some(diagnosis) => format!("{} Start with {writer}.", diagnosis.next_step()),
-            None => format!("Look for a recent change in {writer} or in its inputs."),
-        };
-        let segments = self.columns.iter().flat_map(|own| &own.segments);
-        let hint = match segments.into_iter().find(|segment| segment.value.is_none()) {
-            Some(segment) => format!(" {}", segment.how_to_see()),
-            None => String::new(),
-        };
-        format!(
-            "{cause}{hint} Repair the data, and this incident closes itself; or, if the change is \
-             real, retrain and run {accept}."
-        )
     }
 }

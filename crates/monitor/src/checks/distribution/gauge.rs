@@ -28,9 +28,13 @@ pub trait Gauge {
     fn compare(&mut self) -> Result<Verdicts, Halt>;
 
     /// Adds what `accept` also refreshes, besides the columns that have changed.
-    fn widen(&mut self, columns: &mut Onsets, verdicts: &Verdicts) -> Result<(), Halt>;
+    fn add_refreshed_columns(
+        &mut self,
+        columns: &mut Onsets,
+        verdicts: &Verdicts,
+    ) -> Result<(), Halt>;
 
-    /// Moves the baseline of these columns to their data since each one's onset.
+    /// Moves the baseline of these columns, one at least, to their data since each one's onset.
     fn adopt(&mut self, columns: &Onsets) -> Result<(), Halt>;
 
     /// Makes the week up to `day` the baseline, and says what that is.

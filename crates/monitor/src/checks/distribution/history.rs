@@ -185,7 +185,7 @@ impl History {
 
     /// Clears the plain shifts that are over. In a history that is being built, they were judged
     /// by too few periods.
-    pub fn forgive_past_shifts(&mut self) {
+    pub fn clear_past_shifts(&mut self) {
         let mut lasts: Option<BTreeSet<String>> = None;
         for period in self.periods.iter_mut().rev() {
             let lasting = lasts.get_or_insert_with(|| period.failed.keys().cloned().collect());

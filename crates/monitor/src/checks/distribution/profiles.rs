@@ -13,7 +13,7 @@ use super::{
     gauge::{Gauge, not_yet, uncovered},
     history::{Failure, History},
     moves::{self, CREEP_PERIODS, Judgement},
-    summaries::{A_WEEK_OF_RUNS, Against, Pinned},
+    summaries::{A_WEEK_OF_RUNS, Against, ProfileReference},
     tracker::Setup,
     verdicts::{Onsets, Verdicts},
 };
@@ -71,8 +71,8 @@ impl<'a> Profiles<'a> {
         Ok(self.context.load(self.context.home())?.unwrap_or_default())
     }
 
-    fn baseline(&self) -> Result<Arc<Pinned>, Halt> {
-        let baseline = self.context.load::<Pinned>(self.context.home())?;
+    fn baseline(&self) -> Result<Arc<ProfileReference>, Halt> {
+        let baseline = self.context.load::<ProfileReference>(self.context.home())?;
         baseline
             .filter(|baseline| baseline.extent == self.extent)
             .ok_or_else(|| {
@@ -86,15 +86,16 @@ impl<'a> Profiles<'a> {
 
     /// Judges the last of `runs`, and notes which columns failed in it. Also says whether the
     /// baseline's record has changed.
-    fn judge(&mut self, baseline: &mut Pinned, runs: &[&Summary]) -> (Judgement, bool) {
+    fn judge(&mut self, baseline: &mut ProfileReference, runs: &[&Summary]) -> (Judgement, bool) {
         let subject = self.context.subject;
-        let (rule, config) = (&subject.defaults.drift_rule, &subject.config);
-        let (earlier, at) = (&runs[..runs.len() - 1], runs[runs.len() - 1].at);
+        let rule = &subject.defaults.drift_rule;
+        let config = &subject.config;
+        let (newest, earlier) = runs.split_last().expect("there is a run to judge");
+        let at = newest.at;
         let history = baseline.recent(earlier, self.history);
         let mut recent = history.compare(runs, rule, config, Against::Known);
         let pinned = baseline.compare(runs, rule, config, Against::Baseline);
         // The baseline knows the usual loads of a growing table, and a bad one is always a fault.
-        let newest = &runs[runs.len() - 1];
         let bad_loads = pinned
             .drifted()
             .filter(|own| own.current.rows < newest.measured_rows());
@@ -117,8 +118,8 @@ impl<'a> Profiles<'a> {
         )
     }
 
-    /// Takes the first week of `runs` as healthy, but for a column whose fault is known to be older.
-    fn begin_history(&mut self, runs: &[&Summary], baseline: &Pinned) {
+    /// Takes the first week of `runs` as healthy, except where a known fault had begun by then.
+    fn begin_history(&mut self, runs: &[&Summary], baseline: &ProfileReference) {
         let subject = self.context.subject;
         for run in runs.iter().take(A_WEEK_OF_RUNS.min(runs.len() - 1)) {
             self.history.note(run.at, None, Default::default());
@@ -157,7 +158,7 @@ impl Gauge for Profiles<'_> {
 
     fn record(&mut self) -> Result<(), Halt> {
         let pinned = match self.profiled.has_history {
-            true => Pinned::of_history(&*self.runs()?),
+            true => ProfileReference::of_history(&*self.runs()?),
             false => None,
         };
         let pinned = pinned.ok_or_else(|| match self.profiled.judged {
@@ -213,7 +214,11 @@ impl Gauge for Profiles<'_> {
     }
 
     /// The columns that the baseline lacks.
-    fn widen(&mut self, columns: &mut Onsets, verdicts: &Verdicts) -> Result<(), Halt> {
+    fn add_refreshed_columns(
+        &mut self,
+        columns: &mut Onsets,
+        verdicts: &Verdicts,
+    ) -> Result<(), Halt> {
         let baseline = self.baseline()?;
         let new = verdicts.skipped.keys().filter(|name| !baseline.has(name));
         columns.extend(new.map(|name| (name.clone(), Timestamp::MIN)));
@@ -231,7 +236,7 @@ impl Gauge for Profiles<'_> {
     }
 
     fn rewind(&mut self, day: Day) -> Result<String, Halt> {
-        let pinned = Pinned::of(&self.context.past_profiles(day)?.alike());
+        let pinned = ProfileReference::of(&self.context.past_profiles(day)?.alike());
         let pinned = pinned
             .filter(|pinned| pinned.extent == self.extent)
             .ok_or_else(|| {

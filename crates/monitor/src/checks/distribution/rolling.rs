@@ -190,7 +190,7 @@ impl<'a> Rolling<'a> {
                 }
             }
         }
-        self.history.forgive_past_shifts();
+        self.history.clear_past_shifts();
     }
 
     /// Judges the periods that no pass has seen, oldest first, and adds them to the history.

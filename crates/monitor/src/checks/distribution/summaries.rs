@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     history::History,
-    summary_tests::{ColumnTests, Run, counts},
-    verdicts::{Onsets, temper},
+    summary_column::{ColumnTests, Run, counts},
+    verdicts::{Onsets, keep_only_gross_changes},
 };
 use crate::{
     drift::{ColumnComparison, Comparison, FEWEST_ROWS, Kind, Rule, Skip},
@@ -31,7 +31,7 @@ pub enum Against {
 
 /// Some runs of each column. The stored one is the baseline.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Pinned {
+pub struct ProfileReference {
     pub extent: Extent,
     columns: BTreeMap<String, Vec<Run>>,
     /// For a column that has been failing: its healthy runs before that time. They outlast the
@@ -40,20 +40,21 @@ pub struct Pinned {
     before_faults: BTreeMap<String, (Timestamp, Vec<Run>)>,
 }
 
-impl SideRecord for Pinned {
+impl SideRecord for ProfileReference {
     const KIND: &'static str = "profile_baseline";
     const IS_PACKED: bool = true;
 }
 
-impl Pinned {
+impl ProfileReference {
     /// A baseline from the runs before the newest, if they span a week. A column that changed some
-    /// runs ago and has stayed changed keeps only the runs before that, or its fault would be usual.
+    /// runs ago and has stayed changed keeps only the runs before that, so that its fault does not
+    /// become the baseline.
     pub fn of_history(recent: &ProfileRuns) -> Option<Self> {
         let runs = recent.alike();
         let mut pinned = Self::of(&recent.earlier())?;
         let mut settled = BTreeSet::new();
         for cut in A_WEEK_OF_RUNS..runs.len() {
-            let Some(mut before) = Pinned::of(&runs[..cut]) else {
+            let Some(mut before) = Self::of(&runs[..cut]) else {
                 continue;
             };
             before.columns.retain(|name, _| !settled.contains(name));
@@ -72,32 +73,7 @@ impl Pinned {
         }
         Some(pinned)
     }
-}
 
-fn healthy_runs(runs: &[&Summary], history: &History, name: &str, since: Timestamp) -> Vec<Run> {
-    let lowered = name.to_lowercase();
-    let is_healthy = |run: &&Summary| run.at >= since && history.was_healthy(run.at, &lowered);
-    column_runs(
-        &runs.iter().copied().filter(is_healthy).collect::<Vec<_>>(),
-        name,
-    )
-}
-
-fn column_runs(runs: &[&Summary], name: &str) -> Vec<Run> {
-    let run = |summary: &&Summary| {
-        Some(Run(
-            summary.measured_rows(),
-            summary.columns.get(name)?.clone(),
-        ))
-    };
-    let runs = &runs[runs.len().saturating_sub(BASELINE_RUNS)..];
-    runs.iter()
-        .filter_map(run)
-        .filter(|Run(rows, _)| *rows >= FEWEST_ROWS)
-        .collect()
-}
-
-impl Pinned {
     pub fn of(runs: &[&Summary]) -> Option<Self> {
         let last = runs.last().filter(|_| spans_a_week(runs))?;
         let columns = last
@@ -191,11 +167,12 @@ impl Pinned {
         let is_ignored =
             |name: &str| config.ignores(name) || against == Against::Known && !self.has(name);
         let judge = |(name, now): (&String, &ColumnSummary)| {
-            let (past, now) = (
-                self.columns.get(name).map_or(&[][..], Vec::as_slice),
-                Run(newest.measured_rows(), now.clone()),
-            );
-            let kind = if now.1.frequencies.is_empty() {
+            let past = self.columns.get(name).map_or(&[][..], Vec::as_slice);
+            let now = Run {
+                rows: newest.measured_rows(),
+                summary: now.clone(),
+            };
+            let kind = if now.summary.frequencies.is_empty() {
                 Kind::Numeric
             } else {
                 Kind::Categorical
@@ -205,10 +182,10 @@ impl Pinned {
             column.own_psi_threshold = config.column(name).psi_threshold;
             if past.is_empty() {
                 column.skipped = Some(Skip::OnlyInCurrent);
-            } else if now.0 < FEWEST_ROWS {
+            } else if now.rows < FEWEST_ROWS {
                 column.skipped = Some(Skip::TooFewRows {
                     reference: column.reference.rows,
-                    current: now.0,
+                    current: now.rows,
                 });
             } else {
                 let tests = ColumnTests {
@@ -223,7 +200,7 @@ impl Pinned {
                 tests.values(&mut column, rule);
                 column.drifted = !column.reasons.is_empty();
                 if past.len() < FEWEST_RUNS {
-                    temper(&mut column, rule);
+                    keep_only_gross_changes(&mut column, rule);
                 }
             }
             column
@@ -238,4 +215,27 @@ impl Pinned {
                 .collect(),
         )
     }
+}
+
+fn healthy_runs(runs: &[&Summary], history: &History, name: &str, since: Timestamp) -> Vec<Run> {
+    let lowered = name.to_lowercase();
+    let is_healthy = |run: &&Summary| run.at >= since && history.was_healthy(run.at, &lowered);
+    column_runs(
+        &runs.iter().copied().filter(is_healthy).collect::<Vec<_>>(),
+        name,
+    )
+}
+
+fn column_runs(runs: &[&Summary], name: &str) -> Vec<Run> {
+    let run = |summary: &&Summary| {
+        Some(Run {
+            rows: summary.measured_rows(),
+            summary: summary.columns.get(name)?.clone(),
+        })
+    };
+    let runs = &runs[runs.len().saturating_sub(BASELINE_RUNS)..];
+    runs.iter()
+        .filter_map(run)
+        .filter(|run| run.rows >= FEWEST_ROWS)
+        .collect()
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    evidence::{Basis, Drifted, Evidence, Identity, Origin, Verdict},
+    evidence::{BaselineId, Basis, Drifted, Evidence, Origin, Verdict},
     verdicts::{Onsets, Verdicts, is_among, is_ignored},
 };
 use crate::{
@@ -20,7 +20,7 @@ pub type Unresolved<'a> = Option<&'a ReportedFault<Evidence>>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tracker {
-    pub baseline: Option<Identity>,
+    pub baseline: Option<BaselineId>,
     /// The [`Setup::cut`] that the baseline was recorded with.
     cut: Option<String>,
 
@@ -79,7 +79,7 @@ impl Tracker {
         if can_judge {
             return Ok(is_outdated);
         }
-        // It was recorded while the index hid the incident, so it holds the fault.
+        // A baseline that was recorded before DataHub's index showed the incident holds the fault.
         if known.is_some_and(|known| {
             known.origin == Origin::FirstSeen && known.recorded >= open.reported_at
         }) {
@@ -87,7 +87,8 @@ impl Tracker {
         }
         Err(UnknownKind::Unmet.because(
             "the baseline that its open incident was raised against is lost",
-            "give it a `reference` that holds good data, or run `dataforge accept` once the data is right",
+            "give it a `reference` that holds good data, or run `dataforge accept` once the data \
+             is right",
         ))
     }
 
@@ -105,7 +106,7 @@ impl Tracker {
         } else {
             Origin::FirstSeen
         };
-        let baseline = Identity {
+        let baseline = BaselineId {
             basis: setup.basis,
             origin,
             recorded: now,
@@ -121,7 +122,7 @@ impl Tracker {
     }
 
     /// The baseline that a fault was reported against has been counted again.
-    pub fn note_rebuilt(&mut self, setup: &Setup, baseline: Identity) {
+    pub fn note_rebuilt(&mut self, setup: &Setup, baseline: BaselineId) {
         *self = Self {
             baseline: Some(baseline),
             cut: setup.cut.clone(),
@@ -157,7 +158,7 @@ impl Tracker {
         };
         let was_seen =
             |column: &&Drifted| match seen.columns.iter().find(|known| known.name == column.name) {
-                // Against a rebuilt baseline, an old acceptance must not cover a new and larger change.
+                // Against a rebuilt baseline, an old acceptance must not cover a larger change.
                 Some(shown) => {
                     shown.change == column.change
                         && (seen.baseline == *known || column.resembles(shown))
@@ -298,9 +299,9 @@ impl Tracker {
 }
 
 /// An incident whose columns have only moved on is closed, but not as repaired.
-fn steady(verdicts: &Verdicts, unresolved: Unresolved, baseline: &Identity) -> Outcome {
+fn steady(verdicts: &Verdicts, unresolved: Unresolved, baseline: &BaselineId) -> Outcome {
     let has_moved_on = |(reported, since): &(&Drifted, Timestamp)| {
-        // Release 0.1.0 gave no diagnosis, and reported slow movement too.
+        // Stored evidence without a diagnosis may be of slow movement, which is no fault.
         let is_same_move = |moved: &Drifted| {
             reported.diagnosis.is_none() || moved.stepped_at.is_some_and(|at| at >= *since)
         };

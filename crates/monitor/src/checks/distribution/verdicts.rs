@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use dataforge_adapters::TimeRange;
-use dataforge_domain::schema::same_name;
+use dataforge_adapters::{Profile, TimeRange, Values};
+use dataforge_domain::{schema::same_name, text};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -65,7 +65,9 @@ impl Verdicts {
                 .map(|column| column.name.clone())
                 .collect(),
             skipped: others()
-                .filter_map(|it| Some((it.name.clone(), it.skipped.as_ref()?.to_string())))
+                .filter_map(|column| {
+                    Some((column.name.clone(), column.skipped.as_ref()?.to_string()))
+                })
                 .collect(),
             why_unknown: comparison.why_unknown(),
             signature: String::new(),
@@ -125,7 +127,7 @@ pub fn is_among(name: &str, names: &[String]) -> bool {
 }
 
 /// A baseline of under a week does not show the usual swing, so only a gross change counts.
-pub fn temper(column: &mut ColumnComparison, rule: &Rule) {
+pub fn keep_only_gross_changes(column: &mut ColumnComparison, rule: &Rule) {
     const GROSS_SHARE: f64 = 0.5;
     let is_gross = |reason: &Reason| match *reason {
         Reason::Missing | Reason::Retyped { .. } | Reason::WentNull { .. } => true,
@@ -137,11 +139,36 @@ pub fn temper(column: &mut ColumnComparison, rule: &Rule) {
             .psi
             .is_some_and(|psi| psi > 2.0 * column.psi_threshold(rule)),
     };
-    column.reasons = column
-        .reasons
-        .iter()
-        .filter(|reason| is_gross(reason))
-        .cloned()
-        .collect();
-    column.drifted = !column.reasons.is_empty();
+    let gross = column.reasons.iter().filter(|reason| is_gross(reason));
+    column.set_reasons(gross.cloned().collect());
+}
+
+/// A digest of what the drifted columns hold, coarse enough to outlast a few more rows.
+pub fn signature(comparison: &Comparison, current: &Profile) -> String {
+    let by_name = current.by_name();
+    let mut parts = Vec::new();
+    for column in comparison.drifted() {
+        let values = match by_name(&column.name).map(|column| &column.values) {
+            Some(Values::Numeric(numbers)) => format!(
+                "{:.0e} {:.0e}",
+                numbers.quantile(0.1),
+                numbers.quantile(0.9)
+            ),
+            Some(Values::Categorical(labels)) => {
+                let common = labels
+                    .top
+                    .iter()
+                    .filter(|label| label.count * 5 > labels.total());
+                format!("{:?}", common.map(|label| label.key).min())
+            }
+            _ => String::new(),
+        };
+        parts.push(format!(
+            "{} {:.1} {values}",
+            column.name,
+            column.current.null_share()
+        ));
+    }
+    parts.sort();
+    text::digest(&parts.join("\n"), 16)
 }

@@ -9,11 +9,11 @@ use super::{Source, WHOLE_ROWS, ensure_enough_rows};
 use crate::{
     checks::distribution::{
         baseline::Baseline,
+        charts,
         gauge::Gauge,
-        picture,
         row_faults::RowFaults,
         tracker::Setup,
-        verdicts::{Onsets, Verdicts},
+        verdicts::{Onsets, Verdicts, signature},
     },
     drift::{
         FEWEST_ROWS,
@@ -110,15 +110,19 @@ impl Gauge for Whole<'_> {
         }
         row_faults.note_whole(&mut comparison, context.now);
         row_faults.save(context);
-        picture::keep_histograms(context, &comparison, &[[&against, &read.profile]]);
+        charts::keep_histograms(context, &comparison, &[[&against, &read.profile]]);
         Ok(Verdicts {
-            signature: picture::signature(&comparison, &read.profile),
+            signature: signature(&comparison, &read.profile),
             ..Verdicts::new(&comparison, None, config)
         })
     }
 
     /// Every column.
-    fn widen(&mut self, columns: &mut Onsets, verdicts: &Verdicts) -> Result<(), Halt> {
+    fn add_refreshed_columns(
+        &mut self,
+        columns: &mut Onsets,
+        verdicts: &Verdicts,
+    ) -> Result<(), Halt> {
         let baseline = self.source.baseline()?;
         let others = verdicts.steady.iter().chain(verdicts.skipped.keys());
         let others = others.map(|name| (name.as_str(), self.source.context.now));

@@ -10,13 +10,13 @@ use super::{Source, ensure_enough_rows};
 use crate::{
     checks::distribution::{
         baseline::Baseline,
+        charts,
         gauge::{Gauge, not_yet},
         periods::{Calendar, StoredPeriod},
-        picture,
         pool::Pool,
         rolling::{HISTORY_ROWS, Rolling},
         tracker::Setup,
-        verdicts::{Onsets, Verdicts},
+        verdicts::{Onsets, Verdicts, signature},
     },
     drift::FEWEST_ROWS,
     observed::Arrivals,
@@ -176,18 +176,22 @@ impl Gauge for Windows<'_> {
         };
         let (judgement, sides) = rolling.judge(&baseline, &read, source.first_seen.clone())?;
         let sides = [sides.each_ref(), [&against, &read.profile]];
-        picture::keep_histograms(context, &judgement.faults, &sides);
-        picture::keep_day(context, map, &judgement, self.window);
+        charts::keep_histograms(context, &judgement.faults, &sides);
+        charts::keep_day(context, map, &judgement, self.window);
         let config = &context.subject.config;
         let step_of = |name: &str| source.history.step_of(name);
         Ok(Verdicts {
-            signature: picture::signature(&judgement.faults, &read.profile),
+            signature: signature(&judgement.faults, &read.profile),
             ..Verdicts::of_judgement(&judgement, Some(self.window), config, step_of)
         })
     }
 
     /// The new columns, and those that were accepted on few days.
-    fn widen(&mut self, columns: &mut Onsets, verdicts: &Verdicts) -> Result<(), Halt> {
+    fn add_refreshed_columns(
+        &mut self,
+        columns: &mut Onsets,
+        verdicts: &Verdicts,
+    ) -> Result<(), Halt> {
         let baseline = self.source.baseline()?;
         let known = baseline.columns();
         let others = verdicts.steady.iter().chain(verdicts.skipped.keys());

@@ -14,21 +14,35 @@ use crate::{
     observed::FEWEST_RUNS,
 };
 
+/// A label with a smaller share of the rows is not followed.
 const COMMON: f64 = 0.02;
 /// A change of unit multiplies the mean, the median and the spread alike, to within this factor.
 const ALIKE: f64 = 1.2;
 
-/// The rows measured, and what they held.
+/// One column in one run of the profiler. It is stored as a pair.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Run(pub u64, pub ColumnSummary);
+#[serde(from = "(u64, ColumnSummary)", into = "(u64, ColumnSummary)")]
+pub struct Run {
+    /// How many were measured.
+    pub rows: u64,
+    pub summary: ColumnSummary,
+}
+
+impl From<(u64, ColumnSummary)> for Run {
+    fn from((rows, summary): (u64, ColumnSummary)) -> Self {
+        Self { rows, summary }
+    }
+}
+
+impl From<Run> for (u64, ColumnSummary) {
+    fn from(run: Run) -> Self {
+        (run.rows, run.summary)
+    }
+}
 
 pub fn counts(runs: &[Run]) -> Counts {
-    counts_of(pooled(
-        &runs
-            .iter()
-            .map(|run| run.nulls().unwrap_or(Share::new(0, run.0)))
-            .collect::<Vec<_>>(),
-    ))
+    let nulls = |run: &Run| run.nulls().unwrap_or(Share::new(0, run.rows));
+    counts_of(pooled(&runs.iter().map(nulls).collect::<Vec<_>>()))
 }
 
 fn counts_of(nulls: Share) -> Counts {
@@ -40,14 +54,14 @@ fn counts_of(nulls: Share) -> Counts {
 
 fn pooled(shares: &[Share]) -> Share {
     Share {
-        hits: shares.iter().map(|it| it.hits).sum(),
-        rows: shares.iter().map(|it| it.rows).sum(),
+        hits: shares.iter().map(|share| share.hits).sum(),
+        rows: shares.iter().map(|share| share.rows).sum(),
     }
 }
 
 impl Run {
     fn nulls(&self) -> Option<Share> {
-        Some(Share::from_rate(self.1.null_rate?, self.0 as f64))
+        Some(Share::from_rate(self.summary.null_rate?, self.rows as f64))
     }
 
     /// The nulls among the rows added since `earlier`, if the two can differ by added rows alone.
@@ -63,18 +77,23 @@ impl Run {
     fn of_values(&self, rate: f64) -> Share {
         Share::from_rate(
             rate,
-            self.0 as f64 * (1.0 - self.1.null_rate.unwrap_or(0.0)),
+            self.rows as f64 * (1.0 - self.summary.null_rate.unwrap_or(0.0)),
         )
     }
 
     fn label(&self, label: &str) -> Option<Share> {
-        let all = self.1.frequencies.values().sum();
-        (all > 0).then(|| Share::new(self.1.frequencies.get(label).copied().unwrap_or(0), all))
+        let all = self.summary.frequencies.values().sum();
+        (all > 0).then(|| {
+            Share::new(
+                self.summary.frequencies.get(label).copied().unwrap_or(0),
+                all,
+            )
+        })
     }
 
     /// The share of values at or below `x`, between the quantiles and level beyond them.
     fn rank(&self, x: f64) -> Option<f64> {
-        let points = &self.1.quantiles;
+        let points = &self.summary.quantiles;
         let above = points.partition_point(|(_, value)| *value <= x);
         match (
             above.checked_sub(1).map(|below| points[below]),
@@ -92,6 +111,7 @@ impl Run {
 pub struct ColumnTests<'a> {
     pub past: &'a [Run],
     pub now: &'a Run,
+    /// How many shares are tried in all columns together.
     pub tests: usize,
 }
 
@@ -105,19 +125,15 @@ impl ColumnTests<'_> {
     }
 
     fn moved_from(&self, runs: &[Share], current: Share) -> Option<(f64, f64)> {
-        let (reference, windows) = (
-            pooled(runs),
-            if runs.len() < FEWEST_RUNS { &[] } else { runs },
-        );
+        let reference = pooled(runs);
+        let windows = if runs.len() < FEWEST_RUNS { &[] } else { runs };
+        let test = ShareTest {
+            reference,
+            current,
+            windows,
+        };
         let is_enough = reference.rows.min(current.rows) >= FEWEST_ROWS as f64;
-        (is_enough
-            && ShareTest {
-                reference,
-                current,
-                windows,
-            }
-            .moved(self.tests))
-        .then(|| (reference.rate(), current.rate()))
+        (is_enough && test.moved(self.tests)).then(|| (reference.rate(), current.rate()))
     }
 
     pub fn nulls(&self) -> Option<Reason> {
@@ -153,7 +169,7 @@ impl ColumnTests<'_> {
         let usual = loads(self.past)
             .into_iter()
             .collect::<Option<Vec<_>>>()
-            .filter(|it| it.len() >= FEWEST_RUNS)?;
+            .filter(|loads| loads.len() >= FEWEST_RUNS)?;
         let newest = loads(recent).pop()??;
         let (was, now) = self.moved_from(&usual, newest)?;
         (now > was).then(|| [pooled(&usual), newest])
@@ -170,30 +186,21 @@ impl ColumnTests<'_> {
 
     fn labels(&self, column: &mut ColumnComparison) -> Option<Reason> {
         let (first, last) = self.past.first().zip(self.past.last())?;
-        let novel = last
-            .1
-            .frequencies
-            .keys()
-            .filter(|label| !first.1.frequencies.contains_key(*label));
+        let last_labels = || last.summary.frequencies.keys();
+        let novel = last_labels().filter(|label| !first.summary.frequencies.contains_key(*label));
+        let novel_shares = novel.filter_map(|label| last.label(label)).map(Share::rate);
         // Dates and batch numbers are expected to give way to new ones.
-        let rotates = novel
-            .filter_map(|label| last.label(label))
-            .map(Share::rate)
-            .sum::<f64>()
-            > COMMON
-            || last
-                .1
-                .frequencies
-                .keys()
-                .any(|label| time::parse_instant(label).is_ok());
-        if rotates || last.1.frequencies.is_empty() || self.now.1.frequencies.is_empty() {
+        let rotates = novel_shares.sum::<f64>() > COMMON
+            || last_labels().any(|label| time::parse_instant(label).is_ok());
+        if rotates || last.summary.frequencies.is_empty() || self.now.summary.frequencies.is_empty()
+        {
             return None;
         }
         let labels: BTreeSet<_> = self
             .past
             .iter()
             .chain([self.now])
-            .flat_map(|run| run.1.frequencies.keys())
+            .flat_map(|run| run.summary.frequencies.keys())
             .collect();
         let sides = |label: &str| {
             let before: Vec<_> = self
@@ -205,8 +212,8 @@ impl ColumnTests<'_> {
         };
         let (was, now): (Vec<_>, Vec<_>) = labels
             .iter()
-            .map(|it| sides(it))
-            .map(|(a, b)| (a.hits, b.hits))
+            .map(|label| sides(label))
+            .map(|(was, now)| (was.hits, now.hits))
             .unzip();
         column.psi = Some(psi_index(&was, &now));
         let moves = labels
@@ -223,11 +230,20 @@ impl ColumnTests<'_> {
     }
 
     fn numbers(&self, column: &mut ColumnComparison) -> Option<Reason> {
-        let past: Vec<_> = self.past.iter().filter_map(|run| run.1.moments).collect();
-        let [mean, median_was, spread] = [0, 1, 2].map(|at| median(past.iter().map(|it| it[at])));
+        let past: Vec<_> = self
+            .past
+            .iter()
+            .filter_map(|run| run.summary.moments)
+            .collect();
+        let [mean, median_was, spread] =
+            [0, 1, 2].map(|at| median(past.iter().map(|moments| moments[at])));
         // Ids, clocks and running totals are expected to move.
         let rises = past.is_sorted_by(|a, b| a[0] <= b[0])
-            && past.windows(2).filter(|it| it[0][0] < it[1][0]).count() >= 3;
+            && past
+                .windows(2)
+                .filter(|pair| pair[0][0] < pair[1][0])
+                .count()
+                >= 3;
         if rises {
             return None;
         }
@@ -237,19 +253,20 @@ impl ColumnTests<'_> {
                 (mean?, median_was?, spread.filter(|spread| *spread > 0.0)?);
             // One outlier moves only the mean, and a tie can move only the median.
             let shift = |run: &Run| {
-                let [by_mean, by_median] =
-                    run.1.moments.map(|it| [it[0] - mean, it[1] - median_was])?;
+                let [own_mean, own_median, _] = run.summary.moments?;
+                let by_mean = own_mean - mean;
+                let by_median = own_median - median_was;
                 Some(by_mean.clamp(by_median.min(0.0), by_median.max(0.0)) / spread)
             };
             self.moved(|run| Some(run.of_values(Normal::standard().cdf(shift(run)?))))?;
             Some(Reason::Shifted {
                 deviations: shift(self.now)?,
                 median_was,
-                median_now: self.now.1.moments?[1],
+                median_now: self.now.summary.moments?[1],
             })
         };
         let scaled = || {
-            let now = self.now.1.moments?;
+            let now = self.now.summary.moments?;
             let factor = now[0] / mean?;
             let is_alike = |ratio: f64| (1.0 / ALIKE..ALIKE).contains(&ratio);
             let fits = is_alike(now[1] / (median_was? * factor))
@@ -269,7 +286,7 @@ impl ColumnTests<'_> {
     /// Rebuilds both curves from their quantiles, where none of those is tied.
     fn quantiles(&self, column: &mut ColumnComparison) -> Option<Reason> {
         let ranks = |run: &Run| {
-            run.1
+            run.summary
                 .quantiles
                 .iter()
                 .map(|(rank, _)| *rank)
@@ -277,10 +294,11 @@ impl ColumnTests<'_> {
         };
         let own = ranks(self.now);
         let alike: Vec<_> = self.past.iter().filter(|run| ranks(run) == own).collect();
-        let edges = (0..own.len()).map(|at| median(alike.iter().map(|run| run.1.quantiles[at].1)));
+        let edges =
+            (0..own.len()).map(|at| median(alike.iter().map(|run| run.summary.quantiles[at].1)));
         let edges = edges
             .collect::<Option<Vec<_>>>()
-            .filter(|it| it.len() >= 3 && it.is_sorted_by(|a, b| a < b))?;
+            .filter(|edges| edges.len() >= 3 && edges.is_sorted_by(|a, b| a < b))?;
         let now: Vec<_> = edges
             .iter()
             .map(|edge| self.now.rank(*edge))
@@ -299,19 +317,14 @@ impl ColumnTests<'_> {
             .map(|(was, now)| (was - now).abs())
             .reduce(f64::max);
         // A quantile of whole numbers steps to its neighbour at the slightest change.
-        let step = if alike
-            .iter()
-            .flat_map(|run| &run.1.quantiles)
-            .all(|it| it.1.fract() == 0.0)
-        {
-            1.0
-        } else {
-            0.0
-        };
+        let mut points = alike.iter().flat_map(|run| &run.summary.quantiles);
+        let are_whole = points.all(|(_, value)| value.fract() == 0.0);
+        let step = if are_whole { 1.0 } else { 0.0 };
         let mut inner = (1..edges.len() - 1)
-            .filter(|&at| (self.now.1.quantiles[at].1 - edges[at]).abs() > step);
+            .filter(|&at| (self.now.summary.quantiles[at].1 - edges[at]).abs() > step);
         inner.find_map(|at| {
-            let (edge, upper) = (edges[at], own[at] > 0.5);
+            let edge = edges[at];
+            let upper = own[at] > 0.5;
             let beyond = |rank: f64| if upper { 1.0 - rank } else { rank };
             let (was, now) = self.moved(|run| Some(run.of_values(beyond(run.rank(edge)?))))?;
             Some(Reason::Tail {

@@ -1,12 +1,9 @@
-//! What a comparison of rows looked like, kept small: for the console, and for `accept`.
+//! What a comparison of rows looked like, kept small: for the console.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use dataforge_adapters::{Profile, TimeRange, Values};
-use dataforge_domain::{
-    text,
-    time::{DAY, Day},
-};
+use dataforge_adapters::{Profile, TimeRange};
+use dataforge_domain::time::{DAY, Day};
 use jiff::SignedDuration;
 
 use super::moves::Judgement;
@@ -21,7 +18,8 @@ const DAYS_MAPPED: i32 = 90;
 const COLUMNS_DRAWN: usize = 24;
 const BARS: usize = 20;
 
-/// Each of `sides` is a reference and the current data. A column is drawn from the first that has it.
+/// Each of `sides` is a reference and the current data. A column is drawn from the first pair whose
+/// reference has it.
 pub fn keep_histograms(context: &Context, comparison: &Comparison, sides: &[[&Profile; 2]]) {
     let columns = comparison.worst_first().into_iter().filter_map(|column| {
         let has_column = |[reference, _]: &&[&Profile; 2]| reference.column(&column.name).is_some();
@@ -85,34 +83,4 @@ pub fn keep_day(
     days.retain(|day| (1..DAYS_MAPPED).contains(&(Day::on(date) - Day::on(day.date))));
     days.push(DriftDay { date, columns });
     context.save(context.home(), DriftMap { days });
-}
-
-/// A digest of what the drifted columns hold, coarse enough to outlast a few more rows.
-pub fn signature(comparison: &Comparison, current: &Profile) -> String {
-    let by_name = current.by_name();
-    let mut parts = Vec::new();
-    for column in comparison.drifted() {
-        let values = match by_name(&column.name).map(|column| &column.values) {
-            Some(Values::Numeric(numbers)) => format!(
-                "{:.0e} {:.0e}",
-                numbers.quantile(0.1),
-                numbers.quantile(0.9)
-            ),
-            Some(Values::Categorical(labels)) => {
-                let common = labels
-                    .top
-                    .iter()
-                    .filter(|label| label.count * 5 > labels.total());
-                format!("{:?}", common.map(|label| label.key).min())
-            }
-            _ => String::new(),
-        };
-        parts.push(format!(
-            "{} {:.1} {values}",
-            column.name,
-            column.current.null_share()
-        ));
-    }
-    parts.sort();
-    text::digest(&parts.join("\n"), 16)
 }
