@@ -84,13 +84,7 @@ fn urns_in(yaml: &str) -> Result<Vec<Urn>, String> {
         Urns::Many(urns) => urns,
     });
     let joined = joined.collect::<Vec<_>>().join(",");
-    let mut depth = 0;
-    let is_separator = |c| {
-        depth += i32::from(c == '(') - i32::from(c == ')');
-        c == ',' && depth == 0
-    };
-    joined
-        .split(is_separator)
+    text::split_outside_brackets(&joined)
         .filter(|_| !joined.is_empty())
         .map(|urn| text::shorten(urn, 2000).parse())
         .collect()

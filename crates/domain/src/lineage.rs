@@ -62,7 +62,7 @@ impl Lineage {
             }
             family.sort_by_cached_key(|urn| {
                 let is_absent = snapshots.get(urn).is_some_and(|snapshot| !snapshot.exists);
-                (is_absent, is_dbt(urn), urn.clone())
+                (is_absent, urn.is_on("dbt"), urn.clone())
             });
             families.extend(family.iter().map(|member| (member.clone(), family.clone())));
         }
@@ -157,7 +157,7 @@ impl<'a> Asset<'a> {
 
     /// The siblings that stand for the table itself: those outside dbt, if any was ever ingested.
     pub fn tables(self) -> impl Iterator<Item = (&'a Urn, &'a Snapshot)> {
-        let is_table = |(urn, snapshot): &(&Urn, &Snapshot)| snapshot.exists && !is_dbt(urn);
+        let is_table = |(urn, snapshot): &(&Urn, &Snapshot)| snapshot.exists && !urn.is_on("dbt");
         let are_all_alike =
             self.members.len() == 1 || !self.snapshots().any(|member| is_table(&member));
         self.snapshots()
@@ -258,9 +258,4 @@ impl<'a> Asset<'a> {
             .into_iter()
             .collect()
     }
-}
-
-fn is_dbt(urn: &Urn) -> bool {
-    urn.platform()
-        .is_some_and(|platform| platform.name() == "dbt")
 }

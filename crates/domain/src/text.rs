@@ -21,6 +21,15 @@ pub fn list(items: impl IntoIterator<Item = impl Into<String>>, limit: usize) ->
     }
 }
 
+/// Splits at the commas outside round brackets, so that a URN in a list stays whole.
+pub fn split_outside_brackets(text: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    text.split(move |c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        c == ',' && depth == 0
+    })
+}
+
 /// Replaces what could move a terminal's cursor, start a new line or reverse the text.
 pub fn one_line(text: &str) -> String {
     let is_hidden =

@@ -5,6 +5,8 @@ use std::{borrow::Cow, fmt, str::FromStr, sync::Arc};
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
+use crate::text::split_outside_brackets;
+
 const PREFIX: &str = "urn:li:";
 
 /// An entity's name, such as `urn:li:dataset:(urn:li:dataPlatform:hive,shop.orders,PROD)`.
@@ -98,6 +100,11 @@ impl Urn {
             .then(|| Urn::new(first))
     }
 
+    /// Whether its platform is the one of this name, such as `dbt`.
+    pub fn is_on(&self, platform: &str) -> bool {
+        self.platform().is_some_and(|own| own.name() == platform)
+    }
+
     /// The dataset and field path that a `schemaField` URN names.
     pub fn field(&self) -> Option<(Urn, Cow<'_, str>)> {
         (self.kind() == Kind::Field).then(|| (Urn::new(self.parts()[0]), self.name()))
@@ -122,12 +129,7 @@ impl Urn {
         let Some(tuple) = key.strip_prefix('(').and_then(|key| key.strip_suffix(')')) else {
             return vec![key];
         };
-        let mut depth = 0;
-        let is_separator = |c| {
-            depth += i32::from(c == '(') - i32::from(c == ')');
-            c == ',' && depth == 0
-        };
-        tuple.split(is_separator).collect()
+        split_outside_brackets(tuple).collect()
     }
 }
 

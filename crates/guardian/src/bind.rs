@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{
     fact::{Cited, Doubt, Origin, Place},
-    names::is_dbt,
+    names::DBT,
     net_changes::{Edit, Fate},
     shapes::{self, replace},
 };
@@ -104,7 +104,7 @@ pub fn bind(edit: &Edit, asset: Asset, doubts: &mut Vec<Doubt>) -> Vec<Bound> {
         .filter_map(|(urn, snapshot)| Some((urn, snapshot.schema.as_ref()?)))
         .collect();
     // A dbt twin may list only the columns that are documented.
-    schemas.sort_by_key(|(urn, _)| is_dbt(urn));
+    schemas.sort_by_key(|(urn, _)| urn.is_on(DBT));
     doubts.extend(
         edit.suspicions
             .iter()

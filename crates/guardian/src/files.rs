@@ -66,6 +66,13 @@ pub fn folders(path: &str) -> impl DoubleEndedIterator<Item = &str> + Clone {
     parent(path).split_terminator('/')
 }
 
+/// The path of each folder above the file with its final slash, from the nearest to the root.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    path.rmatch_indices('/')
+        .map(|(at, _)| &path[..=at])
+        .chain([""])
+}
+
 pub fn is_one_of(name: &str, names: &[&str]) -> bool {
     names.iter().any(|known| known.eq_ignore_ascii_case(name))
 }
@@ -84,10 +91,7 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 /// run last.
 pub fn running_order(a: &str, b: &str) -> Ordering {
     fn key(path: &str) -> (bool, Vec<(usize, &[u8])>) {
-        let is_repeatable = path
-            .rsplit('/')
-            .next()
-            .is_some_and(|name| name.starts_with("R__"));
+        let is_repeatable = name(path).starts_with("R__");
         let runs = path
             .as_bytes()
             .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());

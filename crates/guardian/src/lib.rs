@@ -91,10 +91,6 @@ fn folders_with_new_migrations<'a>(before: &[File], after: &'a [File]) -> HashSe
     let paths = after.iter().map(|file| &file.path);
     paths
         .filter(|path| !old.contains(path) && paths::is_migration(path))
-        .flat_map(|path| {
-            path.match_indices('/')
-                .map(|(at, _)| &path[..=at])
-                .chain([""])
-        })
+        .flat_map(|path| files::ancestors(path))
         .collect()
 }

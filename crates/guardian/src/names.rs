@@ -6,7 +6,7 @@ use dataforge_domain::{Lineage, Urn, text};
 
 use super::fact::{Origin, Table};
 
-const DBT: &str = "dbt";
+pub(crate) const DBT: &str = "dbt";
 /// These have databases and no schemas.
 const TWO_LEVELS: &[&str] = &["mysql", "mariadb", "hive", "clickhouse"];
 
@@ -48,11 +48,6 @@ impl Directory {
         }
         Self(by_name)
     }
-}
-
-pub fn is_dbt(urn: &Urn) -> bool {
-    urn.platform()
-        .is_some_and(|platform| platform.name() == DBT)
 }
 
 impl Default for Namespace {
@@ -163,8 +158,10 @@ impl Namespace {
             let (database, schema) = self.place_of(table);
             // A macro may put a dbt model in any schema, so only its database must fit.
             let is_placed_by_dbt = match table.origin {
-                Origin::DbtModel => is_dbt(urn) || schema.is_none() || self.fits_schema(table, urn),
-                Origin::DbtSource => table.parts.len() == 1 && is_dbt(urn),
+                Origin::DbtModel => {
+                    urn.is_on(DBT) || schema.is_none() || self.fits_schema(table, urn)
+                }
+                Origin::DbtSource => table.parts.len() == 1 && urn.is_on(DBT),
                 Origin::Sql => false,
             };
             let is_named = match is_placed_by_dbt {
@@ -244,7 +241,7 @@ impl Namespace {
         found.sort_by_key(|urn| {
             (
                 lineage.asset(urn).urn().clone(),
-                is_dbt(urn) == (table.origin == Origin::Sql),
+                urn.is_on(DBT) == (table.origin == Origin::Sql),
             )
         });
         found.dedup_by_key(|urn| lineage.asset(urn).urn().clone());

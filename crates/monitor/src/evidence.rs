@@ -93,6 +93,12 @@ pub struct Description {
     pub next_step: String,
 }
 
+/// The command that accepts an entity's change, as Markdown.
+pub(crate) fn accept_command(entity: &Urn) -> String {
+    let urn = text::shell_word(entity.as_str());
+    text::code(&format!("dataforge accept {urn}"))
+}
+
 /// The evidence of any check.
 #[derive(Clone, Debug)]
 pub struct Evidence {

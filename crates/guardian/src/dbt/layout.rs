@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{jinja, properties};
 use crate::{
-    files::{self, File, Format, is_under},
+    files::{self, File, Format, ancestors, is_under},
     yaml,
 };
 
@@ -60,12 +60,12 @@ impl Layouts {
 
     /// Where the project files of `path` could be, the nearest first.
     pub fn project_files(path: &str) -> impl Iterator<Item = String> {
-        roots_above(path).map(|root| format!("{root}{PROJECT_FILE}"))
+        ancestors(path).map(|root| format!("{root}{PROJECT_FILE}"))
     }
 
     /// The folder and settings of the project that holds `path`.
     pub(super) fn around(&self, path: &str) -> Option<(&str, &Value)> {
-        let (root, settings) = roots_above(path).find_map(|root| self.0.get_key_value(root))?;
+        let (root, settings) = ancestors(path).find_map(|root| self.0.get_key_value(root))?;
         Some((root, settings))
     }
 
@@ -141,7 +141,7 @@ impl Layouts {
             }
         }
         let is_needed = |path: &&str| {
-            let mut around = roots_above(path).filter_map(|root| needs.get(root));
+            let mut around = ancestors(path).filter_map(|root| needs.get(root));
             around.any(|needs| self.is_needed(path, needs))
         };
         unchanged.iter().copied().filter(is_needed).collect()
@@ -178,12 +178,6 @@ struct Needs<'a> {
     docs: bool,
     /// The words of the changed files, among them the models that they name.
     names: HashSet<&'a str>,
-}
-
-fn roots_above(path: &str) -> impl Iterator<Item = &str> {
-    path.rmatch_indices('/')
-        .map(|(at, _)| &path[..=at])
-        .chain([""])
 }
 
 fn sql_role(file: &File, folder: Option<Role>) -> Option<Role> {

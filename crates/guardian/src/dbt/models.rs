@@ -166,8 +166,7 @@ pub fn shape(model: &jinja::Model, dialect: Dialect, known: select::Known) -> Sh
                 .map(|column| &column.name)
                 .eq(shape.columns.iter().map(|column| &column.name))
     });
-    let is_opaque =
-        |part: &String| part.contains(select::TEMPLATED) || part.starts_with(select::UNPARSED);
+    let is_opaque = |part: &String| select::is_opaque(part);
     let follows_logic =
         is_conditional || !model.branches.is_empty() || shape.unknown.iter().any(is_opaque);
     shape.unknown.extend(model.branches.clone());

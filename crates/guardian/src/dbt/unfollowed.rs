@@ -188,10 +188,11 @@ fn settings_file(old: &File, new: &File, project: &Project, dialect: Dialect) ->
     }
     let keys = SHARED_KEYS.iter().filter(|key| before[key] != after[key]);
     let mut doubts: Vec<_> = keys.map(|key| doubt(key)).collect();
+    let has_packages = project.files_of(Role::Settings).count() > 1;
     // A package's models are not in the repository.
     for section in ["models", "seeds", "snapshots"] {
         let [old, new] = [&before, &after].map(|settings| of_packages(settings, section));
-        let has_packages = project.files_of(Role::Settings).count() > 1;
+
         let packages = changed_keys(&old, &new)
             .into_iter()
             .filter(|_| has_packages);
@@ -200,7 +201,7 @@ fn settings_file(old: &File, new: &File, project: &Project, dialect: Dialect) ->
     let changed = changed_keys(&variables(&before), &variables(&after));
     if !changed.is_empty() {
         let (deciding, mentioned) = words_by_use(project, dialect);
-        let has_packages = project.files_of(Role::Settings).count() > 1;
+
         let matters = |name: &&&str| {
             deciding.contains(**name) || (has_packages && !mentioned.contains(**name))
         };
@@ -253,11 +254,8 @@ fn words_by_use<'a>(
     for (file, role) in &project.files {
         let is_templated = || {
             let shape = models::shape(&jinja::render(&file.text), dialect, Vec::new());
-            let is_jinja = |part: &String| {
-                part.contains(select::TEMPLATED)
-                    || part.starts_with(Shape::LOGIC)
-                    || part.starts_with(select::UNPARSED)
-            };
+            let is_jinja =
+                |part: &String| select::is_opaque(part) || part.starts_with(Shape::LOGIC);
             shape.unknown.iter().any(is_jinja)
                 || shape
                     .columns

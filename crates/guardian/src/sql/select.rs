@@ -22,7 +22,7 @@ use crate::fact::Shape;
 /// Stands in a query's text for whatever a template would put there.
 pub const TEMPLATED: &str = "__templated_";
 /// Begins the one unknown part of a query that was not read.
-pub const UNPARSED: &str = "a query that";
+const UNPARSED: &str = "a query that";
 /// A chain of `*, *` doubles at every step.
 const MOST_COLUMNS: usize = 20_000;
 /// BigQuery allows the longest: 300 characters.
@@ -90,6 +90,11 @@ pub fn shape_of_tokens(mut tokens: Vec<Token>, dialect: Dialect, known: Known) -
         .and_then(|reader| reader.join().ok())
         .unwrap_or(Err(CANNOT_BE_PARSED));
     outcome.unwrap_or_else(|why| unread(why, &sql))
+}
+
+/// Whether an unknown part of a shape comes from a template, or from a query that was not read.
+pub fn is_opaque(part: &str) -> bool {
+    part.contains(TEMPLATED) || part.starts_with(UNPARSED)
 }
 
 fn unparsed(sql: &str) -> Shape {

@@ -67,6 +67,13 @@ pub struct Reference {
     pub is_of_version: bool,
 }
 
+impl ModelRows {
+    pub fn new(range: Option<TimeRange>, version: Option<&Version>) -> Self {
+        let version = version.cloned();
+        Self { range, version }
+    }
+}
+
 impl PartialEq for Reference {
     fn eq(&self, other: &Self) -> bool {
         self.id == other.id

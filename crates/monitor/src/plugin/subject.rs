@@ -171,8 +171,6 @@ impl<'a> Subject<'a> {
     /// Whether it is MLflow's record of a dataset that a run logged. Unrelated runs share such a
     /// record and overwrite it, so its changes say nothing about any table.
     pub fn is_logged_snapshot(&self) -> bool {
-        self.urn()
-            .platform()
-            .is_some_and(|platform| platform.name() == "mlflow")
+        self.urn().is_on("mlflow")
     }
 }

@@ -4,7 +4,7 @@
 use dataforge_adapters::TimeRange;
 use dataforge_domain::{
     IncidentType, Kind, Urn,
-    text::{code, list, shell_word, shorten},
+    text::{code, list, shorten},
     time::{Day, instant},
 };
 use jiff::Timestamp;
@@ -15,6 +15,7 @@ use crate::{
     Describe, Description, FaultKind, Severity,
     checks::serving::from_to,
     drift::{ColumnComparison, Diagnosis, Segment, words},
+    evidence::accept_command,
     plugin::CheckConfig,
 };
 
@@ -392,7 +393,7 @@ impl Describe for Evidence {
     fn description(&self, entity: &Urn) -> Description {
         let name = entity.name();
         let quoted = code(&name);
-        let accept = code(&format!("dataforge accept {}", shell_word(entity.as_str())));
+        let accept = accept_command(entity);
         let (name, data, writer) = match (entity.kind(), self.baseline.basis) {
             (Kind::Model, _) => (
                 format!("{name}'s serving log"),

@@ -127,8 +127,7 @@ impl Search<'_> {
     }
 
     fn rows(&self, range: Option<TimeRange>) -> ModelRows {
-        let version = self.version.cloned();
-        ModelRows { range, version }
+        ModelRows::new(range, self.version)
     }
 
     /// `None` if the `reference` says nothing of this version's performance.

@@ -3,7 +3,7 @@
 use dataforge_adapters::TimeRange;
 use dataforge_domain::{
     IncidentType, Urn,
-    text::{code, shell_word},
+    text::code,
     words::{count, number, percent},
 };
 use dataforge_performance::{Basis, Cause, Fault, Interval, MetricChange};
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Describe, Description, FaultKind, Severity,
     checks::serving::{from_to, model_name},
+    evidence::accept_command,
     plugin::{MeasuredSpan, SegmentMetrics},
 };
 
@@ -158,7 +159,7 @@ impl Describe for Evidence {
 
     fn description(&self, entity: &Urn) -> Description {
         let name = model_name(entity, self.version.as_deref(), str::to_owned);
-        let accept = code(&format!("dataforge accept {}", shell_word(entity.as_str())));
+        let accept = accept_command(entity);
         let advice = match self.main_causes().next() {
             Some(cause) if cause.is_broken => format!(
                 "Find what changed {} in the serving code or its inputs. Repair it, and this \

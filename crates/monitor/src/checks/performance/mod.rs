@@ -193,10 +193,7 @@ impl Judged {
                 });
             }
         };
-        let rows = |range| ModelRows {
-            range,
-            version: version.cloned(),
-        };
+        let rows = |range| ModelRows::new(range, version);
         let estimate = context.estimate(rows(log.window), &reference, None)?;
         // Labels that cannot be read must not hide a loss that can be seen without them.
         let (counted, outage) =

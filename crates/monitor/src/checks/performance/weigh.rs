@@ -286,8 +286,7 @@ impl Scales<'_> {
     }
 
     fn rows(&self, range: Option<TimeRange>) -> ModelRows {
-        let version = self.version.cloned();
-        ModelRows { range, version }
+        ModelRows::new(range, self.version)
     }
 
     fn evidence(

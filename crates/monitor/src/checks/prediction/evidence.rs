@@ -3,7 +3,7 @@
 use dataforge_adapters::TimeRange;
 use dataforge_domain::{
     IncidentType, Urn,
-    text::{code, shell_word},
+    text::code,
     words::{number, percent},
 };
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Describe, Description, FaultKind, Severity,
     checks::serving::{from_to, model_name},
+    evidence::accept_command,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -118,7 +119,7 @@ impl Describe for Evidence {
                 "a change in its features, or a new model behind the same name",
             ),
         };
-        let accept = code(&format!("dataforge accept {}", shell_word(entity.as_str())));
+        let accept = accept_command(entity);
         Description {
             title: format!("{}: its predictions {what}", name(str::to_owned)),
             summary: format!(

@@ -2,11 +2,11 @@
 
 use dataforge_domain::{
     IncidentType, Urn,
-    text::{code, list, shell_word},
+    text::{code, list},
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Describe, Description, FaultKind};
+use crate::{Describe, Description, FaultKind, evidence::accept_command};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
@@ -43,7 +43,7 @@ impl Describe for Evidence {
     fn description(&self, entity: &Urn) -> Description {
         let names =
             |quote: fn(&str) -> String| list(self.missing.iter().map(|name| quote(name)), 5);
-        let accept = code(&format!("dataforge accept {}", shell_word(entity.as_str())));
+        let accept = accept_command(entity);
         Description {
             title: format!(
                 "{}'s serving log lacks {}, which it was trained on",
