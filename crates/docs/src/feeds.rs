@@ -9,7 +9,7 @@ use super::{
     mentions::Text,
 };
 
-/// In lower case. Every column of an upstream that is left out may matter.
+/// The columns of each upstream that matter, in lower case. Of one that is not listed, all may.
 pub type Feeds = BTreeMap<Urn, BTreeSet<String>>;
 
 pub fn of(entities: &[Urn], snapshots: &Snapshots) -> Feeds {

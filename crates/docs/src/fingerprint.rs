@@ -175,7 +175,7 @@ impl Present {
         })
     }
 
-    /// Whoever names the entities to verify against means all of each.
+    /// Empty with `against`, since every column of an entity that is named there counts.
     pub(super) fn feeds(&self, scope: &Scope) -> Feeds {
         if scope.against.is_empty() {
             feeds::of(&scope.entities, &self.lineage.snapshots)

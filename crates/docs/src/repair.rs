@@ -5,11 +5,7 @@ use std::{
     ops::Range,
 };
 
-use dataforge_domain::{
-    Change, Urn,
-    schema::{Lookup, same_name},
-    text,
-};
+use dataforge_domain::{Change, Urn, schema::same_name, text};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -204,8 +200,7 @@ impl Context<'_> {
                 let follows_twin = family(urn, snapshots)
                     .iter()
                     .any(|twin| changed.iter().any(|(urn, _)| urn == twin));
-                !follows_twin
-                    && schema.is_some_and(|schema| schema.find(change.column()) != Lookup::Missing)
+                !follows_twin && schema.is_some_and(|schema| schema.has(change.column()))
             }
         };
         let rival = tables
@@ -232,8 +227,8 @@ impl Context<'_> {
         else {
             return (Certainty::NoNewName(change.describe(text::code)), None);
         };
-        // Agents read these files as instructions, so the catalog may put only a name into one
-        // unasked.
+        // Agents read these files as instructions, so catalog text goes into one unconfirmed only
+        // if it is a plain identifier.
         let is_name = to.len() <= 255
             && to
                 .chars()

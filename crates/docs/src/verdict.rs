@@ -22,8 +22,8 @@ use super::{
     repair::{self, Context},
 };
 
-/// A change that the catalog does not show this long after a verification was withdrawn or
-/// reverted.
+/// If the catalog still lacks a change this long after a document was verified with it, the change
+/// is taken to have been withdrawn.
 const INGESTION_AWAITED: SignedDuration = SignedDuration::from_hours(14 * 24);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -190,8 +190,7 @@ fn try_judge(
     })
 }
 
-/// The entities that still have the columns from before the record's overlay, while that is
-/// excusable.
+/// The entities whose committed changes the record holds, and that ingestion may yet bring.
 fn awaited(record: &Record, now: &Fingerprint, rules: &Rules) -> BTreeSet<Urn> {
     let is_recent = rules.now.duration_since(record.verified) < INGESTION_AWAITED;
     let unchanged = record.fingerprint.behind.iter().filter(|(urn, old)| {
@@ -269,7 +268,8 @@ fn share_certainty(changes: &mut [Difference], present: &Present) {
     }
 }
 
-/// An entity that only one side covers is accounted for by the dependency that leads to it.
+/// An entity that only one fingerprint covers is skipped: it shows as an added or removed
+/// dependency of another.
 fn changes_since(
     then: &Fingerprint,
     now: &Fingerprint,
