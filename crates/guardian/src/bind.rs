@@ -235,19 +235,19 @@ fn complete(change: Change, known: Option<&Column>, platform: Platform) -> Optio
         Change::Retyped {
             from: stated, to, ..
         } => {
-            let is_told = |data_type: &str| platform.is_type(data_type);
-            if is_told(&stated)
+            let is_known = |data_type: &str| platform.is_type(data_type);
+            if is_known(&stated)
                 && platform.redeclare(&stated, &to).is_none()
                 && platform.redeclare(&to, &stated).is_none()
             {
                 return None;
             }
-            let from = if is_told(&known_type) {
+            let from = if is_known(&known_type) {
                 known_type
             } else {
                 stated
             };
-            let effect = match is_told(&from) {
+            let effect = match is_known(&from) {
                 true => platform.redeclare(&from, &to)?,
                 false => Effect::Breaking,
             };

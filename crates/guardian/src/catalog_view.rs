@@ -1,6 +1,6 @@
 //! What the catalog holds about some datasets, read across siblings as DataHub's pages show it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use dataforge_domain::{
     Annotations, Column, Facet, Lineage, Notes, Urn,
@@ -30,6 +30,8 @@ pub enum Readiness<'a> {
     /// The catalog has come to hold it.
     Done,
 }
+
+type NotesByColumn = BTreeMap<Option<String>, Notes>;
 
 static NO_NOTES: Notes = Notes {
     description: None,
@@ -72,33 +74,16 @@ impl<'a> CatalogView<'a> {
                 Some(Lookup::Found(column)) => Some(column),
                 _ => None,
             };
-            let key = column
-                .map(|column| &*column.name)
-                .or(name)
-                .map(str::to_owned);
-            let notes = |of: fn(
-                &'a Annotations,
-            )
-                -> &'a std::collections::BTreeMap<Option<String>, Notes>| {
-                let all = of(self.annotations.get(entity)?);
-                // A column that has gone has no spelling to go by.
-                all.get(&key).or_else(|| {
-                    let gone = name.filter(|_| column.is_none())?;
-                    let is_alike = |known: &Option<String>| {
-                        known.as_deref().is_some_and(|known| same_name(known, gone))
-                    };
-                    all.iter()
-                        .find(|(known, _)| is_alike(known))
-                        .map(|(_, notes)| notes)
-                })
+            let annotations = self.annotations.get(entity);
+            let notes = |of: fn(&Annotations) -> &NotesByColumn| {
+                let found = annotations.and_then(|all| notes_on(of(all), name, column));
+                found.unwrap_or(&NO_NOTES)
             };
-            let edited = notes(|notes| &notes.edited).unwrap_or(&NO_NOTES);
-            let ingested = notes(|notes| &notes.ingested).unwrap_or(&NO_NOTES);
             Entry {
                 entity,
                 column,
-                edited,
-                ingested,
+                edited: notes(|all| &all.edited),
+                ingested: notes(|all| &all.ingested),
             }
         });
         let mut entries: Vec<_> = entries.collect();
@@ -159,4 +144,19 @@ impl<'a> CatalogView<'a> {
             Readiness::Ready(entry)
         }
     }
+}
+
+/// The notes on the column called `name`, or on the table. `column` is that column in the schema.
+fn notes_on<'a>(
+    all: &'a NotesByColumn,
+    name: Option<&str>,
+    column: Option<&Column>,
+) -> Option<&'a Notes> {
+    let key = column.map(|column| &*column.name).or(name);
+    all.get(&key.map(str::to_owned)).or_else(|| {
+        // The schema no longer gives the spelling of a column that has gone, so any case will do.
+        let gone = name.filter(|_| column.is_none())?;
+        all.iter()
+            .find_map(|(known, notes)| same_name(known.as_deref()?, gone).then_some(notes))
+    })
 }

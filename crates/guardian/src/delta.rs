@@ -14,7 +14,7 @@ use crate::{
 type Stated = Cited<(Table, Fact)>;
 
 pub fn delta(before: Extracted, after: Extracted) -> (Vec<Stated>, Vec<Doubt>) {
-    let mut known = Pool::new(before.doubts.iter().map(|(_, digest)| digest).enumerate());
+    let mut known = Unmatched::new(before.doubts.iter().map(|(_, digest)| digest).enumerate());
     let new_doubts = after
         .doubts
         .iter()
@@ -23,7 +23,7 @@ pub fn delta(before: Extracted, after: Extracted) -> (Vec<Stated>, Vec<Doubt>) {
 
     let definitions = after.facts.iter().filter(|stated| is_definition(stated));
     let defined: HashSet<_> = definitions.map(|stated| stated.value.0.clone()).collect();
-    let mut earlier = Pool::new(before.facts.iter().map(|stated| &stated.value).enumerate());
+    let mut earlier = Unmatched::new(before.facts.iter().map(|stated| &stated.value).enumerate());
     let twins: Vec<_> = after
         .facts
         .iter()
@@ -67,7 +67,7 @@ fn compare_definitions(lost: &[&Stated], facts: &mut Vec<Stated>, doubts: &mut V
         .iter()
         .enumerate()
         .filter(|(_, old)| is_definition(old));
-    let mut rewritten = Pool::new(rewritten.map(|(at, old)| (at, key(old))));
+    let mut rewritten = Unmatched::new(rewritten.map(|(at, old)| (at, key(old))));
     let mut suspicions = Vec::new();
     for stated in facts.iter_mut() {
         let (table, Fact::Defined { shape, .. }) = &stated.value else {
@@ -77,7 +77,7 @@ fn compare_definitions(lost: &[&Stated], facts: &mut Vec<Stated>, doubts: &mut V
         let doubt = Doubt::new(&stated.place, &table.to_string(), &reason);
         let is_opaque_model = table.origin == Origin::DbtModel && !shape.unknown.is_empty();
         match rewritten.take(&key(stated)).map(|at| &lost[at].value.1) {
-            Some(Fact::Defined { shape: old, .. }) if old.hides_as(shape) => {
+            Some(Fact::Defined { shape: old, .. }) if old.is_comparable_with(shape) => {
                 doubts.extend((old.unknown != shape.unknown).then_some(doubt));
                 let (changes, untyped) = shapes::diff(old, shape);
                 doubts.extend(untyped.iter().map(|column| {
@@ -129,9 +129,9 @@ fn removals(lost: &[&Stated], defined: &HashSet<Table>, new: &[Stated]) -> Vec<S
 }
 
 /// Positions by key. Each is handed out once, so a statement that is written a second time is new.
-struct Pool<K>(HashMap<K, VecDeque<usize>>);
+struct Unmatched<K>(HashMap<K, VecDeque<usize>>);
 
-impl<K: Eq + Hash> Pool<K> {
+impl<K: Eq + Hash> Unmatched<K> {
     fn new(keys: impl Iterator<Item = (usize, K)>) -> Self {
         let mut pool = HashMap::<_, VecDeque<_>>::new();
         keys.for_each(|(at, key)| pool.entry(key).or_default().push_back(at));

@@ -5,7 +5,7 @@ use std::fmt;
 use dataforge_domain::{Change, Column, schema::Effect, text};
 use serde::{Deserialize, Serialize};
 
-/// Of facts and doubts, in one version of a range's files.
+/// The limit on facts and doubts together, in one version of a range's files.
 pub const MOST_FINDINGS: usize = 500_000;
 
 /// Why a statement, or a part of it, is not understood.
@@ -65,9 +65,16 @@ impl Shape {
     /// Starts the unknown part that stands for all of a template's logic.
     pub const LOGIC: &str = "Jinja's conditions, loops or variables";
 
+    pub fn unknown(part: impl Into<String>) -> Self {
+        Self {
+            columns: Vec::new(),
+            unknown: vec![part.into()],
+        }
+    }
+
     /// Whether its named columns can be compared with `other`'s: none may have moved into an
     /// unknown part.
-    pub fn hides_as(&self, other: &Self) -> bool {
+    pub fn is_comparable_with(&self, other: &Self) -> bool {
         let is_column_source = |part: &&String| !part.starts_with(Self::LOGIC);
         self.unknown
             .iter()
@@ -256,15 +263,6 @@ impl Fact {
     }
 }
 
-impl Shape {
-    pub fn unknown(part: impl Into<String>) -> Self {
-        Self {
-            columns: Vec::new(),
-            unknown: vec![part.into()],
-        }
-    }
-}
-
 impl<T> Cited<T> {
     pub fn new(value: T, place: &Place) -> Self {
         Self {
@@ -315,7 +313,7 @@ impl fmt::Display for Doubt {
 }
 
 impl Extracted {
-    /// Nothing more is read once it is.
+    /// Whether it holds more than [`MOST_FINDINGS`]. Nothing more is read then.
     pub fn is_overfull(&self) -> bool {
         self.facts.len() + self.doubts.len() + self.includes.len() > MOST_FINDINGS
     }

@@ -46,8 +46,9 @@ pub enum Fate {
     Renamed(Table),
 }
 
+/// One column, followed through its renames.
 #[derive(Default)]
-struct Slot {
+struct TrackedColumn {
     /// Its name before the range or in the definition, unless it was added.
     origin: Option<String>,
     /// `None` once dropped.
@@ -63,13 +64,13 @@ struct Slot {
 type Claims = HashMap<Option<Says>, (usize, Cited<Says>)>;
 
 /// A table that exists at this point of the range. Its columns are looked up in lower case.
-struct Live {
+struct TrackedTable {
     table: Cited<Table>,
     /// The parts of its definition that name no columns, if the range defines it.
     defined: Option<Vec<String>>,
     /// The key that it had before the range, unless it is new.
     origin: Option<String>,
-    slots: Vec<Cited<Slot>>,
+    slots: Vec<Cited<TrackedColumn>>,
     by_name: HashMap<String, usize>,
     by_origin: HashMap<String, usize>,
     reshaped: Vec<Cited<Change>>,
@@ -79,7 +80,7 @@ struct Live {
 }
 
 pub fn net_changes(facts: Vec<Cited<(Table, Fact)>>, namespace: &Namespace) -> Vec<Edit> {
-    let mut live: BTreeMap<String, Live> = BTreeMap::new();
+    let mut live: BTreeMap<String, TrackedTable> = BTreeMap::new();
     // The names that lost their table at some point.
     let mut vacated: BTreeMap<String, Cited<Table>> = BTreeMap::new();
     let mut made = HashSet::new();
@@ -89,7 +90,7 @@ pub fn net_changes(facts: Vec<Cited<(Table, Fact)>>, namespace: &Namespace) -> V
         let origin = (!vacated.contains_key(&key)).then(|| key.clone());
         let known = live.remove(&key);
         let was_live = known.is_some();
-        let mut state = known.unwrap_or_else(|| Live::new(table.clone(), origin));
+        let mut state = known.unwrap_or_else(|| TrackedTable::new(table.clone(), origin));
         match &cited.value.1 {
             // Without OR REPLACE, a second definition is one that IF NOT EXISTS skips, or a dump's.
             Fact::Defined {
@@ -99,9 +100,9 @@ pub fn net_changes(facts: Vec<Cited<(Table, Fact)>>, namespace: &Namespace) -> V
                 if *replaces {
                     vacated.entry(key.clone()).or_insert(table.clone());
                 }
-                state = Live {
+                state = TrackedTable {
                     defined: Some(shape.unknown.clone()),
-                    ..Live::new(table, None)
+                    ..TrackedTable::new(table, None)
                 };
                 for column in &shape.columns {
                     let slot = state.slot(&cited.with(&*column.name), true);
@@ -117,7 +118,7 @@ pub fn net_changes(facts: Vec<Cited<(Table, Fact)>>, namespace: &Namespace) -> V
                 made.insert(namespace.key(to));
                 live.insert(
                     namespace.key(to),
-                    Live {
+                    TrackedTable {
                         table: cited.with(to.clone()),
                         ..state
                     },
@@ -172,13 +173,13 @@ impl Edit {
     }
 }
 
-impl Slot {
+impl TrackedColumn {
     fn data_type(&self) -> &str {
         self.new_type.as_ref().unwrap_or(&self.defined_type)
     }
 }
 
-impl Live {
+impl TrackedTable {
     fn new(table: Cited<Table>, origin: Option<String>) -> Self {
         Self {
             table,
@@ -194,17 +195,17 @@ impl Live {
     }
 
     /// The column of that name, which is taken to exist if it has not been met.
-    fn slot(&mut self, name: &Cited<&str>, existed: bool) -> &mut Cited<Slot> {
+    fn slot(&mut self, name: &Cited<&str>, existed: bool) -> &mut Cited<TrackedColumn> {
         let key = name.value.to_lowercase();
         let position = *self.by_name.entry(key.clone()).or_insert(self.slots.len());
         if position == self.slots.len() {
             if existed {
                 self.by_origin.entry(key).or_insert(position);
             }
-            self.slots.push(name.with(Slot {
+            self.slots.push(name.with(TrackedColumn {
                 origin: existed.then(|| name.value.to_owned()),
                 name: Some(name.value.to_owned()),
-                ..Slot::default()
+                ..TrackedColumn::default()
             }));
         }
         &mut self.slots[position]
@@ -284,7 +285,8 @@ impl Live {
 
     fn edit(&self, key: &str, was_vacated: bool) -> Edit {
         let is_original = self.origin.as_deref() == Some(key);
-        let column = |slot: &Slot| Some(Column::new(slot.name.as_ref()?, slot.data_type()));
+        let column =
+            |slot: &TrackedColumn| Some(Column::new(slot.name.as_ref()?, slot.data_type()));
         let shape = || Shape {
             columns: self
                 .slots
@@ -301,7 +303,8 @@ impl Live {
             (false, true) => Fate::Replaced(shape()),
             (false, false) => Fate::Created(shape()),
         };
-        // A schema dump beside the migration tells the same story with less certainty.
+        // A schema dump shows the same changes as its migration, less certainly, so it counts only
+        // where there is none.
         let changes = match fate {
             Fate::Altered if self.slots.is_empty() => self.reshaped.clone(),
             Fate::Replaced(_) => Vec::new(),
@@ -340,7 +343,7 @@ impl Live {
         }
     }
 
-    fn reuse(&self, heir: &Cited<Slot>) -> Option<Cited<Reuse>> {
+    fn reuse(&self, heir: &Cited<TrackedColumn>) -> Option<Cited<Reuse>> {
         let column = heir.value.name.clone()?;
         let first = self
             .began_as(&column)
@@ -358,7 +361,7 @@ impl Live {
     }
 
     /// What the schema will show, where a new column under an old name is at most a retype.
-    fn changes(&self, slot: &Slot) -> Vec<Change> {
+    fn changes(&self, slot: &TrackedColumn) -> Vec<Change> {
         let data_type = slot.new_type.clone().unwrap_or_default();
         let retyped = |column: &String| {
             slot.new_type.clone().map(|to| Change::Retyped {

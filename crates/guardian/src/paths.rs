@@ -12,7 +12,8 @@ const ASIDE: &[&str] = &[
 const GENERATED: &[&str] = &["vendor", "target"];
 /// Only migrations stand in these.
 const MIGRATIONS_ONLY: &[&str] = &["migrations", "evolutions", "changesets"];
-/// So do they in these, under a folder of the database's, or when their names hold a version.
+/// A folder with one of these in its name holds migrations if it is in one of
+/// [`DATABASE_FOLDERS`], or if the names below it hold a version.
 const MIGRATION_WORDS: &[&str] = &["migrat", "alembic", "flyway", "liquibase", "changelog"];
 const DATABASE_FOLDERS: &[&str] = &["db", "database", "sql", "schema", "alembic"];
 /// Prose, pictures and data, which run nothing.

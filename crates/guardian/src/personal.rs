@@ -4,21 +4,21 @@ use dataforge_domain::Column;
 
 #[rustfmt::skip]
 const PLAIN: &[&str] = &[
-    "email", "e_mail", "phone", "telephone", "mobile_number", "ssn", "social_security", "passport", "national_id", "tax_id",
-    "drivers_license", "driver_license", "first_name", "firstname", "last_name", "lastname", "full_name", "surname", "dob",
-    "birth_date", "birthdate", "birthday", "date_of_birth", "credit_card", "card_number", "iban", "street_address",
-    "home_address",
+    "email", "e_mail", "phone", "telephone", "mobile_number", "ssn", "social_security", "passport",
+    "national_id", "tax_id", "drivers_license", "driver_license", "first_name", "firstname",
+    "last_name", "lastname", "full_name", "surname", "dob", "birth_date", "birthdate", "birthday",
+    "date_of_birth", "credit_card", "card_number", "iban", "street_address", "home_address",
 ];
 #[rustfmt::skip]
 const POSSIBLE: &[&str] = &[
-    "address", "ip", "zip", "zipcode", "postcode", "postal_code", "gender", "ethnicity", "salary", "username", "latitude",
-    "longitude", "customer_name", "device_id",
+    "address", "ip", "zip", "zipcode", "postcode", "postal_code", "gender", "ethnicity", "salary",
+    "username", "latitude", "longitude", "customer_name", "device_id",
 ];
 /// Beside one of these, the column is about such data and does not hold it.
 #[rustfmt::skip]
 const ABOUT: &[&str] = &[
-    "is", "has", "count", "num", "enabled", "verified", "sent", "opt", "template", "type", "status", "at", "id", "rate",
-    "campaign", "subject", "frequency", "model", "flag", "format",
+    "is", "has", "count", "num", "enabled", "verified", "sent", "opt", "template", "type", "status",
+    "at", "id", "rate", "campaign", "subject", "frequency", "model", "flag", "format",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,10 +1,10 @@
 //! Corrections for what the code states outright: comments, and dbt's properties and references.
 
-use dataforge_domain::{Facet, Urn};
+use dataforge_domain::{Facet, Snapshot, Urn};
 
-use super::{DEPRECATION, REMOVAL, STATED, TableCorrections, Wish};
+use super::{DEPRECATION, Intent, REMOVAL, STATED, TableCorrections};
 use crate::{
-    fact::{Cited, Claim, Origin, Says},
+    fact::{Cited, Claim, Origin, Says, Table},
     net_changes::Edit,
     proposal::Discrepancy,
     score::Factors,
@@ -49,7 +49,7 @@ impl TableCorrections<'_> {
         } else {
             "dbt"
         };
-        let wish = |factors, does: &str| Wish {
+        let intent = |factors, does: &str| Intent {
             column,
             at: claim.with(()),
             factors,
@@ -57,131 +57,118 @@ impl TableCorrections<'_> {
         };
         match &claim.value.says {
             Says::Description(text) if text.is_empty() => {
-                for entry in self
-                    .entries(column)
-                    .into_iter()
-                    .filter(|entry| !judge.is_persons(*entry))
-                {
-                    if let Some(ours) = &entry.edited.description {
-                        self.remove(
-                            &wish(REMOVAL, "clears its description"),
-                            entry.entity,
-                            Facet::Description,
-                            Discrepancy::Stale,
-                            ours,
-                        );
-                    }
-                }
+                self.clear_description(&intent(REMOVAL, "clears its description"))
             }
             Says::Description(text) => {
-                self.describe(&wish(STATED, "describes it"), text);
+                self.describe(&intent(STATED, "describes it"), text);
             }
-            // DataHub's dbt ingestion gives tags this prefix.
-            Says::Tag(name)
-                if !judge.view.has(
-                    self.dataset,
-                    column,
-                    Facet::Tag,
-                    &Urn::qualify("tag", name),
-                ) =>
-            {
-                self.add(
-                    &wish(STATED, "tags it"),
-                    Facet::Tag,
-                    &Urn::qualify("tag", &format!("dbt:{name}")),
-                );
-            }
-            Says::Tag(_) => {}
+            Says::Tag(name) => self.add_dbt_tag(&intent(STATED, "tags it"), name),
             Says::Personal(true) => {
-                self.add(
-                    &wish(STATED, "marks it as personal data"),
-                    Facet::Tag,
-                    judge.pii_tag,
-                );
+                let intent = intent(STATED, "marks it as personal data");
+                self.add(&intent, Facet::Tag, judge.pii_tag);
             }
             Says::Personal(false) => {
-                for entry in self
-                    .entries(column)
-                    .into_iter()
-                    .filter(|entry| entry.edited.tags.contains(judge.pii_tag))
-                {
-                    let wish = wish(UNTAGGING, "says that it is not personal data");
-                    self.remove(
-                        &wish,
-                        entry.entity,
-                        Facet::Tag,
-                        Discrepancy::Contradictory,
-                        judge.pii_tag.as_str(),
-                    );
-                }
+                self.remove_pii_tag(&intent(UNTAGGING, "says that it is not personal data"))
             }
             says @ (Says::Term(_) | Says::Owner(_)) => {
-                let kind = if matches!(says, Says::Term(_)) {
-                    Facet::Term
-                } else {
-                    Facet::Owner
+                let kind = match says {
+                    Says::Term(_) => Facet::Term,
+                    _ => Facet::Owner,
                 };
                 let spellings = spellings(says);
-                if !spellings
-                    .iter()
-                    .any(|urn| judge.view.has(self.dataset, column, kind, urn))
-                {
-                    match spellings.iter().find(|urn| judge.existing.contains(urn)) {
-                        Some(urn) => self.add(&wish(STATED, "names it"), kind, urn),
-                        None => self.add(
-                            &wish(UNKNOWN_MEMBER, "names one that DataHub does not know"),
-                            kind,
-                            &spellings[0],
-                        ),
-                    };
+                let is_there = |urn| judge.view.has(self.dataset, column, kind, urn);
+                if spellings.iter().any(is_there) {
+                    return;
                 }
+                match spellings.iter().find(|urn| judge.existing.contains(urn)) {
+                    Some(urn) => self.add(&intent(STATED, "names it"), kind, urn),
+                    None => {
+                        let intent = intent(UNKNOWN_MEMBER, "names one that DataHub does not know");
+                        self.add(&intent, kind, &spellings[0])
+                    }
+                };
             }
             Says::Deprecated(note) => {
-                self.deprecate(&wish(DEPRECATION, "deprecates it"), note.clone())
+                self.deprecate(&intent(DEPRECATION, "deprecates it"), note.clone())
             }
             Says::Reads(input) => {
-                let own = judge.view.lineage.asset(self.dataset).members;
-                if let Some(upstream) = judge
-                    .datasets
-                    .get(input)
-                    .filter(|upstream| !own.contains(upstream))
-                {
-                    // An edge to a dataset that is only expected could name one that never comes.
-                    let is_ingested = judge
-                        .view
-                        .lineage
-                        .snapshots
-                        .get(upstream)
-                        .is_some_and(|snapshot| snapshot.is_live());
-                    let factors = if is_ingested { LINEAGE } else { UNKNOWN_MEMBER };
-                    self.add(
-                        &wish(factors, &format!("builds it from {input}")),
-                        Facet::Lineage,
-                        upstream,
-                    );
-                }
+                self.add_upstream(intent(LINEAGE, &format!("builds it from {input}")), input)
             }
             Says::NoLongerReads(input) => {
-                let Some(upstream) = judge.datasets.get(input) else {
-                    return;
-                };
-                let lineage = judge.view.lineage;
-                let wish = wish(REMOVAL, &format!("no longer builds it from {input}"));
-                for (entity, snapshot) in lineage.asset(self.dataset).snapshots() {
-                    for edge in snapshot
-                        .upstreams
-                        .iter()
-                        .filter(|edge| lineage.asset(upstream).members.contains(&edge.to))
-                    {
-                        self.remove(
-                            &wish,
-                            entity,
-                            Facet::Lineage,
-                            Discrepancy::Stale,
-                            edge.to.as_str(),
-                        );
-                    }
-                }
+                let intent = intent(REMOVAL, &format!("no longer builds it from {input}"));
+                self.remove_upstream(&intent, input);
+            }
+        }
+    }
+
+    /// Only what an earlier proposal wrote is removed.
+    fn clear_description(&mut self, intent: &Intent) {
+        for entry in self.entries(intent.column) {
+            if let Some(ours) = &entry.edited.description
+                && !self.judge.is_by_person(entry)
+            {
+                self.remove(
+                    intent,
+                    entry.entity,
+                    Facet::Description,
+                    Discrepancy::Stale,
+                    ours,
+                );
+            }
+        }
+    }
+
+    /// DataHub's dbt ingestion gives tags a prefix, and so does this.
+    fn add_dbt_tag(&mut self, intent: &Intent, name: &str) {
+        let plain = Urn::qualify("tag", name);
+        let view = &self.judge.view;
+        if !view.has(self.dataset, intent.column, Facet::Tag, &plain) {
+            let prefixed = Urn::qualify("tag", &format!("dbt:{name}"));
+            self.add(intent, Facet::Tag, &prefixed);
+        }
+    }
+
+    fn remove_pii_tag(&mut self, intent: &Intent) {
+        let tag = self.judge.pii_tag;
+        for entry in self.entries(intent.column) {
+            if entry.edited.tags.contains(tag) {
+                let fault = Discrepancy::Contradictory;
+                self.remove(intent, entry.entity, Facet::Tag, fault, tag.as_str());
+            }
+        }
+    }
+
+    fn add_upstream(&mut self, mut intent: Intent, input: &Table) {
+        let lineage = self.judge.view.lineage;
+        let own = lineage.asset(self.dataset).members;
+        let upstream = self.judge.datasets.get(input);
+        let Some(upstream) = upstream.filter(|upstream| !own.contains(upstream)) else {
+            return;
+        };
+        // An edge to a dataset that is only expected could name one that never comes.
+        let snapshot = lineage.snapshots.get(upstream);
+        if !snapshot.is_some_and(Snapshot::is_live) {
+            intent.factors = UNKNOWN_MEMBER;
+        }
+        self.add(&intent, Facet::Lineage, upstream);
+    }
+
+    fn remove_upstream(&mut self, intent: &Intent, input: &Table) {
+        let lineage = self.judge.view.lineage;
+        let Some(upstream) = self.judge.datasets.get(input) else {
+            return;
+        };
+        let members = lineage.asset(upstream).members;
+        for (entity, snapshot) in lineage.asset(self.dataset).snapshots() {
+            let upstreams = snapshot.upstreams.iter().map(|edge| &edge.to);
+            for urn in upstreams.filter(|urn| members.contains(urn)) {
+                self.remove(
+                    intent,
+                    entity,
+                    Facet::Lineage,
+                    Discrepancy::Stale,
+                    urn.as_str(),
+                );
             }
         }
     }

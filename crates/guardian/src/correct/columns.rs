@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use dataforge_domain::{Change, Column, Facet, Urn, schema::same_name};
 
-use super::{REMOVAL, STATED, TableCorrections, Wish, folded};
+use super::{Intent, REMOVAL, STATED, TableCorrections, folded};
 use crate::{
     bind::{Bound, What},
     catalog_view::Entry,
@@ -79,7 +79,7 @@ impl<'a> TableCorrections<'a> {
                 None => continue,
             };
             self.add(
-                &Wish {
+                &Intent {
                     column: Some(&column.value.name),
                     at: column.with(()),
                     factors,
@@ -133,7 +133,7 @@ impl<'a> TableCorrections<'a> {
         let because = format!("The column {verb} {old} renamed, whose notes would be lost");
         self.carry(
             &self.entries(Some(old)),
-            &Wish {
+            &Intent {
                 column: Some(new),
                 at,
                 factors,
@@ -161,7 +161,7 @@ impl<'a> TableCorrections<'a> {
             );
             self.carry(
                 &judge.view.entries(old, column),
-                &Wish {
+                &Intent {
                     column,
                     at: self.edit.fate.with(()),
                     factors: STATED,
@@ -173,33 +173,33 @@ impl<'a> TableCorrections<'a> {
     }
 
     /// A description that the new name has, or that the code gives it, stays.
-    fn carry(&mut self, from: &[Entry<'a>], wish: &Wish) {
+    fn carry(&mut self, from: &[Entry<'a>], intent: &Intent) {
         let edited = from
             .iter()
             .find_map(|entry| entry.edited.description.as_deref());
         let is_described = self
-            .entries(wish.column)
+            .entries(intent.column)
             .iter()
             .any(|entry| entry.edited.description.is_some())
             || (edited.is_none()
                 && self
-                    .entries(wish.column)
+                    .entries(intent.column)
                     .iter()
                     .any(|entry| entry.shown().is_some()))
             || self
-                .claims_about(wish.column)
+                .claims_about(intent.column)
                 .any(|says| matches!(says, Says::Description(_)));
         if let Some(text) = edited
             .or_else(|| from.iter().find_map(|entry| entry.shown()))
             .filter(|_| !is_described)
         {
-            let is_persons = from.iter().any(|entry| self.judge.is_persons(*entry));
-            self.describe(wish, text)
+            let is_by_person = from.iter().any(|entry| self.judge.is_by_person(*entry));
+            self.describe(intent, text)
                 .into_iter()
-                .for_each(|carried| carried.is_persons_text = is_persons);
+                .for_each(|carried| carried.is_persons_text = is_by_person);
         }
         for (kind, member) in from.iter().flat_map(|entry| entry.labels()) {
-            self.add(wish, kind, member);
+            self.add(intent, kind, member);
         }
     }
 
@@ -215,7 +215,7 @@ impl<'a> TableCorrections<'a> {
             let column = noted
                 .find(|name| same_name(name, column))
                 .map_or(column, String::as_str);
-            let wish = Wish {
+            let intent = Intent {
                 column: Some(column),
                 at: at.clone(),
                 factors: REMOVAL,
@@ -232,7 +232,7 @@ impl<'a> TableCorrections<'a> {
                     .labels()
                     .map(|(kind, urn)| (kind, urn.as_str())),
             ) {
-                self.remove(&wish, entry.entity, kind, Discrepancy::Orphaned, value);
+                self.remove(&intent, entry.entity, kind, Discrepancy::Orphaned, value);
             }
         }
     }
@@ -280,7 +280,7 @@ impl<'a> TableCorrections<'a> {
         let id = self.draft_id(&column.value.name);
         let because = "A language model drafted this for a new column".to_owned();
         if let Some(draft) = self.describe(
-            &Wish {
+            &Intent {
                 column: Some(&column.value.name),
                 at: column.with(()),
                 factors: DRAFTED,
@@ -297,12 +297,12 @@ impl<'a> TableCorrections<'a> {
             "A language model takes it for personal data: {}",
             reason.trim_end_matches('.')
         );
-        let wish = Wish {
+        let intent = Intent {
             column: Some(&column.value.name),
             at: column.with(()),
             factors: POSSIBLY_PERSONAL,
             because,
         };
-        self.add(&wish, Facet::Tag, self.judge.pii_tag);
+        self.add(&intent, Facet::Tag, self.judge.pii_tag);
     }
 }

@@ -51,8 +51,8 @@ pub struct TableCorrections<'a> {
     pub new_columns: Vec<Cited<Column>>,
 }
 
-/// A correction before it has been aimed at a sibling and compared with what is there.
-struct Wish<'a> {
+/// Where and why a correction is wanted, before it is compared with what the catalog holds.
+struct Intent<'a> {
     column: Option<&'a str>,
     at: Cited<()>,
     factors: Factors,
@@ -64,6 +64,7 @@ fn folded(column: Option<&str>) -> Option<String> {
 }
 
 impl<'a> Judge<'a> {
+    /// The corrections for one table. `None` if its dataset is not known.
     pub fn case(
         &'a self,
         edit: &'a Edit,
@@ -71,16 +72,16 @@ impl<'a> Judge<'a> {
         certainty: f64,
     ) -> Option<TableCorrections<'a>> {
         let dataset = self.datasets.get(&edit.table)?;
-        let (corrections, by_column, claims, new_columns) = Default::default();
+
         let mut case = TableCorrections {
             judge: self,
             edit,
             dataset,
             certainty,
-            corrections,
-            by_column,
-            claims,
-            new_columns,
+            corrections: Vec::new(),
+            by_column: HashMap::new(),
+            claims: HashMap::new(),
+            new_columns: Vec::new(),
         };
         for claim in &edit.claims {
             case.claims
@@ -105,7 +106,7 @@ impl<'a> Judge<'a> {
     }
 
     /// Whether a person, and not an earlier proposal, wrote the entry's edited description.
-    fn is_persons(&self, entry: Entry) -> bool {
+    fn is_by_person(&self, entry: Entry) -> bool {
         entry
             .edited
             .description
@@ -120,23 +121,20 @@ impl<'a> TableCorrections<'a> {
     }
 
     fn retire(&mut self, because: &str, note: String) {
-        let wish = Wish {
+        let intent = Intent {
             column: None,
             at: self.edit.fate.with(()),
             factors: DEPRECATION,
             because: format!("In the code {because}"),
         };
-        self.deprecate(&wish, note);
+        self.deprecate(&intent, note);
     }
 
-    fn deprecate(&mut self, wish: &Wish, note: String) {
-        let snapshots = self.judge.view.lineage.asset(self.dataset).snapshots();
-        if !snapshots
-            .into_iter()
-            .any(|(_, snapshot)| snapshot.deprecated)
-        {
+    fn deprecate(&mut self, intent: &Intent, note: String) {
+        let mut snapshots = self.judge.view.lineage.asset(self.dataset).snapshots();
+        if !snapshots.any(|(_, snapshot)| snapshot.deprecated) {
             self.push(
-                wish,
+                intent,
                 None,
                 Facet::Deprecation,
                 Discrepancy::Stale,
@@ -146,13 +144,13 @@ impl<'a> TableCorrections<'a> {
         }
     }
 
-    fn describe(&mut self, wish: &Wish, text: &str) -> Option<&mut Correction> {
-        let entries = self.entries(wish.column);
+    fn describe(&mut self, intent: &Intent, text: &str) -> Option<&mut Correction> {
+        let entries = self.entries(intent.column);
         let differs = |entry: &&Entry| entry.shown().is_none_or(|shown| !same_text(shown, text));
         // An edit hides the ingested text of every sibling, so that is the one to change.
         let present = entries
             .iter()
-            .filter(|entry| wish.column.is_none() || entry.column.is_some());
+            .filter(|entry| intent.column.is_none() || entry.column.is_some());
         let entry = match present
             .clone()
             .find(|entry| entry.edited.description.is_some())
@@ -161,14 +159,14 @@ impl<'a> TableCorrections<'a> {
             None if !present.clone().all(|entry| differs(&entry)) => return None,
             None => entries.first().copied(),
         };
-        let is_persons = entry.is_some_and(|entry| self.judge.is_persons(entry));
+        let is_by_person = entry.is_some_and(|entry| self.judge.is_by_person(entry));
         let (fault, risk, state) = match entry.and_then(Entry::shown) {
             None => (
                 Discrepancy::Missing,
                 0.0,
                 "the catalog has no description there",
             ),
-            Some(_) if is_persons => (
+            Some(_) if is_by_person => (
                 Discrepancy::Contradictory,
                 0.7,
                 "the catalog has other text, which a person wrote",
@@ -185,7 +183,7 @@ impl<'a> TableCorrections<'a> {
             ),
         };
         let correction = self.push(
-            wish,
+            intent,
             entry,
             Facet::Description,
             fault,
@@ -199,13 +197,17 @@ impl<'a> TableCorrections<'a> {
         Some(correction)
     }
 
-    fn add(&mut self, wish: &Wish, kind: Facet, member: &Urn) -> Option<&mut Correction> {
-        if self.judge.view.has(self.dataset, wish.column, kind, member) {
+    fn add(&mut self, intent: &Intent, kind: Facet, member: &Urn) -> Option<&mut Correction> {
+        if self
+            .judge
+            .view
+            .has(self.dataset, intent.column, kind, member)
+        {
             return None;
         }
-        let entry = self.entries(wish.column).first().copied();
+        let entry = self.entries(intent.column).first().copied();
         self.push(
-            wish,
+            intent,
             entry,
             kind,
             Discrepancy::Missing,
@@ -214,16 +216,22 @@ impl<'a> TableCorrections<'a> {
         )
     }
 
-    fn remove(&mut self, wish: &Wish, entity: &Urn, kind: Facet, fault: Discrepancy, value: &str) {
+    fn remove(
+        &mut self,
+        intent: &Intent,
+        entity: &Urn,
+        kind: Facet,
+        fault: Discrepancy,
+        value: &str,
+    ) {
         let state = format!("the catalog keeps this {}", kind.name());
-        let id = self.id(wish.column, kind, &format!("-{entity} {value}"));
-        let mut correction = self.correction(id, wish, kind, fault, &state);
-        (correction.entity, correction.before, correction.replaces) = (
-            entity.clone(),
-            Some(value.to_owned()),
-            Some(value.to_owned()),
-        );
-        self.keep(correction);
+        let id = self.id(intent.column, kind, &format!("-{entity} {value}"));
+        self.keep(Correction {
+            entity: entity.clone(),
+            before: Some(value.to_owned()),
+            replaces: Some(value.to_owned()),
+            ..self.correction(id, intent, kind, fault, &state)
+        });
     }
 
     fn keep(&mut self, correction: Correction) {
@@ -245,17 +253,17 @@ impl<'a> TableCorrections<'a> {
     /// The first correction to set a value wins.
     fn push(
         &mut self,
-        wish: &Wish,
+        intent: &Intent,
         entry: Option<Entry>,
         kind: Facet,
         fault: Discrepancy,
         after: Option<String>,
         state: &str,
     ) -> Option<&mut Correction> {
-        let id = self.id(wish.column, kind, after.as_deref().unwrap_or_default());
+        let id = self.id(intent.column, kind, after.as_deref().unwrap_or_default());
         let mut correction = Correction {
             after,
-            ..self.correction(id, wish, kind, fault, state)
+            ..self.correction(id, intent, kind, fault, state)
         };
         if let Some(entry) = entry {
             correction.entity = entry.entity.clone();
@@ -266,7 +274,7 @@ impl<'a> TableCorrections<'a> {
         }
         let is_rival = |known: &Correction| known.after.is_some() && known.rivals(&correction);
         if self
-            .corrections_of(wish.column)
+            .corrections_of(intent.column)
             .any(|known| known.id == correction.id || is_rival(known))
         {
             return None;
@@ -291,24 +299,24 @@ impl<'a> TableCorrections<'a> {
     fn correction(
         &self,
         id: String,
-        wish: &Wish,
+        intent: &Intent,
         kind: Facet,
         fault: Discrepancy,
         state: &str,
     ) -> Correction {
-        let mut reasoning = format!("{} ({}), and {state}.", wish.because, wish.at.place);
-        let mut clarity = wish.factors.clarity * self.certainty;
+        let mut reasoning = format!("{} ({}), and {state}.", intent.because, intent.at.place);
+        let mut clarity = intent.factors.clarity * self.certainty;
         if self.certainty < 1.0 {
             reasoning += " The dataset was found by its name alone.";
         }
-        if wish.at.is_conditional {
+        if intent.at.is_conditional {
             clarity /= 2.0;
             reasoning += " The statement stands in a block that may skip it.";
         }
         Correction {
             id,
             entity: self.dataset.clone(),
-            column: wish.column.map(str::to_owned),
+            column: intent.column.map(str::to_owned),
             kind,
             fault,
             before: None,
@@ -317,9 +325,9 @@ impl<'a> TableCorrections<'a> {
             reasoning,
             factors: Factors {
                 clarity: score::rounded(clarity),
-                ..wish.factors
+                ..intent.factors
             },
-            source: wish.at.place.to_string(),
+            source: intent.at.place.to_string(),
             is_delicate: false,
             is_persons_text: false,
         }

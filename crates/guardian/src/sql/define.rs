@@ -16,12 +16,17 @@ const CONSTRAINTS: &[&str] = &[
 /// Elsewhere these are ordinary names for a column.
 const MYSQL_INDEXES: &[&str] = &["INDEX", "KEY", "FULLTEXT", "SPATIAL", "PARTITION"];
 
-pub fn is_constraint(mut cursor: Cursor) -> bool {
-    cursor.is_any(CONSTRAINTS)
-        || (matches!(cursor.dialect, Dialect::MySql | Dialect::Generic)
-            && cursor.eat_any(MYSQL_INDEXES)
-            // An index has a name or columns next, unlike the column of `DROP key`.
-            && !(cursor.is_done() || cursor.is_any(&["TO", "SET DATA", "CASCADE", "RESTRICT"]) || is_retype(cursor)))
+pub fn is_constraint(cursor: Cursor) -> bool {
+    cursor.is_any(CONSTRAINTS) || is_mysql_index(cursor)
+}
+
+/// An index has a name or columns next, unlike the column of `DROP key`.
+fn is_mysql_index(mut cursor: Cursor) -> bool {
+    matches!(cursor.dialect, Dialect::MySql | Dialect::Generic)
+        && cursor.eat_any(MYSQL_INDEXES)
+        && !cursor.is_done()
+        && !cursor.is_any(&["TO", "SET DATA", "CASCADE", "RESTRICT"])
+        && !is_retype(cursor)
 }
 
 fn is_retype(mut cursor: Cursor) -> bool {

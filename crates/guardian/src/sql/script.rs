@@ -9,18 +9,19 @@ use super::{cursor::Cursor, dialect::Dialect};
 /// T-SQL needs no semicolon, so one of these begins a statement.
 #[rustfmt::skip]
 const OPENINGS: &[&str] = &[
-    "ALTER TABLE", "ALTER VIEW", "DROP TABLE", "DROP VIEW", "CREATE TABLE", "CREATE VIEW", "CREATE OR", "RENAME TABLE",
-    "EXEC sp_rename",
+    "ALTER TABLE", "ALTER VIEW", "DROP TABLE", "DROP VIEW", "CREATE TABLE", "CREATE VIEW",
+    "CREATE OR", "RENAME TABLE", "EXEC sp_rename",
 ];
 /// Except within these.
 #[rustfmt::skip]
 const ENCLOSING: &[&str] = &[
-    "GRANT", "REVOKE", "DENY", "AUDIT", "EXPLAIN", "SHOW", "CREATE SCHEMA", "ALTER PUBLICATION", "ALTER EXTENSION",
-    "ALTER DEFAULT",
+    "GRANT", "REVOKE", "DENY", "AUDIT", "EXPLAIN", "SHOW", "CREATE SCHEMA", "ALTER PUBLICATION",
+    "ALTER EXTENSION", "ALTER DEFAULT",
 ];
 #[rustfmt::skip]
 const TRANSACTION_WORDS: &[&str] = &[
-    "TRANSACTION", "TRAN", "WORK", "ISOLATION", "READ", "NAME", "DEFERRED", "IMMEDIATE", "EXCLUSIVE",
+    "TRANSACTION", "TRAN", "WORK", "ISOLATION", "READ", "NAME", "DEFERRED", "IMMEDIATE",
+    "EXCLUSIVE",
 ];
 
 pub struct Script {
