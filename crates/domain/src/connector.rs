@@ -26,7 +26,7 @@ const PROFILED: [&str; 20] = [
     "trino",
 ];
 
-/// That of the table itself, and not of its dbt model.
+/// The name of the platform of the table itself, and not of its dbt model.
 pub fn platform(dataset: Asset) -> String {
     let table = dataset
         .tables()

@@ -1,4 +1,4 @@
-//! The vocabulary that every part shares. It imports nothing else from this crate and does no I/O.
+//! The vocabulary that every part shares. It imports no other part, and does no I/O.
 
 mod activity;
 mod annotation;

@@ -51,7 +51,8 @@ impl Lineage {
             if families.contains_key(first) {
                 continue;
             }
-            let (mut family, mut next) = (vec![first.clone()], 0);
+            let mut family = vec![first.clone()];
+            let mut next = 0;
             while let Some(member) = family.get(next) {
                 for &twin in &twins[member] {
                     if !family.contains(twin) {
@@ -196,18 +197,16 @@ impl<'a> Asset<'a> {
 
     /// The nearest assets upstream, looking through jobs, runs and features.
     pub fn parents(self) -> Vec<Asset<'a>> {
-        let (mut parents, mut seen) = (Vec::new(), HashSet::from([self.urn()]));
+        let mut parents = Vec::new();
+        let mut seen = HashSet::from([self.urn()]);
         let mut pending = vec![self];
         while let Some(next) = pending.pop() {
             for upstream in next.upstreams().map(|edge| self.lineage.asset(&edge.to)) {
                 if seen.insert(upstream.urn()) {
-                    let is_dataset = upstream.urn().kind() == Kind::Dataset;
-                    if is_dataset {
-                        &mut parents
-                    } else {
-                        &mut pending
+                    match upstream.urn().kind() {
+                        Kind::Dataset => parents.push(upstream),
+                        _ => pending.push(upstream),
                     }
-                    .push(upstream);
                 }
             }
         }
@@ -231,13 +230,12 @@ impl<'a> Asset<'a> {
 
     /// The nearest datasets that a model learned from.
     pub fn training_data(self) -> Vec<Asset<'a>> {
-        let (mut found, mut seen) = (Vec::new(), HashSet::new());
+        let mut found = Vec::new();
+        let mut seen = HashSet::new();
         let mut pending: Vec<_> = self.upstreams().map(|edge| (edge, false)).collect();
         while let Some((edge, is_trained_on)) = pending.pop() {
-            let (upstream, is_trained_on) = (
-                self.lineage.asset(&edge.to),
-                is_trained_on || edge.via == Via::Training,
-            );
+            let upstream = self.lineage.asset(&edge.to);
+            let is_trained_on = is_trained_on || edge.via == Via::Training;
             match edge.to.kind() {
                 _ if !seen.insert((upstream.urn(), is_trained_on)) => {}
                 Kind::Dataset => found.extend(is_trained_on.then_some(upstream)),

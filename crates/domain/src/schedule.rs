@@ -68,7 +68,7 @@ impl Cron {
         Timestamp::from_second(run.timestamp()).ok()
     }
 
-    pub fn next_after(&self, time: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+    fn next_after(&self, time: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
         // croner walks the wall clock, passed to it as if it were UTC; jiff then applies the zone.
         let wall = TimeZone::UTC.to_timestamp(zone.to_datetime(time)).ok()?;
         let mut wall = chrono::DateTime::from_timestamp(wall.as_second(), 0)?;

@@ -63,7 +63,7 @@ pub fn reported<'a>(
     shorten(&one_line(&without_passwords(&hidden)), limit)
 }
 
-/// Takes the user and password out of each URL in a text, and hides a password in its query.
+/// Takes any `user:password@` out of each URL in a text, and hides a password in its query.
 pub fn without_passwords(text: &str) -> String {
     let mut pieces = text.split("://");
     let mut clean = pieces.next().unwrap_or_default().to_owned();

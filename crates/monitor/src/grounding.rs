@@ -8,15 +8,17 @@ const NUMBER_WORDS: [&str; 13] = [
     "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten",
     "eleven", "twelve",
 ];
-/// Figures and names that no digit or capital gives away.
-const TELLTALES: &str = "twenty thirty forty fifty sixty seventy eighty ninety hundred hundreds thousand thousands million \
-    millions billion dozen dozens airflow athena bigquery dagster databricks dbt fivetran flink kafka kubernetes looker \
-    mysql oracle postgres postgresql prefect redshift sagemaker salesforce snowflake spark tableau";
+/// Figures and product names that can be written without a digit or a capital.
+const LOWER_CASE_CLAIMS: &str = "twenty thirty forty fifty sixty seventy eighty ninety hundred \
+    hundreds thousand thousands million millions billion dozen dozens airflow athena bigquery \
+    dagster databricks dbt fivetran flink kafka kubernetes looker mysql oracle postgres postgresql \
+    prefect redshift sagemaker salesforce snowflake spark tableau";
 /// A word before one of these is a name, unless it is ordinary English.
 const NAMED_THINGS: [&str; 6] = ["table", "dataset", "column", "model", "feature", "team"];
-const ORDINARY: &str = "a an the this that these those its their your our each every any all both no one other same \
-    some several many few of for to in on by with and or if when which whose new old stale fresh late source input \
-    upstream downstream live production raw key main whole ml data risk per";
+const ORDINARY: &str = "a an the this that these those its their your our each every any all both \
+    no one other same some several many few of for to in on by with and or if when which whose new \
+    old stale fresh late source input upstream downstream live production raw key main whole ml \
+    data risk per";
 const ADJECTIVE_ENDINGS: [&str; 8] = ["ed", "ing", "al", "ive", "ent", "ant", "ble", "ous"];
 
 /// Why `draft` cannot stand in for text written from `evidence`, if it cannot.
@@ -48,7 +50,7 @@ pub fn objection(draft: &str, evidence: &str) -> Option<String> {
             || known_words
                 .iter()
                 .any(|known| known.ends_with(&format!(".{word}")))
-            || figure.is_some_and(|it| known_figures.contains(&*it.to_string()))
+            || figure.is_some_and(|figure| known_figures.contains(&*figure.to_string()))
     };
     let invented = quoted
         .find(|name| !evidence.contains(&name.to_lowercase()))
@@ -77,7 +79,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// The words that look like names or spelled-out figures.
 fn names(draft: &str) -> impl Iterator<Item = &str> {
-    let listed = |list: &str, word: &str| list.split_whitespace().any(|it| it == word);
+    let listed = |list: &str, word: &str| list.split_whitespace().any(|known| known == word);
     draft
         .split(". ")
         .flat_map(|part| part.split(": "))
@@ -98,7 +100,7 @@ fn names(draft: &str) -> impl Iterator<Item = &str> {
                     || (position > 0 && word.starts_with(char::is_uppercase) && !is_common_capital)
                     || (position > 0 && names_a_thing && !is_ordinary && !is_common_capital)
                     || NUMBER_WORDS[2..].contains(&&*lower)
-                    || listed(TELLTALES, &lower)
+                    || listed(LOWER_CASE_CLAIMS, &lower)
             };
             words
                 .iter()

@@ -1,4 +1,4 @@
-//! The median, which the volume and profile checks both take of a few figures.
+//! The median of a few figures.
 
 /// Of an even number of values, the mean of the middle two.
 pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {

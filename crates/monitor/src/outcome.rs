@@ -48,7 +48,7 @@ pub enum ResolveReason {
     Healthy,
     /// The change became the baseline.
     Accepted,
-    /// Nothing was repaired: the change proved to be the world's, and no breakage.
+    /// Nothing was repaired: the data really changed, and nothing broke.
     Moved,
     /// The check does not apply, so it counts neither as run nor as missed.
     Exempt,
@@ -190,7 +190,7 @@ impl Outcome {
             .into()
     }
 
-    /// For a check that the config asks for, having too little to go on is more than a gap.
+    /// For a check that the config asks for: `Uncovered` becomes `Unmet`, so no model above is ok.
     pub fn required(mut self) -> Self {
         if let Self::Unknown(UnknownReason {
             kind: kind @ UnknownKind::Uncovered,

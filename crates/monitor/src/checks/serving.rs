@@ -65,7 +65,7 @@ pub struct Decision<E> {
     pub evidence: Option<E>,
 }
 
-/// The performance check's word that a model is unhurt, with the stamp of the rows that it saw.
+/// The stamp of the rows in which the performance check found a model unhurt, if it did.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Unhurt(Option<String>);
 

@@ -59,7 +59,9 @@ impl Arrivals {
             .newest
             .filter(|_| future.is_empty())
             .unwrap_or(last_step);
-        let (last_day, mut days, mut hours) = (Day::of(newest), Vec::<(Day, u64)>::new(), [0; 24]);
+        let last_day = Day::of(newest);
+        let mut days: Vec<(Day, u64)> = Vec::new();
+        let mut hours = [0; 24];
         for &(start, rows) in past
             .iter()
             .filter(|(start, _)| last_day - Day::of(*start) < DAYS_KEPT)

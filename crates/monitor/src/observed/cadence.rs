@@ -110,7 +110,7 @@ impl Cadence {
         })
     }
 
-    /// Rows that have a rhythm may be a snapshot of a table, which was never meant to go on.
+    /// False if only the rows' dates have the rhythm, as those of a one-off snapshot may.
     pub fn shows_it_is_loaded(&self) -> bool {
         self.clock != Clock::RowDays
     }
@@ -151,11 +151,14 @@ impl Pattern {
             Self::Every(gap) => return Some(time + gap),
             Self::Week { tolerance } => tolerance,
         };
-        let (after, first, last) = (time + tolerance, *writes.first()?, *writes.last()?);
+        let after = time + tolerance;
+        let first = *writes.first()?;
+        let last = *writes.last()?;
         // The nearest other weeks that the history covers, later ones included.
         let weeks =
             ((after - last).div_euclid(WEEK) + 1).max(-2)..=(after - first).div_euclid(WEEK);
-        let (mut times, mut found) = ([0; WEEKS_CONSULTED], 0);
+        let mut times = [0; WEEKS_CONSULTED];
+        let mut found = 0;
         for back in weeks
             .filter(|weeks| *weeks != 0)
             .take(WEEKS_CONSULTED)
@@ -200,17 +203,17 @@ impl Fit {
         let (errors, waits): (Vec<_>, Vec<_>) = predictions
             .map(|(pair, due)| (pair[1] - due, due - pair[0]))
             .unzip();
-        let days_a_week =
-            f64::from(WEEK) * distinct_days(writes) / f64::from(writes.last()? - writes.first()?);
-        // One load missed in each of two weeks is no pattern, so the longest wait is not the measure.
+        let span = writes.last()? - writes.first()?;
+        let days_a_week = f64::from(WEEK) * distinct_days(writes) / f64::from(span);
+        // It has days off if a long wait comes every two weeks or more often.
         let long_waits = waits.iter().filter(|wait| **wait > 40 * HOUR).count();
-        let rhythm =
-            match long_waits * 14 * DAY as usize >= (writes.last()? - writes.first()?) as usize {
-                true if (4.2..6.3).contains(&days_a_week) => Rhythm::Weekdays,
-                true => Rhythm::Other,
-                false if gap < HOUR * 7 / 4 => Rhythm::Hourly,
-                false => Rhythm::Daily,
-            };
+        let has_days_off = long_waits * 14 * DAY as usize >= span as usize;
+        let rhythm = match has_days_off {
+            true if (4.2..6.3).contains(&days_a_week) => Rhythm::Weekdays,
+            true => Rhythm::Other,
+            false if gap < HOUR * 7 / 4 => Rhythm::Hourly,
+            false => Rhythm::Daily,
+        };
         let is_enough = errors.len() >= 5;
         let margin = (gap / 4).clamp(2 * HOUR, 6 * HOUR) + 3 * largest_but_stalls(errors);
         (is_enough && margin <= gap.max(DAY)).then_some(Self {

@@ -31,8 +31,9 @@ impl Totals {
             .drain(..old.min(self.0.len().saturating_sub(FEWEST_TOTALS_KEPT)));
     }
 
-    /// A count of our own replaces any that were made under a clock that ran ahead. Those come after a gap,
-    /// whereas history runs on from a `now` that has been set back.
+    /// Notes a count that was made just now. Later counts are dropped if they start over two days
+    /// after `now`, since a clock that ran ahead made them. Without such a gap, it is `now` that has
+    /// been set back, and they stay.
     pub fn note_present(&mut self, now: Timestamp, rows: u64) {
         let past = self.0.partition_point(|(time, _)| *time <= now);
         if self

@@ -209,7 +209,7 @@ impl Writes {
     }
 
     /// The rows inserted on each whole day. The first may be partial, and the last is whole once it
-    /// has had as many inserts as any day of the week before operation.
+    /// has had as many inserts as any day of the week before it.
     pub fn inserted(&self) -> impl Iterator<Item = (Day, u64)> {
         let mut counts = self.inserts.values().rev().map(|(_, count)| *count);
         let is_last_whole = counts.next() >= counts.take(7).max();

@@ -48,7 +48,7 @@ pub enum Read {
     Model(Box<ModelRead>),
     /// Side records of one kind, by id.
     Records(&'static str, Vec<String>),
-    /// Nothing: an earlier check of the subject has yet to finish.
+    /// No read: the check waits for an earlier check of the subject to finish.
     Turn,
 }
 

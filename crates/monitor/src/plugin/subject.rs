@@ -144,12 +144,13 @@ impl<'a> Subject<'a> {
         self.source.as_ref().and(self.config.time_column.as_deref())
     }
 
-    /// Whether it is a model with no log whose rows have times. Nothing else dates or counts a model's work.
+    /// Whether it is a model without a log that has a time column. Its freshness and volume cannot
+    /// be judged then.
     pub fn is_untimed_model(&self) -> bool {
         self.urn().kind() == Kind::Model && self.time_column().is_none()
     }
 
-    /// For a model with a log: what it has in common with those that log their predictions there too.
+    /// For a model with a log: a name shared by the models that log the same predictions to it.
     pub fn log_name(&self) -> Option<String> {
         let names = self
             .source

@@ -41,9 +41,9 @@ pub struct Baseline {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Stored(Arc<Reference>);
+pub struct StoredReference(Arc<Reference>);
 
-impl SideRecord for Stored {
+impl SideRecord for StoredReference {
     const KIND: &'static str = "performance_reference";
     const IS_PACKED: bool = true;
 }
@@ -60,7 +60,7 @@ pub struct Search<'a> {
 }
 
 impl Baseline {
-    /// The id of its [`Stored`] reference.
+    /// The id of its [`StoredReference`] reference.
     pub fn record(&self) -> Option<&str> {
         self.kept.as_ref().map(|(_, id)| id.as_str())
     }
@@ -100,7 +100,7 @@ impl Baseline {
         let Some((_, id)) = self.kept.as_ref().filter(|(kept, _)| kept == origin) else {
             return Ok(None);
         };
-        let stored = search.log.context.load::<Stored>(id)?;
+        let stored = search.log.context.load::<StoredReference>(id)?;
         Ok(stored.map(|stored| stored.0.clone()))
     }
 
@@ -113,7 +113,7 @@ impl Baseline {
         let context = search.log.context;
         let version = search.version.map_or("", |version| &version.name);
         let id = format!("{} {}", context.home(), text::digest(version, 12));
-        context.save(&id, Stored(reference.clone()));
+        context.save(&id, StoredReference(reference.clone()));
         self.kept = Some((origin, id));
         reference
     }
@@ -213,7 +213,8 @@ fn history(mut days: Vec<LabelledDay>) -> Option<(TimeRange, usize)> {
     let last = days.iter().rposition(|day| share(day) >= 0.8 * settled)?;
     days.truncate(last + 1);
     days.truncate(days.len() - (days.len() / 4).clamp(1, 7));
-    let (mut taken, mut labels) = (0, 0.0);
+    let mut taken = 0;
+    let mut labels = 0.0;
     for day in days.iter().rev() {
         if taken >= FULL_DAYS && labels >= FULL_LABELS {
             break;

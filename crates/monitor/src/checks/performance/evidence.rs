@@ -44,7 +44,7 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    /// An honest shift in the rows is critical only once labels confirm its cost.
+    /// A loss with no broken feature behind it is critical only once labels confirm it.
     pub(super) fn severity(&self) -> Severity {
         let is_broken = self.main_causes().any(|cause| cause.is_broken);
         match self.basis == Basis::Measured || is_broken {
@@ -55,7 +55,8 @@ impl Evidence {
 
     /// Whether it says much the same as `earlier`, which then need not be reworded.
     pub(super) fn resembles(&self, earlier: &Self) -> bool {
-        let (now, was) = (self.change.loss(), earlier.change.loss());
+        let now = self.change.loss();
+        let was = earlier.change.loss();
         (self.basis, self.change.metric, self.fault())
             == (earlier.basis, earlier.change.metric, earlier.fault())
             && (now - was).abs() <= self.change.metric.limit().max(0.3 * was)

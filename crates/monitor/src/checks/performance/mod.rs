@@ -16,10 +16,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use self::{
-    baseline::{Baseline, DAYS_SEARCHED, Search, Stored},
+    baseline::{Baseline, DAYS_SEARCHED, Search, StoredReference},
     evidence::Evidence,
     labelled::Labelled,
-    weigh::{Scales, Weighed},
+    weigh::{Figures, Weighed},
 };
 use super::serving::{self, Decision, ServingLog, Unhurt, Verdict, Versions};
 use crate::{
@@ -39,7 +39,7 @@ pub struct Performance;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct State {
-    versions: Versions<Judged>,
+    versions: Versions<VersionState>,
     /// With the stamp of the rows that it is about.
     last: Option<(String, Verdict<Evidence>)>,
     /// Every version that serves was seen to be unhurt in the newest window.
@@ -49,7 +49,7 @@ pub struct State {
 /// What is kept of one version.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-struct Judged {
+struct VersionState {
     baseline: Baseline,
     /// When its standing loss began, and how it was last worded.
     loss: Option<(Timestamp, Option<Evidence>)>,
@@ -61,7 +61,7 @@ impl Check for Performance {
     type Evidence = Evidence;
     const ABOUT: About = About {
         subjects: &[Kind::Model],
-        records: &[Stored::KIND, Unhurt::KIND],
+        records: &[StoredReference::KIND, Unhurt::KIND],
         ..About::DEFAULT
     };
 
@@ -97,10 +97,9 @@ impl Check for Performance {
             }
         };
         for forgotten in state.versions.prune() {
-            forgotten
-                .baseline
-                .record()
-                .inspect(|id| context.delete::<Stored>(id));
+            if let Some(id) = forgotten.baseline.record() {
+                context.delete::<StoredReference>(id);
+            }
         }
         log.note_unhurt(state.is_unhurt)?;
         state.last = Some((stamp, verdict.clone()));
@@ -166,7 +165,7 @@ impl Check for Performance {
     }
 }
 
-impl Judged {
+impl VersionState {
     fn judge(
         &mut self,
         log: &ServingLog,
@@ -224,7 +223,7 @@ impl Judged {
         if let Some(span) = &mut metrics.measured {
             span.segments = labelled::worst_segments(context, rows(span.window), &reference)?;
         }
-        let scales = Scales {
+        let figures = Figures {
             log,
             version,
             reference: &reference,
@@ -233,7 +232,7 @@ impl Judged {
             days: &metrics.days,
             is_accepted: self.baseline.accepted_from.is_some(),
         };
-        let mut weighed = scales.weigh()?;
+        let mut weighed = figures.weigh()?;
         if let Some(outage) = outage.filter(|_| !matches!(weighed.verdict, Verdict::Failing { .. }))
         {
             return Err(outage.into());
@@ -324,7 +323,8 @@ fn note_figures(
     labelled: Option<&Labelled>,
     estimate: Option<&Estimate>,
 ) {
-    let (headline, today) = (metrics.headline, series::last_day(log.period()));
+    let headline = metrics.headline;
+    let today = series::last_day(log.period());
     let whole = counted
         .filter(|_| log.window.is_none())
         .map(|counted| (today, &counted.overall));

@@ -66,7 +66,7 @@ pub fn has_lasted(days: &[DayMetric], span: TimeRange, change: MetricChange) -> 
     metric != Metric::Accuracy && change.loss() >= metric.limit() && losing.count() >= LASTING_DAYS
 }
 
-/// The loss that a sound `span` may show beyond the luck of its labels, going by the days before it.
+/// The loss that a healthy `span` may show beyond sampling noise, going by the days before it.
 /// It is read from the steps between days, which neither a short fault nor a slow decay widens.
 pub fn usual_swing(
     days: &[DayMetric],
@@ -93,9 +93,9 @@ pub fn usual_swing(
     else {
         return 0.0;
     };
-    let luck = reference.standard_error * (reference.labelled as f64 / labels).sqrt();
-    let luck = headline.loss(before, before + luck);
-    let variance = ((STEP_TO_DEVIATION * step).powi(2) - luck.powi(2)).max(0.0);
+    let noise = reference.standard_error * (reference.labelled as f64 / labels).sqrt();
+    let noise = headline.loss(before, before + noise);
+    let variance = ((STEP_TO_DEVIATION * step).powi(2) - noise.powi(2)).max(0.0);
     let length = span
         .end
         .duration_since(span.start)

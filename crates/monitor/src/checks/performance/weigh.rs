@@ -19,7 +19,7 @@ const CHANCE_AUC: f64 = 0.55;
 const CAUSES_NAMED: usize = 5;
 
 /// All that is known of one version.
-pub struct Scales<'a> {
+pub struct Figures<'a> {
     pub log: &'a ServingLog<'a>,
     pub version: Option<&'a Version>,
     pub reference: &'a Arc<Reference>,
@@ -45,7 +45,7 @@ pub struct Weighed {
     pub is_unhurt: bool,
 }
 
-impl Scales<'_> {
+impl Figures<'_> {
     pub fn weigh(&self) -> Result<Weighed, Halt> {
         let measurement = self
             .labelled
@@ -159,7 +159,7 @@ impl Scales<'_> {
         let judge = |estimate: Option<&Estimate>| {
             let swing = estimate.map_or(0.0, |estimate| estimate.usual_swing);
             let swing = swing.max(self.own_swing(labelled.range));
-            // An estimate of an honest shift that is within the usual swing foresees nothing.
+            // An estimated loss that is within the usual swing is left out.
             let estimate = estimate.filter(|estimate| {
                 estimate.status != Status::Failing || self.is_beyond_swing(estimate, labelled.range)
             });

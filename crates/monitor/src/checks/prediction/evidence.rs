@@ -64,7 +64,8 @@ impl Evidence {
                     "has one value"
                 };
                 let usual = usual.map(|usual| format!(", where {} is usual", percent(usual)));
-                let (now, usual) = (percent(now), usual.unwrap_or_default());
+                let now = percent(now);
+                let usual = usual.unwrap_or_default();
                 format!("{column} {what} in {now} of the rows{usual}")
             }
             Figures::Quantiles { now, usual } => {

@@ -211,8 +211,8 @@ impl History {
             change,
             figures,
         });
-        let is_honest = |evidence: &Evidence| is_unhurt && evidence.change == Change::Shifted;
-        let has_shifted = evidence.as_ref().is_some_and(is_honest);
+        let is_harmless = |evidence: &Evidence| is_unhurt && evidence.change == Change::Shifted;
+        let has_shifted = evidence.as_ref().is_some_and(is_harmless);
         if let Some(evidence) = evidence.filter(|_| !has_shifted) {
             // Late rows may have spoiled a window that looked sound.
             windows.retain(|at, _| *at < start || log.window.is_none());

@@ -1,4 +1,4 @@
-//! One window of one prediction column in a few figures, and how it departs from the windows before.
+//! One window of one prediction column in a few figures, and how it departs from earlier windows.
 
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +40,10 @@ impl Summary {
     pub fn spread(&self) -> Option<[f32; 5]> {
         (self.quantiles.len() == LEVELS.len())
             .then(|| [1, 3, 5, 7, 9].map(|level| self.quantiles[level]))
+    }
+
+    fn distinct_quantiles(&self) -> usize {
+        self.quantiles.chunk_by(|a, b| a == b).count()
     }
 }
 
@@ -168,12 +172,6 @@ impl Scores {
     }
 }
 
-impl Summary {
-    fn distinct_quantiles(&self) -> usize {
-        self.quantiles.chunk_by(|a, b| a == b).count()
-    }
-}
-
 fn quantile(sorted: &[f64], level: f64) -> Option<f64> {
     let place = (level * sorted.len() as f64) as usize;
     sorted.get(place.min(sorted.len().checked_sub(1)?)).copied()
@@ -185,7 +183,8 @@ fn usual_range(past: &[f64]) -> (f64, f64) {
     let mut sorted = past.to_vec();
     sorted.sort_unstable_by(f64::total_cmp);
     let rare = sorted.len() / 14;
-    let (least, most) = (sorted[rare], sorted[sorted.len() - 1 - rare]);
+    let least = sorted[rare];
+    let most = sorted[sorted.len() - 1 - rare];
     let margin = (most - least) * (1.0 + 4.0 / sorted.len() as f64);
     (least - margin, most + margin)
 }

@@ -59,7 +59,8 @@ impl Describe for Evidence {
             details: Vec::new(),
             next_step: format!(
                 "Check that the serving code passes every feature to the model, and logs it under \
-                 the same name. For a column that is no feature, add it to `ignore_columns` or run {accept}."
+                 the same name. For a column that is no feature, add it to `ignore_columns` or \
+                 run {accept}."
             ),
         }
     }

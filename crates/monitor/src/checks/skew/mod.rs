@@ -30,7 +30,7 @@ pub struct State {
     rule: String,
     /// The training features that the log has not been seen to hold.
     unseen: BTreeSet<String>,
-    /// The log has been seen to hold some. One of scores alone lacks nothing that it should have.
+    /// The log has been seen to hold some feature. A log of scores alone is not checked.
     logs_features: bool,
     /// The fingerprint and window of the log when it was last read.
     stamp: Option<String>,
@@ -69,7 +69,11 @@ impl Check for Skew {
             24,
         );
         if state.rule != rule {
-            let training = context.rows(query(Side::Reference, None, None))?;
+            let training = context.rows(RowQuery {
+                side: Side::Reference,
+                range: None,
+                columns: None,
+            })?;
             *state = State {
                 rule,
                 unseen: training_features(subject, &training, &declared),
@@ -87,9 +91,13 @@ impl Check for Skew {
         let is_news = stamp.is_none() || stamp != state.stamp;
         if is_open && is_news && !state.unseen.is_empty() && window != Some(None) {
             let names = state.unseen.iter().cloned().collect();
-            let logged = context.rows(query(Side::Source, window.flatten(), Some(names)))?;
+            let logged = context.rows(RowQuery {
+                side: Side::Source,
+                range: window.flatten(),
+                columns: Some(names),
+            })?;
             let before = state.unseen.len();
-            // A folder has every column that any of its files has, so one without a value is not held.
+            // A folder lists the columns of all its files, so only one with a value counts.
             let is_held = |column: &SampleColumn| !matches!(column.values, SampleValues::Empty);
             state
                 .unseen
@@ -149,18 +157,6 @@ impl Check for Skew {
             .as_ref()
             .map(|names| (&names.source, &names.reference));
         serde_json::json!([names, config.ignore_columns, config.model]).to_string()
-    }
-}
-
-fn query(
-    side: Side,
-    range: Option<dataforge_adapters::TimeRange>,
-    columns: Option<Vec<String>>,
-) -> RowQuery {
-    RowQuery {
-        side,
-        range,
-        columns,
     }
 }
 
