@@ -225,8 +225,7 @@ impl Drifted {
             .into_iter()
             .flatten()
             .collect();
-        // A quoted label is the data's own text, and must not become Markdown.
-        let reason = if reason.contains('"') {
+        let reason = if may_hold_markup(reason) {
             code(reason)
         } else {
             reason.clone()
@@ -438,5 +437,29 @@ impl Describe for Evidence {
             details,
             next_step: self.next_step(&writer, &accept),
         }
+    }
+}
+
+/// Whether a reason must be shown as code. It may quote a label, or name other columns, and both
+/// are the data's own text.
+fn may_hold_markup(reason: &str) -> bool {
+    let reason = reason.replace("<0.1%", "").to_lowercase();
+    reason.contains(['"', '[', '<', '`', '*', '~', '@', '&', '\\'])
+        || reason.contains("://")
+        || reason.contains("www.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::may_hold_markup;
+
+    #[test]
+    fn the_name_of_another_column_cannot_become_a_link() {
+        assert!(may_hold_markup("no longer follows [price](//example.org)"));
+        assert!(may_hold_markup(
+            "9% null, where <img src=x> has one particular value"
+        ));
+        assert!(!may_hold_markup("no longer follows unit_price"));
+        assert!(!may_hold_markup(">99.9% null, was <0.1%"));
     }
 }
