@@ -8,6 +8,7 @@ use dataforge_domain::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::summary::CONSTANT;
 use crate::{
     Describe, Description, FaultKind, Severity,
     checks::serving::{from_to, model_name},
@@ -51,6 +52,15 @@ impl Evidence {
         match self.figures {
             Figures::Shares { now, .. } if now >= 0.5 => Severity::Critical,
             _ => Severity::Warn,
+        }
+    }
+
+    /// Whether it shows only against earlier windows. Scores that are all null or all alike show
+    /// without any.
+    pub(super) fn needs_history(&self) -> bool {
+        match self.figures {
+            Figures::Shares { now, .. } => now < CONSTANT,
+            Figures::Quantiles { .. } => true,
         }
     }
 

@@ -87,12 +87,13 @@ impl Check for Prediction {
         let verdict = match &state.last {
             Some((known, verdict)) if *known == stamp => verdict.clone(),
             _ => {
-                let reported =
-                    unresolved.and_then(|fault| fault.evidence.as_ref()?.version.as_deref());
+                let reported = unresolved.and_then(|fault| fault.evidence.as_ref());
+                let needs_history = reported.is_some_and(Evidence::needs_history);
                 let judge = |version: Option<&Version>, history: &mut History| {
-                    history.judge(&log, version, is_unhurt)
+                    history.judge(&log, version, is_unhurt, needs_history)
                 };
-                state.versions.judge(&log, reported, judge)?
+                let version = reported.and_then(|evidence| evidence.version.as_deref());
+                state.versions.judge(&log, version, judge)?
             }
         };
         state.versions.prune();
@@ -109,6 +110,13 @@ impl Check for Prediction {
         change: BaselineChange<Evidence>,
     ) -> Result<Option<String>, Halt> {
         let standing = state.last.as_ref().map(|(_, verdict)| verdict);
+        let change = match (change, standing) {
+            // Its history is lost, so only the incident knows the fault.
+            (BaselineChange::AcceptPresent(Some(fault)), Some(Verdict::Unmet(..))) => {
+                BaselineChange::Accept(fault)
+            }
+            (change, _) => change,
+        };
         let Some(decision) = serving::Decision::of(change, standing) else {
             return Ok(None);
         };
@@ -167,11 +175,13 @@ impl History {
     }
 
     /// The scores of a model that `is_unhurt` have only followed its rows, and may shift.
+    /// `needs_history` says that the unresolved fault cannot be seen without earlier windows.
     fn judge(
         &mut self,
         log: &ServingLog,
         version: Option<&Version>,
         is_unhurt: bool,
+        needs_history: bool,
     ) -> Result<Verdict<Evidence>, Halt> {
         let (_, columns) = read(log, log.window, version)?;
         if columns
@@ -222,6 +232,12 @@ impl History {
             }
             let since = *self.failing_since.get_or_insert(log.period().start);
             return Ok(Verdict::Failing { evidence, since });
+        }
+        if past.is_empty() && self.failing_since.is_some() && needs_history {
+            return Ok(Verdict::Unmet(
+                "the history that its open incident was raised against is lost".to_owned(),
+                "run `dataforge accept` once its predictions are right".to_owned(),
+            ));
         }
         let is_first = past.is_empty() && self.failing_since.is_none();
         self.failing_since = None;

@@ -12,7 +12,7 @@ const DEVIATIONS: f64 = 4.0;
 const MORE_NULLS: f64 = 0.05;
 const MORE_ALIKE: f64 = 0.25;
 /// With this share of the rows at one score, the model has only one answer.
-const CONSTANT: f64 = 0.999;
+pub const CONSTANT: f64 = 0.999;
 /// The least Kolmogorov-Smirnov distance from the usual scores, with a week of windows and without.
 const MOVED: f64 = 0.15;
 const FAR_MOVED: f64 = 0.4;
