@@ -7,7 +7,7 @@ use dataforge_adapters::{Sample, TimeRange};
 use dataforge_domain::{
     Urn,
     text::{self, code},
-    time::{self, DAY, HOUR},
+    time::{self, HOUR},
 };
 use dataforge_performance::{Roles, Unusable, Version};
 use jiff::{SignedDuration, Timestamp};
@@ -65,7 +65,7 @@ pub struct Decision<E> {
     pub evidence: Option<E>,
 }
 
-/// The performance check's word that a model is unhurt, with the stamp of the rows that it saw.
+/// The stamp of the rows in which the performance check found a model unhurt, if it did.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Unhurt(Option<String>);
 
@@ -108,7 +108,7 @@ impl<'a> ServingLog<'a> {
             let reason = UnknownKind::Unmet.because("it has a `prediction` but no log", remedy);
             return Err(reason.into());
         }
-        let length = config.window.unwrap_or(DAY);
+        let length = config.window_length();
         let window = context.arrivals()?.map(|arrivals| {
             arrivals.window(length, context.now).ok_or_else(|| {
                 let length = time::duration(length);

@@ -1,6 +1,6 @@
 //! What a check is about, and the settings that apply to it.
 
-use dataforge_domain::{Asset, Kind, Sla, Urn, schema::same_name};
+use dataforge_domain::{Asset, Kind, Sla, Urn, schema::same_name, time::DAY};
 use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -90,6 +90,10 @@ impl CheckConfig {
         }
     }
 
+    pub fn window_length(&self) -> SignedDuration {
+        self.window.unwrap_or(DAY)
+    }
+
     pub fn is_static(&self) -> bool {
         matches!(self.freshness, Some(Sla::Static))
     }
@@ -140,12 +144,13 @@ impl<'a> Subject<'a> {
         self.source.as_ref().and(self.config.time_column.as_deref())
     }
 
-    /// Whether it is a model with no log whose rows have times. Nothing else dates or counts a model's work.
+    /// Whether it is a model without a log that has a time column. Its freshness and volume cannot
+    /// be judged then.
     pub fn is_untimed_model(&self) -> bool {
         self.urn().kind() == Kind::Model && self.time_column().is_none()
     }
 
-    /// For a model with a log: what it has in common with those that log their predictions there too.
+    /// For a model with a log: a name shared by the models that log the same predictions to it.
     pub fn log_name(&self) -> Option<String> {
         let names = self
             .source
@@ -167,8 +172,6 @@ impl<'a> Subject<'a> {
     /// Whether it is MLflow's record of a dataset that a run logged. Unrelated runs share such a
     /// record and overwrite it, so its changes say nothing about any table.
     pub fn is_logged_snapshot(&self) -> bool {
-        self.urn()
-            .platform()
-            .is_some_and(|platform| platform.name() == "mlflow")
+        self.urn().is_on("mlflow")
     }
 }
