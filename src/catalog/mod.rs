@@ -25,6 +25,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, value::RawValue};
 
+use self::assertions::{Assertion, AssertionResult};
 pub use self::{
     annotations::annotations,
     batch::{activity, aspects, in_batches, incidents_on, profiles},
@@ -144,23 +145,38 @@ pub trait Catalog: Send + Sync {
 
     /// Raises an incident under a URN of the server's choosing, which takes fewer privileges than
     /// `write`. Calling it twice makes two.
-    async fn raise_incident(&self, incident: &Incident) -> Result<Urn>;
+    async fn raise_incident(&self, _: &Incident) -> Result<Urn> {
+        server_only("raiseIncident")
+    }
 
     /// Replaces an incident unconditionally, under the same privileges as `raise_incident`.
-    async fn update_incident(&self, incident: &Incident) -> Result<()>;
+    async fn update_incident(&self, _: &Incident) -> Result<()> {
+        server_only("updateIncident")
+    }
 
-    /// Defines a tag, unless it exists.
-    async fn define_tag(&self, tag: &Urn, description: &str) -> Result<()>;
+    /// Defines a tag, unless it exists. Only a server needs a tag defined before its use.
+    async fn define_tag(&self, _tag: &Urn, _description: &str) -> Result<()> {
+        Ok(())
+    }
 
     /// Adds or removes one tag and keeps the entity's others.
     async fn set_tag(&self, entity: &Urn, tag: &Urn, present: bool) -> Result<()>;
 
     /// Creates or replaces a custom assertion.
-    async fn define_assertion(&self, assertion: &assertions::Assertion) -> Result<()>;
+    async fn define_assertion(&self, _: &Assertion) -> Result<()> {
+        server_only("assertions")
+    }
 
     /// Adds a result to an assertion's history. It fails until the index shows the assertion.
-    async fn report_assertion(&self, urn: &Urn, result: &assertions::AssertionResult)
-    -> Result<()>;
+    async fn report_assertion(&self, _: &Urn, _: &AssertionResult) -> Result<()> {
+        server_only("assertions")
+    }
+}
+
+fn server_only<T>(feature: &str) -> Result<T> {
+    Err(Error::Rejected(format!(
+        "only a DataHub server has {feature}"
+    )))
 }
 
 impl Aspect {

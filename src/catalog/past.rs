@@ -12,11 +12,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::{Value, value::to_raw_value};
 
-use super::{
-    Answers, Aspect, Aspects, Catalog, Error, Result, Server,
-    assertions::{Assertion, AssertionResult},
-    incidents, key_aspect,
-};
+use super::{Answers, Aspect, Aspects, Catalog, Error, Result, Server, incidents, key_aspect};
 use crate::domain::{Activity, Incident, Kind, Summary, Urn};
 
 /// The most operations of a dataset that DataHub gives in one answer.
@@ -250,31 +246,7 @@ impl Catalog for Past {
         Ok(())
     }
 
-    async fn raise_incident(&self, _: &Incident) -> Result<Urn> {
-        Err(no_fallback())
-    }
-
-    async fn update_incident(&self, _: &Incident) -> Result<()> {
-        Err(no_fallback())
-    }
-
-    async fn define_tag(&self, _: &Urn, _: &str) -> Result<()> {
-        Ok(())
-    }
-
-    async fn define_assertion(&self, _: &Assertion) -> Result<()> {
-        Ok(())
-    }
-
-    async fn report_assertion(&self, _: &Urn, _: &AssertionResult) -> Result<()> {
-        Ok(())
-    }
-
     async fn set_tag(&self, _: &Urn, _: &Urn, _: bool) -> Result<()> {
         Ok(())
     }
-}
-
-fn no_fallback() -> Error {
-    Error::Rejected("a replay has no privileges to fall back from".to_owned())
 }

@@ -28,8 +28,6 @@ use crate::{
     store::{Record, Store},
 };
 
-const NO_ASSERTIONS: &str = "metadata files hold no assertions";
-
 pub struct Files {
     contents: Contents,
     /// The jobs and runs that name each entity as an output, which a server would index.
@@ -383,30 +381,6 @@ impl Catalog for Files {
         .await
     }
 
-    async fn raise_incident(&self, _: &Incident) -> Result<Urn> {
-        Err(no_fallback())
-    }
-
-    async fn update_incident(&self, _: &Incident) -> Result<()> {
-        Err(no_fallback())
-    }
-
-    async fn define_tag(&self, _: &Urn, _: &str) -> Result<()> {
-        Ok(())
-    }
-
-    async fn define_assertion(&self, _: &super::assertions::Assertion) -> Result<()> {
-        Err(Error::Rejected(NO_ASSERTIONS.to_owned()))
-    }
-
-    async fn report_assertion(
-        &self,
-        _: &Urn,
-        _: &super::assertions::AssertionResult,
-    ) -> Result<()> {
-        Err(Error::Rejected(NO_ASSERTIONS.to_owned()))
-    }
-
     async fn set_tag(&self, entity: &Urn, tag: &Urn, present: bool) -> Result<()> {
         self.edit(entity, |written| {
             written.tags.insert(tag.clone(), present);
@@ -414,8 +388,4 @@ impl Catalog for Files {
         })
         .await
     }
-}
-
-fn no_fallback() -> Error {
-    Error::Rejected("files have no privileges to fall back from".to_owned())
 }
