@@ -2,36 +2,21 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{assert_contains, block_on, world::World};
+use super::documented_query;
+use crate::support::{assert_contains, world::World};
 
 const VERSIONS: [&str; 4] = ["1.3", "1.6", "1.7.0", "1.7"];
 
+/// Asks once the indexes have caught up.
 fn ask(world: &World, query: &str, variables: Value) -> Value {
     world.calm();
-    let client = reqwest::Client::builder()
-        .no_proxy()
-        .tls_certs_only([])
-        .build()
-        .unwrap();
-    let request = (client.post(format!("{}/api/graphql", world.server().url)))
-        .bearer_auth(world.server().token.as_deref().unwrap_or_default())
-        .json(&json!({"query": query, "variables": variables}));
-    let mut answer: Value = block_on(async { request.send().await?.json().await }).unwrap();
-    assert_eq!(answer["errors"], Value::Null);
-    answer["data"].take()
+    world.server().graphql(query, variables)
 }
 
 #[test]
 #[ignore = "needs DATAFORGE_TEST_DOUBLE"]
 fn the_documented_query_finds_a_models_incidents_on_every_version() {
-    let page = include_str!("../../../docs/incidents.md");
-    let query = page
-        .split("```graphql")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
+    let query = documented_query();
     for version in VERSIONS {
         let mut world = World::on_double(&["--version", version]);
         let [raw, orders, configured, unrelated] =

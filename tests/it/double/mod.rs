@@ -13,6 +13,13 @@ use serde_json::Value;
 
 use crate::support::world::World;
 
+/// The GraphQL query that `docs/incidents.md` gives its readers.
+fn documented_query() -> &'static str {
+    let page = include_str!("../../../docs/incidents.md");
+    let (_, rest) = page.split_once("```graphql").unwrap();
+    rest.split_once("```").unwrap().0
+}
+
 impl World {
     fn inject(&self, fault: Value) {
         self.server().control(Method::POST, "faults", Some(fault));

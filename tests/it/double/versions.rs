@@ -1,18 +1,12 @@
 use serde_json::json;
 
+use super::documented_query;
 use crate::support::{Sandbox, world::World};
 
 #[test]
 #[ignore = "needs the stand-in"]
 fn the_documented_query_returns_the_incident_and_models_are_attached_where_allowed() {
-    let docs = include_str!("../../../docs/incidents.md");
-    let query = docs
-        .split("```graphql")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
+    let query = documented_query();
     for (version, is_attached) in [
         ("1.3", false),
         ("1.6", false),
