@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::Result;
-use dataforge_adapters::{Error as SourceError, Source};
+use dataforge_adapters::Source;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -140,18 +140,6 @@ pub fn note_github(app: &App, result: &Result<()>, has_asked: bool) {
     {
         note(app, Dependency::Github, result);
     }
-}
-
-/// Hands on what came of reading a source. A wrong `time_column` is no fault of the source's.
-pub fn note_read<T>(
-    app: &App,
-    source: &Source,
-    read: Result<T, SourceError>,
-) -> Result<T, SourceError> {
-    if !matches!(read, Err(SourceError::NoTimeColumn { .. })) {
-        note(app, Dependency::Source(source.kind()), &read);
-    }
-    read
 }
 
 /// At the end of a pass or a command. A status is never worth failing either for.

@@ -69,7 +69,7 @@ pub fn summary(report: &Report) -> String {
     )
 }
 
-pub fn status_cell(status: Status) -> Cell {
+fn status_cell(status: Status) -> Cell {
     Cell::new(status).fg(match status {
         Status::Failing => Color::Red,
         Status::Unknown => Color::Yellow,
