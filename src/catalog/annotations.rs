@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Answers, Aspects, Catalog, Result, aspects};
+use super::{
+    Answers, Aspects, Catalog, Result, aspects,
+    json::{items, text},
+};
 use crate::domain::{Annotations, Notes, Urn, schema::column_name};
 
 pub(super) const FIELDS: &str = "editableSchemaFieldInfo";
@@ -64,19 +67,8 @@ fn notes(holder: &Value) -> Notes {
             .collect()
     };
     Notes {
-        description: text(&holder["description"]),
+        description: text(&holder["description"]).map(str::to_owned),
         tags: urns(&holder["globalTags"]["tags"], "tag"),
         terms: urns(&holder["glossaryTerms"]["terms"], "urn"),
     }
-}
-
-pub(super) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub(super) fn text(value: &Value) -> Option<String> {
-    value
-        .as_str()
-        .filter(|text| !text.trim().is_empty())
-        .map(str::to_owned)
 }

@@ -3,7 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{
-    Answers, Aspects, Catalog, Result, batch::ASPECT_BATCH, in_batches, key_aspect, properties,
+    Answers, Aspects, Catalog, Result,
+    batch::ASPECT_BATCH,
+    in_batches,
+    json::{items, object_or_empty, text},
+    key_aspect, properties,
 };
 use crate::domain::{Kind, Urn};
 
@@ -85,10 +89,8 @@ fn decode(aspects: &Aspects, (ingested, edited): (&str, &str)) -> Result<Describ
             .unwrap_or_default())
     };
     let tags = value("globalTags")?;
-    let tags = tags["tags"]
-        .as_array()
-        .into_iter()
-        .flatten()
+    let tags = items(&tags["tags"])
+        .iter()
         .filter_map(|item| item["tag"].as_str());
     Ok(Described {
         ingested: text_of(&value(ingested)?).map(str::to_owned),
@@ -99,13 +101,11 @@ fn decode(aspects: &Aspects, (ingested, edited): (&str, &str)) -> Result<Describ
 }
 
 pub fn text_of(aspect: &Value) -> Option<&str> {
-    aspect["description"]
-        .as_str()
-        .filter(|text| !text.trim().is_empty())
+    text(&aspect["description"])
 }
 
 pub fn with_text(aspect: Option<Value>, text: &str) -> Value {
-    let mut aspect = aspect.filter(Value::is_object).unwrap_or_else(|| json!({}));
+    let mut aspect = object_or_empty(aspect);
     aspect["description"] = json!(text);
     aspect
 }

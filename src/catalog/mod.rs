@@ -11,6 +11,7 @@ pub mod descriptions;
 mod display_names;
 mod files;
 pub mod incidents;
+mod json;
 mod past;
 mod profiles;
 pub mod properties;
@@ -33,7 +34,7 @@ pub use self::{
     display_names::display_names,
     files::{Files, Loader},
     past::Past,
-    snapshots::snapshots,
+    snapshots::{job_outputs, snapshots},
     spot::Spot,
     walk::Walk,
 };

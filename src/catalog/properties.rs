@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{Catalog, Error, Result};
+use super::{
+    Catalog, Error, Result,
+    json::{items, object_or_empty},
+};
 use crate::domain::Urn;
 
 pub const ASPECT: &str = "structuredProperties";
@@ -86,18 +89,16 @@ pub fn values(aspect: &Value) -> Values {
             .filter_map(|value| value["string"].as_str());
         Some((name.to_owned(), texts.map(str::to_owned).collect()))
     };
-    aspect["properties"]
-        .as_array()
-        .into_iter()
-        .flatten()
+    items(&aspect["properties"])
+        .iter()
         .filter_map(entry)
         .collect()
 }
 
 /// Sets the named properties in place, removes those given no value, and keeps every other.
 pub fn with_values(aspect: Option<Value>, values: &[(&str, Vec<String>)]) -> Value {
-    let mut aspect = aspect.filter(Value::is_object).unwrap_or_else(|| json!({}));
-    let mut items = aspect["properties"].as_array().cloned().unwrap_or_default();
+    let mut aspect = object_or_empty(aspect);
+    let mut items = items(&aspect["properties"]).to_vec();
     for (name, texts) in values {
         let urn = urn(name);
         let values = texts

@@ -75,6 +75,25 @@ pub async fn snapshots(catalog: &dyn Catalog, urns: &[Urn]) -> Result<Answers<Sn
     read(catalog, urns, AspectSet::Health).await
 }
 
+/// Each job or run among `urns`, paired with each entity that it writes and with its pipeline.
+pub async fn job_outputs(
+    catalog: &dyn Catalog,
+    urns: impl IntoIterator<Item = &Urn>,
+) -> Result<Vec<(Urn, Urn)>> {
+    let is_job = |urn: &&Urn| matches!(urn.kind(), Kind::Job | Kind::Run);
+    let jobs: Vec<_> = urns.into_iter().filter(is_job).cloned().collect();
+    let mut pairs = Vec::new();
+    for (job, snapshot) in snapshots(catalog, &jobs).await? {
+        let outputs = snapshot.into_iter().flat_map(|snapshot| snapshot.outputs);
+        pairs.extend(
+            outputs
+                .chain(job.flow())
+                .map(|output| (job.clone(), output)),
+        );
+    }
+    Ok(pairs)
+}
+
 pub(super) async fn read(
     catalog: &dyn Catalog,
     urns: &[Urn],

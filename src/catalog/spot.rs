@@ -4,7 +4,10 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::annotations::{FIELDS, items, text};
+use super::{
+    annotations::FIELDS,
+    json::{items, object_or_empty, text},
+};
 use crate::domain::{Facet, Urn, schema::column_name};
 
 const TECHNICAL_OWNER: &str = "urn:li:ownershipType:__system__technical_owner";
@@ -88,10 +91,9 @@ impl Spot<'_> {
     pub fn get(&self, aspect: &Value) -> Option<String> {
         let holder = self.holder(aspect);
         match self.facet {
-            Facet::Description => text(&holder["description"]),
-            Facet::Deprecation => {
-                (holder["deprecated"] == true).then(|| text(&holder["note"]).unwrap_or_default())
-            }
+            Facet::Description => text(&holder["description"]).map(str::to_owned),
+            Facet::Deprecation => (holder["deprecated"] == true)
+                .then(|| text(&holder["note"]).unwrap_or_default().to_owned()),
             _ => self.members(aspect).next().map(|_| self.member.to_owned()),
         }
     }
@@ -181,7 +183,7 @@ impl Spot<'_> {
 
     /// Gives `change` the holder, which is made if it is missing and dropped if it is left empty.
     fn edit(&self, aspect: Option<Value>, change: impl FnOnce(&mut Value)) -> Value {
-        let mut aspect = aspect.filter(Value::is_object).unwrap_or_else(|| json!({}));
+        let mut aspect = object_or_empty(aspect);
 
         let Some(path) = self.path else {
             change(&mut aspect);

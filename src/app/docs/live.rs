@@ -113,19 +113,8 @@ impl<'a> Live<'a> {
             return Ok(Report::default());
         }
         // No record covers a job that has only now begun to write a dataset, or joined a pipeline.
-        let jobs: Vec<_> = changed
-            .iter()
-            .filter(|urn| matches!(urn.kind(), Kind::Job | Kind::Run))
-            .cloned()
-            .collect();
-        for (job, snapshot) in catalog::snapshots(&*self.app.catalog().await?, &jobs).await? {
-            changed.extend(
-                snapshot
-                    .into_iter()
-                    .flat_map(|snapshot| snapshot.outputs)
-                    .chain(job.flow()),
-            );
-        }
+        let outputs = catalog::job_outputs(&*self.app.catalog().await?, &changed).await?;
+        changed.extend(outputs.into_iter().map(|(_, output)| output));
         let may_be_touched = |urn: &Urn| {
             self.unsettled.contains(urn)
                 || self

@@ -21,7 +21,7 @@ use tokio::{
 };
 
 use crate::{
-    catalog::Answers,
+    catalog::{Answers, json::items},
     concurrent::map_concurrent,
     config::{DataHubSettings, McpServer},
     domain::{Kind, Urn, text},
@@ -191,10 +191,7 @@ impl Mcp {
 
 /// `hasMore` covers only the rows that were fetched, so `total` is what shows a cut.
 fn whole_lineage(answer: &Value) -> Option<Vec<Urn>> {
-    let hits = answer["searchResults"]
-        .as_array()
-        .map_or(&[][..], Vec::as_slice);
-    let urns: Vec<_> = hits
+    let urns: Vec<_> = items(&answer["searchResults"])
         .iter()
         .map(|hit| hit["entity"]["urn"].as_str().map(Urn::new))
         .collect::<Option<_>>()?;

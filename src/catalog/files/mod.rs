@@ -20,7 +20,7 @@ use tokio::sync::Mutex;
 use self::load::Contents;
 pub use self::load::Loader;
 use super::{
-    Answers, Aspect, Aspects, Catalog, Error, Result, Server, incidents, key_aspect,
+    Answers, Aspect, Aspects, Catalog, Error, Result, Server, incidents, json::items, key_aspect,
     profiles::Profile,
 };
 use crate::{
@@ -65,20 +65,8 @@ impl Files {
             store,
             writing: Mutex::default(),
         };
-        let jobs: Vec<_> = files
-            .contents
-            .urns()
-            .filter(|urn| matches!(urn.kind(), Kind::Job | Kind::Run))
-            .cloned()
-            .collect();
-        for (job, snapshot) in super::snapshots(&files, &jobs).await? {
-            for output in snapshot
-                .into_iter()
-                .flat_map(|snapshot| snapshot.outputs)
-                .chain(job.flow())
-            {
-                files.producers.entry(output).or_default().push(job.clone());
-            }
+        for (job, output) in super::job_outputs(&files, files.contents.urns()).await? {
+            files.producers.entry(output).or_default().push(job);
         }
         Ok(files)
     }
@@ -157,10 +145,8 @@ fn with_tags(aspect: Option<Aspect>, written: &Written) -> Value {
             .as_str()
             .is_some_and(|tag| written.tags.contains_key(&Urn::new(tag)))
     };
-    let kept = value["tags"]
-        .as_array()
-        .into_iter()
-        .flatten()
+    let kept = items(&value["tags"])
+        .iter()
         .filter(|item| !is_overridden(item))
         .cloned();
     let added = written
