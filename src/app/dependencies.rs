@@ -354,12 +354,9 @@ impl Dependency {
                 .then(|| origin(&datahub.url))
                 .ok_or("DATAHUB_EVENTS is off."),
             Self::Source(kind) => {
-                let rules = settings
+                let mut specs = settings
                     .rules
-                    .datasets
-                    .iter()
-                    .chain(&*settings.rules.models);
-                let mut specs = rules
+                    .all()
                     .flat_map(|(_, rule)| [&rule.source, &rule.reference])
                     .flatten();
                 let is_used = specs.any(|spec| spec.kind() == Some(kind));

@@ -142,19 +142,8 @@ pub async fn health(app: &App) -> Result<Health> {
 }
 
 fn sources(app: &App) -> impl Iterator<Item = (&Selector, &SourceSpec)> {
-    let rules = app
-        .settings
-        .rules
-        .datasets
-        .iter()
-        .chain(&*app.settings.rules.models);
-    rules.flat_map(|(selector, rule)| {
-        rule.source
-            .iter()
-            .chain(&rule.reference)
-            .chain(&rule.label_source)
-            .map(move |spec| (selector, spec))
-    })
+    let rules = app.settings.rules.all();
+    rules.flat_map(|(selector, rule)| rule.sources().map(move |spec| (selector, spec)))
 }
 
 async fn files(app: &App, health: &mut Health) -> Result<Vec<Urn>> {

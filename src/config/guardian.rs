@@ -154,9 +154,7 @@ impl GuardianSettings {
             .map(|list| list.split(',').map(|id| id.trim().to_owned()).collect());
         Ok(Self {
             repos,
-            github_url: vars
-                .url("GITHUB_API_URL")?
-                .map_or_else(|| "https://api.github.com".parse(), Ok)?,
+            github_url: vars.url_or("GITHUB_API_URL", "https://api.github.com")?,
             github_token: vars.secret("GITHUB_TOKEN")?,
             github_secret: vars.text("GITHUB_WEBHOOK_SECRET").map(Into::into),
             slack_secret: vars.secret("SLACK_SIGNING_SECRET")?,

@@ -7,7 +7,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Value;
 
-use super::{SourceSpec, rules::text_or, source::CommandKeys};
+use super::{
+    SourceSpec,
+    rules::{one_or_many, text_or},
+    source::CommandKeys,
+};
 use crate::{
     domain::{Kind, Urn},
     monitor::plugin::Label,
@@ -25,10 +29,7 @@ pub(super) struct LabelKeys {
 }
 
 pub(super) fn prediction(value: Value) -> Result<Vec<String>> {
-    let columns = match value {
-        Value::String(column) => vec![column],
-        other => other.try_into().unwrap_or_default(),
-    };
+    let columns = one_or_many(value);
     ensure!(
         !columns.is_empty() && columns.iter().all(|column| !column.trim().is_empty()),
         r#"give a column such as "score", or one for each class, such as ["p_cat", "p_dog"]"#

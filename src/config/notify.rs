@@ -75,17 +75,14 @@ struct RouteKeys {
 
 impl NotifySettings {
     pub(super) fn read(keys: NotifyKeys, vars: &Vars) -> Result<Self> {
-        let url = |name, default: &str| {
-            Ok::<_, anyhow::Error>(vars.url(name)?.map_or_else(|| default.parse(), Ok)?)
-        };
         let route = |(index, keys): (usize, RouteKeys)| {
             keys.check(vars)
                 .with_context(|| format!("[[notify.route]] number {}", index + 1))
         };
         let settings = Self {
             slack_token: vars.secret("SLACK_BOT_TOKEN")?,
-            slack_url: url("SLACK_API_URL", "https://slack.com/api")?,
-            pagerduty_url: url(
+            slack_url: vars.url_or("SLACK_API_URL", "https://slack.com/api")?,
+            pagerduty_url: vars.url_or(
                 "PAGERDUTY_EVENTS_URL",
                 "https://events.pagerduty.com/v2/enqueue",
             )?,

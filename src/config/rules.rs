@@ -78,6 +78,11 @@ impl Rules {
         })
     }
 
+    /// The `[[dataset]]` rules, and then the `[[model]]` rules.
+    pub fn all(&self) -> impl Iterator<Item = &(Selector, Rule)> {
+        self.datasets.iter().chain(self.models.iter())
+    }
+
     /// The inputs that the rules give a model, which the walk needs before there is a lineage.
     pub fn inputs_of(&self, model: &Urn, snapshot: &Snapshot) -> &[Urn] {
         self.models
@@ -88,6 +93,13 @@ impl Rules {
 }
 
 impl Rule {
+    /// Every place that it reads rows from.
+    pub fn sources(&self) -> impl Iterator<Item = &SourceSpec> {
+        [&self.source, &self.reference, &self.label_source]
+            .into_iter()
+            .flatten()
+    }
+
     fn or(self, later: &Self) -> Self {
         Self {
             inputs: self.inputs.or_else(|| later.inputs.clone()),
@@ -178,6 +190,14 @@ pub(super) fn text_or<Keys: JsonSchema>(generator: &mut SchemaGenerator) -> Sche
     json_schema!({"anyOf": [{"type": "string"}, generator.subschema_for::<Keys>()]})
 }
 
+/// One text or a list of them. Empty for anything else.
+pub(super) fn one_or_many(value: Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text],
+        other => other.try_into().unwrap_or_default(),
+    }
+}
+
 impl RuleKeys {
     pub(super) fn for_dataset(self) -> Result<(Selector, Rule)> {
         let of_models = [
@@ -203,14 +223,8 @@ impl RuleKeys {
             !rule.source.as_ref().is_some_and(SourceSpec::is_lake),
             "a `lake` belongs in a [[dataset]] rule"
         );
-        let lacks_table = rule
-            .source
-            .iter()
-            .chain(&rule.reference)
-            .chain(&rule.label_source)
-            .any(SourceSpec::lacks_table);
         ensure!(
-            !lacks_table,
+            !rule.sources().any(SourceSpec::lacks_table),
             "a model's name is not a table's; add ?table=NAME to the URL"
         );
         Ok((selector, rule))

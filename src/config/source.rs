@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Value;
 
-use super::rules::text_or;
+use super::rules::{one_or_many, text_or};
 use crate::domain::{Kind, Snapshot, Urn, time};
 
 /// Checked when it is read. `Debug` shows no credentials.
@@ -64,10 +64,7 @@ impl SourceSpec {
         if value.get("lake").is_none() {
             return Self::parse(value);
         }
-        let folders: Vec<String> = match super::file::section::<LakeKeys>(value)?.lake {
-            Value::String(folder) => vec![folder],
-            other => other.try_into().unwrap_or_default(),
-        };
+        let folders = one_or_many(super::file::section::<LakeKeys>(value)?.lake);
         ensure!(
             !folders.is_empty(),
             r#"`lake` is a folder such as "s3://lake/features/", or a list of them"#

@@ -131,6 +131,10 @@ impl Vars {
     pub fn url(&self, name: &str) -> Result<Option<Url>> {
         self.text(name).map(|text| web_url(name, &text)).transpose()
     }
+
+    pub fn url_or(&self, name: &str, default: &str) -> Result<Url> {
+        web_url(name, self.text(name).as_deref().unwrap_or(default))
+    }
 }
 
 /// A secret goes into a header, and a header is one line of visible ASCII.
