@@ -176,14 +176,7 @@ impl CatalogArgs {
         if let Some(range) = &self.git {
             let local = self.checkout.open(app).await?;
             let analysis = local.analyse(app, Some(range)).await?;
-            let head = &analysis.range.head;
-            let branch = local.default_branch().await;
-            if !local.checkout.is_on(head, &branch).await {
-                options.unmerged = Some(format!(
-                    "{head:.10} is not on the default branch, {branch}, and the catalog follows \
-                     only what is merged"
-                ));
-            }
+            options.unmerged = local.why_unmerged(&analysis.range.head).await;
             options.warnings = analysis
                 .not_understood
                 .iter()

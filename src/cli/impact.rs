@@ -61,10 +61,7 @@ impl CheckoutArgs {
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let local = args.checkout.open(app).await?;
     let analysis = local.analyse(app, Some(&args.git)).await?;
-    let is_merged = local
-        .checkout
-        .is_on(&analysis.range.head, &local.default_branch().await)
-        .await;
+    let is_merged = local.why_unmerged(&analysis.range.head).await.is_none();
     commits::remember(app, &analysis, is_merged).await?;
     let impact = impact(app, &analysis, Some(&args.checkout.checkout)).await?;
     if annotations::are_read() && format == Format::Text && !impact.not_understood.is_empty() {

@@ -159,10 +159,7 @@ fn details(proposal: &Proposal) -> String {
     let correction = &proposal.correction;
     let factors = proposal.correction.factors;
     let or_none = |text: &Option<String>| text.clone().unwrap_or("(none)".to_owned());
-    let factors = format!(
-        "clarity {:.2}, source quality {:.2}, risk {:.2}, reversibility {:.2}",
-        factors.clarity, factors.source_quality, factors.risk, factors.reversibility
-    );
+
     let rows = [
         (
             "Proposal",

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 
 use super::{Exit, Format, impact::CheckoutArgs, proposals};
 use crate::{
@@ -30,13 +30,11 @@ pub struct Args {
 pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let local = args.checkout.open(app).await?;
     let analysis = local.analyse(app, args.git.as_deref()).await?;
-    let head = &analysis.range.head;
-    let branch = local.default_branch().await;
-    ensure!(
-        app.settings.dry_run || local.checkout.is_on(head, &branch).await,
-        "{head:.10} is not on the default branch, {branch}, and the catalog follows only what is merged; \
-         use --dry-run to see the proposals, or set `branch` in [[repo]]"
-    );
+    if !app.settings.dry_run
+        && let Some(why) = local.why_unmerged(&analysis.range.head).await
+    {
+        bail!("{why}; use --dry-run to see the proposals, or set `branch` in [[repo]]");
+    }
     let proposed = propose(app, &analysis, &local.checkout).await?;
     format.show(&proposed, || {
         let doubts = proposed

@@ -303,7 +303,12 @@ impl Refusal {
         }
     }
 
-    pub fn is(error: &anyhow::Error, statuses: &[u16]) -> bool {
+    /// Whether GitHub says that a commit or a pull request does not exist.
+    pub fn is_gone(error: &anyhow::Error) -> bool {
+        Self::is(error, &[404, 410, 422])
+    }
+
+    fn is(error: &anyhow::Error, statuses: &[u16]) -> bool {
         error
             .downcast_ref::<Self>()
             .is_some_and(|refusal| statuses.contains(&refusal.status))
@@ -371,7 +376,7 @@ impl Repository for GitHub {
 
     async fn reaches(&self, head: &str, commit: &str) -> Result<bool> {
         match self.relation(commit, head).await {
-            Err(error) if Refusal::is(&error, &[404, 410, 422]) => Ok(false),
+            Err(error) if Refusal::is_gone(&error) => Ok(false),
             relation => Ok(relation? == Relation::Contained),
         }
     }

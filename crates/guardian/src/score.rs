@@ -1,5 +1,7 @@
 //! How sure a correction is, and the route that follows from that.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 pub const AUTOMATIC: f64 = 0.85;
@@ -41,6 +43,16 @@ impl Factors {
             mean
         };
         rounded(capped - PER_REJECTION * rejections.min(REJECTIONS_COUNTED) as f64)
+    }
+}
+
+impl fmt::Display for Factors {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "clarity {:.2}, source quality {:.2}, risk {:.2}, reversibility {:.2}",
+            self.clarity, self.source_quality, self.risk, self.reversibility
+        )
     }
 }
 

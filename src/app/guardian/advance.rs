@@ -21,7 +21,8 @@ use crate::{
 
 const LONGEST_NOTE: usize = 400;
 const BY_ITSELF: &str = "the catalog came to hold it by itself";
-/// Who tries again.
+const WITHDRAWN: &str = "withdrawn, since ingestion has caught up";
+/// Completes "it will be written …", for a write that failed.
 pub const LATER: &str =
     "when DataHub is back or allows it, by `watch` or `dataforge proposals sync`";
 
@@ -290,7 +291,7 @@ impl ProposalQueue<'_> {
         {
             return Ok(());
         }
-        let reason = reason(proposal, "withdrawn, since ingestion has caught up");
+        let reason = reason(proposal, WITHDRAWN);
         let withdrawal = Swap {
             from: Some(ours),
             to: None,
@@ -299,7 +300,7 @@ impl ProposalQueue<'_> {
         };
         if self.writer.swap(withdrawal).await? != Edited::Declined(()) {
             proposal.progress.is_withdrawn = true;
-            proposal.note = Some("withdrawn, since ingestion has caught up".to_owned());
+            proposal.note = Some(WITHDRAWN.to_owned());
         }
         Ok(())
     }

@@ -59,10 +59,9 @@ fn message(proposal: &Proposal) -> Message {
         );
         blocks.extend(correction.after.iter().map(|text| labelled("After", text)));
     }
-    let factors = correction.factors;
     let about = format!(
-        "clarity {:.2}, source quality {:.2}, risk {:.2}, reversibility {:.2}\n{repository} at {commit:.10}, proposal {}",
-        factors.clarity, factors.source_quality, factors.risk, factors.reversibility, correction.id
+        "{}\n{repository} at {commit:.10}, proposal {}",
+        correction.factors, correction.id
     );
     blocks.extend([
         labelled("Why", &correction.reasoning),

@@ -59,10 +59,18 @@ impl Local {
         analyse(app, &self.repo, &self.checkout, range).await
     }
 
-    pub async fn default_branch(&self) -> String {
-        match &self.repo.branch {
+    /// Why the catalog may not follow `commit`, if it is not on the default branch.
+    pub async fn why_unmerged(&self, commit: &str) -> Option<String> {
+        let branch = match &self.repo.branch {
             Some(branch) => branch.clone(),
             None => self.checkout.default_branch().await,
-        }
+        };
+        let is_merged = self.checkout.is_on(commit, &branch).await;
+        (!is_merged).then(|| {
+            format!(
+                "{commit:.10} is not on the default branch, {branch}, and the catalog follows \
+                 only what is merged"
+            )
+        })
     }
 }

@@ -22,9 +22,6 @@ use crate::{
     store::{AuditEntry, AuditKind, Batch, Record},
 };
 
-/// GitHub's answers for a commit or pull request that does not exist.
-const GONE: &[u16] = &[404, 410, 422];
-
 /// The stretch of a repository's default branch that has been handled.
 #[derive(Serialize, Deserialize)]
 struct Handled {
@@ -93,7 +90,7 @@ fn run<'a>(app: &'a App, task: &'a Task) -> BoxFuture<'a, Result<(), Failure>> {
                 );
                 Ok(())
             }
-            Err(error) if Refusal::is(&error, GONE) && can_read_repo(app, task).await => {
+            Err(error) if Refusal::is_gone(&error) && can_read_repo(app, task).await => {
                 Err(Failure::Permanent(error))
             }
             Err(error) => Err(error.into()),
@@ -266,7 +263,7 @@ async fn follow(
             ),
             Ok(Relation::Contained) => return Ok("handled already".to_owned()),
             // History was rewritten, and the last commit handled is no more.
-            Err(error) if Refusal::is(&error, GONE) && before.is_some() => as_pushed(),
+            Err(error) if Refusal::is_gone(&error) && before.is_some() => as_pushed(),
             Err(error) => return Err(error),
         },
     };
