@@ -15,6 +15,7 @@ pub mod http;
 mod llm;
 mod mcp;
 mod notify;
+mod signature;
 mod spelling;
 pub mod store;
 mod text_file;

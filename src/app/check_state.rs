@@ -9,9 +9,9 @@ use serde_json::value::RawValue;
 
 use super::App;
 use crate::{
-    domain::Urn,
+    domain::{Asset, Urn},
     monitor::{
-        CheckName, History,
+        CheckKey, CheckName, History,
         incident::Bookmark,
         observed::{CommitSightings, Observed, ProfileRuns},
         plugin::{Chart, DriftMap, Histograms, Registry, SideRecord},
@@ -74,6 +74,20 @@ pub fn kinds(registry: &Registry) -> Vec<&'static str> {
             FileTimes::KIND,
         ])
         .collect()
+}
+
+/// The key of every check on every sibling of an asset, check by check.
+pub fn keys(registry: &Registry, asset: Asset) -> Vec<CheckKey> {
+    let mut keys = Vec::new();
+    for check in registry.iter() {
+        keys.extend(
+            asset
+                .members
+                .iter()
+                .map(|member| CheckKey::new(member, &check.name)),
+        );
+    }
+    keys
 }
 
 /// What each check has to draw of a model, or of a dataset with its siblings.

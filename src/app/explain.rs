@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::{
-    App,
+    App, check_state,
     incidents::subject_of,
     read_model,
     scan::{Assessment, ModelFilter, Progress, Report, UnknownReport, assess},
@@ -148,13 +148,10 @@ fn tree(app: &App, assessment: &Assessment, root: Asset) -> Vec<Node> {
     let mut pending = vec![(root, 0)];
     while let Some((asset, depth)) = pending.pop() {
         let repeated = !seen.insert(asset.urn());
-        let keys = app.checks.iter().filter(|_| !repeated).flat_map(|check| {
-            asset
-                .members
-                .iter()
-                .map(|member| CheckKey::new(member, &check.name))
-        });
+        let keys = check_state::keys(&app.checks, asset);
         let checks = keys
+            .into_iter()
+            .filter(|_| !repeated)
             .filter_map(|key| check_state(assessment, &key))
             .collect();
         nodes.push(Node {

@@ -6,7 +6,7 @@ mod trend;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use dataforge_adapters::Source;
 
 use super::{Exit, Global, output};
@@ -54,8 +54,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     };
     let report = drift::run(&source(&args.reference)?, &source(&args.current)?, &options).await?;
     if let Some(page) = &args.html {
-        std::fs::write(page, html::render(&report)?)
-            .with_context(|| format!("cannot write {}", page.display()))?;
+        output::write_page(page, &html::render(&report)?)?;
     }
     let json = output::WithSummary {
         summary: summary(&report),
@@ -138,11 +137,7 @@ fn notes(report: &Report) -> Vec<String> {
 
 /// "52,000 rows, 2013-03-04 to 2013-04-28".
 fn extent(side: &Side) -> String {
-    let rows = format!(
-        "{} row{}",
-        words::count(side.rows),
-        if side.rows == 1 { "" } else { "s" }
-    );
+    let rows = output::row_count(side.rows);
     match side.profile.periods.as_ref().map(|periods| {
         [periods.oldest, periods.newest].map(|at| at.strftime("%Y-%m-%d").to_string())
     }) {

@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use comfy_table::{Attribute, Cell, ContentArrangement, Table, presets};
 use serde::Serialize;
 
-use crate::domain::text;
+use crate::domain::{text, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -62,6 +62,20 @@ pub fn refuse_to_overwrite<'a>(
         page.display()
     );
     Ok(())
+}
+
+/// Saves the report that `--html` asks for.
+pub fn write_page(path: &Path, html: &str) -> Result<()> {
+    std::fs::write(path, html).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// "1 row", or "52,000 rows".
+pub fn row_count(rows: u64) -> String {
+    format!(
+        "{} row{}",
+        words::count(rows),
+        if rows == 1 { "" } else { "s" }
+    )
 }
 
 /// A borderless table that wraps to the terminal's width, and is coloured only on a terminal.

@@ -8,7 +8,7 @@ mod wording;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use dataforge_adapters::Source;
 
 use super::{Exit, Global, output};
@@ -77,8 +77,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let report =
         performance::run(&source(&args.reference)?, &source(&args.current)?, options).await?;
     if let Some(page) = &args.html {
-        std::fs::write(page, html::render(&report)?)
-            .with_context(|| format!("cannot write {}", page.display()))?;
+        output::write_page(page, &html::render(&report)?)?;
     }
     (global.format).show(&json::render(&report), || terminal::render(&report))?;
     Ok(match report.verdict.status {

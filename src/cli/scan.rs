@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -147,8 +147,7 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     }
     report.warnings.extend(undelivered?.map(Warning::general));
     if let Some(page) = &args.html {
-        std::fs::write(page, scan_html::render(&report, &assessment)?)
-            .with_context(|| format!("cannot write {}", page.display()))?;
+        output::write_page(page, &scan_html::render(&report, &assessment)?)?;
     }
     let json = output::WithSummary {
         summary: scan_text::summary(&report),

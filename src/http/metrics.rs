@@ -119,15 +119,7 @@ async fn of_passes(app: &App, out: &mut Exposition) -> anyhow::Result<()> {
     );
 
     let docs = read_model::docs(app).await?;
-    let counts = Verdict::ALL.map(|verdict| {
-        (
-            verdict,
-            docs.docs
-                .iter()
-                .filter(|doc| doc.verdict == verdict)
-                .count(),
-        )
-    });
+    let counts = Verdict::ALL.map(|verdict| (verdict, docs.count(verdict)));
     out.by("docs", "Watched documents.", "verdict", counts);
 
     let tried = dependencies::list(app)

@@ -11,15 +11,15 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
     routing::{get, post},
 };
-use hmac::{Hmac, KeyInit, Mac};
+use hmac::{Hmac, Mac};
 use jiff::Timestamp;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::Deserialize;
 use sha2::Sha256;
 
 use super::{access::text, token::Caller};
-use crate::app::App;
+use crate::{app::App, signature};
 
 pub const PATH: &str = "/sign-in";
 const COOKIE: &str = "dataforge_session";
@@ -80,9 +80,7 @@ pub fn has_session(token: &SecretString, headers: &HeaderMap) -> bool {
 }
 
 fn signer(token: &SecretString, expiry: i64) -> Hmac<Sha256> {
-    let signer = Hmac::<Sha256>::new_from_slice(token.expose_secret().as_bytes())
-        .expect("any length is a key");
-    signer.chain_update(format!("session until {expiry}"))
+    signature::signer(token).chain_update(format!("session until {expiry}"))
 }
 
 async fn show(State(app): State<Arc<App>>, Query(fields): Query<Fields>) -> Response {

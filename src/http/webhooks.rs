@@ -10,11 +10,10 @@ use axum::{
     routing::post,
 };
 use futures::TryStreamExt;
-use hmac::{Hmac, KeyInit, Mac};
+use hmac::Mac;
 use jiff::Timestamp;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde_json::Value;
-use sha2::Sha256;
 use tokio::sync::Semaphore;
 
 use crate::{
@@ -28,6 +27,7 @@ use crate::{
     },
     domain::text,
     github::webhook,
+    signature::signer,
 };
 
 /// GitHub sends nothing larger.
@@ -145,10 +145,7 @@ async fn slack(
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
-    headers
-        .get(name)
-        .and_then(|value| value.to_str().ok())
-        .unwrap_or_default()
+    super::access::text(headers, name).unwrap_or_default()
 }
 
 fn secret<'a>(secret: &'a Option<SecretString>, name: &str) -> Result<&'a SecretString, Refusal> {
@@ -195,8 +192,7 @@ async fn read(headers: &HeaderMap, body: Body, limit: usize) -> Result<Vec<u8>, 
 
 /// Compares in constant time.
 fn verify(secret: &SecretString, parts: &[&[u8]], signature: Option<&str>) -> Result<(), Refusal> {
-    let mut mac = Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes())
-        .expect("HMAC takes a key of any length");
+    let mut mac = signer(secret);
     parts.iter().for_each(|part| mac.update(part));
     let verified = signature
         .and_then(|hex| hex::decode(hex).ok())

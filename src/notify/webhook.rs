@@ -1,12 +1,12 @@
 //! A generic webhook: JSON, signed with HMAC-SHA256 over the exact bytes of the body.
 
-use hmac::{Hmac, KeyInit, Mac};
+use hmac::Mac;
 use reqwest::header::CONTENT_TYPE;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde_json::json;
-use sha2::Sha256;
 
 use super::{Error, Message, call};
+use crate::signature::signer;
 
 pub(super) async fn send(
     client: &reqwest::Client,
@@ -30,8 +30,7 @@ pub(super) async fn send(
         "data": message.data,
     })
     .to_string();
-    let mac = Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes())
-        .expect("HMAC takes a key of any length");
+    let mac = signer(secret);
     let signature = format!(
         "sha256={}",
         hex::encode(mac.chain_update(&body).finalize().into_bytes())

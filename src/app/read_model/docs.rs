@@ -42,6 +42,15 @@ pub struct DocSummary {
     pub verified_at: Option<Timestamp>,
 }
 
+impl Docs {
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.docs
+            .iter()
+            .filter(|doc| doc.verdict == verdict)
+            .count()
+    }
+}
+
 impl Record for Docs {
     const KIND: &'static str = "board_docs";
     const IS_CACHED: bool = true;
@@ -118,16 +127,6 @@ pub async fn update_docs(app: &App, reports: &[DocReport]) -> Result<()> {
 
 pub async fn note_docs_failure(app: &App, error: &anyhow::Error) -> Result<()> {
     let saved: Docs = only(&app.store).await?;
-    app.store
-        .put(
-            ONLY,
-            &Docs {
-                failure: Some(Failure {
-                    at: app.now(),
-                    reason: format!("{error:#}"),
-                }),
-                ..saved
-            },
-        )
-        .await
+    let failure = Some(Failure::new(app.now(), error));
+    app.store.put(ONLY, &Docs { failure, ..saved }).await
 }

@@ -76,6 +76,13 @@ pub struct Counts {
     pub ok: usize,
 }
 
+impl Overview {
+    /// Passes have been missed or the last one failed, so no check may be shown as ok.
+    pub fn is_out_of_date(&self) -> bool {
+        self.is_stale || self.failure.is_some()
+    }
+}
+
 impl Paging {
     pub fn of<T, U>(self, matches: impl IntoIterator<Item = T>, show: impl Fn(T) -> U) -> Page<U> {
         let mut page = Page {

@@ -173,6 +173,15 @@ pub struct CommonGap {
     pub remedy: String,
 }
 
+impl Failure {
+    pub(super) fn new(at: Timestamp, error: &anyhow::Error) -> Self {
+        Self {
+            at,
+            reason: format!("{error:#}"),
+        }
+    }
+}
+
 impl RootCause {
     /// `id` is its own, or its incident's URN.
     pub fn has_id(&self, id: &str) -> bool {

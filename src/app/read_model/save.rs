@@ -16,11 +16,11 @@ use super::records::{
 use super::root_causes::{faults, root_of, sort};
 use crate::{
     app::{
-        App,
+        App, check_state,
         scan::{Assessment, ModelFilter, Pass, Report, Tally},
     },
     domain::{Asset, Kind, Urn},
-    monitor::{CheckKey, CheckName, Outcome, ResolveReason, Status},
+    monitor::{CheckName, Outcome, ResolveReason, Status},
     store::{Batch, Record},
 };
 
@@ -104,10 +104,7 @@ pub async fn save(
 /// The caller holds the pass lock.
 pub async fn note_failure(app: &App, error: &anyhow::Error) -> Result<()> {
     let head: Head = only(&app.store).await?;
-    let failure = Some(Failure {
-        at: app.now(),
-        reason: format!("{error:#}"),
-    });
+    let failure = Some(Failure::new(app.now(), error));
     app.store.put(ONLY, &Head { failure, ..head }).await
 }
 
@@ -177,13 +174,8 @@ async fn save_nodes(
 }
 
 pub fn node(app: &App, assessment: &Assessment, asset: Asset) -> Node {
-    let keys = app.checks.iter().flat_map(|check| {
-        asset
-            .members
-            .iter()
-            .map(|member| CheckKey::new(member, &check.name))
-    });
-    let checks = keys.filter_map(|key| {
+    let keys = check_state::keys(&app.checks, asset);
+    let checks = keys.into_iter().filter_map(|key| {
         let (outcome, alert) = (
             assessment.results.outcomes.get(&key)?,
             assessment.alerts.get(&key),

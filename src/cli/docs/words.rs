@@ -21,20 +21,9 @@ pub fn report(report: &Report, explain: bool, flags: &str) -> String {
     let mut lines: Vec<_> = listed
         .flat_map(|listed| doc(listed, explain, flags))
         .collect();
-    lines.extend(
-        report
-            .warnings
-            .iter()
-            .map(|warning| format!("warning: {warning}")),
-    );
+    lines.extend(warnings(&report.warnings));
     if report.docs.len() > 1 || report.unbound > 0 {
-        let verdicts = [
-            Verdict::Fresh,
-            Verdict::Stale,
-            Verdict::Unverified,
-            Verdict::Unknown,
-        ];
-        let counts = verdicts
+        let counts = Verdict::ALL
             .map(|verdict| format!("{} {verdict}", report.count(verdict)))
             .join(", ");
         lines.push(format!(
@@ -71,27 +60,15 @@ pub fn verified(report: &Report, dry_run: bool) -> String {
         )],
     };
     lines.extend(report.docs.iter().flat_map(ambiguities));
-    lines.extend(
-        report
-            .warnings
-            .iter()
-            .map(|warning| format!("warning: {warning}")),
-    );
+    lines.extend(warnings(&report.warnings));
     join(&lines)
 }
 
 pub fn applied(applied: &Applied, flags: &str) -> String {
-    let ([report], mut lines) = (
-        &applied.docs,
-        Vec::from_iter(applied.diff.lines().map(str::to_owned)),
-    );
+    let [report] = &applied.docs;
+    let mut lines: Vec<_> = applied.diff.lines().map(str::to_owned).collect();
     lines.extend(doc(report, true, flags));
-    lines.extend(
-        applied
-            .warnings
-            .iter()
-            .map(|warning| format!("warning: {warning}")),
-    );
+    lines.extend(warnings(&applied.warnings));
     let outcome = match (applied.written, report.verdict) {
         _ if applied.refused.is_some() => {
             "Nothing was written. A description is edited once the commits are merged."
@@ -188,6 +165,10 @@ fn ambiguities(doc: &DocReport) -> impl Iterator<Item = String> {
             doc.doc
         )
     })
+}
+
+fn warnings(messages: &[String]) -> impl Iterator<Item = String> {
+    messages.iter().map(|message| format!("warning: {message}"))
 }
 
 fn unbound(report: &Report) -> String {

@@ -1,6 +1,7 @@
 //! The words and tables that the terminal and HTML reports share.
 
 use crate::app::performance::{Report, Side};
+use crate::cli::output::row_count;
 use crate::domain::text::{code, list};
 use crate::domain::words::{count, number, percent};
 use crate::performance::{Basis, Cause, LeftOut, Measured, Metric, Skew, Task};
@@ -24,11 +25,7 @@ pub fn headline(report: &Report) -> String {
 /// "4,000 rows, 35% labelled".
 pub fn extent(side: &Side) -> String {
     let overall = &side.counts.overall;
-    let rows = format!(
-        "{} row{}",
-        count(overall.rows),
-        if overall.rows == 1 { "" } else { "s" }
-    );
+    let rows = row_count(overall.rows);
     match overall.labelled {
         0 => format!("{rows}, none labelled"),
         _ => format!("{rows}, {} labelled", percent(overall.labelled_share())),

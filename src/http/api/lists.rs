@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     app::{
-        dependencies, names,
+        App, dependencies, names,
         read_model::{self, DocSummary, Event, ModelDetail, ModelSummary, Overview, RootCause},
     },
     docs::Verdict,
@@ -220,9 +220,7 @@ pub async fn incidents(
 }
 
 pub async fn incident(State(app): Shared, Segments(Id { id }): Segments<Id>) -> Reply<RootCause> {
-    let incident = read_model::incident(&app, &id).await?;
-    (incident.map(Json))
-        .ok_or_else(|| Problem::not_found(format!("there is no open incident {id:?}")))
+    open_incident(&app, &id).await.map(Json)
 }
 
 pub async fn history(
@@ -292,6 +290,12 @@ pub async fn audit(
         (entries.len() > limit).then(|| with_parameter(&asked, "before", &entries[limit - 1].id));
     entries.truncate(limit);
     Ok(Json(AuditPage { entries, next }))
+}
+
+/// `id` is a root cause's own, or its incident's URN.
+pub async fn open_incident(app: &App, id: &str) -> Result<RootCause, Problem> {
+    let fault = read_model::incident(app, id).await?;
+    fault.ok_or_else(|| Problem::not_found(format!("there is no open incident {id:?}")))
 }
 
 pub fn not_watched(urn: &Urn) -> Problem {

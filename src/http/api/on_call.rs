@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Problem, Reply,
     input::{self, Body, Id, Parameters, Remark, Segments, Shared},
-    lists::not_watched,
+    lists::{not_watched, open_incident},
 };
 use crate::{
     app::{
@@ -64,8 +64,7 @@ pub async fn accept(
     Segments(Id { id }): Segments<Id>,
     Body(shown): Body<Shown>,
 ) -> Reply<Acceptance> {
-    let fault = (read_model::incident(&app, &id).await?)
-        .ok_or_else(|| Problem::not_found(format!("there is no open incident {id:?}")))?;
+    let fault = open_incident(&app, &id).await?;
     refuse_in_dry_run(&app)?;
     if fault.version.is_none() {
         return Err(conflict(

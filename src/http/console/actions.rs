@@ -10,7 +10,7 @@ use axum::{
 };
 use serde::Deserialize;
 
-use super::frame::{Answer, ErrorPage, href};
+use super::frame::{Answer, ErrorPage, href, page_of_fault};
 use crate::{
     app::{
         App, accept,
@@ -74,9 +74,7 @@ pub async fn on_call(State(app): State<Arc<App>>, Form(form): Form<OnCall>) -> A
     let next = match Urn::new(&*form.back).kind() {
         Kind::Model => href("/model", &[("urn", &form.back), done[0], done[1]]),
         Kind::Dataset => href("/dataset", &[("urn", &form.back), done[0], done[1]]),
-        _ if is_root_cause && form.action != "accept" => {
-            href(&format!("/incidents/{}", form.back), &done)
-        }
+        _ if is_root_cause && form.action != "accept" => href(&page_of_fault(&form.back), &done),
         _ => href("/incidents", &done),
     };
     Ok(Redirect::to(&next).into_response())

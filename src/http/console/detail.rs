@@ -9,7 +9,7 @@ use axum::extract::{Path, Query, State};
 use super::{
     charts::{Drawings, Panel},
     drift_map,
-    frame::{Answer, Asked, ErrorPage, Frame, Pager, href, render},
+    frame::{Answer, Asked, ErrorPage, Frame, Pager, href, page_of_fault, render},
     graph::Graph,
     past,
     performance::Performance,
@@ -131,7 +131,7 @@ pub async fn model(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> A
     nodes.retain(|node| !node.checks.is_empty());
     let drawings = drawings(&app, &nodes).await?;
     let past = read_model::past_incidents(&app).await?;
-    let open = (detail.incidents.iter()).map(|cause| (cause, format!("/incidents/{}", cause.id)));
+    let open = (detail.incidents.iter()).map(|cause| (cause, page_of_fault(&cause.id)));
     let incidents: Vec<_> = open
         .chain(
             past.reaching(&urn)
@@ -169,7 +169,7 @@ pub async fn dataset(State(app): State<Arc<App>>, Query(asked): Query<Asked>) ->
     let frame = Frame::new(&app, "", &urn.name(), &asked).await?;
     let drawings = Drawings::load(&app, &node).await?;
     render(&DatasetPage {
-        is_stale: frame.overview.is_stale || frame.overview.failure.is_some(),
+        is_stale: frame.overview.is_out_of_date(),
         frame,
         drift_map: drift_map::map(&drawings),
         panels: Vec::from_iter(drawings.panel(&app, true)),
@@ -200,12 +200,8 @@ pub async fn incident(
     let node = node_of(&app, entity).await?;
     let mut drawings = Drawings::load(&app, &node).await?;
     let frame = Frame::new(&app, "/incidents", &fault.title, &asked).await?;
-    let is_stale = frame.overview.is_stale || frame.overview.failure.is_some();
-    let performance = Performance::of(
-        &drawings,
-        &[(&fault, format!("/incidents/{}", fault.id))],
-        is_stale,
-    );
+    let is_stale = frame.overview.is_out_of_date();
+    let performance = Performance::of(&drawings, &[(&fault, page_of_fault(&fault.id))], is_stale);
     if drawings
         .all
         .iter()
@@ -215,7 +211,7 @@ pub async fn incident(
     }
     render(&IncidentPage {
         frame,
-        pager: asked.pager(&format!("/incidents/{}", fault.id), &page),
+        pager: asked.pager(&page_of_fault(&fault.id), &page),
         models: page.items,
         performance,
         panels: Vec::from_iter(drawings.panel(&app, true)),

@@ -135,6 +135,11 @@ pub fn page_of(urn: &Urn) -> Option<String> {
     }
 }
 
+/// `id` is a root cause's, which needs no escaping.
+pub fn page_of_fault(id: &str) -> String {
+    format!("/incidents/{id}")
+}
+
 pub fn render(page: &impl Template) -> Answer {
     Ok((
         [(header::CONTENT_SECURITY_POLICY, POLICY)],

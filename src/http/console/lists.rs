@@ -88,12 +88,7 @@ pub async fn overview(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -
         models: read_model::models(&app, &ModelQuery::default(), first(10))
             .await?
             .items,
-        stale_docs: (!docs.docs.is_empty()).then(|| {
-            docs.docs
-                .iter()
-                .filter(|doc| doc.verdict == Verdict::Stale)
-                .count()
-        }),
+        stale_docs: (!docs.docs.is_empty()).then(|| docs.count(Verdict::Stale)),
         held_proposals: review::list(&app).await?.count(proposal::State::Held),
     })
 }
