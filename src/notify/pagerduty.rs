@@ -1,5 +1,7 @@
 //! PagerDuty's Events API, version 2.
 
+use std::collections::BTreeMap;
+
 use serde_json::json;
 use url::Url;
 
@@ -27,15 +29,6 @@ pub(super) async fn send(
     let mut event =
         json!({"routing_key": routing_key, "dedup_key": dedup_key, "event_action": "resolve"});
     if message.event != Event::Resolved {
-        let lists = message.lists.iter().map(|list| {
-            (
-                list.heading.clone(),
-                list.items.iter().map(|(text, _)| text.as_str()).collect(),
-            )
-        });
-        let details: serde_json::Map<_, _> = lists
-            .chain([("Details".to_owned(), json!(message.paragraphs))])
-            .collect();
         event["event_action"] = json!("trigger");
         event["links"] = message
             .link
@@ -46,7 +39,7 @@ pub(super) async fn send(
             "summary": text::shorten(&message.title, LONGEST_SUMMARY / 4),
             "source": "dataforge",
             "severity": if message.severity == "critical" { "critical" } else { "warning" },
-            "custom_details": details,
+            "custom_details": custom_details(message),
         });
     }
     match call("PagerDuty", true, || client.post(url.clone()).json(&event)).await {
@@ -54,5 +47,39 @@ pub(super) async fn send(
             "{said}; check that the key is an Events API v2 key"
         ))),
         result => result.map(drop),
+    }
+}
+
+/// Each list under its heading. The paragraphs come first under "Details", which may head a list too.
+fn custom_details(message: &Message) -> BTreeMap<&str, Vec<&str>> {
+    let paragraphs = message.paragraphs.iter().map(String::as_str).collect();
+    let mut details: BTreeMap<&str, Vec<&str>> = BTreeMap::from([("Details", paragraphs)]);
+    for list in &message.lists {
+        let items = list.items.iter().map(|(text, _)| text.as_str());
+        details.entry(&list.heading).or_default().extend(items);
+    }
+    details
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::notify::List;
+
+    #[test]
+    fn an_incidents_list_of_details_follows_its_paragraphs() {
+        let message = Message {
+            paragraphs: vec!["Two columns drifted.".to_owned()],
+            lists: vec![List {
+                heading: "Details".to_owned(),
+                items: vec![("`fare` is null".to_owned(), None)],
+                count: 1,
+            }],
+            ..Message::default()
+        };
+        assert_eq!(
+            custom_details(&message)["Details"],
+            ["Two columns drifted.", "`fare` is null"]
+        );
     }
 }
