@@ -2,13 +2,14 @@
 
 mod defined;
 mod location;
+mod schema;
 
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Mutex,
 };
 
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
@@ -16,8 +17,8 @@ use super::{
     key_aspect,
 };
 use crate::domain::{
-    Column, ColumnFlow, Edge, Kind, ModelVersion, Modified, Schema, Snapshot, Urn, Via, View,
-    schema::column_name, text,
+    ColumnFlow, Edge, Kind, ModelVersion, Modified, Snapshot, Urn, Via, View, schema::column_name,
+    text,
 };
 
 /// Which aspects are read.
@@ -190,10 +191,7 @@ fn absorb(
         snapshot.crawled = snapshot.crawled.max(aspect.observed);
     }
     if name == "schemaMetadata" {
-        let fields = aspect.decode::<SchemaMetadata>()?.fields;
-        // A crawl that was denied the columns reports none. No table has none.
-        snapshot.schema =
-            (!fields.is_empty()).then(|| Schema::new(fields.into_iter().map(Column::from)));
+        snapshot.schema = schema::decode(aspect)?;
         return Ok(());
     }
     if name == "datasetProperties" {
@@ -416,54 +414,4 @@ struct DatasetProperties {
 #[derive(Deserialize)]
 struct Stamp {
     time: i64,
-}
-
-#[derive(Deserialize)]
-struct SchemaMetadata {
-    fields: Vec<SchemaField>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct SchemaField {
-    field_path: String,
-    #[serde(default)]
-    native_data_type: String,
-    #[serde(rename = "type")]
-    data_type: Option<FieldType>,
-    description: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct FieldType {
-    #[serde(rename = "type")]
-    union: BTreeMap<String, IgnoredAny>,
-}
-
-impl From<SchemaField> for Column {
-    fn from(field: SchemaField) -> Self {
-        let name = column_name(&field.field_path);
-        let native = field.native_data_type.trim();
-        // Avro sources put the field's own name there, and the true type at the end of the path.
-        let is_informative = !native.is_empty() && name.rsplit('.').next() != Some(native);
-        let in_path = field
-            .field_path
-            .rsplit_once("[type=")
-            .and_then(|(_, rest)| rest.split_once(']'));
-        let general = field
-            .data_type
-            .as_ref()
-            .and_then(|it| it.union.keys().next()?.rsplit('.').next());
-        let data_type = match in_path {
-            Some((in_path, _)) if !is_informative => in_path,
-            _ if !native.is_empty() => native,
-            _ => general.unwrap_or("unknown"),
-        };
-        Self {
-            data_type: data_type.to_owned(),
-            description: field.description.filter(|text| !text.trim().is_empty()),
-            path: (field.field_path != name).then_some(field.field_path),
-            name,
-        }
-    }
 }

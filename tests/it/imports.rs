@@ -79,6 +79,7 @@ fn no_judge_does_io_or_reads_the_clock() {
 fn only_the_write_path_changes_a_users_entity_or_an_incident() {
     let calls = [
         "catalog.write(",
+        "catalog.write_all(",
         ".set_tag(",
         "incidents::create(",
         "incidents::raise(",
@@ -96,8 +97,12 @@ fn only_the_write_path_changes_a_users_entity_or_an_incident() {
         .filter(writes);
     assert_eq!(
         writers.collect::<BTreeSet<_>>(),
-        ["app/incident_store/write.rs", "app/write.rs"]
-            .map(|it| source.join(it))
-            .into()
+        [
+            "app/incident_store/write.rs",
+            "app/write/mod.rs",
+            "app/write/tag.rs"
+        ]
+        .map(|it| source.join(it))
+        .into()
     );
 }

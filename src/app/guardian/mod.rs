@@ -1,5 +1,6 @@
 //! Guards the catalog from commits: their impact before a merge, and corrections after it.
 
+mod admit;
 mod advance;
 mod advice;
 mod analysis;

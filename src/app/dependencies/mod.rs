@@ -1,8 +1,10 @@
 //! What dataforge relies on, and how each has fared. One counts as working only once real traffic
 //! has succeeded: being configured proves nothing.
 
+mod dependency;
+
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     convert::Infallible,
     fmt::Display,
     sync::{Mutex, MutexGuard},
@@ -10,37 +12,21 @@ use std::{
 };
 
 use anyhow::Result;
-use dataforge_adapters::Source;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+pub use self::dependency::Dependency;
 use super::App;
 use crate::{
-    config::{Settings, StateLocation},
     domain::text,
     github,
     llm::Call,
-    notify::Destination,
     store::{Batch, Record},
 };
 
 /// While a dependency neither fails nor recovers, its times are saved no more often than this.
 const REFRESH: SignedDuration = SignedDuration::from_mins(5);
 const SAVE_EVERY: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Dependency {
-    Catalog,
-    State,
-    Events,
-    /// Every source of one kind, as [`Source::kind`] names it.
-    Source(&'static str),
-    Llm,
-    Slack,
-    Pagerduty,
-    Webhook,
-    Github,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -241,21 +227,13 @@ pub async fn list(app: &App) -> Vec<Status> {
             Ok(_) if contact.last_success.is_some() => Health::Working,
             Ok(_) => Health::Untried,
         };
-        let (
-            detail,
-            LastContact {
-                last_success,
-                last_error,
-                ..
-            },
-        ) = (target.unwrap_or_else(str::to_owned), contact);
         Status {
             id,
             name: dependency.name(),
             health,
-            detail,
-            last_success,
-            last_error,
+            detail: target.unwrap_or_else(str::to_owned),
+            last_success: contact.last_success,
+            last_error: contact.last_error,
         }
     };
     Dependency::all().map(status).collect()
@@ -274,132 +252,6 @@ impl Health {
             Self::Untried => "not used yet",
             Self::Working => "working",
             Self::Failing => "failing",
-        }
-    }
-}
-
-impl From<&Destination> for Dependency {
-    fn from(destination: &Destination) -> Self {
-        match destination {
-            Destination::Slack { .. } => Self::Slack,
-            Destination::Pagerduty { .. } => Self::Pagerduty,
-            Destination::Webhook { .. } => Self::Webhook,
-        }
-    }
-}
-
-impl Dependency {
-    fn all() -> impl Iterator<Item = Self> {
-        let services = [
-            Self::Llm,
-            Self::Slack,
-            Self::Pagerduty,
-            Self::Webhook,
-            Self::Github,
-        ];
-        [Self::Catalog, Self::State, Self::Events]
-            .into_iter()
-            .chain(Source::kinds().map(Self::Source))
-            .chain(services)
-    }
-
-    fn is_source(self) -> bool {
-        matches!(self, Self::Source(_))
-    }
-
-    fn id(self) -> String {
-        match self {
-            Self::Source(kind) => format!("source_{}", kind.to_lowercase().replace(' ', "_")),
-            Self::Events => "events".to_owned(),
-            other => other.name().to_lowercase(),
-        }
-    }
-
-    fn name(self) -> String {
-        match self {
-            Self::Source(kind) => return format!("{kind} sources"),
-            Self::Catalog => "Catalog",
-            Self::State => "State",
-            Self::Events => "Change events",
-            Self::Llm => "LLM",
-            Self::Slack => "Slack",
-            Self::Pagerduty => "PagerDuty",
-            Self::Webhook => "Webhook",
-            Self::Github => "GitHub",
-        }
-        .to_owned()
-    }
-
-    /// What it is set to, or else how to set it. A URL is cut to its origin, since the rest may hold a secret.
-    fn target(self, settings: &Settings) -> Result<String, &'static str> {
-        let origin = |url: &url::Url| url.origin().ascii_serialization();
-        let listed = |names: BTreeSet<String>| (!names.is_empty()).then(|| text::list(names, 3));
-        let files = listed(
-            settings
-                .catalog_files
-                .iter()
-                .map(|file| file.display().to_string())
-                .collect(),
-        );
-        let (notify, datahub) = (&settings.notify, &settings.datahub);
-        match self {
-            Self::Catalog => Ok(files.unwrap_or_else(|| origin(&datahub.url))),
-            Self::State => Ok(match &settings.state {
-                StateLocation::Folder(folder) => format!("SQLite in {}", folder.display()),
-                StateLocation::Postgres(_) => "PostgreSQL".to_owned(),
-            }),
-            Self::Events if files.is_some() => Err("Metadata files have no events."),
-            Self::Events => datahub
-                .follows_events
-                .then(|| origin(&datahub.url))
-                .ok_or("DATAHUB_EVENTS is off."),
-            Self::Source(kind) => {
-                let mut specs = settings
-                    .rules
-                    .all()
-                    .flat_map(|(_, rule)| [&rule.source, &rule.reference])
-                    .flatten();
-                let is_used = specs.any(|spec| spec.kind() == Some(kind));
-                is_used
-                    .then(|| "Named in the config's rules".to_owned())
-                    .ok_or("No rule has such a `source`.")
-            }
-            Self::Llm => {
-                let providers = settings.llm.providers.iter();
-                listed(
-                    providers
-                        .map(|it| format!("{} {}", it.kind.name(), it.model))
-                        .collect(),
-                )
-                .ok_or("Rules word everything. Set LLM_PROVIDER to have a model phrase it.")
-            }
-            Self::Slack => notify
-                .slack_token
-                .as_ref()
-                .map(|_| origin(&notify.slack_url))
-                .ok_or("Set SLACK_BOT_TOKEN."),
-            Self::Pagerduty => {
-                let has_key = notify
-                    .targets()
-                    .any(|targets| targets.pagerduty_key.is_some());
-                has_key
-                    .then(|| origin(&notify.pagerduty_url))
-                    .ok_or("Set PAGERDUTY_ROUTING_KEY.")
-            }
-            Self::Webhook => listed(
-                notify
-                    .targets()
-                    .filter_map(|it| it.webhook_url.as_ref().map(origin))
-                    .collect(),
-            )
-            .ok_or("Set DATAFORGE_WEBHOOK_URL and DATAFORGE_WEBHOOK_SECRET."),
-            Self::Github => {
-                let guardian = &settings.guardian;
-                let is_set = guardian.github_secret.is_some() && !guardian.repos.is_empty();
-                is_set
-                    .then(|| origin(&guardian.github_url))
-                    .ok_or("Set GITHUB_WEBHOOK_SECRET, and add a [[repo]].")
-            }
         }
     }
 }
