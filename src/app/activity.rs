@@ -6,10 +6,10 @@ use std::{
 };
 
 #[derive(Default)]
-pub struct Activity(Mutex<Work>);
+pub struct Activity(Mutex<Counters>);
 
 #[derive(Clone, Copy, Default)]
-pub struct Work {
+pub struct Counters {
     pub is_leading: bool,
     pub good_passes: u64,
     pub failed_passes: u64,
@@ -18,25 +18,25 @@ pub struct Work {
 }
 
 impl Activity {
-    pub fn now(&self) -> Work {
-        *self.work()
+    pub fn snapshot(&self) -> Counters {
+        *self.counters()
     }
 
     pub(super) fn set_leading(&self, is_leading: bool) {
-        self.work().is_leading = is_leading;
+        self.counters().is_leading = is_leading;
     }
 
     pub(super) fn count_pass(&self, is_good: bool, took: Option<Duration>) {
-        let work = &mut *self.work();
+        let counters = &mut *self.counters();
         *(if is_good {
-            &mut work.good_passes
+            &mut counters.good_passes
         } else {
-            &mut work.failed_passes
+            &mut counters.failed_passes
         }) += 1;
-        work.last_took = took.unwrap_or(work.last_took);
+        counters.last_took = took.unwrap_or(counters.last_took);
     }
 
-    fn work(&self) -> MutexGuard<'_, Work> {
+    fn counters(&self) -> MutexGuard<'_, Counters> {
         self.0.lock().expect("no panic holds the lock")
     }
 }

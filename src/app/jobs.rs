@@ -29,20 +29,20 @@ const FEWEST_TRIES: u32 = 20;
 const POLL: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
-pub enum Failure {
+pub enum JobError {
     /// It may work later; not before the wait, where the other side asked for one.
     Retry(anyhow::Error, Option<Duration>),
     /// It can never work.
     Permanent(anyhow::Error),
 }
 
-impl From<anyhow::Error> for Failure {
+impl From<anyhow::Error> for JobError {
     fn from(error: anyhow::Error) -> Self {
         Self::Retry(error, None)
     }
 }
 
-pub type Handler<J> = for<'a> fn(&'a App, &'a J) -> BoxFuture<'a, Result<(), Failure>>;
+pub type Handler<J> = for<'a> fn(&'a App, &'a J) -> BoxFuture<'a, Result<(), JobError>>;
 
 /// Works for as long as it is polled. Call [`App::wake_workers`] after queueing, to save it a wait.
 pub async fn work<J: Job>(app: &App, handle: Handler<J>) -> std::convert::Infallible {
@@ -154,7 +154,7 @@ async fn run<J: Job>(app: &App, handle: Handler<J>, queued: &Queued<J>) -> Resul
         queued.failures >= FEWEST_TRIES && Timestamp::now() >= queued.queued_at + GIVE_UP_AFTER;
     match handle(app, &queued.job).await {
         Ok(()) => {}
-        Err(Failure::Retry(error, asked)) if !is_hopeless => {
+        Err(JobError::Retry(error, asked)) if !is_hopeless => {
             tracing::warn!("a {} job failed, and stays queued: {error:#}", J::KIND);
             let pause = Duration::from_secs(1 << queued.failures.min(10)).min(LONGEST_PAUSE);
             let until = Timestamp::now() + pause.max(asked.unwrap_or_default().min(LONGEST_WAIT));
@@ -163,7 +163,7 @@ async fn run<J: Job>(app: &App, handle: Handler<J>, queued: &Queued<J>) -> Resul
                 .await?;
             return Ok(Some(queued.job.stream()));
         }
-        Err(Failure::Retry(error, _) | Failure::Permanent(error)) => {
+        Err(JobError::Retry(error, _) | JobError::Permanent(error)) => {
             let summary = format!("gave up on a {} job: {error:#}", J::KIND);
             tracing::error!("{summary}");
             app.store

@@ -15,7 +15,9 @@ use super::{
 use crate::{
     app::{
         App,
-        docs::{self, DocReport, Everything, Moved, Options, Report, Target, Verification},
+        docs::{
+            self, ConcurrentChange, Descriptions, DocReport, Options, Report, Target, Verification,
+        },
         events, names,
         notify::outbox,
     },
@@ -206,7 +208,7 @@ impl CheckArgs {
 
 pub async fn run(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
     match act(action, app, format).await {
-        Err(error) if error.is::<Moved>() => {
+        Err(error) if error.is::<ConcurrentChange>() => {
             print_error(&format!("{error:#}"));
             Ok(Exit::Aborted)
         }
@@ -270,17 +272,17 @@ async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
             explain,
         } => {
             let entities = names::described(app, &entities).await?;
-            let everything = if all {
-                Everything::Described
+            let descriptions = if all {
+                Descriptions::All
             } else {
-                Everything::Verified
+                Descriptions::Verified
             };
             let options = Options {
                 dated: explain,
                 ..Options::default()
             };
             show(
-                docs::check_catalog(app, &entities, everything, &options).await?,
+                docs::check_catalog(app, &entities, descriptions, &options).await?,
                 explain,
             )
         }

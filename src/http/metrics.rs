@@ -45,7 +45,7 @@ pub async fn show(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Prob
 }
 
 fn of_this_process(app: &App, out: &mut Exposition) {
-    let work = app.activity.now();
+    let counters = app.activity.snapshot();
     out.by(
         "build_info",
         "Always 1.",
@@ -55,9 +55,12 @@ fn of_this_process(app: &App, out: &mut Exposition) {
     out.one(
         "leader",
         "1 if this process runs the passes.",
-        u8::from(work.is_leading),
+        u8::from(counters.is_leading),
     );
-    let passes = [("ok", work.good_passes), ("error", work.failed_passes)];
+    let passes = [
+        ("ok", counters.good_passes),
+        ("error", counters.failed_passes),
+    ];
     out.by(
         "passes_total",
         "Passes that this process has run, rechecks included.",
@@ -67,7 +70,7 @@ fn of_this_process(app: &App, out: &mut Exposition) {
     out.one(
         "pass_duration_seconds",
         "How long this process's last scheduled pass took.",
-        work.last_took.as_secs_f64(),
+        counters.last_took.as_secs_f64(),
     );
 }
 

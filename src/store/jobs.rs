@@ -49,7 +49,7 @@ impl Batch {
 impl Store {
     /// Gives each job its position: the time in microseconds, but after every job that waits, even
     /// if the clock has gone back.
-    pub(super) async fn place(
+    pub(super) async fn assign_positions(
         &self,
         jobs: Vec<NewJob>,
     ) -> sqlx::Result<impl Iterator<Item = (i64, NewJob)>> {

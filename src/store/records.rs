@@ -106,7 +106,7 @@ impl Store {
     }
 
     async fn write(&self, batch: Batch) -> sqlx::Result<()> {
-        let jobs = self.place(batch.jobs).await?;
+        let jobs = self.assign_positions(batch.jobs).await?;
         let mut transaction = self.pool.begin().await?;
         let (puts, deletes): (Vec<_>, Vec<_>) = batch
             .records

@@ -5,8 +5,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    DocReport, Document, Home, Moved, Options, Target, Verification, check::judge_one, described,
-    files, load, verify,
+    ConcurrentChange, DocReport, Document, Home, Options, Target, Verification, check::judge_one,
+    described, files, load, verify,
 };
 use crate::{
     app::{
@@ -143,7 +143,7 @@ async fn plan(
 
 async fn save(app: &App, document: &Document, edited: &str, diff: &str) -> Result<()> {
     let moved = || {
-        Moved(format!(
+        ConcurrentChange(format!(
             "{} was not edited, since someone else has just changed it",
             document.name
         ))

@@ -26,9 +26,9 @@ const DATED_AT_ONCE: usize = 8;
 
 /// Whether `check_catalog` also lists the descriptions that nobody has verified.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Everything {
+pub enum Descriptions {
     Verified,
-    Described,
+    All,
 }
 
 /// Writes nothing.
@@ -67,14 +67,14 @@ pub async fn check_tree(app: &App, paths: &[Target], options: &Options) -> Resul
 pub async fn check_catalog(
     app: &App,
     urns: &[Urn],
-    everything: Everything,
+    descriptions: Descriptions,
     options: &Options,
 ) -> Result<Report> {
     let mut documents = match urns {
         [] => described::verified(app).await?,
         _ => described::load(app, urns).await?,
     };
-    if urns.is_empty() && (documents.is_empty() || everything == Everything::Described) {
+    if urns.is_empty() && (documents.is_empty() || descriptions == Descriptions::All) {
         documents.extend(described::unverified(app).await?);
         documents.sort_by(|a, b| a.name.cmp(&b.name));
         documents.dedup_by(|a, b| a.name == b.name);
@@ -280,7 +280,7 @@ async fn judge_all(
     };
     let mut judged: Vec<_> = documents.iter().map(judge).collect();
     if options.dated {
-        date(
+        add_change_dates(
             app,
             judged.iter_mut().map(|(report, _)| report).collect(),
             &options.overlay,
@@ -291,7 +291,7 @@ async fn judge_all(
 }
 
 /// A date is a courtesy, so a Timeline that does not answer changes no verdict.
-async fn date(app: &App, reports: Vec<&mut DocReport>, overlay: &Overlay) {
+async fn add_change_dates(app: &App, reports: Vec<&mut DocReport>, overlay: &Overlay) {
     let Ok(catalog) = app.catalog().await else {
         return;
     };

@@ -21,7 +21,7 @@ use anyhow::{Context, Result};
 
 pub use self::{
     apply::{Applied, apply_edits, suggest},
-    check::{Everything, affected_by, check, check_catalog, check_text, check_tree, overview},
+    check::{Descriptions, affected_by, check, check_catalog, check_text, check_tree, overview},
     files::is_markdown,
     live::Live,
     observe::remember_renames,
@@ -66,7 +66,7 @@ pub struct Options {
 /// Something changed while it was being worked on.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}; look at it again, then repeat the command")]
-pub struct Moved(String);
+pub struct ConcurrentChange(String);
 
 /// A text, what it is about, and what it was verified against.
 #[derive(Clone, Debug)]

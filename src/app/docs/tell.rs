@@ -59,7 +59,7 @@ pub(super) async fn tell(
     for (document, report) in documents.iter().zip(reports) {
         let (id, was_marked) = match &document.home {
             Home::File(place) => (place.path.display().to_string(), false),
-            Home::Catalog(urn, marks) => (urn.to_string(), marks.say(report)),
+            Home::Catalog(urn, marks) => (urn.to_string(), marks.already_show(report)),
             Home::Nowhere => continue,
         };
         let before = told.get(&id);

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, path::Path};
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::{
-    DocReport, Document, Home, Moved, Options, Report, Target, described, files, load, lockfile,
-    naming,
+    ConcurrentChange, DocReport, Document, Home, Options, Report, Target, described, files, load,
+    lockfile, naming,
     observe::{observe, rules},
 };
 use crate::{
@@ -23,7 +23,7 @@ pub struct Verification {
     pub expected: Option<String>,
 }
 
-/// Fails with [`Moved`], and records nothing, if a document or what it depends on changes
+/// Fails with [`ConcurrentChange`], and records nothing, if a document or what it depends on changes
 /// meanwhile.
 pub async fn verify(
     app: &App,
@@ -66,7 +66,7 @@ pub async fn verify(
     let rules = rules(app, options).await?;
     let first = observe(app, &documents, &options.overlay).await?;
     for document in &mut documents {
-        let record = take(app, &first, document, verification)?;
+        let record = new_record(app, &first, document, verification)?;
         let before = docs::judge(
             &first,
             &document.scope,
@@ -101,7 +101,7 @@ pub async fn verify(
     })
 }
 
-fn take(
+fn new_record(
     app: &App,
     present: &Present,
     document: &Document,
@@ -125,7 +125,7 @@ fn take(
         .as_ref()
         .is_some_and(|expected| *expected != fingerprint.digest())
     {
-        bail!(Moved(format!(
+        bail!(ConcurrentChange(format!(
             "{name} was not verified, since what it depends on has changed since it was reviewed"
         )));
     }
@@ -173,7 +173,7 @@ async fn confirm(
             Judgement {
                 reason: Some(why), ..
             } => {
-                bail!(Moved(format!(
+                bail!(ConcurrentChange(format!(
                     "nothing was recorded, since the catalog changed during verification ({why})"
                 )));
             }
@@ -190,7 +190,7 @@ async fn confirm(
         };
         ensure!(
             text == document.text,
-            Moved(format!(
+            ConcurrentChange(format!(
                 "nothing was recorded, since {name} changed during verification"
             ))
         );

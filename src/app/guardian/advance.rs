@@ -125,7 +125,7 @@ impl ProposalQueue<'_> {
     /// Notes why a proposal got no further. An outage is handed back, since it stops the others
     /// too.
     fn postpone(&mut self, proposal: &mut Proposal, error: anyhow::Error) -> Option<anyhow::Error> {
-        delay(proposal, &error, self.app.now());
+        note_delay(proposal, &error, self.app.now());
         if is_outage(&error) {
             return Some(error);
         }
@@ -311,7 +311,7 @@ fn is_outage(error: &anyhow::Error) -> bool {
 }
 
 /// Says in the proposal what `error` means for it.
-pub fn delay(proposal: &mut Proposal, error: &anyhow::Error, now: jiff::Timestamp) {
+pub fn note_delay(proposal: &mut Proposal, error: &anyhow::Error, now: jiff::Timestamp) {
     let (state, outlook) = match proposal.may_be_written() {
         true if proposal.progress.is_sent => (
             State::Waiting,

@@ -57,7 +57,7 @@ pub async fn propose(
     if let Some((urn, reason)) = unreadable.iter().next() {
         bail!("cannot read {urn}: {reason}");
     }
-    let existing = existing(&*catalog, people_and_terms(&analysis.edits)).await?;
+    let existing = live_among(&*catalog, people_and_terms(&analysis.edits)).await?;
     let datasets = datasets(analysis, is_audit, &mut not_understood);
     let earlier = app.store.all::<Proposal>().await?;
     let written = earlier
@@ -205,7 +205,7 @@ fn datasets(analysis: &Analysis, is_audit: bool, doubts: &mut Vec<Doubt>) -> BTr
     datasets
 }
 
-async fn existing(catalog: &dyn catalog::Catalog, mut urns: Vec<Urn>) -> Result<HashSet<Urn>> {
+async fn live_among(catalog: &dyn catalog::Catalog, mut urns: Vec<Urn>) -> Result<HashSet<Urn>> {
     urns.sort();
     urns.dedup();
     let answers = catalog::snapshots(catalog, &urns).await?.into_iter();

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    advance::{LATER, delay, spot},
+    advance::{LATER, note_delay, spot},
     queue::ProposalQueue,
     writer::CatalogWriter,
 };
@@ -214,7 +214,7 @@ impl Review<'_> {
             for id in &approved {
                 let mut proposal = self.queue.proposals[id].clone();
                 if proposal.state.is_open() {
-                    delay(&mut proposal, &error, self.queue.app.now());
+                    note_delay(&mut proposal, &error, self.queue.app.now());
                     let note = proposal.note.as_deref().unwrap_or_default();
                     self.queue
                         .errors

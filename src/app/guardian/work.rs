@@ -14,7 +14,7 @@ use super::{
 use crate::{
     app::{
         App,
-        jobs::{self, Failure},
+        jobs::{self, JobError},
     },
     config::Repo,
     domain::text::count,
@@ -59,7 +59,7 @@ pub async fn queue_upkeep(app: &App, with_catch_up: bool) -> Result<()> {
     Ok(())
 }
 
-fn run<'a>(app: &'a App, task: &'a Task) -> BoxFuture<'a, Result<(), Failure>> {
+fn run<'a>(app: &'a App, task: &'a Task) -> BoxFuture<'a, Result<(), JobError>> {
     Box::pin(async move {
         let result = match task {
             Task::Delivery { id, repo, event } => deliver(app, id, repo, event).await,
@@ -91,7 +91,7 @@ fn run<'a>(app: &'a App, task: &'a Task) -> BoxFuture<'a, Result<(), Failure>> {
                 Ok(())
             }
             Err(error) if Refusal::is_gone(&error) && can_read_repo(app, task).await => {
-                Err(Failure::Permanent(error))
+                Err(JobError::Permanent(error))
             }
             Err(error) => Err(error.into()),
         }

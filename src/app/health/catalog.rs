@@ -95,7 +95,7 @@ async fn server(app: &App, settings: &DataHubSettings, health: &mut Health) -> R
     // A catalog may hold a million datasets, and only a rule without a table needs more than one.
     let datasets = match sources(app).any(|(_, spec)| spec.lacks_table() || spec.is_lake()) {
         true => datahub.list(Kind::Dataset).await?,
-        false => datahub.some(Kind::Dataset).await?,
+        false => datahub.first_page(Kind::Dataset).await?,
     };
     if let Some(model) = models.first() {
         let read = catalog::snapshots(&datahub, std::slice::from_ref(model))

@@ -11,7 +11,7 @@ use super::told;
 use crate::{
     app::{
         App, dependencies,
-        jobs::{self, Failure},
+        jobs::{self, JobError},
     },
     catalog,
     domain::{Kind, Urn, text, time::MINUTE},
@@ -111,7 +111,7 @@ pub async fn backlog(app: &App) -> Result<Option<String>> {
     )))
 }
 
-fn deliver<'a>(app: &'a App, delivery: &'a Delivery) -> BoxFuture<'a, Result<(), Failure>> {
+fn deliver<'a>(app: &'a App, delivery: &'a Delivery) -> BoxFuture<'a, Result<(), JobError>> {
     Box::pin(async move {
         let Delivery {
             id, to, message, ..
@@ -161,12 +161,12 @@ fn deliver<'a>(app: &'a App, delivery: &'a Delivery) -> BoxFuture<'a, Result<(),
         app.store.save(batch).await?;
         result.map(drop).map_err(|error| match error {
             Error::Retry(_, wait) | Error::Unclear(_, wait) => {
-                Failure::Retry(anyhow!("{label}: {error}"), wait)
+                JobError::Retry(anyhow!("{label}: {error}"), wait)
             }
             Error::NoSuchChannel(_) => {
                 anyhow!("{label}: {error}; invite the bot to the channel").into()
             }
-            Error::Refused(_) => Failure::Permanent(anyhow!("{label}: {error}")),
+            Error::Refused(_) => JobError::Permanent(anyhow!("{label}: {error}")),
         })
     })
 }

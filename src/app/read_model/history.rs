@@ -68,7 +68,7 @@ pub async fn history(app: &App, nodes: &[&Node]) -> Result<Vec<Event>> {
         .flat_map(|node| node.members())
         .collect();
     let ids: Vec<_> = members.iter().map(Urn::as_str).collect();
-    let memories = app.store.get_many::<Histories>(&ids).await?;
+    let histories = app.store.get_many::<Histories>(&ids).await?;
     let sightings = app.store.get_many::<CommitSightings>(&ids).await?;
     let (mut events, mut eventful) = (Vec::new(), Vec::new());
     for entity in &members {
@@ -96,10 +96,10 @@ pub async fn history(app: &App, nodes: &[&Node]) -> Result<Vec<Event>> {
                 format!("{place} in {} changed it", commit.repository),
             );
         }
-        for (check, history) in memories
+        for (check, history) in histories
             .get(entity.as_str())
             .into_iter()
-            .flat_map(|memory| &memory.checks)
+            .flat_map(|stored| &stored.checks)
         {
             let mut last_known = None;
             for turn in &history.changes {

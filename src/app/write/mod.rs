@@ -130,7 +130,7 @@ async fn edit_batch<R>(
     for ((edit, _), attempt) in edits.iter().zip(attempts) {
         let outcome = attempt.outcome.unwrap_or_else(|| {
             Err(match &failure {
-                Some(error) => copy(error),
+                Some(error) => copy_error(error),
                 None => anyhow!(
                     "{} of {} did not keep the value that was written; something else may be \
                      writing it",
@@ -160,14 +160,14 @@ async fn edit_batch<R>(
             .iter_mut()
             .filter(|outcome| matches!(outcome, Ok(Edited::Written)))
         {
-            *written = Err(copy(&error).context(Unconfirmed));
+            *written = Err(copy_error(&error).context(Unconfirmed));
         }
     }
     outcomes
 }
 
 /// One failure is that of every edit in its batch. Callers still need to know an outage.
-fn copy(error: &anyhow::Error) -> anyhow::Error {
+fn copy_error(error: &anyhow::Error) -> anyhow::Error {
     match error.downcast_ref() {
         Some(catalog::Error::Unusable(cause)) => catalog::Error::Unusable(cause.clone()).into(),
         _ => anyhow!("{error:#}"),

@@ -14,7 +14,7 @@ use crate::{
 pub(super) const PATH: &str = "/openapi/v1/events/poll";
 /// The aspects whose change can alter a verdict at once. Times and profiles are left to the next
 /// pass, since a crawl that is halfway through would show a source recovered and its marts not.
-const TELLING_ASPECTS: &[&str] = &[
+const RELEVANT_ASPECTS: &[&str] = &[
     "chartQuery",
     "mlModelEvaluationData",
     "dataProcessInstanceOutput",
@@ -36,7 +36,7 @@ const TELLING_ASPECTS: &[&str] = &[
     "dataProcessInstanceInput",
     "editableDatasetProperties",
 ];
-const TELLING_CATEGORIES: [&str; 5] = [
+const RELEVANT_CATEGORIES: [&str; 5] = [
     "TECHNICAL_SCHEMA",
     "LIFECYCLE",
     "DEPRECATION",
@@ -57,7 +57,7 @@ pub enum Topic {
 pub struct Events {
     /// Where the next poll starts.
     pub offset: Option<String>,
-    /// How many events came, telling or not.
+    /// How many events came, relevant or not.
     pub count: usize,
     pub changed: BTreeSet<Urn>,
 }
@@ -134,10 +134,10 @@ fn changed_entity(topic: Topic, event: &Value) -> Option<Urn> {
     };
     match topic {
         Topic::ChangeLog => {
-            let is_telling = event["changeType"] != "RESTATE"
-                && TELLING_ASPECTS.contains(&&*text(&event["aspectName"])?);
+            let is_relevant = event["changeType"] != "RESTATE"
+                && RELEVANT_ASPECTS.contains(&&*text(&event["aspectName"])?);
             text(&event["entityUrn"])
-                .filter(|_| is_telling)
+                .filter(|_| is_relevant)
                 .map(Urn::new)
         }
         Topic::Platform => {
@@ -148,10 +148,10 @@ fn changed_entity(topic: Topic, event: &Value) -> Option<Urn> {
                 .map(|c| u8::try_from(c).ok())
                 .collect();
             let change: Value = serde_json::from_slice(&bytes?).ok()?;
-            let is_telling = event["name"] == "entityChangeEvent"
-                && TELLING_CATEGORIES.contains(&change["category"].as_str()?);
+            let is_relevant = event["name"] == "entityChangeEvent"
+                && RELEVANT_CATEGORIES.contains(&change["category"].as_str()?);
             text(&change["entityUrn"])
-                .filter(|_| is_telling)
+                .filter(|_| is_relevant)
                 .map(Urn::new)
         }
     }

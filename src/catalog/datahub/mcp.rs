@@ -31,7 +31,7 @@ use crate::{
 /// The tool cannot page, and cuts longer answers to a token budget anyway.
 const MOST_RESULTS: u64 = 100;
 /// After failing to connect, reads go over GraphQL for this long before another try.
-const REST: Duration = Duration::from_secs(60);
+const RECONNECT_AFTER: Duration = Duration::from_secs(60);
 
 type Session = std::sync::Arc<RunningService<RoleClient, ClientConfig>>;
 
@@ -118,7 +118,7 @@ impl Mcp {
         let mut slot = self.session.lock().await;
         match &*slot {
             Some(Ok(session)) if !session.is_transport_closed() => return Ok(session.clone()),
-            Some(Err((since, reason))) if since.elapsed() < REST => {
+            Some(Err((since, reason))) if since.elapsed() < RECONNECT_AFTER => {
                 return Err(anyhow!("cannot use DataHub's MCP server: {reason}"));
             }
             _ => {}

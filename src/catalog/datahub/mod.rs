@@ -56,7 +56,7 @@ impl DataHub {
     }
 
     /// Some entities of a kind, in one request however many there are.
-    pub async fn some(&self, kind: Kind) -> Result<Vec<Urn>> {
+    pub async fn first_page(&self, kind: Kind) -> Result<Vec<Urn>> {
         index::first_page(&self.http, kind).await
     }
 }

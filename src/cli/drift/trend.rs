@@ -56,7 +56,7 @@ impl Trend {
             .reasons
             .iter()
             .filter_map(|reason| moved(reason, before, after))
-            .chain(telling(before));
+            .chain(fallback_sets(before));
         let unit = match step / DAY {
             0 => "hour".into(),
             1 => "day".into(),
@@ -148,7 +148,7 @@ fn moved(reason: &Reason, before: &Column, after: &Column) -> Option<(Set, Strin
 }
 
 /// Sets to fall back on, the most telling first.
-fn telling(before: &Column) -> impl Iterator<Item = (Set, String)> {
+fn fallback_sets(before: &Column) -> impl Iterator<Item = (Set, String)> {
     let values = match &before.values {
         Values::Numeric(numbers) => {
             let median = numbers.quantile(0.5);

@@ -32,13 +32,13 @@ const LEVEL_DRAWN: usize = 8;
 pub struct Graph {
     width: usize,
     height: usize,
-    boxes: Vec<Drawn>,
+    boxes: Vec<NodeBox>,
     /// Each curve, and whether a fault flows along it. Those come last, to lie on top.
     edges: Vec<(bool, String)>,
     hidden: usize,
 }
 
-struct Drawn {
+struct NodeBox {
     x: usize,
     y: usize,
     href: String,
@@ -114,7 +114,7 @@ impl Graph {
             } else {
                 nodes[at].urn.name()
             };
-            boxes.push(Drawn::new(
+            boxes.push(NodeBox::new(
                 &nodes[at],
                 name.into_owned(),
                 (x, y),
@@ -133,7 +133,7 @@ impl Graph {
     }
 }
 
-impl Drawn {
+impl NodeBox {
     fn new(
         node: &Node,
         full_name: String,

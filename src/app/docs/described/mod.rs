@@ -46,7 +46,7 @@ pub struct Marks {
 
 impl Marks {
     /// Whether the entity shows this stale verdict already.
-    pub fn say(&self, report: &DocReport) -> bool {
+    pub fn already_show(&self, report: &DocReport) -> bool {
         self.is_tagged || stamp_of(report).1 == self.reason
     }
 }
