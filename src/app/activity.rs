@@ -13,7 +13,7 @@ pub struct Counters {
     pub is_leading: bool,
     pub good_passes: u64,
     pub failed_passes: u64,
-    /// Rechecks do not count.
+    /// How long the last scheduled pass took. Rechecks do not count.
     pub last_took: Duration,
 }
 

@@ -13,7 +13,8 @@ use crate::{
 
 const DIGEST_LENGTH: usize = 8;
 
-/// The digests go into incidents, so nothing secret goes into them but what is too long to guess.
+/// This process's identity, as digests. They are published in incidents, so the only secrets they
+/// cover are those too long to guess.
 pub fn watcher(settings: &Settings, is_service: bool) -> Watcher {
     let absolute = |path: &Path| std::path::absolute(path).unwrap_or(path.to_owned());
     let state = match &settings.state {

@@ -143,7 +143,8 @@ fn refuses_models(error: &Error) -> bool {
     error.to_string().contains("is not a valid destination")
 }
 
-/// GraphQL also wants the privilege on every entity, and the stock Editor role has none on models.
+/// Whether a refusal may be due to the incident's models. GraphQL wants the privilege on every
+/// entity, and the stock Editor role has none on models.
 fn may_be_about_models(error: &Error, incident: &Incident) -> bool {
     incident
         .entities

@@ -187,7 +187,8 @@ impl Aspect {
 }
 
 impl Server {
-    /// Older servers refuse the whole write. One of unknown age is tried, and asked again without.
+    /// Whether an incident may list a model among its entities, which takes DataHub 1.7. If the
+    /// version is unknown the write is tried, and repeated without the models if it is refused.
     pub fn takes_incidents_on_models(&self) -> bool {
         self.release()
             .is_none_or(|release| release >= (1, 7) || release.0 == 0)

@@ -30,7 +30,7 @@ pub fn of_docs(report: &Report) -> String {
         .collect()
 }
 
-/// They show on a check that is allowed to pass, too.
+/// A warning for each doubt. GitHub shows it even if the check passes.
 pub fn of_doubts(doubts: &[Doubt]) -> String {
     let warning = |doubt: &Doubt| {
         format!(

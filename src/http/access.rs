@@ -13,7 +13,7 @@ use axum::{
 use super::{api::Problem, sign_in, token::Caller};
 use crate::app::App;
 
-/// They show nothing, or check a signature of their own.
+/// Served without the token: they show nothing, or check a signature of their own.
 const OPEN_PATHS: &[&str] = &["/healthz", "/webhooks/github", "/webhooks/slack"];
 /// For any response that sets no value of its own.
 const HEADERS: &[(&str, &str)] = &[

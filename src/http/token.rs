@@ -16,7 +16,8 @@ use sha2::{Digest, Sha256};
 
 use super::api::Problem;
 
-/// From this length on guessing is hopeless, and a limit would only let one caller behind a proxy lock out the rest.
+/// Guesses at a token this long are not limited. They are hopeless, and a limit would let one
+/// caller behind a proxy lock out the rest.
 const UNGUESSABLE: usize = 32;
 const MOST_GUESSES: usize = 20;
 const PERIOD: Duration = Duration::from_secs(60);

@@ -15,7 +15,7 @@ pub enum Destination {
     Webhook { digest: String },
 }
 
-/// Release 0.1.0 stored the key or the URL itself.
+/// Also reads the records of release 0.1.0, which hold the key or the URL in place of its digest.
 #[derive(Deserialize)]
 #[serde(tag = "service", rename_all = "snake_case")]
 enum StoredDestination {

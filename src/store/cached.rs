@@ -11,7 +11,7 @@ use super::{
 };
 
 impl Store {
-    /// `None` until such a record has been saved with one.
+    /// A number that changes whenever a record of this kind does. `None` until one has been saved.
     pub async fn revision<R: Record>(&self) -> Result<Option<u64>> {
         const { assert!(R::IS_CACHED) };
         Ok(self.get(R::KIND).await?.map(|Revision(number)| number))

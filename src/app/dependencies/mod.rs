@@ -104,7 +104,8 @@ pub fn note<T, E: Display>(app: &App, dependency: Dependency, result: &Result<T,
     }
 }
 
-/// An answer that was not used still shows that the provider works.
+/// Notes each call to a language model. An answer that was rejected counts as a success, since the
+/// provider did answer.
 pub fn note_llm(app: &App, calls: &[Call]) {
     for call in calls {
         let failure = call.failure.as_ref().filter(|_| call.tokens.is_none());
@@ -118,7 +119,8 @@ pub fn note_llm(app: &App, calls: &[Call]) {
     }
 }
 
-/// Work on a repository may fail for other reasons, and may succeed without asking GitHub anything.
+/// Notes a job's result as GitHub's only if GitHub caused the failure, or the job `has_asked` it
+/// something and succeeded.
 pub fn note_github(app: &App, result: &Result<()>, has_asked: bool) {
     if result
         .as_ref()
@@ -128,12 +130,13 @@ pub fn note_github(app: &App, result: &Result<()>, has_asked: bool) {
     }
 }
 
-/// At the end of a pass or a command. A status is never worth failing either for.
+/// Saves all that was noted, at the end of a pass or a command. A failure is only logged.
 pub async fn save(app: &App) {
     save_those(app, |_| true).await;
 }
 
-/// Between passes. Sources wait for the end of theirs.
+/// Saves what was noted every few seconds. Sources are left to [`save`], since their status covers
+/// a whole pass.
 pub async fn keep_saving(app: &App) -> Infallible {
     loop {
         tokio::time::sleep(SAVE_EVERY).await;

@@ -31,7 +31,7 @@ pub enum Descriptions {
     All,
 }
 
-/// Writes nothing.
+/// Gives each target its verdict. Writes nothing.
 pub async fn check(app: &App, targets: &[Target], options: &Options) -> Result<Report> {
     let tree = load(app, targets, options).await?;
     let docs = reports(app, &tree.documents, options).await?;
@@ -290,7 +290,8 @@ async fn judge_all(
     Ok((judged, present.ok()))
 }
 
-/// A date is a courtesy, so a Timeline that does not answer changes no verdict.
+/// Fills in when each column changed, from DataHub's Timeline API. If that fails, the dates are
+/// left out.
 async fn add_change_dates(app: &App, reports: Vec<&mut DocReport>, overlay: &Overlay) {
     let Ok(catalog) = app.catalog().await else {
         return;

@@ -18,7 +18,7 @@ use crate::{
 };
 
 const LIMIT_MB: u64 = 16;
-/// Of a tree, which is held in memory.
+/// Limits on one tree of documents, which is held in memory.
 const MOST_FILES: usize = 100_000;
 const TREE_LIMIT_MB: u64 = 1024;
 

@@ -148,7 +148,8 @@ impl Document {
             .flat_map(|record| record.fingerprint.covered())
     }
 
-    /// A file travels with its branch, but everyone reads a description at once.
+    /// Why it may not be edited or verified with unmerged commits. Only a catalog description is
+    /// refused: a file stays on its branch until the merge.
     fn refusal(&self, options: &Options) -> Option<String> {
         options
             .unmerged

@@ -12,7 +12,8 @@ use crate::{
     domain::{Kind, Lineage, Urn, text},
 };
 
-/// Dashboards and charts are left out: their URNs hold ids, not names.
+/// Every entity that prose may name. Dashboards and charts are left out: their URNs hold ids, not
+/// names.
 pub(super) async fn in_catalog(app: &App) -> Result<BTreeSet<Urn>> {
     let catalog = app.catalog().await?;
     let lists = [Kind::Dataset, Kind::Model, Kind::Job, Kind::Flow].map(|kind| catalog.list(kind));
@@ -67,8 +68,8 @@ pub(super) async fn bind(
     Ok(())
 }
 
-/// A name that was ambiguous at verification may fit only one entity of the lock. That is no new
-/// binding.
+/// Drops new bindings by a name that is ambiguous in the whole catalog. Such a name can seem unique
+/// when only the entities in the lock are known.
 pub(super) async fn drop_guesses(app: &App, mut documents: Vec<&mut Document>) -> Result<()> {
     let recorded = |document: &Document| {
         document

@@ -40,7 +40,8 @@ struct News<'a> {
     docs: BTreeSet<&'a str>,
 }
 
-/// Siblings share a name, so the second of them to be ingested is not news.
+/// Identifies a change by its wording. Siblings share a name, so the same change to both is
+/// announced once.
 fn key(change: &Difference) -> String {
     text::digest(&change.reason.to_lowercase(), 16)
 }

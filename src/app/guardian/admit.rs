@@ -28,8 +28,8 @@ impl ProposalQueue<'_> {
         standing
     }
 
-    /// By fresh proposal, its rivals' commits that the range's head does not reach. A checkout made
-    /// for an older commit may lack a newer one, so one that is unknown counts.
+    /// For each fresh proposal, the commits of rival proposals that may be newer: those that are
+    /// not ancestors of the range's head. A commit that the checkout lacks counts too.
     pub async fn newer_commits(
         &mut self,
         fresh: &[Proposal],
@@ -66,7 +66,8 @@ impl ProposalQueue<'_> {
         Ok(newer)
     }
 
-    /// Everything is saved before anything is written, so a crash loses none of it.
+    /// Saves the fresh proposals and expires those that they replace. Nothing is written to the
+    /// catalog yet, so a crash loses none of them.
     pub async fn admit(
         &mut self,
         fresh: Vec<Proposal>,

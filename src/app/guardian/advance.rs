@@ -26,7 +26,7 @@ const WITHDRAWN: &str = "withdrawn, since ingestion has caught up";
 pub const LATER: &str =
     "when DataHub is back or allows it, by `watch` or `dataforge proposals sync`";
 
-/// Of every live dataset in `lineage`. The second map says why any could not be read.
+/// The annotations of every live dataset in `lineage`, and why any could not be read.
 pub async fn read_annotations(
     catalog: &dyn Catalog,
     lineage: &Lineage,
@@ -345,7 +345,8 @@ fn forward<'a>(proposal: &'a Proposal, entry: Option<Entry<'a>>, reason: &'a str
     }
 }
 
-/// Without an entry, the column's name serves to find a value that is there already.
+/// Where a proposal writes. Without an entry the column's stored path is unknown, but its name is
+/// enough to find an existing value.
 pub(super) fn spot<'a>(proposal: &'a Proposal, entry: Option<Entry<'a>>) -> Spot<'a> {
     let correction = &proposal.correction;
     let path = entry

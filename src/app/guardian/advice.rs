@@ -21,7 +21,7 @@ use crate::{
     text_file,
 };
 
-/// For each stage of one run. Rules alone judge the rest.
+/// The most questions in each stage of one run. Rules alone judge the rest.
 const QUESTIONS: usize = 40;
 const AT_ONCE: usize = 4;
 const LONGEST_MATERIAL: usize = 2000;
@@ -186,7 +186,8 @@ impl<'a> Adviser<'a> {
         Ok(())
     }
 
-    /// Those that would be written unseen are asked about first.
+    /// Lets a language model lower scores. The highest go first, since those would be written
+    /// without review.
     pub async fn review(&self, mut proposals: Vec<&mut Proposal>) -> Result<()> {
         proposals.sort_by(|a, b| b.score.total_cmp(&a.score));
         let cut = |text: &Option<String>| {

@@ -20,7 +20,8 @@ use crate::{
     },
 };
 
-/// Each costs a request. The changes in any further files are put down to the range's last commit.
+/// How many files' last commits are looked up, at a request each. Changes in further files are
+/// attributed to the range's last commit.
 const FILES_ATTRIBUTED: usize = 50;
 
 pub struct Analysis {

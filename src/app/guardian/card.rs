@@ -17,7 +17,7 @@ pub const REJECT: &str = "reject";
 /// Leaves room for a label within the 3,000 characters of a section.
 const LONGEST_TEXT: usize = 2900;
 
-/// False when Slack is not set up.
+/// Queues the proposal's card, or an edit of it. Returns false when Slack is not set up.
 pub fn send(app: &App, batch: &mut Batch, proposal: &Proposal) -> bool {
     let settings = &app.settings;
     let channel = settings.guardian.slack_channel.as_ref().or(settings

@@ -189,7 +189,7 @@ impl Impact {
     }
 }
 
-/// A pull request that has never touched a table gets no comment.
+/// Posts or updates the comment. A pull request that has never touched a table gets none.
 pub async fn post(app: &App, github: &GitHub, pull: u64, impact: &Impact) -> Result<()> {
     let is_news = !impact.changes.is_empty() || !impact.complete || impact.breaks_anything();
     match app.settings.dry_run {

@@ -160,7 +160,8 @@ impl Intake {
     }
 }
 
-/// A push that is refused is caught up with later.
+/// Saves deliveries, unless the queue is full. The catch-up job later finds any push that was
+/// refused.
 async fn queue(app: &App, deliveries: Batch) -> Result<()> {
     let waiting = app.store.jobs_waiting::<Task>().await?;
     ensure!(
@@ -170,7 +171,8 @@ async fn queue(app: &App, deliveries: Batch) -> Result<()> {
     app.store.save(deliveries).await
 }
 
-/// A clock may run ahead as well as behind, so a request is good for twice its lifetime.
+/// Forgets the clicks that can no longer be replayed. A request is accepted from one lifetime
+/// before its timestamp to one after, and a third is a margin.
 pub async fn forget_old_clicks(app: &App) -> Result<()> {
     let mut batch = Batch::default();
     let seen = app.store.all::<SeenClick>().await?.into_iter();

@@ -164,8 +164,8 @@ pub async fn propose(
     })
 }
 
-/// A new table is waited for after a commit. In a whole checkout, one that is missing is only
-/// listed.
+/// The dataset of each table. After a commit, a new table gets the URN that ingestion will give it.
+/// In an audit, a missing table is added to `doubts`.
 fn datasets(analysis: &Analysis, is_audit: bool, doubts: &mut Vec<Doubt>) -> BTreeMap<Table, Urn> {
     let mut datasets: BTreeMap<_, _> = analysis
         .tables
@@ -271,7 +271,8 @@ fn scored(
     }
 }
 
-/// A person's no stands, and reading the same commit twice asks nothing twice.
+/// Whether `fresh` should replace the `known` proposal with its id. One that is open, or that a
+/// person refused, is never replaced.
 fn is_news(fresh: &Proposal, known: Option<&Proposal>) -> bool {
     known.is_none_or(|known| match known.state {
         State::Held | State::Waiting | State::Rejected | State::Undone => false,

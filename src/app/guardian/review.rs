@@ -208,7 +208,7 @@ impl Review<'_> {
         self.queue.update(proposal, self.actor);
     }
 
-    /// An approval outlasts an outage, so that is no failure of the decision.
+    /// Writes the approved proposals. In an outage they stay approved, and are written later.
     async fn write(&mut self, approved: Vec<String>) -> Result<()> {
         if let Err(error) = self.queue.advance(approved.clone()).await {
             for id in &approved {

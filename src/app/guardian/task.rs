@@ -13,7 +13,7 @@ pub enum Task {
         repo: String,
         event: Event,
     },
-    /// GitHub does not retry a delivery that failed.
+    /// Looks for pushes that were missed, since GitHub does not retry a delivery that failed.
     CatchUp {
         repo: String,
     },

@@ -98,7 +98,7 @@ fn run<'a>(app: &'a App, task: &'a Task) -> BoxFuture<'a, Result<(), JobError>> 
     })
 }
 
-/// GitHub gives a token that lacks access the same answer as for what does not exist.
+/// Tells a missing commit from a token without access, since GitHub answers both with 404.
 async fn can_read_repo(app: &App, task: &Task) -> bool {
     let Task::Delivery { repo, .. } = task else {
         return false;

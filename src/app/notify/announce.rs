@@ -40,7 +40,8 @@ pub fn expect(key: &CheckKey, batch: &mut Batch) {
     batch.put(key.fingerprint(), &Expected {});
 }
 
-/// Release 0.1.0 kept routing keys and webhook URLs in its notices. Reading one leaves them out.
+/// Rewrites every notice, which replaces any routing key or webhook URL in an old record with its
+/// digest.
 pub async fn drop_stored_secrets(store: &Store, batch: &mut Batch) -> Result<()> {
     store
         .all::<Told>()

@@ -82,7 +82,8 @@ pub async fn flush(app: &App) -> Result<Option<String>> {
     backlog(app).await
 }
 
-/// For a pass that has written incidents and is not over. A service has a worker for this.
+/// Sends what is queued while a `scan` still waits for a slow source. `watch` has a worker that
+/// does so anyway.
 pub async fn send_early(app: &App) {
     if !app.watcher().is_service
         && let Err(error) = jobs::drain(app, deliver, Some(EARLY_BUDGET)).await
@@ -201,7 +202,8 @@ async fn is_outdated(app: &App, delivery: &Delivery) -> Result<bool> {
     Ok(false)
 }
 
-/// An owner's channel is free text in the catalog, and may be wrong.
+/// Sends a message, and to the default channel if its own does not exist: an owner's channel is
+/// free text in the catalog.
 async fn send_or_fall_back(
     app: &App,
     notifier: &Notifier,

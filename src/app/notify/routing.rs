@@ -133,7 +133,8 @@ impl<'a> Router<'a> {
     }
 }
 
-/// The field is free text. A team's is a channel; a person's counts only as a `#channel` or a member id.
+/// An owner's Slack channel, from a free-text field. A team's may lack the `#`; a person's must be
+/// a `#channel` or a member id.
 fn channel(owner: &Urn, aspects: &Aspects) -> Option<String> {
     let text = SLACK_ASPECTS.iter().find_map(|name| {
         let value: Value = aspects.get(*name)?.decode().ok()?;

@@ -15,7 +15,7 @@ use crate::{
 
 const COMMIT: &str = "commit ";
 const NODES_READ: usize = 100;
-/// Each takes a query.
+/// How many entities' audit trails are read, at a query each.
 const TRAILS_READ: usize = 8;
 
 #[derive(Debug, serde::Serialize, schemars::JsonSchema)]

@@ -18,7 +18,7 @@ use crate::{
 };
 
 const INCIDENTS_KEPT: usize = 500;
-/// Of each list in a root cause.
+/// How many items are kept of each list in a root cause.
 const ITEMS_KEPT: usize = 50;
 const COLUMNS_KEPT: usize = 4;
 

@@ -108,7 +108,8 @@ pub async fn note_failure(app: &App, error: &anyhow::Error) -> Result<()> {
     app.store.put(ONLY, &Head { failure, ..head }).await
 }
 
-/// It only has to agree with itself: a release that hashes otherwise rewrites the read model once.
+/// Detects a change. The hash need not be stable across releases: a new one only rewrites the read
+/// model once.
 fn digest(value: &impl Serialize) -> u64 {
     let mut hasher = DefaultHasher::new();
     hasher.write(&serde_json::to_vec(value).expect("records have only string keys"));
@@ -210,7 +211,8 @@ pub fn node(app: &App, assessment: &Assessment, asset: Asset) -> Node {
     }
 }
 
-/// A narrowed pass speaks only for the checks that it ran, and only for its own models.
+/// Merges a narrowed pass's root causes into the stored ones. It changes only the checks that it
+/// ran, and only its own models.
 fn merge_faults(
     assessment: &Assessment,
     found: Vec<RootCause>,

@@ -166,7 +166,8 @@ async fn edit_batch<R>(
     outcomes
 }
 
-/// One failure is that of every edit in its batch. Callers still need to know an outage.
+/// Copies a batch's error for one of its edits. An outage keeps its type, since callers test for
+/// it.
 fn copy_error(error: &anyhow::Error) -> anyhow::Error {
     match error.downcast_ref() {
         Some(catalog::Error::Unusable(cause)) => catalog::Error::Unusable(cause.clone()).into(),

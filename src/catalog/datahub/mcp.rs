@@ -189,7 +189,8 @@ impl Mcp {
     }
 }
 
-/// `hasMore` covers only the rows that were fetched, so `total` is what shows a cut.
+/// The URNs in an answer, or `None` if it was cut short. `hasMore` covers only the rows that were
+/// fetched, so `total` is checked too.
 fn whole_lineage(answer: &Value) -> Option<Vec<Urn>> {
     let urns: Vec<_> = items(&answer["searchResults"])
         .iter()

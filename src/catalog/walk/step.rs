@@ -56,7 +56,8 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// Returns all that the index listed. Runs come and go, so a dataset's count only if it has no other lineage.
+    /// Notes the jobs and runs that may write an entity, and returns all that the index listed.
+    /// Runs come and go, so they count for a dataset only if it has no other lineage.
     fn note_candidates(&mut self, urn: Urn, found: Vec<Urn>) -> BTreeSet<Urn> {
         let has_upstreams = self
             .snapshots

@@ -18,7 +18,7 @@ use crate::{
     },
 };
 
-/// Beside other assets. An asset's own page draws every column that was kept.
+/// How many columns are drawn of an asset on another's page. Its own page draws all that were kept.
 const COLUMNS_IN_BRIEF: usize = 4;
 pub const DAYS_DRAWN: i32 = 90;
 

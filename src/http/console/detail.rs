@@ -27,7 +27,8 @@ use crate::{
 
 const FAULTS_SHOWN: usize = 20;
 const DATASETS_LISTED: usize = 100;
-/// Each takes several queries, and some have nothing to draw.
+/// How many datasets are loaded to fill the panels. Each takes several queries, and some have
+/// nothing to draw.
 const DATASETS_CHARTED: usize = 6;
 const PANELS_SHOWN: usize = 3;
 

@@ -81,7 +81,8 @@ pub async fn page(app: &Arc<App>, id: &str, asked: &Asked) -> Answer {
     })
 }
 
-/// An incident's URN names one episode for good, where a root cause's id moves on to the next.
+/// The address of an ended incident. It uses the incident's URN if there is one, since the root
+/// cause's id is reused when the check fails again.
 pub fn page_of_past(past: &PastIncident) -> String {
     let id = (past.cause.incident.as_ref()).map_or(&*past.cause.id, Urn::as_str);
     format!("/incidents/{}", utf8_percent_encode(id, NON_ALPHANUMERIC))

@@ -226,7 +226,8 @@ async fn set(app: &App, updates: &[Update<'_>]) -> Result<Vec<(Urn, String)>> {
     Ok(write::edit_aspects(app, edits).await)
 }
 
-/// No value goes on after a URN at its start, since that breaks the asset's page.
+/// The properties that hold a verification. The record is cut into numbered pieces. A value that
+/// starts with a URN must hold nothing else, or DataHub cannot show the asset's page.
 fn record_values(record: &Record, text: &str) -> Vec<(&'static str, Vec<String>)> {
     let characters: Vec<_> = text.chars().collect();
     let piece =

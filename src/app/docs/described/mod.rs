@@ -85,7 +85,7 @@ pub(super) async fn verified(app: &App) -> Result<Vec<Document>> {
     verified_among(app, &verified_urns(app).await?).await
 }
 
-/// It may name a few that have none.
+/// The entities whose description has a record, and perhaps a few whose record is gone.
 pub(super) async fn verified_urns(app: &App) -> Result<Vec<Urn>> {
     let catalog = app.catalog().await?;
     let mut urns: BTreeSet<_> = app
