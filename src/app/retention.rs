@@ -142,10 +142,10 @@ async fn drop_proposals(app: &App, cutoff: Timestamp) -> Result<usize> {
         return Ok(0);
     };
     let mut spent = app.store.all::<Proposal>().await?;
-    spent.retain(|_, it| {
-        it.changed_at < cutoff
-            && matches!(it.state, State::Applied | State::Expired)
-            && !it.hides_ingestion()
+    spent.retain(|_, proposal| {
+        proposal.changed_at < cutoff
+            && matches!(proposal.state, State::Applied | State::Expired)
+            && !proposal.hides_ingestion()
     });
     let mut batch = Batch::default();
     spent.keys().for_each(|id| batch.delete::<Proposal>(id));

@@ -25,7 +25,7 @@ pub async fn read(catalog: &dyn Catalog, urns: &[Urn]) -> Result<Answers<Option<
             let incident = answer.and_then(|found| {
                 found
                     .get(ASPECT)
-                    .map(|it| decode(&urn, it).map_err(|error| error.to_string()))
+                    .map(|aspect| decode(&urn, aspect).map_err(|error| error.to_string()))
                     .transpose()
             });
             (urn, incident)

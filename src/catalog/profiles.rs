@@ -126,7 +126,7 @@ impl Field {
             .distinct_value_frequencies
             .as_ref()
             .filter(|listed| !listed.is_empty());
-        let listed = listed.map(|listed| listed.iter().map(|it| it.frequency as f64).sum());
+        let listed = listed.map(|listed| listed.iter().map(|entry| entry.frequency as f64).sum());
         let values = whole(self.unique_count, self.unique_proportion).or(listed);
         let rows = values.map(|values| values + self.null_count.unwrap_or(0) as f64);
         whole(self.null_count, self.null_proportion)
@@ -148,15 +148,19 @@ impl Field {
         let [mean, median, stdev] = [self.mean, self.median, self.stdev].map(|text| number(&text?));
         let quantiles = self.quantiles.into_iter().flatten();
         let mut quantiles: Vec<_> = quantiles
-            .filter_map(|it| number(&it.quantile).zip(number(&it.value)))
+            .filter_map(|point| number(&point.quantile).zip(number(&point.value)))
             .collect();
         quantiles.retain(|(rank, _)| (0.0..=1.0).contains(rank));
         quantiles.sort_by(|a, b| a.0.total_cmp(&b.0));
         let frequencies = self
             .distinct_value_frequencies
             .filter(|listed| listed.len() <= MOST_FREQUENCIES);
-        let frequency =
-            |it: Frequency| Some((it.value, u64::try_from(it.frequency.min(MOST_ROWS)).ok()?));
+        let frequency = |entry: Frequency| {
+            Some((
+                entry.value,
+                u64::try_from(entry.frequency.min(MOST_ROWS)).ok()?,
+            ))
+        };
         ColumnSummary {
             null_rate: self
                 .null_proportion

@@ -222,27 +222,27 @@ fn absorb(
     if defined::absorb(snapshot, name, aspect)? {
         return Ok(());
     }
-    let it: Fields = aspect.decode()?;
+    let fields: Fields = aspect.decode()?;
     let mut depend = |via, urns: Vec<Urn>| {
         snapshot
             .upstreams
             .extend(urns.into_iter().map(|to| Edge { to, via }))
     };
     match name {
-        "status" => snapshot.removed = it.removed,
-        "deprecation" => snapshot.deprecated = it.deprecated,
-        "ownership" => snapshot.owners = urns(it.owners),
+        "status" => snapshot.removed = fields.removed,
+        "deprecation" => snapshot.deprecated = fields.deprecated,
+        "ownership" => snapshot.owners = urns(fields.owners),
 
-        "domains" => snapshot.domains = it.domains,
-        "siblings" => snapshot.siblings = it.siblings,
+        "domains" => snapshot.domains = fields.domains,
+        "siblings" => snapshot.siblings = fields.siblings,
         "viewProperties" => {
             snapshot.view = Some(View {
-                materialized: it.materialized,
-                logic: it.view_logic,
+                materialized: fields.materialized,
+                logic: fields.view_logic,
             })
         }
         "subTypes"
-            if it
+            if fields
                 .type_names
                 .iter()
                 .any(|name| name.eq_ignore_ascii_case("view")) =>
@@ -250,8 +250,8 @@ fn absorb(
             snapshot.view.get_or_insert_default();
         }
         "upstreamLineage" => {
-            snapshot.column_flows = column_flows(it.fine_grained_lineages);
-            depend(Via::Data, urns(it.upstreams));
+            snapshot.column_flows = column_flows(fields.fine_grained_lineages);
+            depend(Via::Data, urns(fields.upstreams));
             depend(
                 Via::Data,
                 snapshot
@@ -262,34 +262,41 @@ fn absorb(
             );
         }
         "mlModelProperties" | "mlModelGroupProperties" => {
-            depend(Via::Data, it.ml_features);
-            depend(Via::Training, it.training_jobs);
-            snapshot.related = it.groups;
-            snapshot.used_by = it.downstream_jobs;
-            snapshot.display_name = display_names::tidy(&it.name);
+            depend(Via::Data, fields.ml_features);
+            depend(Via::Training, fields.training_jobs);
+            snapshot.related = fields.groups;
+            snapshot.used_by = fields.downstream_jobs;
+            snapshot.display_name = display_names::tidy(&fields.name);
         }
-        "mlModelTrainingData" => depend(Via::Training, urns(it.training_data)),
-        "mlModelEvaluationData" => depend(Via::Training, urns(it.evaluation_data)),
-        "mlFeatureProperties" | "mlPrimaryKeyProperties" => depend(Via::Data, it.sources),
+        "mlModelTrainingData" => depend(Via::Training, urns(fields.training_data)),
+        "mlModelEvaluationData" => depend(Via::Training, urns(fields.evaluation_data)),
+        "mlFeatureProperties" | "mlPrimaryKeyProperties" => depend(Via::Data, fields.sources),
         "mlFeatureTableProperties" => {
-            depend(Via::Data, it.ml_primary_keys);
-            snapshot.related = it.ml_features;
+            depend(Via::Data, fields.ml_primary_keys);
+            snapshot.related = fields.ml_features;
         }
         "dataJobInputOutput" => {
-            let edges = [urns(it.input_dataset_edges), urns(it.input_datajob_edges)].concat();
+            let edges = [
+                urns(fields.input_dataset_edges),
+                urns(fields.input_datajob_edges),
+            ]
+            .concat();
             depend(
                 Via::Data,
-                [it.input_datasets, it.input_datajobs, edges].concat(),
+                [fields.input_datasets, fields.input_datajobs, edges].concat(),
             );
-            snapshot.outputs = [it.output_datasets, urns(it.output_dataset_edges)].concat();
-            snapshot.column_flows = column_flows(it.fine_grained_lineages);
+            snapshot.outputs = [fields.output_datasets, urns(fields.output_dataset_edges)].concat();
+            snapshot.column_flows = column_flows(fields.fine_grained_lineages);
         }
-        "dataProcessInstanceInput" => depend(Via::Data, [it.inputs, urns(it.input_edges)].concat()),
+        "dataProcessInstanceInput" => depend(
+            Via::Data,
+            [fields.inputs, urns(fields.input_edges)].concat(),
+        ),
         "dataProcessInstanceOutput" => {
-            snapshot.outputs = [it.outputs, urns(it.output_edges)].concat()
+            snapshot.outputs = [fields.outputs, urns(fields.output_edges)].concat()
         }
         "dataProcessInstanceRelationships" => {
-            depend(Via::Data, it.parent_template.into_iter().collect())
+            depend(Via::Data, fields.parent_template.into_iter().collect())
         }
         _ => {}
     }

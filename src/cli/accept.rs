@@ -47,12 +47,17 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
         let lines: Vec<_> = acceptance
             .accepted
             .iter()
-            .map(|it| format!("{verb} the {} of {name}: {}.", it.check, it.baseline))
-            .chain(acceptance.refused.iter().map(|it| {
+            .map(|accepted| {
+                format!(
+                    "{verb} the {} of {name}: {}.",
+                    accepted.check, accepted.baseline
+                )
+            })
+            .chain(acceptance.refused.iter().map(|refused| {
                 format!(
                     "Could not accept the {} of {name}: {}.",
-                    it.check,
-                    text::one_line(&it.reason)
+                    refused.check,
+                    text::one_line(&refused.reason)
                 )
             }))
             .collect();
@@ -63,7 +68,11 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
         )
     })?;
     Ok(
-        if acceptance.refused.iter().any(|it| it.has_open_incident) {
+        if acceptance
+            .refused
+            .iter()
+            .any(|refused| refused.has_open_incident)
+        {
             Exit::Failing
         } else {
             Exit::Clean

@@ -126,10 +126,10 @@ fn text(number: usize, act: &Act) -> String {
                 "\n\nAs DataHub holds it, above its JSON evidence:\n\n  | {title}\n  |\n  | {prose}"
             )
         });
-    let repair = act.repair.as_ref().map(|it| {
+    let repair = act.repair.as_ref().map(|applied| {
         format!(
             "\n\nThe description, as `docs apply-edits` shows it:\n\n{}",
-            words::applied(it, "")
+            words::applied(applied, "")
         )
     });
     format!(

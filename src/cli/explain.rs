@@ -93,7 +93,7 @@ fn heading(node: &Node) -> String {
         .into_iter()
         .chain(&node.siblings)
         .filter_map(Urn::platform)
-        .map(|it| it.name().into_owned())
+        .map(|platform| platform.name().into_owned())
         .collect();
     format!(
         "{} ({}){}",
@@ -105,8 +105,8 @@ fn heading(node: &Node) -> String {
 
 fn check_lines(state: &CheckState) -> Vec<String> {
     let status = |status: Status, severity: Option<_>| {
-        severity.map_or(status.to_string(), |it: crate::monitor::Severity| {
-            it.to_string()
+        severity.map_or(status.to_string(), |severity: crate::monitor::Severity| {
+            severity.to_string()
         })
     };
     let turns = state.history.iter().rev().take(TURNS_SHOWN).filter(|_| {

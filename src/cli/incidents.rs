@@ -32,21 +32,21 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
             return "No open incidents.".to_owned();
         }
         let mut table = table(&["Severity", "Since", "Title", "Models", "Incident"]);
-        for it in &incidents {
-            let severity = it
+        for report in &incidents {
+            let severity = report
                 .severity
-                .filter(|_| it.incident.active)
-                .map_or_else(|| cell(it.state.to_lowercase()), severity_cell);
+                .filter(|_| report.incident.active)
+                .map_or_else(|| cell(report.state.to_lowercase()), severity_cell);
             let (since, models) = (
-                cell(time::instant(it.incident.started)),
-                Cell::new(it.affected_model_count),
+                cell(time::instant(report.incident.started)),
+                Cell::new(report.affected_model_count),
             );
             table.add_row([
                 severity,
                 since,
-                cell(&it.incident.title),
+                cell(&report.incident.title),
                 models,
-                cell(it.incident.urn.as_str()),
+                cell(report.incident.urn.as_str()),
             ]);
         }
         table.trim_fmt()

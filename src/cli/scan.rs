@@ -165,7 +165,7 @@ fn exit(report: &Report, fail_on: FailOn) -> Exit {
         report
             .findings
             .iter()
-            .any(|it| it.severity >= level && (silenced_too || !it.silenced))
+            .any(|finding| finding.severity >= level && (silenced_too || !finding.silenced))
     };
     let is_failing = match fail_on {
         FailOn::Unknown => reaches(Severity::Warn, true) || !report.unknown.is_empty(),

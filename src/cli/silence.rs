@@ -46,21 +46,21 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     };
     match (urn, args.length) {
         (Some(urn), Some(length)) => {
-            let it = silence::silence(app, &urn, length, &args.reason).await?;
-            format.show(&it, || {
+            let made = silence::silence(app, &urn, length, &args.reason).await?;
+            format.show(&made, || {
                 one_line(&format!(
                     "{} is silenced until {}{dry_run}.",
-                    it.entity.name(),
-                    time::instant(it.until)
+                    made.entity.name(),
+                    time::instant(made.until)
                 ))
             })?;
         }
         (Some(urn), None) => {
-            let it = silence::lift(app, &urn).await?;
-            format.show(&it, || {
+            let lifted = silence::lift(app, &urn).await?;
+            format.show(&lifted, || {
                 one_line(&format!(
                     "{} is no longer silenced{dry_run}.",
-                    it.entity.name()
+                    lifted.entity.name()
                 ))
             })?;
         }
@@ -68,11 +68,11 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
             let silences = Silences::load(app).await?.sorted();
             format.show(&json!({"silences": silences}), || {
                 let mut table = table(&["Entity", "Until", "Reason"]);
-                table.add_rows(silences.iter().map(|it| {
+                table.add_rows(silences.iter().map(|silence| {
                     [
-                        cell(it.entity.as_str()),
-                        cell(time::instant(it.until)),
-                        cell(&it.reason),
+                        cell(silence.entity.as_str()),
+                        cell(time::instant(silence.until)),
+                        cell(&silence.reason),
                     ]
                 }));
                 if silences.is_empty() {

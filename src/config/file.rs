@@ -78,7 +78,7 @@ impl ConfigFile {
 
 fn setting(key: &str, value: Value) -> Result<(&'static str, String)> {
     let Some(name) =
-        names::all().find(|name| names::keys(name).any(|it| it.eq_ignore_ascii_case(key)))
+        names::all().find(|name| names::keys(name).any(|known| known.eq_ignore_ascii_case(key)))
     else {
         let settings = names::all().map(str::to_lowercase);
         bail!(unknown_key(

@@ -35,7 +35,7 @@ impl RuleList {
                 .map_or("", Glob::fixed_text)
         };
         let (unindexed, indexed): (Vec<_>, Vec<_>) =
-            (0..rules.len()).partition(|it| fixed_text(it).is_empty());
+            (0..rules.len()).partition(|position| fixed_text(position).is_empty());
         let index = AhoCorasick::builder()
             .ascii_case_insensitive(true)
             .build(indexed.iter().map(fixed_text))?;
@@ -122,7 +122,7 @@ mod tests {
             name in "(a|A|b|/|%2C){1,3}",
         ) {
             let selector = |pattern: &String| Selector { pattern: pattern.parse().ok(), ..Selector::default() };
-            let rules = RuleList::new(patterns.iter().map(|it| (selector(it), Rule::default())).collect()).unwrap();
+            let rules = RuleList::new(patterns.iter().map(|pattern| (selector(pattern), Rule::default())).collect()).unwrap();
             let urn = Urn::new(format!("urn:li:dataset:(urn:li:dataPlatform:s3,{name},PROD)"));
             let candidates = rules.candidates(std::slice::from_ref(&urn));
             for (position, (selector, _)) in rules.rules.iter().enumerate() {

@@ -112,7 +112,10 @@ impl Glob {
         let is_match = |text: &str| {
             // A pasted URN matches itself even if it holds brackets or braces.
             self.text.eq_ignore_ascii_case(text)
-                || self.matcher.as_ref().is_some_and(|it| it.is_match(text))
+                || self
+                    .matcher
+                    .as_ref()
+                    .is_some_and(|matcher| matcher.is_match(text))
         };
         is_match(urn.as_str()) || is_match(&urn.name())
     }

@@ -40,7 +40,7 @@ pub fn read_dotenv() -> Result<Vec<(String, String)>> {
         ensure!(value.len() <= LONGEST_VALUE, ".env: {name} is longer than the limit of 128 KB");
         let near = names::all().find(|known| strsim::levenshtein(&name.to_uppercase(), known) <= 1);
         match near {
-            Some(known) if !names::all().any(|it| it == name) => {
+            Some(known) if !names::all().any(|ours| ours == name) => {
                 bail!(".env: unknown setting {name}; did you mean {known}?")
             }
             _ => Ok((name, value)),
@@ -74,7 +74,7 @@ impl Vars {
     /// An empty value counts as unset.
     pub fn text(&self, name: &str) -> Option<String> {
         debug_assert!(
-            names::all().any(|it| it == name),
+            names::all().any(|known| known == name),
             "{name} is not in SETTINGS"
         );
         let values = [(self.environment)(name), self.file.get(name).cloned()];

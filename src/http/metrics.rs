@@ -109,11 +109,13 @@ async fn of_passes(app: &App, out: &mut Exposition) -> anyhow::Result<()> {
         "checks_ran",
         "Checks that ran.",
         "check",
-        checks.iter().map(|it| (&it.check, it.tally.ran)),
+        checks
+            .iter()
+            .map(|counted| (&counted.check, counted.tally.ran)),
     );
     let unknown = checks
         .iter()
-        .map(|it| (&it.check, it.tally.total - it.tally.ran));
+        .map(|counted| (&counted.check, counted.tally.total - counted.tally.ran));
     out.by(
         "checks_unknown",
         "Checks that could not run.",
@@ -128,9 +130,9 @@ async fn of_passes(app: &App, out: &mut Exposition) -> anyhow::Result<()> {
     let tried = dependencies::list(app)
         .await
         .into_iter()
-        .filter_map(|it| match it.health {
-            Health::Working => Some((it.id, 1)),
-            Health::Failing => Some((it.id, 0)),
+        .filter_map(|status| match status.health {
+            Health::Working => Some((status.id, 1)),
+            Health::Failing => Some((status.id, 0)),
             Health::NotConfigured | Health::Untried => None,
         });
     out.by(

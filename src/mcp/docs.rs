@@ -88,13 +88,13 @@ impl Server {
     #[tool(annotations(read_only_hint = true))]
     async fn check_freshness(
         &self,
-        Parameters(it): Parameters<Check>,
+        Parameters(asked): Parameters<Check>,
     ) -> Result<Json<Answer>, String> {
         reply(async {
             Ok(json!(
                 docs::suggest(
                     &self.app,
-                    &self.target(it.urn, it.path).await?,
+                    &self.target(asked.urn, asked.path).await?,
                     &explained()
                 )
                 .await?
@@ -113,19 +113,19 @@ impl Server {
     ))]
     async fn verify_freshness(
         &self,
-        Parameters(it): Parameters<Verify>,
+        Parameters(asked): Parameters<Verify>,
     ) -> Result<Json<Answer>, String> {
         reply(async {
             let verification = Verification {
-                against: match &it.against {
+                against: match &asked.against {
                     Some(against) => Some(names::described(&self.app, against).await?),
                     None => None,
                 },
-                expected: it.fingerprint,
+                expected: asked.fingerprint,
             };
             let report = docs::verify(
                 &self.app,
-                &[self.target(it.urn, it.path).await?],
+                &[self.target(asked.urn, asked.path).await?],
                 &verification,
                 &Options::default(),
             )
@@ -141,12 +141,12 @@ impl Server {
     #[tool(annotations(read_only_hint = true))]
     async fn check_catalog_doc(
         &self,
-        Parameters(it): Parameters<Entity>,
+        Parameters(asked): Parameters<Entity>,
     ) -> Result<Json<Answer>, String> {
         reply(async {
             let (report, text, _) = docs::suggest(
                 &self.app,
-                &self.target(Some(it.urn), None).await?,
+                &self.target(Some(asked.urn), None).await?,
                 &explained(),
             )
             .await?;
@@ -160,11 +160,13 @@ impl Server {
     #[tool(annotations(read_only_hint = true))]
     async fn check_doc_text(
         &self,
-        Parameters(it): Parameters<Text>,
+        Parameters(asked): Parameters<Text>,
     ) -> Result<Json<Answer>, String> {
         reply(async {
             Ok(json!(
-                self.judge_text(&it.text, it.urn, &explained()).await?.0
+                self.judge_text(&asked.text, asked.urn, &explained())
+                    .await?
+                    .0
             ))
         })
         .await
@@ -175,21 +177,26 @@ impl Server {
     #[tool(annotations(read_only_hint = true))]
     async fn apply_suggested_edits(
         &self,
-        Parameters(it): Parameters<Apply>,
+        Parameters(asked): Parameters<Apply>,
     ) -> Result<Json<Answer>, String> {
         reply(async {
             let options = Options {
-                renames: parse(&it.renames)?,
+                renames: parse(&asked.renames)?,
                 ..Options::default()
             };
-            let (report, text, edited) = match it.text {
-                Some(_) if it.path.is_some() => bail!("give `text` or `path`, not both"),
+            let (report, text, edited) = match asked.text {
+                Some(_) if asked.path.is_some() => bail!("give `text` or `path`, not both"),
                 Some(text) => {
-                    let (report, edited) = self.judge_text(&text, it.urn, &options).await?;
+                    let (report, edited) = self.judge_text(&text, asked.urn, &options).await?;
                     (report, text, edited)
                 }
                 None => {
-                    docs::suggest(&self.app, &self.target(it.urn, it.path).await?, &options).await?
+                    docs::suggest(
+                        &self.app,
+                        &self.target(asked.urn, asked.path).await?,
+                        &options,
+                    )
+                    .await?
                 }
             };
             let mut answer = with(&report, "changed", json!(edited != text));

@@ -214,10 +214,10 @@ impl Server {
     #[tool(annotations(read_only_hint = true))]
     async fn list_incidents(
         &self,
-        Parameters(it): Parameters<Listing>,
+        Parameters(asked): Parameters<Listing>,
     ) -> Result<Json<Answer>, String> {
         reply(async {
-            let found = incidents::about(&self.app, it.urn.as_deref(), it.include_resolved).await?;
+            let found = incidents::about(&self.app, asked.urn.as_deref(), asked.include_resolved).await?;
             let summary = |report: &IncidentReport| {
                 json!({
                     "urn": report.incident.urn, "title": report.incident.title, "state": report.state,
@@ -225,7 +225,7 @@ impl Server {
                     "started": report.incident.started, "affected_model_count": report.affected_model_count,
                 })
             };
-            let shown: Vec<_> = found.iter().take(it.limit.unwrap_or(DEFAULT_LIMIT)).map(summary).collect();
+            let shown: Vec<_> = found.iter().take(asked.limit.unwrap_or(DEFAULT_LIMIT)).map(summary).collect();
             Ok(json!({"incidents": shown, "total": found.len()}))
         })
         .await
@@ -235,11 +235,11 @@ impl Server {
     #[tool(annotations(read_only_hint = true))]
     async fn explain_incident(
         &self,
-        Parameters(it): Parameters<Incident>,
+        Parameters(asked): Parameters<Incident>,
     ) -> Result<Json<Answer>, String> {
         reply(async {
             Ok(json!(
-                incidents::one(&self.app, &it.urn.parse().map_err(Error::msg)?).await?
+                incidents::one(&self.app, &asked.urn.parse().map_err(Error::msg)?).await?
             ))
         })
         .await

@@ -114,7 +114,7 @@ impl Dependency {
                 let providers = settings.llm.providers.iter();
                 listed(
                     providers
-                        .map(|it| format!("{} {}", it.kind.name(), it.model))
+                        .map(|provider| format!("{} {}", provider.kind.name(), provider.model))
                         .collect(),
                 )
                 .ok_or("Rules word everything. Set LLM_PROVIDER to have a model phrase it.")
@@ -135,7 +135,7 @@ impl Dependency {
             Self::Webhook => listed(
                 notify
                     .targets()
-                    .filter_map(|it| it.webhook_url.as_ref().map(origin))
+                    .filter_map(|targets| targets.webhook_url.as_ref().map(origin))
                     .collect(),
             )
             .ok_or("Set DATAFORGE_WEBHOOK_URL and DATAFORGE_WEBHOOK_SECRET."),

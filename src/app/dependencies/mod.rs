@@ -222,7 +222,7 @@ pub async fn list(app: &App) -> Vec<Status> {
         let (id, target) = (dependency.id(), dependency.target(&app.settings));
         let contact = saved
             .remove(&id)
-            .filter(|it| target.as_ref() == Ok(&it.target))
+            .filter(|contact| target.as_ref() == Ok(&contact.target))
             .unwrap_or_default();
         let health = match &target {
             Err(_) => Health::NotConfigured,

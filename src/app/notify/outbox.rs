@@ -141,7 +141,7 @@ fn deliver<'a>(app: &'a App, delivery: &'a Delivery) -> BoxFuture<'a, Result<(),
             id,
             message,
             earlier: earlier.as_ref(),
-            unconfirmed_since: before.map(|it| it.at),
+            unconfirmed_since: before.map(|before| before.at),
         };
         let result = send_or_fall_back(app, app.notifier().await?, to, sending).await;
         dependencies::note(app, to.into(), &result);

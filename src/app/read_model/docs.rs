@@ -106,11 +106,11 @@ pub async fn save_docs(app: &App, reports: &[DocReport], is_sweep: bool) -> Resu
             verified_at: report.verified_at,
         }
     }));
-    saved.docs.sort_by_cached_key(|it| {
+    saved.docs.sort_by_cached_key(|doc| {
         (
-            it.verdict != Verdict::Stale,
-            it.verdict == Verdict::Fresh,
-            it.doc.clone(),
+            doc.verdict != Verdict::Stale,
+            doc.verdict == Verdict::Fresh,
+            doc.doc.clone(),
         )
     });
     app.store.put(ONLY, &saved).await

@@ -207,13 +207,13 @@ impl Node {
         let has = |status| {
             self.checks
                 .iter()
-                .any(|it| it.status == status && !it.exempt)
+                .any(|check| check.status == status && !check.exempt)
         };
         match () {
             () if self
                 .checks
                 .iter()
-                .any(|it| it.severity > Some(Severity::Info)) =>
+                .any(|check| check.severity > Some(Severity::Info)) =>
             {
                 Status::Failing
             }

@@ -84,7 +84,7 @@ pub async fn save(
             .warnings
             .iter()
             .filter(|warning| warning.entity.is_none())
-            .map(|it| &it.message);
+            .map(|warning| &warning.message);
         head.problems = report
             .errors
             .iter()

@@ -102,7 +102,7 @@ impl Http {
                 let date = reply
                     .headers
                     .get("date")
-                    .and_then(|it| jiff::fmt::rfc2822::parse(it.to_str().ok()?).ok());
+                    .and_then(|date| jiff::fmt::rfc2822::parse(date.to_str().ok()?).ok());
                 *self.last_date.lock().expect("no panic holds the lock") =
                     date.map(|date| date.timestamp());
                 serde_json::from_slice(&reply.body).map_err(|error| match error.is_data() {

@@ -68,7 +68,7 @@ impl Catalog for DataHub {
         let server = Server {
             version: config["versions"]["acryldata/datahub"]["version"]
                 .as_str()
-                .map(|it| self.http.safe(it)),
+                .map(|version| self.http.safe(version)),
             clock: self.http.last_date(),
         };
         match server.release() {

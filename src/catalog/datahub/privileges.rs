@@ -57,17 +57,21 @@ impl DataHub {
             .next()
             .map(|entity| entity.on)
         {
-            Some(On::Dataset(ref dataset)) if let Some(it) = &dataset.privileges => vec![
+            Some(On::Dataset(ref dataset)) if let Some(granted) = &dataset.privileges => vec![
                 (
                     "EDIT_ENTITY_INCIDENTS",
-                    it.can_edit_incidents
+                    granted
+                        .can_edit_incidents
                         .map(|is_held| is_held || !with_fallback),
                 ),
-                ("VIEW_DATASET_OPERATIONS", it.can_view_dataset_operations),
-                ("VIEW_DATASET_PROFILE", it.can_view_dataset_profile),
+                (
+                    "VIEW_DATASET_OPERATIONS",
+                    granted.can_view_dataset_operations,
+                ),
+                ("VIEW_DATASET_PROFILE", granted.can_view_dataset_profile),
             ],
-            Some(On::MLModel(ref model)) if let Some(it) = &model.privileges => {
-                vec![("EDIT_ENTITY_TAGS", it.can_edit_tags)]
+            Some(On::MLModel(ref model)) if let Some(granted) = &model.privileges => {
+                vec![("EDIT_ENTITY_TAGS", granted.can_edit_tags)]
             }
             _ => Vec::new(),
         };

@@ -53,20 +53,20 @@ pub fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_jso
     };
     match name {
         "dashboardInfo" | "chartInfo" => {
-            let it: Inputs = aspect.decode()?;
+            let info: Inputs = aspect.decode()?;
             let links = [
-                it.chart_edges,
-                it.dataset_edges,
-                it.dashboards,
-                it.input_edges,
+                info.chart_edges,
+                info.dataset_edges,
+                info.dashboards,
+                info.input_edges,
             ]
             .into_iter()
             .flat_map(urns);
-            let plain = it
+            let plain = info
                 .inputs
                 .into_iter()
                 .map(|(Input::Plain(urn) | Input::Union { string: urn })| urn);
-            let inputs = links.chain(plain).chain(it.charts).chain(it.datasets);
+            let inputs = links.chain(plain).chain(info.charts).chain(info.datasets);
             snapshot
                 .upstreams
                 .extend(inputs.map(|to| Edge { to, via: Via::Data }));
@@ -76,7 +76,7 @@ pub fn absorb(snapshot: &mut Snapshot, name: &str, aspect: &Aspect) -> serde_jso
             let transforms = aspect.decode::<Queries>()?.transforms.into_iter();
             define(
                 transforms
-                    .filter_map(|it| Some(it.query_statement?.value))
+                    .filter_map(|transform| Some(transform.query_statement?.value))
                     .collect::<Vec<_>>()
                     .join("\n"),
             );

@@ -50,7 +50,7 @@ impl From<SchemaField> for Column {
         let general = field
             .data_type
             .as_ref()
-            .and_then(|it| it.union.keys().next()?.rsplit('.').next());
+            .and_then(|kind| kind.union.keys().next()?.rsplit('.').next());
         let data_type = match in_path {
             Some((in_path, _)) if !is_informative => in_path,
             _ if !native.is_empty() => native,

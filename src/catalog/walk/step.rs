@@ -62,12 +62,14 @@ impl<'a> Walk<'a> {
         let has_upstreams = self
             .snapshots
             .get(&urn)
-            .is_some_and(|it| !it.upstreams.is_empty());
+            .is_some_and(|snapshot| !snapshot.upstreams.is_empty());
         let has_job = found.iter().any(|producer| producer.kind() == Kind::Job);
         let runs_count = urn.kind() == Kind::Model || !(has_upstreams || has_job);
         let candidates = self.producers.entry(urn).or_default();
         candidates.extend(found.iter().cloned());
-        candidates.retain(|it| it.kind() == Kind::Job || (runs_count && it.kind() == Kind::Run));
+        candidates.retain(|producer| {
+            producer.kind() == Kind::Job || (runs_count && producer.kind() == Kind::Run)
+        });
         found.into_iter().collect()
     }
 

@@ -127,8 +127,8 @@ pub async fn decide(
         Vec::from_iter(
             fields
                 .iter()
-                .filter(|it| it.0 == name)
-                .map(|it| it.1.clone()),
+                .filter(|(key, _)| key == name)
+                .map(|(_, value)| value.clone()),
         )
     };
     let decisions = [
@@ -140,14 +140,14 @@ pub async fn decide(
         (
             name,
             decision,
-            if values("batch").iter().any(|it| it == name) {
+            if values("batch").iter().any(|pressed| pressed == name) {
                 values("id")
             } else {
                 values(name)
             },
         )
     });
-    let Some((name, decision, ids)) = asked.find(|it| !it.2.is_empty()) else {
+    let Some((name, decision, ids)) = asked.find(|(.., ids)| !ids.is_empty()) else {
         return Err(refused("tick at least one proposal"));
     };
     if app.settings.dry_run {

@@ -152,7 +152,11 @@ pub async fn model(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> A
         unlisted: nodes.len().saturating_sub(DATASETS_LISTED),
         nodes: nodes.into_iter().take(DATASETS_LISTED).cloned().collect(),
         silences: silences(&app, |entity| {
-            *entity == urn || detail.incidents.iter().any(|it| it.key.entity == *entity)
+            *entity == urn
+                || detail
+                    .incidents
+                    .iter()
+                    .any(|fault| fault.key.entity == *entity)
         })
         .await?,
         faults: detail.incidents.into_iter().take(FAULTS_SHOWN).collect(),
@@ -217,8 +221,8 @@ pub async fn incident(
         performance,
         panels: Vec::from_iter(drawings.panel(&app, true)),
         events: read_model::history_of_fault(&app, &node, fault.since, None).await?,
-        silences: silences(&app, |it| {
-            it == entity || Some(it) == entity.platform().as_ref()
+        silences: silences(&app, |silenced| {
+            silenced == entity || Some(silenced) == entity.platform().as_ref()
         })
         .await?,
         on_call: OnCall::of_fault(&fault, &fault.id),

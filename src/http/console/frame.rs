@@ -118,7 +118,7 @@ pub struct ErrorPage {
 
 pub fn href(path: &str, query: &[(&str, &str)]) -> String {
     let query = Serializer::new(String::new())
-        .extend_pairs(query.iter().filter(|it| !it.1.is_empty()))
+        .extend_pairs(query.iter().filter(|(_, value)| !value.is_empty()))
         .finish();
     if query.is_empty() {
         path.to_owned()

@@ -146,12 +146,12 @@ impl NodeBox {
         let failed = node
             .checks
             .iter()
-            .filter(|it| it.severity > Some(Severity::Info));
-        let (symptoms, causes): (Vec<_>, Vec<_>) = failed.partition(|it| it.is_symptom);
+            .filter(|check| check.severity > Some(Severity::Info));
+        let (symptoms, causes): (Vec<_>, Vec<_>) = failed.partition(|check| check.is_symptom);
         let platform = node
             .urn
             .platform()
-            .map(|it| it.name().into_owned())
+            .map(|platform| platform.name().into_owned())
             .unwrap_or_default();
         let note = match (causes.first(), symptoms.first()) {
             _ if is_model => format!("model · {status}"),
@@ -364,7 +364,14 @@ mod tests {
             is_symptom: false,
         });
         let graph = Graph::new(&nodes, "t0", Status::Failing, false);
-        let x = |name| graph.boxes.iter().find(|it| it.name == name).unwrap().x;
+        let x = |name| {
+            graph
+                .boxes
+                .iter()
+                .find(|drawn| drawn.name == name)
+                .unwrap()
+                .x
+        };
         assert!(x("t501") < x("t500") && x("t500") < x("t0"));
         assert_eq!(
             (

@@ -97,7 +97,7 @@ pub async fn models(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> 
     let frame = Frame::new(&app, "/models", "Models", &asked).await?;
     let status = [Status::Failing, Status::Unknown, Status::Ok]
         .into_iter()
-        .find(|it| it.to_string() == asked.show);
+        .find(|status| status.to_string() == asked.show);
     let filter = ModelQuery {
         search: asked.q.clone(),
         status,

@@ -71,7 +71,7 @@ pub async fn audit(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> A
     let older = entries
         .last()
         .filter(|_| has_older)
-        .map(|it| href("/audit", &[("urn", &asked.urn), ("before", &it.id)]));
+        .map(|last| href("/audit", &[("urn", &asked.urn), ("before", &last.id)]));
     let row = |entry: AuditEntry| AuditRow {
         kind: match entry.kind {
             AuditKind::Event => "event",

@@ -61,7 +61,7 @@ struct Proposals {
 }
 
 struct ProposalCard {
-    it: Proposal,
+    proposal: Proposal,
     commit: String,
     /// Runs of words, each with whether the other side lacks it.
     before: Vec<(bool, String)>,
@@ -76,11 +76,13 @@ struct ProposalCard {
 pub async fn docs(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
     let all = read_model::docs(&app).await?;
     let shown = |show: &str| {
-        let named = Verdict::ALL.into_iter().find(|it| it.to_string() == show);
+        let named = Verdict::ALL
+            .into_iter()
+            .find(|verdict| verdict.to_string() == show);
         Vec::from_iter(
             all.docs
                 .iter()
-                .filter(|it| show.is_empty() || Some(it.verdict) == named),
+                .filter(|doc| show.is_empty() || Some(doc.verdict) == named),
         )
     };
     let page = asked.paging().of(shown(&asked.show), DocCard::new);
@@ -104,16 +106,16 @@ pub async fn docs(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> An
 
 pub async fn proposals(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
     let all = review::list(&app).await?;
-    let tab_of = |it: &Proposal| match it.state {
+    let tab_of = |proposal: &Proposal| match proposal.state {
         proposal::State::Held => "",
         proposal::State::Waiting => "waiting",
         proposal::State::Applied => "applied",
         _ => "closed",
     };
-    let shown = |show: &str| Vec::from_iter(all.iter().filter(|it| tab_of(it) == show));
+    let shown = |show: &str| Vec::from_iter(all.iter().filter(|proposal| tab_of(proposal) == show));
     let page = asked
         .paging()
-        .of(shown(&asked.show), |it| ProposalCard::new(&it));
+        .of(shown(&asked.show), |proposal| ProposalCard::new(&proposal));
     let tabs = [
         ("", "Held"),
         ("waiting", "Waiting"),
@@ -151,8 +153,8 @@ pub async fn outcome(app: &Arc<App>, decision: Decision, reviewed: Reviewed) -> 
     let mut cards: Vec<_> = proposals.iter().map(ProposalCard::new).collect();
     let read_present = async {
         for card in cards.iter_mut().take(failed).filter(|_| met_conflict) {
-            let value = review::present_value(app, &card.it).await?;
-            card.present = Some(shown(value.as_ref(), card.it.correction.kind));
+            let value = review::present_value(app, &card.proposal).await?;
+            card.present = Some(shown(value.as_ref(), card.proposal.correction.kind));
         }
         anyhow::Ok(())
     };
@@ -216,8 +218,8 @@ impl DocCard {
 }
 
 impl ProposalCard {
-    fn new(it: &Proposal) -> Self {
-        let (correction, factors) = (&it.correction, it.correction.factors);
+    fn new(proposal: &Proposal) -> Self {
+        let (correction, factors) = (&proposal.correction, proposal.correction.factors);
         let [old, new] = [&correction.before, &correction.after]
             .map(|side| shown(side.as_ref(), correction.kind));
         let diff = TextDiff::configure()
@@ -232,7 +234,7 @@ impl ProposalCard {
                 .collect()
         };
         Self {
-            commit: it.commit.chars().take(7).collect(),
+            commit: proposal.commit.chars().take(7).collect(),
             before: side(ChangeTag::Insert),
             after: side(ChangeTag::Delete),
             present: None,
@@ -242,9 +244,9 @@ impl ProposalCard {
                 ("Risk", factors.risk),
                 ("Reversibility", factors.reversibility),
             ],
-            is_undecided: it.state.is_open(),
-            may_undo: it.state == proposal::State::Applied && it.progress.is_sent,
-            it: it.clone(),
+            is_undecided: proposal.state.is_open(),
+            may_undo: proposal.state == proposal::State::Applied && proposal.progress.is_sent,
+            proposal: proposal.clone(),
         }
     }
 }

@@ -75,8 +75,8 @@ pub(super) fn of(message: &Message) -> Vec<Value> {
     let paragraphs = message
         .paragraphs
         .iter()
-        .filter(|it| !it.is_empty())
-        .map(|it| section(&fit(it, LONGEST_SECTION)));
+        .filter(|paragraph| !paragraph.is_empty())
+        .map(|paragraph| section(&fit(paragraph, LONGEST_SECTION)));
     let lists = message
         .lists
         .iter()
