@@ -21,10 +21,12 @@ pub fn read_with<T>(
     limit_mb: u64,
     parse: impl FnOnce(&str) -> Result<T>,
 ) -> Result<T> {
-    let (name, limit) = (path.display(), limit_mb << 20);
+    let name = path.display();
+    let limit = limit_mb << 20;
     let too_large = || format!("{name} is larger than the limit of {limit_mb} MB");
     let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
-    let (length, mut bytes) = (file.metadata()?.len(), Vec::new());
+    let length = file.metadata()?.len();
+    let mut bytes = Vec::new();
     ensure!(length <= limit, too_large());
     bytes
         .try_reserve_exact(length as usize)

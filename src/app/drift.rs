@@ -48,10 +48,8 @@ pub struct Window {
 impl Report {
     /// Finds a column's counts in the reference and in the current data.
     pub fn sides<'a>(&'a self) -> impl Fn(&str) -> [Option<&'a Column>; 2] {
-        let (reference, current) = (
-            self.reference.profile.by_name(),
-            self.current.profile.by_name(),
-        );
+        let reference = self.reference.profile.by_name();
+        let current = self.current.profile.by_name();
         move |name| [reference(name), current(name)]
     }
 }

@@ -118,7 +118,8 @@ async fn listen(app: &App, has_complained: &mut bool) -> Result<Infallible> {
     });
     // A stored offset may have expired, and a topic may be refused.
     let mut starts: Vec<_> = saved.clone().into_iter().chain(fresh).rev().collect();
-    let (mut position, mut is_burst) = (starts.pop().expect("there are starts"), false);
+    let mut position = starts.pop().expect("there are starts");
+    let mut is_burst = false;
     loop {
         let poll = |offset, limit, wait| datahub.events(position.topic, offset, limit, wait);
         let offset = position.offset.as_deref();

@@ -153,7 +153,8 @@ impl App {
 
     /// Fails while its clock and ours disagree: every table would look stale, or a stale one fresh.
     async fn server(&self, catalog: &dyn Catalog) -> Result<Server> {
-        let (server, now) = (catalog.server().await?, self.now());
+        let server = catalog.server().await?;
+        let now = self.now();
         match server.clock.filter(|clock| {
             self.fixed_time.is_none() && now.duration_since(*clock).abs() > time::CLOCK_SKEW
         }) {

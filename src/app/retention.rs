@@ -40,12 +40,15 @@ impl Record for Upkeep {
 pub async fn after_pass(app: &App, assessment: &Assessment) -> Result<()> {
     let is_narrowed = assessment.scope.is_narrowed;
     let before: Upkeep = app.store.get(ID).await?.unwrap_or_default();
-    let (mut upkeep, mut batch, in_use) = (before.clone(), Batch::default(), in_use(assessment));
+    let mut upkeep = before.clone();
+    let mut batch = Batch::default();
+    let in_use = in_use(assessment);
     // Any pass vouches for what it reaches: another config may share this state.
     upkeep.unreached.retain(|urn, _| !in_use.contains(&**urn));
     // `--now` must not age the history.
     let now = app.now().min(Timestamp::now());
-    let (mut entities, mut proposals) = (0, 0);
+    let mut entities = 0;
+    let mut proposals = 0;
     if upkeep
         .swept_at
         .is_none_or(|at| now.duration_since(at).abs() >= DAY)
@@ -54,10 +57,8 @@ pub async fn after_pass(app: &App, assessment: &Assessment) -> Result<()> {
             .aged_to
             .or(upkeep.swept_at)
             .map_or(now, |last| now.min(last + LONGEST_STEP));
-        let (scope, cutoff) = (
-            &assessment.scope,
-            aged_to - DAY * app.settings.retention_days.cast_signed(),
-        );
+        let scope = &assessment.scope;
+        let cutoff = aged_to - DAY * app.settings.retention_days.cast_signed();
         let saw_everything =
             !is_narrowed && !scope.models.is_empty() && scope.coverage.partly_read.is_empty();
         if saw_everything {
@@ -75,10 +76,8 @@ pub async fn after_pass(app: &App, assessment: &Assessment) -> Result<()> {
     }
     app.store.save(batch).await?;
     if entities + proposals > 0 {
-        let (assets, proposals) = (
-            text::count(entities, "unreached asset"),
-            text::count(proposals, "closed proposal"),
-        );
+        let assets = text::count(entities, "unreached asset");
+        let proposals = text::count(proposals, "closed proposal");
         let summary = format!("forgot {assets} and {proposals}, past the retention limit");
         app.store
             .audit(&[AuditEntry::new(
@@ -116,7 +115,8 @@ async fn forget_unreached(
     unreached: &mut BTreeMap<String, u32>,
     batch: &mut Batch,
 ) -> Result<usize> {
-    let (earlier, limit) = (std::mem::take(unreached), app.settings.retention_days);
+    let earlier = std::mem::take(unreached);
+    let limit = app.settings.retention_days;
     let mut forgotten = HashSet::new();
     for kind in check_state::kinds(&app.checks) {
         for id in app.store.ids(kind).await? {

@@ -59,7 +59,8 @@ impl Watch<'_> {
         tokio::pin!(stop);
         self.app.become_service();
         self.app.read_model.expect_passes(self.timing.clone());
-        let (mut background, app) = (JoinSet::new(), self.app.clone());
+        let mut background = JoinSet::new();
+        let app = self.app.clone();
         background.spawn(async move { match outbox::keep_delivering(&app).await {} });
         background
             .spawn(guardian::work::keep_working(self.app.clone()).map(|never| match never {}));
@@ -112,14 +113,17 @@ impl Watch<'_> {
         is_start_up: bool,
         mut stop: Pin<&mut impl Future<Output = ()>>,
     ) -> Result<()> {
-        let (mut background, app) = (JoinSet::new(), self.app.clone());
+        let mut background = JoinSet::new();
+        let app = self.app.clone();
         background.spawn(async move { match events::follow(&app).await {} });
         background.spawn(watch_documents(self.app.clone(), self.timing.clone()));
         // It holds one permit at most, so ticks that come during a pass merge into one.
         let due = Arc::new(Notify::new());
         start_ticking(&self.timing, due.clone(), &mut background).await?;
-        let (mut changes, mut dependents) = (Changes::subscribe(self.app), Dependents::default());
-        let (mut occasion, mut filter) = (Occasion::First, self.filter.clone());
+        let mut changes = Changes::subscribe(self.app);
+        let mut dependents = Dependents::default();
+        let mut occasion = Occasion::First;
+        let mut filter = self.filter.clone();
         loop {
             let start = tokio::time::Instant::now();
             let is_next_due = || {

@@ -164,7 +164,9 @@ impl<'a> Walk<'a> {
         produced: &[Kind],
         batch: usize,
     ) -> Result<Vec<(Urn, Vec<Urn>)>> {
-        let (catalog, unread, outputs) = (self.catalog, self.unread(urns), of_kind(urns, produced));
+        let catalog = self.catalog;
+        let unread = self.unread(urns);
+        let outputs = of_kind(urns, produced);
         let (answers, indexed) = try_join!(
             snapshots::read(catalog, &unread, self.aspect_set),
             producers(catalog, &outputs, batch)

@@ -81,7 +81,8 @@ impl Calendar {
 
     /// A block for each day, between a top and a bottom. `fill` is the share of the day that it takes.
     pub fn blocks(self, days: impl IntoIterator<Item = (Date, f64, f64)>, fill: f64) -> String {
-        let (width, inset) = (self.width() * fill, self.width() * (1.0 - fill) / 2.0);
+        let width = self.width() * fill;
+        let inset = self.width() * (1.0 - fill) / 2.0;
         (days.into_iter())
             .map(|(date, top, bottom)| rectangle(self.left(date) + inset, width, top, bottom))
             .collect()

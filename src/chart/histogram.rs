@@ -67,7 +67,8 @@ impl Chart {
 
     /// An [`overlay`](Self::overlay) of numbers, or [`pairs`](Self::pairs) for categories.
     pub fn of_histogram(histogram: &Histogram) -> Self {
-        let (bars, tallest) = (&histogram.bars, histogram.tallest());
+        let bars = &histogram.bars;
+        let tallest = histogram.tallest();
         let title = "Share of non-null values".to_owned();
         let Some(axis) = &histogram.axis else {
             return Self {

@@ -36,14 +36,12 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let urn = names::one(app, &args.name, names::CHECKED).await?;
     let acceptance = accept::accept(app, &urn, &decision).await?;
     format.show(&acceptance, || {
-        let (verb, name) = (
-            if acceptance.dry_run {
-                "Would accept"
-            } else {
-                "Accepted"
-            },
-            text::one_line(&acceptance.entity.name()),
-        );
+        let verb = if acceptance.dry_run {
+            "Would accept"
+        } else {
+            "Accepted"
+        };
+        let name = text::one_line(&acceptance.entity.name());
         let lines: Vec<_> = acceptance
             .accepted
             .iter()

@@ -110,8 +110,9 @@ async fn fetch(
     limit: usize,
     global: &Global,
 ) -> Result<Exit> {
-    let (mut rows, mut filings, mut errors) =
-        (table(&["Company", "File", "State"]), Vec::new(), Vec::new());
+    let mut rows = table(&["Company", "File", "State"]);
+    let mut filings = Vec::new();
+    let mut errors = Vec::new();
     for company in companies {
         let fetched = async {
             for filing in edgar.filings(company, limit).await? {

@@ -82,7 +82,8 @@ async fn serve(address: SocketAddr, format: Format) -> Result<Exit> {
         address.ip().is_loopback(),
         "the demo has no sign-in, so it listens only on a loopback address"
     );
-    let (stop, folder) = (stop_signal()?, tempfile::tempdir()?);
+    let stop = stop_signal()?;
+    let folder = tempfile::tempdir()?;
     let app = Arc::new(demo::stage(folder.path()).await?);
     let server = http::serve(app.clone(), address).await?;
     let url = format!("http://{}", server.address);

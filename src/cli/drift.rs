@@ -104,10 +104,8 @@ fn headline(report: &Report) -> String {
 /// What a reader must know to weigh the verdicts.
 fn notes(report: &Report) -> Vec<String> {
     let cut = report.window.iter().map(|window| {
-        let (start, end) = (
-            time::instant(window.range.start),
-            time::instant(window.range.end),
-        );
+        let start = time::instant(window.range.start);
+        let end = time::instant(window.range.end);
         format!(
             "Judged whole days only, {start} to {end}; {} rows outside them were left out.",
             words::count(window.rows_left_out)

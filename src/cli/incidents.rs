@@ -37,10 +37,8 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
                 .severity
                 .filter(|_| report.incident.active)
                 .map_or_else(|| cell(report.state.to_lowercase()), severity_cell);
-            let (since, models) = (
-                cell(time::instant(report.incident.started)),
-                Cell::new(report.affected_model_count),
-            );
+            let since = cell(time::instant(report.incident.started));
+            let models = Cell::new(report.affected_model_count);
             table.add_row([
                 severity,
                 since,

@@ -56,10 +56,8 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
             return Ok(());
         }
         format.show(report, || {
-            let (at, writes) = (
-                time::instant(report.at),
-                scan_text::writes(&report.writes, report.dry_run, usize::MAX),
-            );
+            let at = time::instant(report.at);
+            let writes = scan_text::writes(&report.writes, report.dry_run, usize::MAX);
             match occasion {
                 Occasion::First => scan_text::report(report, false),
                 Occasion::Scheduled => format!("{at} {}\n{writes}", scan_text::summary(report)),
@@ -85,10 +83,8 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
 #[cfg(unix)]
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

@@ -50,12 +50,14 @@ pub async fn guard(
 /// With `DATAFORGE_TOKEN` set, a request must bear it or be signed in. Without, only this machine
 /// is served. Either way, no other site's page is.
 fn refusal(app: &App, caller: &Caller, request: &Request) -> Option<Response> {
-    let (path, headers) = (request.uri().path(), request.headers());
+    let path = request.uri().path();
+    let headers = request.headers();
     let forbidden = |reason| Some(Problem::new(StatusCode::FORBIDDEN, reason).into_response());
     if OPEN_PATHS.contains(&path) {
         return None;
     }
-    let (site, is_safe) = (Site::of(headers), request.method().is_safe());
+    let site = Site::of(headers);
+    let is_safe = request.method().is_safe();
     // A link from elsewhere, such as in Slack, is a GET without an Origin.
     if site == Site::Other && (!is_safe || headers.contains_key(header::ORIGIN)) {
         return forbidden("requests from other origins are refused");

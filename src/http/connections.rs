@@ -41,18 +41,14 @@ pub fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
 }
 
 pub async fn serve(mut listener: TcpListener, router: Router) {
-    let (room, guesses) = (
-        Arc::new(Semaphore::new(MOST_CONNECTIONS)),
-        Arc::new(Guesses::default()),
-    );
+    let room = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    let guesses = Arc::new(Guesses::default());
     while let Ok(place) = room.clone().acquire_owned().await {
         let (stream, peer) = Listener::accept(&mut listener).await;
         // The tail of a large answer would otherwise wait for a delayed acknowledgement.
         drop(stream.set_nodelay(true));
-        let (routes, caller) = (
-            TowerToHyperService::new(router.clone()),
-            Caller::new(peer.ip(), guesses.clone()),
-        );
+        let routes = TowerToHyperService::new(router.clone());
+        let caller = Caller::new(peer.ip(), guesses.clone());
         let service = service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(caller.clone());
             routes.call(request.map(in_time))

@@ -97,7 +97,8 @@ async fn of_passes(app: &App, out: &mut Exposition) -> anyhow::Result<()> {
         "Failed writes and general warnings of the last pass.",
         overview.problems.len(),
     );
-    let (models, checks) = (overview.models, &overview.coverage.checks);
+    let models = overview.models;
+    let checks = &overview.coverage.checks;
     let models = [
         (Status::Failing, models.failing),
         (Status::Unknown, models.unknown),
@@ -190,10 +191,8 @@ fn of_performance(versions: &[(&Urn, &ModelMetrics)], out: &mut Exposition) {
         "Where the rows behind a measured or estimated value end.",
     );
     for (model, metrics) in versions {
-        let (version, metric) = (
-            metrics.version.as_deref().unwrap_or_default(),
-            metrics.headline,
-        );
+        let version = metrics.version.as_deref().unwrap_or_default();
+        let metric = metrics.headline;
         let measured = metrics.measured.as_ref();
         // An estimate that cannot be trusted must set off no alert, and clear none.
         let estimated = (metrics.estimated.as_ref()).filter(|span| span.doubt.is_none());

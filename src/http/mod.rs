@@ -45,7 +45,8 @@ pub async fn serve(app: Arc<App>, address: SocketAddr) -> Result<Server> {
     let listener = connections::listen(address).with_context(|| {
         format!("cannot listen on {address}; choose another address with --listen")
     })?;
-    let (address, mut task) = (listener.local_addr()?, JoinSet::new());
+    let address = listener.local_addr()?;
+    let mut task = JoinSet::new();
     task.spawn(connections::serve(listener, router(app)));
     Ok(Server {
         address,

@@ -88,10 +88,8 @@ async fn slack(
         "SLACK_SIGNING_SECRET",
     )?;
     let body = read(&headers, body, SLACK_LIMIT).await?;
-    let (sent, signature) = (
-        header(&headers, "x-slack-request-timestamp"),
-        header(&headers, "x-slack-signature"),
-    );
+    let sent = header(&headers, "x-slack-request-timestamp");
+    let signature = header(&headers, "x-slack-signature");
     verify(
         secret,
         &[b"v0:", sent.as_bytes(), b":", &body],
@@ -170,7 +168,9 @@ async fn read(headers: &HeaderMap, body: Body, limit: usize) -> Result<Vec<u8>, 
     {
         return Err(too_large());
     }
-    let (mut chunks, mut bytes, mut turn) = (body.into_data_stream(), Vec::new(), None);
+    let mut chunks = body.into_data_stream();
+    let mut bytes = Vec::new();
+    let mut turn = None;
     let broken = |_| {
         (
             StatusCode::BAD_REQUEST,

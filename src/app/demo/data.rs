@@ -14,7 +14,8 @@ const KILOMETRES_A_MILE: f64 = 1.609;
 
 /// Each phase draws fresh rows, so a healthy verdict is not that of a file against itself.
 pub fn write(folder: &Path, phase: Phase) -> Result<()> {
-    let (seed, is_broken) = (phase as u64, phase == Phase::Broken);
+    let seed = phase as u64;
+    let is_broken = phase == Phase::Broken;
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     let mut rows = "trip_distance,fare_amount,passenger_count,payment_type\n".to_owned();
     for _ in 0..TRIPS {

@@ -132,10 +132,8 @@ fn rows(first: Day, day: i32) -> Result<[String; 3]> {
         let lateness = |delay: f64| delay + taxi - distance / 150.0;
         let score = 1.0 / (1.0 + ((22.0 - lateness(delay)) / 4.6).exp());
         let is_late = lateness(minutes) + 8.0 * noise() > 22.0;
-        let (id, features) = (
-            format!("{day}-{flight}"),
-            format!("{at},{delay:.3},{taxi},{distance},{origin}"),
-        );
+        let id = format!("{day}-{flight}");
+        let features = format!("{at},{delay:.3},{taxi},{distance},{origin}");
         writeln!(departures, "{features}")?;
         writeln!(predictions, "{id},{features},{score:.4}")?;
         writeln!(arrivals, "{id},{is_late}")?;

@@ -153,10 +153,8 @@ pub async fn play(mut show: impl FnMut(Act) -> Result<()>) -> Result<()> {
 }
 
 async fn document(app: &App, phase: Option<Phase>) -> Result<Option<Applied>> {
-    let (model, options) = (
-        Target::Entity(Urn::new(catalog::TRIP_MODEL)),
-        Options::default(),
-    );
+    let model = Target::Entity(Urn::new(catalog::TRIP_MODEL));
+    let options = Options::default();
     match phase {
         Some(Phase::Repaired) => docs::verify(app, &[model], &Verification::default(), &options)
             .await

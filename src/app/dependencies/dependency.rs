@@ -87,7 +87,8 @@ impl Dependency {
                 .map(|file| file.display().to_string())
                 .collect(),
         );
-        let (notify, datahub) = (&settings.notify, &settings.datahub);
+        let notify = &settings.notify;
+        let datahub = &settings.datahub;
         match self {
             Self::Catalog => Ok(files.unwrap_or_else(|| origin(&datahub.url))),
             Self::State => Ok(match &settings.state {

@@ -158,7 +158,8 @@ async fn save_those(app: &App, is_due: fn(Dependency) -> bool) {
 }
 
 async fn merge(app: &App, seen: Vec<(Dependency, LastContact)>) -> Result<()> {
-    let (mut saved, mut batch) = (app.store.all::<LastContact>().await?, Batch::default());
+    let mut saved = app.store.all::<LastContact>().await?;
+    let mut batch = Batch::default();
     for (dependency, new) in seen {
         let Ok(target) = dependency.target(&app.settings) else {
             continue;
@@ -180,10 +181,8 @@ async fn merge(app: &App, seen: Vec<(Dependency, LastContact)>) -> Result<()> {
             .zip(old.last_error.as_ref())
             .is_some_and(|(new, old)| new.message != old.message);
         if new.is_failing != old.is_failing || has_new_cause || times.into_iter().any(is_later) {
-            let (last_success, last_error) = (
-                new.last_success.or(old.last_success),
-                new.last_error.or(old.last_error),
-            );
+            let last_success = new.last_success.or(old.last_success);
+            let last_error = new.last_error.or(old.last_error);
             batch.put(
                 dependency.id(),
                 &LastContact {
@@ -219,7 +218,8 @@ pub async fn list(app: &App) -> Vec<Status> {
     let mut saved = read.unwrap_or_default();
     saved.insert(Dependency::State.id(), state);
     let status = |dependency: Dependency| {
-        let (id, target) = (dependency.id(), dependency.target(&app.settings));
+        let id = dependency.id();
+        let target = dependency.target(&app.settings);
         let contact = saved
             .remove(&id)
             .filter(|contact| target.as_ref() == Ok(&contact.target))

@@ -251,8 +251,8 @@ impl<'a> Adviser<'a> {
         for ((entity, _), calls) in materials.iter().zip(calls) {
             crate::app::dependencies::note_llm(app, &calls);
             for call in calls {
-                let (millis, (tokens_in, tokens_out)) =
-                    (call.latency.as_millis() as u64, call.tokens.unzip());
+                let millis = call.latency.as_millis() as u64;
+                let (tokens_in, tokens_out) = call.tokens.unzip();
                 let outcome = call.failure.clone().unwrap_or_else(|| {
                     format!(
                         "{} tokens",

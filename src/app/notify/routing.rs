@@ -75,7 +75,8 @@ impl Audience<'_> {
 impl<'a> Router<'a> {
     /// Reads the Slack channels of all the audiences' owners in one go.
     pub async fn new(app: &'a App, audiences: &[&Audience<'_>]) -> Result<Self> {
-        let (settings, mut channels) = (&app.settings.notify, HashMap::new());
+        let settings = &app.settings.notify;
+        let mut channels = HashMap::new();
         if settings.slack_token.is_some() {
             let owners: BTreeSet<_> = audiences
                 .iter()

@@ -47,7 +47,8 @@ impl Cache {
 
 impl ReadModel {
     pub async fn read(app: &App) -> Result<Self> {
-        let (cache, now) = (&app.read_model, app.now());
+        let cache = &app.read_model;
+        let now = app.now();
         let head: Head = only(&app.store).await?;
         let models = cache
             .models

@@ -70,7 +70,8 @@ pub async fn history(app: &App, nodes: &[&Node]) -> Result<Vec<Event>> {
     let ids: Vec<_> = members.iter().map(Urn::as_str).collect();
     let histories = app.store.get_many::<Histories>(&ids).await?;
     let sightings = app.store.get_many::<CommitSightings>(&ids).await?;
-    let (mut events, mut eventful) = (Vec::new(), Vec::new());
+    let mut events = Vec::new();
+    let mut eventful = Vec::new();
     for entity in &members {
         let known = events.len();
         let mut add = |at, status, label, text| {
@@ -135,7 +136,9 @@ pub async fn history(app: &App, nodes: &[&Node]) -> Result<Vec<Event>> {
             .into_iter()
             .rev()
         {
-            let (at, label, text) = (entry.at, entry.actor, entry.summary);
+            let at = entry.at;
+            let label = entry.actor;
+            let text = entry.summary;
             events.push(Event {
                 at,
                 entity: entity.clone(),

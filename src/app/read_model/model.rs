@@ -36,8 +36,9 @@ pub async fn model(app: &App, urn: &Urn) -> Result<Option<ModelDetail>> {
     let Some(stored) = view.models.items.iter().find(|model| model.urn == *urn) else {
         return Ok(None);
     };
-    let (mut lineage, mut seen, mut level) =
-        (Vec::new(), HashSet::from([urn.clone()]), vec![urn.clone()]);
+    let mut lineage = Vec::new();
+    let mut seen = HashSet::from([urn.clone()]);
+    let mut level = vec![urn.clone()];
     while !level.is_empty() && lineage.len() < NODES_READ {
         let room = level.len().min(NODES_READ - lineage.len());
         let ids: Vec<_> = level.drain(..room).map(|urn| Node::id(&urn)).collect();
@@ -88,7 +89,8 @@ pub async fn models_reaching(app: &App, dataset: &Urn) -> Result<Vec<Urn>> {
             readers.entry(input).or_default().push(&node.urn);
         }
     }
-    let (mut models, mut pending) = (BTreeSet::new(), vec![dataset]);
+    let mut models = BTreeSet::new();
+    let mut pending = vec![dataset];
     while let Some(urn) = pending.pop() {
         models.extend((urn.kind() == Kind::Model).then(|| urn.clone()));
         pending.extend(readers.remove(urn).unwrap_or_default());

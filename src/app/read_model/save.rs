@@ -35,7 +35,9 @@ pub async fn save(
     filter: &ModelFilter,
     Pass { report, assessment }: &Pass,
 ) -> Result<()> {
-    let (store, mut batch, is_whole) = (&app.store, Batch::default(), filter.is_empty());
+    let store = &app.store;
+    let mut batch = Batch::default();
+    let is_whole = filter.is_empty();
     let mut head: Head = only(store).await?;
     save_nodes(app, assessment, is_whole, &mut batch).await?;
 
@@ -135,12 +137,11 @@ async fn save_nodes(
     let store = &app.store;
     let scope = &assessment.scope;
     let NodeDigests(mut known) = only(store).await?;
-    let (mut digests, mut changed) = (Vec::new(), 0);
+    let mut digests = Vec::new();
+    let mut changed = 0;
     for urn in scope.models.keys().chain(scope.assets.keys()) {
-        let (id, node) = (
-            Node::id(urn),
-            node(app, assessment, scope.lineage.asset(urn)),
-        );
+        let id = Node::id(urn);
+        let node = node(app, assessment, scope.lineage.asset(urn));
         let digest = digest(&node);
         if known.remove(&id) != Some(digest) {
             batch.put(&id, &node);
@@ -177,10 +178,8 @@ async fn save_nodes(
 pub fn node(app: &App, assessment: &Assessment, asset: Asset) -> Node {
     let keys = check_state::keys(&app.checks, asset);
     let checks = keys.into_iter().filter_map(|key| {
-        let (outcome, alert) = (
-            assessment.results.outcomes.get(&key)?,
-            assessment.alerts.get(&key),
-        );
+        let outcome = assessment.results.outcomes.get(&key)?;
+        let alert = assessment.alerts.get(&key);
         Some(CheckState {
             check: key.check.clone(),
             status: outcome.status(),
@@ -256,10 +255,8 @@ fn summaries(assessment: &Assessment, report: &Report, faults: &[RootCause]) -> 
         .filter(|gap| gap.check == CheckName::lineage());
     let gaps: HashMap<_, _> = gaps.map(|gap| (&gap.entity, gap)).collect();
     let summaries = report.models.iter().map(|model| {
-        let (faults, gap) = (
-            reaching.remove(&model.urn).unwrap_or_default(),
-            gaps.get(&model.urn),
-        );
+        let faults = reaching.remove(&model.urn).unwrap_or_default();
+        let gap = gaps.get(&model.urn);
         let worst = faults.iter().find(|fault| fault.unconfirmed.is_none());
         let reason = match model.status {
             Status::Failing => Some(worst.map_or("a check upstream fails".to_owned(), |fault| {

@@ -107,7 +107,8 @@ impl<'de> Deserialize<'de> for Entity {
                 self,
                 mut map: A,
             ) -> Result<Entity, A::Error> {
-                let (mut urn, mut aspects) = (None, Aspects::new());
+                let mut urn = None;
+                let mut aspects = Aspects::new();
                 while let Some(key) = map.next_key::<String>()? {
                     match &*key {
                         "urn" => urn = Some(map.next_value()?),

@@ -109,11 +109,9 @@ impl DataHub {
         limit: usize,
         wait_seconds: u32,
     ) -> Result<Page> {
-        let (name, limit, wait) = (
-            serde_json::json!(topic),
-            limit.to_string(),
-            wait_seconds.to_string(),
-        );
+        let name = serde_json::json!(topic);
+        let limit = limit.to_string();
+        let wait = wait_seconds.to_string();
         let mut query = vec![
             ("topic", name.as_str().unwrap_or_default()),
             ("limit", &limit),

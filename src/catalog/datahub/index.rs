@@ -87,7 +87,9 @@ type Page = (Vec<Urn>, Option<String>);
 async fn scroll<F: Future<Output = Result<Page>>>(
     page: impl Fn(Option<String>) -> F,
 ) -> Result<Vec<Urn>> {
-    let (mut found, mut visited, mut after) = (BTreeSet::new(), HashSet::new(), None);
+    let mut found = BTreeSet::new();
+    let mut visited = HashSet::new();
+    let mut after = None;
     while visited.insert(after.clone()) {
         let (urns, next) = page(after).await?;
         let is_past_the_end = urns.is_empty() && visited.contains(&next);
@@ -156,7 +158,9 @@ pub async fn producers(http: &Http, urns: &[Urn]) -> Result<Answers<Vec<Urn>>> {
         On::Unknown => None,
     };
     let mut answers: Answers<Vec<Urn>> = Answers::new();
-    let (mut pending, mut start, mut count) = (urns.to_vec(), 0, FIRST_EDGE_PAGE);
+    let mut pending = urns.to_vec();
+    let mut start = 0;
+    let mut count = FIRST_EDGE_PAGE;
     while !pending.is_empty() && start < EDGE_WINDOW {
         let variables = producers::Variables {
             urns: texts(&pending),

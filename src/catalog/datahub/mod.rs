@@ -230,7 +230,8 @@ impl Catalog for DataHub {
     }
 
     async fn set_tag(&self, entity: &Urn, tag: &Urn, present: bool) -> Result<()> {
-        let (entity, tag) = (entity.to_string(), tag.to_string());
+        let entity = entity.to_string();
+        let tag = tag.to_string();
         match present {
             true => self
                 .http

@@ -78,7 +78,8 @@ impl<'a> Walk<'a> {
         if !self.snapshots.get(output).is_some_and(Snapshot::is_live) {
             return Ok(());
         }
-        let (mut upstreams, mut run) = (Vec::new(), None);
+        let mut upstreams = Vec::new();
+        let mut run = None;
         for producer in candidates {
             let Some(snapshot) = self.snapshots.get(&producer) else {
                 let reason = self.unreadable.get(&producer).map_or("", String::as_str);

@@ -54,7 +54,8 @@ struct Column {
 }
 
 pub fn render(report: &Report) -> askama::Result<String> {
-    let (ranked, sides) = (report.comparison.worst_first(), report.sides());
+    let ranked = report.comparison.worst_first();
+    let sides = report.sides();
     let group = |title, mood, drifted, judged| {
         let members = ranked
             .iter()
@@ -99,7 +100,8 @@ impl Column {
         column: &ColumnComparison,
         sides: [Option<&dataforge_adapters::Column>; 2],
     ) -> Self {
-        let (reference, current) = (&*report.reference.profile, &*report.current.profile);
+        let reference = &*report.reference.profile;
+        let current = &*report.current.profile;
         let histogram = Histogram::of(sides, BARS);
         Self {
             name: one_line(&column.name),

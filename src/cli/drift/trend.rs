@@ -51,7 +51,8 @@ impl Trend {
             .step
             .max(current.periods.as_ref()?.step)
             .as_secs();
-        let (before, after) = (sides[0]?, sides[1]?);
+        let before = sides[0]?;
+        let after = sides[1]?;
         let mut sets = verdict
             .reasons
             .iter()
@@ -64,10 +65,8 @@ impl Trend {
             days => format!("{} weeks", days / 7),
         };
         sets.find_map(|(set, words)| {
-            let (reference, current) = (
-                set.follow(reference, before, step)?,
-                set.follow(current, after, step)?,
-            );
+            let reference = set.follow(reference, before, step)?;
+            let current = set.follow(current, after, step)?;
             (reference.len() > 1).then(|| Self {
                 title: format!("Share {words}, by {unit}"),
                 reference,
@@ -132,7 +131,8 @@ fn moved(reason: &Reason, before: &Column, after: &Column) -> Option<(Set, Strin
                     })
                 }
                 Reason::Spread { .. } => {
-                    let (low, high) = (numbers.quantile(0.25), numbers.quantile(0.75));
+                    let low = numbers.quantile(0.25);
+                    let high = numbers.quantile(0.75);
                     (low < high).then(|| {
                         (
                             Set::Between(low, high),

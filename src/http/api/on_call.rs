@@ -73,7 +73,8 @@ pub async fn accept(
     }
     // A task of its own, so that a caller who hangs up cuts nothing short.
     let work = tokio::spawn(async move {
-        let (key, actor) = (fault.key, input::actor(shown.actor));
+        let key = fault.key;
+        let actor = input::actor(shown.actor);
         let accepted =
             accept::accept_shown(&app, &key.entity, key.check, &shown.version, &actor).await;
         recheck(app, key.entity).await;

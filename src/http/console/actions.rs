@@ -42,7 +42,9 @@ pub async fn on_call(State(app): State<Arc<App>>, Form(form): Form<OnCall>) -> A
     let refused = |reason: String| ErrorPage::refused("Nothing was changed", &[reason]);
     let subject: Urn = form.subject.parse().map_err(refused)?;
     let acting = {
-        let (app, subject, form) = (app.clone(), subject.clone(), form.clone());
+        let app = app.clone();
+        let subject = subject.clone();
+        let form = form.clone();
         tokio::spawn(async move { act(&app, &subject, &form).await })
     };
     let entity = match acting.await? {

@@ -198,10 +198,8 @@ pub async fn incident(
         fault: Some(fault.id.clone()),
         ..ModelQuery::default()
     };
-    let (page, entity) = (
-        read_model::models(&app, &filter, asked.paging()).await?,
-        &fault.key.entity,
-    );
+    let page = read_model::models(&app, &filter, asked.paging()).await?;
+    let entity = &fault.key.entity;
     let node = node_of(&app, entity).await?;
     let mut drawings = Drawings::load(&app, &node).await?;
     let frame = Frame::new(&app, "/incidents", &fault.title, &asked).await?;

@@ -74,19 +74,15 @@ impl Graph {
         let failing: Vec<_> = (0..nodes.len())
             .filter(|&at| nodes[at].status() == Status::Failing)
             .collect();
-        let (is_drawn, is_tainted) = (
-            choose(nodes, &readers, &failing),
-            downstream(&readers, &failing),
-        );
+        let is_drawn = choose(nodes, &readers, &failing);
+        let is_tainted = downstream(&readers, &failing);
         let columns = arrange(&parents, &readers, &is_drawn);
 
         let rows = columns.iter().map(Vec::len).max().unwrap_or(0);
         let mut places = HashMap::new();
         for (depth, column) in columns.iter().enumerate() {
-            let (x, top) = (
-                MARGIN + (columns.len() - 1 - depth) * COLUMN,
-                MARGIN + (rows - column.len()) * ROW / 2,
-            );
+            let x = MARGIN + (columns.len() - 1 - depth) * COLUMN;
+            let top = MARGIN + (rows - column.len()) * ROW / 2;
             places.extend(
                 column
                     .iter()
@@ -95,7 +91,8 @@ impl Graph {
             );
         }
         let names: Vec<_> = places.keys().map(|&at| nodes[at].urn.name()).collect();
-        let (mut boxes, mut edges) = (Vec::new(), Vec::new());
+        let mut boxes = Vec::new();
+        let mut edges = Vec::new();
         for &at in columns.iter().rev().flatten() {
             let (x, y) = places[&at];
             let drawn_parents = parents[at]
@@ -222,7 +219,8 @@ fn choose(nodes: &[Node], readers: &[Vec<usize>], failing: &[usize]) -> Vec<bool
     for &start in failing.iter().take(FAILING_DRAWN) {
         std::iter::successors(Some(start), |&at| nearer(at)).for_each(|at| is_drawn[at] = true);
     }
-    let (mut levels, mut widths) = (vec![0; nodes.len()], vec![0; nodes.len()]);
+    let mut levels = vec![0; nodes.len()];
+    let mut widths = vec![0; nodes.len()];
     for at in 1..nodes.len() {
         levels[at] = nearer(at).map_or(0, |reader| levels[reader] + 1);
         widths[levels[at]] += usize::from(is_drawn[at]);
@@ -245,7 +243,8 @@ fn choose(nodes: &[Node], readers: &[Vec<usize>], failing: &[usize]) -> Vec<bool
 }
 
 fn downstream(readers: &[Vec<usize>], starts: &[usize]) -> Vec<bool> {
-    let (mut is_reached, mut pending) = (vec![false; readers.len()], starts.to_vec());
+    let mut is_reached = vec![false; readers.len()];
+    let mut pending = starts.to_vec();
     while let Some(at) = pending.pop() {
         if !std::mem::replace(&mut is_reached[at], true) {
             pending.extend(&readers[at]);
@@ -260,7 +259,8 @@ fn arrange(parents: &[Vec<usize>], readers: &[Vec<usize>], is_drawn: &[bool]) ->
         .iter()
         .map(|all| all.iter().filter(|&&at| is_drawn[at]).count())
         .collect();
-    let (mut depths, mut ready) = (vec![None::<usize>; parents.len()], VecDeque::new());
+    let mut depths = vec![None::<usize>; parents.len()];
+    let mut ready = VecDeque::new();
     let mut columns: Vec<Vec<usize>> = Vec::new();
     let mut by_nearness = (0..parents.len()).filter(|&at| is_drawn[at]);
     while let Some(at) = ready.pop_front().or_else(|| by_nearness.next()) {
@@ -301,7 +301,10 @@ fn arrange(parents: &[Vec<usize>], readers: &[Vec<usize>], is_drawn: &[bool]) ->
 }
 
 fn curve(from: (usize, usize), to: (usize, usize)) -> String {
-    let (x1, y1, x2, y2) = (from.0 + WIDTH, from.1 + HEIGHT / 2, to.0, to.1 + HEIGHT / 2);
+    let x1 = from.0 + WIDTH;
+    let y1 = from.1 + HEIGHT / 2;
+    let x2 = to.0;
+    let y2 = to.1 + HEIGHT / 2;
     let middle = (x1 + x2) / 2;
     format!("M{x1} {y1}C{middle} {y1} {middle} {y2} {x2} {y2}")
 }

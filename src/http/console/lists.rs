@@ -54,7 +54,8 @@ struct Incidents {
 
 pub async fn overview(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
     let frame = Frame::new(&app, "/", "Overview", &asked).await?;
-    let (counts, docs) = (frame.overview.models, read_model::docs(&app).await?);
+    let counts = frame.overview.models;
+    let docs = read_model::docs(&app).await?;
     let all = frame.count(&counts.total, "model");
     let (mood, headline) = match counts {
         _ if frame.overview.last_good_pass.is_none() => {
@@ -103,10 +104,8 @@ pub async fn models(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> 
         status,
         fault: None,
     };
-    let (page, counts) = (
-        read_model::models(&app, &filter, asked.paging()).await?,
-        frame.overview.models,
-    );
+    let page = read_model::models(&app, &filter, asked.paging()).await?;
+    let counts = frame.overview.models;
     let tabs = [
         ("", "All", counts.total),
         ("failing", "Failing", counts.failing),

@@ -94,7 +94,8 @@ pub async fn audit(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> A
 }
 
 pub async fn dependencies(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
-    let (mut used, mut unused) = (Vec::new(), Vec::new());
+    let mut used = Vec::new();
+    let mut unused = Vec::new();
     for status in dependencies::list(&app).await {
         match status.health {
             Health::NotConfigured => unused.push(status),

@@ -219,7 +219,8 @@ impl DocCard {
 
 impl ProposalCard {
     fn new(proposal: &Proposal) -> Self {
-        let (correction, factors) = (&proposal.correction, proposal.correction.factors);
+        let correction = &proposal.correction;
+        let factors = proposal.correction.factors;
         let [old, new] = [&correction.before, &correction.after]
             .map(|side| shown(side.as_ref(), correction.kind));
         let diff = TextDiff::configure()

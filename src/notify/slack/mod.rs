@@ -103,7 +103,8 @@ impl Slack {
         mut body: Value,
         blocks: &[Value],
     ) -> Result<Answer, Error> {
-        let (mut shown, is_edit) = (blocks.to_vec(), method == "chat.update");
+        let mut shown = blocks.to_vec();
+        let is_edit = method == "chat.update";
         loop {
             body["blocks"] = json!(shown);
             self.wait_for_turn(channel).await;
