@@ -17,6 +17,7 @@ MISTAKES = [
     "freshness_sla_hours = 'six'",
     "[[dataset]]\nfreshnes = '6h'",
     "[[dataset]]\ninputs = []",
+    "[[dataset]]\nprediction = 'score'",
     "[[dataset]]\nfreshness = { zone = 'UTC' }",
     "[[model]]\nsource = { command = 'export.py' }",
     "[[repo]]\nplatform = 'postgres'",

@@ -198,20 +198,33 @@ pub(super) fn one_or_many(value: Value) -> Vec<String> {
     }
 }
 
+/// The keys that only a `[[model]]` rule takes, in the order that `for_dataset` tests them.
+pub(super) const MODEL_KEYS: [&str; 9] = [
+    "alias",
+    "stage",
+    "inputs",
+    "prediction",
+    "label",
+    "classes",
+    "regression",
+    "version_column",
+    "log_dataset",
+];
+
 impl RuleKeys {
     pub(super) fn for_dataset(self) -> Result<(Selector, Rule)> {
-        let of_models = [
-            ("alias", self.alias.is_some()),
-            ("stage", self.stage.is_some()),
-            ("inputs", self.inputs.is_some()),
-            ("prediction", self.prediction.is_some()),
-            ("label", self.label.is_some()),
-            ("classes", self.classes.is_some()),
-            ("regression", self.regression.is_some()),
-            ("version_column", self.version_column.is_some()),
-            ("log_dataset", self.log_dataset.is_some()),
+        let are_set: [bool; MODEL_KEYS.len()] = [
+            self.alias.is_some(),
+            self.stage.is_some(),
+            self.inputs.is_some(),
+            self.prediction.is_some(),
+            self.label.is_some(),
+            self.classes.is_some(),
+            self.regression.is_some(),
+            self.version_column.is_some(),
+            self.log_dataset.is_some(),
         ];
-        if let Some((key, _)) = of_models.iter().find(|(_, is_set)| *is_set) {
+        if let Some((key, _)) = MODEL_KEYS.iter().zip(are_set).find(|(_, is_set)| *is_set) {
             bail!("`{key}` belongs in a [[model]] rule");
         }
         self.check()

@@ -9,7 +9,7 @@ use super::{
     guardian::{GuardianKeys, RepoKeys},
     names::{self, SETTINGS, Shape},
     notify::NotifyKeys,
-    rules::RuleKeys,
+    rules::{MODEL_KEYS, RuleKeys},
 };
 
 /// Draft 7, which is the newest that every TOML editor reads.
@@ -18,17 +18,14 @@ pub fn json_schema() -> Value {
         .with(|settings| settings.inline_subschemas = true)
         .into_generator();
     let rules = generator.subschema_for::<Vec<RuleKeys>>().to_value();
-    let rules_without = |key: &str| {
-        let mut rules = rules.clone();
-        rules["items"]["properties"]
-            .as_object_mut()
-            .and_then(|keys| keys.remove(key));
-        rules
-    };
+    let mut dataset_rules = rules.clone();
+    if let Some(keys) = dataset_rules["items"]["properties"].as_object_mut() {
+        keys.retain(|key, _| !MODEL_KEYS.contains(&key.as_str()));
+    }
     let mut keys = json!({
         "watch": generator.subschema_for::<Selector>(),
-        "dataset": rules_without("inputs"),
-        "model": rules_without("freshness"),
+        "dataset": dataset_rules,
+        "model": rules,
         "notify": generator.subschema_for::<NotifyKeys>(),
         "mcp": generator.subschema_for::<McpKeys>(),
         "repo": generator.subschema_for::<Vec<RepoKeys>>(),
