@@ -28,11 +28,10 @@ struct Page<'a> {
 pub fn render(report: &Report, assessment: &Assessment) -> askama::Result<String> {
     let mut models: Vec<_> = report.models.iter().collect();
     models.sort_by_key(|model| model.status);
-    let findings = report.findings.iter().filter_map(|finding| {
-        let key = CheckKey::new(&finding.entity, &finding.check);
-        let evidence = &assessment.alerts.get(&key)?.finding.evidence;
-        Some((finding, evidence.description(&finding.entity)))
-    });
+    let findings = report
+        .findings
+        .iter()
+        .filter_map(|finding| Some((finding, describe(finding, assessment)?)));
     let summary = scan_text::summary(report);
     let (headline, writes) = summary.split_once(". ").unwrap_or((&summary, ""));
     let page = Page {
@@ -44,6 +43,19 @@ pub fn render(report: &Report, assessment: &Assessment) -> askama::Result<String
         findings: findings.collect(),
     };
     page.render()
+}
+
+/// A check may have `info` notes beside its alert, or notes alone. The title tells them apart.
+fn describe(finding: &FindingReport, assessment: &Assessment) -> Option<Description> {
+    let key = CheckKey::new(&finding.entity, &finding.check);
+    let alert = assessment.alerts.get(&key).map(|alert| &alert.finding);
+    let notes = assessment.results.notes.iter();
+    let notes = notes.filter(|(own, _)| *own == key).map(|(_, note)| note);
+    alert
+        .into_iter()
+        .chain(notes)
+        .map(|found| found.evidence.description(&key.entity))
+        .find(|description| description.title == finding.title)
 }
 
 // Templates pass every argument by reference.
