@@ -82,7 +82,8 @@ async fn serve(address: SocketAddr, format: Format) -> Result<Exit> {
         address.ip().is_loopback(),
         "the demo has no sign-in, so it listens only on a loopback address"
     );
-    let (stop, folder) = (stop_signal()?, tempfile::tempdir()?);
+    let stop = stop_signal()?;
+    let folder = tempfile::tempdir()?;
     let app = Arc::new(demo::stage(folder.path()).await?);
     let server = http::serve(app.clone(), address).await?;
     let url = format!("http://{}", server.address);
@@ -126,10 +127,10 @@ fn text(number: usize, act: &Act) -> String {
                 "\n\nAs DataHub holds it, above its JSON evidence:\n\n  | {title}\n  |\n  | {prose}"
             )
         });
-    let repair = act.repair.as_ref().map(|it| {
+    let repair = act.repair.as_ref().map(|applied| {
         format!(
             "\n\nThe description, as `docs apply-edits` shows it:\n\n{}",
-            words::applied(it, "")
+            words::applied(applied, "")
         )
     });
     format!(

@@ -15,7 +15,9 @@ use super::{
 use crate::{
     app::{
         App,
-        docs::{self, DocReport, Everything, Moved, Options, Report, Target, Verification},
+        docs::{
+            self, ConcurrentChange, Descriptions, DocReport, Options, Report, Target, Verification,
+        },
         events, names,
         notify::outbox,
     },
@@ -176,14 +178,7 @@ impl CatalogArgs {
         if let Some(range) = &self.git {
             let local = self.checkout.open(app).await?;
             let analysis = local.analyse(app, Some(range)).await?;
-            let head = &analysis.range.head;
-            let branch = local.default_branch().await;
-            if !local.checkout.is_on(head, &branch).await {
-                options.unmerged = Some(format!(
-                    "{head:.10} is not on the default branch, {branch}, and the catalog follows \
-                     only what is merged"
-                ));
-            }
+            options.unmerged = local.why_unmerged(&analysis.range.head).await;
             options.warnings = analysis
                 .not_understood
                 .iter()
@@ -213,7 +208,7 @@ impl CheckArgs {
 
 pub async fn run(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
     match act(action, app, format).await {
-        Err(error) if error.is::<Moved>() => {
+        Err(error) if error.is::<ConcurrentChange>() => {
             print_error(&format!("{error:#}"));
             Ok(Exit::Aborted)
         }
@@ -277,17 +272,17 @@ async fn act(action: Action, app: &Arc<App>, format: Format) -> Result<Exit> {
             explain,
         } => {
             let entities = names::described(app, &entities).await?;
-            let everything = if all {
-                Everything::Described
+            let descriptions = if all {
+                Descriptions::All
             } else {
-                Everything::Verified
+                Descriptions::Verified
             };
             let options = Options {
                 dated: explain,
                 ..Options::default()
             };
             show(
-                docs::check_catalog(app, &entities, everything, &options).await?,
+                docs::check_catalog(app, &entities, descriptions, &options).await?,
                 explain,
             )
         }

@@ -45,7 +45,7 @@ pub async fn show(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Prob
 }
 
 fn of_this_process(app: &App, out: &mut Exposition) {
-    let work = app.activity.now();
+    let counters = app.activity.snapshot();
     out.by(
         "build_info",
         "Always 1.",
@@ -55,9 +55,12 @@ fn of_this_process(app: &App, out: &mut Exposition) {
     out.one(
         "leader",
         "1 if this process runs the passes.",
-        u8::from(work.is_leading),
+        u8::from(counters.is_leading),
     );
-    let passes = [("ok", work.good_passes), ("error", work.failed_passes)];
+    let passes = [
+        ("ok", counters.good_passes),
+        ("error", counters.failed_passes),
+    ];
     out.by(
         "passes_total",
         "Passes that this process has run, rechecks included.",
@@ -67,7 +70,7 @@ fn of_this_process(app: &App, out: &mut Exposition) {
     out.one(
         "pass_duration_seconds",
         "How long this process's last scheduled pass took.",
-        work.last_took.as_secs_f64(),
+        counters.last_took.as_secs_f64(),
     );
 }
 
@@ -94,7 +97,8 @@ async fn of_passes(app: &App, out: &mut Exposition) -> anyhow::Result<()> {
         "Failed writes and general warnings of the last pass.",
         overview.problems.len(),
     );
-    let (models, checks) = (overview.models, &overview.coverage.checks);
+    let models = overview.models;
+    let checks = &overview.coverage.checks;
     let models = [
         (Status::Failing, models.failing),
         (Status::Unknown, models.unknown),
@@ -106,11 +110,13 @@ async fn of_passes(app: &App, out: &mut Exposition) -> anyhow::Result<()> {
         "checks_ran",
         "Checks that ran.",
         "check",
-        checks.iter().map(|it| (&it.check, it.tally.ran)),
+        checks
+            .iter()
+            .map(|counted| (&counted.check, counted.tally.ran)),
     );
     let unknown = checks
         .iter()
-        .map(|it| (&it.check, it.tally.total - it.tally.ran));
+        .map(|counted| (&counted.check, counted.tally.total - counted.tally.ran));
     out.by(
         "checks_unknown",
         "Checks that could not run.",
@@ -119,23 +125,15 @@ async fn of_passes(app: &App, out: &mut Exposition) -> anyhow::Result<()> {
     );
 
     let docs = read_model::docs(app).await?;
-    let counts = Verdict::ALL.map(|verdict| {
-        (
-            verdict,
-            docs.docs
-                .iter()
-                .filter(|doc| doc.verdict == verdict)
-                .count(),
-        )
-    });
+    let counts = Verdict::ALL.map(|verdict| (verdict, docs.count(verdict)));
     out.by("docs", "Watched documents.", "verdict", counts);
 
     let tried = dependencies::list(app)
         .await
         .into_iter()
-        .filter_map(|it| match it.health {
-            Health::Working => Some((it.id, 1)),
-            Health::Failing => Some((it.id, 0)),
+        .filter_map(|status| match status.health {
+            Health::Working => Some((status.id, 1)),
+            Health::Failing => Some((status.id, 0)),
             Health::NotConfigured | Health::Untried => None,
         });
     out.by(
@@ -193,10 +191,8 @@ fn of_performance(versions: &[(&Urn, &ModelMetrics)], out: &mut Exposition) {
         "Where the rows behind a measured or estimated value end.",
     );
     for (model, metrics) in versions {
-        let (version, metric) = (
-            metrics.version.as_deref().unwrap_or_default(),
-            metrics.headline,
-        );
+        let version = metrics.version.as_deref().unwrap_or_default();
+        let metric = metrics.headline;
         let measured = metrics.measured.as_ref();
         // An estimate that cannot be trusted must set off no alert, and clear none.
         let estimated = (metrics.estimated.as_ref()).filter(|span| span.doubt.is_none());

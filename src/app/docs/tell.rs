@@ -40,7 +40,8 @@ struct News<'a> {
     docs: BTreeSet<&'a str>,
 }
 
-/// Siblings share a name, so the second of them to be ingested is not news.
+/// Identifies a change by its wording. Siblings share a name, so the same change to both is
+/// announced once.
 fn key(change: &Difference) -> String {
     text::digest(&change.reason.to_lowercase(), 16)
 }
@@ -59,7 +60,7 @@ pub(super) async fn tell(
     for (document, report) in documents.iter().zip(reports) {
         let (id, was_marked) = match &document.home {
             Home::File(place) => (place.path.display().to_string(), false),
-            Home::Catalog(urn, marks) => (urn.to_string(), marks.say(report)),
+            Home::Catalog(urn, marks) => (urn.to_string(), marks.already_show(report)),
             Home::Nowhere => continue,
         };
         let before = told.get(&id);

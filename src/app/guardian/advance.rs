@@ -21,11 +21,12 @@ use crate::{
 
 const LONGEST_NOTE: usize = 400;
 const BY_ITSELF: &str = "the catalog came to hold it by itself";
-/// Who tries again.
+const WITHDRAWN: &str = "withdrawn, since ingestion has caught up";
+/// Completes "it will be written …", for a write that failed.
 pub const LATER: &str =
     "when DataHub is back or allows it, by `watch` or `dataforge proposals sync`";
 
-/// Of every live dataset in `lineage`. The second map says why any could not be read.
+/// The annotations of every live dataset in `lineage`, and why any could not be read.
 pub async fn read_annotations(
     catalog: &dyn Catalog,
     lineage: &Lineage,
@@ -124,7 +125,7 @@ impl ProposalQueue<'_> {
     /// Notes why a proposal got no further. An outage is handed back, since it stops the others
     /// too.
     fn postpone(&mut self, proposal: &mut Proposal, error: anyhow::Error) -> Option<anyhow::Error> {
-        delay(proposal, &error, self.app.now());
+        note_delay(proposal, &error, self.app.now());
         if is_outage(&error) {
             return Some(error);
         }
@@ -290,7 +291,7 @@ impl ProposalQueue<'_> {
         {
             return Ok(());
         }
-        let reason = reason(proposal, "withdrawn, since ingestion has caught up");
+        let reason = reason(proposal, WITHDRAWN);
         let withdrawal = Swap {
             from: Some(ours),
             to: None,
@@ -299,7 +300,7 @@ impl ProposalQueue<'_> {
         };
         if self.writer.swap(withdrawal).await? != Edited::Declined(()) {
             proposal.progress.is_withdrawn = true;
-            proposal.note = Some("withdrawn, since ingestion has caught up".to_owned());
+            proposal.note = Some(WITHDRAWN.to_owned());
         }
         Ok(())
     }
@@ -310,7 +311,7 @@ fn is_outage(error: &anyhow::Error) -> bool {
 }
 
 /// Says in the proposal what `error` means for it.
-pub fn delay(proposal: &mut Proposal, error: &anyhow::Error, now: jiff::Timestamp) {
+pub fn note_delay(proposal: &mut Proposal, error: &anyhow::Error, now: jiff::Timestamp) {
     let (state, outlook) = match proposal.may_be_written() {
         true if proposal.progress.is_sent => (
             State::Waiting,
@@ -344,7 +345,8 @@ fn forward<'a>(proposal: &'a Proposal, entry: Option<Entry<'a>>, reason: &'a str
     }
 }
 
-/// Without an entry, the column's name serves to find a value that is there already.
+/// Where a proposal writes. Without an entry the column's stored path is unknown, but its name is
+/// enough to find an existing value.
 pub(super) fn spot<'a>(proposal: &'a Proposal, entry: Option<Entry<'a>>) -> Spot<'a> {
     let correction = &proposal.correction;
     let path = entry

@@ -14,16 +14,13 @@ use super::{
 use crate::{
     app::{
         App,
-        jobs::{self, Failure},
+        jobs::{self, JobError},
     },
     config::Repo,
     domain::text::count,
     github::{GitHub, Range, Refusal, Relation, webhook::Event},
     store::{AuditEntry, AuditKind, Batch, Record},
 };
-
-/// GitHub's answers for a commit or pull request that does not exist.
-const GONE: &[u16] = &[404, 410, 422];
 
 /// The stretch of a repository's default branch that has been handled.
 #[derive(Serialize, Deserialize)]
@@ -62,7 +59,7 @@ pub async fn queue_upkeep(app: &App, with_catch_up: bool) -> Result<()> {
     Ok(())
 }
 
-fn run<'a>(app: &'a App, task: &'a Task) -> BoxFuture<'a, Result<(), Failure>> {
+fn run<'a>(app: &'a App, task: &'a Task) -> BoxFuture<'a, Result<(), JobError>> {
     Box::pin(async move {
         let result = match task {
             Task::Delivery { id, repo, event } => deliver(app, id, repo, event).await,
@@ -93,15 +90,15 @@ fn run<'a>(app: &'a App, task: &'a Task) -> BoxFuture<'a, Result<(), Failure>> {
                 );
                 Ok(())
             }
-            Err(error) if Refusal::is(&error, GONE) && can_read_repo(app, task).await => {
-                Err(Failure::Permanent(error))
+            Err(error) if Refusal::is_gone(&error) && can_read_repo(app, task).await => {
+                Err(JobError::Permanent(error))
             }
             Err(error) => Err(error.into()),
         }
     })
 }
 
-/// GitHub gives a token that lacks access the same answer as for what does not exist.
+/// Tells a missing commit from a token without access, since GitHub answers both with 404.
 async fn can_read_repo(app: &App, task: &Task) -> bool {
     let Task::Delivery { repo, .. } = task else {
         return false;
@@ -266,7 +263,7 @@ async fn follow(
             ),
             Ok(Relation::Contained) => return Ok("handled already".to_owned()),
             // History was rewritten, and the last commit handled is no more.
-            Err(error) if Refusal::is(&error, GONE) && before.is_some() => as_pushed(),
+            Err(error) if Refusal::is_gone(&error) && before.is_some() => as_pushed(),
             Err(error) => return Err(error),
         },
     };

@@ -11,7 +11,7 @@ use super::told;
 use crate::{
     app::{
         App, dependencies,
-        jobs::{self, Failure},
+        jobs::{self, JobError},
     },
     catalog,
     domain::{Kind, Urn, text, time::MINUTE},
@@ -82,7 +82,8 @@ pub async fn flush(app: &App) -> Result<Option<String>> {
     backlog(app).await
 }
 
-/// For a pass that has written incidents and is not over. A service has a worker for this.
+/// Sends what is queued while a `scan` still waits for a slow source. `watch` has a worker that
+/// does so anyway.
 pub async fn send_early(app: &App) {
     if !app.watcher().is_service
         && let Err(error) = jobs::drain(app, deliver, Some(EARLY_BUDGET)).await
@@ -111,7 +112,7 @@ pub async fn backlog(app: &App) -> Result<Option<String>> {
     )))
 }
 
-fn deliver<'a>(app: &'a App, delivery: &'a Delivery) -> BoxFuture<'a, Result<(), Failure>> {
+fn deliver<'a>(app: &'a App, delivery: &'a Delivery) -> BoxFuture<'a, Result<(), JobError>> {
     Box::pin(async move {
         let Delivery {
             id, to, message, ..
@@ -140,7 +141,7 @@ fn deliver<'a>(app: &'a App, delivery: &'a Delivery) -> BoxFuture<'a, Result<(),
             id,
             message,
             earlier: earlier.as_ref(),
-            unconfirmed_since: before.map(|it| it.at),
+            unconfirmed_since: before.map(|before| before.at),
         };
         let result = send_or_fall_back(app, app.notifier().await?, to, sending).await;
         dependencies::note(app, to.into(), &result);
@@ -161,12 +162,12 @@ fn deliver<'a>(app: &'a App, delivery: &'a Delivery) -> BoxFuture<'a, Result<(),
         app.store.save(batch).await?;
         result.map(drop).map_err(|error| match error {
             Error::Retry(_, wait) | Error::Unclear(_, wait) => {
-                Failure::Retry(anyhow!("{label}: {error}"), wait)
+                JobError::Retry(anyhow!("{label}: {error}"), wait)
             }
             Error::NoSuchChannel(_) => {
                 anyhow!("{label}: {error}; invite the bot to the channel").into()
             }
-            Error::Refused(_) => Failure::Permanent(anyhow!("{label}: {error}")),
+            Error::Refused(_) => JobError::Permanent(anyhow!("{label}: {error}")),
         })
     })
 }
@@ -201,7 +202,8 @@ async fn is_outdated(app: &App, delivery: &Delivery) -> Result<bool> {
     Ok(false)
 }
 
-/// An owner's channel is free text in the catalog, and may be wrong.
+/// Sends a message, and to the default channel if its own does not exist: an owner's channel is
+/// free text in the catalog.
 async fn send_or_fall_back(
     app: &App,
     notifier: &Notifier,

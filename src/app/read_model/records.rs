@@ -173,6 +173,15 @@ pub struct CommonGap {
     pub remedy: String,
 }
 
+impl Failure {
+    pub(super) fn new(at: Timestamp, error: &anyhow::Error) -> Self {
+        Self {
+            at,
+            reason: format!("{error:#}"),
+        }
+    }
+}
+
 impl RootCause {
     /// `id` is its own, or its incident's URN.
     pub fn has_id(&self, id: &str) -> bool {
@@ -198,13 +207,13 @@ impl Node {
         let has = |status| {
             self.checks
                 .iter()
-                .any(|it| it.status == status && !it.exempt)
+                .any(|check| check.status == status && !check.exempt)
         };
         match () {
             () if self
                 .checks
                 .iter()
-                .any(|it| it.severity > Some(Severity::Info)) =>
+                .any(|check| check.severity > Some(Severity::Info)) =>
             {
                 Status::Failing
             }

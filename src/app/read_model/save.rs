@@ -16,11 +16,11 @@ use super::records::{
 use super::root_causes::{faults, root_of, sort};
 use crate::{
     app::{
-        App,
+        App, check_state,
         scan::{Assessment, ModelFilter, Pass, Report, Tally},
     },
     domain::{Asset, Kind, Urn},
-    monitor::{CheckKey, CheckName, Outcome, ResolveReason, Status},
+    monitor::{CheckName, Outcome, ResolveReason, Status},
     store::{Batch, Record},
 };
 
@@ -35,7 +35,9 @@ pub async fn save(
     filter: &ModelFilter,
     Pass { report, assessment }: &Pass,
 ) -> Result<()> {
-    let (store, mut batch, is_whole) = (&app.store, Batch::default(), filter.is_empty());
+    let store = &app.store;
+    let mut batch = Batch::default();
+    let is_whole = filter.is_empty();
     let mut head: Head = only(store).await?;
     save_nodes(app, assessment, is_whole, &mut batch).await?;
 
@@ -84,7 +86,7 @@ pub async fn save(
             .warnings
             .iter()
             .filter(|warning| warning.entity.is_none())
-            .map(|it| &it.message);
+            .map(|warning| &warning.message);
         head.problems = report
             .errors
             .iter()
@@ -104,14 +106,12 @@ pub async fn save(
 /// The caller holds the pass lock.
 pub async fn note_failure(app: &App, error: &anyhow::Error) -> Result<()> {
     let head: Head = only(&app.store).await?;
-    let failure = Some(Failure {
-        at: app.now(),
-        reason: format!("{error:#}"),
-    });
+    let failure = Some(Failure::new(app.now(), error));
     app.store.put(ONLY, &Head { failure, ..head }).await
 }
 
-/// It only has to agree with itself: a release that hashes otherwise rewrites the read model once.
+/// Detects a change. The hash need not be stable across releases: a new one only rewrites the read
+/// model once.
 fn digest(value: &impl Serialize) -> u64 {
     let mut hasher = DefaultHasher::new();
     hasher.write(&serde_json::to_vec(value).expect("records have only string keys"));
@@ -137,12 +137,11 @@ async fn save_nodes(
     let store = &app.store;
     let scope = &assessment.scope;
     let NodeDigests(mut known) = only(store).await?;
-    let (mut digests, mut changed) = (Vec::new(), 0);
+    let mut digests = Vec::new();
+    let mut changed = 0;
     for urn in scope.models.keys().chain(scope.assets.keys()) {
-        let (id, node) = (
-            Node::id(urn),
-            node(app, assessment, scope.lineage.asset(urn)),
-        );
+        let id = Node::id(urn);
+        let node = node(app, assessment, scope.lineage.asset(urn));
         let digest = digest(&node);
         if known.remove(&id) != Some(digest) {
             batch.put(&id, &node);
@@ -177,17 +176,10 @@ async fn save_nodes(
 }
 
 pub fn node(app: &App, assessment: &Assessment, asset: Asset) -> Node {
-    let keys = app.checks.iter().flat_map(|check| {
-        asset
-            .members
-            .iter()
-            .map(|member| CheckKey::new(member, &check.name))
-    });
-    let checks = keys.filter_map(|key| {
-        let (outcome, alert) = (
-            assessment.results.outcomes.get(&key)?,
-            assessment.alerts.get(&key),
-        );
+    let keys = check_state::keys(&app.checks, asset);
+    let checks = keys.into_iter().filter_map(|key| {
+        let outcome = assessment.results.outcomes.get(&key)?;
+        let alert = assessment.alerts.get(&key);
         Some(CheckState {
             check: key.check.clone(),
             status: outcome.status(),
@@ -218,7 +210,8 @@ pub fn node(app: &App, assessment: &Assessment, asset: Asset) -> Node {
     }
 }
 
-/// A narrowed pass speaks only for the checks that it ran, and only for its own models.
+/// Merges a narrowed pass's root causes into the stored ones. It changes only the checks that it
+/// ran, and only its own models.
 fn merge_faults(
     assessment: &Assessment,
     found: Vec<RootCause>,
@@ -262,10 +255,8 @@ fn summaries(assessment: &Assessment, report: &Report, faults: &[RootCause]) -> 
         .filter(|gap| gap.check == CheckName::lineage());
     let gaps: HashMap<_, _> = gaps.map(|gap| (&gap.entity, gap)).collect();
     let summaries = report.models.iter().map(|model| {
-        let (faults, gap) = (
-            reaching.remove(&model.urn).unwrap_or_default(),
-            gaps.get(&model.urn),
-        );
+        let faults = reaching.remove(&model.urn).unwrap_or_default();
+        let gap = gaps.get(&model.urn);
         let worst = faults.iter().find(|fault| fault.unconfirmed.is_none());
         let reason = match model.status {
             Status::Failing => Some(worst.map_or("a check upstream fails".to_owned(), |fault| {

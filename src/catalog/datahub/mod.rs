@@ -56,7 +56,7 @@ impl DataHub {
     }
 
     /// Some entities of a kind, in one request however many there are.
-    pub async fn some(&self, kind: Kind) -> Result<Vec<Urn>> {
+    pub async fn first_page(&self, kind: Kind) -> Result<Vec<Urn>> {
         index::first_page(&self.http, kind).await
     }
 }
@@ -68,7 +68,7 @@ impl Catalog for DataHub {
         let server = Server {
             version: config["versions"]["acryldata/datahub"]["version"]
                 .as_str()
-                .map(|it| self.http.safe(it)),
+                .map(|version| self.http.safe(version)),
             clock: self.http.last_date(),
         };
         match server.release() {
@@ -230,7 +230,8 @@ impl Catalog for DataHub {
     }
 
     async fn set_tag(&self, entity: &Urn, tag: &Urn, present: bool) -> Result<()> {
-        let (entity, tag) = (entity.to_string(), tag.to_string());
+        let entity = entity.to_string();
+        let tag = tag.to_string();
         match present {
             true => self
                 .http

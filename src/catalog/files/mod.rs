@@ -20,15 +20,13 @@ use tokio::sync::Mutex;
 use self::load::Contents;
 pub use self::load::Loader;
 use super::{
-    Answers, Aspect, Aspects, Catalog, Error, Result, Server, incidents, key_aspect,
+    Answers, Aspect, Aspects, Catalog, Error, Result, Server, incidents, json::items, key_aspect,
     profiles::Profile,
 };
 use crate::{
     domain::{Activity, Incident, Kind, Operation, OperationKind, Summary, Urn, time},
     store::{Record, Store},
 };
-
-const NO_ASSERTIONS: &str = "metadata files hold no assertions";
 
 pub struct Files {
     contents: Contents,
@@ -67,20 +65,8 @@ impl Files {
             store,
             writing: Mutex::default(),
         };
-        let jobs: Vec<_> = files
-            .contents
-            .urns()
-            .filter(|urn| matches!(urn.kind(), Kind::Job | Kind::Run))
-            .cloned()
-            .collect();
-        for (job, snapshot) in super::snapshots(&files, &jobs).await? {
-            for output in snapshot
-                .into_iter()
-                .flat_map(|snapshot| snapshot.outputs)
-                .chain(job.flow())
-            {
-                files.producers.entry(output).or_default().push(job.clone());
-            }
+        for (job, output) in super::job_outputs(&files, files.contents.urns()).await? {
+            files.producers.entry(output).or_default().push(job);
         }
         Ok(files)
     }
@@ -159,10 +145,8 @@ fn with_tags(aspect: Option<Aspect>, written: &Written) -> Value {
             .as_str()
             .is_some_and(|tag| written.tags.contains_key(&Urn::new(tag)))
     };
-    let kept = value["tags"]
-        .as_array()
-        .into_iter()
-        .flatten()
+    let kept = items(&value["tags"])
+        .iter()
         .filter(|item| !is_overridden(item))
         .cloned();
     let added = written
@@ -383,30 +367,6 @@ impl Catalog for Files {
         .await
     }
 
-    async fn raise_incident(&self, _: &Incident) -> Result<Urn> {
-        Err(no_fallback())
-    }
-
-    async fn update_incident(&self, _: &Incident) -> Result<()> {
-        Err(no_fallback())
-    }
-
-    async fn define_tag(&self, _: &Urn, _: &str) -> Result<()> {
-        Ok(())
-    }
-
-    async fn define_assertion(&self, _: &super::assertions::Assertion) -> Result<()> {
-        Err(Error::Rejected(NO_ASSERTIONS.to_owned()))
-    }
-
-    async fn report_assertion(
-        &self,
-        _: &Urn,
-        _: &super::assertions::AssertionResult,
-    ) -> Result<()> {
-        Err(Error::Rejected(NO_ASSERTIONS.to_owned()))
-    }
-
     async fn set_tag(&self, entity: &Urn, tag: &Urn, present: bool) -> Result<()> {
         self.edit(entity, |written| {
             written.tags.insert(tag.clone(), present);
@@ -414,8 +374,4 @@ impl Catalog for Files {
         })
         .await
     }
-}
-
-fn no_fallback() -> Error {
-    Error::Rejected("files have no privileges to fall back from".to_owned())
 }

@@ -10,7 +10,7 @@ use axum::{
 };
 use serde::Deserialize;
 
-use super::frame::{Answer, ErrorPage, href};
+use super::frame::{Answer, ErrorPage, href, page_of_fault};
 use crate::{
     app::{
         App, accept,
@@ -42,7 +42,9 @@ pub async fn on_call(State(app): State<Arc<App>>, Form(form): Form<OnCall>) -> A
     let refused = |reason: String| ErrorPage::refused("Nothing was changed", &[reason]);
     let subject: Urn = form.subject.parse().map_err(refused)?;
     let acting = {
-        let (app, subject, form) = (app.clone(), subject.clone(), form.clone());
+        let app = app.clone();
+        let subject = subject.clone();
+        let form = form.clone();
         tokio::spawn(async move { act(&app, &subject, &form).await })
     };
     let entity = match acting.await? {
@@ -74,9 +76,7 @@ pub async fn on_call(State(app): State<Arc<App>>, Form(form): Form<OnCall>) -> A
     let next = match Urn::new(&*form.back).kind() {
         Kind::Model => href("/model", &[("urn", &form.back), done[0], done[1]]),
         Kind::Dataset => href("/dataset", &[("urn", &form.back), done[0], done[1]]),
-        _ if is_root_cause && form.action != "accept" => {
-            href(&format!("/incidents/{}", form.back), &done)
-        }
+        _ if is_root_cause && form.action != "accept" => href(&page_of_fault(&form.back), &done),
         _ => href("/incidents", &done),
     };
     Ok(Redirect::to(&next).into_response())
@@ -129,8 +129,8 @@ pub async fn decide(
         Vec::from_iter(
             fields
                 .iter()
-                .filter(|it| it.0 == name)
-                .map(|it| it.1.clone()),
+                .filter(|(key, _)| key == name)
+                .map(|(_, value)| value.clone()),
         )
     };
     let decisions = [
@@ -142,14 +142,14 @@ pub async fn decide(
         (
             name,
             decision,
-            if values("batch").iter().any(|it| it == name) {
+            if values("batch").iter().any(|pressed| pressed == name) {
                 values("id")
             } else {
                 values(name)
             },
         )
     });
-    let Some((name, decision, ids)) = asked.find(|it| !it.2.is_empty()) else {
+    let Some((name, decision, ids)) = asked.find(|(.., ids)| !ids.is_empty()) else {
         return Err(refused("tick at least one proposal"));
     };
     if app.settings.dry_run {

@@ -118,7 +118,7 @@ pub struct ErrorPage {
 
 pub fn href(path: &str, query: &[(&str, &str)]) -> String {
     let query = Serializer::new(String::new())
-        .extend_pairs(query.iter().filter(|it| !it.1.is_empty()))
+        .extend_pairs(query.iter().filter(|(_, value)| !value.is_empty()))
         .finish();
     if query.is_empty() {
         path.to_owned()
@@ -133,6 +133,11 @@ pub fn page_of(urn: &Urn) -> Option<String> {
         Kind::Dataset => Some(href("/dataset", &[("urn", urn.as_str())])),
         _ => None,
     }
+}
+
+/// `id` is a root cause's, which needs no escaping.
+pub fn page_of_fault(id: &str) -> String {
+    format!("/incidents/{id}")
 }
 
 pub fn render(page: &impl Template) -> Answer {

@@ -54,7 +54,8 @@ struct Incidents {
 
 pub async fn overview(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
     let frame = Frame::new(&app, "/", "Overview", &asked).await?;
-    let (counts, docs) = (frame.overview.models, read_model::docs(&app).await?);
+    let counts = frame.overview.models;
+    let docs = read_model::docs(&app).await?;
     let all = frame.count(&counts.total, "model");
     let (mood, headline) = match counts {
         _ if frame.overview.last_good_pass.is_none() => {
@@ -88,12 +89,7 @@ pub async fn overview(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -
         models: read_model::models(&app, &ModelQuery::default(), first(10))
             .await?
             .items,
-        stale_docs: (!docs.docs.is_empty()).then(|| {
-            docs.docs
-                .iter()
-                .filter(|doc| doc.verdict == Verdict::Stale)
-                .count()
-        }),
+        stale_docs: (!docs.docs.is_empty()).then(|| docs.count(Verdict::Stale)),
         held_proposals: review::list(&app).await?.count(proposal::State::Held),
     })
 }
@@ -102,16 +98,14 @@ pub async fn models(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> 
     let frame = Frame::new(&app, "/models", "Models", &asked).await?;
     let status = [Status::Failing, Status::Unknown, Status::Ok]
         .into_iter()
-        .find(|it| it.to_string() == asked.show);
+        .find(|status| status.to_string() == asked.show);
     let filter = ModelQuery {
         search: asked.q.clone(),
         status,
         fault: None,
     };
-    let (page, counts) = (
-        read_model::models(&app, &filter, asked.paging()).await?,
-        frame.overview.models,
-    );
+    let page = read_model::models(&app, &filter, asked.paging()).await?;
+    let counts = frame.overview.models;
     let tabs = [
         ("", "All", counts.total),
         ("failing", "Failing", counts.failing),

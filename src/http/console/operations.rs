@@ -71,7 +71,7 @@ pub async fn audit(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> A
     let older = entries
         .last()
         .filter(|_| has_older)
-        .map(|it| href("/audit", &[("urn", &asked.urn), ("before", &it.id)]));
+        .map(|last| href("/audit", &[("urn", &asked.urn), ("before", &last.id)]));
     let row = |entry: AuditEntry| AuditRow {
         kind: match entry.kind {
             AuditKind::Event => "event",
@@ -94,7 +94,8 @@ pub async fn audit(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> A
 }
 
 pub async fn dependencies(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
-    let (mut used, mut unused) = (Vec::new(), Vec::new());
+    let mut used = Vec::new();
+    let mut unused = Vec::new();
     for status in dependencies::list(&app).await {
         match status.health {
             Health::NotConfigured => unused.push(status),

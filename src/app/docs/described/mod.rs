@@ -46,7 +46,7 @@ pub struct Marks {
 
 impl Marks {
     /// Whether the entity shows this stale verdict already.
-    pub fn say(&self, report: &DocReport) -> bool {
+    pub fn already_show(&self, report: &DocReport) -> bool {
         self.is_tagged || stamp_of(report).1 == self.reason
     }
 }
@@ -85,7 +85,7 @@ pub(super) async fn verified(app: &App) -> Result<Vec<Document>> {
     verified_among(app, &verified_urns(app).await?).await
 }
 
-/// It may name a few that have none.
+/// The entities whose description has a record, and perhaps a few whose record is gone.
 pub(super) async fn verified_urns(app: &App) -> Result<Vec<Urn>> {
     let catalog = app.catalog().await?;
     let mut urns: BTreeSet<_> = app
