@@ -41,6 +41,8 @@ pub struct History {
     pub seed: u64,
     pub random: StdRng,
     pub log: Vec<String>,
+    /// What the last pass reported of it.
+    pub traced: Vec<String>,
     pub now: Timestamp,
     pub tables: Vec<Table>,
     pub models: Vec<Model>,
@@ -201,6 +203,7 @@ impl History {
                 "{shape}; linked by jobs: {is_linked_by_jobs}; a file: {has_file}; \
                  a sibling: {with_sibling:?}; profiles: {with_profiles:?}"
             )],
+            traced: Vec::new(),
             now: world.now,
             tables,
             is_linked_by_jobs,

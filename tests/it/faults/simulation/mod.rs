@@ -10,11 +10,13 @@ mod estate;
 mod events;
 mod expect;
 mod look;
+mod trace;
 mod volume;
 
 use std::{
     collections::BTreeMap,
     fmt,
+    panic::{AssertUnwindSafe, catch_unwind},
     process::Stdio,
     time::{Duration, Instant},
 };
@@ -75,28 +77,27 @@ fn simulate(default: Vec<u64>, world: fn() -> World) {
             Some((first, end)) => (first.parse().unwrap()..end.parse().unwrap()).collect(),
             None => vec![text.parse().unwrap()],
         });
-    let (mut tally, mut failed) = (Tally::new(), Vec::new());
+    let mut tally = Tally::new();
+    let mut endings = Vec::new();
     for seeds in seeds.chunk_by(|a, b| a / SIDE_BY_SIDE == b / SIDE_BY_SIDE) {
         let mut group = Group::new(world(), seeds, &mut tally);
         let mut random = StdRng::seed_from_u64(!(seeds[0] / SIDE_BY_SIDE));
-        group.step(Weather::default());
-        (0..STEPS).for_each(|_| group.step(Weather::draw(&mut random)));
-        failed.append(&mut group.failed);
+        // A failed assertion ends its group, and must not hide what the later groups find.
+        let run = catch_unwind(AssertUnwindSafe(|| {
+            group.step(Weather::default());
+            (0..STEPS).for_each(|_| group.step(Weather::draw(&mut random)));
+        }));
+        for History { seed, log, .. } in &group.failed {
+            println!("DATAFORGE_TEST_SEEDS={seed} replays:\n{}\n", log.join("\n"));
+            endings.push(format!("seed {seed}: {}", log.last().unwrap()));
+        }
+        if run.is_err() {
+            let (first, count) = (seeds[0], seeds.len());
+            endings.push(format!("the {count} seeds from {first}: see their panic"));
+        }
     }
     println!("{tally:#?}");
-    failed.sort_by_key(|history| history.log.len());
-    let endings: Vec<_> = failed
-        .iter()
-        .map(|it| format!("seed {}: {}", it.seed, it.log.last().unwrap()))
-        .collect();
-    for history in failed.iter().take(200) {
-        println!(
-            "DATAFORGE_TEST_SEEDS={} replays:\n{}\n",
-            history.seed,
-            history.log.join("\n")
-        );
-    }
-    assert!(failed.is_empty(), "{}", endings.join("\n"));
+    assert!(endings.is_empty(), "{}", endings.join("\n"));
 }
 
 impl fmt::Display for Weather {
@@ -274,6 +275,7 @@ impl<'a> Group<'a> {
             wire: &wire,
         };
         self.failed.extend(self.histories.extract_if(.., |history| {
+            history.trace(&seen);
             history
                 .check(&seen)
                 .map_err(|breach| history.log.push(format!("BREACH: {breach}")))
