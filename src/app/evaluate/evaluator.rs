@@ -325,6 +325,7 @@ impl<'a> Evaluator<'a> {
             let mut again: Vec<Target> = Vec::new();
             for finished in unconfirmed {
                 if finished.task.briefing == finished.task.briefing_from(&incidents.index) {
+                    incidents.save_found(&finished.task.key, &mut self.changes);
                     self.keep(finished, &incidents.index, results);
                     continue;
                 }

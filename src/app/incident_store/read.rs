@@ -201,6 +201,15 @@ impl IncidentStore {
         Ok(())
     }
 
+    /// Goes into the batch that saves a check's state. A check that has a baseline and passes does
+    /// not look for its incidents, so a pass that is killed after that batch would lose them.
+    pub fn save_found(&self, key: &CheckKey, batch: &mut Batch) {
+        let incidents = self.index.checks.get(key);
+        if let Some(found) = incidents.and_then(CheckIncidents::newly_found) {
+            put(batch, key, found);
+        }
+    }
+
     /// Saves what the index now shows. `rules` has the digest of each check's settings.
     pub(super) async fn remember(
         &mut self,

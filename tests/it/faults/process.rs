@@ -109,3 +109,29 @@ fn a_watch_outlasts_a_hung_server_and_can_be_stopped_meanwhile() {
     eventually("a hung request", || relay.wire().requests > requests);
     assert_eq!(watch.stop(), Some(0));
 }
+
+#[test]
+fn a_kill_after_a_lost_state_does_not_hide_the_return_of_a_fault_that_a_person_resolved() {
+    let (mut world, relay, orders) = watched();
+    let payments = world.table("payments");
+    world.model("fraud", &[&payments]);
+    world.columns(&orders, &COLUMNS[1..]);
+    world.scan();
+    world.resolve_by_hand(&world.only_incident(), "FIXED");
+    world.columns(&orders, COLUMNS);
+    world.lose_state();
+
+    // The pass has saved its baselines by the time that it writes this incident.
+    world.modified(&payments, 30);
+    relay.wire().writes.clear();
+    relay.wire().disruption.stall = Some(("If-Version-Match", Stall::Silent));
+    let scan = Background::start(world.command(&["scan"]));
+    eventually("a write", || !relay.wire().writes.is_empty());
+    drop(scan);
+    relay.wire().disruption.stall = None;
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+
+    world.wait(1);
+    world.columns(&orders, &COLUMNS[1..]);
+    assert!(world.scan().finding(&orders, "schema")["incident"].is_string());
+}

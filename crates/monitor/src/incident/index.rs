@@ -246,6 +246,21 @@ impl CheckIncidents {
         self.latest = Some(found);
     }
 
+    /// What the state must keep so that the next pass reads the latest incident, if it does not yet.
+    /// It claims neither that the incident is this state's own nor that its fault is over.
+    pub fn newly_found(&self) -> Option<StoredIncident> {
+        let latest = self.latest.as_ref()?;
+        let is_new = !self.remembers_latest() && !self.is_settled();
+        is_new.then(|| StoredIncident {
+            incident: Some(latest.incident.urn.clone()),
+            block: latest.block.clone(),
+            settled: false,
+            is_foreign: true,
+            raising_since: None,
+            ..self.stored
+        })
+    }
+
     /// Brings what the state keeps up to date with the latest incident.
     pub fn remember(&mut self, authority: Authority) {
         let Some(latest) = &self.latest else { return };
