@@ -1,7 +1,7 @@
 //! How baselines follow incidents, as docs/incidents.md says: after a person's resolution, and
 //! after the state is lost.
 
-use super::estate::{Columns, DRIFT, SCHEMA, Story, Table, VOLUME};
+use super::estate::{Columns, DRIFT, Outage, SCHEMA, Story, Table, VOLUME};
 use crate::support::world::Incident;
 
 impl Table {
@@ -21,6 +21,8 @@ impl Table {
             let is_restored = stands && (story.is_open() || self.accepted_columns.is_none());
             self.is_deletion_accepted &= self.is_deleted && !is_restored;
         }
+        // A pass that cannot read the row counts has nothing to apply an acceptance to.
+        let is_counted = !self.is_deleted && self.outage != Some(Outage::Operations);
         match (check, &mut self.accepted_columns) {
             (SCHEMA, Some(accepted)) if is_accepted_now => story.replay(accepted, true),
             (SCHEMA, Some(accepted)) if stands && story.is_open() => story.replay(accepted, false),
@@ -41,7 +43,7 @@ impl Table {
                 return before.is_none();
             }
             (DRIFT, _) if self.is_rebased && stands && story.is_open() => self.accepted_rows = None,
-            (VOLUME, _) if let Some(volume) = &mut self.volume => volume
+            (VOLUME, _) if is_counted && let Some(volume) = &mut self.volume => volume
                 .accepted
                 .extend(accepted.flat_map(|incident| incident.fault())),
             _ => {}

@@ -283,9 +283,14 @@ impl History {
                 .iter()
                 .filter_map(|table| self.tables[*table].outage)
                 .collect();
-            let is_unread = outages
+            // No check reads the operations of a deleted table.
+            let is_unread = upstream
                 .iter()
-                .any(|it| matches!(it, Outage::Aspects | Outage::Operations));
+                .map(|table| &self.tables[*table])
+                .any(|table| {
+                    !table.is_readable()
+                        || (table.outage == Some(Outage::Operations) && !table.is_deleted)
+                });
             let is_unchecked =
                 looks().any(|look| look.verdict == Verdict::Unknown && look.is_open());
             let status = seen.report.model(&model.urn)["status"].as_str().unwrap();
@@ -364,7 +369,10 @@ impl History {
             story.begin_episode();
             story.is_announced = look.hurts();
         }
-        let failing = named.iter().filter(|cause| cause.hurts());
+        // `caused_by` names only a table, which may also fail a check that is not the cause.
+        let failing = named
+            .iter()
+            .filter(|cause| cause.hurts() && !look.has_its_turn());
         story.causes = failing.map(|cause| (cause.table, cause.check)).collect();
         story.is_catching_up = named.iter().any(|cause| !cause.hurts());
         story.has_ever_failed |= look.hurts();

@@ -86,6 +86,12 @@ impl Look<'_> {
         matches!(self.verdict, Verdict::Failing(_, severity) if severity != "info")
     }
 
+    /// Whether the report says that its cause is repaired, and that it has time to catch up.
+    pub fn has_its_turn(&self) -> bool {
+        let held = self.finding.and_then(|finding| finding["held"].as_str());
+        held.is_some_and(|held| held.starts_with("its cause has recovered"))
+    }
+
     /// The entity that the report gives as its cause.
     pub fn caused_by(&self) -> Option<&str> {
         self.finding?["caused_by"].as_str()
