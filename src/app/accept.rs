@@ -18,7 +18,7 @@ use crate::{
     catalog::Walk,
     domain::{Kind, Urn, time::Day},
     monitor::{
-        CheckKey, CheckName, Outcome, Status,
+        CheckKey, CheckName, Outcome, Outcomes, Status,
         alert::Alert,
         incident::{Coverage, Situation, plan_acceptance},
         plugin::{BaselineChange, ReportedFault},
@@ -186,10 +186,12 @@ pub async fn accept(app: &App, urn: &Urn, decision: &Decision) -> Result<Accepta
         let after = subject.run(&task, Some(&change)).await?;
         let key = task.key.clone();
         let check = key.check.clone();
+        let is_unsettled =
+            (incidents.index.checks.get(&key)).is_some_and(|known| !known.is_settled());
         let shown = present.outcome.as_ref().filter(|outcome| match change {
             BaselineChange::Accept(_) => true,
-            // An incident that a person has reopened may have no change left to accept.
-            _ => !is_rewind && outcome.has_run() && incidents.index.open(&key).is_some(),
+            // An incident that a person has reopened or just resolved may have no change left to accept.
+            _ => !is_rewind && outcome.has_run() && is_unsettled,
         });
         match after
             .rebased
@@ -219,6 +221,7 @@ pub async fn accept(app: &App, urn: &Urn, decision: &Decision) -> Result<Accepta
         let situation = Situation {
             key: &key,
             outcome: present.outcome.as_ref(),
+            outcomes: &Outcomes::new(),
             rule: Some(&rule),
             alert: alert.as_ref(),
             repaired_at: None,

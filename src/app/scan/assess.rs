@@ -258,6 +258,7 @@ impl Assessment {
             let situation = Situation {
                 key,
                 outcome: self.results.outcomes.get(key),
+                outcomes: &self.results.outcomes,
                 rule: self.results.rules.get(key).map(String::as_str),
                 alert,
                 repaired_at: self.repairs.get(key).copied(),

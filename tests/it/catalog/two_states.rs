@@ -131,3 +131,18 @@ fn a_scan_of_one_model_takes_no_other_off_the_incident() {
     assert_eq!(*named, json!([model, other]));
     assert!(world.is_tagged(&other));
 }
+
+#[test]
+fn the_watcher_takes_over_an_incident_in_one_pass_with_its_own_view_of_the_symptoms() {
+    let (mut world, _services, orders, _) = production("");
+    let mart = world.table("mart");
+    world.upstreams(&mart, &[&orders]);
+    world.model("fraud", &[&mart]);
+    world.modified(&orders, 30);
+    world.modified(&mart, 23);
+    world.scan_in(&world.laptop("[[dataset]]\nfreshness = '20h'"), &[]);
+    assert_eq!(world.only_incident().evidence()["symptom_count"], 1);
+    world.scan();
+    assert_eq!(world.only_incident().evidence()["symptom_count"], 0);
+    world.scan_writes_nothing();
+}

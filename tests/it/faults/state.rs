@@ -2,7 +2,9 @@
 
 use std::{fs, path::PathBuf, process::Command};
 
+use reqwest::Method;
 use rusqlite::Connection;
+use serde_json::json;
 
 use super::{relay::Relay, watch, watched};
 use crate::support::{
@@ -167,4 +169,51 @@ fn a_full_disk_under_its_output_is_a_failure_and_no_panic() {
             .code(),
         Some(2)
     );
+}
+
+fn profile(world: &mut World, table: &str, hours_ago: i64, rows: u64) {
+    let profile = json!({"timestampMillis": world.ago(hours_ago), "rowCount": rows});
+    world
+        .catalog
+        .ingest(table, "datasetProfile", profile, json!({}));
+}
+
+/// A table that each load replaces, with an incident about its last load.
+fn with_short_load() -> (World, Relay, String) {
+    let (mut world, relay, orders) = watched();
+    for day in (1..28).rev() {
+        profile(&mut world, &orders, day * 24, 1_000_000);
+    }
+    profile(&mut world, &orders, 0, 300_000);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    (world, relay, orders)
+}
+
+#[test]
+fn accept_marks_an_incident_that_a_person_has_just_resolved_and_the_mark_outlasts_the_state() {
+    let (mut world, _relay, orders) = with_short_load();
+    world.resolve_by_hand(&world.only_incident(), "NO_ACTION_REQUIRED");
+    world.run(&["accept", &orders]).exits(0);
+    let incident = world.only_incident();
+    assert_eq!(incident.evidence()["resolution"], "accepted");
+    world.lose_state();
+    assert!(world.scan_writes_nothing().passed(&orders, "volume"));
+
+    world.edit(&incident, |info| info["status"]["state"] = "ACTIVE".into());
+    world.server().control(Method::POST, "flush", None);
+    world.scan_writes_nothing();
+}
+
+#[test]
+fn a_new_state_sees_that_a_short_load_which_a_person_resolved_is_over() {
+    let (mut world, _relay, orders) = with_short_load();
+    world.resolve_by_hand(&world.only_incident(), "FIXED");
+    world.wait(24);
+    world.modified(&orders, 1);
+    profile(&mut world, &orders, 0, 1_000_000);
+    world.lose_state();
+    assert!(world.scan_writes_nothing().passed(&orders, "volume"));
+    let resolved = world.only_incident();
+    world.run(&["accept", &orders]).exits(0);
+    assert_eq!(world.only_incident(), resolved);
 }

@@ -15,7 +15,9 @@ use super::{
     watcher::{Authority, Watcher},
 };
 use crate::{
-    CheckKey, Finding, History, Outcome, ResolveReason, Severity, alert::Alert, plugin::Registry,
+    CheckKey, Finding, History, Outcome, Outcomes, ResolveReason, Severity,
+    alert::{Alert, Symptom},
+    plugin::Registry,
 };
 
 /// From its third incident in quick succession, a check counts as flapping.
@@ -49,6 +51,8 @@ pub struct Situation<'a> {
     pub key: &'a CheckKey,
     /// `None` when the pass did not run the check.
     pub outcome: Option<&'a Outcome>,
+    /// Of every check of the pass.
+    pub outcomes: &'a Outcomes,
     /// A digest of the settings that it ran with.
     pub rule: Option<&'a str>,
     pub alert: Option<&'a Alert>,
@@ -138,6 +142,8 @@ pub fn plan(situation: &Situation, incidents: &mut CheckIncidents) -> Plan {
 /// For a person who has just accepted the check's present data. `situation` is from before that.
 pub fn plan_acceptance(situation: &Situation, incidents: &mut CheckIncidents) -> Plan {
     let note = "the change was accepted with `dataforge accept`";
+    // If a person has resolved it as needing no action, that is why its check passes.
+    let was_accepted = incidents.state(situation.now) == IncidentState::Accepted;
     let mut plan = situation.step(
         Verdict::AcceptedByPerson,
         note,
@@ -145,7 +151,9 @@ pub fn plan_acceptance(situation: &Situation, incidents: &mut CheckIncidents) ->
         incidents,
     );
     // If the data has been repaired, no other state must take the incident's change as accepted.
-    if let Some(Outcome::Clear(ResolveReason::Healthy, note)) = situation.outcome {
+    if let Some(Outcome::Clear(ResolveReason::Healthy, note)) = situation.outcome
+        && !was_accepted
+    {
         for write in &mut plan.writes {
             write.resolution = Some((ResolveReason::Healthy, note.clone()));
         }
@@ -323,7 +331,8 @@ impl Situation<'_> {
         };
         match open.zip(known) {
             Some((open, known)) => {
-                if !(may_remove && self.coverage.settles_all_of(known)) {
+                let may_replace = may_remove || (is_owner && self.sees_all_of(known, alert));
+                if !(may_replace && self.coverage.settles_all_of(known)) {
                     draft.keep_what_was_not_seen(known, &open.incident);
                 }
                 draft.block.recurrences = known.recurrences;
@@ -346,6 +355,24 @@ impl Situation<'_> {
         }
         draft.name_models(self.lineage, known);
         Box::new(draft)
+    }
+
+    /// Whether every model and symptom that an incident names is still found below its entity, and
+    /// each symptom was checked. Then no flicker of lineage explains what the alert lacks.
+    fn sees_all_of(&self, known: &EvidenceBlock, alert: &Alert) -> bool {
+        let asset = self.lineage.asset(&self.key.entity).urn();
+        let is_seen = |Symptom { key, .. }: &Symptom| {
+            self.outcomes.get(key).is_some_and(Outcome::has_run)
+                && self.lineage.reach(&key.entity).assets.contains_key(asset)
+        };
+        let models: BTreeSet<_> = alert.models().collect();
+        known.affected_models.len() == known.affected_model_count
+            && known.symptoms.len() == known.symptom_count
+            && known
+                .affected_models
+                .iter()
+                .all(|model| models.contains(model))
+            && known.symptoms.iter().all(is_seen)
     }
 
     fn is_overruled(&self, incidents: &CheckIncidents) -> bool {

@@ -167,6 +167,10 @@ impl Check for Volume {
         }
     }
 
+    fn has_baseline(state: &State) -> bool {
+        state.basis.is_some()
+    }
+
     fn rule(subject: &Subject) -> String {
         let source = subject.source.as_ref().map_or("", |names| &names.source);
         let is_static = subject.config.is_static();
