@@ -307,7 +307,7 @@ impl<'a> Evaluator<'a> {
             let unconfirmed = std::mem::take(&mut self.unconfirmed);
             let doubtful = unconfirmed
                 .iter()
-                .filter(|finished| finished.depends_on_incidents());
+                .filter(|finished| finished.depends_on_incidents(&incidents.index));
             let keys =
                 doubtful.map(|Finished { task, .. }| (task.key.clone(), task.followed_episode()));
             incidents
@@ -419,13 +419,20 @@ impl Finished<'_> {
             .is_some_and(|outcome| outcome.finding().is_some())
     }
 
-    /// A check that could not read its data counts too, since it may have an open incident.
-    fn depends_on_incidents(&self) -> bool {
+    /// A check that could not read its data counts too, since it may have an open incident. So
+    /// does one whose incident a person has resolved, since another state may have raised the next.
+    fn depends_on_incidents(&self, index: &IncidentIndex) -> bool {
+        let incidents = index.checks.get(&self.task.key);
+        let is_dismissed = incidents
+            .is_some_and(|incidents| incidents.open().is_none() && !incidents.is_settled());
         let kind = self
             .evaluation
             .outcome
             .as_ref()
             .and_then(Outcome::unknown_kind);
-        self.is_failing() || self.evaluation.has_new_baseline || kind == Some(UnknownKind::Outage)
+        self.is_failing()
+            || self.evaluation.has_new_baseline
+            || kind == Some(UnknownKind::Outage)
+            || is_dismissed
     }
 }

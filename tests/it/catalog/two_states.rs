@@ -146,3 +146,25 @@ fn the_watcher_takes_over_an_incident_in_one_pass_with_its_own_view_of_the_sympt
     assert_eq!(world.only_incident().evidence()["symptom_count"], 0);
     world.scan_writes_nothing();
 }
+
+#[test]
+fn a_laptop_does_not_date_the_repair_of_the_watchers_incident() {
+    let (mut world, _services, orders, _) = production("");
+    let mart = world.table("mart");
+    world.upstreams(&mart, &[&orders]);
+    world.model("fraud", &[&mart]);
+    world.modified(&orders, 25);
+    world.modified(&mart, 23);
+    world.scan();
+    world.wait(2);
+    world.modified(&orders, 0);
+    world.modified(&mart, 25);
+    assert_eq!(
+        world
+            .scan_in(&world.laptop("[[dataset]]\nfreshness = '24h'"), &[])
+            .actions(),
+        [0, 0, 0]
+    );
+    assert_eq!(world.scan().actions(), [0, 1, 0]);
+    assert!(world.only_incident().evidence()["repaired_at"].is_string());
+}

@@ -135,3 +135,18 @@ fn a_kill_after_a_lost_state_does_not_hide_the_return_of_a_fault_that_a_person_r
     world.columns(&orders, &COLUMNS[1..]);
     assert!(world.scan().finding(&orders, "schema")["incident"].is_string());
 }
+
+#[test]
+fn the_watcher_resolves_a_repair_that_a_scan_raised_before_the_index_shows_it() {
+    let (mut world, _relay, orders) = watched();
+    world.columns(&orders, &COLUMNS[1..]);
+    world.scan();
+    world.resolve_by_hand(&world.only_incident(), "FIXED");
+    world.columns(&orders, &[COLUMNS[1], COLUMNS[2], ("note", "VARCHAR")]);
+    let laptop = world.laptop("");
+    world.scan_in(&laptop, &[]);
+    world.scan_writes_nothing();
+    world.columns(&orders, COLUMNS);
+    assert_eq!(world.scan_in(&laptop, &[]).actions(), [1, 0, 0]);
+    assert_eq!(world.scan().actions(), [0, 0, 1]);
+}

@@ -217,3 +217,15 @@ fn a_new_state_sees_that_a_short_load_which_a_person_resolved_is_over() {
     world.run(&["accept", &orders]).exits(0);
     assert_eq!(world.only_incident(), resolved);
 }
+
+#[test]
+fn a_table_that_a_new_state_first_sees_deleted_must_come_back_with_its_columns() {
+    let (mut world, _relay, orders) = watched();
+    world.lose_state();
+    world.set_removed(&orders, true);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.set_removed(&orders, false);
+    world.columns(&orders, &COLUMNS[1..]);
+    assert_eq!(world.scan().actions(), [0, 1, 0]);
+    assert_eq!(world.only_incident().fault(), ["removed:id".into()].into());
+}

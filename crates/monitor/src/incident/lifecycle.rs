@@ -164,6 +164,10 @@ pub fn step(
         }
         (Dismissed | Accepted, Repaired | Clear(_)) => (Resolved, Effect::Settle),
         (Reopened, Repaired | Clear(_)) => hold(HoldReason::Reopened),
+        // Only the watcher knows when it was repaired, and the symptoms' time counts from then.
+        (Open, Repaired) if given.authority == Authority::Other => {
+            hold(HoldReason::WaitingForSymptoms)
+        }
         (Open, Repaired) => (Recovering, Effect::NoteRepaired),
         (Recovering, Repaired) => hold(HoldReason::WaitingForSymptoms),
         (Open | Recovering, Clear(ResolveReason::Healthy))
@@ -324,6 +328,10 @@ mod tests {
         assert_eq!(effect(State::Open, Verdict::Failing, &other), Nothing);
         assert_eq!(effect(State::Open, Verdict::Symptom, &other), Nothing);
         assert_eq!(effect(State::Dismissed, VERDICTS[3], &other), Nothing);
+        assert_eq!(
+            effect(State::Open, Verdict::Repaired, &other),
+            Hold(HoldReason::WaitingForSymptoms)
+        );
         let announcing = |given: &mut Circumstances| {
             other(given);
             given.must_announce = true;

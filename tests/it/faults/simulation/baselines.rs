@@ -33,6 +33,9 @@ impl Table {
                 self.accepted_columns = Some(self.columns.clone());
                 return true;
             }
+            (SCHEMA, None) if !self.is_deletion_accepted => {
+                self.accepted_columns = Some(self.columns.clone())
+            }
             (DRIFT, _)
                 if is_accepted_now
                     || (self.accepted_rows.is_none() && !(stands && story.is_open())) =>

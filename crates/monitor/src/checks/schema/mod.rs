@@ -260,12 +260,15 @@ impl State {
                 _ if !is_still_read => {
                     Err(Outcome::exempt("it is deleted, and was only training data"))
                 }
-                baseline => {
-                    let last_seen = baseline
-                        .filter(|baseline| baseline.has_columns())
-                        .zip(snapshot.schema.as_ref());
-                    let changes =
-                        last_seen.map(|(baseline, schema)| baseline.changes_to(dataset, schema));
+                _ => {
+                    let changes = snapshot.schema.as_ref().map(|schema| {
+                        // If it comes back, it is held against the columns that it had.
+                        let baseline = self.baselines.entry(dataset.clone()).or_default();
+                        if !baseline.has_columns() {
+                            baseline.schema.clone_from(schema);
+                        }
+                        baseline.changes_to(dataset, schema)
+                    });
                     Ok(Evidence {
                         earlier_changes: changes.unwrap_or_default(),
                         ..Evidence::new(dataset, Vec::new())
