@@ -323,3 +323,24 @@ fn a_column_that_no_model_reads_is_a_warning_in_the_rows_too() {
     }
     assert_eq!(world.only_incident().evidence()["severity"], "warn");
 }
+
+#[test]
+fn lineage_that_flickers_keeps_no_stall_under_a_column_that_was_only_added() {
+    let mut world = World::new();
+    let [raw, mart] = ["raw", "mart"].map(|name| world.table(name));
+    world.upstreams(&mart, &[&raw]);
+    world.model("churn", &[&mart]);
+    world.scan();
+    world.wait(25);
+    world.modified(&raw, 0);
+    world.modified(&mart, 26);
+    world.columns(&raw, &COLUMNS[1..]);
+    assert_eq!(world.scan().finding(&mart, "freshness")["caused_by"], raw);
+
+    world.wait(1);
+    world.columns(&raw, &[COLUMNS, &[("note", "VARCHAR")]].concat());
+    world.upstreams(&mart, &[]);
+    let report = world.scan();
+    assert_eq!(report.finding(&raw, "schema")["severity"], "info");
+    assert!(report.finding(&mart, "freshness")["caused_by"].is_null());
+}

@@ -123,7 +123,13 @@ fn keep_hidden_causes(around: &Surroundings, outcomes: &Outcomes, alerts: &mut A
             Some(history) => history.caused_by.as_ref().filter(stands).filter(is_cut_off),
             None => listed.get(key).copied().filter(stands),
         };
-        alert.caused_by = cause.cloned();
+        // A broken schema that now only has an added column no longer explains any harm.
+        let is_enough = |cause: &&CheckKey| {
+            let finding = outcomes.get(cause).and_then(Outcome::finding);
+            alert.finding.severity == Severity::Info
+                || finding.is_none_or(|finding| finding.severity > Severity::Info)
+        };
+        alert.caused_by = cause.filter(is_enough).cloned();
     }
 }
 
