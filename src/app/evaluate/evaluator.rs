@@ -387,6 +387,9 @@ impl<'a> Evaluator<'a> {
                 }
             };
             if !may_clear {
+                if *reason == ResolveReason::Healthy {
+                    results.passing_by_own_rule.insert(key.clone());
+                }
                 outcome = UnknownKind::Unmet.because(
                     "it passes here, but its open incident was raised under another config, which it may still fail",
                     "wait for the process that raised it, scan with its config, or resolve the incident in DataHub",

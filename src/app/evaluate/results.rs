@@ -12,6 +12,8 @@ use crate::{
 #[derive(Default)]
 pub struct CheckResults {
     pub outcomes: Outcomes,
+    /// The checks that pass here, and are unknown since their incident was raised by another rule.
+    pub passing_by_own_rule: BTreeSet<CheckKey>,
     /// The `info` findings that stand beside outcomes, and open no incident.
     pub notes: Vec<(CheckKey, Finding)>,
     /// The checks that wait for a source. Their outcome is unknown meanwhile.

@@ -197,6 +197,7 @@ impl Assessment {
             lineage: &scope.lineage,
             models: &Vec::from_iter(scope.models.keys().cloned()),
             flickering: &scope.flickering,
+            passing_by_own_rule: &results.passing_by_own_rule,
             heard: &results.heard,
             logs: &results.logs,
             known: &incidents.index.known_faults(&app.checks),

@@ -168,3 +168,38 @@ fn a_laptop_does_not_date_the_repair_of_the_watchers_incident() {
     assert_eq!(world.scan().actions(), [0, 1, 0]);
     assert!(world.only_incident().evidence()["repaired_at"].is_string());
 }
+
+#[test]
+fn a_laptop_does_not_revive_a_schema_fault_that_a_person_resolved() {
+    let (mut world, _services, orders, _) = production("");
+    world.columns(&orders, &COLUMNS[1..]);
+    world.scan();
+    world.resolve_by_hand(&world.only_incident(), "FIXED");
+    world.wait(1);
+    world.columns(&orders, &[COLUMNS[1], COLUMNS[2], ("note", "VARCHAR")]);
+    let laptop = world.laptop(STRICT.replace("2h", "48h").as_str());
+    world.scan_in(&laptop, &[]);
+    world.columns(&orders, &COLUMNS[1..]);
+    assert_eq!(world.scan_in(&laptop, &[]).actions(), [0, 0, 0]);
+    world.scan_writes_nothing();
+    world.columns(&orders, &COLUMNS[2..]);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+}
+
+#[test]
+fn a_laptop_with_another_rule_gives_the_last_table_of_a_chain_its_turn() {
+    let (mut world, _services, orders, _) = production(STRICT);
+    let [staging, mart] = ["staging", "mart"].map(|name| world.table(name));
+    world.upstreams(&staging, &[&orders]);
+    world.upstreams(&mart, &[&staging]);
+    world.model("fraud", &[&mart]);
+    for table in [&orders, &staging, &mart] {
+        world.modified(table, 30);
+    }
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.modified(&orders, 0);
+    world.modified(&staging, 0);
+    let report = world.scan_in(&world.laptop(""), &[]);
+    assert_eq!(report.actions(), [0, 0, 0]);
+    assert_eq!(report.finding(&mart, "freshness")["caused_by"], orders);
+}

@@ -18,9 +18,10 @@ use crate::{CheckKey, Outcomes, ResolveReason, impact::Downstream};
 /// Gives each alert that is waiting for its turn its repaired cause, and returns those causes.
 pub fn hold_symptoms(around: &Surroundings, outcomes: &Outcomes, alerts: &mut Alerts) -> Repairs {
     let is_healthy = |key: &CheckKey| {
-        outcomes
-            .get(key)
-            .is_some_and(|outcome| outcome.is_clear(ResolveReason::Healthy))
+        around.passing_by_own_rule.contains(key)
+            || outcomes
+                .get(key)
+                .is_some_and(|outcome| outcome.is_clear(ResolveReason::Healthy))
     };
     // An incident tells of a repaired fault whatever this state remembers.
     let is_needed = !alerts.is_empty() && around.known.keys().any(is_healthy);

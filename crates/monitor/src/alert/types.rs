@@ -58,6 +58,8 @@ pub struct Surroundings<'a> {
     pub models: &'a [Urn],
     /// Entities whose upstreams have vanished, and are remembered from an earlier pass.
     pub flickering: &'a BTreeSet<Urn>,
+    /// The checks that pass here, and are unknown since their incident was raised by another rule.
+    pub passing_by_own_rule: &'a BTreeSet<CheckKey>,
     pub heard: &'a HashMap<CheckKey, Heard>,
     pub logs: &'a ModelLogs,
     /// The faults of the incidents that are not over.

@@ -426,7 +426,13 @@ fn is_same_fault(finding: &Finding, resolved: &TrackedIncident, authority: Autho
             // Another rule tells the same fault in other parts, so only its start can show that.
             let is_alike =
                 authority == Authority::Other && began_before && finding.severity <= block.severity;
-            is_alike || block.covers(&finding.evidence.fault())
+            // A scan rebuilds its baseline from the closed incident, which lacks what changed since.
+            // So while that fault stands, only the watcher can tell whether it has grown.
+            let fault = finding.evidence.fault();
+            let still_stands = authority == Authority::Other
+                && finding.evidence.is_kept_exact
+                && block.fault.iter().any(|part| fault.contains(part));
+            is_alike || still_stands || block.covers(&fault)
         })
 }
 

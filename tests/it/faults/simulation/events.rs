@@ -191,7 +191,8 @@ impl History {
             "seed {}: {run:?}",
             self.seed
         );
-        let has_changed = table.accepted_columns.as_ref() != Some(&table.columns);
+        let has_changed =
+            (table.accepted_columns.as_ref()).is_some_and(|accepted| *accepted != table.columns);
         table.is_rebased = false;
         (table.accepted_columns, table.accepted_rows) = (Some(table.columns.clone()), table.rows);
         table.is_deletion_accepted = table.is_deleted;
