@@ -344,3 +344,26 @@ fn lineage_that_flickers_keeps_no_stall_under_a_column_that_was_only_added() {
     assert_eq!(report.finding(&raw, "schema")["severity"], "info");
     assert!(report.finding(&mart, "freshness")["caused_by"].is_null());
 }
+
+#[test]
+fn the_old_fault_of_a_reopened_incident_explains_no_stall() {
+    let mut world = World::on_server();
+    let [raw, mart] = ["raw", "mart"].map(|name| world.table(name));
+    world.upstreams(&mart, &[&raw]);
+    world.model("churn", &[&mart]);
+    world.scan();
+    world.columns(&raw, &COLUMNS[1..]);
+    world.run(&["accept", &raw]).exits(0);
+    let accepted = world.only_incident();
+    world.wait(25);
+    world.modified(&raw, 0);
+    world.modified(&mart, 26);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+
+    world.edit(&accepted, |info| info["status"]["state"] = json!("ACTIVE"));
+    world.lose_state();
+    for _ in 0..2 {
+        let report = world.scan_writes_nothing();
+        assert!(report.finding(&mart, "freshness")["caused_by"].is_null());
+    }
+}

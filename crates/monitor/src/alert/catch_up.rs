@@ -27,7 +27,11 @@ pub fn hold_symptoms(around: &Surroundings, outcomes: &Outcomes, alerts: &mut Al
     let is_needed = !alerts.is_empty() && around.known.keys().any(is_healthy);
     let downstream = &Downstream::new(around.lineage, around.models.iter().filter(|_| is_needed));
     let mut repaired: HashMap<&Urn, Vec<_>> = HashMap::new();
-    for (key, known) in around.known.iter().filter(|(key, _)| is_healthy(key)) {
+    for (key, known) in around
+        .known
+        .iter()
+        .filter(|(key, known)| is_healthy(key) && !known.has_ended)
+    {
         let fault = TracedFault::new(around.lineage, downstream, &key.entity, &known.finding);
         repaired
             .entry(around.lineage.asset(&key.entity).urn())

@@ -42,7 +42,12 @@ fn of_findings(around: &Surroundings, outcomes: &Outcomes) -> Alerts {
         let finding = match outcome {
             Outcome::Failing(finding) => &**finding,
             // A fault that could not be checked has not gone away, and still explains its symptoms.
-            Outcome::Unknown(_) => &around.open_fault(key)?.finding,
+            Outcome::Unknown(_) => {
+                &around
+                    .open_fault(key)
+                    .filter(|known| !known.has_ended)?
+                    .finding
+            }
             Outcome::Clear(..) => return None,
         };
         Some((

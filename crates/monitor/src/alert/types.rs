@@ -46,6 +46,8 @@ pub struct KnownFault {
     pub finding: Finding,
     /// False if a person has resolved the incident.
     pub is_open: bool,
+    /// dataforge resolved the incident and a person reopened it. Its old fault explains nothing.
+    pub has_ended: bool,
     pub repaired_at: Option<Timestamp>,
     /// The first of them.
     pub symptoms: Vec<CheckKey>,

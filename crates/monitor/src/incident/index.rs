@@ -351,6 +351,7 @@ impl IncidentIndex {
             let known = KnownFault {
                 finding: Finding::of(block.severity, block.typed_evidence(registry)?, block.since),
                 is_open: incidents.open().is_some(),
+                has_ended: block.resolution.is_some(),
                 repaired_at: block.repaired_at,
                 symptoms: block
                     .symptoms
