@@ -74,9 +74,22 @@ fn plan(assessment: &Assessment) -> Vec<(Urn, bool)> {
 /// The checks upstream of each model that would lose its tag, unless its incident has just ended.
 fn keys_under_tags_to_remove(app: &App, assessment: &Assessment) -> Vec<(CheckKey, u32)> {
     let scope = &assessment.scope;
+    let has_just_ended = |key: &&CheckKey| {
+        let incidents = assessment.index().checks.get(key);
+        let latest = incidents.and_then(|incidents| incidents.latest.as_ref());
+        latest.is_some_and(|latest| {
+            let mark = latest
+                .block
+                .as_ref()
+                .and_then(|block| block.watcher.as_ref());
+            latest.incident.status_changed >= assessment.now
+                && mark.is_none_or(|mark| !mark.on_call)
+        })
+    };
     let ended: HashSet<_> = assessment
         .known_incidents
         .iter()
+        .filter(has_just_ended)
         .map(|key| &key.entity)
         .collect();
     let mut entities = BTreeSet::new();

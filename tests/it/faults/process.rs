@@ -150,3 +150,19 @@ fn the_watcher_resolves_a_repair_that_a_scan_raised_before_the_index_shows_it() 
     assert_eq!(world.scan_in(&laptop, &[]).actions(), [1, 0, 0]);
     assert_eq!(world.scan().actions(), [0, 0, 1]);
 }
+
+#[test]
+fn a_scan_that_once_had_an_incident_there_leaves_the_tag_of_one_that_is_not_indexed_yet() {
+    let (mut world, _relay, orders) = watched();
+    let model = world.urn("mlModel", "mlflow", "churn");
+    let laptop = world.laptop("[[dataset]]\nfreshness = '48h'");
+    world.scan_in(&laptop, &[]);
+    world.columns(&orders, &COLUMNS[1..]);
+    world.scan_in(&laptop, &[]);
+    world.resolve_by_hand(&world.only_incident(), "FIXED");
+    world.wait(1);
+    world.modified(&orders, 30);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.scan_in(&laptop, &[]);
+    assert!(world.is_tagged(&model));
+}
