@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hasher};
 
 use dataforge_adapters::RowBatch;
-use foldhash::{HashMap, quality::FixedState};
+use foldhash::quality::FixedState;
 use rayon::slice::ParallelSliceMut;
 
 use crate::Unusable;
