@@ -5,7 +5,7 @@
 //! file or stream, whose blocks then take their positions in turn.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 
 use foldhash::HashMap;
 
@@ -13,6 +13,7 @@ use super::queue::Part;
 use crate::error::Fault;
 use crate::read::{Batch, Cells, Misfit, Reading};
 use crate::rows::{Packed, reservoir};
+use crate::sync::lock;
 
 pub(super) struct Draw<'a> {
     order: Order<'a>,
@@ -47,10 +48,6 @@ pub(super) struct Pick {
     pub row: u32,
     slot: u32,
     position: u64,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Turns {

@@ -1,7 +1,7 @@
 //! Hands the pieces of a table's files to all threads.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
@@ -10,6 +10,7 @@ use crate::Error;
 use crate::background::check_wanted;
 use crate::error::{Fault, decoding};
 use crate::read::{DataFile, Piece, Pieces, Sink, Want};
+use crate::sync::lock;
 
 /// Where a piece lies: the number of its file, and its [`Piece::part`].
 pub(super) type Part = (usize, usize);
@@ -84,7 +85,7 @@ impl<'a> Queue<'a> {
     fn take(&self, i: usize) -> Result<Option<Piece<'a>>, Fault> {
         check_wanted()?;
         let (file, progress) = &self.files[i];
-        let mut progress = progress.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut progress = lock(&progress);
         // Left finished unless a piece comes out, so that nobody reads on after a failure.
         let mut pieces = match std::mem::replace(&mut *progress, Progress::Finished) {
             _ if self.failed.load(Relaxed) => return Ok(None),

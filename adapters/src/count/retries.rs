@@ -13,10 +13,10 @@ pub(super) fn with_scan<T>(
     work: impl Fn(&Scan) -> Result<T, Error>,
 ) -> Result<T, Error> {
     if request.range.is_some() && request.time_column.is_none() {
-        return Err(Error::Invalid {
-            name: table.name.clone(),
-            cause: "a time range needs a time column".into(),
-        });
+        return Err(Error::invalid(
+            &table.name,
+            "a time range needs a time column",
+        ));
     }
     let mut style = Style::default();
     let baseline = request.against.iter().flat_map(|profile| &profile.columns);

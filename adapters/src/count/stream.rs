@@ -1,6 +1,6 @@
 //! Passes on every row of a few columns, each read as the caller says.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use foldhash::{HashMap, HashSet};
 
@@ -13,6 +13,7 @@ use crate::read::{
     Batch, Cells, DataFile, Field, Kind, Layout, Misfit, NO_TIME, Reading, Sink, Want, as_key,
     number_of,
 };
+use crate::sync::lock;
 use crate::{BatchColumn, Error, ReadAs, RowBatch, Texts};
 
 pub(super) struct Stream<'a> {
@@ -103,10 +104,7 @@ impl Sink for Streaming<'_> {
                 None => fill_with_nulls(cells, kept.len()),
             }
         }
-        let sent = self.stream.sent.lock();
-        let before = sent
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(rows.place, rows.rows);
+        let before = lock(&self.stream.sent).insert(rows.place, rows.rows);
         match before {
             None => (self.stream.each)(rows),
             Some(before) if before == rows.rows => {}

@@ -3,7 +3,9 @@
 //! A reader that meets a sign of another style notes a [`Lesson`] and fails. The table is then read
 //! again in the style that was learnt, so every row is read in the same way.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use crate::sync::lock;
 
 use foldhash::HashSet;
 
@@ -39,15 +41,10 @@ pub(crate) struct Style {
 
 impl Style {
     pub fn note(&self, lesson: Lesson) {
-        let lessons = self.lessons.lock();
-        lessons.unwrap_or_else(PoisonError::into_inner).push(lesson);
+        lock(&self.lessons).push(lesson);
     }
 
     pub fn take_lessons(&mut self) -> Vec<Lesson> {
-        std::mem::take(
-            self.lessons
-                .get_mut()
-                .unwrap_or_else(PoisonError::into_inner),
-        )
+        std::mem::take(&mut lock(&self.lessons))
     }
 }

@@ -19,7 +19,7 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub struct ModelLog {
+pub struct ModelLogReader {
     log: Source,
     /// Only one that a rule names. A model's scores on its own training data are no yardstick.
     reference: Option<Source>,
@@ -28,7 +28,7 @@ pub struct ModelLog {
     roles: Roles,
 }
 
-impl ModelLog {
+impl ModelLogReader {
     pub fn new(log: Source, model: &Urn, rule: &Rule, base: &Path) -> Result<Self, Error> {
         let [reference, labels] = [&rule.reference, &rule.label_source].map(|spec| {
             spec.as_ref()

@@ -13,7 +13,7 @@ use futures::{
 };
 use jiff::Timestamp;
 
-use super::model_log::ModelLog;
+use super::model_log::ModelLogReader;
 use super::replay_cache::Frozen;
 use super::survey::{Stamped, Surveyed, Surveyor};
 use crate::{
@@ -31,7 +31,7 @@ use crate::{
 pub struct Sources {
     source: Table,
     reference: Option<Table>,
-    model_log: Box<ModelLog>,
+    model_log: Box<ModelLogReader>,
     started: Vec<(Read, PendingRead)>,
     /// The times of its files as the state holds them, once they have been loaded.
     stored_files: Option<Option<Arc<FileTimes>>>,
@@ -89,7 +89,12 @@ impl Sources {
             source.map(|source| Table::new(source, own_column.or(time_column.clone())))
         });
         Some(source.and_then(|source| {
-            let model_log = Box::new(ModelLog::new(source.clone(), asset.urn(), rule, base)?);
+            let model_log = Box::new(ModelLogReader::new(
+                source.clone(),
+                asset.urn(),
+                rule,
+                base,
+            )?);
             Ok(Self {
                 source: Table::new(source, time_column.clone()),
                 stored_files: None,

@@ -134,6 +134,7 @@ fn summary(id: &str, storm: &Storm, event: Event) -> Message {
     open.sort_by_key(|member| member.severity != critical);
     let progress = match open.len() {
         0 => "All of them are resolved.".to_owned(),
+        1 => "One of them is open. `dataforge incidents` lists it.".to_owned(),
         left => format!(
             "{left} of them are open. That many often share a cause, such as a scheduler or a warehouse that is down. `dataforge incidents` lists them."
         ),

@@ -21,7 +21,7 @@ use crate::{
         self, Catalog,
         assertions::{Assertion, AssertionResult, Verdict, with_source},
     },
-    domain::{Kind, Urn, text, time::DAY},
+    domain::{Kind, Urn, text},
     monitor::{CheckKey, Outcome, ResolveReason, Severity, UnknownKind, observed::Observed},
     store::{AuditEntry, AuditKind, Batch, Record},
 };
@@ -215,7 +215,7 @@ fn newest_data(
     (app.checks.get(key.check.as_str())).filter(|check| check.about.watches_data)?;
     let asset = assessment.scope.lineage.asset(&key.entity);
     let observed = (asset.members.iter()).find_map(|urn| observed.get(urn.as_str()))?;
-    let length = app.settings.rules.of(asset).checks.window.unwrap_or(DAY);
+    let length = app.settings.rules.of(asset).checks.window_length();
     let window = (observed.arrivals()).and_then(|arrivals| arrivals.window(length, assessment.now));
     let profiled = observed.profiled.as_ref().map(|profiled| profiled.newest);
     let rows = observed.counted.totals.last().map(|(_, rows)| rows);

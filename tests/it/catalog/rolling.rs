@@ -82,6 +82,9 @@ fn slow_movement_is_noted_and_opens_no_incident_unless_the_column_is_pinned() {
     let column = &moved["evidence"]["columns"][0];
     assert!(column["psi"].as_f64() > Some(1.0) && column["ks_statistic"].as_f64() > Some(0.4));
     assert_eq!(report.json["models"][0]["status"], "ok");
+    world.scan_with(&["--html", "page.html"]);
+    let page = std::fs::read_to_string(world.sandbox.path("page.html")).unwrap();
+    assert_contains(&page, "amount has moved");
 
     world.config(&format!("{TIMED}columns.Amount = {{ pinned = true }}"));
     assert_eq!(world.scan().actions(), [1, 0, 0]);

@@ -250,6 +250,36 @@ fn scores_are_judged_by_the_logs_own_history_from_the_first_pass() {
 }
 
 #[test]
+fn shifted_scores_are_not_resolved_by_a_state_that_has_lost_their_history() {
+    let shifted = Day {
+        score: |flight| flight.chance(-5.0).to_string(),
+        ..SOUND
+    };
+    let untimed = "[[model]]\nsource = 'today.csv'\nprediction = 'score'\n";
+    let mut flights = Deployment::new(0, &[untimed]);
+    let mut replace_log = |day: Day, number: usize| {
+        flights.next(day);
+        let sandbox = &flights.world.sandbox;
+        let delivered = sandbox.path(&format!("log/{number}.csv"));
+        std::fs::rename(delivered, sandbox.path("today.csv")).unwrap();
+        flights.world.scan()
+    };
+    for (number, day) in [SOUND, SOUND, SOUND, shifted].into_iter().enumerate() {
+        replace_log(day, number);
+    }
+    assert!(flights.world.only_incident().is_open());
+
+    flights.world.lose_state();
+    let report = flights.world.scan();
+    assert_contains(report.gap(&flights.model, "prediction"), "is lost");
+    assert!(flights.world.only_incident().is_open());
+
+    flights.world.run(&["accept", &flights.model]).exits(0);
+    flights.world.scan();
+    assert!(!flights.world.only_incident().is_open());
+}
+
+#[test]
 fn stuck_scores_never_become_usual_and_their_loss_is_no_second_incident() {
     let mut flights = Deployment::new(21, &[LOG, LABELS]);
     flights.world.scan();

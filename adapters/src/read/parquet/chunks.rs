@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use parquet::basic::Compression;
@@ -13,6 +13,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use super::claims::{packed_bytes, unpacked_size};
 use crate::limits::check_unpacked;
 use crate::read::Ranges;
+use crate::sync::lock;
 
 /// Room for the next page's header, so that a page and a header cost one read.
 const HEADER_BYTES: u64 = 256;
@@ -74,7 +75,7 @@ impl Chunks {
         let Some(window) = self.window(start).filter(|window| end <= window.chunk.end) else {
             return read(end);
         };
-        let mut held = window.held.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut held = lock(&window.held);
         if start < held.0 || end > held.0 + held.1.len() as u64 {
             let ahead = (end + HEADER_BYTES).max(start + self.file.read_ahead() as u64);
             // Freed first, so that the allocator hands the same, still cached, memory back.

@@ -6,11 +6,11 @@ use dataforge_adapters::{Bucket, Categorical, Category};
 use ndarray::Array1;
 
 use super::backtest::Backtest;
+use super::column_tests::{ColumnTests, HEAVY, Measured};
 use super::evidence::Outcome;
 use super::mix::Mix;
 use super::psi::{paired, with_rest};
 use super::share::Past;
-use super::trial::{HEAVY, Measured, Trial};
 use super::{Reason, Share};
 
 /// The commonest categories that are scored by their own rarity; the others share one score.
@@ -19,7 +19,7 @@ const MOST_SCORED: usize = 50;
 pub struct Labels<'a> {
     pub reference: &'a Categorical,
     pub current: &'a Categorical,
-    pub trial: &'a Trial<'a>,
+    pub tests: &'a ColumnTests<'a>,
 }
 
 impl Labels<'_> {
@@ -35,7 +35,7 @@ impl Labels<'_> {
                 (
                     category,
                     was.max(now),
-                    self.trial
+                    self.tests
                         .measure(Share::new(was, m), Share::new(now, n), past),
                 )
             })
@@ -50,7 +50,7 @@ impl Labels<'_> {
         };
         let mut moved: Vec<_> = shares
             .iter()
-            .filter(|(_, count, share)| self.trial.level_moved(share, floor, || rivals(*count)))
+            .filter(|(_, count, share)| self.tests.level_moved(share, floor, || rivals(*count)))
             .collect();
         moved.sort_by(|a, b| b.2.size().total_cmp(&a.2.size()));
 
@@ -86,7 +86,7 @@ impl Labels<'_> {
     /// Whether the common categories differ by more than chance and their usual swing.
     pub fn mix_differs(&self) -> bool {
         let (keys, sides) = self.common();
-        self.mix(&keys, &sides).differs(self.trial.gate)
+        self.mix(&keys, &sides).differs(self.tests.gate)
     }
 
     /// Whether the rows have moved to categories that are rarer than theirs used to be, as when a
@@ -114,7 +114,7 @@ impl Labels<'_> {
         let surprise = sizes.mapv(|size| (rows as f64 / size.max(1.0)).ln() / (rows as f64).ln());
         let keys: Vec<u64> = known.iter().map(|category| category.key).collect();
         let mix = self.mix(&keys, &sides);
-        let moved = mix.score_moved(&surprise, self.trial.gate.above(floor));
+        let moved = mix.score_moved(&surprise, self.tests.gate.above(floor));
         let (category, _, share) =
             (shares.iter().filter(|_| moved)).max_by(|a, b| a.2.size().total_cmp(&b.2.size()))?;
         Some(Reason::CategoryShare {
@@ -125,7 +125,7 @@ impl Labels<'_> {
     }
 
     fn is_followed(&self, key: u64) -> bool {
-        let history = self.trial.history.as_ref();
+        let history = self.tests.history.as_ref();
         history.is_none_or(|history| history.position(Bucket::Category(key)).is_some())
     }
 
@@ -147,7 +147,7 @@ impl Labels<'_> {
     }
 
     fn mix(&self, keys: &[u64], sides: &[Vec<f64>; 2]) -> Mix {
-        self.trial.mix(sides, |bucket| {
+        self.tests.mix(sides, |bucket| {
             let own = keys.iter().position(|&key| bucket == Bucket::Category(key));
             own.unwrap_or(keys.len())
         })
@@ -161,7 +161,7 @@ impl Labels<'_> {
             rows: counts.sum(),
         };
         let [was, now] = sides.clone().map(|counts| rest(&counts.into()));
-        let share = self.trial.measure(was, now, |_| {
+        let share = self.tests.measure(was, now, |_| {
             let mix = self.mix(&keys, &sides);
             let outcome = |window: &Outcome<Array1<f64>>| Outcome {
                 forecast: rest(&window.forecast),
@@ -175,7 +175,7 @@ impl Labels<'_> {
             })
         });
         share
-            .moved(self.trial.gate.among(2).above(floor))
+            .moved(self.tests.gate.among(2).above(floor))
             .then_some(Reason::RareCategories {
                 was: share.was,
                 now: share.now,
@@ -187,7 +187,7 @@ impl Labels<'_> {
     fn new_categories(&self) -> Option<Reason> {
         let novelty = self.current.novelty(self.reference);
         let past = self
-            .trial
+            .tests
             .history
             .as_ref()
             .and_then(|history| history.of(Bucket::Unseen))
@@ -202,12 +202,12 @@ impl Labels<'_> {
         let forecast = sliced(usual, self.reference);
         let now = sliced(novelty.unseen_share, self.current);
         let past = past.map(|past| Past { forecast, ..past });
-        let share = self.trial.measure(forecast, now, |_| past);
+        let share = self.tests.measure(forecast, now, |_| past);
         // Levels come and go, so later data has somewhat more new ones than the reference
         // foretells.
         let odds = |share: f64| share / (1.0 - share);
         let is_respelled = share.now > usual && self.is_respelled();
-        if !is_respelled && (odds(share.now) <= 2.0 * odds(usual) || !share.moved(self.trial.gate))
+        if !is_respelled && (odds(share.now) <= 2.0 * odds(usual) || !share.moved(self.tests.gate))
         {
             return None;
         }
@@ -246,7 +246,7 @@ impl Labels<'_> {
         let respelled = paired(self.reference, self.current)
             .filter(|(category, was, _)| *was == 0 && known.contains(&letters(category)));
         let now = Share::new(respelled.map(|(_, _, now)| now).sum(), self.current.total());
-        let share = self.trial.measure(was, now, |_| None);
-        share.now > share.was && share.moved(self.trial.gate.in_clumps_of(1.0))
+        let share = self.tests.measure(was, now, |_| None);
+        share.now > share.was && share.moved(self.tests.gate.in_clumps_of(1.0))
     }
 }

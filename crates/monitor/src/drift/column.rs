@@ -4,10 +4,10 @@ use dataforge_adapters::{Column, Profile, Values};
 
 use super::backtest::Backtests;
 use super::categorical::Labels;
+use super::column_tests::ColumnTests;
 use super::coverage::Slack;
 use super::nulls::{self, Twins};
 use super::numeric::Numbers;
-use super::trial::Trial;
 use super::{
     ColumnComparison, Counts, FEWEST_ROWS, Kind, Method, Reason, Rule, Skip, counter, ks_p_value,
     psi, textbook,
@@ -165,8 +165,8 @@ impl<'a> Judge<'a> {
         }
         let history = (self.backtests.as_ref().zip(before.history.as_ref()))
             .and_then(|(backtests, history)| backtests.of(history));
-        let trial = Trial::new(self.reference.columns.len(), before, history, &self.slack);
-        let nulls = nulls::reason(&trial, before, after, &self.twins).filter(|reason| {
+        let tests = ColumnTests::new(self.reference.columns.len(), before, history, &self.slack);
+        let nulls = nulls::reason(&tests, before, after, &self.twins).filter(|reason| {
             self.rule.method == Method::Default || matches!(reason, Reason::WentNull { .. })
         });
         let (reasons, skipped) = if measured.kind.has_only_nulls_judged() {
@@ -179,7 +179,7 @@ impl<'a> Judge<'a> {
                 None,
             )
         } else {
-            self.values(&trial, measured, before, after)
+            self.values(&tests, measured, before, after)
         };
         (
             nulls.into_iter().chain(reasons).collect(),
@@ -189,7 +189,7 @@ impl<'a> Judge<'a> {
 
     fn values(
         &self,
-        trial: &Trial,
+        tests: &ColumnTests,
         measured: &ColumnComparison,
         before: &Column,
         after: &Column,
@@ -204,7 +204,7 @@ impl<'a> Judge<'a> {
                 let numbers = Numbers {
                     reference,
                     current,
-                    trial,
+                    tests,
                 };
                 (
                     numbers.reasons(),
@@ -215,7 +215,7 @@ impl<'a> Judge<'a> {
                 let labels = Labels {
                     reference,
                     current,
-                    trial,
+                    tests,
                 };
                 (labels.reasons(), psi > threshold && labels.mix_differs())
             }

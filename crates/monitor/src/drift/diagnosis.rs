@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::Reason;
-use crate::Severity;
 
 /// A column is stuck when one value holds this share of it, whatever it held before.
 const NEARLY_ALL: f64 = 0.98;
@@ -113,15 +112,6 @@ impl Diagnosis {
     /// Whether a pipeline, rather than the world, is the likely cause.
     pub fn is_breakage(self) -> bool {
         self != Self::Shift
-    }
-
-    /// The most that a finding with this diagnosis may be.
-    pub fn max_severity(self) -> Severity {
-        if self.is_breakage() {
-            Severity::Critical
-        } else {
-            Severity::Warn
-        }
     }
 
     /// Completes "It looks like".

@@ -9,6 +9,7 @@ mod backtest;
 mod calendar;
 mod categorical;
 mod column;
+mod column_tests;
 mod comparison;
 mod counter;
 mod coverage;
@@ -25,7 +26,6 @@ pub mod rows;
 mod shape;
 mod share;
 mod textbook;
-mod trial;
 
 pub use dataforge_domain::words;
 

@@ -2,8 +2,8 @@
 
 use dataforge_adapters::{Column, Profile};
 
+use super::column_tests::ColumnTests;
 use super::share::Past;
-use super::trial::Trial;
 use super::{Reason, Share};
 
 /// How many columns on each side of its own null share are tried as a column's twin.
@@ -26,8 +26,13 @@ struct Surplus {
 }
 
 /// Nulls are held against the whole reference, never a trend, so that a creeping rise is found.
-pub fn reason(trial: &Trial, before: &Column, after: &Column, twins: &Twins) -> Option<Reason> {
-    let past = trial
+pub fn reason(
+    tests: &ColumnTests,
+    before: &Column,
+    after: &Column,
+    twins: &Twins,
+) -> Option<Reason> {
+    let past = tests
         .history
         .as_ref()
         .map(|history| history.nulls().held_steady());
@@ -40,23 +45,23 @@ pub fn reason(trial: &Trial, before: &Column, after: &Column, twins: &Twins) -> 
         forecast: was,
         ..past
     });
-    let share = trial.measure(was, now, |_| past.clone());
+    let share = tests.measure(was, now, |_| past.clone());
     if after.nulls == after.rows {
         // However much its null rate swings, a column that is seldom empty should not be now.
         let windows = past.map(|past| past.windows).unwrap_or_default();
         let empty = windows.iter().filter(|window| window.seen.rate() > 0.95);
         let unheard_of = was.rate() < 0.5 && empty.count() * 10 <= windows.len();
-        return (share.moved(trial.gate) || unheard_of)
+        return (share.moved(tests.gate) || unheard_of)
             .then_some(Reason::WentNull { was: share.was });
     }
     let left_its_twin = || {
         share.now > share.was
-            && trial.measure(was, now, |_| None).moved(trial.gate)
+            && tests.measure(was, now, |_| None).moved(tests.gate)
             && twins
                 .surplus(before, after)
-                .is_some_and(|surplus| surplus.moved(trial))
+                .is_some_and(|surplus| surplus.moved(tests))
     };
-    (share.moved(trial.gate) || left_its_twin()).then_some(Reason::Nulls {
+    (share.moved(tests.gate) || left_its_twin()).then_some(Reason::Nulls {
         was: share.was,
         now: share.now,
     })
@@ -105,13 +110,13 @@ impl<'a> Twins<'a> {
 }
 
 impl Surplus {
-    fn moved(&self, trial: &Trial) -> bool {
+    fn moved(&self, tests: &ColumnTests) -> bool {
         let total = Share {
             hits: self.periods.iter().map(|period| period.hits).sum(),
             rows: self.periods.iter().map(|period| period.rows).sum(),
         };
         let past = Past::steady(total, self.periods.iter().copied());
-        let share = trial.measure(total, self.now, |_| Some(past));
-        share.now > share.was && share.moved(trial.gate)
+        let share = tests.measure(total, self.now, |_| Some(past));
+        share.now > share.was && share.moved(tests.gate)
     }
 }

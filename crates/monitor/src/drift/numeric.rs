@@ -3,9 +3,9 @@
 use dataforge_adapters::{Bucket, Grid, History, Numeric};
 use ndarray::Array1;
 
+use super::column_tests::{ColumnTests, HEAVY, Measured};
 use super::mix::{Mix, rank_scores};
 use super::psi::{Deciles, ordered_counts};
-use super::trial::{HEAVY, Measured, Trial};
 use super::{Reason, Share, shape};
 
 /// A value with this share of the rows hides what the others do, so they are also ranked alone.
@@ -14,7 +14,7 @@ const DOMINANT: f64 = 0.3;
 pub struct Numbers<'a> {
     pub reference: &'a Numeric,
     pub current: &'a Numeric,
-    pub trial: &'a Trial<'a>,
+    pub tests: &'a ColumnTests<'a>,
 }
 
 /// The share of values up to one of the coarse grid's buckets.
@@ -86,12 +86,12 @@ impl Numbers<'_> {
 
         let floor = Measured::floor(cuts.iter().map(|cut| &cut.share));
         let gate = self
-            .trial
+            .tests
             .gate
             .above(floor)
             .among(cuts.len().min(History::QUANTILES.len()));
         let cut_moved = cuts.iter().any(|cut| cut.share.moved(gate));
-        let mix = self.trial.mix(&sides, |bucket| grid.bucket(inside(bucket)));
+        let mix = self.tests.mix(&sides, |bucket| grid.bucket(inside(bucket)));
         let tail = if cut_moved || self.left_its_range(&grid, &mix) || self.ranks_moved(mix, floor)
         {
             let telling = cuts
@@ -113,13 +113,13 @@ impl Numbers<'_> {
     pub fn deciles_differ(&self) -> bool {
         let deciles = Deciles::new(self.reference);
         let sides = [self.reference, self.current].map(|side| deciles.counts(side));
-        let mix = self.trial.mix(&sides, |bucket| deciles.of(inside(bucket)));
-        mix.differs(self.trial.gate)
+        let mix = self.tests.mix(&sides, |bucket| deciles.of(inside(bucket)));
+        mix.differs(self.tests.gate)
     }
 
     /// The edges of the reference's history, so that each cut has a past.
     fn coarse_grid(&self) -> Grid {
-        let Some(history) = &self.trial.history else {
+        let Some(history) = &self.tests.history else {
             return History::grid(self.reference, self.reference);
         };
         Grid::from_edges(history.buckets.iter().filter_map(|bucket| match bucket {
@@ -141,7 +141,7 @@ impl Numbers<'_> {
             Cut {
                 bucket,
                 share: self
-                    .trial
+                    .tests
                     .measure(was, now, |history| Some(history.lowest(bucket + 1))),
             }
         };
@@ -174,7 +174,7 @@ impl Numbers<'_> {
             let scores = rank_scores((&mix.expected + &mix.current).view());
             scores.iter().any(|scores| mix.score_moved(scores, gate))
         };
-        let gate = self.trial.gate.above(floor);
+        let gate = self.tests.gate.above(floor);
         let least = DOMINANT * mix.expected.sum();
         let dominant = mix.expected.iter().position(|&rows| rows >= least);
         moved(&mix, gate) || dominant.is_some_and(|group| moved(&mix.without(group), gate.among(2)))
@@ -195,14 +195,14 @@ impl Numbers<'_> {
             .collect();
         // Errors that were always small do not show that a jump is impossible.
         let least = ((high - low) / 8.0).powi(2);
-        let usual = self.trial.gate.reach() * errors.mean().unwrap_or(0.0).max(least);
+        let usual = self.tests.gate.reach() * errors.mean().unwrap_or(0.0).max(least);
         median(&mix.expected).is_some_and(|expected| (now - expected).powi(2) > usual)
     }
 
     fn point(&self, value: f64) -> Measured {
         let [was, now] =
             [self.reference, self.current].map(|side| Share::new(side.equal(value), side.total()));
-        self.trial
+        self.tests
             .measure(was, now, |history| history.of(Bucket::Equal(value)))
     }
 
@@ -226,7 +226,7 @@ impl Numbers<'_> {
         let floor = Measured::floor(points.iter().map(|(_, share)| share));
         let moved = points
             .into_iter()
-            .filter(|(value, share)| self.trial.level_moved(share, floor, || rivals(*value)));
+            .filter(|(value, share)| self.tests.level_moved(share, floor, || rivals(*value)));
         let (is_limit, value, share) = moved
             .map(|(value, share)| (self.is_limit(value, &share), value, share))
             .max_by(|a, b| a.0.cmp(&b.0).then(a.2.size().total_cmp(&b.2.size())))?;
@@ -253,7 +253,7 @@ impl Numbers<'_> {
     }
 
     fn none_to(&self, rows: u64) -> Measured {
-        self.trial.measure(
+        self.tests.measure(
             Share::new(0, self.reference.total()),
             Share::new(rows, self.current.total()),
             |_| None,
@@ -275,7 +275,7 @@ impl Numbers<'_> {
             (true, false) => high.clump,
         };
         let share = self.none_to(below + above);
-        (self.reference.finite() > 0 && share.moved(self.trial.gate.in_clumps_of(clump))).then_some(
+        (self.reference.finite() > 0 && share.moved(self.tests.gate.in_clumps_of(clump))).then_some(
             Reason::OutOfRange {
                 share: share.now,
                 min: min + origin,
@@ -300,7 +300,7 @@ impl Numbers<'_> {
         let share = self.none_to(rows);
         // Records fall in bursts more than the rest of a tail does.
         let gate = self
-            .trial
+            .tests
             .gate
             .among(4)
             .in_clumps_of(1.0 + 3.0 * (end.clump - 1.0));
@@ -322,7 +322,7 @@ impl Numbers<'_> {
             .filter(|&count| count > 1)
             .sum();
         let once = Share::new(self.reference.finite() - repeated, self.reference.total());
-        if once.rate() > 0.005 || self.trial.gate.clump > 2.0 {
+        if once.rate() > 0.005 || self.tests.gate.clump > 2.0 {
             return None;
         }
         let known = self
@@ -331,9 +331,9 @@ impl Numbers<'_> {
             .filter(|&(value, _)| self.reference.equal(value) > 0);
         let unseen = self.current.finite() - known.map(|(_, count)| count).sum::<u64>();
         let share = self
-            .trial
+            .tests
             .measure(once, Share::new(unseen, self.current.total()), |_| None);
-        (share.now > 2.0 * HEAVY && share.moved(self.trial.gate.among(2))).then_some(
+        (share.now > 2.0 * HEAVY && share.moved(self.tests.gate.among(2))).then_some(
             Reason::NewValues {
                 was: share.was,
                 now: share.now,
@@ -344,8 +344,8 @@ impl Numbers<'_> {
     fn infinite(&self) -> Option<Reason> {
         let [was, now] = [self.reference, self.current]
             .map(|side| Share::new(side.total() - side.finite(), side.total()));
-        let share = self.trial.measure(was, now, |_| None);
-        share.moved(self.trial.gate).then_some(Reason::Infinite {
+        let share = self.tests.measure(was, now, |_| None);
+        share.moved(self.tests.gate).then_some(Reason::Infinite {
             was: share.was,
             now: share.now,
         })

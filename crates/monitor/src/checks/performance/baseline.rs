@@ -60,7 +60,7 @@ pub struct Search<'a> {
 }
 
 impl Baseline {
-    /// The id of its [`StoredReference`] reference.
+    /// The id of its [`StoredReference`].
     pub fn record(&self) -> Option<&str> {
         self.kept.as_ref().map(|(_, id)| id.as_str())
     }

@@ -88,7 +88,9 @@ impl Check for Prediction {
             Some((known, verdict)) if *known == stamp => verdict.clone(),
             _ => {
                 let reported = unresolved.and_then(|fault| fault.evidence.as_ref());
-                let needs_history = reported.is_some_and(Evidence::needs_history);
+                // An incident whose evidence cannot be read may be of any change.
+                let needs_history =
+                    unresolved.is_some() && reported.is_none_or(Evidence::needs_history);
                 let judge = |version: Option<&Version>, history: &mut History| {
                     history.judge(&log, version, is_unhurt, needs_history)
                 };

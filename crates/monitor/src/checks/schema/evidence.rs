@@ -4,11 +4,11 @@ use std::iter::repeat_n;
 
 use dataforge_domain::{
     Change, IncidentType, Urn,
-    text::{code, list, shell_word},
+    text::{code, list},
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Describe, Description, FaultKind, observed::Commit};
+use crate::{Describe, Description, FaultKind, evidence::accept_command, observed::Commit};
 
 const CHANGES_LISTED: usize = 25;
 
@@ -124,7 +124,7 @@ impl Describe for Evidence {
     fn description(&self, entity: &Urn) -> Description {
         let name = entity.name();
         let quoted = code(&name);
-        let accept = code(&format!("dataforge accept {}", shell_word(entity.as_str())));
+        let accept = accept_command(entity);
         let notable = self.notable();
         let omitted = self.omitted.unwrap_or(0);
         let headline = |quote: fn(&str) -> String| {

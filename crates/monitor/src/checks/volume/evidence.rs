@@ -2,7 +2,7 @@
 
 use dataforge_domain::{
     IncidentType, Kind, Urn,
-    text::{code, list, shell_word},
+    text::{code, list},
     time::Day,
 };
 use jiff::civil::Date;
@@ -12,7 +12,7 @@ use super::{
     series::{Basis, Shape},
     whole_rows::RowFault,
 };
-use crate::{Describe, Description, FaultKind, drift::words::count};
+use crate::{Describe, Description, FaultKind, drift::words::count, evidence::accept_command};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
@@ -129,7 +129,7 @@ impl Describe for Evidence {
             ""
         };
         let (name, quoted) = (entity.name() + log, code(&entity.name()) + log);
-        let accept = code(&format!("dataforge accept {}", shell_word(entity.as_str())));
+        let accept = accept_command(entity);
         if self.is_quiet {
             let days = list(self.spells.iter().map(|spell| spell.last.to_string()), 3);
             return Description {

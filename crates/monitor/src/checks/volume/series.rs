@@ -34,7 +34,7 @@ pub enum Basis {
 pub enum Shape {
     /// The rows that bear its date. A backfill changes the figure itself.
     Dated,
-    /// The rows that were added on day. A backfill shows on a later day.
+    /// The rows that were added on that day. A backfill shows on a later day.
     Added,
     /// All the rows of a table that each load replaces.
     Size,

@@ -60,7 +60,7 @@ impl<'a> Usual<'a> {
         };
         let week_before = |period: &Period| {
             history
-                .binary_search_by_key(&(period.day + -7), |it| it.day)
+                .binary_search_by_key(&(period.day + -7), |earlier| earlier.day)
                 .ok()
         };
         let weekly = history

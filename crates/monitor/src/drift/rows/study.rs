@@ -10,10 +10,10 @@ use rayon::prelude::*;
 use super::coding::{self, Book, FIRST, MASKED};
 use super::moves::Set;
 use super::side::Rows;
+use crate::drift::column_tests::{FAMILIES, clump};
 use crate::drift::evidence::Gate;
 use crate::drift::forecast::{FEWEST_DISJOINT, windows};
 use crate::drift::share::Past;
-use crate::drift::trial::{FAMILIES, clump};
 use crate::drift::{ColumnComparison, Comparison, Share};
 
 /// The searches that split the rows' share of the false alarm rate.

@@ -19,7 +19,7 @@ const UNCOMMON: f64 = 0.1;
 /// An uncommon value must gain this many times the most that such a value took in any window.
 const BEYOND_PEAK: f64 = 2.0;
 
-pub struct Trial<'a> {
+pub struct ColumnTests<'a> {
     /// For one family of checks.
     pub gate: Gate,
     pub history: Option<Backtest<'a>>,
@@ -41,7 +41,7 @@ pub struct Measured {
     pub swing: Option<Swing>,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> ColumnTests<'a> {
     /// For one of `columns`, as the reference has it.
     pub fn new(
         columns: usize,
