@@ -140,10 +140,15 @@ impl DataFile {
             return Ok(Extent { size, ending: None });
         }
         let ends_mid_line = !matches!(tail(file, size, 1)?[..], [] | [b'\n' | b'\r' | b']' | 0]);
-        if ends_mid_line && self.object.is_growing(size) {
+        if ends_mid_line {
             let last = tail(file, size, LONGEST_UNFINISHED_LINE)?;
-            let unfinished = memchr::memrchr(b'\n', &last).map_or(0, |at| last.len() - at - 1);
-            size -= unfinished as u64;
+            let mut lines = last.rsplit(|&byte| byte == b'\n');
+            if let (Some(line), Some(before)) = (lines.next(), lines.next())
+                && (self.object.is_growing(size)
+                    || (looks_cut(line, before) && self.object.is_live_log()))
+            {
+                size -= line.len() as u64;
+            }
         }
         let ending = Some(label_key(&tail(file, size, ENDING)?));
         Ok(Extent { size, ending })
@@ -188,6 +193,15 @@ impl DataFile {
             ),
             _ => text(Compression::None),
         }
+    }
+}
+
+/// Whether `line` is an unclosed JSON object, or has fewer cells than the line `before` it.
+fn looks_cut(line: &[u8], before: &[u8]) -> bool {
+    let count = |line: &[u8], marks: &[u8]| line.iter().filter(|byte| marks.contains(byte)).count();
+    match line.first() {
+        Some(b'{') => count(line, b"}") < count(line, b"{"),
+        _ => count(line, b",;\t|\x01") < count(before, b",;\t|\x01"),
     }
 }
 

@@ -21,6 +21,11 @@ pub trait Object: Send + Sync {
         false
     }
 
+    /// Whether it has been added to since it was created, and lately.
+    fn is_live_log(&self) -> bool {
+        false
+    }
+
     /// Asked of a text file of `size` bytes that ends mid-line: whether it is being appended to.
     fn is_growing(&self, _size: u64) -> bool {
         false

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use std::{fmt, fs, io};
 
 use async_trait::async_trait;
@@ -14,12 +14,17 @@ use crate::fingerprint::{fingerprint, stamp};
 use crate::limits::MOST_FILES;
 use crate::read::OpenFile;
 use crate::reader::{Kind, Location, Reader};
-use crate::table::file_names::is_hidden;
+use crate::table::file_names::{is_hidden, may_have_footer};
 use crate::table::listing::{Listing, refuse_table_format, with_dated_folders};
-use crate::table::loads::Loads;
+use crate::table::loads::{LONGEST_OPEN, Loads};
 use crate::table::pattern::{Pattern, split_glob};
 use crate::timeout::split_timeout;
 use crate::{Error, Object, Ranges, Table};
+
+/// How long a file that ends mid-line is watched for another write.
+const WATCHED: Duration = Duration::from_secs(1);
+/// The longest that a log's writer is taken to pause in the middle of a line.
+const LONGEST_PAUSE: Duration = Duration::from_hours(1);
 
 pub(crate) const KIND: Kind = Kind {
     name: "File",
@@ -161,7 +166,15 @@ impl Files {
                     .ok()
                     .and_then(|found| found.modified().ok())
             {
-                loads.note(&relative(entry.path()), modified, visible);
+                let path = relative(entry.path());
+                loads.note(&path, modified, visible);
+                if visible
+                    && is_newer_than(LONGEST_OPEN, modified)
+                    && may_have_footer(&path)
+                    && lacks_footer(entry.path()).unwrap_or(false)
+                {
+                    loads.note_open(&path, modified);
+                }
             }
             visible && (entry.depth() != depth || matches(entry.path()))
         });
@@ -231,6 +244,23 @@ impl Files {
     }
 }
 
+fn is_newer_than(age: Duration, time: SystemTime) -> bool {
+    time.elapsed().map_or(true, |elapsed| elapsed < age)
+}
+
+/// A whole Parquet or Arrow file ends with the mark that it starts with.
+fn lacks_footer(path: &Path) -> io::Result<bool> {
+    let file = OpenFile::new(fs::File::open(path)?)?;
+    let (mut start, mut end) = ([0; 6], [0; 6]);
+    if file.size() < 12 {
+        return Ok(true);
+    }
+    file.read_at(0, &mut start)?;
+    file.read_at(file.size() - 6, &mut end)?;
+    let marks: [&[u8]; 2] = [b"PAR1", b"ARROW1"];
+    Ok((marks.iter()).any(|mark| start.starts_with(mark) && !end.ends_with(mark)))
+}
+
 /// A link such as `latest` must not count the rows that it points to a second time.
 fn without_aliases(files: Vec<LocalFile>, folder: &Path) -> Vec<LocalFile> {
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
@@ -269,12 +299,20 @@ impl Object for LocalFile {
         true
     }
 
+    fn is_live_log(&self) -> bool {
+        let is_live = || {
+            let found = fs::metadata(&self.path).ok()?;
+            let modified = found.modified().ok()?;
+            let written_for = modified.duration_since(found.created().ok()?).ok()?;
+            Some(written_for > WATCHED && is_newer_than(LONGEST_PAUSE, modified))
+        };
+        is_live().unwrap_or(false)
+    }
+
     /// A file that was written within the last second is watched until that second is over.
     fn is_growing(&self, size: u64) -> bool {
-        const WATCHED: Duration = Duration::from_secs(1);
         /// A buffered writer stops mid-line at a multiple of this, and may then pause for long.
         const BUFFER: u64 = 4096;
-        const LONGEST_PAUSE: Duration = Duration::from_hours(1);
         loop {
             let Ok(found) = fs::metadata(&self.path) else {
                 return false;

@@ -67,3 +67,17 @@ pub(super) fn content_of(path: &str) -> Content {
 pub(super) fn is_json(path: &str) -> bool {
     matches!(split(path).1.as_deref(), Some("json" | "jsonl" | "ndjson"))
 }
+
+/// Whether its format is one that a writer may end with a footer.
+pub(crate) fn may_have_footer(path: &str) -> bool {
+    matches!(
+        split(path).1.as_deref(),
+        Some("parquet" | "parq" | "pq" | "arrow" | "feather" | "ipc")
+    )
+}
+
+/// DuckDB overwrites `orders.csv` by writing `tmp_orders.csv` beside it.
+pub(super) fn replaced_by(path: &str) -> Option<String> {
+    let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+    Some(format!("{folder}{}", name.strip_prefix("tmp_")?))
+}

@@ -1,8 +1,11 @@
 //! Which files of a folder hold a table's rows, on a disk or in an object store.
 
-use super::file_names::{Content, content_of, is_json};
+use foldhash::HashSet;
+
+use super::file_names::{Content, content_of, is_json, replaced_by};
 use super::loads::Loads;
 use crate::Error;
+use crate::privacy::masked_path;
 use crate::read::is_dated;
 
 /// A file's `relative` path, behind the partitions by time that its whole `name` has above that.
@@ -68,10 +71,20 @@ impl<T> Listing<T> {
             is_data
         });
         let is_unfinished = loads.unfinished();
-        let unfinished = files.extract_if(.., |file| is_unfinished(path(file)));
+        let replacements = replacements(files.iter().map(&path));
+        let unfinished = files.extract_if(.., |file| {
+            is_unfinished(path(file)) || replacements.contains(path(file))
+        });
         let unfinished: Vec<_> = unfinished.map(|file| path(&file).to_owned()).collect();
         if files.is_empty() && !unfinished.is_empty() {
-            return Err(Error::unreadable(name, "it is still being written"));
+            let cause = match unfinished.iter().find(|path| loads.is_open(path)) {
+                Some(open) => format!(
+                    "it is still being written, or was cut short: {} has no footer",
+                    masked_path(open)
+                ),
+                None => "it is still being written".to_owned(),
+            };
+            return Err(Error::unreadable(name, cause));
         }
         let notes = [
             note(&others, "not named like the data files"),
@@ -82,6 +95,15 @@ impl<T> Listing<T> {
             notes: notes.into_iter().flatten().collect(),
         })
     }
+}
+
+/// Those of `paths` that will take the place of another when they are finished.
+fn replacements<'a>(paths: impl Iterator<Item = &'a str>) -> HashSet<String> {
+    let paths: HashSet<_> = paths.collect();
+    (paths.iter())
+        .filter(|path| replaced_by(path).is_some_and(|old| paths.contains(old.as_str())))
+        .map(ToString::to_string)
+        .collect()
 }
 
 fn note(paths: &[String], reason: &str) -> Option<String> {

@@ -153,7 +153,7 @@ async fn one_bad_file_fails_its_folder_by_name() {
         .unwrap_err()
         .to_string();
     assert!(
-        message.starts_with("cannot read data/b.parquet: "),
+        message.ends_with("was cut short: b.parquet has no footer"),
         "{message}"
     );
 }
