@@ -25,13 +25,13 @@ pub enum Error {
          folder of one whole Delta or Iceberg table, or read it through Trino with a trino:// source"
     )]
     TableFormat { name: String, format: &'static str },
-    #[error("{name} has no time column `{column}`; its columns are {}", columns.join(", "))]
+    #[error("{name} has no time column `{column}`; {}", describe_columns(columns))]
     NoTimeColumn {
         name: String,
         column: String,
         columns: Vec<String>,
     },
-    #[error("{name} has no column `{column}`; its columns are {}", columns.join(", "))]
+    #[error("{name} has no column `{column}`; {}", describe_columns(columns))]
     NoColumn {
         name: String,
         column: String,
@@ -44,6 +44,13 @@ pub enum Error {
     AmbiguousDate { name: String, value: String },
     #[error("cannot use the source {name}: {cause}")]
     Invalid { name: String, cause: String },
+}
+
+fn describe_columns(columns: &[String]) -> String {
+    match columns {
+        [] => "it is empty".to_owned(),
+        _ => format!("its columns are {}", columns.join(", ")),
+    }
 }
 
 /// Text that may hold values from the data. `Debug` leaves it out.

@@ -32,7 +32,7 @@ pub use profile::{
     Bucket, Categorical, Category, Column, FORMAT, Grid, History, LeftOut, Levels, Novelty,
     Numeric, Periods, Profile, TimeRange, Timeline, Values, label_key,
 };
-pub use read::{Object, Ranges};
+pub use read::{Object, Ranges, class_number};
 pub use request::{ReadAs, Request, Sampling};
 pub use rows::{
     BatchColumn, Labels, Level, NO_TIME, RowBatch, Sample, SampleColumn, SampleValues, Texts,

@@ -62,6 +62,11 @@ pub(crate) trait Origin: Display + Send + Sync {
         Ok(None)
     }
 
+    /// What is to be said of the files that a reading leaves out.
+    async fn files_left_out(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// False for a pipe.
     fn can_be_read_again(&self) -> bool {
         true

@@ -226,6 +226,11 @@ impl Source {
         Ok(counts)
     }
 
+    /// What is to be said of the files that a reading leaves out. A profile carries the same.
+    pub async fn files_left_out(&self) -> Vec<String> {
+        self.reader.files_left_out().await
+    }
+
     /// The sample alone. Only the sampled columns are decoded.
     pub async fn rows(&self, request: &Request, sampling: &Sampling) -> Result<Sample, Error> {
         let rows = self.reader.rows(request, sampling);

@@ -6,7 +6,7 @@ mod input;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use dataforge_adapters::{Request, Sample, SampleValues, Sampling, Source};
 
 pub use self::count::Side;
@@ -14,6 +14,7 @@ pub(super) use self::{
     count::{Counting, join_sample},
     input::Input,
 };
+use crate::domain::text::code;
 use crate::performance::{self, Estimate, Learned, LeftOut, Roles, Step, Target, Task, Verdict};
 
 pub struct Options {
@@ -37,10 +38,18 @@ pub struct Report {
     pub features: usize,
     /// The length of each side's periods.
     pub step: Option<Step>,
+    /// Each source that has files which were not read, and what is to be said of them.
+    pub files_left_out: Vec<(String, String)>,
 }
 
 pub async fn run(reference: &Source, current: &Source, options: Options) -> Result<Report> {
     let roles = &options.roles;
+    let mut files_left_out = Vec::new();
+    let label_source = options.labels.as_ref().map(|(source, _)| source);
+    for source in [reference, current].into_iter().chain(label_source) {
+        let notes = source.files_left_out().await.into_iter();
+        files_left_out.extend(notes.map(|note| (source.to_string(), note)));
+    }
     let reference = Input::open(reference)?;
     let current = Input::open(current)?;
     let labels = match &options.labels {
@@ -54,9 +63,19 @@ pub async fn run(reference: &Source, current: &Source, options: Options) -> Resu
     };
 
     let mut before = reference.rows(&request, &Sampling::default()).await?;
+    ensure!(before.rows > 0, "cannot use {reference}: it has no rows");
     let reference_labels = labels.filter(|_| !has_values(&before, &roles.label));
     if let Some(labels) = reference_labels {
-        count::join_sample(&mut before, &reference, labels, &roles.label).await?;
+        count::join_sample(
+            &mut before,
+            &reference,
+            labels,
+            roles,
+            options.is_regression,
+        )
+        .await?;
+        let has_any = roles.labels(&before)?.iter().any(|label| !label.is_nan());
+        ensure!(has_any, unmatched(&reference, labels));
     }
     let target = Target::of(&before, roles, &options.classes, options.is_regression)
         .map_err(|cause| reference.unusable(cause))?;
@@ -72,6 +91,7 @@ pub async fn run(reference: &Source, current: &Source, options: Options) -> Resu
     };
 
     let now = current.rows(&request, &sampling).await?;
+    ensure!(now.rows > 0, "cannot use {current}: it has no rows");
     (roles.checked_scores(&now, &target)).map_err(|cause| current.unusable(cause))?;
     let has_labels = labels.is_some() || has_values(&now, &roles.label);
     let times = roles.time.as_ref().filter(|_| has_labels);
@@ -84,6 +104,12 @@ pub async fn run(reference: &Source, current: &Source, options: Options) -> Resu
         version: None,
     };
     let reference_side = counting.count(&reference, reference_labels).await?;
+    if let Some(labels) = reference_labels {
+        ensure!(
+            !reference_side.has_unmatched_labels,
+            unmatched(&reference, labels)
+        );
+    }
     let current_side = match has_labels {
         true => counting.count(&current, labels).await?,
         false => Side::unlabelled(&current, now.drawn_from),
@@ -114,12 +140,20 @@ pub async fn run(reference: &Source, current: &Source, options: Options) -> Resu
         task: target.task,
         verdict,
         step: counting.step,
+        files_left_out,
         reference: reference_side,
         current: current_side,
         estimate,
         features: learned.iter().flat_map(Learned::features).count(),
         left_out: learned.map(|learned| learned.left_out).unwrap_or_default(),
     })
+}
+
+fn unmatched(reference: &Input, (labels, key): (&Input, &str)) -> String {
+    format!(
+        "cannot use {reference}: none of its rows has a label in {labels}; do both spell {} alike?",
+        code(key)
+    )
 }
 
 pub(super) fn has_values(sample: &Sample, column: &str) -> bool {

@@ -255,6 +255,12 @@ impl RuleKeys {
         let label = self.label.map(model_keys::label).transpose();
         let (label, label_source) = label.context("`label`")?.unzip();
         let prediction = self.prediction.map(model_keys::prediction).transpose();
+        if let (Ok(Some(columns)), Some(classes)) = (&prediction, &self.classes) {
+            ensure!(
+                classes.is_empty() || classes.len() == columns.len(),
+                "`classes` needs one label for each `prediction` column"
+            );
+        }
         let log_dataset = self
             .log_dataset
             .as_deref()

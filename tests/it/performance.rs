@@ -2,6 +2,7 @@
 
 mod command;
 mod estimated;
+mod labels;
 mod library;
 mod log;
 mod measured;

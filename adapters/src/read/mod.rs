@@ -23,6 +23,7 @@ pub(crate) use partition::is_dated;
 pub(crate) use ranges::OpenFile;
 pub use ranges::{Object, Ranges};
 pub(crate) use style::{Lesson, Quoting, Style};
+pub use text::class_number;
 pub(crate) use text::{
     TimeNumbers, as_key, date_of, looks_like, number_of, time_of, time_of_number,
 };

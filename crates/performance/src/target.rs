@@ -1,6 +1,6 @@
 //! What a model predicts: its task, and which label belongs to which prediction column.
 
-use dataforge_adapters::{BatchColumn, ReadAs, Sample, SampleValues, label_key};
+use dataforge_adapters::{BatchColumn, ReadAs, Sample, SampleValues, class_number, label_key};
 use serde::{Deserialize, Serialize};
 
 use crate::stats::{mean, value_counts};
@@ -38,14 +38,6 @@ pub fn label_value(text: &[u8]) -> f64 {
                 .parse()
                 .unwrap_or_else(|_| label_key(word.as_bytes()) as f64),
         },
-    }
-}
-
-/// One row's label, from a column that was streamed as [`Target::read_label_as`] says.
-pub(crate) fn label_in(column: &BatchColumn, row: usize) -> f64 {
-    match column {
-        BatchColumn::Numbers(numbers) => numbers[row],
-        _ => column.text(row).map_or(f64::NAN, label_value),
     }
 }
 
@@ -153,6 +145,21 @@ impl Target {
         match self.task {
             Task::Regression => ReadAs::Number,
             Task::Binary | Task::Multiclass => ReadAs::Label,
+        }
+    }
+
+    /// One row's label, from a column that was streamed as [`Self::read_label_as`] says. Text that
+    /// names no class may spell one in another way, as `t` spells 1.
+    pub(crate) fn label_in(&self, column: &BatchColumn, row: usize) -> f64 {
+        if let BatchColumn::Numbers(numbers) = column {
+            return numbers[row];
+        }
+        let Some(text) = column.text(row) else {
+            return f64::NAN;
+        };
+        match label_value(text) {
+            label if self.classes.contains(&label) => label,
+            label => class_number(text).unwrap_or(label),
         }
     }
 

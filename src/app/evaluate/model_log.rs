@@ -91,6 +91,10 @@ impl ModelLog {
         fingerprints
     }
 
+    fn is_regression(&self) -> bool {
+        self.config.regression == Some(true)
+    }
+
     fn request(&self, range: Option<TimeRange>) -> Request {
         Request {
             time_column: self.roles.time.clone(),
@@ -136,7 +140,14 @@ impl ModelLog {
         }
         if let Some((labels, key)) = self.labels()? {
             let log = Input::open(&self.log)?;
-            join_sample(&mut sample, &log, (&labels, key), &self.roles.label).await?;
+            join_sample(
+                &mut sample,
+                &log,
+                (&labels, key),
+                &self.roles,
+                self.is_regression(),
+            )
+            .await?;
         }
         let weight = sample.drawn_from as f64 / sample.rows as f64;
         let times = self.roles.times(&sample).unwrap_or_default();
@@ -188,11 +199,17 @@ impl ModelLog {
             .filter(|(_, key)| !has_own_labels && sample.column(key).is_some())
             .map(|(input, key)| (input, *key));
         if let Some(labels) = labels {
-            join_sample(&mut sample, &input, labels, &self.roles.label).await?;
+            join_sample(
+                &mut sample,
+                &input,
+                labels,
+                &self.roles,
+                self.is_regression(),
+            )
+            .await?;
         }
         let classes = self.config.classes.as_deref().unwrap_or_default();
-        let is_regression = self.config.regression == Some(true);
-        let target = Target::of(&sample, &self.roles, classes, is_regression)?;
+        let target = Target::of(&sample, &self.roles, classes, self.is_regression())?;
         let counting = self.counting(&target, None, rows.range, version);
         let measured = counting.count_days(&input, labels).await?.overall.measure();
 

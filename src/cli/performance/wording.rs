@@ -206,6 +206,8 @@ pub fn notes(report: &Report) -> Vec<String> {
     }];
     notes.extend(label_notes(report));
     notes.extend(estimate_notes(report));
+    let left_out = report.files_left_out.iter();
+    notes.extend(left_out.map(|(source, note)| format!("{source}: {note}")));
     notes
 }
 
@@ -230,11 +232,16 @@ fn label_notes(report: &Report) -> Vec<String> {
         None => None,
     };
     let repeated_labels = "The labels repeat some keys, each time with the same label.";
+    let unmatched_labels = "No label has the key of a current row. If some should, the two \
+        sources spell their keys differently.";
     let bound = overall
         .auc_bound
         .max(report.reference.counts.overall.auc_bound);
     let notes = [
         skew.map(String::from),
+        current
+            .has_unmatched_labels
+            .then(|| unmatched_labels.into()),
         current.has_repeated_labels.then(|| repeated_labels.into()),
         (current.repeated_rows > 0).then(|| {
             let rows = count(current.repeated_rows);

@@ -281,6 +281,21 @@ fn a_log_that_stops_or_shrinks_is_a_fault_and_late_labels_are_none() {
 }
 
 #[test]
+fn labels_whose_keys_match_no_row_get_a_warning() {
+    let labels = LABELS.replace("labels/", "other.csv");
+    let flights = Deployment::new(8, &[LOG, &labels, REFERENCE]);
+    flights
+        .world
+        .sandbox
+        .write("other.csv", "id,late\nf-1,1\nf-2,0\n");
+    let report = flights.world.run(&["scan", "--format", "json"]).json();
+    assert_contains(
+        &report["warnings"].to_string(),
+        "no label has the key of a row",
+    );
+}
+
+#[test]
 fn a_pass_reads_no_row_that_is_later_than_its_clock() {
     let mut flights = Deployment::new(21, &[LOG, LABELS]);
     (0..5).for_each(|_| flights.next(STUCK));
@@ -487,6 +502,10 @@ fn settings_that_do_not_fit_the_log_leave_the_model_unknown_and_say_why() {
             "`prediction` belongs in a [[model]] rule",
         ),
         ("[[model]]\nprediction = []", "give a column"),
+        (
+            "[[model]]\nprediction = 'score'\nclasses = ['1', '0']",
+            "one label for each",
+        ),
         (
             "[[model]]\nlabel = { column = 'y', source = 'labels/' }",
             "`source` and `on` go together",

@@ -97,8 +97,21 @@ pub(crate) fn number_of(cell: &[u8], column: &str) -> Result<f64, Fault> {
     }
 }
 
+/// The number that a class label such as `t`, `Y` or `1,0` stands for, or NaN for one that means
+/// missing among numbers, such as `-`.
+pub fn class_number(label: &[u8]) -> Option<f64> {
+    number_of(&as_key(label), "").ok()
+}
+
 /// A whole number without its decimals, which pandas gives to ids among nulls. Other text is kept.
 pub(crate) fn as_key(cell: &[u8]) -> Cow<'_, [u8]> {
+    // After a comma, more zeros than one could be thousands.
+    if let Some(whole) = cell.strip_suffix(b",0")
+        && !whole.is_empty()
+        && whole.iter().all(u8::is_ascii_digit)
+    {
+        return Cow::Borrowed(whole);
+    }
     let Some(point) = cell.iter().position(|&byte| byte == b'.') else {
         return Cow::Borrowed(cell);
     };

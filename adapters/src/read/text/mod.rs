@@ -17,6 +17,7 @@ mod time;
 mod tokens;
 mod zones;
 
+pub use cells::class_number;
 pub(crate) use cells::{as_key, looks_like, number_of};
 pub(super) use cells::{read_plain, read_strings};
 pub(super) use number::Decimal;

@@ -104,6 +104,14 @@ impl<F: Folder> Origin for FolderOrTable<F> {
         Ok(None)
     }
 
+    async fn files_left_out(&self) -> Vec<String> {
+        if !self.can_be_read_again() || *lock(&self.was_table) == Some(true) {
+            return Vec::new();
+        }
+        let table = self.folder.table().await;
+        table.map(|table| table.notes).unwrap_or_default()
+    }
+
     fn can_be_read_again(&self) -> bool {
         self.folder.can_be_read_again()
     }

@@ -7,7 +7,6 @@ use jiff::Timestamp;
 use super::label_index::LabelIndex;
 use super::period::Step;
 use super::{breakdown::Breakdown, measured::Measured, tally::Tally};
-use crate::target::label_in;
 use crate::{Roles, Target, Unusable, Version};
 
 /// The most values in a segment column, and the most periods.
@@ -44,6 +43,8 @@ pub struct Days {
     pub segments: Vec<Segment>,
     /// The rows that have a class that the model lacks.
     pub unknown_classes: u64,
+    /// Whether there are labels to join, and none has the key of a row.
+    pub has_unmatched_labels: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -121,7 +122,7 @@ impl<'a> Counter<'a> {
         let labels = match index {
             Some(index) => index.labels((0..batch.rows).map(|row| first.text(row))),
             None => (0..batch.rows)
-                .map(|row| Some(label_in(first, row)))
+                .map(|row| Some(self.target.label_in(first, row)))
                 .collect(),
         };
         let (predictions, columns) = batch.columns[1..].split_at(self.roles.predictions.len());
@@ -172,6 +173,7 @@ impl<'a> Counter<'a> {
                 .flatten()
                 .collect(),
             unknown_classes: self.unknown_classes,
+            has_unmatched_labels: false,
         }
     }
 

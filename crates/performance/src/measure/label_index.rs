@@ -6,8 +6,7 @@ use dataforge_adapters::RowBatch;
 use foldhash::{HashMap, quality::FixedState};
 use rayon::slice::ParallelSliceMut;
 
-use crate::Unusable;
-use crate::target::label_in;
+use crate::{Target, Unusable};
 
 /// A share of all keys, by their hash. Labels that are too many to hold are joined a range at a
 /// time, with one reading of both sources for each.
@@ -83,10 +82,10 @@ impl LabelIndexBuilder {
     }
 
     /// The batch's columns are the key and the label.
-    pub fn add_batch(&mut self, batch: &RowBatch) {
+    pub fn add_batch(&mut self, batch: &RowBatch, target: &Target) {
         for row in 0..batch.rows {
             if let Some(key) = batch.columns[0].text(row) {
-                self.add(key, label_in(&batch.columns[1], row));
+                self.add(key, target.label_in(&batch.columns[1], row));
             }
         }
     }
@@ -142,6 +141,15 @@ pub struct LabelIndex {
 }
 
 impl LabelIndex {
+    pub fn has_labels(&self) -> bool {
+        !self.labels.is_empty()
+    }
+
+    /// Whether any row has found its label here.
+    pub fn has_matched(&self) -> bool {
+        self.is_used.contains(&true)
+    }
+
     fn bucket(&self, hash: u64) -> usize {
         ((hash - self.range.first) / self.bucket_width) as usize
     }

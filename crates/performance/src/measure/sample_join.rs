@@ -1,6 +1,9 @@
 //! Joins labels that are kept apart from a log to a sample of its rows, by a key.
 
-use dataforge_adapters::{Labels, Level, RowBatch, Sample, SampleColumn, SampleValues, label_key};
+use dataforge_adapters::{
+    BatchColumn, Labels, Level, RowBatch, Sample, SampleColumn, SampleValues, class_number,
+    label_key,
+};
 use foldhash::HashMap;
 
 use crate::Unusable;
@@ -31,27 +34,17 @@ impl SampleJoin {
         })
     }
 
-    /// Offers one row of the labels, with both columns read as text.
-    pub fn add(&mut self, key: &[u8], label: &[u8]) {
-        let key = match self.origin {
-            Some(origin) => number_less(key, origin),
-            None => Some(label_key(key) as f64),
-        };
-        if let Some(found) = key.and_then(|key| self.found.get_mut(&key.to_bits())) {
-            let text = String::from_utf8_lossy(label);
-            let is_number = text.trim().parse::<f64>().is_ok();
-            let value = crate::label_value(label);
-            if !value.is_nan() {
-                *found = Some((value, (!is_number).then(|| text.into_owned())));
-            }
-        }
-    }
-
-    /// The batch's columns are the key and the label.
+    /// The batch's columns are the key, and the label as numbers or as text.
     pub fn add_batch(&mut self, batch: &RowBatch) {
         for row in 0..batch.rows {
-            if let [Some(key), Some(label)] = [0, 1].map(|column| batch.columns[column].text(row)) {
-                self.add(key, label);
+            let key = (batch.columns[0].text(row)).and_then(|key| match self.origin {
+                Some(origin) => number_less(key, origin),
+                None => Some(label_key(key) as f64),
+            });
+            if let Some(found) = key.and_then(|key| self.found.get_mut(&key.to_bits()))
+                && let Some(label) = label_at(&batch.columns[1], row)
+            {
+                *found = Some(label);
             }
         }
     }
@@ -60,10 +53,16 @@ impl SampleJoin {
     pub fn finish(self, sample: &mut Sample, name: &str) {
         let label_of = |key: &f64| self.found.get(&key.to_bits())?.as_ref();
         let labels: Vec<_> = self.keys.iter().map(label_of).collect();
-        let values = if labels.iter().flatten().any(|(_, text)| text.is_some()) {
+        // Among numbers, a sign such as `-` is no label.
+        let is_word = |text: &String| !class_number(text.as_bytes()).is_some_and(f64::is_nan);
+        let mut texts = labels.iter().flatten().flat_map(|(_, text)| text);
+        let values = if texts.any(is_word) {
             SampleValues::Labels(as_levels(&labels))
         } else {
-            let value = |label: &Option<&(f64, _)>| label.map_or(f64::NAN, |label| label.0);
+            let value = |label: &Option<&(f64, Option<String>)>| match label {
+                Some((number, None)) => *number,
+                _ => f64::NAN,
+            };
             SampleValues::Numbers {
                 values: labels.iter().map(value).collect(),
                 origin: 0.0,
@@ -74,6 +73,23 @@ impl SampleJoin {
         let name = name.to_owned();
         sample.columns.push(SampleColumn { name, values });
     }
+}
+
+/// A row's label, and its text unless it is a number.
+fn label_at(column: &BatchColumn, row: usize) -> Option<(f64, Option<String>)> {
+    let label = match column {
+        BatchColumn::Numbers(numbers) => (numbers[row], None),
+        _ => {
+            let bytes = column.text(row)?;
+            let text = String::from_utf8_lossy(bytes);
+            let is_word = text.trim().parse::<f64>().is_err();
+            (
+                crate::label_value(bytes),
+                is_word.then(|| text.into_owned()),
+            )
+        }
+    };
+    (!label.0.is_nan()).then_some(label)
 }
 
 /// Whole numbers are subtracted before they are rounded, as the sample's were.

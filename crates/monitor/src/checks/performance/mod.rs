@@ -209,6 +209,13 @@ impl VersionState {
                 count(rows)
             ));
         }
+        if counted.is_some_and(|counted| counted.has_unmatched_labels) {
+            context.warn(
+                "no label has the key of a row in its log; if some should, the two sources spell \
+                 their keys differently"
+                    .to_owned(),
+            );
+        }
         let labelled =
             counted.and_then(|counted| labelled::newest(counted, log.window, &reference));
 
