@@ -130,6 +130,15 @@ fn may_be_revision(path: &str) -> bool {
     files::is_under(path, &["versions"]) || paths::is_history(path)
 }
 
+/// A changelog or revision is known by its text, wherever it stands, and a baseline can be large.
+fn searched_limit_mb(path: &str) -> u64 {
+    let has_their_format = ["xml", "py"].contains(&&*files::extension(path));
+    match has_their_format || path.to_lowercase().contains("changelog") {
+        true => FILE_LIMIT_MB,
+        false => SEARCHED_LIMIT_MB,
+    }
+}
+
 impl Loader<'_> {
     /// Those of `paths` whose latest text may change a table. No other text is kept.
     async fn search<'p>(&mut self, paths: &[&'p str]) -> Result<Vec<&'p str>> {
@@ -138,7 +147,7 @@ impl Loader<'_> {
             .iter()
             .filter_map(|path| Some((*path, new.get(*path)?)));
         let blobs: Vec<_> = blobs
-            .filter(|(_, blob)| blob.size <= SEARCHED_LIMIT_MB << 20)
+            .filter(|(path, blob)| blob.size <= searched_limit_mb(path) << 20)
             .collect();
         self.count(blobs.len(), blobs.iter().map(|(_, blob)| *blob))?;
         let mut found = Vec::new();

@@ -82,6 +82,7 @@ fn liquibase_reads_the_same_in_each_format() {
     let yaml = "databaseChangeLog:
 - changeSet:
     id: 1
+    author:
     changes:
     - renameColumn: {tableName: orders, oldColumnName: amount, newColumnName: revenue}
     - modifyDataType: {tableName: orders, columnName: id, newDataType: BIGINT}
@@ -105,6 +106,7 @@ ALTER TABLE orders ALTER id TYPE BIGINT, ADD note text, DROP country
 ";
     for file in [
         ("a.xml", xml),
+        ("large.xml", &(xml.to_owned() + &" ".repeat(2 << 20))),
         ("a.yaml", yaml),
         ("a.json", json),
         ("a.sql", sql),

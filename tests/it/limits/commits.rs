@@ -62,7 +62,7 @@ fn one_file_past_a_limit_is_listed_as_not_understood() {
         (
             "deep.py",
             format!("def upgrade():\n op.execute{}", "(".repeat(100_000)),
-            "cannot be read as Python",
+            "over 50 levels of brackets",
         ),
         (
             "array.sql",

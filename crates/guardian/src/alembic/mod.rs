@@ -31,10 +31,7 @@ pub fn read(files: &[&File], dialect: Dialect, extracted: &mut Extracted) {
     for file in files {
         match python::lines(&file.text) {
             Ok(lines) => parsed.push((&*file.path, lines)),
-            Err(line) => {
-                let reason = format!("line {line} cannot be read as Python");
-                extracted.doubt_file(&file.path, &file.text, reason);
-            }
+            Err(reason) => extracted.doubt_file(&file.path, &file.text, reason),
         }
     }
     let modules: Vec<_> = parsed.iter().map(|(_, lines)| Module::of(lines)).collect();

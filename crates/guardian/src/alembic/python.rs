@@ -120,8 +120,9 @@ pub fn unqualified(tokens: &[Token]) -> String {
     code
 }
 
-/// The error is the line that cannot be read.
-pub fn lines(source: &str) -> Result<Vec<Line>, u64> {
+/// The error names the line that cannot be read.
+pub fn lines(source: &str) -> Result<Vec<Line>, String> {
+    let unreadable = |line: u64| format!("line {line} cannot be read as Python");
     let mut lines = Vec::new();
     let mut line = Line {
         number: 1,
@@ -154,15 +155,19 @@ pub fn lines(source: &str) -> Result<Vec<Line>, u64> {
                 open.push((c, Vec::new()));
                 (None, 1)
             }
-            '(' | '[' | '{' => return Err(number),
+            '(' | '[' | '{' => {
+                return Err(format!(
+                    "line {number} has over {DEEPEST} levels of brackets"
+                ));
+            }
             ')' | ']' | '}' => {
-                let (bracket, inside) = open.pop().ok_or(number)?;
+                let (bracket, inside) = open.pop().ok_or_else(|| unreadable(number))?;
                 (Some(Token::Group(bracket, inside)), 1)
             }
             _ if c.is_whitespace() => (None, c.len_utf8()),
             _ => word_or_string(rest)
                 .map(|(token, length)| (Some(token), length))
-                .ok_or(number)?,
+                .ok_or_else(|| unreadable(number))?,
         };
         let tokens = open
             .last_mut()
@@ -176,7 +181,7 @@ pub fn lines(source: &str) -> Result<Vec<Line>, u64> {
         rest = &rest[length..];
     }
     if !open.is_empty() {
-        return Err(line.number);
+        return Err(unreadable(line.number));
     }
     lines.extend(Some(line).filter(|line| !line.tokens.is_empty()));
     Ok(lines)

@@ -12,6 +12,8 @@ use crate::yaml;
 const DEEPEST: usize = 64;
 /// YAML and JSON need these keys to hold a list, where XML simply nests its elements.
 const LISTS: &[&str] = &["changes", "columns"];
+/// A change set's attributes that may be left blank, and are then no change of an unknown kind.
+const TEXTS: &[&str] = &["id", "author", "created"];
 
 #[derive(Debug, Default)]
 pub struct Node {
@@ -72,6 +74,7 @@ impl Node {
                 for (key, value) in entries {
                     match yaml::scalar(value) {
                         Some(text) if !is_item => self.attributes.push((key.clone(), text)),
+                        None if !is_item && value.is_null() && TEXTS.contains(&&**key) => {}
                         None if LISTS.contains(&&**key) => self.absorb(value, true),
                         _ => {
                             let mut child = Self {
