@@ -123,7 +123,10 @@ fn findings(report: &Report, limit: usize) -> String {
         let cause = finding
             .caused_by
             .as_ref()
-            .map(|cause| format!(" [caused by {}]", cause.name()));
+            .map(|cause| match *cause == finding.entity {
+                true => " [a symptom]".to_owned(),
+                false => format!(" [caused by {}]", cause.name()),
+            });
         let note = cause
             .or_else(|| finding.held.as_ref().map(|held| format!(" [{held}]")))
             .unwrap_or_default();
