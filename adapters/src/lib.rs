@@ -11,6 +11,7 @@ pub mod critmin;
 mod environment;
 mod error;
 mod fingerprint;
+mod heap;
 mod limits;
 mod privacy;
 mod profile;
@@ -28,6 +29,7 @@ mod table;
 mod timeout;
 
 pub use error::Error;
+pub use heap::keep_freed_memory;
 pub use profile::{
     Bucket, Categorical, Category, Column, FORMAT, Grid, History, LeftOut, Levels, Novelty,
     Numeric, Periods, Profile, TimeRange, Timeline, Values, label_key,

@@ -6,16 +6,16 @@
 pub(crate) fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(target_arch = "x86_64")]
     {
-        #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+        #[target_feature(enable = "avx2,bmi1,bmi2,fma,popcnt")]
         fn avx2<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
-        #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
+        #[target_feature(enable = "avx2,bmi1,bmi2,fma,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
         fn avx512<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
         use std::is_x86_feature_detected as has;
-        if has!("avx2") && has!("bmi1") && has!("bmi2") && has!("popcnt") {
+        if has!("avx2") && has!("bmi1") && has!("bmi2") && has!("fma") && has!("popcnt") {
             if has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") {
                 // SAFETY: the processor has every feature that the function enables.
                 return unsafe { avx512(work) };

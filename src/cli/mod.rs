@@ -201,6 +201,9 @@ fn start(cli: Cli) -> Result<Exit> {
     }
     let log_format = logging::format(cli.global.log_format)?;
     logging::start(log_format, cli.global.show_sql)?;
+    if matches!(cli.command, Command::Drift(_) | Command::Performance(_)) {
+        dataforge_adapters::keep_freed_memory();
+    }
     let runtime = tokio::runtime::Runtime::new()?;
     let listens_for_stop = matches!(cli.command, Command::Watch(_) | Command::Docs(_));
     let exit = runtime.block_on(async {

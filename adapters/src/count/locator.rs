@@ -1,8 +1,8 @@
 //! Finds a number's bucket in about a nanosecond.
 //!
-//! A monotone function, computed on whole vectors, maps each number to a cell of a table that says
-//! how many edges lie in earlier cells. Two comparisons then settle it; a binary search is left for
-//! cells crowded with edges. The function decides the speed only, never the bucket.
+//! A monotone function, computed on whole vectors, maps each number to a cell of a table. Most cells
+//! hold no edge, and give the bucket at once. In the others two comparisons settle it, or a binary
+//! search where edges crowd. The function decides the speed only, never the bucket.
 
 use super::tally::Tally;
 use crate::profile::{from_ordered, ordered};
@@ -20,6 +20,7 @@ pub(super) struct Locator {
     /// The grid's edges, then infinity.
     edges: Vec<f64>,
     scale: Scale,
+    /// For each cell, twice the edges in earlier cells, plus one if it holds an edge itself.
     table: Vec<u16>,
 }
 
@@ -105,14 +106,18 @@ impl Scale {
 impl Locator {
     pub fn new(grid: Grid) -> Self {
         let scale = Scale::best(&grid.edges);
-        let mut table = Vec::new();
+        let last_cell = grid.edges.last().map_or(0, |&edge| scale.cell(edge));
+        let mut table = vec![0; last_cell as usize + 1];
+        let mut filled = 0;
         for (before, &edge) in grid.edges.iter().enumerate() {
-            table.resize(
-                scale.cell(edge) as usize + 1,
-                before.try_into().unwrap_or(u16::MAX),
-            );
+            let cell = scale.cell(edge) as usize;
+            if cell >= filled {
+                let gap = (2 * before).try_into().unwrap_or(u16::MAX);
+                table[filled..cell].fill(gap);
+                table[cell] = gap | 1;
+                filled = cell + 1;
+            }
         }
-        table.resize(table.len().max(1), 0);
         Self {
             edges: grid.edges.iter().copied().chain([f64::INFINITY]).collect(),
             grid,
@@ -135,12 +140,18 @@ impl Locator {
             *cell = scale.cell(x);
             finite &= x.abs() < f64::INFINITY;
         }
-        // In a loop of its own, so that the cache misses of a wide table overlap.
-        for slot in &mut buckets[..run.len()] {
-            *slot = table[*slot as usize].into();
+        // The numbers that share a cell with an edge are listed without a branch.
+        let mut unsettled = [0u16; RUN];
+        let mut count = 0;
+        for (slot, i) in buckets[..run.len()].iter_mut().zip(0..) {
+            let entry = table[*slot as usize];
+            *slot = entry.into();
+            unsettled[count % RUN] = i;
+            count += usize::from(entry & 1);
         }
-        for (slot, &x) in buckets.iter_mut().zip(run) {
-            let mut below = *slot as usize;
+        for &i in &unsettled[..count] {
+            let (slot, x) = (&mut buckets[usize::from(i) % RUN], run[usize::from(i)]);
+            let mut below = *slot as usize / 2;
             below += usize::from(edges[below] < x);
             below += usize::from(edges[below] < x);
             if edges[below] < x {

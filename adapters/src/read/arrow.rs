@@ -237,7 +237,7 @@ impl Batch for ArrowBatch {
                 return read_plain(
                     rows,
                     cell,
-                    |_| None,
+                    || None,
                     |_| false,
                     Decimal::Point,
                     reading,

@@ -99,7 +99,7 @@ impl Batch for Repeated<'_> {
         read_plain(
             rows,
             |_| value,
-            |_| None,
+            || None,
             |_| false,
             Decimal::Point,
             reading,

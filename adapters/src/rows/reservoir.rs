@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use crate::simd::vectorised;
+
 /// Calls `enter` with each of `positions` that enters a sample of `limit` rows, and the slot that
 /// it takes from an earlier row.
 #[inline(always)]
@@ -17,10 +19,23 @@ pub(crate) fn for_each_entry(
     for position in positions.start..positions.end.min(limit) {
         enter(position, position as usize);
     }
-    for position in positions.start.max(limit)..positions.end {
-        let slot = ((u128::from(mix(position ^ seed)) * u128::from(position + 1)) >> 64) as u64;
-        if slot < limit {
-            enter(position, slot as usize);
+    let hash = |position: u64| mix(position ^ seed);
+    // Few of the later rows enter, so 64 at a time are first held against a bound on their hashes.
+    for first in (positions.start.max(limit)..positions.end).step_by(64) {
+        let bound = (u64::MAX / (first + 1))
+            .saturating_add(1)
+            .saturating_mul(limit);
+        let mut likely = vectorised(
+            #[inline(always)]
+            || (0..64).fold(0, |bits, i| bits | u64::from(hash(first + i) <= bound) << i),
+        );
+        while likely != 0 {
+            let position = first + u64::from(likely.trailing_zeros());
+            likely &= likely - 1;
+            let slot = ((u128::from(hash(position)) * u128::from(position + 1)) >> 64) as u64;
+            if slot < limit && position < positions.end {
+                enter(position, slot as usize);
+            }
         }
     }
 }

@@ -135,14 +135,14 @@ fn misfit(found: Kind, reading: &Reading) -> Misfit {
     })
 }
 
-/// Reads cells that have no type of their own, as in CSV. `cell` gives a row's text, `quick` its
-/// number where that can be had faster than from the text, and `is_label` whether an empty cell is
-/// an empty label rather than null.
+/// Reads cells that have no type of their own, as in CSV. `cell` gives a row's text, and
+/// `is_label` whether an empty cell is an empty label rather than null. `quick` may give the numbers
+/// of all the rows faster than their text does, with NaN for any that it leaves.
 #[inline(always)]
 pub(crate) fn read_plain<'a>(
     rows: &[u32],
     cell: impl Fn(usize) -> &'a [u8],
-    quick: impl Fn(usize) -> Option<f64>,
+    quick: impl FnOnce() -> Option<Vec<f64>>,
     is_label: impl Fn(usize) -> bool,
     decimal: Decimal,
     reading: &Reading,
@@ -166,7 +166,16 @@ pub(crate) fn read_plain<'a>(
     match reading.kind {
         Kind::Empty => return cells.map(|(_, cell)| cell).try_for_each(unfit),
         Kind::Number => {
-            let mut numbers = Vec::with_capacity(rows.len());
+            // Numbers far from zero keep their precision only if the origin is taken off first.
+            let quick = (reading.origin == 0.0).then(quick).flatten();
+            let mut numbers = quick.unwrap_or_else(|| vec![f64::NAN; rows.len()]);
+            if numbers
+                .iter()
+                .fold(true, |all, number| all & !number.is_nan())
+            {
+                take(Cells::Numbers(&numbers), rows);
+                return Ok(());
+            }
             let spelled = |cell: &[u8]| match parse_number(cell, decimal, reading.origin) {
                 Ok(number) if reading.expected == Kind::Number || !has_leading_zero(cell) => {
                     Ok(Some(number))
@@ -177,19 +186,20 @@ pub(crate) fn read_plain<'a>(
                     None => unfit(cell).map(|()| None),
                 },
             };
-            for &row in rows {
-                let number = match quick(row as usize) {
-                    Some(number) => Some(number),
-                    None => match cell(row as usize).trim_ascii() {
+            for (i, &row) in rows.iter().enumerate() {
+                let number = match numbers[i] {
+                    number if !number.is_nan() => Some(number),
+                    _ => match cell(row as usize).trim_ascii() {
                         cell if is_null_marker(cell) => None,
                         cell => spelled(cell)?,
                     },
                 };
                 if let Some(number) = number {
-                    numbers.push(number);
+                    numbers[present.len()] = number;
                     present.push(row);
                 }
             }
+            numbers.truncate(present.len());
             take(Cells::Numbers(&numbers), &present);
         }
         Kind::Time => {

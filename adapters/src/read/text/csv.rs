@@ -6,7 +6,7 @@ use super::blocks::{BLOCK_BYTES, Block, lines};
 use super::cells::read_plain;
 use super::dialect::Dialect;
 use super::heading::Heading;
-use super::number::quick_number;
+use super::number::quick_numbers;
 use super::time::time_of;
 use super::tokens::{Span, Tokens, unescape};
 use crate::error::Fault;
@@ -271,14 +271,8 @@ impl Batch for CsvBatch<'_> {
         }
         let cell = |row| self.span(row, column).of(&self.block.bytes);
         let decimal = self.file.dialect.decimals[column];
-        let quick = |row| {
-            quick_number(
-                &self.block.bytes,
-                self.span(row, column),
-                decimal,
-                reading.origin,
-            )
-        };
+        let span = |row| self.span(row, column);
+        let quick = || Some(quick_numbers(&self.block.bytes, rows, span, decimal));
         let is_label = |row| {
             let span = self.span(row, column);
             self.file.dialect.has_empty_labels

@@ -9,7 +9,7 @@ use super::blocks::Block;
 use super::cells::read_plain;
 use super::json_parser::{Flaw, Key, Parser, Token, Value};
 use super::missing::is_missing;
-use super::number::{Decimal, parse_number, quick_number};
+use super::number::{Decimal, parse_number, quick_numbers};
 use super::time::{on_line, time_of};
 use crate::error::Fault;
 use crate::read::name_hints::{names_codes, names_people};
@@ -186,13 +186,14 @@ impl Batch for JsonBatch {
         {
             return Err(Misfit::Found(Kind::Text));
         }
-        let quick = |i: usize| {
-            quick_number(
+        let quick = || {
+            let span = |i: usize| values[i].span;
+            Some(quick_numbers(
                 &self.block.bytes,
-                values[i].span,
+                &positions,
+                span,
                 Decimal::Point,
-                reading.origin,
-            )
+            ))
         };
         let read = read_plain(
             &positions,

@@ -6,9 +6,10 @@ use crate::profile::NULL_MARKERS;
 #[inline(always)]
 pub(super) fn is_null_marker(cell: &[u8]) -> bool {
     // Few labels are this short and start so, which spares them the search.
-    matches!(cell, [] | [b'N' | b'n' | b'\\' | b'#' | b'<' | b'(', ..])
-        && cell.len() <= 6
-        && NULL_MARKERS.iter().any(|marker| marker.as_bytes() == cell)
+    cell.is_empty()
+        || matches!(cell, [b'N' | b'n' | b'\\' | b'#' | b'<' | b'(', ..])
+            && cell.len() <= 6
+            && NULL_MARKERS.iter().any(|marker| marker.as_bytes() == cell)
 }
 
 /// Missing in a column of numbers, flags or times. Among labels, some of these are labels.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::digits::plain_decimal;
+use super::digits::plain_decimals;
 use super::tokens::Span;
 use crate::read::relative;
 
@@ -33,20 +33,20 @@ pub(super) fn parse_number(cell: &[u8], decimal: Decimal, origin: f64) -> Result
     }
 }
 
-/// The number at `cell` in `block`, if it is one that can be read quickly.
+/// The number in the `cell` of each of `rows` in `block`, or NaN where it cannot be read quickly.
 #[inline(always)]
-pub(super) fn quick_number(block: &[u8], cell: Span, decimal: Decimal, origin: f64) -> Option<f64> {
+pub(super) fn quick_numbers(
+    block: &[u8],
+    rows: &[u32],
+    cell: impl Fn(usize) -> Span,
+    decimal: Decimal,
+) -> Vec<f64> {
     let mark = match decimal {
         Decimal::Point | Decimal::LikelyPoint => Some(b'.'),
         Decimal::Comma => Some(b','),
         Decimal::Unknown => None,
     };
-    plain_decimal(
-        &block[cell.start as usize..],
-        (cell.end - cell.start) as usize,
-        mark,
-    )
-    .map(|number| number - origin)
+    plain_decimals(block, rows, cell, mark)
 }
 
 fn spelled(cell: &[u8], decimal: Decimal, origin: f64) -> Result<f64, NotANumber> {

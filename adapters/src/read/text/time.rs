@@ -1,6 +1,8 @@
 //! Dates and times as people and programs write them. A time without a zone is in UTC.
 
 use jiff::civil::Date;
+use jiff::fmt::temporal::DateTimeParser;
+use jiff::tz::Offset;
 
 use super::missing::{is_missing, shape};
 use super::zones::Zone;
@@ -171,6 +173,9 @@ fn parse(cell: &[u8]) -> Option<[Option<i64>; 2]> {
 
 #[inline(always)]
 fn parse_with_zone(cell: &[u8]) -> Option<([Option<i64>; 2], Zone)> {
+    if let Some(time) = iso_8601(cell) {
+        return Some(([Some(time); 2], Zone::Fixed(0)));
+    }
     let mut text = Text(cell);
     let dates = text.date()?;
     let mut clock = 0;
@@ -186,6 +191,19 @@ fn parse_with_zone(cell: &[u8]) -> Option<([Option<i64>; 2], Zone)> {
     }
     let times = dates.map(|days| zone.instant(days? * 86_400 * MICROS + clock));
     Some((times, zone))
+}
+
+/// jiff reads the standard spelling fastest. [`Text`] is for all the others.
+#[inline(always)]
+fn iso_8601(cell: &[u8]) -> Option<i64> {
+    static PARSER: DateTimeParser = DateTimeParser::new();
+    let [_, _, _, _, b'-', _, _, b'-', _, .., b'0'..=b'9' | b'Z'] = cell else {
+        return None;
+    };
+    let pieces = PARSER.parse_pieces(cell).ok()?;
+    let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+    let offset = pieces.to_numeric_offset().unwrap_or(Offset::UTC);
+    Some(offset.to_timestamp(local).ok()?.as_microsecond())
 }
 
 fn days(year: i64, month: i64, day: i64) -> Option<i64> {

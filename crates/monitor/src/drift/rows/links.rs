@@ -5,6 +5,8 @@
 //! less what the same values would score if paired at random. So it falls in proportion to the rows
 //! whose values are misplaced, and a change in either column's own mix moves it little.
 
+use std::sync::LazyLock;
+
 use ndarray::{Array1, Array2, Axis};
 
 use super::study::{Study, cross};
@@ -43,7 +45,7 @@ pub fn information(counts: &Array2<f64>) -> f64 {
     let entropy = |counts: &mut dyn Iterator<Item = &f64>| {
         let filled = counts.filter(|&&count| count > 0.0);
         filled.fold((0.0, 0.0), |(sum, cells), count| {
-            (sum + count * count.ln(), cells + 1.0)
+            (sum + times_its_log(*count), cells + 1.0)
         })
     };
     let rows = counts.sum().max(1.0);
@@ -51,6 +53,13 @@ pub fn information(counts: &Array2<f64>) -> f64 {
     let (first, height) = entropy(&mut counts.sum_axis(Axis(1)).iter());
     let (second, width) = entropy(&mut counts.sum_axis(Axis(0)).iter());
     (joint - first - second - (cells - height - width + 1.0) / 2.0) / rows + rows.ln()
+}
+
+/// For a whole number. Most are small, and looking them up is far quicker than a logarithm.
+fn times_its_log(count: f64) -> f64 {
+    static SMALL: LazyLock<[f64; 256]> =
+        LazyLock::new(|| std::array::from_fn(|count| count as f64 * (count as f64).ln()));
+    (SMALL.get(count as usize).copied()).unwrap_or_else(|| count * count.ln())
 }
 
 /// The score of each pair of codes. With `held_out` at 1, a row's own count is left out of its
@@ -107,13 +116,17 @@ impl Link {
     /// `None` when the two columns are hardly related.
     pub fn new(study: &Study, columns: [usize; 2]) -> Option<Self> {
         let [first, second] = columns.map(|column| &study.columns[column]);
-        let [before, after] = [0, 1].map(|side| cross(first.side(side), second.side(side)));
+        let before = cross(first.side(0), second.side(0));
         let table = scores(&before, 0.0);
         let was = strength(&before, &scores(&before, 1.0), &table);
+        if was.mean < WEAKEST {
+            return None;
+        }
+        let after = cross(first.side(1), second.side(1));
         let now = strength_in(&after, &before, &table);
         // Rows that hold one value of a column have no variance, and show nothing.
         let usual_noise = was.variance * before.sum() / after.sum().max(1.0);
-        (was.mean >= WEAKEST && after.sum() >= FEWEST_ROWS).then_some(Self {
+        (after.sum() >= FEWEST_ROWS).then_some(Self {
             columns,
             was: was.mean,
             now: now.mean,
