@@ -275,6 +275,21 @@ fn a_holiday_is_noted_and_a_slight_dip_is_over_with_its_day() {
 }
 
 #[test]
+fn a_busy_holiday_is_noted_and_a_busy_day_after_it_is_a_fault() {
+    let (mut world, orders) = timed(0, |_| USUAL);
+    // The day that is loaded next is Black Friday.
+    world.now = "2026-11-27T12:00:00Z".parse().unwrap();
+    (1..30).for_each(|days_ago| load_day(&world, days_ago, USUAL));
+    next_day(&mut world, &orders, rows(1800));
+    let report = world.scan();
+    let title = report.finding(&orders, "volume")["title"].as_str().unwrap();
+    assert_contains(title, "was busy on 2026-11-27");
+    assert!(world.incidents().is_empty());
+    next_day(&mut world, &orders, rows(1800));
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+}
+
+#[test]
 fn a_daily_scan_sees_a_missing_load_on_its_first_day() {
     let (mut world, orders) = timed(20, |_| USUAL);
     world.scan();

@@ -323,3 +323,20 @@ fn a_named_column_is_read_again_where_the_sample_is_too_thin() {
     let refused = run(&sandbox, &["--segment", "store"]).exits(2).stderr;
     assert_contains(&refused, "--segment `store` is no column of reference.csv");
 }
+
+#[test]
+fn a_new_route_brings_its_own_distance_but_not_a_default() {
+    let new_route = |distance: f64| {
+        let current = changed(29..30, |flight, dice| {
+            if dice.chance(0.08) {
+                flight.dest = 99;
+                flight.distance = distance;
+            }
+        });
+        let arguments = [&TIMED[..], &["--format", "json"]].concat();
+        let report = run(&sandbox(&reference(), &current), &arguments).json();
+        drifted(&report).contains(&"distance")
+    };
+    assert!(!new_route(875.0));
+    assert!(new_route(0.0) && new_route(9999.0));
+}

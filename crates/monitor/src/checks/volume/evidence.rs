@@ -22,7 +22,7 @@ pub struct Evidence {
     pub spells: Vec<Spell>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub row_faults: Vec<RowFault>,
-    /// Its spells are days that were merely quiet, such as holidays.
+    /// Its spells are days that were merely quiet or busy, such as holidays.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_quiet: bool,
 }
@@ -132,15 +132,21 @@ impl Describe for Evidence {
         let accept = accept_command(entity);
         if self.is_quiet {
             let days = list(self.spells.iter().map(|spell| spell.last.to_string()), 3);
+            let quiet = self.spells.iter().filter(|spell| spell.is_short()).count();
+            let (mood, rows, repair) = match quiet {
+                0 => ("busy", "many", "look for repeated rows"),
+                _ if quiet == self.spells.len() => ("quiet", "few", "backfill the rows"),
+                _ => ("quiet or busy", "few or many", "load those days again"),
+            };
             return Description {
-                title: format!("{name} was quiet on {days}"),
+                title: format!("{name} was {mood} on {days}"),
                 summary: format!(
-                    "{quoted} had few rows on {days}, as a holiday brings. That opens no incident."
+                    "{quoted} had {rows} rows on {days}, as a holiday brings. That opens no incident."
                 ),
                 details: self.spells.iter().map(Spell::detail).collect(),
-                next_step:
-                    "If it was no holiday, check the job that loads it, and backfill the rows."
-                        .to_owned(),
+                next_step: format!(
+                    "If it was no holiday, check the job that loads it, and {repair}."
+                ),
             };
         }
         let headline = |quote| {

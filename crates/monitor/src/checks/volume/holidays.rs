@@ -1,4 +1,4 @@
-//! Tells a day that was quiet because people were off from a load that lost rows.
+//! Tells a day that was quiet or busy because people were off from a load that went wrong.
 
 use dataforge_domain::time::Day;
 use jiff::civil::{Date, Weekday, date};
@@ -10,13 +10,18 @@ use super::{
 
 /// Even a holiday brings this share of the usual rows, where anything is open.
 const LEAST_ON_A_HOLIDAY: f64 = 0.15;
+/// A holiday may also bring this many times the usual rows, as Black Friday does to a shop.
+const MOST_ON_A_HOLIDAY: f64 = 4.0;
 /// A day is like a weekend if its rows are within this factor of the quietest weekday's.
 const LIKE_A_WEEKEND: f64 = 1.5;
 
-/// Whether a day with too few rows looks like a holiday. `last_holiday` is the one before it.
+/// Whether a day with too few or too many rows looks like a holiday. `last_holiday` is the one before it.
 pub fn explains(period: Period, usual: &Usual, last_holiday: Option<Day>) -> bool {
     let weekend = usual.quietest_weekday();
     let date = period.day.date();
+    if period.rows >= usual.rows {
+        return is_widely_kept(date) && period.rows <= MOST_ON_A_HOLIDAY * usual.rows;
+    }
     if is_widely_kept(date) {
         let may_be_closed = weekend < LEAST_ON_A_HOLIDAY * usual.rows
             || matches!((date.month(), date.day()), (12, 25) | (1, 1));

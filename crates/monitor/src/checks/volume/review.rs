@@ -177,7 +177,6 @@ impl Review<'_> {
         let last_holiday = self.state.quiet.last().map(|spell| Day::on(spell.last));
         self.series.shape != Shape::Size
             && self.last != Some(true)
-            && period.rows < usual.rows
             && holidays::explains(period, usual, last_holiday)
     }
 

@@ -16,7 +16,7 @@ pub struct State {
     /// Spells that a later day made up for, and that day.
     pub(super) balanced: BTreeSet<Day>,
     pub(super) accepted: Vec<Spell>,
-    /// The recent days that had few rows and are no fault: holidays, and slight dips of one day.
+    /// The recent days that had unusual rows and are no fault: holidays, and slight dips of one day.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) quiet: Vec<Spell>,
     /// The faults of whole rows that were accepted, and that last.

@@ -5,6 +5,7 @@
 //! Every search works on bucket codes ([`coding`]) and passes the same three gates as a whole
 //! column. Together they take one share of the comparison's false alarm rate.
 
+mod attributes;
 mod coding;
 mod describe;
 mod keys;
@@ -34,6 +35,7 @@ pub fn inspect(comparison: &mut Comparison, reference: &Rows, current: &Rows, se
         return;
     }
     let mut study = Study::new(comparison, reference, current);
+    attributes::excuse(&study, comparison);
     let keys = keys::likely(&study, comparison, segments);
     // Each search leaves out what those before it have explained.
     stopped::search(&mut study, &keys, comparison);
