@@ -5,25 +5,18 @@ Usage: browser_test.py BINARY [--screenshots FOLDER]
 
 import argparse
 import json
-import os
-import re
-import shutil
 import sqlite3
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import history
-from harness import running
-from measure_http import after_first_pass
-from playwright.sync_api import Page, expect, sync_playwright
+from browser_views import DESKTOP, PHONE, View, go_to, views
+from playwright.sync_api import Page, expect
 
 DRIVERS = "urn:li:dataset:(urn:li:dataPlatform:snowflake,taxi.drivers,PROD)"
 MARKUP = "<img src=x> & 'quotes'"
-THEMES: list[Literal["light", "dark"]] = ["light", "dark"]
 SECTIONS = ["Overview", "Models", "Incidents", "Docs", "Proposals", "Audit", "Dependencies"]
 
 
@@ -47,64 +40,18 @@ def written(folder: Path, urn: str, aspect: str) -> Any:
     return json.loads(row[0])["aspects"].get(aspect, [0, None])[1] if row else None
 
 
-def go_to(page: Page, section: str) -> None:
-    page.get_by_role("navigation", name="Sections").get_by_role("link", name=section).click()
-
-
-def look(page: Page, screenshots: Path | None, label: str, name: str) -> None:
-    expect(page.get_by_role("heading", level=1)).to_be_visible()
-    page.wait_for_load_state()
-    assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth"), f"{name} overflows: {label}"
-    if screenshots:
-        page.screenshot(path=screenshots / f"{label}-{name}.png", full_page=True)
-
-
-def visit_every_page(page: Page, screenshots: Path | None, label: str) -> None:
+def visit_every_page(view: View) -> None:
+    page = view.page
     for section in SECTIONS:
         go_to(page, section)
-        look(page, screenshots, label, section.lower())
+        view.look(f"demo-{section.lower()}")
     go_to(page, "Models")
     page.get_by_role("link", name="trip_risk").click()
-    look(page, screenshots, label, "model")
+    view.look("demo-model")
     page.locator(".node", has_text="taxi.trip_features").click()
-    look(page, screenshots, label, "dataset")
+    view.look("demo-dataset")
     page.get_by_role("link", name="Details").click()
-    look(page, screenshots, label, "incident")
-
-
-def visit_the_history(page: Page, screenshots: Path | None, label: str) -> None:
-    """On the 90 days that history.py plays."""
-    go_to(page, "Models")
-    page.get_by_role("link", name="Churn risk").click()
-    performance = page.locator(".performance")
-    for words in ("It has lost about", "v2", "Predictions by day", "cost of each feature", "country = DE"):
-        expect(performance).to_contain_text(words)
-    expect(performance.locator(".mark.loss")).to_have_count(2)
-    look(page, screenshots, label, "performance")
-    performance.locator(".mark.loss circle").last.click()
-    expect(page.get_by_role("heading", level=1)).to_contain_text("resolved")
-    expect(page.locator(".timeline")).to_contain_text("distribution recovered")
-    look(page, screenshots, label, "resolved")
-    page.locator(".card > header").get_by_role("link", name="shop.orders").first.click()
-    expect(page.locator(".map a").first).to_have_attribute("title", re.compile("Failing: 6 days"))
-    look(page, screenshots, label, "map")
-    page.locator(".map a").first.click()
-    expect(page.get_by_role("heading", level=1)).to_have_text("amount")
-    look(page, screenshots, label, "column")
-
-
-def test_history(binary: str, page: Page, screenshots: Path | None) -> None:
-    command = [binary, "watch", "--catalog", "catalog.json", "--listen", "127.0.0.1:0"]
-    with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "log.txt")).open("wb") as errors:
-        history.build(binary, Path(folder))
-        with running(command, cwd=folder, env={}, stderr=errors) as watch:
-            page.goto(f"http://127.0.0.1:{after_first_pass(watch, log).connection.port}")
-            for width in (390, 1280):
-                page.set_viewport_size({"width": width, "height": 800})
-                for theme in THEMES:
-                    page.emulate_media(color_scheme=theme)
-                    visit_the_history(page, screenshots, f"{width}-{theme}")
-            page.goto("about:blank")
+    view.look("demo-incident")
 
 
 def search_by_keyboard_and_accept(page: Page, folder: Path) -> None:
@@ -175,28 +122,14 @@ def main() -> None:
     parser.add_argument("binary")
     parser.add_argument("--screenshots", type=Path)
     args = parser.parse_args()
-    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
-    if not chromium:
-        parser.error("install Chromium, or set CHROMIUM to its path")
-    expect.set_options(timeout=30_000)
-    errors: list[str] = []
-    with demo(args.binary) as (url, folder), sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        # Whatever the Content-Security-Policy blocks is reported here.
-        page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.goto(url)
-        page.set_viewport_size({"width": 390, "height": 800})
-        page.emulate_media(color_scheme="dark")
-        visit_every_page(page, args.screenshots, "phone")
-        page.set_viewport_size({"width": 1280, "height": 800})
-        page.emulate_media(color_scheme="light")
-        visit_every_page(page, args.screenshots, "desktop")
+    with demo(args.binary) as (url, folder), views([(PHONE, "dark"), (DESKTOP, "light")], args.screenshots) as both:
+        for view in both:
+            view.page.goto(url)
+            visit_every_page(view)
+        page = both[-1].page
         search_by_keyboard_and_accept(page, folder)
         silence_and_lift(page)
         review_proposals(page, folder)
-        test_history(os.path.abspath(args.binary), page, args.screenshots)
-    assert not errors, errors
     print("the console passed")
 
 

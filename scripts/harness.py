@@ -1,17 +1,20 @@
-"""What the measuring scripts share: background processes, and DataHub's stand-in on a generated estate."""
+"""What the scripts share: background processes, metadata files and DataHub's stand-in."""
 
 import json
 import subprocess
 import time
 import urllib.parse
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 PATIENCE_SECONDS = 900
+
+#: An entity's URN, and the name and value of one of its aspects.
+Aspect = tuple[str, str, object]
 
 
 @contextmanager
@@ -25,11 +28,11 @@ def running(command: list[str], **options: Any) -> Iterator[subprocess.Popen[byt
             process.terminate()
 
 
-def wait_until(is_so: Callable[[], object]) -> float:
+def wait_until(is_so: Callable[[], object], patience: float = PATIENCE_SECONDS) -> float:
     """The seconds that it took."""
     start = time.monotonic()
     while not is_so():
-        if time.monotonic() - start > PATIENCE_SECONDS:
+        if time.monotonic() - start > patience:
             raise TimeoutError
         time.sleep(0.05)
     return time.monotonic() - start
@@ -54,20 +57,46 @@ class StandIn:
     def aspect(self, urn: str, name: str) -> Any:
         return self.call(f"/openapi/v3/entity/dataset/{urllib.parse.quote(urn, safe='')}/{name}")["value"]
 
+    def write(self, urn: str, name: str, value: Any) -> None:
+        self.call("/openapi/v3/entity/dataset?async=false", [{"urn": urn, name: {"value": value}}])
+
     @contextmanager
     def columns(self, urn: str) -> Iterator[list[dict[str, Any]]]:
         """A dataset's columns, which are written back at the end."""
         schema = self.aspect(urn, "schemaMetadata")
         yield schema["fields"]
-        self.call("/openapi/v3/entity/dataset?async=false", [{"urn": urn, "schemaMetadata": {"value": schema}}])
+        self.write(urn, "schemaMetadata", schema)
+
+
+def write_catalog(path: Path, aspects: Iterable[Aspect]) -> None:
+    """A metadata file, crawled just now, which both `--catalog` and the stand-in read."""
+    crawl = {"changeType": "UPSERT", "systemMetadata": {"lastObserved": int(time.time() * 1000)}}
+    records = [{"entityUrn": urn, "aspectName": name, "aspect": {"json": it}, **crawl} for urn, name, it in aspects]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(records))
+
+
+def schema_of(urn: str, columns: Iterable[str]) -> Aspect:
+    text = {"nativeDataType": "TEXT", "type": {"type": {"com.linkedin.schema.StringType": {}}}}
+    platform, name, _ = urn.removeprefix("urn:li:dataset:(").split(",")
+    schema = {"schemaName": name, "platform": platform, "version": 0, "hash": ""}
+    raw = {"platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}}}
+    return urn, "schemaMetadata", schema | raw | {"fields": [{"fieldPath": column, **text} for column in columns]}
+
+
+@contextmanager
+def serving(program: str, catalog: Path) -> Iterator[StandIn]:
+    port = catalog.with_name("port")
+    with running([program, "--port", "0", "--port-file", str(port), "--load", str(catalog)]):
+        wait_until(port.exists)
+        yield StandIn(f"http://127.0.0.1:{port.read_text().strip()}")
 
 
 @contextmanager
 def stand_in(program: str, folder: Path, models: int, seed: int) -> Iterator[StandIn]:
     """The estate has five datasets for each model, and is left in `folder` as estate.json."""
-    estate, port = folder / "estate.json", folder / "port"
+    estate = folder / "estate.json"
     generate = [program, "estate", "--models", str(models), "--seed", str(seed), "--out", str(estate)]
     subprocess.run(generate, check=True, stdout=subprocess.DEVNULL)
-    with running([program, "--port", "0", "--port-file", str(port), "--load", str(estate)]):
-        wait_until(port.exists)
-        yield StandIn(f"http://127.0.0.1:{port.read_text().strip()}")
+    with serving(program, estate) as server:
+        yield server

@@ -6,7 +6,6 @@ A second version takes over on day 40. `amount` arrives in cents on days 60 to 6
 last two. Afterwards, run `dataforge watch --catalog catalog.json` in the folder.
 """
 
-import json
 import math
 import random
 import sqlite3
@@ -18,9 +17,16 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import workload
+from harness import Aspect, schema_of, write_catalog
 
 TABLE = "urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.orders,PROD)"
 MODEL = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,churn,PROD)"
+FEATURE = "urn:li:mlFeature:(orders,amount)"
+ASPECTS: list[Aspect] = [
+    schema_of(TABLE, ["at", "amount", "items", "country"]),
+    (FEATURE, "mlFeatureProperties", {"sources": [TABLE]}),
+    (MODEL, "mlModelProperties", {"name": "Churn risk", "mlFeatures": [FEATURE]}),
+]
 DAYS, ROWS_A_DAY, LABEL_DELAY, FIRST_SCAN = 90, 600, 2, 21
 BROKEN = {*range(60, 64), DAYS - 2, DAYS - 1}
 CONFIG = """
@@ -62,16 +68,8 @@ def write_day(folder: Path, day: int, start: datetime) -> str:
     return "\n".join(labels) + "\n"
 
 
-def build(binary: str, folder: Path) -> None:
-    feature = "urn:li:mlFeature:(orders,amount)"
-    fields = [{"fieldPath": name, "nativeDataType": "TEXT"} for name in ("at", "amount", "items", "country")]
-    aspects = [
-        (TABLE, "schemaMetadata", {"fields": fields}),
-        (feature, "mlFeatureProperties", {"sources": [TABLE]}),
-        (MODEL, "mlModelProperties", {"name": "Churn risk", "mlFeatures": [feature]}),
-    ]
-    records = [{"entityUrn": urn, "aspectName": name, "aspect": {"json": value}} for urn, name, value in aspects]
-    workload.write(folder / "catalog.json", json.dumps(records))
+def play(binary: str, folder: Path, flags: list[str], environment: dict[str, str]) -> None:
+    """The flags and environment name a catalog that holds `ASPECTS`."""
     workload.write(folder / "dataforge.toml", CONFIG)
     first = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=DAYS)
     labels = []
@@ -81,8 +79,13 @@ def build(binary: str, folder: Path) -> None:
             workload.write(folder / "labels" / f"{day}.csv", labels[day - LABEL_DELAY])
         if day >= FIRST_SCAN:
             now = (first + timedelta(days=day + 1)).isoformat()
-            scan = [binary, "scan", "--catalog", "catalog.json", "--fail-on", "never", "--now", now]
-            subprocess.run(scan, cwd=folder, env={}, check=True, stdout=subprocess.DEVNULL)
+            scan = [binary, "scan", *flags, "--fail-on", "never", "--now", now]
+            subprocess.run(scan, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
+
+
+def build(binary: str, folder: Path) -> None:
+    write_catalog(folder / "catalog.json", ASPECTS)
+    play(binary, folder, ["--catalog", "catalog.json"], {})
 
 
 def lend(history: Path, folder: Path, models: Iterable[str]) -> None:

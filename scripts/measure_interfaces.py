@@ -18,7 +18,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,7 @@ REPEATS = 9
 # Above what polling for change events costs.
 IDLE_SHARE, QUIET_SECONDS = 0.005, 5
 UNLINKED = ["/healthz", "/api/v1/openapi.json", "/console.css", "/console.js", "/sign-in"]
+MORE_ASSERTIONS = "assertion results follow in later passes"
 RANGE = ["--git", "HEAD~1..HEAD"]
 SECRET, APPROVER, REPOSITORY = "benchmark", "U1", "acme/unwatched"
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
@@ -43,11 +44,12 @@ class Bench:
     server: StandIn
     folder: Path
     rows: dict[str, list[str]]
+    settings: dict[str, str] = field(default_factory=dict)
 
     def options(self) -> dict[str, Any]:
         settings = {"DATAHUB_GMS_URL": self.server.url, "DATAHUB_TIMEOUT_SECONDS": "600", "PATH": os.environ["PATH"]}
         secrets = {"GITHUB_WEBHOOK_SECRET": SECRET, "SLACK_SIGNING_SECRET": SECRET, "SLACK_APPROVERS": APPROVER}
-        return {"cwd": self.folder, "env": settings | secrets}
+        return {"cwd": self.folder, "env": settings | secrets | self.settings}
 
     def note(self, label: str, seconds: float, *more: str) -> None:
         requests = self.server.take_request_count()
@@ -68,12 +70,7 @@ class Bench:
             return json.load(output) if output.peek(1).startswith(b"{") else None
 
     def note_until_idle(self, label: str, process: int) -> None:
-        def is_idle() -> bool:
-            before = processor_time(process)
-            time.sleep(QUIET_SECONDS)
-            return processor_time(process) - before < IDLE_SHARE * QUIET_SECONDS
-
-        wait_until(is_idle)
+        wait_until_idle(process)
         self.note(label, processor_time(process))
 
     def ask(self, label: str, process: int, request: Callable[[], Any], repeats: int = 1) -> Any:
@@ -90,6 +87,34 @@ class Bench:
 def processor_time(process: int) -> float:
     """Linux numbers a process's clock so."""
     return time.clock_gettime(~process << 3 | 2)
+
+
+def wait_until_idle(process: int) -> None:
+    def is_idle() -> bool:
+        before = processor_time(process)
+        time.sleep(QUIET_SECONDS)
+        return processor_time(process) - before < IDLE_SHARE * QUIET_SECONDS
+
+    wait_until(is_idle)
+
+
+def call_mcp(client: measure_http.Client, method: str, **parameters: Any) -> Any:
+    headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": parameters})
+    result = json.loads(client.post("/mcp", body, headers))["result"]
+    assert not result.get("isError"), result
+    return result
+
+
+def lift(client: measure_http.Client, entity: str) -> None:
+    client.connection.request("DELETE", path := f"/api/v1/silences?{urlencode({'entity': entity})}")
+    client.answer(path)
+
+
+def print_table(sizes: list[int], rows: dict[str, list[str]]) -> None:
+    print("| | " + " | ".join(f"{models:,} models" for models in sizes) + " |\n" + "|---" * (len(sizes) + 1) + "|")
+    for label, cells in rows.items():
+        print(f"| {label} | {' | '.join(cells)} |")
 
 
 def time_commands(bench: Bench, urns: list[str], changed: list[str]) -> None:
@@ -115,9 +140,12 @@ def time_commands(bench: Bench, urns: list[str], changed: list[str]) -> None:
     finding = next(it for it in report["findings"] if it["check"] == "schema" and it["incident"])
     model, dataset = finding["affected_models"][0], finding["entity"]
     bench.run("scan --model", model)
+    bench.run("scan --model, by name", workload.name_of(model))
     bench.run("incidents")
     bench.run("explain", model)
+    bench.run("explain, by name", workload.name_of(model))
     bench.run("silence", dataset, "--for", "1h")
+    bench.run("silence, by name", workload.name_of(dataset), "--for", "1h")
     bench.run("accept", dataset)
     bench.run("docs status", dataset)
     bench.run("docs check-doc", "docs/area0/doc0.md")
@@ -128,6 +156,16 @@ def time_commands(bench: Bench, urns: list[str], changed: list[str]) -> None:
     for command, proposal in (("show", first), ("approve", first), ("undo", first), ("reject", second)):
         bench.run(f"proposals {command}", proposal)
     bench.run("audit")
+
+
+def time_assertions(bench: Bench) -> None:
+    """A pass publishes only so many results, so a large estate takes several before one is idle."""
+    publishing = replace(bench, settings={"DATAHUB_ASSERTIONS": "true"})
+    report, passes = publishing.run("scan, first with assertions"), 1
+    while MORE_ASSERTIONS in json.dumps(report):
+        report, passes = replace(publishing, rows=defaultdict(list)).run("scan"), passes + 1
+    bench.rows["Passes to publish every assertion"].append(str(passes))
+    publishing.run("scan, idle with assertions")
 
 
 def time_routes(bench: Bench, client: measure_http.Client, process: int) -> None:
@@ -141,7 +179,6 @@ def time_routes(bench: Bench, client: measure_http.Client, process: int) -> None
         ("/api/v1/proposals/{id}/approve", f"/api/v1/proposals/{held[0]}/approve", ""),
         ("/api/v1/proposals/decisions", "", json.dumps({"decision": "undo", "ids": held[:1]})),
         ("/proposals", "", urlencode({"reject": held[1]})),
-        ("/api/v1/silences", "", json.dumps({"entity": fault["entity"], "for": "1h", "reason": "x"})),
         ("/sign-out", "", ""),
         ("/on-call", "", urlencode({"action": "silence", "subject": fault["entity"], "length": "1h", "reason": "x"})),
     ]:
@@ -161,14 +198,37 @@ def time_routes(bench: Bench, client: measure_http.Client, process: int) -> None
     bench.ask("`POST /webhooks/slack`", process, partial(client.post, "/webhooks/slack", click, headers))
 
 
-def time_tools(bench: Bench, client: measure_http.Client, process: int, dataset: str) -> None:
-    def request(method: str, **parameters: Any) -> Any:
-        headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": parameters})
-        result = json.loads(client.post("/mcp", body, headers))["result"]
-        assert not result.get("isError"), result
-        return result
+def time_on_call(bench: Bench, client: measure_http.Client, process: int) -> None:
+    """Each figure includes the recheck of the models that the action reaches."""
 
+    def settled(request: Callable[[], object]) -> Callable[[], None]:
+        def act() -> None:
+            # The server may have closed an idle connection meanwhile.
+            client.connection.close()
+            request()
+            wait_until_idle(process)
+
+        return act
+
+    wait_until_idle(process)
+    client.connection.close()
+    faults = json.loads(client.get("/api/v1/incidents?check=schema"))["incidents"]
+    fault = next(it for it in faults if it["version"] and not it["silenced"])
+    name = workload.name_of(fault["entity"])
+    silence = json.dumps({"entity": name, "for": "1h", "reason": "x"})
+    shown = json.dumps({"version": fault["version"]})
+    for route, request in {
+        "POST /api/v1/silences": partial(client.post, "/api/v1/silences", silence, {}),
+        "DELETE /api/v1/silences": partial(lift, client, name),
+        "POST /api/v1/incidents/{id}/accept": partial(
+            client.post, f"/api/v1/incidents/{fault['id']}/accept", shown, {}
+        ),
+    }.items():
+        bench.ask(f"`{route}`", process, settled(request))
+
+
+def time_tools(bench: Bench, client: measure_http.Client, process: int, dataset: str) -> None:
+    request = partial(call_mcp, client)
     [fault] = json.loads(client.get("/api/v1/incidents?limit=1"))["incidents"]
     model = workload.name_of(fault["affected_models"][0])
     special = {
@@ -208,6 +268,8 @@ def measure(bench: Bench, models: int, seed: int) -> None:
         bench.note_until_idle("`watch`, until idle", watch.pid)
         time_routes(bench, client, watch.pid)
         time_tools(bench, client, watch.pid, changed[0])
+        time_on_call(bench, client, watch.pid)
+    time_assertions(bench)
 
 
 def main() -> None:
@@ -226,10 +288,7 @@ def main() -> None:
             ):
                 measure(Bench(options.dataforge, it, Path(name, "checkout"), rows), models, options.seed)
     finally:
-        print("| | " + " | ".join(f"{models:,} models" for models in options.models) + " |")
-        print("|---" * (len(options.models) + 1) + "|")
-        for label, cells in rows.items():
-            print(f"| {label} | {' | '.join(cells)} |")
+        print_table(options.models, rows)
 
 
 if __name__ == "__main__":

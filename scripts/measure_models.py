@@ -18,13 +18,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 import history
-import workload
-from harness import running
+from harness import Aspect, running, write_catalog
 from measure_http import Client, after_first_pass, percentile
-from measure_interfaces import processor_time
+from measure_interfaces import call_mcp, lift, print_table, processor_time
 
 REPEATS = 21
-MCP_HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 
 
 def model_urn(number: int) -> str:
@@ -35,9 +33,9 @@ def table_urn(number: int, depth: int) -> str:
     return f"urn:li:dataset:(urn:li:dataPlatform:snowflake,team{number}.t{number}_{depth},PROD)"
 
 
-def write_catalog(path: Path, models: int) -> None:
+def estate(models: int) -> list[Aspect]:
     now = int(time.time() * 1000)
-    aspects: list[tuple[str, str, object]] = []
+    aspects: list[Aspect] = []
     for number in range(models):
         feature = f"urn:li:mlFeature:(f{number},amount)"
         aspects.append((model_urn(number), "mlModelProperties", {"name": f"Model {number}", "mlFeatures": [feature]}))
@@ -47,21 +45,16 @@ def write_catalog(path: Path, models: int) -> None:
             upstreams = [{"dataset": table_urn(number, depth + 1)}] * (depth < 4)
             aspects.append((table_urn(number, depth), "datasetProperties", written))
             aspects.append((table_urn(number, depth), "upstreamLineage", {"upstreams": upstreams}))
-    crawl = {"systemMetadata": {"lastObserved": now}}
-    records = [{"entityUrn": urn, "aspectName": name, "aspect": {"json": it}, **crawl} for urn, name, it in aspects]
-    workload.write(path, json.dumps(records))
+    return aspects
 
 
 def requests(client: Client) -> dict[str, Callable[[], object]]:
     def tool(name: str, **arguments: str) -> None:
-        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
-        result = json.loads(client.post("/mcp", json.dumps(call), MCP_HEADERS))["result"]
-        assert not result.get("isError"), result
+        call_mcp(client, "tools/call", name=name, arguments=arguments)
 
     def silence_and_lift() -> None:
         client.post("/api/v1/silences", json.dumps({"entity": "t11_4", "for": "1h", "reason": "a test"}), {})
-        client.connection.request("DELETE", "/api/v1/silences?entity=t11_4")
-        client.answer("/api/v1/silences")
+        lift(client, "t11_4")
 
     paths = [f"/model?urn={quote(model_urn(10))}", f"/dataset?urn={quote(table_urn(10, 4))}", "/incidents/resolved"]
     routes = ["models/Model%2010", "history?entity=m10", "performance?model=m10", "silences", "openapi.json"]
@@ -69,6 +62,7 @@ def requests(client: Client) -> dict[str, Callable[[], object]]:
     gets = {f"`GET {path.split('?')[0].replace('Model%2010', 'NAME')}`": partial(client.get, path) for path in paths}
     return {
         **gets,
+        "`GET /api/v1/models/URN`": partial(client.get, f"/api/v1/models/{quote(model_urn(10), safe='')}"),
         "`POST` and `DELETE /api/v1/silences`": silence_and_lift,
         "MCP `list_models`": partial(tool, "list_models", status="failing"),
         "MCP `model_performance`": partial(tool, "model_performance", urn="Model 10"),
@@ -78,7 +72,7 @@ def requests(client: Client) -> dict[str, Callable[[], object]]:
 
 
 def measure(binary: str, lender: Path, folder: Path, models: int, rows: dict[str, list[str]]) -> None:
-    write_catalog(folder / "catalog.json", models)
+    write_catalog(folder / "catalog.json", estate(models))
     command = [binary, "watch", "--catalog", "catalog.json", "--interval", "1h", "--listen", "127.0.0.1:0"]
     with (log := folder / "log").open("wb") as errors, running(command, cwd=folder, env={}, stderr=errors) as watch:
         client = after_first_pass(watch, log)
@@ -100,9 +94,7 @@ def main(binary: str, sizes: list[int]) -> None:
         history.build(binary, Path(name, "history"))
         for models in sizes:
             measure(binary, Path(name, "history"), Path(name, str(models)), models, rows)
-    print("| | " + " | ".join(f"{models:,} models" for models in sizes) + " |\n" + "|---" * (len(sizes) + 1) + "|")
-    for label, cells in rows.items():
-        print(f"| {label} | {' | '.join(cells)} |")
+    print_table(sizes, rows)
 
 
 if __name__ == "__main__":
