@@ -80,7 +80,14 @@ impl Error {
         }
     }
 
-    /// The same for a file that was found in a folder, whose path may hold values.
+    pub(crate) fn invalid(name: impl ToString, cause: impl ToString) -> Self {
+        Self::Invalid {
+            name: name.to_string(),
+            cause: cause.to_string(),
+        }
+    }
+
+    /// As [`Self::unreadable`], for a file that was found in a folder, whose path may hold values.
     pub(crate) fn unreadable_file(path: &str, cause: impl ToString) -> Self {
         let name = masked_path(path);
         Self::Unreadable {
@@ -90,8 +97,8 @@ impl Error {
         }
     }
 
-    /// What else is known, such as a command's last words. It may hold values from the data, so it
-    /// is for the terminal alone.
+    /// What else is known, such as the end of a command's stderr. It may hold values from the data,
+    /// so it is for the terminal alone.
     pub fn detail(&self) -> Option<&str> {
         match self {
             Self::Unreadable { detail, .. } => detail.as_ref().map(|detail| detail.0.as_str()),

@@ -11,6 +11,7 @@ pub mod descriptions;
 mod display_names;
 mod files;
 pub mod incidents;
+mod json;
 mod past;
 mod profiles;
 pub mod properties;
@@ -25,6 +26,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, value::RawValue};
 
+use self::assertions::{Assertion, AssertionResult};
 pub use self::{
     annotations::annotations,
     batch::{activity, aspects, in_batches, incidents_on, profiles},
@@ -32,7 +34,7 @@ pub use self::{
     display_names::display_names,
     files::{Files, Loader},
     past::Past,
-    snapshots::snapshots,
+    snapshots::{job_outputs, snapshots},
     spot::Spot,
     walk::Walk,
 };
@@ -144,23 +146,38 @@ pub trait Catalog: Send + Sync {
 
     /// Raises an incident under a URN of the server's choosing, which takes fewer privileges than
     /// `write`. Calling it twice makes two.
-    async fn raise_incident(&self, incident: &Incident) -> Result<Urn>;
+    async fn raise_incident(&self, _: &Incident) -> Result<Urn> {
+        server_only("raiseIncident")
+    }
 
     /// Replaces an incident unconditionally, under the same privileges as `raise_incident`.
-    async fn update_incident(&self, incident: &Incident) -> Result<()>;
+    async fn update_incident(&self, _: &Incident) -> Result<()> {
+        server_only("updateIncident")
+    }
 
-    /// Defines a tag, unless it exists.
-    async fn define_tag(&self, tag: &Urn, description: &str) -> Result<()>;
+    /// Defines a tag, unless it exists. Only a server needs a tag defined before its use.
+    async fn define_tag(&self, _tag: &Urn, _description: &str) -> Result<()> {
+        Ok(())
+    }
 
     /// Adds or removes one tag and keeps the entity's others.
     async fn set_tag(&self, entity: &Urn, tag: &Urn, present: bool) -> Result<()>;
 
     /// Creates or replaces a custom assertion.
-    async fn define_assertion(&self, assertion: &assertions::Assertion) -> Result<()>;
+    async fn define_assertion(&self, _: &Assertion) -> Result<()> {
+        server_only("assertions")
+    }
 
     /// Adds a result to an assertion's history. It fails until the index shows the assertion.
-    async fn report_assertion(&self, urn: &Urn, result: &assertions::AssertionResult)
-    -> Result<()>;
+    async fn report_assertion(&self, _: &Urn, _: &AssertionResult) -> Result<()> {
+        server_only("assertions")
+    }
+}
+
+fn server_only<T>(feature: &str) -> Result<T> {
+    Err(Error::Rejected(format!(
+        "only a DataHub server has {feature}"
+    )))
 }
 
 impl Aspect {
@@ -170,7 +187,8 @@ impl Aspect {
 }
 
 impl Server {
-    /// Older servers refuse the whole write. One of unknown age is tried, and asked again without.
+    /// Whether an incident may list a model among its entities, which takes DataHub 1.7. If the
+    /// version is unknown the write is tried, and repeated without the models if it is refused.
     pub fn takes_incidents_on_models(&self) -> bool {
         self.release()
             .is_none_or(|release| release >= (1, 7) || release.0 == 0)

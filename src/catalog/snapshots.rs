@@ -2,13 +2,14 @@
 
 mod defined;
 mod location;
+mod schema;
 
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Mutex,
 };
 
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
@@ -16,8 +17,8 @@ use super::{
     key_aspect,
 };
 use crate::domain::{
-    Column, ColumnFlow, Edge, Kind, ModelVersion, Modified, Schema, Snapshot, Urn, Via, View,
-    schema::column_name, text,
+    ColumnFlow, Edge, Kind, ModelVersion, Modified, Snapshot, Urn, Via, View, schema::column_name,
+    text,
 };
 
 /// Which aspects are read.
@@ -73,6 +74,25 @@ fn aspects_of(kind: Kind) -> &'static [&'static str] {
 /// Decodes batch by batch, so that the raw aspects of a large catalog are never all in memory.
 pub async fn snapshots(catalog: &dyn Catalog, urns: &[Urn]) -> Result<Answers<Snapshot>> {
     read(catalog, urns, AspectSet::Health).await
+}
+
+/// Each job or run among `urns`, paired with each entity that it writes and with its pipeline.
+pub async fn job_outputs(
+    catalog: &dyn Catalog,
+    urns: impl IntoIterator<Item = &Urn>,
+) -> Result<Vec<(Urn, Urn)>> {
+    let is_job = |urn: &&Urn| matches!(urn.kind(), Kind::Job | Kind::Run);
+    let jobs: Vec<_> = urns.into_iter().filter(is_job).cloned().collect();
+    let mut pairs = Vec::new();
+    for (job, snapshot) in snapshots(catalog, &jobs).await? {
+        let outputs = snapshot.into_iter().flat_map(|snapshot| snapshot.outputs);
+        pairs.extend(
+            outputs
+                .chain(job.flow())
+                .map(|output| (job.clone(), output)),
+        );
+    }
+    Ok(pairs)
 }
 
 pub(super) async fn read(
@@ -171,10 +191,7 @@ fn absorb(
         snapshot.crawled = snapshot.crawled.max(aspect.observed);
     }
     if name == "schemaMetadata" {
-        let fields = aspect.decode::<SchemaMetadata>()?.fields;
-        // A crawl that was denied the columns reports none. No table has none.
-        snapshot.schema =
-            (!fields.is_empty()).then(|| Schema::new(fields.into_iter().map(Column::from)));
+        snapshot.schema = schema::decode(aspect)?;
         return Ok(());
     }
     if name == "datasetProperties" {
@@ -205,27 +222,27 @@ fn absorb(
     if defined::absorb(snapshot, name, aspect)? {
         return Ok(());
     }
-    let it: Fields = aspect.decode()?;
+    let fields: Fields = aspect.decode()?;
     let mut depend = |via, urns: Vec<Urn>| {
         snapshot
             .upstreams
             .extend(urns.into_iter().map(|to| Edge { to, via }))
     };
     match name {
-        "status" => snapshot.removed = it.removed,
-        "deprecation" => snapshot.deprecated = it.deprecated,
-        "ownership" => snapshot.owners = urns(it.owners),
+        "status" => snapshot.removed = fields.removed,
+        "deprecation" => snapshot.deprecated = fields.deprecated,
+        "ownership" => snapshot.owners = urns(fields.owners),
 
-        "domains" => snapshot.domains = it.domains,
-        "siblings" => snapshot.siblings = it.siblings,
+        "domains" => snapshot.domains = fields.domains,
+        "siblings" => snapshot.siblings = fields.siblings,
         "viewProperties" => {
             snapshot.view = Some(View {
-                materialized: it.materialized,
-                logic: it.view_logic,
+                materialized: fields.materialized,
+                logic: fields.view_logic,
             })
         }
         "subTypes"
-            if it
+            if fields
                 .type_names
                 .iter()
                 .any(|name| name.eq_ignore_ascii_case("view")) =>
@@ -233,8 +250,8 @@ fn absorb(
             snapshot.view.get_or_insert_default();
         }
         "upstreamLineage" => {
-            snapshot.column_flows = column_flows(it.fine_grained_lineages);
-            depend(Via::Data, urns(it.upstreams));
+            snapshot.column_flows = column_flows(fields.fine_grained_lineages);
+            depend(Via::Data, urns(fields.upstreams));
             depend(
                 Via::Data,
                 snapshot
@@ -245,34 +262,41 @@ fn absorb(
             );
         }
         "mlModelProperties" | "mlModelGroupProperties" => {
-            depend(Via::Data, it.ml_features);
-            depend(Via::Training, it.training_jobs);
-            snapshot.related = it.groups;
-            snapshot.used_by = it.downstream_jobs;
-            snapshot.display_name = display_names::tidy(&it.name);
+            depend(Via::Data, fields.ml_features);
+            depend(Via::Training, fields.training_jobs);
+            snapshot.related = fields.groups;
+            snapshot.used_by = fields.downstream_jobs;
+            snapshot.display_name = display_names::tidy(&fields.name);
         }
-        "mlModelTrainingData" => depend(Via::Training, urns(it.training_data)),
-        "mlModelEvaluationData" => depend(Via::Training, urns(it.evaluation_data)),
-        "mlFeatureProperties" | "mlPrimaryKeyProperties" => depend(Via::Data, it.sources),
+        "mlModelTrainingData" => depend(Via::Training, urns(fields.training_data)),
+        "mlModelEvaluationData" => depend(Via::Training, urns(fields.evaluation_data)),
+        "mlFeatureProperties" | "mlPrimaryKeyProperties" => depend(Via::Data, fields.sources),
         "mlFeatureTableProperties" => {
-            depend(Via::Data, it.ml_primary_keys);
-            snapshot.related = it.ml_features;
+            depend(Via::Data, fields.ml_primary_keys);
+            snapshot.related = fields.ml_features;
         }
         "dataJobInputOutput" => {
-            let edges = [urns(it.input_dataset_edges), urns(it.input_datajob_edges)].concat();
+            let edges = [
+                urns(fields.input_dataset_edges),
+                urns(fields.input_datajob_edges),
+            ]
+            .concat();
             depend(
                 Via::Data,
-                [it.input_datasets, it.input_datajobs, edges].concat(),
+                [fields.input_datasets, fields.input_datajobs, edges].concat(),
             );
-            snapshot.outputs = [it.output_datasets, urns(it.output_dataset_edges)].concat();
-            snapshot.column_flows = column_flows(it.fine_grained_lineages);
+            snapshot.outputs = [fields.output_datasets, urns(fields.output_dataset_edges)].concat();
+            snapshot.column_flows = column_flows(fields.fine_grained_lineages);
         }
-        "dataProcessInstanceInput" => depend(Via::Data, [it.inputs, urns(it.input_edges)].concat()),
+        "dataProcessInstanceInput" => depend(
+            Via::Data,
+            [fields.inputs, urns(fields.input_edges)].concat(),
+        ),
         "dataProcessInstanceOutput" => {
-            snapshot.outputs = [it.outputs, urns(it.output_edges)].concat()
+            snapshot.outputs = [fields.outputs, urns(fields.output_edges)].concat()
         }
         "dataProcessInstanceRelationships" => {
-            depend(Via::Data, it.parent_template.into_iter().collect())
+            depend(Via::Data, fields.parent_template.into_iter().collect())
         }
         _ => {}
     }
@@ -397,54 +421,4 @@ struct DatasetProperties {
 #[derive(Deserialize)]
 struct Stamp {
     time: i64,
-}
-
-#[derive(Deserialize)]
-struct SchemaMetadata {
-    fields: Vec<SchemaField>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct SchemaField {
-    field_path: String,
-    #[serde(default)]
-    native_data_type: String,
-    #[serde(rename = "type")]
-    data_type: Option<FieldType>,
-    description: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct FieldType {
-    #[serde(rename = "type")]
-    union: BTreeMap<String, IgnoredAny>,
-}
-
-impl From<SchemaField> for Column {
-    fn from(field: SchemaField) -> Self {
-        let name = column_name(&field.field_path);
-        let native = field.native_data_type.trim();
-        // Avro sources put the field's own name there, and the true type at the end of the path.
-        let is_informative = !native.is_empty() && name.rsplit('.').next() != Some(native);
-        let in_path = field
-            .field_path
-            .rsplit_once("[type=")
-            .and_then(|(_, rest)| rest.split_once(']'));
-        let general = field
-            .data_type
-            .as_ref()
-            .and_then(|it| it.union.keys().next()?.rsplit('.').next());
-        let data_type = match in_path {
-            Some((in_path, _)) if !is_informative => in_path,
-            _ if !native.is_empty() => native,
-            _ => general.unwrap_or("unknown"),
-        };
-        Self {
-            data_type: data_type.to_owned(),
-            description: field.description.filter(|text| !text.trim().is_empty()),
-            path: (field.field_path != name).then_some(field.field_path),
-            name,
-        }
-    }
 }

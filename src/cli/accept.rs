@@ -36,23 +36,26 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
     let urn = names::one(app, &args.name, names::CHECKED).await?;
     let acceptance = accept::accept(app, &urn, &decision).await?;
     format.show(&acceptance, || {
-        let (verb, name) = (
-            if acceptance.dry_run {
-                "Would accept"
-            } else {
-                "Accepted"
-            },
-            text::one_line(&acceptance.entity.name()),
-        );
+        let verb = if acceptance.dry_run {
+            "Would accept"
+        } else {
+            "Accepted"
+        };
+        let name = text::one_line(&acceptance.entity.name());
         let lines: Vec<_> = acceptance
             .accepted
             .iter()
-            .map(|it| format!("{verb} the {} of {name}: {}.", it.check, it.baseline))
-            .chain(acceptance.refused.iter().map(|it| {
+            .map(|accepted| {
+                format!(
+                    "{verb} the {} of {name}: {}.",
+                    accepted.check, accepted.baseline
+                )
+            })
+            .chain(acceptance.refused.iter().map(|refused| {
                 format!(
                     "Could not accept the {} of {name}: {}.",
-                    it.check,
-                    text::one_line(&it.reason)
+                    refused.check,
+                    text::one_line(&refused.reason)
                 )
             }))
             .collect();
@@ -63,7 +66,11 @@ pub async fn run(args: Args, app: &Arc<App>, format: Format) -> Result<Exit> {
         )
     })?;
     Ok(
-        if acceptance.refused.iter().any(|it| it.has_open_incident) {
+        if acceptance
+            .refused
+            .iter()
+            .any(|refused| refused.has_open_incident)
+        {
             Exit::Failing
         } else {
             Exit::Clean

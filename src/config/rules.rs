@@ -78,6 +78,11 @@ impl Rules {
         })
     }
 
+    /// The `[[dataset]]` rules, and then the `[[model]]` rules.
+    pub fn all(&self) -> impl Iterator<Item = &(Selector, Rule)> {
+        self.datasets.iter().chain(self.models.iter())
+    }
+
     /// The inputs that the rules give a model, which the walk needs before there is a lineage.
     pub fn inputs_of(&self, model: &Urn, snapshot: &Snapshot) -> &[Urn] {
         self.models
@@ -88,6 +93,13 @@ impl Rules {
 }
 
 impl Rule {
+    /// Every place that it reads rows from.
+    pub fn sources(&self) -> impl Iterator<Item = &SourceSpec> {
+        [&self.source, &self.reference, &self.label_source]
+            .into_iter()
+            .flatten()
+    }
+
     fn or(self, later: &Self) -> Self {
         Self {
             inputs: self.inputs.or_else(|| later.inputs.clone()),
@@ -178,20 +190,41 @@ pub(super) fn text_or<Keys: JsonSchema>(generator: &mut SchemaGenerator) -> Sche
     json_schema!({"anyOf": [{"type": "string"}, generator.subschema_for::<Keys>()]})
 }
 
+/// One text or a list of them. Empty for anything else.
+pub(super) fn one_or_many(value: Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text],
+        other => other.try_into().unwrap_or_default(),
+    }
+}
+
+/// The keys that only a `[[model]]` rule takes, in the order that `for_dataset` tests them.
+pub(super) const MODEL_KEYS: [&str; 9] = [
+    "alias",
+    "stage",
+    "inputs",
+    "prediction",
+    "label",
+    "classes",
+    "regression",
+    "version_column",
+    "log_dataset",
+];
+
 impl RuleKeys {
     pub(super) fn for_dataset(self) -> Result<(Selector, Rule)> {
-        let of_models = [
-            ("alias", self.alias.is_some()),
-            ("stage", self.stage.is_some()),
-            ("inputs", self.inputs.is_some()),
-            ("prediction", self.prediction.is_some()),
-            ("label", self.label.is_some()),
-            ("classes", self.classes.is_some()),
-            ("regression", self.regression.is_some()),
-            ("version_column", self.version_column.is_some()),
-            ("log_dataset", self.log_dataset.is_some()),
+        let are_set: [bool; MODEL_KEYS.len()] = [
+            self.alias.is_some(),
+            self.stage.is_some(),
+            self.inputs.is_some(),
+            self.prediction.is_some(),
+            self.label.is_some(),
+            self.classes.is_some(),
+            self.regression.is_some(),
+            self.version_column.is_some(),
+            self.log_dataset.is_some(),
         ];
-        if let Some((key, _)) = of_models.iter().find(|(_, is_set)| *is_set) {
+        if let Some((key, _)) = MODEL_KEYS.iter().zip(are_set).find(|(_, is_set)| *is_set) {
             bail!("`{key}` belongs in a [[model]] rule");
         }
         self.check()
@@ -203,14 +236,8 @@ impl RuleKeys {
             !rule.source.as_ref().is_some_and(SourceSpec::is_lake),
             "a `lake` belongs in a [[dataset]] rule"
         );
-        let lacks_table = rule
-            .source
-            .iter()
-            .chain(&rule.reference)
-            .chain(&rule.label_source)
-            .any(SourceSpec::lacks_table);
         ensure!(
-            !lacks_table,
+            !rule.sources().any(SourceSpec::lacks_table),
             "a model's name is not a table's; add ?table=NAME to the URL"
         );
         Ok((selector, rule))

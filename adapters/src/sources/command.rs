@@ -14,6 +14,7 @@ use tokio::time::timeout;
 use crate::environment::variable;
 use crate::error::{Detail, Detailed};
 use crate::fingerprint::fingerprint;
+use crate::privacy::without_secrets;
 use crate::reader::{Kind, Origin, TableReader};
 use crate::timeout::DEFAULT_TIMEOUT;
 use crate::{Error, Request, Table, TimeRange, background};
@@ -61,10 +62,7 @@ impl Command {
         variables: &[String],
         base: &Path,
     ) -> Result<Self, Error> {
-        let invalid = |cause: &str| Error::Invalid {
-            name: "{ command = […] }".into(),
-            cause: cause.into(),
-        };
+        let invalid = |cause: &str| Error::invalid("{ command = […] }", cause);
         let (program, arguments) = (words
             .split_first()
             .filter(|(program, _)| !program.trim().is_empty()))
@@ -100,11 +98,8 @@ impl Command {
         let (mut child, output) = self
             .start(range)
             .map_err(|error| Error::unreadable(self, format!("it did not start: {error}")))?;
-        let _family = Family(child.id());
-        let complaint = child
-            .stderr
-            .take()
-            .map(|stderr| tokio::spawn(ending(stderr)));
+        let _group = ProcessGroup(child.id());
+        let stderr_tail = child.stderr.take().map(|stderr| tokio::spawn(tail(stderr)));
         let name = self.to_string();
         let table =
             background::run(name.clone(), 1, move || Table::from_bytes(&name, output)).await?;
@@ -117,10 +112,10 @@ impl Command {
         }
         let cause = format!("it failed ({status})");
         // A process that it left behind may hold stderr open.
-        if let Some(complaint) = complaint
-            && let Ok(Ok(text)) = timeout(Duration::from_secs(1), complaint).await
+        if let Some(stderr_tail) = stderr_tail
+            && let Ok(Ok(text)) = timeout(Duration::from_secs(1), stderr_tail).await
             && let Some(line) = self
-                .masked(text)
+                .masked(&text)
                 .lines()
                 .map(str::trim)
                 .rfind(|line| !line.is_empty())
@@ -171,7 +166,7 @@ impl Command {
     }
 
     /// Programs tend to quote the credential that was refused.
-    fn masked(&self, text: String) -> String {
+    fn masked(&self, text: &str) -> String {
         let named = self
             .named_environment()
             .into_iter()
@@ -185,11 +180,12 @@ impl Command {
                 .map_or(word.as_str(), |(_, value)| value)
                 .to_owned()
         });
-        let secrets = named
+        let secrets: Vec<String> = named
             .chain(proxies)
             .chain(values)
-            .filter(|secret| secret.len() >= 6);
-        secrets.fold(text, |text, secret| text.replace(&secret, "***"))
+            .filter(|secret| secret.len() >= 6)
+            .collect();
+        without_secrets(text, &secrets)
     }
 }
 
@@ -209,7 +205,7 @@ fn environment<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Vec<(OsStrin
 }
 
 /// Drains a stream and keeps its end.
-async fn ending(mut stream: impl AsyncRead + Unpin) -> String {
+async fn tail(mut stream: impl AsyncRead + Unpin) -> String {
     let mut kept = Vec::with_capacity(2 * KEPT_STDERR_BYTES);
     while stream.read_buf(&mut kept).await.is_ok_and(|read| read > 0) {
         kept.drain(..kept.len().saturating_sub(KEPT_STDERR_BYTES));
@@ -218,9 +214,9 @@ async fn ending(mut stream: impl AsyncRead + Unpin) -> String {
 }
 
 /// Ends whatever the program started, once its output is in or its time is up.
-struct Family(Option<u32>);
+struct ProcessGroup(Option<u32>);
 
-impl Drop for Family {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         #[cfg(unix)]
         if let Some(leader) = self.0 {

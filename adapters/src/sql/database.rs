@@ -13,7 +13,7 @@ use super::outages;
 use super::pushdown::{self, Scan, Session};
 use crate::error::Fault;
 use crate::reader::{EachBatch, Origin, Reader};
-use crate::{Error, FileTimes, Profile, ReadAs, Request, Sample, Sampling, Survey, Timeline};
+use crate::{Error, FileTimes, Profile, ReadAs, Request, Sample, Sampling, Survey};
 
 /// `Display` is its URL without credentials or options.
 pub(crate) trait Server: Clone + fmt::Display + Send + Sync + 'static {
@@ -102,13 +102,15 @@ impl<S: Server> Origin for Database<S> {
     }
 
     async fn probe(&self) -> Result<Option<usize>, Error> {
-        match self.server.is_billed() {
-            true => {
-                self.read(|scan| async { Ok(Some(scan.close().await)) })
-                    .await
-            }
-            false => Ok(None),
+        if !self.server.is_billed() {
+            return Ok(None);
         }
+        self.read(|scan| async move {
+            let columns = scan.column_count();
+            scan.close().await;
+            Ok(Some(columns))
+        })
+        .await
     }
 
     fn lacks_table(&self) -> bool {
@@ -123,10 +125,6 @@ impl<S: Server> Origin for Database<S> {
 
 #[async_trait]
 impl<S: Server> Reader for Database<S> {
-    async fn timeline(&self, time_column: &str) -> Result<Timeline, Error> {
-        Ok(self.survey(time_column, None, None).await?.timeline)
-    }
-
     async fn survey(
         &self,
         time_column: &str,

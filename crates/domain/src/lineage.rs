@@ -51,7 +51,8 @@ impl Lineage {
             if families.contains_key(first) {
                 continue;
             }
-            let (mut family, mut next) = (vec![first.clone()], 0);
+            let mut family = vec![first.clone()];
+            let mut next = 0;
             while let Some(member) = family.get(next) {
                 for &twin in &twins[member] {
                     if !family.contains(twin) {
@@ -62,7 +63,7 @@ impl Lineage {
             }
             family.sort_by_cached_key(|urn| {
                 let is_absent = snapshots.get(urn).is_some_and(|snapshot| !snapshot.exists);
-                (is_absent, is_dbt(urn), urn.clone())
+                (is_absent, urn.is_on("dbt"), urn.clone())
             });
             families.extend(family.iter().map(|member| (member.clone(), family.clone())));
         }
@@ -157,7 +158,7 @@ impl<'a> Asset<'a> {
 
     /// The siblings that stand for the table itself: those outside dbt, if any was ever ingested.
     pub fn tables(self) -> impl Iterator<Item = (&'a Urn, &'a Snapshot)> {
-        let is_table = |(urn, snapshot): &(&Urn, &Snapshot)| snapshot.exists && !is_dbt(urn);
+        let is_table = |(urn, snapshot): &(&Urn, &Snapshot)| snapshot.exists && !urn.is_on("dbt");
         let are_all_alike =
             self.members.len() == 1 || !self.snapshots().any(|member| is_table(&member));
         self.snapshots()
@@ -196,18 +197,16 @@ impl<'a> Asset<'a> {
 
     /// The nearest assets upstream, looking through jobs, runs and features.
     pub fn parents(self) -> Vec<Asset<'a>> {
-        let (mut parents, mut seen) = (Vec::new(), HashSet::from([self.urn()]));
+        let mut parents = Vec::new();
+        let mut seen = HashSet::from([self.urn()]);
         let mut pending = vec![self];
         while let Some(next) = pending.pop() {
             for upstream in next.upstreams().map(|edge| self.lineage.asset(&edge.to)) {
                 if seen.insert(upstream.urn()) {
-                    let is_dataset = upstream.urn().kind() == Kind::Dataset;
-                    if is_dataset {
-                        &mut parents
-                    } else {
-                        &mut pending
+                    match upstream.urn().kind() {
+                        Kind::Dataset => parents.push(upstream),
+                        _ => pending.push(upstream),
                     }
-                    .push(upstream);
                 }
             }
         }
@@ -231,13 +230,12 @@ impl<'a> Asset<'a> {
 
     /// The nearest datasets that a model learned from.
     pub fn training_data(self) -> Vec<Asset<'a>> {
-        let (mut found, mut seen) = (Vec::new(), HashSet::new());
+        let mut found = Vec::new();
+        let mut seen = HashSet::new();
         let mut pending: Vec<_> = self.upstreams().map(|edge| (edge, false)).collect();
         while let Some((edge, is_trained_on)) = pending.pop() {
-            let (upstream, is_trained_on) = (
-                self.lineage.asset(&edge.to),
-                is_trained_on || edge.via == Via::Training,
-            );
+            let upstream = self.lineage.asset(&edge.to);
+            let is_trained_on = is_trained_on || edge.via == Via::Training;
             match edge.to.kind() {
                 _ if !seen.insert((upstream.urn(), is_trained_on)) => {}
                 Kind::Dataset => found.extend(is_trained_on.then_some(upstream)),
@@ -258,9 +256,4 @@ impl<'a> Asset<'a> {
             .into_iter()
             .collect()
     }
-}
-
-fn is_dbt(urn: &Urn) -> bool {
-    urn.platform()
-        .is_some_and(|platform| platform.name() == "dbt")
 }

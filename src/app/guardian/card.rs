@@ -17,7 +17,7 @@ pub const REJECT: &str = "reject";
 /// Leaves room for a label within the 3,000 characters of a section.
 const LONGEST_TEXT: usize = 2900;
 
-/// False when Slack is not set up.
+/// Queues the proposal's card, or an edit of it. Returns false when Slack is not set up.
 pub fn send(app: &App, batch: &mut Batch, proposal: &Proposal) -> bool {
     let settings = &app.settings;
     let channel = settings.guardian.slack_channel.as_ref().or(settings
@@ -59,10 +59,9 @@ fn message(proposal: &Proposal) -> Message {
         );
         blocks.extend(correction.after.iter().map(|text| labelled("After", text)));
     }
-    let factors = correction.factors;
     let about = format!(
-        "clarity {:.2}, source quality {:.2}, risk {:.2}, reversibility {:.2}\n{repository} at {commit:.10}, proposal {}",
-        factors.clarity, factors.source_quality, factors.risk, factors.reversibility, correction.id
+        "{}\n{repository} at {commit:.10}, proposal {}",
+        correction.factors, correction.id
     );
     blocks.extend([
         labelled("Why", &correction.reasoning),

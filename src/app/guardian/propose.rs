@@ -27,7 +27,6 @@ use crate::{
         names::Resolution,
         proposal::{Correction, Progress, Proposal, State},
     },
-    store::AuditKind,
 };
 
 const REJECTIONS_REMEMBERED: SignedDuration = SignedDuration::from_hours(90 * 24);
@@ -58,7 +57,7 @@ pub async fn propose(
     if let Some((urn, reason)) = unreadable.iter().next() {
         bail!("cannot read {urn}: {reason}");
     }
-    let existing = existing(&*catalog, people_and_terms(&analysis.edits)).await?;
+    let existing = live_among(&*catalog, people_and_terms(&analysis.edits)).await?;
     let datasets = datasets(analysis, is_audit, &mut not_understood);
     let earlier = app.store.all::<Proposal>().await?;
     let written = earlier
@@ -165,8 +164,8 @@ pub async fn propose(
     })
 }
 
-/// A new table is waited for after a commit. In a whole checkout, one that is missing is only
-/// listed.
+/// The dataset of each table. After a commit, a new table gets the URN that ingestion will give it.
+/// In an audit, a missing table is added to `doubts`.
 fn datasets(analysis: &Analysis, is_audit: bool, doubts: &mut Vec<Doubt>) -> BTreeMap<Table, Urn> {
     let mut datasets: BTreeMap<_, _> = analysis
         .tables
@@ -206,7 +205,7 @@ fn datasets(analysis: &Analysis, is_audit: bool, doubts: &mut Vec<Doubt>) -> BTr
     datasets
 }
 
-async fn existing(catalog: &dyn catalog::Catalog, mut urns: Vec<Urn>) -> Result<HashSet<Urn>> {
+async fn live_among(catalog: &dyn catalog::Catalog, mut urns: Vec<Urn>) -> Result<HashSet<Urn>> {
     urns.sort();
     urns.dedup();
     let answers = catalog::snapshots(catalog, &urns).await?.into_iter();
@@ -272,119 +271,12 @@ fn scored(
     }
 }
 
-/// A person's no stands, and reading the same commit twice asks nothing twice.
+/// Whether `fresh` should replace the `known` proposal with its id. One that is open, or that a
+/// person refused, is never replaced.
 fn is_news(fresh: &Proposal, known: Option<&Proposal>) -> bool {
     known.is_none_or(|known| match known.state {
         State::Held | State::Waiting | State::Rejected | State::Undone => false,
         State::Conflict => known.correction.replaces != fresh.correction.replaces,
         State::Applied | State::Expired => known.commit != fresh.commit,
     })
-}
-
-impl ProposalQueue<'_> {
-    /// The proposals from a repository that stand or may yet be written, by dataset.
-    fn standing(&self, repository: &str) -> HashMap<&Urn, Vec<&Proposal>> {
-        let mut standing: HashMap<_, Vec<_>> = HashMap::new();
-        let stands = |old: &&Proposal| {
-            old.repository == repository && (old.state == State::Applied || old.state.is_open())
-        };
-        for old in self.proposals.values().filter(stands) {
-            standing
-                .entry(&old.correction.entity)
-                .or_default()
-                .push(old);
-        }
-        standing
-    }
-
-    /// By fresh proposal, its rivals' commits that the range's head does not reach. A checkout made
-    /// for an older commit may lack a newer one, so one that is unknown counts.
-    async fn newer_commits(
-        &mut self,
-        fresh: &[Proposal],
-        analysis: &Analysis,
-        repository: &dyn Repository,
-    ) -> Result<HashMap<String, Vec<String>>> {
-        let standing = self.standing(&analysis.repo.name);
-        let (mut reached, mut newer) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
-        for proposal in fresh {
-            for old in standing
-                .get(&proposal.correction.entity)
-                .into_iter()
-                .flatten()
-            {
-                if !old.correction.rivals(&proposal.correction) {
-                    continue;
-                }
-                if !reached.contains_key(&old.commit) {
-                    reached.insert(
-                        &old.commit,
-                        repository
-                            .reaches(&analysis.range.head, &old.commit)
-                            .await?,
-                    );
-                }
-                if !reached[&old.commit] {
-                    newer
-                        .entry(proposal.id().to_owned())
-                        .or_default()
-                        .push(old.commit.clone());
-                }
-            }
-        }
-        Ok(newer)
-    }
-
-    /// Everything is saved before anything is written, so a crash loses none of it.
-    async fn admit(
-        &mut self,
-        fresh: Vec<Proposal>,
-        newer: &HashMap<String, Vec<String>>,
-        refusals: &HashMap<Facet, usize>,
-    ) -> Result<()> {
-        let mut open: HashMap<Urn, Vec<Proposal>> = HashMap::new();
-        for old in self
-            .proposals
-            .values()
-            .filter(|old| old.state.is_open() && !old.progress.is_sent)
-        {
-            open.entry(old.correction.entity.clone())
-                .or_default()
-                .push(old.clone());
-        }
-        for mut proposal in fresh {
-            let newer = newer.get(proposal.id()).map_or(&[][..], Vec::as_slice);
-            if let Some(commit) = newer.first() {
-                let correction = &mut proposal.correction;
-                correction.is_delicate = true;
-                correction.reasoning +=
-                    &format!(" Commit {commit:.10} also describes it, and may be the newer one.");
-                let rejections = refusals.get(&correction.kind).copied().unwrap_or_default();
-                proposal.score = proposal
-                    .score
-                    .min(correction.factors.score(true, rejections));
-            }
-            let is_outdated = |old: &mut Proposal| {
-                old.correction.rivals(&proposal.correction)
-                    && old.commit != proposal.commit
-                    && !newer.contains(&old.commit)
-            };
-            for mut old in open
-                .entry(proposal.correction.entity.clone())
-                .or_default()
-                .extract_if(.., is_outdated)
-            {
-                old.enter(
-                    State::Expired,
-                    Some(format!("proposal {} takes its place", proposal.id())),
-                    self.app.now(),
-                );
-                self.update(old, super::ACTOR);
-            }
-            let summary = format!("proposed, with score {:.2}", proposal.score);
-            self.log(AuditKind::Decision, super::ACTOR, &proposal, &summary);
-            self.keep(proposal);
-        }
-        self.save().await
-    }
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    advance::{LATER, delay, spot},
+    advance::{LATER, note_delay, spot},
     queue::ProposalQueue,
     writer::CatalogWriter,
 };
@@ -208,13 +208,13 @@ impl Review<'_> {
         self.queue.update(proposal, self.actor);
     }
 
-    /// An approval outlasts an outage, so that is no failure of the decision.
+    /// Writes the approved proposals. In an outage they stay approved, and are written later.
     async fn write(&mut self, approved: Vec<String>) -> Result<()> {
         if let Err(error) = self.queue.advance(approved.clone()).await {
             for id in &approved {
                 let mut proposal = self.queue.proposals[id].clone();
                 if proposal.state.is_open() {
-                    delay(&mut proposal, &error, self.queue.app.now());
+                    note_delay(&mut proposal, &error, self.queue.app.now());
                     let note = proposal.note.as_deref().unwrap_or_default();
                     self.queue
                         .errors

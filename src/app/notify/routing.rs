@@ -75,7 +75,8 @@ impl Audience<'_> {
 impl<'a> Router<'a> {
     /// Reads the Slack channels of all the audiences' owners in one go.
     pub async fn new(app: &'a App, audiences: &[&Audience<'_>]) -> Result<Self> {
-        let (settings, mut channels) = (&app.settings.notify, HashMap::new());
+        let settings = &app.settings.notify;
+        let mut channels = HashMap::new();
         if settings.slack_token.is_some() {
             let owners: BTreeSet<_> = audiences
                 .iter()
@@ -133,7 +134,8 @@ impl<'a> Router<'a> {
     }
 }
 
-/// The field is free text. A team's is a channel; a person's counts only as a `#channel` or a member id.
+/// An owner's Slack channel, from a free-text field. A team's may lack the `#`; a person's must be
+/// a `#channel` or a member id.
 fn channel(owner: &Urn, aspects: &Aspects) -> Option<String> {
     let text = SLACK_ASPECTS.iter().find_map(|name| {
         let value: Value = aspects.get(*name)?.decode().ok()?;

@@ -15,7 +15,7 @@ use crate::{
 
 const COMMIT: &str = "commit ";
 const NODES_READ: usize = 100;
-/// Each takes a query.
+/// How many entities' audit trails are read, at a query each.
 const TRAILS_READ: usize = 8;
 
 #[derive(Debug, serde::Serialize, schemars::JsonSchema)]
@@ -68,9 +68,10 @@ pub async fn history(app: &App, nodes: &[&Node]) -> Result<Vec<Event>> {
         .flat_map(|node| node.members())
         .collect();
     let ids: Vec<_> = members.iter().map(Urn::as_str).collect();
-    let memories = app.store.get_many::<Histories>(&ids).await?;
+    let histories = app.store.get_many::<Histories>(&ids).await?;
     let sightings = app.store.get_many::<CommitSightings>(&ids).await?;
-    let (mut events, mut eventful) = (Vec::new(), Vec::new());
+    let mut events = Vec::new();
+    let mut eventful = Vec::new();
     for entity in &members {
         let known = events.len();
         let mut add = |at, status, label, text| {
@@ -96,10 +97,10 @@ pub async fn history(app: &App, nodes: &[&Node]) -> Result<Vec<Event>> {
                 format!("{place} in {} changed it", commit.repository),
             );
         }
-        for (check, history) in memories
+        for (check, history) in histories
             .get(entity.as_str())
             .into_iter()
-            .flat_map(|memory| &memory.checks)
+            .flat_map(|stored| &stored.checks)
         {
             let mut last_known = None;
             for turn in &history.changes {
@@ -135,7 +136,9 @@ pub async fn history(app: &App, nodes: &[&Node]) -> Result<Vec<Event>> {
             .into_iter()
             .rev()
         {
-            let (at, label, text) = (entry.at, entry.actor, entry.summary);
+            let at = entry.at;
+            let label = entry.actor;
+            let text = entry.summary;
             events.push(Event {
                 at,
                 entity: entity.clone(),

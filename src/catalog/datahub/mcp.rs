@@ -21,7 +21,7 @@ use tokio::{
 };
 
 use crate::{
-    catalog::Answers,
+    catalog::{Answers, json::items},
     concurrent::map_concurrent,
     config::{DataHubSettings, McpServer},
     domain::{Kind, Urn, text},
@@ -31,7 +31,7 @@ use crate::{
 /// The tool cannot page, and cuts longer answers to a token budget anyway.
 const MOST_RESULTS: u64 = 100;
 /// After failing to connect, reads go over GraphQL for this long before another try.
-const REST: Duration = Duration::from_secs(60);
+const RECONNECT_AFTER: Duration = Duration::from_secs(60);
 
 type Session = std::sync::Arc<RunningService<RoleClient, ClientConfig>>;
 
@@ -118,7 +118,7 @@ impl Mcp {
         let mut slot = self.session.lock().await;
         match &*slot {
             Some(Ok(session)) if !session.is_transport_closed() => return Ok(session.clone()),
-            Some(Err((since, reason))) if since.elapsed() < REST => {
+            Some(Err((since, reason))) if since.elapsed() < RECONNECT_AFTER => {
                 return Err(anyhow!("cannot use DataHub's MCP server: {reason}"));
             }
             _ => {}
@@ -189,12 +189,10 @@ impl Mcp {
     }
 }
 
-/// `hasMore` covers only the rows that were fetched, so `total` is what shows a cut.
+/// The URNs in an answer, or `None` if it was cut short. `hasMore` covers only the rows that were
+/// fetched, so `total` is checked too.
 fn whole_lineage(answer: &Value) -> Option<Vec<Urn>> {
-    let hits = answer["searchResults"]
-        .as_array()
-        .map_or(&[][..], Vec::as_slice);
-    let urns: Vec<_> = hits
+    let urns: Vec<_> = items(&answer["searchResults"])
         .iter()
         .map(|hit| hit["entity"]["urn"].as_str().map(Urn::new))
         .collect::<Option<_>>()?;

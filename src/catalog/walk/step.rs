@@ -56,17 +56,20 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// Returns all that the index listed. Runs come and go, so a dataset's count only if it has no other lineage.
+    /// Notes the jobs and runs that may write an entity, and returns all that the index listed.
+    /// Runs come and go, so they count for a dataset only if it has no other lineage.
     fn note_candidates(&mut self, urn: Urn, found: Vec<Urn>) -> BTreeSet<Urn> {
         let has_upstreams = self
             .snapshots
             .get(&urn)
-            .is_some_and(|it| !it.upstreams.is_empty());
+            .is_some_and(|snapshot| !snapshot.upstreams.is_empty());
         let has_job = found.iter().any(|producer| producer.kind() == Kind::Job);
         let runs_count = urn.kind() == Kind::Model || !(has_upstreams || has_job);
         let candidates = self.producers.entry(urn).or_default();
         candidates.extend(found.iter().cloned());
-        candidates.retain(|it| it.kind() == Kind::Job || (runs_count && it.kind() == Kind::Run));
+        candidates.retain(|producer| {
+            producer.kind() == Kind::Job || (runs_count && producer.kind() == Kind::Run)
+        });
         found.into_iter().collect()
     }
 
@@ -75,7 +78,8 @@ impl<'a> Walk<'a> {
         if !self.snapshots.get(output).is_some_and(Snapshot::is_live) {
             return Ok(());
         }
-        let (mut upstreams, mut run) = (Vec::new(), None);
+        let mut upstreams = Vec::new();
+        let mut run = None;
         for producer in candidates {
             let Some(snapshot) = self.snapshots.get(&producer) else {
                 let reason = self.unreadable.get(&producer).map_or("", String::as_str);

@@ -9,7 +9,7 @@ use axum::extract::{Path, Query, State};
 use super::{
     charts::{Drawings, Panel},
     drift_map,
-    frame::{Answer, Asked, ErrorPage, Frame, Pager, href, render},
+    frame::{Answer, Asked, ErrorPage, Frame, Pager, href, page_of_fault, render},
     graph::Graph,
     past,
     performance::Performance,
@@ -27,7 +27,8 @@ use crate::{
 
 const FAULTS_SHOWN: usize = 20;
 const DATASETS_LISTED: usize = 100;
-/// Each takes several queries, and some have nothing to draw.
+/// How many datasets are loaded to fill the panels. Each takes several queries, and some have
+/// nothing to draw.
 const DATASETS_CHARTED: usize = 6;
 const PANELS_SHOWN: usize = 3;
 
@@ -131,7 +132,7 @@ pub async fn model(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> A
     nodes.retain(|node| !node.checks.is_empty());
     let drawings = drawings(&app, &nodes).await?;
     let past = read_model::past_incidents(&app).await?;
-    let open = (detail.incidents.iter()).map(|cause| (cause, format!("/incidents/{}", cause.id)));
+    let open = (detail.incidents.iter()).map(|cause| (cause, page_of_fault(&cause.id)));
     let incidents: Vec<_> = open
         .chain(
             past.reaching(&urn)
@@ -151,7 +152,11 @@ pub async fn model(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> A
         unlisted: nodes.len().saturating_sub(DATASETS_LISTED),
         nodes: nodes.into_iter().take(DATASETS_LISTED).cloned().collect(),
         silences: silences(&app, |entity| {
-            *entity == urn || detail.incidents.iter().any(|it| it.key.entity == *entity)
+            *entity == urn
+                || detail
+                    .incidents
+                    .iter()
+                    .any(|fault| fault.key.entity == *entity)
         })
         .await?,
         faults: detail.incidents.into_iter().take(FAULTS_SHOWN).collect(),
@@ -169,7 +174,7 @@ pub async fn dataset(State(app): State<Arc<App>>, Query(asked): Query<Asked>) ->
     let frame = Frame::new(&app, "", &urn.name(), &asked).await?;
     let drawings = Drawings::load(&app, &node).await?;
     render(&DatasetPage {
-        is_stale: frame.overview.is_stale || frame.overview.failure.is_some(),
+        is_stale: frame.overview.is_out_of_date(),
         frame,
         drift_map: drift_map::map(&drawings),
         panels: Vec::from_iter(drawings.panel(&app, true)),
@@ -193,19 +198,13 @@ pub async fn incident(
         fault: Some(fault.id.clone()),
         ..ModelQuery::default()
     };
-    let (page, entity) = (
-        read_model::models(&app, &filter, asked.paging()).await?,
-        &fault.key.entity,
-    );
+    let page = read_model::models(&app, &filter, asked.paging()).await?;
+    let entity = &fault.key.entity;
     let node = node_of(&app, entity).await?;
     let mut drawings = Drawings::load(&app, &node).await?;
     let frame = Frame::new(&app, "/incidents", &fault.title, &asked).await?;
-    let is_stale = frame.overview.is_stale || frame.overview.failure.is_some();
-    let performance = Performance::of(
-        &drawings,
-        &[(&fault, format!("/incidents/{}", fault.id))],
-        is_stale,
-    );
+    let is_stale = frame.overview.is_out_of_date();
+    let performance = Performance::of(&drawings, &[(&fault, page_of_fault(&fault.id))], is_stale);
     if drawings
         .all
         .iter()
@@ -215,13 +214,13 @@ pub async fn incident(
     }
     render(&IncidentPage {
         frame,
-        pager: asked.pager(&format!("/incidents/{}", fault.id), &page),
+        pager: asked.pager(&page_of_fault(&fault.id), &page),
         models: page.items,
         performance,
         panels: Vec::from_iter(drawings.panel(&app, true)),
         events: read_model::history_of_fault(&app, &node, fault.since, None).await?,
-        silences: silences(&app, |it| {
-            it == entity || Some(it) == entity.platform().as_ref()
+        silences: silences(&app, |silenced| {
+            silenced == entity || Some(silenced) == entity.platform().as_ref()
         })
         .await?,
         on_call: OnCall::of_fault(&fault, &fault.id),

@@ -15,17 +15,17 @@ use crate::limits::TooLarge;
 use crate::read::{Mapping, TableColumn, cells};
 
 const CORRUPT: &str = "a deletion vector is corrupt";
-/// They are all held in memory.
+/// The limit on equality deletes, whose keys are all held in memory.
 const MOST_DELETED_KEYS: u64 = 20_000_000;
 
 /// A bitmap of row numbers, which Delta and Iceberg store alike.
 pub(super) struct DeletionVector {
-    pub stored: Stored,
+    pub stored: VectorBytes,
     /// How many rows it deletes.
     pub rows: u64,
 }
 
-pub(super) enum Stored {
+pub(super) enum VectorBytes {
     Inline(Vec<u8>),
     /// From `offset`: the bitmap's length, the bitmap and its checksum, `length` bytes in all.
     InFile {
@@ -38,8 +38,8 @@ pub(super) enum Stored {
 impl DeletionVector {
     pub fn read(&self, storage: &Storage) -> Result<RoaringBitmap, Fault> {
         match &self.stored {
-            Stored::Inline(bitmap) => Ok(self.decode(bitmap).ok_or(CORRUPT)?),
-            Stored::InFile {
+            VectorBytes::Inline(bitmap) => Ok(self.decode(bitmap).ok_or(CORRUPT)?),
+            VectorBytes::InFile {
                 file,
                 offset,
                 length,
@@ -212,7 +212,7 @@ impl DeleteFile {
                 })?;
                 let mut by_address: HashMap<String, RoaringBitmap> = HashMap::default();
                 for (path, rows) in by_path {
-                    // A file that may not be read is no live one.
+                    // A path outside the table's folders cannot be that of a live file.
                     if let Ok(file) = super::iceberg::locate(storage, location, &path, None) {
                         *by_address.entry(file.address.to_string()).or_default() |= rows;
                     }

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
-use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::error::Fault;
 use crate::read::{DateOrder, NO_TIME, time_of};
-use crate::sources::lake::deletes::{self, Stored};
+use crate::sources::lake::deletes::{self, VectorBytes};
 use crate::sources::lake::storage::Storage;
+use crate::sql::options::decoded;
 
 /// What a reader must understand, and this one does. Variant columns are listed but not counted.
 const READER_FEATURES: [&str; 11] = [
@@ -45,6 +45,7 @@ pub(super) struct Action {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Add {
+    /// Percent-encoded, as every path in the log is.
     pub path: String,
     #[serde(default)]
     pub partition_values: HashMap<String, Option<String>>,
@@ -109,11 +110,6 @@ pub(super) struct Stats {
 
 /// A path, and where its deletion vector is.
 pub(super) type FileKey = (String, Option<(String, Option<u64>)>);
-
-/// The log writes paths as URLs.
-pub(super) fn decoded(path: &str) -> String {
-    percent_decode_str(path).decode_utf8_lossy().into_owned()
-}
 
 fn key(path: &str, vector: Option<&DeletionVector>) -> FileKey {
     let vector = vector.map(|vector| (vector.path_or_inline_dv.clone(), vector.offset));
@@ -211,14 +207,14 @@ impl DeletionVector {
         const FRAME: u64 = 8;
         let text = &self.path_or_inline_dv;
         let in_file = |path: &str| {
-            Ok::<_, Fault>(Stored::InFile {
+            Ok::<_, Fault>(VectorBytes::InFile {
                 file: storage.locate(path, None)?,
                 offset: self.offset.unwrap_or(1),
                 length: u64::from(self.size_in_bytes) + FRAME,
             })
         };
         let stored = match self.storage_type.as_str() {
-            "i" => Stored::Inline(z85::decode(text).map_err(|_| CORRUPT)?),
+            "i" => VectorBytes::Inline(z85::decode(text).map_err(|_| CORRUPT)?),
             "p" => in_file(&decoded(text))?,
             "u" => in_file(&file_name(text).ok_or(CORRUPT)?)?,
             other => {

@@ -4,7 +4,7 @@
 use dataforge_adapters::TimeRange;
 use dataforge_domain::{
     IncidentType, Kind, Urn,
-    text::{code, list, shell_word, shorten},
+    text::{code, list, shorten},
     time::{Day, instant},
 };
 use jiff::Timestamp;
@@ -13,7 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::verdicts::Verdicts;
 use crate::{
     Describe, Description, FaultKind, Severity,
+    checks::serving::from_to,
     drift::{ColumnComparison, Diagnosis, Segment, words},
+    evidence::accept_command,
     plugin::CheckConfig,
 };
 
@@ -26,7 +28,7 @@ const MANY_NULLS: f64 = 0.2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
-    pub baseline: Identity,
+    pub baseline: BaselineId,
     /// The times of the rows that were judged, given a time column.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<TimeRange>,
@@ -61,7 +63,7 @@ impl Verdict {
 
 /// Tells one baseline from another.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity {
+pub struct BaselineId {
     pub basis: Basis,
     pub origin: Origin,
     pub recorded: Timestamp,
@@ -223,13 +225,12 @@ impl Drifted {
             .into_iter()
             .flatten()
             .collect();
-        // A quoted label is the data's own text, and must not become Markdown.
-        let reason = if reason.contains('"') {
+        let reason = if may_hold_markup(reason) {
             code(reason)
         } else {
             reason.clone()
         };
-        let (now, was) = (words::count(current.rows), words::count(reference.rows));
+        let [now, was] = [current.rows, reference.rows].map(words::count);
         let account = match (
             self.stepped_at,
             self.diagnosis.filter(|_| verdict != Verdict::Moved),
@@ -250,7 +251,7 @@ impl Drifted {
 
 impl Evidence {
     pub(super) fn new(
-        baseline: Identity,
+        baseline: BaselineId,
         verdict: Verdict,
         verdicts: &Verdicts,
         mut columns: Vec<Drifted>,
@@ -299,8 +300,8 @@ impl Evidence {
             let mut names: Vec<_> = self
                 .columns
                 .iter()
-                .filter(|it| it.change == change)
-                .map(|it| &it.name)
+                .filter(|column| column.change == change)
+                .map(|column| &column.name)
                 .collect();
             names.sort();
             let verb = if names.len() == 1 { one } else { many };
@@ -313,9 +314,33 @@ impl Evidence {
             .collect::<Vec<_>>()
             .join("; ")
     }
+
+    fn next_step(&self, writer: &str, accept: &str) -> String {
+        if self.verdict == Verdict::Moved {
+            return format!(
+                "Nothing is broken. If models were trained before the move, check that they cope, \
+                 or retrain them and run {accept}."
+            );
+        }
+        let diagnosis = self.columns.iter().filter_map(|own| own.diagnosis).min();
+        let cause = match diagnosis {
+            Some(Diagnosis::Shift) => Diagnosis::Shift.next_step().to_owned(),
+            Some(diagnosis) => format!("{} Start with {writer}.", diagnosis.next_step()),
+            None => format!("Look for a recent change in {writer} or in its inputs."),
+        };
+        let mut segments = self.columns.iter().flat_map(|own| &own.segments);
+        let hint = match segments.find(|segment| segment.value.is_none()) {
+            Some(segment) => format!(" {}", segment.how_to_see()),
+            None => String::new(),
+        };
+        format!(
+            "{cause}{hint} Repair the data, and this incident closes itself; or, if the change is \
+             real, retrain and run {accept}."
+        )
+    }
 }
 
-impl Identity {
+impl BaselineId {
     pub fn words(&self) -> String {
         match self.origin {
             Origin::FirstSeen => format!("the baseline recorded at {}", instant(self.recorded)),
@@ -330,12 +355,9 @@ impl Describe for Evidence {
     const INCIDENT_TYPE: IncidentType = IncidentType::Field;
 
     fn fault(&self) -> Vec<String> {
-        let part = |it: &Drifted| {
-            format!(
-                "{}:{}",
-                serde_json::json!(it.change).as_str().unwrap_or_default(),
-                it.name
-            )
+        let part = |column: &Drifted| {
+            let change = serde_json::json!(column.change);
+            format!("{}:{}", change.as_str().unwrap_or_default(), column.name)
         };
         let mut parts: Vec<_> = self.columns.iter().map(part).collect();
         parts.sort();
@@ -368,8 +390,9 @@ impl Describe for Evidence {
     }
 
     fn description(&self, entity: &Urn) -> Description {
-        let (name, quoted) = (entity.name(), code(&entity.name()));
-        let accept = code(&format!("dataforge accept {}", shell_word(entity.as_str())));
+        let name = entity.name();
+        let quoted = code(&name);
+        let accept = accept_command(entity);
         let (name, data, writer) = match (entity.kind(), self.baseline.basis) {
             (Kind::Model, _) => (
                 format!("{name}'s serving log"),
@@ -387,9 +410,7 @@ impl Describe for Evidence {
                 format!("the job that loads {quoted}"),
             ),
         };
-        let window = self
-            .window
-            .map(|it| format!(", from {} to {}", instant(it.start), instant(it.end)));
+        let window = self.window.map(|_| format!(",{}", from_to(self.window)));
         let mut details: Vec<_> = self
             .columns
             .iter()
@@ -419,28 +440,26 @@ impl Describe for Evidence {
     }
 }
 
-impl Evidence {
-    fn next_step(&self, writer: &str, accept: &str) -> String {
-        if self.verdict == Verdict::Moved {
-            return format!(
-                "Nothing is broken. If models were trained before the move, check that they cope, \
-                 or retrain them and run {accept}."
-            );
-        }
-        let diagnosis = self.columns.iter().filter_map(|own| own.diagnosis).min();
-        let cause = match diagnosis {
-            Some(Diagnosis::Shift) => Diagnosis::Shift.next_step().to_owned(),
-            Some(diagnosis) => format!("{} Start with {writer}.", diagnosis.next_step()),
-            None => format!("Look for a recent change in {writer} or in its inputs."),
-        };
-        let segments = self.columns.iter().flat_map(|own| &own.segments);
-        let hint = match segments.into_iter().find(|segment| segment.value.is_none()) {
-            Some(segment) => format!(" {}", segment.how_to_see()),
-            None => String::new(),
-        };
-        format!(
-            "{cause}{hint} Repair the data, and this incident closes itself; or, if the change is \
-             real, retrain and run {accept}."
-        )
+/// Whether a reason must be shown as code. It may quote a label, or name other columns, and both
+/// are the data's own text.
+fn may_hold_markup(reason: &str) -> bool {
+    let reason = reason.replace("<0.1%", "").to_lowercase();
+    reason.contains(['"', '[', '<', '`', '*', '~', '@', '&', '\\'])
+        || reason.contains("://")
+        || reason.contains("www.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::may_hold_markup;
+
+    #[test]
+    fn the_name_of_another_column_cannot_become_a_link() {
+        assert!(may_hold_markup("no longer follows [price](//example.org)"));
+        assert!(may_hold_markup(
+            "9% null, where <img src=x> has one particular value"
+        ));
+        assert!(!may_hold_markup("no longer follows unit_price"));
+        assert!(!may_hold_markup(">99.9% null, was <0.1%"));
     }
 }

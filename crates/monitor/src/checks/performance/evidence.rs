@@ -3,7 +3,7 @@
 use dataforge_adapters::TimeRange;
 use dataforge_domain::{
     IncidentType, Urn,
-    text::{code, shell_word},
+    text::code,
     words::{count, number, percent},
 };
 use dataforge_performance::{Basis, Cause, Fault, Interval, MetricChange};
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Describe, Description, FaultKind, Severity,
     checks::serving::{from_to, model_name},
+    evidence::accept_command,
     plugin::{MeasuredSpan, SegmentMetrics},
 };
 
@@ -43,7 +44,7 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    /// An honest shift in the rows is critical only once labels confirm its cost.
+    /// A loss with no broken feature behind it is critical only once labels confirm it.
     pub(super) fn severity(&self) -> Severity {
         let is_broken = self.main_causes().any(|cause| cause.is_broken);
         match self.basis == Basis::Measured || is_broken {
@@ -54,7 +55,8 @@ impl Evidence {
 
     /// Whether it says much the same as `earlier`, which then need not be reworded.
     pub(super) fn resembles(&self, earlier: &Self) -> bool {
-        let (now, was) = (self.change.loss(), earlier.change.loss());
+        let now = self.change.loss();
+        let was = earlier.change.loss();
         (self.basis, self.change.metric, self.fault())
             == (earlier.basis, earlier.change.metric, earlier.fault())
             && (now - was).abs() <= self.change.metric.limit().max(0.3 * was)
@@ -158,7 +160,7 @@ impl Describe for Evidence {
 
     fn description(&self, entity: &Urn) -> Description {
         let name = model_name(entity, self.version.as_deref(), str::to_owned);
-        let accept = code(&format!("dataforge accept {}", shell_word(entity.as_str())));
+        let accept = accept_command(entity);
         let advice = match self.main_causes().next() {
             Some(cause) if cause.is_broken => format!(
                 "Find what changed {} in the serving code or its inputs. Repair it, and this \

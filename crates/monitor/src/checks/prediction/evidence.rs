@@ -3,14 +3,16 @@
 use dataforge_adapters::TimeRange;
 use dataforge_domain::{
     IncidentType, Urn,
-    text::{code, shell_word},
+    text::code,
     words::{number, percent},
 };
 use serde::{Deserialize, Serialize};
 
+use super::summary::CONSTANT;
 use crate::{
     Describe, Description, FaultKind, Severity,
     checks::serving::{from_to, model_name},
+    evidence::accept_command,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +55,15 @@ impl Evidence {
         }
     }
 
+    /// Whether it shows only against earlier windows. Scores that are all null or all alike show
+    /// without any.
+    pub(super) fn needs_history(&self) -> bool {
+        match self.figures {
+            Figures::Shares { now, .. } => now < CONSTANT,
+            Figures::Quantiles { .. } => true,
+        }
+    }
+
     fn detail(&self) -> String {
         let column = code(&self.column);
         match self.figures {
@@ -63,7 +74,8 @@ impl Evidence {
                     "has one value"
                 };
                 let usual = usual.map(|usual| format!(", where {} is usual", percent(usual)));
-                let (now, usual) = (percent(now), usual.unwrap_or_default());
+                let now = percent(now);
+                let usual = usual.unwrap_or_default();
                 format!("{column} {what} in {now} of the rows{usual}")
             }
             Figures::Quantiles { now, usual } => {
@@ -118,7 +130,7 @@ impl Describe for Evidence {
                 "a change in its features, or a new model behind the same name",
             ),
         };
-        let accept = code(&format!("dataforge accept {}", shell_word(entity.as_str())));
+        let accept = accept_command(entity);
         Description {
             title: format!("{}: its predictions {what}", name(str::to_owned)),
             summary: format!(
