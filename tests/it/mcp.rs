@@ -1,8 +1,8 @@
 //! The MCP server, spoken to by hand. `.ci/mcp` runs the official client against it.
 
 use std::{
-    io::{BufRead, BufReader, Write},
-    process::Stdio,
+    io::{BufRead, BufReader, Lines, Write},
+    process::{Child, ChildStdout, Stdio},
 };
 
 use serde_json::{Value, json};
@@ -22,31 +22,54 @@ fn hello() -> Value {
     json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params})
 }
 
+struct Session {
+    server: Child,
+    output: Lines<BufReader<ChildStdout>>,
+}
+
+impl Session {
+    fn start(world: &World) -> Self {
+        let mut server = world
+            .command(&["mcp"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let output = BufReader::new(server.stdout.take().unwrap()).lines();
+        let mut session = Self { server, output };
+        session.ask(hello());
+        session.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        session
+    }
+
+    fn send(&mut self, message: Value) {
+        writeln!(self.server.stdin.as_mut().unwrap(), "{message}").unwrap();
+    }
+
+    fn ask(&mut self, request: Value) -> Value {
+        self.send(request);
+        let mut answer: Value =
+            serde_json::from_str(&self.output.next().unwrap().unwrap()).unwrap();
+        answer["result"].take()
+    }
+
+    fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        let params = json!({"name": tool, "arguments": arguments});
+        self.ask(json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}))
+    }
+
+    /// Waiting closes the server's input.
+    fn end(mut self) {
+        assert!(self.server.wait().unwrap().success());
+    }
+}
+
 /// One call in a session of its own.
 fn call(world: &World, tool: &str, arguments: Value) -> Value {
-    let mut server = world
-        .command(&["mcp"])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let (mut input, mut output) = (
-        server.stdin.take().unwrap(),
-        BufReader::new(server.stdout.take().unwrap()).lines(),
-    );
-    writeln!(input, "{}", hello()).unwrap();
-    output.next().unwrap().unwrap();
-    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}});
-    writeln!(
-        input,
-        "{}\n{call}",
-        json!({"jsonrpc": "2.0", "method": "notifications/initialized"})
-    )
-    .unwrap();
-    let mut answer: Value = serde_json::from_str(&output.next().unwrap().unwrap()).unwrap();
-    drop(input);
-    assert!(server.wait().unwrap().success());
-    answer["result"].take()
+    let mut session = Session::start(world);
+    let result = session.call(tool, arguments);
+    session.end();
+    result
 }
 
 pub fn data(world: &World, tool: &str, arguments: Value) -> Value {
@@ -225,4 +248,25 @@ fn an_agent_learns_what_is_hurt_why_and_since_when_from_names_alone() {
         (&later["is_stale"], &later["models"][0]["status"]),
         (&json!(true), &json!("unknown"))
     );
+}
+
+#[test]
+fn a_long_session_learns_of_a_tables_new_readers_from_each_pass() {
+    let mut world = World::on_hub();
+    let orders = world.table("shop.orders");
+    world.model("churn", &[&orders]);
+    world.scan();
+    let mut session = Session::start(&world);
+    let mut readers = || {
+        session.call("dataset_health", json!({"urn": orders}))["structuredContent"]["model_count"]
+            .take()
+    };
+    assert_eq!(readers(), 1);
+    let fraud = world.model("fraud", &[&orders]);
+    world.scan_with(&["--model", &fraud]);
+    assert_eq!(readers(), 2);
+    world.model("pricing", &[&orders]);
+    world.scan();
+    assert_eq!(readers(), 3);
+    session.end();
 }

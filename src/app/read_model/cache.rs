@@ -24,6 +24,7 @@ pub struct Cache {
     timing: OnceLock<Timing>,
     models: Cached<StoredList<ModelSummary>>,
     faults: Cached<StoredList<RootCause>>,
+    pub(super) readers: Cached<super::model::Readers>,
     pub(super) docs: Cached<Docs>,
     pub(super) past: Cached<super::PastIncidents>,
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{
     cache::ReadModel,
-    records::{ModelSummary, Node, RootCause},
+    records::{Head, ModelSummary, Node, NodeLinks, RootCause, only},
 };
 use crate::{
     app::App,
@@ -15,6 +15,9 @@ use crate::{
 };
 
 const NODES_READ: usize = 2000;
+
+/// The nodes next downstream of each dataset.
+pub(super) type Readers = HashMap<Urn, Vec<Urn>>;
 
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct ModelDetail {
@@ -82,18 +85,26 @@ pub async fn models_reaching(app: &App, dataset: &Urn) -> Result<Vec<Urn>> {
     if !super::is_whole_and_recent(app).await? {
         return Ok(Vec::new());
     }
-    let nodes = app.store.all::<Node>().await?;
-    let mut readers: HashMap<&Urn, Vec<&Urn>> = HashMap::new();
-    for node in nodes.values() {
-        for input in node.parents.iter().chain(&node.siblings) {
-            readers.entry(input).or_default().push(&node.urn);
-        }
-    }
-    let mut models = BTreeSet::new();
+    let head: Head = only(&app.store).await?;
+    let cached = &app.read_model.readers;
+    let readers = cached.at(Some(head.links_digest), readers(app)).await?;
+    let mut reached = BTreeSet::new();
     let mut pending = vec![dataset];
     while let Some(urn) = pending.pop() {
-        models.extend((urn.kind() == Kind::Model).then(|| urn.clone()));
-        pending.extend(readers.remove(urn).unwrap_or_default());
+        if reached.insert(urn) {
+            pending.extend(readers.get(urn).into_iter().flatten());
+        }
     }
-    Ok(models.into_iter().collect())
+    let models = reached.into_iter().filter(|urn| urn.kind() == Kind::Model);
+    Ok(models.cloned().collect())
+}
+
+async fn readers(app: &App) -> Result<Readers> {
+    let mut readers = Readers::new();
+    for node in app.store.all::<NodeLinks>().await?.into_values() {
+        for input in node.parents.into_iter().chain(node.siblings) {
+            readers.entry(input).or_default().push(node.urn.clone());
+        }
+    }
+    Ok(readers)
 }

@@ -32,6 +32,8 @@ pub(super) struct Head {
     pub problems: Vec<String>,
     pub models_digest: u64,
     pub faults_digest: u64,
+    /// Changes whenever a node's links may have.
+    pub links_digest: u64,
 }
 
 /// A pass that could not finish, with no good one since.
@@ -122,6 +124,15 @@ pub struct Node {
     /// The nearest datasets upstream.
     pub parents: Vec<Urn>,
     pub checks: Vec<CheckState>,
+}
+
+/// A stored [`Node`], read without its checks. It is never written.
+#[derive(Serialize, Deserialize)]
+pub(super) struct NodeLinks {
+    pub urn: Urn,
+    #[serde(default)]
+    pub siblings: Vec<Urn>,
+    pub parents: Vec<Urn>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
@@ -251,4 +262,8 @@ impl Record for NodeDigests {
 
 impl Record for Node {
     const KIND: &'static str = "board_node";
+}
+
+impl Record for NodeLinks {
+    const KIND: &'static str = Node::KIND;
 }

@@ -3,7 +3,7 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashMap},
-    hash::{DefaultHasher, Hasher},
+    hash::{DefaultHasher, Hash, Hasher},
 };
 
 use anyhow::Result;
@@ -39,7 +39,14 @@ pub async fn save(
     let mut batch = Batch::default();
     let is_whole = filter.is_empty();
     let mut head: Head = only(store).await?;
-    save_nodes(app, assessment, is_whole, &mut batch).await?;
+    save_nodes(
+        app,
+        assessment,
+        is_whole,
+        &mut head.links_digest,
+        &mut batch,
+    )
+    .await?;
 
     let mut faults = faults(app, assessment);
     let mut models = summaries(assessment, report, &faults);
@@ -132,6 +139,7 @@ async fn save_nodes(
     app: &App,
     assessment: &Assessment,
     is_whole: bool,
+    links_digest: &mut u64,
     batch: &mut Batch,
 ) -> Result<()> {
     let store = &app.store;
@@ -139,9 +147,11 @@ async fn save_nodes(
     let NodeDigests(mut known) = only(store).await?;
     let mut digests = Vec::new();
     let mut changed = 0;
+    let mut links = DefaultHasher::new();
     for urn in scope.models.keys().chain(scope.assets.keys()) {
         let id = Node::id(urn);
         let node = node(app, assessment, scope.lineage.asset(urn));
+        (&node.urn, &node.siblings, &node.parents).hash(&mut links);
         let digest = digest(&node);
         if known.remove(&id) != Some(digest) {
             batch.put(&id, &node);
@@ -165,6 +175,11 @@ async fn save_nodes(
         std::mem::take(&mut known)
             .into_keys()
             .for_each(|id| batch.delete::<Node>(id));
+        *links_digest = links.finish();
+    } else if changed > 0 {
+        // It has seen only some of the links, so the digest of the others is carried along.
+        links_digest.hash(&mut links);
+        *links_digest = links.finish();
     }
     if changed > 0 {
         batch.put(
