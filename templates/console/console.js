@@ -84,6 +84,12 @@ async function refresh() {
   pause("Paused while you use this page", hasChanged && "A status on this page has changed. Reload to see it.");
 }
 
+// A graph that is too wide opens on its first root cause, or else on the model.
+for (const graph of all(".graph")) {
+  const overshoot = all(".strong", graph)[0].getBoundingClientRect().right - graph.getBoundingClientRect().right;
+  if (overshoot > 0) graph.scrollLeft = overshoot + graph.clientWidth / 8;
+}
+
 revealTickAll();
 setInterval(refresh, REFRESH_MILLISECONDS);
 addEventListener("visibilitychange", refresh);

@@ -152,7 +152,10 @@ pub async fn outcome(app: &Arc<App>, decision: Decision, reviewed: Reviewed) -> 
     let failed = proposals.partition_point(|proposal| proposal.state != wanted);
     let mut cards: Vec<_> = proposals.iter().map(ProposalCard::new).collect();
     let read_present = async {
-        for card in cards.iter_mut().take(failed).filter(|_| met_conflict) {
+        let may_differ = |card: &&mut ProposalCard| {
+            met_conflict || card.proposal.state == proposal::State::Conflict
+        };
+        for card in cards.iter_mut().take(failed).filter(may_differ) {
             let value = review::present_value(app, &card.proposal).await?;
             card.present = Some(shown(value.as_ref(), card.proposal.correction.kind));
         }
