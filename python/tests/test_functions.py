@@ -112,6 +112,25 @@ def test_pandas_columns_that_arrow_has_no_type_for_are_still_judged():
     assert kinds == ["categorical", "temporal", "numeric"]
 
 
+def test_a_large_frame_of_shared_objects_gives_the_verdict_of_its_plain_values():
+    def frame(seed, word):
+        random = np.random.default_rng(seed)
+        choices = {
+            "word": ["DE", word, "".join(["D", "E"]), None, np.nan],
+            "many": [f"label {n}" for n in range(128)],
+            "digits": ["1", "02", "3.5"],
+            "price": [decimal.Decimal("0.5"), decimal.Decimal("1.5"), None],
+            "nothing": [None],
+        }
+        columns = {name: random.choice(np.array(values, object), 40_000) for name, values in choices.items()}
+        return pd.DataFrame(columns, dtype=object)
+
+    before, after = frame(1, "FR"), frame(2, "NL")
+    report = drift(before, after)
+    assert report.columns == drift(pa.Table.from_pandas(before), pa.Table.from_pandas(after)).columns
+    assert report.column("word").drifted
+
+
 def test_pandas_works_without_pyarrow_and_nothing_is_imported_for_paths():
     orders(1).to_csv("orders.csv", index=False)
     code = """
