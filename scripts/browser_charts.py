@@ -48,4 +48,9 @@ def read_the_drift_report(view: View, report: Path) -> None:
 def read_the_performance_report(view: View, report: Path) -> None:
     page = view.page
     page.goto(report.as_uri())
+    expect(page.get_by_role("heading", level=1)).to_contain_text(re.compile("has lost about .* through amount"))
+    expect(page.locator(".tiles dt")).to_have_text(["Reference AUC", "Measured AUC", "Estimated AUC"])
+    expect(page.locator(".verdicts code")).to_have_text(["amount"])
+    expect(page.locator(".verdicts")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".chart")).to_contain_text("Measured AUC, by day")
     view.look("performance-report")

@@ -149,6 +149,8 @@ def an_open_row_and_a_swiped_graph_stop_no_refresh(console: Console) -> None:
         expect(page.locator("h1 .pill")).to_have_text("ok")
         for region in ("emea", "apac"):
             expect(page.locator(".node text", has_text=region)).to_have_count(1)
+        page.locator(".graph").scroll_into_view_if_needed()
+        expect(page.locator(".node.strong")).to_be_in_viewport(ratio=0.99)
         page.locator(".asset summary").first.click()
         page.locator(".graph").evaluate("graph => graph.scrollLeft = 40")
     with console.broken("routing"):
@@ -258,7 +260,7 @@ def an_outage_shows_at_once_and_takes_a_silence(console: Console, stop_datahub: 
         expect(page.get_by_role("alert")).to_contain_text("A pass failed")
         expect(page.locator("h1 .pill")).to_have_text("unknown")
         view.look("outage")
-    dependencies_give_the_cause(console, "403")
+    dependencies_give_the_cause(console, "denied access")
     stop_datahub()
     for view, page in console.each(page_of("pricing")):
         silence_for_two_hours_and_lift(view, "silenced-in-an-outage")
@@ -294,7 +296,7 @@ def too_many_wrong_tokens_get_a_page(console: Console) -> None:
 
 
 def prepare(console: Console) -> None:
-    history.play(console.binary, console.folder, ["--model", history.MODEL], console.environment)
+    history.play(console.binary, console.folder, ["--model", history.MODEL], console.environment, history.EVENTFUL)
     estate.write_migration(console.folder)
     console.run("propose", "--audit")
     console.run("docs", "verify-doc", estate.table(estate.DOCUMENTED))

@@ -57,6 +57,8 @@ class View:
     size: ViewportSize
     theme: Theme
     screenshots: Path | None
+    #: Shared by all views, so that one run reports every flaw.
+    errors: list[str]
 
     def look(self, name: str) -> None:
         """Checks the theme and the layout."""
@@ -65,8 +67,7 @@ class View:
         label = f"{name}-{self.size['width']}-{self.theme}"
         if self.screenshots:
             self.page.screenshot(path=self.screenshots / f"{label}.png", full_page=True)
-        flaws = self.page.evaluate(FLAWS, self.theme)
-        assert not flaws, (label, flaws)
+        self.errors.extend(f"{label}: {flaw}" for flaw in self.page.evaluate(FLAWS, self.theme))
 
     def refresh(self) -> None:
         """What the console does every 15 seconds."""
@@ -80,7 +81,7 @@ def go_to(page: Page, section: str) -> None:
 
 @contextmanager
 def views(kinds: Iterable[tuple[ViewportSize, Theme]], screenshots: Path | None) -> Iterator[list[View]]:
-    """Fails at the end if a script failed, or the Content-Security-Policy blocked anything."""
+    """Fails at the end if a page had a flaw, a script failed, or the Content-Security-Policy blocked anything."""
     chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
     if not chromium:
         sys.exit("install Chromium, or set CHROMIUM to its path")
@@ -100,6 +101,6 @@ def views(kinds: Iterable[tuple[ViewportSize, Theme]], screenshots: Path | None)
             page.add_init_script(HOLD_TIMERS)
             page.on("console", note)
             page.on("pageerror", lambda error: errors.append(str(error)))
-            opened.append(View(page, size, theme, screenshots))
+            opened.append(View(page, size, theme, screenshots, errors))
         yield opened
-    assert not errors, errors
+    assert not errors, "\n".join(errors)

@@ -11,7 +11,7 @@ import random
 import sqlite3
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -29,6 +29,8 @@ ASPECTS: list[Aspect] = [
 ]
 DAYS, ROWS_A_DAY, LABEL_DELAY, FIRST_SCAN = 90, 600, 2, 21
 BROKEN = {*range(60, 64), DAYS - 2, DAYS - 1}
+#: Enough scans to tell the story, for a debug build, which takes two seconds over each.
+EVENTFUL = {FIRST_SCAN, 39, 57, *range(59, 67), *range(DAYS - 4, DAYS)}
 CONFIG = """
 [[dataset]]
 match = "shop.orders"
@@ -68,8 +70,8 @@ def write_day(folder: Path, day: int, start: datetime) -> str:
     return "\n".join(labels) + "\n"
 
 
-def play(binary: str, folder: Path, flags: list[str], environment: dict[str, str]) -> None:
-    """The flags and environment name a catalog that holds `ASPECTS`."""
+def play(binary: str, folder: Path, flags: list[str], environment: dict[str, str], scanned: Container[int]) -> None:
+    """Scans at the end of the `scanned` days. The flags and environment name a catalog that holds `ASPECTS`."""
     workload.write(folder / "dataforge.toml", CONFIG)
     first = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=DAYS)
     labels = []
@@ -77,7 +79,7 @@ def play(binary: str, folder: Path, flags: list[str], environment: dict[str, str
         labels.append(write_day(folder, day, first + timedelta(days=day)))
         if day >= LABEL_DELAY:
             workload.write(folder / "labels" / f"{day}.csv", labels[day - LABEL_DELAY])
-        if day >= FIRST_SCAN:
+        if day in scanned:
             now = (first + timedelta(days=day + 1)).isoformat()
             scan = [binary, "scan", *flags, "--fail-on", "never", "--now", now]
             subprocess.run(scan, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
@@ -85,19 +87,17 @@ def play(binary: str, folder: Path, flags: list[str], environment: dict[str, str
 
 def build(binary: str, folder: Path) -> None:
     write_catalog(folder / "catalog.json", ASPECTS)
-    play(binary, folder, ["--catalog", "catalog.json"], {})
+    play(binary, folder, ["--catalog", "catalog.json"], {}, range(FIRST_SCAN, DAYS))
 
 
-def lend(history: Path, folder: Path, models: Iterable[str]) -> None:
-    """Copies that model's metrics and scores to `models`, in the state of another folder."""
-    states = [closing(sqlite3.connect(next(place.rglob("state.db")), timeout=60)) for place in (history, folder)]
-    with states[0] as source, states[1] as target:
-        query = "SELECT kind, body FROM records WHERE id = ? AND kind IN ('check:performance', 'check:prediction')"
-        records = source.execute(query, [MODEL]).fetchall()
-        [scope] = target.execute("SELECT scope FROM records WHERE kind = 'board'").fetchone()
-        rows = ((scope, kind, model, body) for model in models for kind, body in records)
-        target.executemany("INSERT OR REPLACE INTO records (scope, kind, id, body) VALUES (?, ?, ?, ?)", rows)
-        target.commit()
+def lend(folder: Path, models: Iterable[str]) -> None:
+    """Copies the model's metrics and scores to `models`, in the folder's state."""
+    copy = """INSERT OR REPLACE INTO records (scope, kind, id, body) SELECT scope, kind, ?, body FROM records
+              WHERE scope = ? AND kind IN ('check:performance', 'check:prediction') AND id = ?"""
+    with closing(sqlite3.connect(next(folder.rglob("state.db")), timeout=60)) as state:
+        [scope] = state.execute("SELECT scope FROM records WHERE kind = 'board'").fetchone()
+        state.executemany(copy, ((model, scope, MODEL) for model in models))
+        state.commit()
 
 
 if __name__ == "__main__":

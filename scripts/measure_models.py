@@ -1,13 +1,16 @@
-"""Times what is asked about models, by name, when each has 90 days of history.
+"""Times the console's pages, and what is asked about models by name, when each has 90 days of history.
 
 Usage: measure_models.py DATAFORGE MODELS...
 
-The catalog is a metadata file with five tables for each model, and one model in ten is failing. Prints a
-Markdown table of dataforge's own processor time: the median of 21 requests, and in brackets the 95th percentile.
+The catalog is a metadata file with five tables for each model. One model in ten is failing, and another has recovered.
+Pages show the model and table that history.py plays, and every other model gets a copy of that model's metrics.
+A cell is the median and, in brackets, the 95th percentile of 41 requests: in wall time, then in dataforge's CPU time.
 """
 
 import json
 import os
+import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,14 +18,14 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import history
 from harness import Aspect, running, write_catalog
 from measure_http import Client, after_first_pass, percentile
-from measure_interfaces import call_mcp, lift, print_table, processor_time
+from measure_interfaces import call_mcp, print_table, processor_time
 
-REPEATS = 21
+REPEATS = 41
 
 
 def model_urn(number: int) -> str:
@@ -33,14 +36,14 @@ def table_urn(number: int, depth: int) -> str:
     return f"urn:li:dataset:(urn:li:dataPlatform:snowflake,team{number}.t{number}_{depth},PROD)"
 
 
-def estate(models: int) -> list[Aspect]:
+def estate(models: int, late_in_ten: int) -> list[Aspect]:
     now = int(time.time() * 1000)
-    aspects: list[Aspect] = []
-    for number in range(models):
+    aspects = list(history.ASPECTS)
+    for number in range(models - 1):
         feature = f"urn:li:mlFeature:(f{number},amount)"
         aspects.append((model_urn(number), "mlModelProperties", {"name": f"Model {number}", "mlFeatures": [feature]}))
         aspects.append((feature, "mlFeatureProperties", {"sources": [table_urn(number, 0)]}))
-        written = {"lastModified": {"time": now - 3_600_000 * (1 if number % 10 else 40)}}
+        written = {"lastModified": {"time": now - 3_600_000 * (40 if number % 10 < late_in_ten else 1)}}
         for depth in range(5):
             upstreams = [{"dataset": table_urn(number, depth + 1)}] * (depth < 4)
             aspects.append((table_urn(number, depth), "datasetProperties", written))
@@ -48,52 +51,72 @@ def estate(models: int) -> list[Aspect]:
     return aspects
 
 
+def pages(client: Client) -> dict[str, str]:
+    """Fails unless the pages with charts have something to draw."""
+    [fault] = json.loads(client.get("/api/v1/incidents?model=churn"))["incidents"]
+    model = f"/model?{urlencode({'urn': history.MODEL})}"
+    charted = {
+        "A model's page": (model, "cost of each feature"),
+        "A dataset's page": (f"/dataset?{urlencode({'urn': history.TABLE})}", "Drift by column and day"),
+        "A column's page": (f"/column?{urlencode({'urn': history.TABLE, 'show': 'amount'})}", "PSI by day"),
+        "An open incident's page": (f"/incidents/{fault['id']}", "PSI"),
+        "A resolved incident's page": (
+            re.findall(r'href="(/incidents/urn[^"]+)', client.get("/incidents/resolved"))[0],
+            "recovered",
+        ),
+    }
+    for label, (path, words) in charted.items():
+        assert words in client.get(path), label
+    lists = ["/", "/models", "/models?q=churn", "/incidents", "/incidents/resolved", "/audit"]
+    return {label: path for label, (path, _) in charted.items()} | {f"`GET {path}`": path for path in lists}
+
+
 def requests(client: Client) -> dict[str, Callable[[], object]]:
     def tool(name: str, **arguments: str) -> None:
         call_mcp(client, "tools/call", name=name, arguments=arguments)
 
-    def silence_and_lift() -> None:
-        client.post("/api/v1/silences", json.dumps({"entity": "t11_4", "for": "1h", "reason": "a test"}), {})
-        lift(client, "t11_4")
-
-    paths = [f"/model?urn={quote(model_urn(10))}", f"/dataset?urn={quote(table_urn(10, 4))}", "/incidents/resolved"]
-    routes = ["models/Model%2010", "history?entity=m10", "performance?model=m10", "silences", "openapi.json"]
-    paths += [*(f"/api/v1/{route}" for route in routes), "/metrics"]
-    gets = {f"`GET {path.split('?')[0].replace('Model%2010', 'NAME')}`": partial(client.get, path) for path in paths}
+    routes = ["models/churn", "history?entity=churn", "performance?model=churn", "silences", "openapi.json"]
+    paths = pages(client) | {f"`GET {path}`": path for path in [*(f"/api/v1/{route}" for route in routes), "/metrics"]}
     return {
-        **gets,
-        "`GET /api/v1/models/URN`": partial(client.get, f"/api/v1/models/{quote(model_urn(10), safe='')}"),
-        "`POST` and `DELETE /api/v1/silences`": silence_and_lift,
+        **{label: partial(client.get, path) for label, path in paths.items()},
         "MCP `list_models`": partial(tool, "list_models", status="failing"),
-        "MCP `model_performance`": partial(tool, "model_performance", urn="Model 10"),
+        "MCP `model_performance`": partial(tool, "model_performance", urn="Churn risk"),
         "MCP `model_health`": partial(tool, "model_health", urn="Model 10"),
         "MCP `dataset_health`": partial(tool, "dataset_health", urn="t10_4"),
     }
 
 
-def measure(binary: str, lender: Path, folder: Path, models: int, rows: dict[str, list[str]]) -> None:
-    write_catalog(folder / "catalog.json", estate(models))
+def summary(seconds: list[float]) -> str:
+    return f"{percentile(seconds, 0.5) * 1000:.1f} ({percentile(seconds, 0.95) * 1000:.1f}) ms"
+
+
+def measure(binary: str, folder: Path, models: int, rows: dict[str, list[str]]) -> None:
+    history.build(binary, folder)
+    write_catalog(folder / "catalog.json", estate(models, late_in_ten=2))
+    scan = [binary, "scan", "--catalog", "catalog.json", "--fail-on", "never"]
+    subprocess.run(scan, cwd=folder, env={}, check=True, stdout=subprocess.DEVNULL)
+    write_catalog(folder / "catalog.json", estate(models, late_in_ten=1))
     command = [binary, "watch", "--catalog", "catalog.json", "--interval", "1h", "--listen", "127.0.0.1:0"]
-    with (log := folder / "log").open("wb") as errors, running(command, cwd=folder, env={}, stderr=errors) as watch:
+    with (log := folder / "log.txt").open("wb") as errors, running(command, cwd=folder, env={}, stderr=errors) as watch:
         client = after_first_pass(watch, log)
-        history.lend(lender, folder, map(model_urn, range(models)))
+        history.lend(folder, map(model_urn, range(models - 1)))
         # The server may have closed an idle connection meanwhile.
         client.connection.close()
         for label, request in requests(client).items():
-            spent = []
+            wall, cpu = [], []
             for _ in range(REPEATS):
-                start = processor_time(watch.pid)
+                started, used = time.perf_counter(), processor_time(watch.pid)
                 request()
-                spent.append((processor_time(watch.pid) - start) * 1000)
-            rows[label].append(f"{percentile(spent, 0.5):.1f} ms ({percentile(spent, 0.95):.1f})")
+                wall.append(time.perf_counter() - started)
+                cpu.append(processor_time(watch.pid) - used)
+            rows[label].append(f"{summary(wall)}, CPU {summary(cpu)}")
 
 
 def main(binary: str, sizes: list[int]) -> None:
     rows: dict[str, list[str]] = defaultdict(list)
-    with tempfile.TemporaryDirectory() as name:
-        history.build(binary, Path(name, "history"))
-        for models in sizes:
-            measure(binary, Path(name, "history"), Path(name, str(models)), models, rows)
+    for models in sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            measure(binary, Path(folder), models, rows)
     print_table(sizes, rows)
 
 

@@ -85,7 +85,10 @@ def measure(rows: int) -> None:
 
 
 def main() -> None:
-    aspects: list[Aspect] = [(TABLE, "datasetProperties", {}), (MODEL, "mlModelTrainingData", {"trainingData": [{"dataset": TABLE}]})]
+    aspects: list[Aspect] = [
+        (TABLE, "datasetProperties", {}),
+        (MODEL, "mlModelTrainingData", {"trainingData": [{"dataset": TABLE}]}),
+    ]
     print("| Function | Rows a side | Parquet |", " | ".join(KINDS), "|\n" + "|---" * (len(KINDS) + 3) + "|")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
