@@ -46,11 +46,13 @@ struct Dependencies {
     unused: Vec<Status>,
 }
 
-pub async fn audit(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
-    let name = asked.urn.trim();
+/// The entity that a name means, or else why it means none. An empty name gives neither.
+async fn audited_entity(app: &App, name: &str) -> anyhow::Result<(Option<Urn>, Option<String>)> {
+    if name.is_empty() {
+        return Ok((None, None));
+    }
     let kinds = [Kind::Dataset, Kind::Model, Kind::Platform];
-    let (about, unmatched) = match names::watched(&app).await?.one(name, &kinds) {
-        _ if name.is_empty() => (None, None),
+    Ok(match names::watched(app).await?.one(name, &kinds) {
         Ok(urn) => (Some(urn), None),
         // A table that no model reads may still have proposals or documents.
         Err(unknown) => {
@@ -59,7 +61,12 @@ pub async fn audit(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> A
                 Err(_) => (None, Some(unknown.to_string())),
             }
         }
-    };
+    })
+}
+
+pub async fn audit(State(app): State<Arc<App>>, Query(asked): Query<Asked>) -> Answer {
+    let name = asked.urn.trim();
+    let (about, unmatched) = audited_entity(&app, name).await?;
     let before = Some(asked.before.as_str()).filter(|id| !id.is_empty());
     let mut entries = app
         .store
