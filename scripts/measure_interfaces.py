@@ -4,7 +4,7 @@ Usage: measure_interfaces.py DATAFORGE STAND_IN [--seed N] MODELS...
 
 For each model there are 5 datasets with a rule and a migration each, 2.5 documents, 5 verified descriptions,
 500 rows a side for drift, and a commit that changes a tenth of the tables. Needs GNU time and git.
-Prints a Markdown table. A cell is dataforge's own processor time, since the stand-in is much slower than it.
+Prints a Markdown table. A cell starts with dataforge's own CPU time. Its wall time includes the much slower stand-in's.
 """
 
 import argparse
@@ -53,9 +53,7 @@ class Bench:
 
     def note(self, label: str, seconds: float, *more: str) -> None:
         requests = self.server.take_request_count()
-        self.rows[label].append(
-            ", ".join([f"{seconds * 1000:,.{int(seconds < 0.01)}f} ms", *more, *[f"{requests} req"] * bool(requests)])
-        )
+        self.rows[label].append(", ".join([milliseconds(seconds), *more, *[f"{requests} req"] * bool(requests)]))
 
     def run(self, label: str, *arguments: str) -> Any:
         """The label is the command, up to a comma."""
@@ -63,9 +61,11 @@ class Bench:
         with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as peak:
             command = [self.binary, "--format", "json", *label.split(",")[0].split(), *arguments]
             timed = ["time", "--quiet", "--format", "%M", "--output", peak.name, *command]
+            started = time.perf_counter()
             _, status, usage = os.wait4(subprocess.Popen(timed, stdout=output, **self.options()).pid, 0)
+            wall = f"wall {milliseconds(time.perf_counter() - started)}"
             assert os.waitstatus_to_exitcode(status) < 2, label
-            self.note(f"`{label}`", usage.ru_utime + usage.ru_stime, f"{int(peak.read()) / 1024:.0f} MB")
+            self.note(f"`{label}`", usage.ru_utime + usage.ru_stime, wall, f"{int(peak.read()) / 1024:.0f} MB")
             output.seek(0)
             return json.load(output) if output.peek(1).startswith(b"{") else None
 
@@ -73,15 +73,22 @@ class Bench:
         wait_until_idle(process)
         self.note(label, processor_time(process))
 
-    def ask(self, label: str, process: int, request: Callable[[], Any], repeats: int = 1) -> Any:
-        """The median processor time that a running dataforge spends on a request."""
+    def ask(self, label: str, process: int, request: Callable[[], Any], repeats: int = 1, settle: bool = False) -> None:
+        """The median time that a running dataforge spends on a request. With `settle`, on its aftermath too."""
         self.server.take_request_count()
-        spent = []
+        wall, cpu = [], []
         for _ in range(repeats):
-            start, answer = processor_time(process), request()
-            spent.append(processor_time(process) - start)
-        self.note(label, statistics.median(spent))
-        return answer
+            started, used = time.perf_counter(), processor_time(process)
+            request()
+            wall.append(time.perf_counter() - started)
+            if settle:
+                wait_until_idle(process)
+            cpu.append(processor_time(process) - used)
+        self.note(label, statistics.median(cpu), f"wall {milliseconds(statistics.median(wall))}")
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:,.{int(seconds < 0.01)}f} ms"
 
 
 def processor_time(process: int) -> float:
@@ -199,17 +206,7 @@ def time_routes(bench: Bench, client: measure_http.Client, process: int) -> None
 
 
 def time_on_call(bench: Bench, client: measure_http.Client, process: int) -> None:
-    """Each figure includes the recheck of the models that the action reaches."""
-
-    def settled(request: Callable[[], object]) -> Callable[[], None]:
-        def act() -> None:
-            # The server may have closed an idle connection meanwhile.
-            client.connection.close()
-            request()
-            wait_until_idle(process)
-
-        return act
-
+    """Each CPU time includes the recheck of the models that the action reaches."""
     wait_until_idle(process)
     client.connection.close()
     faults = json.loads(client.get("/api/v1/incidents?check=schema"))["incidents"]
@@ -224,7 +221,9 @@ def time_on_call(bench: Bench, client: measure_http.Client, process: int) -> Non
             client.post, f"/api/v1/incidents/{fault['id']}/accept", shown, {}
         ),
     }.items():
-        bench.ask(f"`{route}`", process, settled(request))
+        # The server may have closed an idle connection meanwhile.
+        client.connection.close()
+        bench.ask(f"`{route}`", process, request, settle=True)
 
 
 def time_tools(bench: Bench, client: measure_http.Client, process: int, dataset: str) -> None:

@@ -67,7 +67,7 @@ def pages(client: Client) -> dict[str, str]:
     }
     for label, (path, words) in charted.items():
         assert words in client.get(path), label
-    lists = ["/", "/models", "/models?q=churn", "/incidents", "/incidents/resolved", "/audit"]
+    lists = ["/", "/models", "/models?q=churn", "/incidents", "/incidents/resolved", "/audit", "/audit?urn=orders"]
     return {label: path for label, (path, _) in charted.items()} | {f"`GET {path}`": path for path in lists}
 
 
