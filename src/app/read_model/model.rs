@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{
     cache::ReadModel,
-    records::{Head, ModelSummary, Node, NodeLinks, RootCause, only},
+    records::{Head, ModelSummary, Node, RootCause, only},
 };
 use crate::{
     app::App,
@@ -101,7 +101,7 @@ pub async fn models_reaching(app: &App, dataset: &Urn) -> Result<Vec<Urn>> {
 
 async fn readers(app: &App) -> Result<Readers> {
     let mut readers = Readers::new();
-    for node in app.store.all::<NodeLinks>().await?.into_values() {
+    for node in app.store.all::<Node>().await?.into_values() {
         for input in node.parents.into_iter().chain(node.siblings) {
             readers.entry(input).or_default().push(node.urn.clone());
         }

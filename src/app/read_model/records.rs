@@ -126,15 +126,6 @@ pub struct Node {
     pub checks: Vec<CheckState>,
 }
 
-/// A stored [`Node`], read without its checks. It is never written.
-#[derive(Serialize, Deserialize)]
-pub(super) struct NodeLinks {
-    pub urn: Urn,
-    #[serde(default)]
-    pub siblings: Vec<Urn>,
-    pub parents: Vec<Urn>,
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct CheckState {
     pub check: CheckName,
@@ -262,8 +253,4 @@ impl Record for NodeDigests {
 
 impl Record for Node {
     const KIND: &'static str = "board_node";
-}
-
-impl Record for NodeLinks {
-    const KIND: &'static str = Node::KIND;
 }
