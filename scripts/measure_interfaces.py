@@ -214,13 +214,14 @@ def time_on_call(bench: Bench, client: measure_http.Client, process: int) -> Non
     name = workload.name_of(fault["entity"])
     silence = json.dumps({"entity": name, "for": "1h", "reason": "x"})
     shown = json.dumps({"version": fault["version"]})
-    for route, request in {
+    requests: dict[str, Callable[[], object]] = {
         "POST /api/v1/silences": partial(client.post, "/api/v1/silences", silence, {}),
         "DELETE /api/v1/silences": partial(lift, client, name),
         "POST /api/v1/incidents/{id}/accept": partial(
             client.post, f"/api/v1/incidents/{fault['id']}/accept", shown, {}
         ),
-    }.items():
+    }
+    for route, request in requests.items():
         # The server may have closed an idle connection meanwhile.
         client.connection.close()
         bench.ask(f"`{route}`", process, request, settle=True)

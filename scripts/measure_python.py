@@ -73,7 +73,7 @@ def measure(rows: int) -> None:
     files = ["reference.parquet", "current.parquet"]
     for data, file in zip(frames, files, strict=True):
         data.to_parquet(file)
-    kinds = [files, *([convert(data) for data in frames] for convert in KINDS.values())]
+    kinds: list[list[Any]] = [files, *([convert(data) for data in frames] for convert in KINDS.values())]
     functions: dict[str, Callable[..., object]] = {
         "drift": dataforge_agent.drift,
         "performance": partial(dataforge_agent.performance, prediction="score", label="label"),
