@@ -6,23 +6,31 @@ A second version takes over on day 40. `amount` arrives in cents on days 60 to 6
 last two. Afterwards, run `dataforge watch --catalog catalog.json` in the folder.
 """
 
-import json
 import math
 import random
 import sqlite3
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import workload
+from harness import Aspect, schema_of, write_catalog
 
 TABLE = "urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.orders,PROD)"
 MODEL = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,churn,PROD)"
+FEATURE = "urn:li:mlFeature:(orders,amount)"
+ASPECTS: list[Aspect] = [
+    schema_of(TABLE, ["at", "amount", "items", "country"]),
+    (FEATURE, "mlFeatureProperties", {"sources": [TABLE]}),
+    (MODEL, "mlModelProperties", {"name": "Churn risk", "mlFeatures": [FEATURE]}),
+]
 DAYS, ROWS_A_DAY, LABEL_DELAY, FIRST_SCAN = 90, 600, 2, 21
 BROKEN = {*range(60, 64), DAYS - 2, DAYS - 1}
+#: Enough scans to tell the story, for a debug build, which takes two seconds over each.
+EVENTFUL = {FIRST_SCAN, 39, 57, *range(59, 67), *range(DAYS - 4, DAYS)}
 CONFIG = """
 [[dataset]]
 match = "shop.orders"
@@ -62,16 +70,8 @@ def write_day(folder: Path, day: int, start: datetime) -> str:
     return "\n".join(labels) + "\n"
 
 
-def build(binary: str, folder: Path) -> None:
-    feature = "urn:li:mlFeature:(orders,amount)"
-    fields = [{"fieldPath": name, "nativeDataType": "TEXT"} for name in ("at", "amount", "items", "country")]
-    aspects = [
-        (TABLE, "schemaMetadata", {"fields": fields}),
-        (feature, "mlFeatureProperties", {"sources": [TABLE]}),
-        (MODEL, "mlModelProperties", {"name": "Churn risk", "mlFeatures": [feature]}),
-    ]
-    records = [{"entityUrn": urn, "aspectName": name, "aspect": {"json": value}} for urn, name, value in aspects]
-    workload.write(folder / "catalog.json", json.dumps(records))
+def play(binary: str, folder: Path, flags: list[str], environment: dict[str, str], scanned: Container[int]) -> None:
+    """Scans at the end of the `scanned` days. The flags and environment name a catalog that holds `ASPECTS`."""
     workload.write(folder / "dataforge.toml", CONFIG)
     first = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=DAYS)
     labels = []
@@ -79,22 +79,25 @@ def build(binary: str, folder: Path) -> None:
         labels.append(write_day(folder, day, first + timedelta(days=day)))
         if day >= LABEL_DELAY:
             workload.write(folder / "labels" / f"{day}.csv", labels[day - LABEL_DELAY])
-        if day >= FIRST_SCAN:
+        if day in scanned:
             now = (first + timedelta(days=day + 1)).isoformat()
-            scan = [binary, "scan", "--catalog", "catalog.json", "--fail-on", "never", "--now", now]
-            subprocess.run(scan, cwd=folder, env={}, check=True, stdout=subprocess.DEVNULL)
+            scan = [binary, "scan", *flags, "--fail-on", "never", "--now", now]
+            subprocess.run(scan, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
 
 
-def lend(history: Path, folder: Path, models: Iterable[str]) -> None:
-    """Copies that model's metrics and scores to `models`, in the state of another folder."""
-    states = [closing(sqlite3.connect(next(place.rglob("state.db")), timeout=60)) for place in (history, folder)]
-    with states[0] as source, states[1] as target:
-        query = "SELECT kind, body FROM records WHERE id = ? AND kind IN ('check:performance', 'check:prediction')"
-        records = source.execute(query, [MODEL]).fetchall()
-        [scope] = target.execute("SELECT scope FROM records WHERE kind = 'board'").fetchone()
-        rows = ((scope, kind, model, body) for model in models for kind, body in records)
-        target.executemany("INSERT OR REPLACE INTO records (scope, kind, id, body) VALUES (?, ?, ?, ?)", rows)
-        target.commit()
+def build(binary: str, folder: Path) -> None:
+    write_catalog(folder / "catalog.json", ASPECTS)
+    play(binary, folder, ["--catalog", "catalog.json"], {}, range(FIRST_SCAN, DAYS))
+
+
+def lend(folder: Path, models: Iterable[str]) -> None:
+    """Copies the model's metrics and scores to `models`, in the folder's state."""
+    copy = """INSERT OR REPLACE INTO records (scope, kind, id, body) SELECT scope, kind, ?, body FROM records
+              WHERE scope = ? AND kind IN ('check:performance', 'check:prediction') AND id = ?"""
+    with closing(sqlite3.connect(next(folder.rglob("state.db")), timeout=60)) as state:
+        [scope] = state.execute("SELECT scope FROM records WHERE kind = 'board'").fetchone()
+        state.executemany(copy, ((model, scope, MODEL) for model in models))
+        state.commit()
 
 
 if __name__ == "__main__":

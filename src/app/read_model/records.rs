@@ -32,6 +32,8 @@ pub(super) struct Head {
     pub problems: Vec<String>,
     pub models_digest: u64,
     pub faults_digest: u64,
+    /// Changes whenever a node's links may have.
+    pub links_digest: u64,
 }
 
 /// A pass that could not finish, with no good one since.
