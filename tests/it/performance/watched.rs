@@ -251,23 +251,21 @@ fn scores_are_judged_by_the_logs_own_history_from_the_first_pass() {
 
 #[test]
 fn shifted_scores_are_not_resolved_by_a_state_that_has_lost_their_history() {
-    let shifted = Day {
-        score: |flight| flight.chance(-5.0).to_string(),
-        ..SOUND
-    };
     let untimed = "[[model]]\nsource = 'today.csv'\nprediction = 'score'\n";
     let mut flights = Deployment::new(0, &[untimed]);
-    let mut replace_log = |day: Day, number: usize| {
-        flights.next(day);
-        let sandbox = &flights.world.sandbox;
-        let delivered = sandbox.path(&format!("log/{number}.csv"));
-        std::fs::rename(delivered, sandbox.path("today.csv")).unwrap();
-        flights.world.scan()
-    };
-    for (number, day) in [SOUND, SOUND, SOUND, shifted].into_iter().enumerate() {
-        replace_log(day, number);
+    for (day, threshold) in (0..).zip([10.0, 10.0, 10.0, -5.0]) {
+        let line =
+            |flight: &super::Flight| format!("{},{}\n", flight.hour, flight.chance(threshold));
+        let rows: String = super::flights(600, day).iter().map(line).collect();
+        let world = &mut flights.world;
+        world
+            .sandbox
+            .write("today.csv", format!("hour,score\n{rows}"));
+        world.wait(24);
+        world.modified(&flights.table, 1);
+        world.scan();
     }
-    assert!(flights.world.only_incident().is_open());
+    assert_contains(flights.world.only_incident().title(), "have shifted");
 
     flights.world.lose_state();
     let report = flights.world.scan();
