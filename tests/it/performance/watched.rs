@@ -253,9 +253,14 @@ fn scores_are_judged_by_the_logs_own_history_from_the_first_pass() {
 fn shifted_scores_are_not_resolved_by_a_state_that_has_lost_their_history() {
     let untimed = "[[model]]\nsource = 'today.csv'\nprediction = 'score'\n";
     let mut flights = Deployment::new(0, &[untimed]);
-    for (day, threshold) in (0..).zip([10.0, 10.0, 10.0, -5.0]) {
-        let line =
-            |flight: &super::Flight| format!("{},{}\n", flight.hour, flight.chance(threshold));
+    for (day, lowest) in (0..).zip([0.1, 0.1, 0.1, 0.4]) {
+        let line = |flight: &super::Flight| {
+            format!(
+                "{},{}\n",
+                flight.hour,
+                lowest + flight.distance.fract() / 2.0
+            )
+        };
         let rows: String = super::flights(600, day).iter().map(line).collect();
         let world = &mut flights.world;
         world
