@@ -307,7 +307,7 @@ impl<'a> Evaluator<'a> {
             let unconfirmed = std::mem::take(&mut self.unconfirmed);
             let doubtful = unconfirmed
                 .iter()
-                .filter(|finished| finished.depends_on_incidents());
+                .filter(|finished| finished.depends_on_incidents(&incidents.index));
             let keys =
                 doubtful.map(|Finished { task, .. }| (task.key.clone(), task.followed_episode()));
             incidents
@@ -325,6 +325,7 @@ impl<'a> Evaluator<'a> {
             let mut again: Vec<Target> = Vec::new();
             for finished in unconfirmed {
                 if finished.task.briefing == finished.task.briefing_from(&incidents.index) {
+                    incidents.save_found(&finished.task.key, &mut self.changes);
                     self.keep(finished, &incidents.index, results);
                     continue;
                 }
@@ -386,6 +387,9 @@ impl<'a> Evaluator<'a> {
                 }
             };
             if !may_clear {
+                if *reason == ResolveReason::Healthy {
+                    results.passing_by_own_rule.insert(key.clone());
+                }
                 outcome = UnknownKind::Unmet.because(
                     "it passes here, but its open incident was raised under another config, which it may still fail",
                     "wait for the process that raised it, scan with its config, or resolve the incident in DataHub",
@@ -418,13 +422,20 @@ impl Finished<'_> {
             .is_some_and(|outcome| outcome.finding().is_some())
     }
 
-    /// A check that could not read its data counts too, since it may have an open incident.
-    fn depends_on_incidents(&self) -> bool {
+    /// A check that could not read its data counts too, since it may have an open incident. So
+    /// does one whose incident a person has resolved, since another state may have raised the next.
+    fn depends_on_incidents(&self, index: &IncidentIndex) -> bool {
+        let incidents = index.checks.get(&self.task.key);
+        let is_dismissed = incidents
+            .is_some_and(|incidents| incidents.open().is_none() && !incidents.is_settled());
         let kind = self
             .evaluation
             .outcome
             .as_ref()
             .and_then(Outcome::unknown_kind);
-        self.is_failing() || self.evaluation.has_new_baseline || kind == Some(UnknownKind::Outage)
+        self.is_failing()
+            || self.evaluation.has_new_baseline
+            || kind == Some(UnknownKind::Outage)
+            || is_dismissed
     }
 }

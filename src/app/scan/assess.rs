@@ -197,6 +197,7 @@ impl Assessment {
             lineage: &scope.lineage,
             models: &Vec::from_iter(scope.models.keys().cloned()),
             flickering: &scope.flickering,
+            passing_by_own_rule: &results.passing_by_own_rule,
             heard: &results.heard,
             logs: &results.logs,
             known: &incidents.index.known_faults(&app.checks),
@@ -258,6 +259,7 @@ impl Assessment {
             let situation = Situation {
                 key,
                 outcome: self.results.outcomes.get(key),
+                outcomes: &self.results.outcomes,
                 rule: self.results.rules.get(key).map(String::as_str),
                 alert,
                 repaired_at: self.repairs.get(key).copied(),

@@ -131,3 +131,75 @@ fn a_scan_of_one_model_takes_no_other_off_the_incident() {
     assert_eq!(*named, json!([model, other]));
     assert!(world.is_tagged(&other));
 }
+
+#[test]
+fn the_watcher_takes_over_an_incident_in_one_pass_with_its_own_view_of_the_symptoms() {
+    let (mut world, _services, orders, _) = production("");
+    let mart = world.table("mart");
+    world.upstreams(&mart, &[&orders]);
+    world.model("fraud", &[&mart]);
+    world.modified(&orders, 30);
+    world.modified(&mart, 23);
+    world.scan_in(&world.laptop("[[dataset]]\nfreshness = '20h'"), &[]);
+    assert_eq!(world.only_incident().evidence()["symptom_count"], 1);
+    world.scan();
+    assert_eq!(world.only_incident().evidence()["symptom_count"], 0);
+    world.scan_writes_nothing();
+}
+
+#[test]
+fn a_laptop_does_not_date_the_repair_of_the_watchers_incident() {
+    let (mut world, _services, orders, _) = production("");
+    let mart = world.table("mart");
+    world.upstreams(&mart, &[&orders]);
+    world.model("fraud", &[&mart]);
+    world.modified(&orders, 25);
+    world.modified(&mart, 23);
+    world.scan();
+    world.wait(2);
+    world.modified(&orders, 0);
+    world.modified(&mart, 25);
+    assert_eq!(
+        world
+            .scan_in(&world.laptop("[[dataset]]\nfreshness = '24h'"), &[])
+            .actions(),
+        [0, 0, 0]
+    );
+    assert_eq!(world.scan().actions(), [0, 1, 0]);
+    assert!(world.only_incident().evidence()["repaired_at"].is_string());
+}
+
+#[test]
+fn a_laptop_does_not_revive_a_schema_fault_that_a_person_resolved() {
+    let (mut world, _services, orders, _) = production("");
+    world.columns(&orders, &COLUMNS[1..]);
+    world.scan();
+    world.resolve_by_hand(&world.only_incident(), "FIXED");
+    world.wait(1);
+    world.columns(&orders, &[COLUMNS[1], COLUMNS[2], ("note", "VARCHAR")]);
+    let laptop = world.laptop(STRICT.replace("2h", "48h").as_str());
+    world.scan_in(&laptop, &[]);
+    world.columns(&orders, &COLUMNS[1..]);
+    assert_eq!(world.scan_in(&laptop, &[]).actions(), [0, 0, 0]);
+    world.scan_writes_nothing();
+    world.columns(&orders, &COLUMNS[2..]);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+}
+
+#[test]
+fn a_laptop_with_another_rule_gives_the_last_table_of_a_chain_its_turn() {
+    let (mut world, _services, orders, _) = production(STRICT);
+    let [staging, mart] = ["staging", "mart"].map(|name| world.table(name));
+    world.upstreams(&staging, &[&orders]);
+    world.upstreams(&mart, &[&staging]);
+    world.model("fraud", &[&mart]);
+    for table in [&orders, &staging, &mart] {
+        world.modified(table, 30);
+    }
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.modified(&orders, 0);
+    world.modified(&staging, 0);
+    let report = world.scan_in(&world.laptop(""), &[]);
+    assert_eq!(report.actions(), [0, 0, 0]);
+    assert_eq!(report.finding(&mart, "freshness")["caused_by"], orders);
+}
