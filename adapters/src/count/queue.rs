@@ -85,7 +85,7 @@ impl<'a> Queue<'a> {
     fn take(&self, i: usize) -> Result<Option<Piece<'a>>, Fault> {
         check_wanted()?;
         let (file, progress) = &self.files[i];
-        let mut progress = lock(&progress);
+        let mut progress = lock(progress);
         // Left finished unless a piece comes out, so that nobody reads on after a failure.
         let mut pieces = match std::mem::replace(&mut *progress, Progress::Finished) {
             _ if self.failed.load(Relaxed) => return Ok(None),
