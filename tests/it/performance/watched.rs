@@ -250,6 +250,39 @@ fn scores_are_judged_by_the_logs_own_history_from_the_first_pass() {
 }
 
 #[test]
+fn shifted_scores_are_not_resolved_by_a_state_that_has_lost_their_history() {
+    let untimed = "[[model]]\nsource = 'today.csv'\nprediction = 'score'\n";
+    let mut flights = Deployment::new(0, &[untimed]);
+    for (day, lowest) in (0..).zip([0.1, 0.1, 0.1, 0.4]) {
+        let line = |flight: &super::Flight| {
+            format!(
+                "{},{}\n",
+                flight.hour,
+                lowest + flight.distance.fract() / 2.0
+            )
+        };
+        let rows: String = super::flights(600, day).iter().map(line).collect();
+        let world = &mut flights.world;
+        world
+            .sandbox
+            .write("today.csv", format!("hour,score\n{rows}"));
+        world.wait(24);
+        world.modified(&flights.table, 1);
+        world.scan();
+    }
+    assert_contains(flights.world.only_incident().title(), "have shifted");
+
+    flights.world.lose_state();
+    let report = flights.world.scan();
+    assert_contains(report.gap(&flights.model, "prediction"), "is lost");
+    assert!(flights.world.only_incident().is_open());
+
+    flights.world.run(&["accept", &flights.model]).exits(0);
+    flights.world.scan();
+    assert!(!flights.world.only_incident().is_open());
+}
+
+#[test]
 fn stuck_scores_never_become_usual_and_their_loss_is_no_second_incident() {
     let mut flights = Deployment::new(21, &[LOG, LABELS]);
     flights.world.scan();
@@ -278,6 +311,21 @@ fn a_log_that_stops_or_shrinks_is_a_fault_and_late_labels_are_none() {
     flights.world.wait(72);
     let title = flights.world.scan().finding(&flights.model, "freshness")["title"].clone();
     assert_contains(title.as_str().unwrap(), "serving log is stale");
+}
+
+#[test]
+fn labels_whose_keys_match_no_row_get_a_warning() {
+    let labels = LABELS.replace("labels/", "other.csv");
+    let flights = Deployment::new(8, &[LOG, &labels, REFERENCE]);
+    flights
+        .world
+        .sandbox
+        .write("other.csv", "id,late\nf-1,1\nf-2,0\n");
+    let report = flights.world.run(&["scan", "--format", "json"]).json();
+    assert_contains(
+        &report["warnings"].to_string(),
+        "no label has the key of a row",
+    );
 }
 
 #[test]
@@ -487,6 +535,10 @@ fn settings_that_do_not_fit_the_log_leave_the_model_unknown_and_say_why() {
             "`prediction` belongs in a [[model]] rule",
         ),
         ("[[model]]\nprediction = []", "give a column"),
+        (
+            "[[model]]\nprediction = 'score'\nclasses = ['1', '0']",
+            "one label for each",
+        ),
         (
             "[[model]]\nlabel = { column = 'y', source = 'labels/' }",
             "`source` and `on` go together",
