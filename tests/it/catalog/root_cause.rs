@@ -367,3 +367,28 @@ fn the_old_fault_of_a_reopened_incident_explains_no_stall() {
         assert!(report.finding(&mart, "freshness")["caused_by"].is_null());
     }
 }
+
+#[test]
+fn a_repaired_cause_that_cannot_be_checked_holds_a_symptom_only_for_its_turn() {
+    let mut world = World::new();
+    let [raw, mart] = ["raw", "mart"].map(|name| world.table(name));
+    world.upstreams(&mart, &[&raw]);
+    world.model("churn", &[&mart]);
+    world.scan();
+    world.wait(48);
+    world.modified(&raw, 49);
+    world.modified(&mart, 49);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.modified(&raw, 0);
+    world.scan();
+
+    world.set_removed(&raw, true);
+    world.wait(1);
+    world.modified(&mart, 50);
+    assert_eq!(world.scan().finding(&mart, "freshness")["caused_by"], raw);
+    world.wait(24);
+    world.modified(&mart, 74);
+    let report = world.scan();
+    assert!(report.finding(&mart, "freshness")["caused_by"].is_null());
+    assert_eq!(report.actions()[0], 1);
+}

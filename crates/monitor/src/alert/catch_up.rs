@@ -19,9 +19,10 @@ use crate::{CheckKey, Outcomes, ResolveReason, impact::Downstream};
 pub fn hold_symptoms(around: &Surroundings, outcomes: &Outcomes, alerts: &mut Alerts) -> Repairs {
     let is_healthy = |key: &CheckKey| {
         around.passing_by_own_rule.contains(key)
-            || outcomes
-                .get(key)
-                .is_some_and(|outcome| outcome.is_clear(ResolveReason::Healthy))
+            || outcomes.get(key).is_some_and(|outcome| {
+                outcome.is_clear(ResolveReason::Healthy)
+                    || around.was_last_seen_repaired(key, outcome)
+            })
     };
     // An incident tells of a repaired fault whatever this state remembers.
     let is_needed = !alerts.is_empty() && around.known.keys().any(is_healthy);

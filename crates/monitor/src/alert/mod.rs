@@ -41,6 +41,8 @@ fn of_findings(around: &Surroundings, outcomes: &Outcomes) -> Alerts {
     let faults = outcomes.iter().filter_map(|(key, outcome)| {
         let finding = match outcome {
             Outcome::Failing(finding) => &**finding,
+            // It holds its symptoms only until they have had their turn.
+            Outcome::Unknown(_) if around.was_last_seen_repaired(key, outcome) => return None,
             // A fault that could not be checked has not gone away, and still explains its symptoms.
             Outcome::Unknown(_) => {
                 &around

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::model_log::ModelLogs;
-use crate::{CheckKey, Finding, History, impact::Link, plugin::Heard};
+use crate::{CheckKey, Finding, History, Outcome, impact::Link, plugin::Heard};
 
 /// A finding with the models that it hurts, and either its cause or its symptoms.
 #[derive(Clone)]
@@ -97,5 +97,14 @@ impl Alert {
 impl Surroundings<'_> {
     pub(super) fn open_fault(&self, key: &CheckKey) -> Option<&KnownFault> {
         self.known.get(key).filter(|known| known.is_open)
+    }
+
+    /// Whether a check could not run, and its open incident says that its fault was repaired.
+    pub(super) fn was_last_seen_repaired(&self, key: &CheckKey, outcome: &Outcome) -> bool {
+        matches!(outcome, Outcome::Unknown(_))
+            && !self.passing_by_own_rule.contains(key)
+            && self
+                .open_fault(key)
+                .is_some_and(|known| known.repaired_at.is_some() && !known.has_ended)
     }
 }
