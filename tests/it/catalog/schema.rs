@@ -287,3 +287,26 @@ fn a_respelled_type_is_no_change_and_a_wider_one_is_info() {
     let narrower = scan_with(["BIGINT", "enum('new','paid','sent')", "NUMERIC(10, 0)"]).unwrap();
     assert_eq!(narrower["severity"], "critical");
 }
+
+#[test]
+fn a_change_accepted_behind_an_accepted_deletion_outlasts_a_reopening() {
+    let mut world = World::on_server();
+    let orders = world.table("orders");
+    world.model("churn", &[&orders]);
+    world.scan();
+    world.columns(&orders, &COLUMNS[1..]);
+    world.set_removed(&orders, true);
+    world.scan();
+    world.resolve_by_hand(&world.only_incident(), "NO_ACTION_REQUIRED");
+    world.scan();
+    world.run(&["accept", &orders]).exits(0);
+    assert_eq!(world.only_incident().evidence()["resolution"], "accepted");
+
+    world.set_removed(&orders, false);
+    world.scan();
+    world.edit(&world.only_incident(), |info| {
+        info["status"]["state"] = json!("ACTIVE")
+    });
+    assert!(world.scan().passed(&orders, "schema"));
+    assert!(world.only_incident().is_open());
+}

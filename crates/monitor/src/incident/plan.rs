@@ -142,6 +142,15 @@ pub fn plan(situation: &Situation, incidents: &mut CheckIncidents) -> Plan {
 /// For a person who has just accepted the check's present data. `situation` is from before that.
 pub fn plan_acceptance(situation: &Situation, incidents: &mut CheckIncidents) -> Plan {
     let note = "the change was accepted with `dataforge accept`";
+    // An accepted deletion passes while it hides column changes, and those are accepted only now.
+    // So its incident must say so, even if a pass has seen the check pass since it was closed.
+    let passes_as_accepted = situation
+        .outcome
+        .is_some_and(|outcome| outcome.is_clear(ResolveReason::Accepted));
+    let shown = incidents.latest.as_ref().map(TrackedIncident::state);
+    if passes_as_accepted && shown == Some(IncidentState::Accepted) {
+        incidents.stored.settled = false;
+    }
     // If a person has resolved it as needing no action, that is why its check passes.
     let was_accepted = incidents.state(situation.now) == IncidentState::Accepted;
     let mut plan = situation.step(
