@@ -1,7 +1,7 @@
 //! One stall is one incident from start to finish.
 
 use super::{
-    estate::{CHECKS, FRESHNESS, History, SCHEMA, SLA_HOURS, VOLUME, Verdict},
+    estate::{CHECKS, FRESHNESS, History, Outage, SCHEMA, SLA_HOURS, VOLUME, Verdict},
     look::{Breach, Look, Seen, require},
 };
 
@@ -29,9 +29,14 @@ impl History {
     }
 
     fn is_repaired_within(&self, look: &Look, hours: i64) -> bool {
-        let story = &self.tables[look.table].stories[look.check];
+        let table = &self.tables[look.table];
+        let story = &table.stories[look.check];
         let since = story.healthy_since.unwrap_or(self.now);
-        look.verdict == Verdict::Healthy
+        // A check whose incident is over does not read it, and so passes while that is unreadable.
+        let may_pass = table.outage == Some(Outage::IncidentReads)
+            && !look.was_open()
+            && table.verdict(look.check, self.now) == Verdict::Healthy;
+        (look.verdict == Verdict::Healthy || may_pass)
             && story.has_ever_failed
             && self.now.duration_since(since).as_hours() <= hours
     }

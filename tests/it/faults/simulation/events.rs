@@ -244,7 +244,10 @@ impl History {
                 self.log.join("\n")
             );
             // A lost state forgets that a fault ended, and then `accept` marks its incident too.
-            let is_marked = latest.evidence()["resolution"] == "accepted";
+            let is_marked = matches!(
+                latest.evidence()["resolution"].as_str(),
+                Some("accepted" | "healthy")
+            );
             (story.is_cleared, story.awaits_acceptance) =
                 (story.is_cleared || is_concerned || is_marked, false);
         }

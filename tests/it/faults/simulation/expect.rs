@@ -76,6 +76,10 @@ impl History {
         // Without its incidents, a pass cannot know what a person has accepted.
         let is_blind = check != FRESHNESS && table.outage == Some(Outage::IncidentReads);
         let is_first_sight = is_seen && !is_blind && table.follow_incidents(check, &before);
+        // A check whose incident is over does not read it, and so still sees a table come back.
+        if check == SCHEMA && is_seen && is_blind && seen.report.passed(&table.urn, CHECKS[check]) {
+            table.is_deletion_accepted &= table.is_deleted;
+        }
         let mut verdict = if is_seen && !is_blind {
             table.verdict(check, now)
         } else {
