@@ -105,19 +105,21 @@ impl Numeric {
 
     /// The first edge at or below which `share` of the finite values lie, within `min..=max`.
     pub fn quantile(&self, share: f64) -> f64 {
-        const STRIDE: usize = 64;
-        let mut left = (share * self.finite() as f64).max(1.0).ceil() as u64;
-        let mut is_reached = |count: u64| {
-            let is_reached = count >= left;
-            left -= if is_reached { 0 } else { count };
-            is_reached
-        };
+        let wanted = (share * self.finite() as f64).max(1.0).ceil() as u64;
         // Many buckets are passed over at a time, and then one by one.
-        let mut strides = self.counts.chunks(STRIDE);
-        let stride = strides.position(|counts| is_reached(counts.iter().sum()));
-        let reached = stride.and_then(|stride| {
-            let mut counts = self.counts[stride * STRIDE..].iter();
-            Some(stride * STRIDE + counts.position(|&count| is_reached(count))?)
+        let mut seen = 0;
+        let mut passed = 0;
+        for stride in self.counts.chunks(64) {
+            let rows: u64 = stride.iter().sum();
+            if seen + rows >= wanted {
+                break;
+            }
+            seen += rows;
+            passed += stride.len();
+        }
+        let reached = (passed..self.counts.len()).find(|&bucket| {
+            seen += self.counts[bucket];
+            seen >= wanted
         });
         let edge = reached.and_then(|bucket| self.grid.edges.get(bucket / 2));
         edge.map_or(self.max, |edge| edge.min(self.max))

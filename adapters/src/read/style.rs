@@ -5,9 +5,9 @@
 
 use std::sync::Mutex;
 
-use crate::sync::lock;
-
 use foldhash::HashSet;
+
+use crate::sync::lock;
 
 /// How a quote inside a cell is written.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

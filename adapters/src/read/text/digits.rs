@@ -12,7 +12,7 @@ const MOST_WORDS: usize = 3;
 const ONES: u64 = u64::from_le_bytes([1; 8]);
 const ZEROS: u64 = ONES * b'0' as u64;
 
-/// The correctly rounded value of each of the `cells` of `text`. NaN leaves a cell to the general
+/// The correctly rounded value of each row's `cell` in `text`. NaN leaves a cell to the general
 /// parser: one with an exponent, a leading zero or over 19 digits, or at the very ends of `text`.
 #[inline(always)]
 pub(super) fn plain_decimals(
