@@ -6,7 +6,9 @@ mod labels;
 mod library;
 mod log;
 mod measured;
+mod predictions;
 mod served;
+mod versions;
 mod watched;
 
 use rand::{RngExt, SeedableRng, rngs::StdRng};

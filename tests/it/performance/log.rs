@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{Flight, flights};
-use crate::support::world::World;
+use crate::support::world::{Report, World};
 
 pub const TABLE: &str =
     "[[dataset]]\nmatch = '*departures'\nsource = 'departures/'\ntime_column = 'at'\n";
@@ -34,6 +34,10 @@ pub const SOUND: Day = Day {
     score: |flight| format!("{:.4}", flight.chance(10.0)),
     label: Flight::is_late,
     version: |_| "1",
+};
+pub const STUCK: Day = Day {
+    score: |_| "0.2".to_owned(),
+    ..SOUND
 };
 pub const IN_HOURS: Day = Day {
     upstream: |flight| flight.delay /= 60.0,
@@ -144,4 +148,10 @@ impl Deployment {
         self.world.wait(24);
         self.world.modified(&self.table, 1);
     }
+}
+
+#[track_caller]
+pub fn assert_quiet(report: &Report, model: &str) {
+    assert!(report.findings().is_empty(), "{:#}", report.json);
+    assert_eq!(report.model(model)["status"], "ok", "{:#}", report.json);
 }

@@ -1,27 +1,16 @@
-//! A model's log in `scan`: its predictions, its performance, and what each fault costs it.
+//! A model's log in `scan`: its performance, and what each fault costs it.
 
 use serde_json::{Value, json};
 
-use super::log::{Day, Deployment, IN_HOURS, LABELS, LOG, REFERENCE, SOUND, TABLE};
-use crate::support::{
-    assert_contains,
-    world::{Report, World},
+use super::log::{
+    Day, Deployment, IN_HOURS, LABELS, LOG, REFERENCE, SOUND, STUCK, TABLE, assert_quiet,
 };
+use crate::support::{assert_contains, world::World};
 
 const COIN: Day = Day {
     label: |flight| flight.id % 3 == 0,
     ..SOUND
 };
-const STUCK: Day = Day {
-    score: |_| "0.2".to_owned(),
-    ..SOUND
-};
-
-#[track_caller]
-fn assert_quiet(report: &Report, model: &str) {
-    assert!(report.findings().is_empty(), "{:#}", report.json);
-    assert_eq!(report.model(model)["status"], "ok", "{:#}", report.json);
-}
 
 #[test]
 fn a_fault_upstream_is_one_incident_with_its_cost_estimated_and_then_measured() {
@@ -221,82 +210,6 @@ fn a_model_that_has_never_beaten_chance_is_not_ok() {
 }
 
 #[test]
-fn scores_are_judged_by_the_logs_own_history_from_the_first_pass() {
-    type Score = fn(&super::Flight) -> String;
-    let faults: [(Score, &str, &str); 4] = [
-        (STUCK.score, "stuck", "critical"),
-        (|_| String::new(), "null", "critical"),
-        (
-            |flight| (flight.chance(10.0) * 100.0).to_string(),
-            "rescaled",
-            "warn",
-        ),
-        (|flight| flight.chance(-5.0).to_string(), "shifted", "warn"),
-    ];
-    for (score, change, severity) in faults {
-        let mut flights = Deployment::new(14, &[LOG]);
-        (0..2).for_each(|_| flights.next(Day { score, ..SOUND }));
-        let report = flights.world.scan();
-        let finding = report.finding(&flights.model, "prediction");
-        assert_eq!(
-            (&finding["evidence"]["change"], &finding["severity"]),
-            (&json!(change), &json!(severity))
-        );
-        assert_eq!(report.findings().len(), 1, "{:#}", report.json);
-        flights.next(SOUND);
-        assert!(flights.world.scan().passed(&flights.model, "prediction"));
-        assert!(!flights.world.only_incident().is_open());
-    }
-}
-
-#[test]
-fn shifted_scores_are_not_resolved_by_a_state_that_has_lost_their_history() {
-    let untimed = "[[model]]\nsource = 'today.csv'\nprediction = 'score'\n";
-    let mut flights = Deployment::new(0, &[untimed]);
-    for (day, lowest) in (0..).zip([0.1, 0.1, 0.1, 0.4]) {
-        let line = |flight: &super::Flight| {
-            format!(
-                "{},{}\n",
-                flight.hour,
-                lowest + flight.distance.fract() / 2.0
-            )
-        };
-        let rows: String = super::flights(600, day).iter().map(line).collect();
-        let world = &mut flights.world;
-        world
-            .sandbox
-            .write("today.csv", format!("hour,score\n{rows}"));
-        world.wait(24);
-        world.modified(&flights.table, 1);
-        world.scan();
-    }
-    assert_contains(flights.world.only_incident().title(), "have shifted");
-
-    flights.world.lose_state();
-    let report = flights.world.scan();
-    assert_contains(report.gap(&flights.model, "prediction"), "is lost");
-    assert!(flights.world.only_incident().is_open());
-
-    flights.world.run(&["accept", &flights.model]).exits(0);
-    flights.world.scan();
-    assert!(!flights.world.only_incident().is_open());
-}
-
-#[test]
-fn stuck_scores_never_become_usual_and_their_loss_is_no_second_incident() {
-    let mut flights = Deployment::new(21, &[LOG, LABELS]);
-    flights.world.scan();
-    for _ in 0..3 {
-        (0..4).for_each(|_| flights.next(STUCK));
-        flights.world.scan();
-        let incident = flights.world.only_incident();
-        assert!(incident.is_open());
-        assert_contains(incident.title(), "stuck at one value");
-        assert_contains(incident.description(), "of AUC");
-    }
-}
-
-#[test]
 fn a_log_that_stops_or_shrinks_is_a_fault_and_late_labels_are_none() {
     let mut flights = Deployment::new(21, &[LOG, LABELS, REFERENCE]);
     for _ in 0..3 {
@@ -387,116 +300,6 @@ fn skew_and_a_training_feature_that_the_log_lacks_are_found_in_the_first_pass() 
 }
 
 /// Version 2 leaves the airport out, so it scores otherwise, and is a little worse.
-const SECOND: Day = Day {
-    score: |flight| (1.0 / (1.0 + (1.0 - flight.delay / 14.0).exp())).to_string(),
-    version: |_| "v2",
-    ..SOUND
-};
-const VERSIONS: &str = "version_column = 'version'\n";
-
-#[test]
-fn a_promotion_is_no_fault_and_the_old_version_is_idle() {
-    for is_registered in [true, false] {
-        let mut flights = Deployment::new(21, &[LOG, LABELS, REFERENCE, VERSIONS]);
-        let mut serving = flights.model.clone();
-        if is_registered {
-            flights.register("1", &[]);
-            serving = flights.register("2", &["champion"]);
-        }
-        flights.world.scan();
-        for _ in 0..4 {
-            (0..3).for_each(|_| flights.next(SECOND));
-            assert_quiet(&flights.world.scan(), &serving);
-        }
-        assert!(flights.world.scan().passed(&serving, "performance"));
-        assert!(flights.world.incidents().is_empty());
-
-        flights.next(Day {
-            score: STUCK.score,
-            ..SECOND
-        });
-        flights.world.scan();
-        let incident = flights.world.only_incident();
-        assert_eq!(incident.evidence()["affected_models"], json!([serving]));
-        assert_eq!(incident.title().contains("version v2"), !is_registered);
-    }
-}
-
-#[test]
-fn one_fault_in_a_shared_log_is_one_incident_and_each_version_has_its_own_rows() {
-    let shared = Day {
-        version: |flight| ["1", "2"][flight.id % 2],
-        rows: 1200,
-        ..SOUND
-    };
-    let mut flights = Deployment::on(
-        World::on_files(),
-        21,
-        shared,
-        &[LOG, LABELS, REFERENCE, VERSIONS],
-    );
-    let versions = [
-        flights.register("1", &["champion"]),
-        flights.register("2", &[]),
-    ];
-    flights.world.scan();
-
-    flights.next(Day {
-        serving: IN_HOURS.upstream,
-        ..shared
-    });
-    flights.world.scan();
-    let evidence = flights.world.only_incident().evidence();
-    assert_eq!(evidence["affected_models"], json!(versions));
-    assert_eq!(evidence["costs"].as_array().unwrap().len(), 2);
-    flights.next(shared);
-    flights.world.scan();
-
-    let score = |flight: &super::Flight| {
-        if flight.id % 2 == 1 {
-            String::new()
-        } else {
-            (SOUND.score)(flight)
-        }
-    };
-    flights.next(Day { score, ..shared });
-    let report = flights.world.scan();
-    assert_eq!(report.model(&versions[0])["status"], "ok");
-    report.finding(&versions[1], "prediction");
-
-    let models = |arguments: &[&str]| -> Vec<Value> {
-        let models = flights.world.scan_with(arguments).json["models"].take();
-        models
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|model| model["urn"].clone())
-            .collect()
-    };
-    assert_eq!(models(&["--alias", "Champion"]), [json!(versions[0])]);
-    flights.world.put(
-        &versions[1],
-        "globalTags",
-        json!({"tags": [{"tag": "urn:li:tag:mlflow_staging"}]}),
-    );
-    let report = flights.world.scan_with(&["--stage", "Staging"]);
-    assert_eq!(report.json["models"].as_array().unwrap().len(), 1);
-    report.model(&versions[1]);
-}
-
-#[test]
-fn a_version_that_the_log_never_names_is_unknown() {
-    let mut flights = Deployment::new(3, &[LOG, VERSIONS]);
-    flights.register("1", &[]);
-    let unserved = flights.register("7", &[]);
-    let report = flights.world.scan();
-    assert_contains(
-        report.gap(&unserved, "prediction"),
-        "no row of its log has its version",
-    );
-    assert_eq!(report.model(&unserved)["status"], "unknown");
-}
-
 #[test]
 fn settings_that_do_not_fit_the_log_leave_the_model_unknown_and_say_why() {
     let wrong_label = LABELS.replace("'id'", "'flight'");
