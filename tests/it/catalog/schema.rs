@@ -310,3 +310,28 @@ fn a_change_accepted_behind_an_accepted_deletion_outlasts_a_reopening() {
     assert!(world.scan().passed(&orders, "schema"));
     assert!(world.only_incident().is_open());
 }
+
+#[test]
+fn a_deleted_table_with_earlier_changes_is_not_rewritten_after_the_state_is_lost() {
+    let (mut world, orders, _) = watched();
+    world.columns(&orders, &[("total", "DOUBLE"), COLUMNS[2]]);
+    world.set_removed(&orders, true);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.lose_state();
+    world.scan_writes_nothing().finding(&orders, "schema");
+}
+
+#[test]
+fn a_fault_that_a_person_resolved_keeps_its_start_after_the_state_is_lost() {
+    let mut world = World::on_server();
+    let orders = world.table("orders");
+    world.model("churn", &[&orders]);
+    world.scan();
+    world.columns(&orders, &COLUMNS[1..]);
+    let since = world.scan().finding(&orders, "schema")["since"].clone();
+    world.resolve_by_hand(&world.only_incident(), "FIXED");
+    world.wait(5);
+    world.lose_state();
+    let report = world.scan_writes_nothing();
+    assert_eq!(report.finding(&orders, "schema")["since"], since);
+}

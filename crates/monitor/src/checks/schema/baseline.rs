@@ -8,7 +8,7 @@ use dataforge_domain::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::evidence::Evidence;
+use super::evidence::parts;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -105,12 +105,18 @@ impl Baseline {
         }
     }
 
-    /// Whether `reported` tells the same changes as `found`. A rebuilt baseline has lost the hints
-    /// about renames, so the first telling is the better one.
-    pub fn is_told_by(&self, reported: &Evidence, found: &Evidence, current: &Schema) -> bool {
+    /// Whether `reported` tells the same changes as `found`. A rebuilt baseline has lost the order of
+    /// columns and the hints about renames, so the first telling is the better one.
+    pub fn is_told_by(
+        &self,
+        dataset: &Urn,
+        reported: &[Change],
+        found: &[Change],
+        current: &Schema,
+    ) -> bool {
         let mut told = self.schema.clone();
-        told.apply(&reported.changes);
-        reported.parts(true) == found.parts(true)
-            && diff(Platform::of(&found.dataset), &told, current).is_empty()
+        told.apply(reported);
+        parts(reported, true) == parts(found, true)
+            && diff(Platform::of(dataset), &told, current).is_empty()
     }
 }

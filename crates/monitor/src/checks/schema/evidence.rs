@@ -45,32 +45,6 @@ impl Evidence {
         }
     }
 
-    /// The fault's parts. Those that break nothing count only `with_added`.
-    pub(super) fn parts(&self, with_added: bool) -> Vec<String> {
-        let mut parts = Vec::from_iter(self.deleted.then(|| "deleted".to_owned()));
-        for change in &self.changes {
-            match change {
-                Change::Removed { column, .. } | Change::Renamed { column, .. } => {
-                    parts.push(format!("removed:{column}"))
-                }
-                Change::Retyped { column, to, .. } if change.is_breaking() => {
-                    parts.push(format!("retyped:{column}:{to}"))
-                }
-                Change::Retyped { column, to, .. } if with_added => {
-                    parts.push(format!("widened:{column}:{to}"))
-                }
-                Change::Retyped { .. } | Change::Added { .. } => {}
-            }
-            if let (true, Change::Added { column, .. } | Change::Renamed { to: column, .. }) =
-                (with_added, change)
-            {
-                parts.push(format!("added:{column}"));
-            }
-        }
-        parts.sort();
-        parts
-    }
-
     /// The breaking changes, or all of them when none is.
     fn notable(&self) -> Vec<&Change> {
         let any_breaks = self.changes.iter().any(Change::is_breaking);
@@ -81,6 +55,32 @@ impl Evidence {
     }
 }
 
+/// The parts of a fault. Changes that break nothing count only `with_added`.
+pub(super) fn parts(changes: &[Change], with_added: bool) -> Vec<String> {
+    let mut parts = Vec::new();
+    for change in changes {
+        match change {
+            Change::Removed { column, .. } | Change::Renamed { column, .. } => {
+                parts.push(format!("removed:{column}"))
+            }
+            Change::Retyped { column, to, .. } if change.is_breaking() => {
+                parts.push(format!("retyped:{column}:{to}"))
+            }
+            Change::Retyped { column, to, .. } if with_added => {
+                parts.push(format!("widened:{column}:{to}"))
+            }
+            Change::Retyped { .. } | Change::Added { .. } => {}
+        }
+        if let (true, Change::Added { column, .. } | Change::Renamed { to: column, .. }) =
+            (with_added, change)
+        {
+            parts.push(format!("added:{column}"));
+        }
+    }
+    parts.sort();
+    parts
+}
+
 impl Describe for Evidence {
     const KIND: &'static str = "schema";
     const INCIDENT_TYPE: IncidentType = IncidentType::DataSchema;
@@ -88,7 +88,10 @@ impl Describe for Evidence {
     const IS_KEPT_EXACT: bool = true;
 
     fn fault(&self) -> Vec<String> {
-        self.parts(!self.changes.iter().any(Change::is_breaking))
+        if self.deleted {
+            return vec!["deleted".to_owned()];
+        }
+        parts(&self.changes, !self.changes.iter().any(Change::is_breaking))
     }
 
     fn fault_kind(&self) -> FaultKind {

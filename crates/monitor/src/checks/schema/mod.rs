@@ -132,10 +132,13 @@ impl Check for SchemaCheck {
                 .evidence
                 .iter()
                 .for_each(|evidence| state.accept(evidence)),
-            BaselineChange::Restore(fault) => fault
-                .evidence
-                .iter()
-                .for_each(|evidence| state.restore(context.subject, &members, evidence)),
+            BaselineChange::Restore(fault) => {
+                if let Some(evidence) = &fault.evidence {
+                    state.restore(context.subject, &members, evidence);
+                    // When it began decides which other faults it explains.
+                    state.fault.get_or_insert((evidence.fault(), fault.since));
+                }
+            }
             BaselineChange::AcceptPresent(unresolved) => {
                 return Ok(state.accept_present(&members, unresolved.is_some()));
             }
@@ -267,7 +270,10 @@ impl State {
                         if !baseline.has_columns() {
                             baseline.schema.clone_from(schema);
                         }
-                        baseline.changes_to(dataset, schema)
+                        let found = baseline.changes_to(dataset, schema);
+                        let told = reported.map(|reported| &reported.earlier_changes);
+                        told.filter(|told| baseline.is_told_by(dataset, told, &found, schema))
+                            .map_or(found, Vec::clone)
                     });
                     Ok(Evidence {
                         earlier_changes: changes.unwrap_or_default(),
@@ -308,10 +314,11 @@ impl State {
                 "its {columns} match the accepted schema"
             )));
         }
-        let found = Evidence::new(dataset, changes);
-        let first_telling =
-            reported.filter(|reported| baseline.is_told_by(reported, &found, current));
-        Ok(first_telling.cloned().unwrap_or(found))
+        let first_telling = reported
+            .filter(|reported| baseline.is_told_by(dataset, &reported.changes, &changes, current));
+        Ok(first_telling
+            .cloned()
+            .unwrap_or_else(|| Evidence::new(dataset, changes)))
     }
 
     /// Only the changes in the evidence are accepted, and not any made since.
