@@ -216,6 +216,11 @@ impl Outcome {
         }
     }
 
+    /// Whether the check has only recorded its baseline.
+    pub fn is_first_sight(&self) -> bool {
+        self.unknown_kind() == Some(UnknownKind::FirstSight)
+    }
+
     /// Whether the check looked, and found the subject in order or not.
     pub fn has_run(&self) -> bool {
         self.status() != Status::Unknown && !self.is_clear(ResolveReason::Exempt)

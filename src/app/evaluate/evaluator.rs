@@ -435,7 +435,7 @@ impl Finished<'_> {
             .and_then(Outcome::unknown_kind);
         self.is_failing()
             || self.evaluation.has_new_baseline
-            || kind == Some(UnknownKind::Outage)
+            || matches!(kind, Some(UnknownKind::Outage | UnknownKind::FirstSight))
             || is_dismissed
     }
 }

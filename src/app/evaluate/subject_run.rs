@@ -312,19 +312,15 @@ impl<'a> Task<'a> {
     ) {
         let before = self.record.bookmark.clone();
         // A check with nothing to go on has had nothing to apply an acceptance to.
-        let has_followed = evaluation.rebased.is_ok()
-            && evaluation.outcome.is_some()
-            && self.check.about.no_baseline.is_none();
-        if let Some(incidents) = incidents.checks.get(&self.key).filter(|_| has_followed) {
+        let outcome = (evaluation.outcome.as_ref())
+            .filter(|_| evaluation.rebased.is_ok() && self.check.about.no_baseline.is_none());
+        if let Some((incidents, outcome)) = incidents.checks.get(&self.key).zip(outcome) {
             if let Some(digest) = self.briefing.rebuild.take() {
-                self.record = CheckRecord::default();
+                // The bookmark stays, or earlier acceptances would be made again on the new baseline.
+                self.record.state = None;
                 self.record.bookmark.rebuilt_from = Some(digest);
             }
-            let is_failing = evaluation
-                .outcome
-                .as_ref()
-                .is_some_and(|outcome| outcome.finding().is_some());
-            self.record.bookmark.advance(incidents, is_failing);
+            self.record.bookmark.advance(incidents, outcome);
         }
         if evaluation.state.is_some() || self.record.bookmark != before {
             self.record.state = evaluation.state.take().or(self.record.state.take());

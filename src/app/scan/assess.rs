@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tokio::time::Instant;
 
 use super::{
@@ -36,6 +36,9 @@ use crate::{
     },
     store::Batch,
 };
+
+/// For this long after a repair, a scan from elsewhere may still hold a baseline from the fault.
+const LATELY: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 pub struct Assessment {
     pub now: Timestamp,
@@ -215,7 +218,18 @@ impl Assessment {
             place(app, catalog, &self.server, &scope.lineage, key, alert).await;
         }
 
-        let keys = self.alerts.keys().map(|key| (key.clone(), u32::MAX));
+        // A scan from elsewhere that recorded its baseline during a fault takes the repair for a
+        // change. The watcher closes such an incident without waiting for the search index.
+        let is_lately_repaired = |key: &&CheckKey| {
+            let repaired = history(histories, key).and_then(|past| past.recovered_at(self.now));
+            repaired.is_some_and(|at| self.now < at + LATELY)
+                && (app.checks.get(key.check.as_str())).is_some_and(|check| check.can_rebuild)
+        };
+        let repaired = (results.outcomes.keys())
+            .filter(|_| app.watcher().is_on_call())
+            .filter(is_lately_repaired);
+        let keys = self.alerts.keys().chain(repaired);
+        let keys = keys.map(|key| (key.clone(), u32::MAX));
         incidents.look_up(app, catalog, keys.collect()).await?;
         let causes = self
             .alerts
@@ -249,6 +263,7 @@ impl Assessment {
             is_whole: coverage.is_whole && self.results.pending.is_empty(),
             ..coverage.clone()
         };
+        let watchers_symptoms = self.index().watchers_symptoms();
         for key in &keys {
             let mut incidents = std::mem::take(self.incidents.entry(key));
             let alert = self.alerts.get(key);
@@ -265,7 +280,8 @@ impl Assessment {
                 repaired_at: self.repairs.get(key).copied(),
                 cause_incident: cause.map(|cause| cause.incident.urn.clone()),
                 history: self.history(key),
-                no_raise: alert.and_then(|alert| self.why_not_raise(key, alert)),
+                no_raise: alert
+                    .and_then(|alert| self.why_not_raise(key, alert, &watchers_symptoms)),
                 unreached_since: is_unreached.then(|| {
                     *self
                         .scope
@@ -287,7 +303,12 @@ impl Assessment {
         keys
     }
 
-    fn why_not_raise(&self, key: &CheckKey, alert: &Alert) -> Option<HoldReason> {
+    fn why_not_raise(
+        &self,
+        key: &CheckKey,
+        alert: &Alert,
+        watchers_symptoms: &BTreeSet<CheckKey>,
+    ) -> Option<HoldReason> {
         let is_only_on_models = alert
             .entities
             .iter()
@@ -296,6 +317,8 @@ impl Assessment {
             Some(HoldReason::Silenced(silence))
         } else if is_only_on_models && !self.server.takes_incidents_on_models() {
             Some(HoldReason::NoPlace)
+        } else if watchers_symptoms.contains(key) {
+            Some(HoldReason::WatchersSymptom)
         } else {
             self.may_have_unread_cause(key, alert)
                 .then_some(HoldReason::CauseUnread)

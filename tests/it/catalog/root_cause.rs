@@ -392,3 +392,18 @@ fn a_repaired_cause_that_cannot_be_checked_holds_a_symptom_only_for_its_turn() {
     assert!(report.finding(&mart, "freshness")["caused_by"].is_null());
     assert_eq!(report.actions()[0], 1);
 }
+
+#[test]
+fn a_new_state_takes_a_model_off_an_incident_above_a_deleted_table_in_one_pass() {
+    let (mut world, source, marts) = pipeline();
+    world.columns(&source, &COLUMNS[1..]);
+    world.scan();
+    let incident = world.only_incident().urn;
+    world.set_removed(&marts[0], true);
+    world.lose_state();
+    world.scan();
+    let block =
+        (world.incidents().into_iter()).find_map(|it| (it.urn == incident).then(|| it.evidence()));
+    assert_eq!(block.unwrap()["affected_model_count"], 1);
+    world.scan_writes_nothing();
+}

@@ -1,5 +1,6 @@
 //! A scan from a laptop or from CI meets the incidents of the process that really watches.
 
+use reqwest::Method;
 use serde_json::json;
 
 use super::rows::{HEADER, SHIFTED, UNTIMED, USUAL, midnight, write};
@@ -201,5 +202,114 @@ fn a_laptop_with_another_rule_gives_the_last_table_of_a_chain_its_turn() {
     world.modified(&staging, 0);
     let report = world.scan_in(&world.laptop(""), &[]);
     assert_eq!(report.actions(), [0, 0, 0]);
+    assert_eq!(report.finding(&mart, "freshness")["caused_by"], orders);
+}
+
+#[test]
+fn a_laptop_leaves_a_schema_change_to_the_watcher_for_a_day() {
+    let (mut world, _services, orders, model) = production("");
+    for columns in [&COLUMNS[1..], COLUMNS] {
+        world.columns(&orders, columns);
+        world.scan();
+    }
+    let laptop = world.laptop("");
+    world.scan_in(&laptop, &[]);
+    world.wait(1);
+    world.columns(&orders, &COLUMNS[..2]);
+    let report = world.scan_in(&laptop, &[]);
+    assert_eq!(
+        (report.status(&model), report.actions()),
+        ("failing", [0; 3])
+    );
+    assert_contains(
+        report.finding(&orders, "schema")["held"].as_str().unwrap(),
+        "left to the process that watches it until",
+    );
+    world.wait(24);
+    world.modified(&orders, 0);
+    assert_eq!(world.scan_in(&laptop, &[]).actions(), [1, 0, 0]);
+}
+
+#[test]
+fn a_laptop_that_misses_a_link_raises_no_symptom_of_the_watchers_incident() {
+    let (mut world, _services, orders, _) = production("");
+    let mart = world.table("mart");
+    world.model("fraud", &[&mart]);
+    let laptop = world.laptop("");
+    world.scan_in(&laptop, &[]);
+    world.upstreams(&mart, &[&orders]);
+    world.modified(&orders, 30);
+    world.modified(&mart, 30);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.upstreams(&mart, &[]);
+    let report = world.scan_in(&laptop, &[]);
+    assert_eq!(report.actions(), [0, 0, 0]);
+    assert_contains(
+        report.finding(&mart, "freshness")["held"].as_str().unwrap(),
+        "lists it as a symptom",
+    );
+}
+
+#[test]
+fn a_laptop_does_not_raise_again_what_the_watcher_has_folded() {
+    let (mut world, _services, orders, _) = production("");
+    let mart = world.table("mart");
+    world.model("fraud", &[&mart]);
+    world.modified(&mart, 30);
+    world.scan();
+    world.upstreams(&mart, &[&orders]);
+    world.modified(&orders, 30);
+    assert_eq!(world.scan().actions(), [1, 0, 1]);
+    world.resolve_by_hand(&world.open_incidents()[0], "FIXED");
+    world.upstreams(&mart, &[]);
+    assert_eq!(world.scan_in(&world.laptop(""), &[]).actions(), [0, 0, 0]);
+}
+
+#[test]
+fn the_watcher_closes_a_repair_that_a_laptop_raised_before_the_index_lists_it() {
+    let mut world = World::on_hub();
+    let services = Services::start(&mut world.sandbox);
+    world.config("[notify]\nslack_channel = '#ml'");
+    let [raw, mart] = ["raw", "mart"].map(|name| world.table(name));
+    world.upstreams(&mart, &[&raw]);
+    world.model("churn", &[&mart]);
+    let flush = |world: &World| drop(world.server().control(Method::POST, "flush", None));
+    flush(&world);
+    world.scan();
+    let laptop = world.laptop("");
+    for table in [&raw, &mart] {
+        world.columns(table, &COLUMNS[1..]);
+    }
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    flush(&world);
+    // The mart has no incident of its own, so the laptop records its broken schema.
+    world.scan_in(&laptop, &[]);
+    world.wait(1);
+    for table in [&raw, &mart] {
+        world.columns(table, COLUMNS);
+    }
+    assert_eq!(world.scan().actions(), [0, 0, 1]);
+    flush(&world);
+    world.wait(1);
+    assert_eq!(world.scan_in(&laptop, &[]).actions(), [1, 0, 0]);
+    assert_eq!(world.scan().actions(), [0, 0, 1]);
+    assert_eq!(services.seen().messages.len(), 1);
+}
+
+#[test]
+fn a_laptop_that_last_saw_a_cause_before_its_fault_gives_a_symptom_its_whole_turn() {
+    let (mut world, _services, orders, _) = production("");
+    let mart = world.table("mart");
+    world.upstreams(&mart, &[&orders]);
+    world.model("fraud", &[&mart]);
+    let laptop = world.laptop("");
+    world.scan_in(&laptop, &[]);
+    world.wait(48);
+    world.modified(&orders, 49);
+    world.modified(&mart, 49);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.modified(&orders, 0);
+    let report = world.scan_in(&laptop, &[]);
+    assert_eq!(report.actions()[0], 0);
     assert_eq!(report.finding(&mart, "freshness")["caused_by"], orders);
 }

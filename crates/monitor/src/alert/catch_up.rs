@@ -97,11 +97,15 @@ pub fn hold_symptoms(around: &Surroundings, outcomes: &Outcomes, alerts: &mut Al
 }
 
 fn repaired_at(around: &Surroundings, cause: &CheckKey) -> Timestamp {
-    let recorded = around.known.get(cause).and_then(|known| known.repaired_at);
-    // A new state has not seen it fail.
+    let known = around.known.get(cause);
+    let recorded = known.and_then(|known| known.repaired_at);
+    // A new state has not seen it fail, and an older one may remember only the time before the fault.
     let remembered = || {
         let history = (around.history)(cause)?;
-        history.recovered_at(around.now).or(history.ok_since())
+        let at = history.recovered_at(around.now).or(history.ok_since())?;
+        known
+            .is_none_or(|known| known.finding.since <= at)
+            .then_some(at)
     };
     recorded
         .or_else(remembered)

@@ -118,13 +118,21 @@ fn keep_hidden_causes(around: &Surroundings, outcomes: &Outcomes, alerts: &mut A
         .iter_mut()
         .filter(|(_, alert)| alert.caused_by.is_none())
     {
-        let is_cut_off = |_: &&CheckKey| {
-            let reach = around.lineage.reach(&key.entity);
-            !reach.unreadable.is_empty()
-                || reach
-                    .assets
-                    .keys()
-                    .any(|asset| around.flickering.contains(asset))
+        let is_cut_off = |cause: &&CheckKey| {
+            let lineage = around.lineage;
+            let reach = lineage.reach(&key.entity);
+            let has_gap = !reach.unreadable.is_empty()
+                || (reach.assets.keys()).any(|asset| around.flickering.contains(asset));
+            // No gap lies between a table and its parent, so a repaired one leaves it only its turn.
+            let is_repaired_parent = || {
+                let parents = lineage.asset(&key.entity).parents();
+                parents
+                    .iter()
+                    .any(|parent| parent.members.contains(&cause.entity))
+                    && (outcomes.get(cause))
+                        .is_some_and(|outcome| around.was_last_seen_repaired(cause, outcome))
+            };
+            has_gap && !is_repaired_parent()
         };
         let cause = match (around.history)(key) {
             Some(history) => history.caused_by.as_ref().filter(stands).filter(is_cut_off),

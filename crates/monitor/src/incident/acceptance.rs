@@ -12,7 +12,7 @@ use super::{
     watcher::Watcher,
 };
 use crate::{
-    ResolveReason,
+    Outcome, ResolveReason, Status,
     plugin::{BaselineChange, ReportedFault},
 };
 
@@ -72,7 +72,7 @@ impl Bookmark {
     }
 
     /// Moves on, once the check has taken in its [`Briefing`].
-    pub fn advance(&mut self, incidents: &CheckIncidents, is_failing: bool) {
+    pub fn advance(&mut self, incidents: &CheckIncidents, outcome: &Outcome) {
         let Some(latest) = &incidents.latest else {
             return;
         };
@@ -98,11 +98,11 @@ impl Bookmark {
         }
         // A reopened incident may still say `accepted`. That must not be replayed when it is closed
         // again, unless it has failed anew in between.
-        let is_spent =
-            latest.is_accepted() || (latest.state() == IncidentState::Reopened && !is_failing);
-        if is_spent {
+        let is_reopened = latest.state() == IncidentState::Reopened;
+        let fits_baseline = outcome.status() == Status::Ok || outcome.is_first_sight();
+        if latest.is_accepted() || (is_reopened && fits_baseline) {
             self.accepted = Some(latest.incident.urn.clone());
-        } else if latest.incident.active {
+        } else if latest.incident.active && (!is_reopened || outcome.finding().is_some()) {
             self.accepted = None;
         }
     }
@@ -116,10 +116,7 @@ impl Briefing {
         bookmark: &Bookmark,
         watcher: &Watcher,
     ) -> Option<Self> {
-        let latest = incidents.latest.as_ref()?;
-        incidents
-            .mark()
-            .filter(|mark| watcher.is_outranked_by(mark))?;
+        let latest = (incidents.latest.as_ref()).filter(|_| incidents.outranks(watcher))?;
         let gist = json!([
             latest.incident.urn,
             latest.incident.active,

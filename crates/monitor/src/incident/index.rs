@@ -126,15 +126,18 @@ impl TrackedIncident {
         self.block.as_ref()?.resolution
     }
 
+    /// Whether dataforge resolved it as a symptom of another incident.
+    pub(super) fn is_folded(&self) -> bool {
+        self.block.as_ref().is_some_and(|block| {
+            block.resolution == Some(ResolveReason::Duplicate) && block.caused_by.is_some()
+        })
+    }
+
     /// An open incident outranks a resolved one, and then the later episode does. Without episodes
     /// it is the first that was raised of two open ones, and the last of two resolved.
     fn outranks(&self, other: &Self) -> bool {
         let is_copy = |tracked: &Self| {
-            let is_folded = tracked
-                .block
-                .as_ref()
-                .is_some_and(|block| block.caused_by.is_some());
-            tracked.resolution() == Some(ResolveReason::Duplicate) && !is_folded
+            tracked.resolution() == Some(ResolveReason::Duplicate) && !tracked.is_folded()
         };
         let mine = &self.incident;
         let theirs = &other.incident;

@@ -94,6 +94,10 @@ pub enum HoldReason {
     Reopened,
     /// The process that is on call has resolved it as healthy since this scan's fault began.
     Overruled,
+    /// That process is better placed to judge the fault, and has until then to raise it.
+    WatchersTurn(Timestamp),
+    /// An open incident of that process lists it as a symptom.
+    WatchersSymptom,
     /// Until when, and why.
     Silenced(String),
     /// The server takes no incident on a model, and there is no dataset to put it on.
@@ -196,6 +200,13 @@ impl fmt::Display for HoldReason {
             Self::Dismissed => "a person resolved its incident".to_owned(),
             Self::Reopened => "a person reopened its incident".to_owned(),
             Self::Overruled => "the process that watches it has since found it healthy".to_owned(),
+            Self::WatchersTurn(until) => format!(
+                "it is left to the process that watches it until {}",
+                instant(*until)
+            ),
+            Self::WatchersSymptom => {
+                "the process that watches it lists it as a symptom of an open incident".to_owned()
+            }
             Self::Silenced(why) => why.clone(),
             Self::NoPlace => {
                 "DataHub before 1.7 takes no incident on a model, and no dataset is known to be \

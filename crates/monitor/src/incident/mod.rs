@@ -6,19 +6,23 @@
 mod acceptance;
 mod block;
 mod compose;
+mod coverage;
 mod draft;
 mod index;
 pub mod lifecycle;
+mod outranked;
 mod plan;
 mod prose;
+mod same_fault;
 mod watcher;
 
 pub use self::{
     acceptance::{Bookmark, Briefing},
     block::{EvidenceBlock, ParsedBlock},
     compose::IncidentWrite,
+    coverage::Coverage,
     draft::Draft,
     index::{CheckIncidents, IncidentIndex, StoredIncident, TrackedIncident, episode_urn},
-    plan::{Coverage, Plan, Situation, plan, plan_acceptance},
+    plan::{Plan, Situation, plan, plan_acceptance},
     watcher::{Authority, Watcher},
 };

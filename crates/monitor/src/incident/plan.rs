@@ -1,22 +1,21 @@
 //! Steps one check's incident: finds the verdict and the circumstances, and turns the effect into
 //! a write.
 
-use std::collections::BTreeSet;
-
 use dataforge_domain::{Kind, Lineage, Urn, time::DAY};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
     block::EvidenceBlock,
     compose::IncidentWrite,
+    coverage::{Coverage, ends_at_deleted_table, sees_all_of},
     draft::Draft,
     index::{CheckIncidents, TrackedIncident, episode_urn},
     lifecycle::{Circumstances, Effect, HoldReason, IncidentState, Verdict, step},
+    same_fault::{is_same_fault, shows_exactly},
     watcher::{Authority, Watcher},
 };
 use crate::{
-    CheckKey, Finding, History, Outcome, Outcomes, ResolveReason, Severity,
-    alert::{Alert, Symptom},
+    CheckKey, Finding, History, Outcome, Outcomes, ResolveReason, Severity, alert::Alert,
     plugin::Registry,
 };
 
@@ -33,17 +32,6 @@ pub struct Plan {
     pub held: Option<HoldReason>,
     /// The write is this process's cue to tell its people.
     pub announces: bool,
-}
-
-/// How much of the catalog a pass has seen.
-#[derive(Clone, Default)]
-pub struct Coverage {
-    /// No selector or `--model` left any model out, and no check is still to come.
-    pub is_whole: bool,
-    /// Models whose lineage could not all be read.
-    pub partly_read: BTreeSet<Urn>,
-    /// Models whose lineage is in part remembered, since it has just vanished.
-    pub flickering: BTreeSet<Urn>,
 }
 
 /// One check in one pass.
@@ -70,24 +58,6 @@ pub struct Situation<'a> {
     pub watcher: &'a Watcher,
     pub registry: &'a Registry,
     pub now: Timestamp,
-}
-
-impl Coverage {
-    /// Whether this pass can tell that a model no longer depends on something.
-    fn settles(&self, model: &Urn) -> bool {
-        self.is_whole && !self.partly_read.contains(model)
-    }
-
-    /// Whether this pass has read all that lies between an incident and its models.
-    fn settles_all_of(&self, block: &EvidenceBlock) -> bool {
-        let lists_all = block.affected_models.len() == block.affected_model_count;
-        (self.is_whole && self.partly_read.is_empty())
-            || (lists_all
-                && block
-                    .affected_models
-                    .iter()
-                    .all(|model| self.settles(model)))
-    }
 }
 
 /// Also notes in `incidents` what only the passing of time can show.
@@ -234,9 +204,9 @@ impl Situation<'_> {
             must_announce: untold.is_some(),
             can_fold: self.cause_incident.is_some()
                 && !open.is_some_and(TrackedIncident::was_reopened),
-            no_raise: self.no_raise.clone().or(self
-                .is_overruled(incidents)
-                .then_some(HoldReason::Overruled)),
+            no_raise: self.no_raise.clone().or_else(|| {
+                incidents.left_to_watcher(self.watcher, &self.alert?.finding, self.now)
+            }),
             unsteady_until: known.and_then(|block| self.unsteady_until(block)),
         };
 
@@ -258,6 +228,10 @@ impl Situation<'_> {
             effect,
             Effect::Raise | Effect::Update | Effect::NoteAnnounced
         );
+        let taken_by = incidents
+            .mark()
+            .filter(|mark| self.watcher.outranks(mark))
+            .map(|mark| self.watcher.mark(self.rule.unwrap_or_default(), Some(mark)));
         let write = match effect {
             Effect::Nothing => None,
             Effect::Hold(reason) => {
@@ -297,16 +271,14 @@ impl Situation<'_> {
                         reason,
                         format!("it is a symptom of {cause}, which now stands for it"),
                     )),
+                    taken_by,
                     ..write
                 },
                 // Other states learn what was accepted from the evidence, so that must be current.
                 _ => IncidentWrite {
                     draft: draft.take().filter(|_| given.has_news),
                     resolution: Some((reason, note.to_owned())),
-                    taken_by: incidents
-                        .mark()
-                        .filter(|mark| self.watcher.outranks(mark))
-                        .map(|mark| self.watcher.mark(self.rule.unwrap_or_default(), Some(mark))),
+                    taken_by,
                     ..write
                 },
             }),
@@ -328,7 +300,8 @@ impl Situation<'_> {
         let attached = open.into_iter().flat_map(|open| &open.incident.entities);
         let named = listed.chain(attached.filter(|entity| entity.kind() == Kind::Model));
         // A state that has not seen the lineage before cannot tell a removal from a flicker.
-        let may_remove = is_owner && incidents.was_ours();
+        let is_cut_off = |model| ends_at_deleted_table(self.lineage, model);
+        let may_remove = is_owner && (incidents.was_ours() || named.clone().any(is_cut_off));
         let unseen = named.filter(|model| !(may_remove && self.coverage.settles(model)));
         let mut draft = Draft::new(self.key, alert, unseen);
         draft.attach_only_shared_models(self.lineage, self.takes_models);
@@ -340,7 +313,8 @@ impl Situation<'_> {
         };
         match open.zip(known) {
             Some((open, known)) => {
-                let may_replace = may_remove || (is_owner && self.sees_all_of(known, alert));
+                let may_replace = may_remove
+                    || (is_owner && sees_all_of(known, alert, self.lineage, self.outcomes));
                 if !(may_replace && self.coverage.settles_all_of(known)) {
                     draft.keep_what_was_not_seen(known, &open.incident);
                 }
@@ -366,38 +340,6 @@ impl Situation<'_> {
         Box::new(draft)
     }
 
-    /// Whether every model and symptom that an incident names is still found below its entity, and
-    /// each symptom was checked. Then no flicker of lineage explains what the alert lacks.
-    fn sees_all_of(&self, known: &EvidenceBlock, alert: &Alert) -> bool {
-        let asset = self.lineage.asset(&self.key.entity).urn();
-        let is_seen = |Symptom { key, .. }: &Symptom| {
-            self.outcomes.get(key).is_some_and(Outcome::has_run)
-                && self.lineage.reach(&key.entity).assets.contains_key(asset)
-        };
-        let models: BTreeSet<_> = alert.models().collect();
-        known.affected_models.len() == known.affected_model_count
-            && known.symptoms.len() == known.symptom_count
-            && known
-                .affected_models
-                .iter()
-                .all(|model| models.contains(model))
-            && known.symptoms.iter().all(is_seen)
-    }
-
-    fn is_overruled(&self, incidents: &CheckIncidents) -> bool {
-        let is_outranked = incidents
-            .mark()
-            .is_some_and(|mark| self.watcher.is_outranked_by(mark));
-        is_outranked
-            && self
-                .alert
-                .zip(incidents.latest.as_ref())
-                .is_some_and(|(alert, latest)| {
-                    latest.resolution() == Some(ResolveReason::Healthy)
-                        && alert.finding.since <= latest.incident.status_changed
-                })
-    }
-
     fn is_news(&self, draft: &Draft, open: &TrackedIncident) -> bool {
         let Some(known) = &open.block else {
             return true;
@@ -419,35 +361,4 @@ impl Situation<'_> {
         let until = self.history.and_then(History::ok_since).unwrap_or(self.now) + STEADY;
         (block.recurrences >= FLAPPING_RECURRENCES && self.now < until).then_some(until)
     }
-}
-
-/// Whether a finding is the fault that a person closed `resolved` about.
-fn is_same_fault(finding: &Finding, resolved: &TrackedIncident, authority: Authority) -> bool {
-    let closed = resolved.incident.status_changed;
-    // A change from a baseline that was taken afterwards, as when the state was lost, is a new one.
-    let is_from_later_baseline = finding
-        .evidence
-        .baseline_first_seen()
-        .is_some_and(|recorded| (closed..finding.since).contains(&recorded));
-    let began_before = finding.since <= closed;
-    !is_from_later_baseline
-        && resolved.block.as_ref().map_or(began_before, |block| {
-            // Another rule tells the same fault in other parts, so only its start can show that.
-            let is_alike =
-                authority == Authority::Other && began_before && finding.severity <= block.severity;
-            // A scan rebuilds its baseline from the closed incident, which lacks what changed since.
-            // So while that fault stands, only the watcher can tell whether it has grown.
-            let fault = finding.evidence.fault();
-            let still_stands = authority == Authority::Other
-                && finding.evidence.is_kept_exact
-                && block.fault.iter().any(|part| fault.contains(part));
-            is_alike || still_stands || block.covers(&fault)
-        })
-}
-
-/// Whether another state that accepts this incident's evidence would accept just this finding.
-fn shows_exactly(tracked: &TrackedIncident, finding: &Finding) -> bool {
-    let is_exact =
-        |block: &EvidenceBlock| block.is_cut() || block.evidence == finding.evidence.json();
-    !finding.evidence.is_kept_exact || tracked.block.as_ref().is_some_and(is_exact)
 }
