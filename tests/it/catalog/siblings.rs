@@ -1,6 +1,8 @@
 //! Every sibling that a model reads is judged.
 
-use crate::support::world::{COLUMNS, World};
+use serde_json::json;
+
+use crate::support::world::{COLUMNS, World, stamp};
 
 /// One table under two names. The model reads the second.
 fn twins() -> (World, String, String, String) {
@@ -78,4 +80,25 @@ fn a_sibling_that_is_found_later_gets_no_second_incident() {
         world.scan();
         assert!(world.only_incident().is_open());
     }
+}
+
+#[test]
+fn reopening_an_acceptance_takes_it_back_for_both_siblings() {
+    let (mut world, hive, trino, _) = twins();
+    let scan_with_note = |world: &mut World, kind| {
+        for sibling in [&hive, &trino] {
+            world.columns(sibling, &[COLUMNS, &[("note", kind)]].concat());
+        }
+        world.scan()
+    };
+    scan_with_note(&mut world, "BIGINT");
+    world.resolve_by_hand(&world.only_incident(), "NO_ACTION_REQUIRED");
+    world.scan();
+    world.edit(&world.only_incident(), |info| {
+        info["status"] = json!({"state": "ACTIVE", "lastUpdated": stamp()})
+    });
+    world.scan();
+    world.resolve_by_hand(&world.only_incident(), "FIXED");
+    let report = scan_with_note(&mut world, "VARCHAR");
+    assert_eq!((report.code, report.actions()), (0, [0, 0, 0]));
 }

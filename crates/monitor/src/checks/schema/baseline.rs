@@ -90,7 +90,10 @@ impl Baseline {
     }
 
     /// For a sibling of the dataset that has these changes, which no one has accepted.
-    pub fn forget_columns_added_by<'a>(&mut self, changes: impl Iterator<Item = &'a Change>) {
+    pub fn unaccept<'a>(&mut self, changes: impl Iterator<Item = &'a Change> + Clone) {
+        for change in changes.clone() {
+            self.expected.remove(&gist(change));
+        }
         let added = changes.filter_map(|change| match change {
             Change::Added { column, .. } | Change::Renamed { to: column, .. } => {
                 Some(column.to_lowercase())

@@ -370,7 +370,7 @@ impl State {
             if !baseline.has_columns() {
                 baseline.schema = snapshot.schema.clone().unwrap_or_default();
             }
-            baseline.forget_columns_added_by(changes.clone());
+            baseline.unaccept(changes.clone());
         }
     }
 
