@@ -407,3 +407,27 @@ fn a_new_state_takes_a_model_off_an_incident_above_a_deleted_table_in_one_pass()
     assert_eq!(block.unwrap()["affected_model_count"], 1);
     world.scan_writes_nothing();
 }
+
+#[test]
+fn a_cause_that_returns_after_a_person_resolved_it_gives_its_symptom_a_new_turn() {
+    let mut world = World::on_server();
+    let [raw, mart] = ["raw", "mart"].map(|name| world.table(name));
+    world.upstreams(&mart, &[&raw]);
+    world.model("churn", &[&mart]);
+    world.scan();
+    let mut age = 0;
+    let mut scan_after = |world: &mut World, hours, is_deleted| {
+        world.wait(hours);
+        age += hours;
+        world.modified(&raw, 0);
+        world.modified(&mart, age);
+        world.set_removed(&raw, is_deleted);
+        world.scan().actions()
+    };
+    assert_eq!(scan_after(&mut world, 30, true), [1, 0, 0]);
+    assert_eq!(scan_after(&mut world, 1, false), [0, 1, 0]);
+    world.resolve_by_hand(&world.only_incident(), "FIXED");
+    assert_eq!(scan_after(&mut world, 1, true), [0, 0, 0]);
+    assert_eq!(scan_after(&mut world, 30, false), [0, 0, 0]);
+    assert_eq!(scan_after(&mut world, 25, false), [1, 0, 0]);
+}

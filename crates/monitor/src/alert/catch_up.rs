@@ -98,11 +98,16 @@ pub fn hold_symptoms(around: &Surroundings, outcomes: &Outcomes, alerts: &mut Al
 
 fn repaired_at(around: &Surroundings, cause: &CheckKey) -> Timestamp {
     let known = around.known.get(cause);
-    let recorded = known.and_then(|known| known.repaired_at);
+    let history = (around.history)(cause);
+    // A closed incident is not updated when its fault returns.
+    let has_failed_since = |at: Timestamp| {
+        known.is_some_and(|known| !known.is_open)
+            && history.is_some_and(|history| history.recovered_at(around.now) > Some(at))
+    };
+    let recorded = (known.and_then(|known| known.repaired_at)).filter(|at| !has_failed_since(*at));
     // A new state has not seen it fail, and an older one may remember only the time before the fault.
     let remembered = || {
-        let history = (around.history)(cause)?;
-        let at = history.recovered_at(around.now).or(history.ok_since())?;
+        let at = history?.recovered_at(around.now).or(history?.ok_since())?;
         known
             .is_none_or(|known| known.finding.since <= at)
             .then_some(at)
