@@ -375,6 +375,7 @@ impl<'a> Evaluator<'a> {
             .checks
             .get(&key)
             .filter(|incidents| incidents.open().is_some());
+        (results.held_against_incident).extend(open.map(|_| key.clone()));
         if let (Some(open), Outcome::Clear(reason, _)) = (open, &outcome) {
             let may_clear = match open.authority(self.app.watcher(), rule.as_deref()) {
                 Authority::Owner => true,

@@ -14,6 +14,8 @@ pub struct CheckResults {
     pub outcomes: Outcomes,
     /// The checks that pass here, and are unknown since their incident was raised by another rule.
     pub passing_by_own_rule: BTreeSet<CheckKey>,
+    /// The checks that ran in the knowledge of their open incident.
+    pub held_against_incident: HashSet<CheckKey>,
     /// The `info` findings that stand beside outcomes, and open no incident.
     pub notes: Vec<(CheckKey, Finding)>,
     /// The checks that wait for a source. Their outcome is unknown meanwhile.

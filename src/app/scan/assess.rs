@@ -218,28 +218,74 @@ impl Assessment {
             place(app, catalog, &self.server, &scope.lineage, key, alert).await;
         }
 
-        // A scan from elsewhere that recorded its baseline during a fault takes the repair for a
-        // change. The watcher closes such an incident without waiting for the search index.
-        let is_lately_repaired = |key: &&CheckKey| {
-            let repaired = history(histories, key).and_then(|past| past.recovered_at(self.now));
-            repaired.is_some_and(|at| self.now < at + LATELY)
-                && (app.checks.get(key.check.as_str())).is_some_and(|check| check.can_rebuild)
-        };
-        let repaired = (results.outcomes.keys())
-            .filter(|_| app.watcher().is_on_call())
-            .filter(is_lately_repaired);
-        let keys = self.alerts.keys().chain(repaired);
-        let keys = keys.map(|key| (key.clone(), u32::MAX));
-        incidents.look_up(app, catalog, keys.collect()).await?;
+        let keys = self
+            .alerts
+            .keys()
+            .cloned()
+            .chain(self.keys_shared_with_other_states(app));
+        let keys = keys.map(|key| (key, u32::MAX)).collect();
+        self.incidents.look_up(app, catalog, keys).await?;
         let causes = self
             .alerts
             .iter()
             .filter(|(_, alert)| alert.caused_by.is_none());
         let causes =
             causes.filter_map(|(key, alert)| Some((key.clone(), alert.entities.first()?.clone())));
-        incidents
+        self.incidents
             .look_on_datasets(app, catalog, causes.collect())
-            .await
+            .await?;
+        self.doubt_checks_with_late_incidents();
+        Ok(())
+    }
+
+    /// A check that passed before its open incident was found may still fail that incident's rule.
+    fn doubt_checks_with_late_incidents(&mut self) {
+        let Self {
+            results, incidents, ..
+        } = self;
+        for (key, _) in incidents.index.all_open() {
+            let is_judged = results.held_against_incident.contains(key)
+                || key.entity.kind() == Kind::Platform
+                || incidents.index.is_hearsay(key);
+            if let Some(outcome @ Outcome::Clear(..)) = results.outcomes.get_mut(key)
+                && !is_judged
+            {
+                *outcome = UnknownKind::Queued
+                    .because(
+                        "it passes here, but another process has just raised an incident for it",
+                        "the next pass checks it against that incident",
+                    )
+                    .into();
+            }
+        }
+    }
+
+    /// A scan that recorded its baseline during a fault takes the repair for a change. So it looks
+    /// for signs that the entity has a watcher, and the watcher looks for what such a scan raised.
+    fn keys_shared_with_other_states(&self, app: &App) -> Vec<CheckKey> {
+        if app.watcher().is_on_call() {
+            let is_lately_repaired = |key: &&CheckKey| {
+                let repaired = self
+                    .history(key)
+                    .and_then(|past| past.recovered_at(self.now));
+                repaired.is_some_and(|at| self.now < at + LATELY)
+                    && (app.checks.get(key.check.as_str())).is_some_and(|check| check.can_rebuild)
+            };
+            return (self
+                .results
+                .outcomes
+                .keys()
+                .filter(is_lately_repaired)
+                .cloned())
+            .collect();
+        }
+        let unraised = self.alerts.iter().filter(|(key, alert)| {
+            alert.finding.evidence.is_kept_exact && self.index().open(key).is_none()
+        });
+        let keys = unraised.flat_map(|(key, _)| {
+            (app.checks.iter()).map(|check| CheckKey::new(&key.entity, &check.name))
+        });
+        keys.collect()
     }
 
     /// Steps the incidents of one round, and returns their keys.
@@ -263,10 +309,12 @@ impl Assessment {
             is_whole: coverage.is_whole && self.results.pending.is_empty(),
             ..coverage.clone()
         };
-        let watchers_symptoms = self.index().watchers_symptoms();
+        let watchers_symptoms = self.index().watchers_symptoms(self.now);
         for key in &keys {
-            let mut incidents = std::mem::take(self.incidents.entry(key));
             let alert = self.alerts.get(key);
+            let no_raise =
+                alert.and_then(|alert| self.why_not_raise(key, alert, &watchers_symptoms));
+            let mut incidents = std::mem::take(self.incidents.entry(key));
             let cause = alert.and_then(|alert| self.index().open(alert.caused_by.as_ref()?));
             let is_unreached = incidents
                 .open()
@@ -280,8 +328,7 @@ impl Assessment {
                 repaired_at: self.repairs.get(key).copied(),
                 cause_incident: cause.map(|cause| cause.incident.urn.clone()),
                 history: self.history(key),
-                no_raise: alert
-                    .and_then(|alert| self.why_not_raise(key, alert, &watchers_symptoms)),
+                no_raise,
                 unreached_since: is_unreached.then(|| {
                     *self
                         .scope
@@ -319,9 +366,10 @@ impl Assessment {
             Some(HoldReason::NoPlace)
         } else if watchers_symptoms.contains(key) {
             Some(HoldReason::WatchersSymptom)
+        } else if self.may_have_unread_cause(key, alert) {
+            Some(HoldReason::CauseUnread)
         } else {
-            self.may_have_unread_cause(key, alert)
-                .then_some(HoldReason::CauseUnread)
+            self.index().left_to_watcher(key, &alert.finding, self.now)
         }
     }
 

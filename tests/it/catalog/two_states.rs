@@ -313,3 +313,42 @@ fn a_laptop_that_last_saw_a_cause_before_its_fault_gives_a_symptom_its_whole_tur
     assert_eq!(report.actions()[0], 0);
     assert_eq!(report.finding(&mart, "freshness")["caused_by"], orders);
 }
+
+#[test]
+fn a_laptop_does_not_raise_the_repair_of_a_schema_that_it_recorded_on_a_watched_table() {
+    let (mut world, _services, orders, _) = production("");
+    for hours in [30, 0] {
+        world.modified(&orders, hours);
+        world.scan();
+    }
+    let laptop = world.laptop("");
+    for columns in [&COLUMNS[1..], COLUMNS] {
+        world.columns(&orders, columns);
+        assert_eq!(world.scan_in(&laptop, &[]).actions(), [0, 0, 0]);
+    }
+    world.scan_writes_nothing();
+
+    // By now the watcher may be gone.
+    world.wait(7 * 24);
+    world.modified(&orders, 0);
+    world.columns(&orders, &COLUMNS[2..]);
+    assert_eq!(world.scan_in(&laptop, &[]).actions(), [1, 0, 0]);
+}
+
+#[test]
+fn a_looser_laptop_does_not_resolve_an_incident_that_the_index_has_yet_to_list() {
+    let mut world = World::on_hub();
+    let _services = Services::start(&mut world.sandbox);
+    world.config(&format!("{STRICT}[notify]\nslack_channel = '#ml'"));
+    let orders = world.table("orders");
+    world.model("churn", &[&orders]);
+    world.server().control(Method::POST, "flush", None);
+    let laptop = world.laptop("");
+    world.scan_in(&laptop, &[]);
+    world.modified(&orders, 5);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.columns(&orders, &COLUMNS[1..]);
+    let report = world.scan_in(&laptop, &[]);
+    assert_eq!(report.actions(), [0, 0, 0]);
+    assert_contains(report.gap(&orders, "freshness"), "another process");
+}

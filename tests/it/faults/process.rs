@@ -147,6 +147,9 @@ fn the_watcher_resolves_a_repair_that_a_scan_raised_before_the_index_shows_it() 
     world.scan_in(&laptop, &[]);
     world.scan_writes_nothing();
     world.columns(&orders, COLUMNS);
+    assert_eq!(world.scan_in(&laptop, &[]).actions(), [0, 0, 0]);
+    world.wait(24);
+    world.modified(&orders, 0);
     assert_eq!(world.scan_in(&laptop, &[]).actions(), [1, 0, 0]);
     assert_eq!(world.scan().actions(), [0, 0, 1]);
 }

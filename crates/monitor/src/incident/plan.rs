@@ -204,9 +204,7 @@ impl Situation<'_> {
             must_announce: untold.is_some(),
             can_fold: self.cause_incident.is_some()
                 && !open.is_some_and(TrackedIncident::was_reopened),
-            no_raise: self.no_raise.clone().or_else(|| {
-                incidents.left_to_watcher(self.watcher, &self.alert?.finding, self.now)
-            }),
+            no_raise: self.no_raise.clone(),
             unsteady_until: known.and_then(|block| self.unsteady_until(block)),
         };
 
