@@ -431,3 +431,23 @@ fn a_cause_that_returns_after_a_person_resolved_it_gives_its_symptom_a_new_turn(
     assert_eq!(scan_after(&mut world, 30, false), [0, 0, 0]);
     assert_eq!(scan_after(&mut world, 25, false), [1, 0, 0]);
 }
+
+#[test]
+fn a_new_state_folds_no_incident_into_a_cause_that_a_deleted_table_has_cut_off() {
+    let mut world = World::on_server();
+    let [raw, staging, mart] = ["raw", "staging", "mart"].map(|name| world.table(name));
+    world.upstreams(&staging, &[&raw]);
+    world.upstreams(&mart, &[&staging]);
+    world.model("churn", &[&mart]);
+    for table in [&raw, &staging, &mart] {
+        world.modified(table, 60);
+    }
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.set_removed(&staging, true);
+    assert_eq!(world.scan().actions()[0], 2);
+    world.run(&["accept", &staging]).exits(0);
+    world.lose_state();
+    for _ in 0..2 {
+        world.scan_writes_nothing();
+    }
+}

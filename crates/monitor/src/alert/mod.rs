@@ -121,21 +121,20 @@ fn keep_hidden_causes(around: &Surroundings, outcomes: &Outcomes, alerts: &mut A
         let is_cut_off = |cause: &&CheckKey| {
             let lineage = around.lineage;
             let reach = lineage.reach(&key.entity);
-            let has_gap = !reach.unreadable.is_empty()
-                || (reach.assets.keys()).any(|asset| around.flickering.contains(asset));
-            // No gap lies between a table and its parent, so a repaired one leaves it only its turn.
-            let is_repaired_parent = || {
+            let is_unread = !reach.unreadable.is_empty();
+            let outcome = outcomes.get(cause);
+            if outcome.is_some_and(|outcome| around.was_last_seen_repaired(cause, outcome)) {
+                // It has only its turn, unless an unread table in between may not have caught up.
                 let parents = lineage.asset(&key.entity).parents();
-                parents
-                    .iter()
-                    .any(|parent| parent.members.contains(&cause.entity))
-                    && (outcomes.get(cause))
-                        .is_some_and(|outcome| around.was_last_seen_repaired(cause, outcome))
-            };
-            has_gap && !is_repaired_parent()
+                let is_parent = (parents.iter()).any(|it| it.members.contains(&cause.entity));
+                return is_unread && !is_parent;
+            }
+            is_unread || (reach.assets.keys()).any(|asset| around.flickering.contains(asset))
         };
         let cause = match (around.history)(key) {
             Some(history) => history.caused_by.as_ref().filter(stands).filter(is_cut_off),
+            // The list of an unreached cause may be older than the symptom's own incident.
+            None if around.open_fault(key).is_some() => None,
             None => listed.get(key).copied().filter(stands),
         };
         // A broken schema that now only has an added column no longer explains any harm.
