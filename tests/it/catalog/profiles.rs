@@ -344,3 +344,24 @@ fn the_figures_of_a_bad_load_are_those_of_the_rows_that_it_added() {
     assert_eq!(column["current"]["null_rate"], 0.5);
     assert!(column["current"]["rows"].as_u64() < Some(60_000));
 }
+
+#[test]
+fn a_short_load_accepted_while_its_table_is_deleted_stays_accepted_unless_it_is_reopened() {
+    for is_reopened in [false, true] {
+        let mut world = World::on_server();
+        let mut table = Table::new(&mut world, "orders", false);
+        (0..21).for_each(|_| table.next_day(&mut world, 1.0, None, &|_| {}));
+        table.next_day(&mut world, 0.0, None, &|_| {});
+        world.scan();
+        let incident = world.only_incident();
+        world.set_removed(&table.urn, true);
+        world.lose_state();
+        world.run(&["accept", &table.urn]);
+        assert_eq!(world.open_incidents(), []);
+        if is_reopened {
+            world.edit(&incident, |info| info["status"]["state"] = json!("ACTIVE"));
+        }
+        world.set_removed(&table.urn, false);
+        assert_eq!(world.scan().passed(&table.urn, "volume"), !is_reopened);
+    }
+}

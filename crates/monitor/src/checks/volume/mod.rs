@@ -151,7 +151,9 @@ impl Check for Volume {
                 state
                     .accepted_parts
                     .extend(row_faults.iter().flatten().map(RowFault::part));
-                let told = unresolved.and_then(|fault| fault.evidence);
+                // With no counts at all, the acceptance is read from the incident once they are back.
+                let is_counted = !matches!(best_series(context, state), Ok(None));
+                let told = unresolved.and_then(|fault| fault.evidence.filter(|_| is_counted));
                 let spells = match told {
                     Some(told) if state.standing.is_empty() => told.spells,
                     _ => state.standing.clone(),
