@@ -181,7 +181,11 @@ impl IncidentStore {
     async fn read(&mut self, app: &App, catalog: &dyn Catalog, wanted: Wanted) -> Result<()> {
         let mut answers = incidents::read(catalog, &Vec::from_iter(wanted.keys().cloned())).await?;
         for (urn, key) in wanted {
-            match (answers.remove(&urn), key) {
+            let answer = answers.remove(&urn);
+            if matches!(answer, Some(Err(_))) {
+                self.index.unread.insert(urn.clone());
+            }
+            match (answer, key) {
                 (Some(Ok(Some(incident))), key) => {
                     if let Some(key) = key.or_else(|| IncidentIndex::key_of(&incident, &app.checks))
                     {

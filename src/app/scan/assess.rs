@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
@@ -28,17 +28,12 @@ use crate::{
     catalog::{Catalog, Server},
     domain::{Kind, Urn},
     monitor::{
-        CheckKey, FaultKind, History, Outcome, UnknownKind,
+        CheckKey, History, Outcome, UnknownKind,
         alert::{self, Alert, Alerts, Repairs, Surroundings},
-        incident::{
-            self, Coverage, IncidentIndex, Plan, Situation, TrackedIncident, lifecycle::HoldReason,
-        },
+        incident::{self, Coverage, IncidentIndex, Plan, Situation, TrackedIncident},
     },
     store::Batch,
 };
-
-/// For this long after a repair, a scan from elsewhere may still hold a baseline from the fault.
-const LATELY: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 pub struct Assessment {
     pub now: Timestamp,
@@ -238,56 +233,6 @@ impl Assessment {
         Ok(())
     }
 
-    /// A check that passed before its open incident was found may still fail that incident's rule.
-    fn doubt_checks_with_late_incidents(&mut self) {
-        let Self {
-            results, incidents, ..
-        } = self;
-        for (key, _) in incidents.index.all_open() {
-            let is_judged = results.held_against_incident.contains(key)
-                || key.entity.kind() == Kind::Platform
-                || incidents.index.is_hearsay(key);
-            if let Some(outcome @ Outcome::Clear(..)) = results.outcomes.get_mut(key)
-                && !is_judged
-            {
-                *outcome = UnknownKind::Queued
-                    .because(
-                        "it passes here, but another process has just raised an incident for it",
-                        "the next pass checks it against that incident",
-                    )
-                    .into();
-            }
-        }
-    }
-
-    /// A scan that recorded its baseline during a fault takes the repair for a change. So it looks
-    /// for signs that the entity has a watcher, and the watcher looks for what such a scan raised.
-    fn keys_shared_with_other_states(&self, app: &App) -> Vec<CheckKey> {
-        if app.watcher().is_on_call() {
-            let is_lately_repaired = |key: &&CheckKey| {
-                let repaired = self
-                    .history(key)
-                    .and_then(|past| past.recovered_at(self.now));
-                repaired.is_some_and(|at| self.now < at + LATELY)
-                    && (app.checks.get(key.check.as_str())).is_some_and(|check| check.can_rebuild)
-            };
-            return (self
-                .results
-                .outcomes
-                .keys()
-                .filter(is_lately_repaired)
-                .cloned())
-            .collect();
-        }
-        let unraised = self.alerts.iter().filter(|(key, alert)| {
-            alert.finding.evidence.is_kept_exact && self.index().open(key).is_none()
-        });
-        let keys = unraised.flat_map(|(key, _)| {
-            (app.checks.iter()).map(|check| CheckKey::new(&key.entity, &check.name))
-        });
-        keys.collect()
-    }
-
     /// Steps the incidents of one round, and returns their keys.
     pub(super) fn plan(&mut self, app: &App, round: Round) -> Vec<CheckKey> {
         for key in self.alerts.keys() {
@@ -313,7 +258,7 @@ impl Assessment {
         for key in &keys {
             let alert = self.alerts.get(key);
             let no_raise =
-                alert.and_then(|alert| self.why_not_raise(key, alert, &watchers_symptoms));
+                alert.and_then(|alert| self.why_not_raise(app, key, alert, &watchers_symptoms));
             let mut incidents = std::mem::take(self.incidents.entry(key));
             let cause = alert.and_then(|alert| self.index().open(alert.caused_by.as_ref()?));
             let is_unreached = incidents
@@ -348,51 +293,6 @@ impl Assessment {
             *self.incidents.entry(key) = incidents;
         }
         keys
-    }
-
-    fn why_not_raise(
-        &self,
-        key: &CheckKey,
-        alert: &Alert,
-        watchers_symptoms: &BTreeSet<CheckKey>,
-    ) -> Option<HoldReason> {
-        let is_only_on_models = alert
-            .entities
-            .iter()
-            .all(|entity| entity.kind() == Kind::Model);
-        if let Some(silence) = self.silence_of(key, alert) {
-            Some(HoldReason::Silenced(silence))
-        } else if is_only_on_models && !self.server.takes_incidents_on_models() {
-            Some(HoldReason::NoPlace)
-        } else if watchers_symptoms.contains(key) {
-            Some(HoldReason::WatchersSymptom)
-        } else if self.may_have_unread_cause(key, alert) {
-            Some(HoldReason::CauseUnread)
-        } else {
-            self.index().left_to_watcher(key, &alert.finding, self.now)
-        }
-    }
-
-    /// Whether a check that is still being read could turn out to explain a fault.
-    fn may_have_unread_cause(&self, key: &CheckKey, alert: &Alert) -> bool {
-        let Self { results, scope, .. } = self;
-        // A source that outlasts the pass holds nothing back any longer.
-        if !self.is_unfinished || alert.caused_by.is_some() {
-            return false;
-        }
-        let is_about_rows = matches!(
-            alert.finding.evidence.fault_kind(),
-            FaultKind::ColumnsDrifted { .. }
-                | FaultKind::TooFewRows { .. }
-                | FaultKind::TooManyRows
-        );
-        let upstream = scope.lineage.reach(&key.entity).assets;
-        results.pending.iter().any(|pending| {
-            let asset = scope.lineage.asset(&pending.entity).urn();
-            pending.entity != key.entity
-                && upstream.contains_key(asset)
-                && (is_about_rows || pending.check == key.check)
-        })
     }
 
     /// Whether the pass has shown that no watched model reaches an incident's entity.

@@ -2,7 +2,9 @@
 
 mod assertions;
 mod assess;
+mod holds;
 mod model_status;
+mod other_states;
 mod pass;
 mod phrase;
 pub(super) mod placement;

@@ -169,3 +169,25 @@ fn a_scan_that_once_had_an_incident_there_leaves_the_tag_of_one_that_is_not_inde
     world.scan_in(&laptop, &[]);
     assert!(world.is_tagged(&model));
 }
+
+#[test]
+fn a_scan_waits_a_pass_with_a_fault_below_an_incident_that_it_cannot_read() {
+    let (mut world, relay, orders) = watched();
+    let mart = world.table("mart");
+    world.upstreams(&mart, &[&orders]);
+    world.model("fraud", &[&mart]);
+    world.modified(&orders, 30);
+    world.modified(&mart, 30);
+    world.server().control(Method::POST, "flush", None);
+    assert_eq!(world.scan().actions(), [1, 0, 0]);
+    world.server().control(Method::POST, "flush", None);
+    relay.wire().disruption.unreadable = vec![world.only_incident().urn];
+    world.modified(&orders, 0);
+    let mut laptop = world.laptop("");
+    laptop.env("DATAHUB_GMS_URL", relay.url());
+    for raised in [0, 1] {
+        let run = world.run_in(&laptop, &["scan", "--format", "json"]);
+        assert_eq!(run.json()["actions"]["raised"], raised);
+        world.wait(1);
+    }
+}

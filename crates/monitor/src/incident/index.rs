@@ -1,6 +1,6 @@
 //! Our incidents as DataHub holds them, by the check that each stands for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use dataforge_domain::{Asset, Incident, Kind, Stage, Urn, time::MINUTE};
 use jiff::{SignedDuration, Timestamp};
@@ -20,6 +20,8 @@ const INDEX_WAIT: SignedDuration = SignedDuration::from_mins(2);
 #[derive(Debug, Default)]
 pub struct IncidentIndex {
     pub checks: BTreeMap<CheckKey, CheckIncidents>,
+    /// The incidents that could not be read. Only the URN may say whose each is.
+    pub unread: BTreeSet<Urn>,
     /// The process that reads them.
     pub watcher: Watcher,
 }
@@ -323,6 +325,11 @@ impl IncidentIndex {
     /// Why a check's incidents must be left alone in this pass.
     pub fn unreadable(&self, key: &CheckKey) -> Option<&str> {
         self.checks.get(key)?.unreadable.as_deref()
+    }
+
+    pub fn has_unread(&self, key: &CheckKey) -> bool {
+        let after = self.unread.range(episode_urn(key, 0)..).next();
+        after.is_some_and(|urn| episode_of(urn, key).is_some())
     }
 
     /// The key of an asset's check. It stays with the sibling that has an incident, so that a newly

@@ -104,6 +104,8 @@ pub enum HoldReason {
     NoPlace,
     /// A check that may explain it is still being read.
     CauseUnread,
+    /// An incident that may explain it could not be read.
+    CauseUnreadable,
     CatchingUp(Timestamp),
     WaitingForSymptoms,
     Flapping(Timestamp),
@@ -214,6 +216,9 @@ impl fmt::Display for HoldReason {
                     .to_owned()
             }
             Self::CauseUnread => "a source that may explain it is still being read".to_owned(),
+            Self::CauseUnreadable => {
+                "an incident that may explain it could not be read, so it waits a pass".to_owned()
+            }
             Self::CatchingUp(until) => format!(
                 "its cause has recovered, and its next load is due by {}",
                 instant(*until)
