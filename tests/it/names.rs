@@ -171,3 +171,19 @@ fn a_description_is_verified_by_its_entitys_name() {
     let status = world.run(&["docs", "status", "shop.orders", "--format", "json"]);
     assert_eq!(status.exits(0).json()["docs"][0]["doc"], orders);
 }
+
+#[test]
+fn a_new_owner_is_named_at_once_and_a_renamed_one_within_a_day() {
+    let (mut world, _, model) = estate();
+    world.scan();
+    let owner = "urn:li:corpGroup:renamed";
+    world.owners(&model, &[owner]);
+    let mut shown_after = |hours, name: &str| {
+        world.wait(hours);
+        world.put(owner, "corpGroupInfo", json!({"displayName": name}));
+        let served = Served::start(&world, &[]).after_a_pass();
+        served.get("/models", &[]).is(200).body
+    };
+    assert_contains(&shown_after(1, "ML Platform"), "ML Platform");
+    assert_contains(&shown_after(23, "AI Platform"), "AI Platform");
+}

@@ -6,6 +6,7 @@ use std::{
     sync::OnceLock,
 };
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -22,6 +23,9 @@ const LONGEST_NAME: usize = 1024;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Directory {
     pub(super) entries: BTreeMap<Urn, Entry>,
+    /// When the names of people and groups were last all read.
+    #[serde(default)]
+    pub(super) refreshed: Option<Timestamp>,
     /// The entities that go by each name, in lower case.
     #[serde(skip)]
     index: OnceLock<HashMap<String, Vec<(Fit, Urn)>>>,
@@ -87,7 +91,7 @@ impl Directory {
     pub(super) fn new(entries: BTreeMap<Urn, Entry>) -> Self {
         Self {
             entries,
-            index: OnceLock::new(),
+            ..Self::default()
         }
     }
 

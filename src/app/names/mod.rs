@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     catalog::{self, Catalog, descriptions},
-    domain::{Kind, Snapshot, Urn},
+    domain::{Kind, Snapshot, Urn, time::DAY},
 };
 
 /// What checks run on.
@@ -190,7 +190,8 @@ pub(super) async fn remember(
     scope: &ScanScope,
     people: impl IntoIterator<Item = Urn>,
 ) -> Result<()> {
-    let known = &watched(app).await?.entries;
+    let directory = watched(app).await?;
+    let known = &directory.entries;
     let lineage = &scope.lineage;
     let mut entries = Entries::new();
     let mut others: BTreeSet<_> = people.into_iter().collect();
@@ -222,8 +223,14 @@ pub(super) async fn remember(
         others.extend(entry.groups.iter().cloned());
         entries.insert(urn.clone(), entry);
     }
-    others.retain(|urn| !scope.is_narrowed || !known.contains_key(urn));
-    entries.extend(named(&*app.catalog().await?, others, known).await?);
+    // People and groups are seldom renamed, so the known ones are read only once a day.
+    let now = app.now();
+    let is_due =
+        !scope.is_narrowed && (directory.refreshed).is_none_or(|at| !(at..at + DAY).contains(&now));
+    let (kept, unread): (Vec<_>, Vec<_>) =
+        (others.into_iter()).partition(|urn| !is_due && known.contains_key(urn));
+    entries.extend(kept.iter().map(|urn| (urn.clone(), known[urn].clone())));
+    entries.extend(named(&*app.catalog().await?, unread, known).await?);
     if scope.is_narrowed {
         let unseen = (known.iter())
             .filter(|(urn, _)| !entries.contains_key(urn) && !scope.retired.contains(urn));
@@ -232,8 +239,10 @@ pub(super) async fn remember(
             .collect();
         entries.extend(unseen);
     }
-    if entries != *known {
-        app.store.put(RECORD_ID, &Directory::new(entries)).await?;
+    if is_due || entries != *known {
+        let mut updated = Directory::new(entries);
+        updated.refreshed = is_due.then_some(now).or(directory.refreshed);
+        app.store.put(RECORD_ID, &updated).await?;
     }
     Ok(())
 }
