@@ -1,6 +1,6 @@
 //! How every command shows its result: on stdout, as text or JSON.
 
-use std::io::{ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -19,7 +19,7 @@ pub enum Format {
 impl Format {
     pub fn show(self, result: &impl Serialize, as_text: impl FnOnce() -> String) -> Result<()> {
         match self {
-            Self::Json => print(&serde_json::to_string(result)?),
+            Self::Json => print_with(|out| Ok(serde_json::to_writer(out, result)?)),
             Self::Text => print(&as_text()),
         }
     }
@@ -33,9 +33,17 @@ pub struct WithSummary<'a, R> {
     pub report: &'a R,
 }
 
-/// A reader that leaves early, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
-    match writeln!(std::io::stdout().lock(), "{}", text.trim_end()) {
+    print_with(|out| out.write_all(text.trim_end().as_bytes()))
+}
+
+/// Ends the line. A reader that leaves early, such as `head`, is no error.
+fn print_with(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut out)
+        .and_then(|()| writeln!(out))
+        .and_then(|()| out.flush())
+    {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(error).context("cannot write the result")
         }

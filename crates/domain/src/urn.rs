@@ -89,12 +89,12 @@ impl Urn {
 
     /// What people call the entity: `shop.orders`.
     pub fn name(&self) -> Cow<'_, str> {
-        let parts = self.parts();
-        percent_decode_str(parts.get(1).unwrap_or(&parts[0])).decode_utf8_lossy()
+        let name = self.each_part().take(2).last().unwrap_or_default();
+        percent_decode_str(name).decode_utf8_lossy()
     }
 
     pub fn platform(&self) -> Option<Urn> {
-        let first = self.parts()[0];
+        let first = self.first_part();
         first
             .starts_with("urn:li:dataPlatform:")
             .then(|| Urn::new(first))
@@ -107,12 +107,12 @@ impl Urn {
 
     /// The dataset and field path that a `schemaField` URN names.
     pub fn field(&self) -> Option<(Urn, Cow<'_, str>)> {
-        (self.kind() == Kind::Field).then(|| (Urn::new(self.parts()[0]), self.name()))
+        (self.kind() == Kind::Field).then(|| (Urn::new(self.first_part()), self.name()))
     }
 
     /// The pipeline that a job is part of.
     pub fn flow(&self) -> Option<Urn> {
-        (self.kind() == Kind::Job).then(|| Urn::new(self.parts()[0]))
+        (self.kind() == Kind::Job).then(|| Urn::new(self.first_part()))
     }
 
     fn split(&self) -> (&str, &str) {
@@ -125,11 +125,21 @@ impl Urn {
 
     /// The members of the key, of which there is always at least one.
     pub fn parts(&self) -> Vec<&str> {
+        self.each_part().collect()
+    }
+
+    fn first_part(&self) -> &str {
+        self.each_part().next().unwrap_or_default()
+    }
+
+    fn each_part(&self) -> impl Iterator<Item = &str> {
         let key = self.split().1;
-        let Some(tuple) = key.strip_prefix('(').and_then(|key| key.strip_suffix(')')) else {
-            return vec![key];
-        };
-        split_outside_brackets(tuple).collect()
+        let tuple = key.strip_prefix('(').and_then(|key| key.strip_suffix(')'));
+        let plain = tuple.is_none().then_some(key);
+        tuple
+            .into_iter()
+            .flat_map(split_outside_brackets)
+            .chain(plain)
     }
 }
 

@@ -190,7 +190,7 @@ pub fn profile_parts<'a>(
 ) -> Vec<Vec<(SubjectRun<'a>, ProfileRead)>> {
     let mut wanted = Vec::new();
     let mut deep_reads = 0;
-    for mut run in std::mem::take(runs) {
+    for mut run in std::mem::replace(runs, Vec::with_capacity(runs.len())) {
         let read = profile_read(&mut run, now);
         deep_reads += usize::from(
             read.as_ref()

@@ -215,7 +215,7 @@ impl<'a> Evaluator<'a> {
                         log.is_idle |= evaluation.output.is_idle;
                         log.is_unhurt |= evaluation.output.is_unhurt;
                     }
-                    self.unconfirmed.push(Finished {
+                    let finished = Finished {
                         target: Target {
                             asset: subject.asset,
                             read_members: subject.read_members.clone(),
@@ -227,7 +227,12 @@ impl<'a> Evaluator<'a> {
                         is_moving: outcome.is_some_and(|outcome| run.is_moving(&task, outcome)),
                         task,
                         evaluation,
-                    });
+                    };
+                    if finished.is_idle(incidents) {
+                        self.keep(finished, incidents, results);
+                    } else {
+                        self.unconfirmed.push(finished);
+                    }
                 }
                 Err(read) => {
                     wanted.get_or_insert(read);
@@ -421,6 +426,13 @@ impl Finished<'_> {
             .outcome
             .as_ref()
             .is_some_and(|outcome| outcome.finding().is_some())
+    }
+
+    /// Whether the check does not apply and has no incident, so that there is nothing to confirm.
+    fn is_idle(&self, index: &IncidentIndex) -> bool {
+        self.evaluation.outcome.is_none()
+            && !self.evaluation.has_new_baseline
+            && !index.checks.contains_key(&self.task.key)
     }
 
     /// A check that could not read its data counts too, since it may have an open incident. So
