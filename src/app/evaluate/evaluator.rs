@@ -228,7 +228,7 @@ impl<'a> Evaluator<'a> {
                         task,
                         evaluation,
                     };
-                    if finished.is_idle(incidents) {
+                    if finished.has_nothing_to_confirm(incidents) {
                         self.keep(finished, incidents, results);
                     } else {
                         self.unconfirmed.push(finished);
@@ -428,8 +428,8 @@ impl Finished<'_> {
             .is_some_and(|outcome| outcome.finding().is_some())
     }
 
-    /// Whether the check does not apply and has no incident, so that there is nothing to confirm.
-    fn is_idle(&self, index: &IncidentIndex) -> bool {
+    /// Whether the check does not apply and has no incident.
+    fn has_nothing_to_confirm(&self, index: &IncidentIndex) -> bool {
         self.evaluation.outcome.is_none()
             && !self.evaluation.has_new_baseline
             && !index.checks.contains_key(&self.task.key)

@@ -18,10 +18,11 @@ impl Assessment {
         let Self {
             results, incidents, ..
         } = self;
-        for (key, _) in incidents.index.all_open() {
+        let index = &incidents.index;
+        for (key, _) in index.all_open() {
             let is_judged = results.held_against_incident.contains(key)
                 || key.entity.kind() == Kind::Platform
-                || incidents.index.is_hearsay(key);
+                || index.checks[key].is_hearsay(&index.watcher);
             if let Some(outcome @ Outcome::Clear(..)) = results.outcomes.get_mut(key)
                 && !is_judged
             {
@@ -39,20 +40,17 @@ impl Assessment {
     /// for signs that the entity has a watcher, and the watcher looks for what such a scan raised.
     pub(super) fn keys_shared_with_other_states(&self, app: &App) -> Vec<CheckKey> {
         if app.watcher().is_on_call() {
+            let can_rebuild = |key: &&CheckKey| {
+                (app.checks.get(key.check.as_str())).is_some_and(|check| check.can_rebuild)
+            };
             let is_lately_repaired = |key: &&CheckKey| {
                 let repaired = self
                     .history(key)
                     .and_then(|past| past.recovered_at(self.now));
                 repaired.is_some_and(|at| self.now < at + LATELY)
-                    && (app.checks.get(key.check.as_str())).is_some_and(|check| check.can_rebuild)
             };
-            return (self
-                .results
-                .outcomes
-                .keys()
-                .filter(is_lately_repaired)
-                .cloned())
-            .collect();
+            let keys = self.results.outcomes.keys().filter(can_rebuild);
+            return keys.filter(is_lately_repaired).cloned().collect();
         }
         let unraised = self.alerts.iter().filter(|(key, alert)| {
             alert.finding.evidence.is_kept_exact && self.index().open(key).is_none()

@@ -162,8 +162,7 @@ impl Briefing {
         );
 
         // Its own baseline has seen every pass, and the scan's may have been taken during a fault.
-        let is_hearsay =
-            || incidents.mark().is_some_and(|mark| watcher.distrusts(mark)) && has_baseline();
+        let is_hearsay = || incidents.is_hearsay(watcher) && has_baseline();
         let stands = match latest.state() {
             IncidentState::Open | IncidentState::Recovering if is_hearsay() => false,
             IncidentState::Open | IncidentState::Recovering => {

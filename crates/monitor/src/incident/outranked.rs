@@ -23,6 +23,11 @@ impl CheckIncidents {
     pub(super) fn outranks(&self, scan: &Watcher) -> bool {
         self.mark().is_some_and(|mark| scan.is_outranked_by(mark))
     }
+
+    /// Whether `watcher` is on call, and the latest incident is from a scan with another state.
+    pub fn is_hearsay(&self, watcher: &Watcher) -> bool {
+        self.mark().is_some_and(|mark| watcher.distrusts(mark))
+    }
 }
 
 impl IncidentIndex {
@@ -47,12 +52,6 @@ impl IncidentIndex {
         let is_in_doubt = has_doubtful_baseline || ended.is_some_and(TrackedIncident::is_folded);
         let until = finding.since.max(closed.unwrap_or(finding.since)) + WATCHERS_TURN;
         (is_in_doubt && now < until).then_some(HoldReason::WatchersTurn(until))
-    }
-
-    /// Whether this process is on call, and a check's latest incident is from a scan elsewhere.
-    pub fn is_hearsay(&self, key: &CheckKey) -> bool {
-        let mark = self.checks.get(key).and_then(CheckIncidents::mark);
-        mark.is_some_and(|mark| self.watcher.distrusts(mark))
     }
 
     /// Whether a process that outranks this one has lately kept an incident on `entity`.

@@ -297,8 +297,8 @@ impl Situation<'_> {
         let listed = known.into_iter().flat_map(|block| &block.affected_models);
         let attached = open.into_iter().flat_map(|open| &open.incident.entities);
         let named = listed.chain(attached.filter(|entity| entity.kind() == Kind::Model));
-        // A state that has not seen the lineage before cannot tell a removal from a flicker.
         let is_cut_off = |model| ends_at_deleted_table(self.lineage, model);
+        // A state that has not seen the lineage before cannot tell a removal from a flicker.
         let may_remove = is_owner && (incidents.was_ours() || named.clone().any(is_cut_off));
         let unseen = named.filter(|model| !(may_remove && self.coverage.settles(model)));
         let mut draft = Draft::new(self.key, alert, unseen);

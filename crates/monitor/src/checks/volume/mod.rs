@@ -54,8 +54,7 @@ impl Check for Volume {
     ) -> Result<Option<Outcome>, Halt> {
         let subject = context.subject;
         if subject.config.is_static() {
-            let is_counted =
-                subject.source.is_some() || !matches!(best_series(context, state), Ok(None));
+            let is_counted = subject.source.is_some() || has_counts(context, state);
             return Ok(is_counted.then(|| Outcome::exempt("it is marked static")));
         }
         let Some(series) = best_series(context, state)? else {
@@ -152,7 +151,7 @@ impl Check for Volume {
                     .accepted_parts
                     .extend(row_faults.iter().flatten().map(RowFault::part));
                 // With no counts at all, the acceptance is read from the incident once they are back.
-                let is_counted = !matches!(best_series(context, state), Ok(None));
+                let is_counted = has_counts(context, state);
                 let told = unresolved.and_then(|fault| fault.evidence.filter(|_| is_counted));
                 let spells = match told {
                     Some(told) if state.standing.is_empty() => told.spells,
@@ -255,6 +254,11 @@ fn failing_days(
         };
     state.standing.clone_from(&spells);
     Ok(Evidence::new(series.basis, shape, spells))
+}
+
+/// Whether anything counts its rows, even if that cannot be read now.
+fn has_counts(context: &Context, state: &mut State) -> bool {
+    !matches!(best_series(context, state), Ok(None))
 }
 
 /// The first basis that has enough history, else the first. One that cannot be read now is not
